@@ -1,0 +1,77 @@
+"""`tallyflow init`: a config and a SLURM profile to edit."""
+
+import glob
+import os
+from os.path import commonpath
+from pathlib import Path
+
+from tallyflow import WORKFLOW
+from tallyflow.cli.generated import as_yaml
+from tallyflow.messages import say
+
+BLANK = """\
+# Point `files` at your data, name your columns, then: tallyflow run
+datasets:
+  data:
+    files: data/*.csv*              # a glob, a folder, a file or a list; compressed or not
+    # format: csv                   # or lines, wikistats, pagecounts, pageviews, pageview_complete
+    # columns: [id, region, amount] # only for files without a header
+
+jobs:
+  totals:
+    kind: tally                     # or rows, collisions, mapreduce, sql
+    dataset: data
+    # by: [region]                  # one row for each value
+    # sum: [amount]
+"""
+IDEAS = """\
+    # where: {COLUMN: VALUE}        # or {contains: TEXT}, {min: 1, max: 9}, a list of values
+    # expect: control.csv           # fail unless the table matches these totals
+"""
+
+
+def initialise(folder: Path, files: list[str]) -> None:
+    config = (_fitted_config(folder, files) if files else BLANK) + IDEAS
+    config += f"\n# Every key is explained in {WORKFLOW / 'config' / 'README.md'}\n"
+    profile = (WORKFLOW / "profiles" / "slurm" / "config.yaml").read_text()
+    for path, content in (
+        (folder / "config.yaml", config),
+        (folder / "slurm/config.yaml", profile),
+    ):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.lexists(path):
+            say(f"Kept {path}, which exists already.")
+        else:
+            path.write_text(content)
+            say(f"Wrote {path}.")
+    say(f"Next: {f'cd {folder}, ' * (folder != Path())}edit config.yaml, then `tallyflow run`.")
+
+
+def _fitted_config(folder: Path, files: list[str]) -> str:
+    from tallyflow.cli.sniff import fitted
+
+    dataset, job, columns = fitted(files)
+    patterns = [p if os.path.isabs(p) else os.path.relpath(p, folder) for p in _as_patterns(files)]
+    dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **dataset}
+    job = {"kind": "tally", "dataset": "data", **job}
+
+    def block(name: str, settings: dict[str, object]) -> str:
+        # Dumped beside a nested list, which keeps the mapping itself from being set on one line.
+        text = as_yaml({**settings, "_": [0]}).removesuffix("_: [0]\n")
+        return f"  {name}:\n" + "".join(f"    {line}\n" for line in text.splitlines())
+
+    return (
+        "# Fitted to the first of the files. Check it, then: tallyflow run\n"
+        f"# Columns: {', '.join(' '.join(name.split()) for name in columns)}\n"
+        f"datasets:\n{block('data', dataset)}\njobs:\n{block('totals', job)}"
+    )
+
+
+def _as_patterns(files: list[str]) -> list[str]:
+    """A glob that gives exactly `files`, if there is a plain one: new files then join by themselves."""
+    names = [os.path.basename(file) for file in files]
+    ending = commonpath([name[::-1] for name in names])[::-1]
+    ending = ending[ending.index(".") :] if "." in ending else ""
+    pattern = os.path.join(glob.escape(os.path.dirname(files[0])), f"*{glob.escape(ending)}")
+    fits = len(files) > 1 and sorted(glob.glob(pattern)) == sorted(files)
+    return [pattern] if fits else files

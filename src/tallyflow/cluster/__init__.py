@@ -1,0 +1,1 @@
+"""Node-local scratch, SLURM allocations and Spark clusters."""

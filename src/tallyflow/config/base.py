@@ -1,0 +1,54 @@
+"""What all config models share."""
+
+import unicodedata
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+from tallyflow.errors import nearest
+
+
+def fold(name: str) -> str:
+    """The form in which column names are compared."""
+    return unicodedata.normalize("NFC", name).strip().casefold()
+
+
+def mistake(text: str, *place: str) -> PydanticCustomError:
+    """A config error at `place`, below the model that raises it."""
+    return PydanticCustomError("mistake", "{text}", {"text": text, "place": place})
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen: set[str] = set()
+    for name in names:
+        if not fold(name):
+            raise mistake("a column name is empty.")
+        if fold(name) in seen:
+            raise mistake(f"{name!r} is listed twice.")
+        seen.add(fold(name))
+    return names
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Columns = Annotated[Texts, AfterValidator(_distinct)]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", use_attribute_docstrings=True, defer_build=True, frozen=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            valid = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in given:
+                if key not in valid:
+                    raise mistake(f"unknown key. {nearest(str(key), valid)}", str(key))
+        return given

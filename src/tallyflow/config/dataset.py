@@ -1,0 +1,146 @@
+"""A dataset: which files, and how to read them."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
+
+from tallyflow.config.base import Columns, Model, Texts, fold, mistake
+from tallyflow.errors import nearest
+from tallyflow.formats import FORMATS, Format, FormatName
+
+CSV_KEYS = ("columns", "separator", "quote", "skip_rows")
+
+
+class TimeColumn(Model):
+    """The column that holds each row's date or timestamp. A bare name stands for `column`."""
+
+    column: str
+    """A value without an offset is in the job's time zone."""
+    format: str | None = None
+    """A strftime pattern such as `%d/%m/%Y`, or `%s` for Unix seconds. Default: ISO 8601."""
+    repeated_hour: Literal["first", "second"] | None = None
+    """Which hour a value without an offset means when clocks go back; only `every: hour` asks."""
+
+
+def _time_column(given: Any) -> Any:
+    return {"column": given} if isinstance(given, str) else given
+
+
+class Dataset(Model):
+    """A set of input files that share a format."""
+
+    files: Texts
+    """A glob (`**` too), a folder, a file, or a list of those."""
+    exclude: Texts = []
+    """Globs of paths or names to leave out."""
+    format: FormatName = "csv"
+    """Any of them plain, gzip, bzip2, xz or zstd."""
+    columns: Columns | None = None
+    """csv: the column names of files without a header."""
+    separator: str | None = None
+    """csv: one character, or `tab`. Default: comma, semicolon, tab or pipe, found for each file."""
+    quote: str | None = '"'
+    """csv: the quote character; `null` for none."""
+    skip_rows: NonNegativeInt | None = None
+    """csv: the number of lines above the header. Default: found for each file."""
+    encoding: str = "utf-8"
+    """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark. Needed only where a value such as `1,234` can be read two ways."""
+    thousands: Literal[",", ".", " ", "'"] | None = None
+    """The thousands separator; `,` and `.` imply the other as the decimal mark."""
+    time: Annotated[
+        TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
+    ] = None
+    """csv and lines: the column that gives `time`."""
+    stamp: Literal["start", "end"] | None = None
+    """Which end of its hour a stamp marks. Default: `end` for pagecounts and pageviews."""
+    derive: dict[str, str] = {}
+    """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
+    max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
+    """How many rejects a job allows over all files. Default: 0 for csv, otherwise unlimited."""
+    on_damaged: Literal["fail", "skip"] = "fail"
+    """`skip` leaves a damaged file out whole and sets `complete: false`."""
+    manifest: str | None = None
+    """A `sha256sum` or `md5sum` listing, or a list of names, that the files must match."""
+    stage: bool | None = None
+    """Copy unread files to node-local disk before the scan. Default: only under SLURM."""
+    ctime: bool = True
+    """Count a changed ctime as a changed file. Switch it off if backups or `chmod` cause rescans."""
+
+    @field_validator("quote", "separator", mode="before")
+    @classmethod
+    def _one_character(cls, given: Any) -> Any:
+        if given is None or given in ("null", "none", "~", ""):
+            return None
+        given = "\t" if given in ("tab", "\\t") else given
+        if not (isinstance(given, str) and len(given) == 1 and given.isascii()) or given in "\r\n":
+            raise mistake(f"{given!r} is not a single ASCII character.")
+        return given
+
+    @field_validator("max_rejects", mode="before")
+    @classmethod
+    def _count_or_unlimited(cls, given: Any) -> Any:
+        if given not in (None, "unlimited") and not str(given).isdecimal():
+            raise mistake(f"{given!r} is neither a count nor 'unlimited'.")
+        return given
+
+    @field_validator("encoding")
+    @classmethod
+    def _codec(cls, name: str) -> str:
+        try:
+            "".encode(name)
+            return codecs.lookup(name).name.removesuffix("-sig")
+        except LookupError:
+            hint = nearest(name, ["utf-8", "utf-16", "cp1252", "latin-1"])
+            raise mistake(f"unknown encoding {name!r}. {hint}") from None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for key in CSV_KEYS:
+            if self.format != "csv" and key in self.model_fields_set:
+                raise mistake(f"applies to format csv only, not to {self.format}.", key)
+        if self.time and self.traits.hourly:
+            raise mistake(f"format {self.format} has its own time; remove this key.", "time")
+        if self.stamp and not self.traits.hourly:
+            raise mistake("applies to the Wikipedia formats only.", "stamp")
+        if self.decimal and self.decimal == self.thousands:
+            raise mistake("must differ from decimal.", "thousands")
+        if self.separator and self.separator == self.quote:
+            raise mistake("must differ from separator.", "quote")
+        return self
+
+    @property
+    def traits(self) -> Format:
+        return FORMATS[self.format]
+
+    @property
+    def has_time(self) -> bool:
+        return self.traits.hourly or self.time is not None
+
+    @property
+    def reject_limit(self) -> int | None:
+        if self.max_rejects is None:
+            return 0 if self.format == "csv" else None
+        return None if self.max_rejects == "unlimited" else self.max_rejects
+
+    @property
+    def decimal_mark(self) -> str | None:
+        return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+    def known_columns(self) -> list[str] | None:
+        """The columns a job may name, or None where only the files' headers can tell."""
+        own = self.columns or self.traits.columns
+        return [*own, *self.derive, *(["time"] if self.has_time else [])] if own else None
+
+    def derives_for(self, names: list[str]) -> dict[str, str]:
+        """The derived columns that `names` can depend on, in the config's order."""
+        wanted, texts = {fold(name) for name in names}, ""
+        needed = {}
+        for name, expression in reversed(self.derive.items()):
+            if fold(name) in wanted or re.search(re.escape(fold(name)), texts):
+                needed[name] = expression
+                texts += " " + fold(expression)
+        return dict(reversed(needed.items()))

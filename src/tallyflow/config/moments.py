@@ -1,0 +1,59 @@
+"""Dates and times as a config writes them."""
+
+import re
+from datetime import datetime, timedelta
+from typing import Annotated
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator
+
+from tallyflow.config.base import mistake
+from tallyflow.errors import nearest
+
+DATE = r"\d{4}-\d\d-\d\d"
+
+
+def is_moment(text: str) -> bool:
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return bool(re.match(DATE, text))
+
+
+def first_moment(text: str, zone: str) -> datetime:
+    moment = datetime.fromisoformat(text)
+    return (
+        moment.astimezone(ZoneInfo(zone))
+        if moment.tzinfo
+        else moment.replace(tzinfo=ZoneInfo(zone))
+    )
+
+
+def last_moment(text: str, zone: str) -> datetime:
+    """As `first_moment`, but a bare date lasts to the end of its day."""
+    day = timedelta(days=1, microseconds=-1) if re.fullmatch(DATE, text) else timedelta()
+    return first_moment(text, zone) + day
+
+
+def _moment(text: str) -> str:
+    if not is_moment(text):
+        raise mistake(f"{text!r} is not a time. Write it as 2008-11-04 or 2008-11-04 23:00.")
+    return text
+
+
+def _zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        zones = sorted(available_timezones())
+        in_city = [
+            zone for zone in zones if zone.lower().endswith("/" + name.lower().replace(" ", "_"))
+        ]
+        hint = f"Did you mean {in_city[0]!r}?" if in_city else nearest(name, zones)
+        raise mistake(f"unknown time zone {name!r}. {hint}") from None
+    return name
+
+
+Moment = Annotated[str, AfterValidator(_moment)]
+Zone = Annotated[str, AfterValidator(_zone)]

@@ -1,0 +1,43 @@
+"""How a job's table is drawn."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from tallyflow.config.base import Model, mistake
+from tallyflow.config.moments import Moment, first_moment, last_moment
+
+
+class Plot(Model):
+    """A time series for a table with time, otherwise a bar chart. `plot: false` draws none."""
+
+    title: str | None = None
+    """Default: the job's name."""
+    x: str | None = None
+    """sql jobs: the column along the axis. Default: the first."""
+    y: str | None = None
+    """The column to draw. Default: the first sum, or `rows`."""
+    label: str | None = None
+    """The label of the value axis."""
+    top: int | None = Field(None, ge=1, le=60)
+    """How many of the largest `by` values to draw. Default: 6 lines or 20 bars."""
+    zoom: tuple[Moment, Moment] | None = None
+    """From and to, in the job's time zone: a second panel. A date includes its whole day."""
+    mark: dict[Moment, str] = {}
+    """Labelled vertical lines, by time."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.zoom and first_moment(self.zoom[0], "UTC") >= last_moment(self.zoom[1], "UTC"):
+            raise mistake("the start must come before the end.", "zoom")
+        return self
+
+
+def _switch(given: Any) -> Any:
+    switches: dict[str, Any] = {"true": {}, "yes": {}, "": {}, "false": None, "no": None}
+    return switches.get(str(given).lower(), given)
+
+
+PlotOrNone = Annotated[
+    Plot | None, BeforeValidator(_switch, json_schema_input_type=Plot | Literal[True, False])
+]

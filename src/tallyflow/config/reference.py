@@ -1,0 +1,75 @@
+"""Writes config/schema.json and config/README.md from the models: `make reference`."""
+
+import json
+from typing import Any
+
+from tallyflow import WORKFLOW
+from tallyflow.config.root import Config
+
+SECTIONS = {
+    "Config": "Top level",
+    "Dataset": "`datasets.<name>`",
+    "TimeColumn": "`datasets.<name>.time`",
+    "Tally": "`kind: tally`",
+    "Rows": "`kind: rows`",
+    "Collisions": "`kind: collisions`",
+    "MapReduce": "`kind: mapreduce`",
+    "Sql": "`kind: sql`",
+    "Condition": "`where.<column>`",
+    "Plot": "`plot`",
+    "Scratch": "`scratch`",
+    "Cluster": "`cluster`",
+    "Spark": "`spark`",
+}
+INTRODUCTION = """# Config reference
+
+<!-- Generated from the pydantic models by `make reference`. -->
+
+Every value is read as text, so `no`, `01234` and `23:00` need no quotes. A key that takes a list
+also takes a single value. Paths are relative to the working directory. `--config` overrides the
+file: `--config 'jobs={obama: {every: day}}'`. [schema.json](schema.json) serves editors, and
+[examples/](examples) holds whole configs. [Reading files](../docs/reading.md) and
+[results](../docs/results.md) give the rules behind these keys.
+"""
+
+
+def schema() -> dict[str, Any]:
+    return Config.model_json_schema()
+
+
+def reference() -> str:
+    whole = schema()
+    models = {"Config": whole, **whole["$defs"]}
+    lines = [INTRODUCTION]
+    for model, heading in SECTIONS.items():
+        lines += [f"## {heading}\n", models[model]["description"] + "\n"]
+        lines += ["| Key | Default | Meaning |", "|---|---|---|"]
+        required = models[model].get("required", ())
+        for key, field in models[model]["properties"].items():
+            if key != "kind":
+                default = "required" if key in required else _default(field.get("default"))
+                lines.append(f"| `{key}` | {default} | {_meaning(field)} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def _default(value: Any) -> str:
+    if value is None or value in ([], {}):
+        return ""
+    return f"`{value if isinstance(value, str) else json.dumps(value)}`"
+
+
+def _meaning(field: dict[str, Any]) -> str:
+    choices = [c for option in field.get("anyOf", [field]) for c in option.get("enum", ())]
+    listed = ", ".join(f"`{choice}`" for choice in choices if isinstance(choice, str))
+    text = " ".join(field["description"].split())
+    return f"{listed}. {text}" if listed else text
+
+
+def generated_files() -> dict[str, str]:
+    return {"schema.json": json.dumps(schema(), indent=2) + "\n", "README.md": reference()}
+
+
+if __name__ == "__main__":
+    for name, content in generated_files().items():
+        (WORKFLOW / "config" / name).write_text(content)

@@ -1,0 +1,33 @@
+"""Input formats. Each has a module with `open_parser`, imported only by steps that read."""
+
+from typing import Literal, NamedTuple
+
+FormatName = Literal["csv", "lines", "wikistats", "pagecounts", "pageviews", "pageview_complete"]
+
+
+class Format(NamedTuple):
+    module: str
+    columns: tuple[str, ...] = ()  # empty where a header gives them
+    counts: tuple[str, ...] = ()  # the columns that always hold whole numbers
+    searched_column: str = ""  # stands verbatim in its line, so lines can be searched for it
+    stamp: str = ""  # the default of `stamp`, for formats of hourly records
+    hours_in_file: int = 0  # how many hours the stamp in a file's name stands for
+
+    @property
+    def hourly(self) -> bool:
+        return bool(self.stamp)
+
+
+_TRAFFIC = ("language", "title", "hits")
+_SIZED = ((*_TRAFFIC, "size"), ("hits", "size"), "title")
+
+FORMATS: dict[FormatName, Format] = {
+    "csv": Format("csv"),
+    "lines": Format("lines", ("line",), searched_column="line"),
+    "wikistats": Format("wikipedia", *_SIZED, "start"),
+    "pagecounts": Format("wikipedia", *_SIZED, "end", 1),
+    "pageviews": Format("wikipedia", _TRAFFIC, ("hits",), "title", "end", 1),
+    "pageview_complete": Format(
+        "wikipedia", (*_TRAFFIC, "wiki", "access"), ("hits",), "title", "start", 24
+    ),
+}

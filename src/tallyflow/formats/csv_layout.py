@@ -1,0 +1,191 @@
+"""Finds a CSV file's separator, header and width from its head."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import NamedTuple
+
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import DamagedError, TallyError, nearest
+from tallyflow.reading.blocks import Head, shown
+from tallyflow.reading.quotes import LINE_END, Dialect
+from tallyflow.reading.source import wrong_encoding
+
+SEPARATORS = ",;\t|"
+HEADER_ROWS = 100
+SAMPLE_ROWS = 130
+
+
+class Record(NamedTuple):
+    start: int
+    end: int  # after its line end
+    cells: list[str]  # none for a line with a stray quote
+
+
+@dataclass(frozen=True)
+class Layout:
+    dialect: Dialect
+    names: tuple[str, ...]
+    width: int  # exceeds the names where rows end in a separator
+    offset: int
+    header: bytes = b""
+    above: bytes = b""
+
+
+def first_rows(dataset: Dataset, head: Head) -> list[list[str]]:
+    """The head's rows of the usual width, for a guess at a config."""
+    readings = _readings(dataset, head)[0]
+    records = readings[_likeliest(readings)]
+    width = _usual_width(records)[0]
+    return [record.cells for record in records if len(record.cells) == width]
+
+
+def _readings(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[Record]], bytes, int]:
+    """The head's records under each possible separator, its bytes, and where the records start."""
+    data = head.data + b"\n" if head.whole else head.data
+    if b"\0" in data[:4] or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise wrong_encoding(dataset.encoding, "it starts with binary data")
+    start = 0
+    for line_end in islice(LINE_END.finditer(data), dataset.skip_rows or 0):
+        start = min(line_end.end(), len(head.data))
+    quote = (dataset.quote or "").encode()
+    separators = dataset.separator or SEPARATORS.replace(dataset.quote or "?", "")
+    present = [s for s in separators if s.encode() in data] or [separators[0]]
+    # A file of one column holds no separator, so the first stays a candidate.
+    dialects = [Dialect(s.encode(), quote) for s in dict.fromkeys([separators[0], *present])]
+    readings = {d: list(islice(_records(d, data, start), SAMPLE_ROWS)) for d in dialects}
+    return readings, data, start
+
+
+def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
+    readings, data, start = _readings(dataset, head)
+    if dataset.columns:
+        return _headerless(dataset.columns, readings, data, start)
+    if not any(readings.values()):
+        if not head.whole:
+            raise DamagedError("line 1 is longer than 16 MB, the limit. Check that it is text.")
+        raise DamagedError("empty: it has no header. Fetch the file again.")
+    reach = HEADER_ROWS if dataset.skip_rows is None else 1
+    if needed:
+        dialect, index = _header_holding(needed, readings, reach, data)
+    else:
+        dialect = _likeliest(readings)
+        index = _first_full_row(readings[dialect]) if reach > 1 else 0
+    header, rows = readings[dialect][index], readings[dialect][index + 1 :]
+    names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
+    line = data[header.start : header.end].rstrip(b"\r\n")
+    return Layout(
+        dialect, names, width, min(header.end, len(head.data)), line, data[: header.start]
+    )
+
+
+def _records(dialect: Dialect, data: bytes, at: int) -> Iterator[Record]:
+    """The records of `data` that are not blank."""
+    while line_end := LINE_END.search(data, at):
+        valid = dialect.record.match(data, at)
+        record = Record(at, (valid or line_end).end(), dialect.cells(valid[1]) if valid else [])
+        if not valid or any(cell.strip() for cell in record.cells):
+            yield record
+        at = record.end
+
+
+def _usual_width(records: list[Record]) -> tuple[int, int]:
+    """The most common width, the wider of equals, and how many records have it."""
+    counts = Counter(len(record.cells) for record in records if record.cells)
+    return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def _likeliest(readings: dict[Dialect, list[Record]]) -> Dialect:
+    def fit(dialect: Dialect) -> tuple[int, int]:
+        width, count = _usual_width(readings[dialect])
+        return (count, width) if width > 1 else (0, 0)
+
+    return _sole_best({dialect: fit(dialect) for dialect in readings})
+
+
+def _sole_best(scores: dict[Dialect, tuple[int, int]]) -> Dialect:
+    best = [dialect for dialect, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1 and scores[best[0]][0] and scores[best[0]][1] > 1:
+        both = " and ".join(repr(dialect.separator.decode()) for dialect in best)
+        raise TallyError(f"{both} split its rows equally well. Set the dataset's separator.")
+    return best[0]
+
+
+def _headerless(
+    columns: list[str], readings: dict[Dialect, list[Record]], data: bytes, start: int
+) -> Layout:
+    def fits(cells: list[str]) -> bool:
+        return len(cells) == len(columns) or (len(cells) == len(columns) + 1 and not cells[-1])
+
+    scores = {d: (sum(fits(r.cells) for r in rows), len(columns)) for d, rows in readings.items()}
+    dialect = _sole_best(scores) if max(scores.values())[0] else _likeliest(readings)
+    rows = readings[dialect]
+    if rows and [fold(c) for c in rows[0].cells[: len(columns)]] == list(map(fold, columns)):
+        raise TallyError(
+            "its first row is a header, but `columns` is for files without one. "
+            "Remove columns, or set skip_rows: 1."
+        )
+    names, width = _names_and_width(columns, rows)
+    return Layout(dialect, names, width, start, above=data[:start])
+
+
+def _header_holding(
+    needed: tuple[str, ...], readings: dict[Dialect, list[Record]], reach: int, data: bytes
+) -> tuple[Dialect, int]:
+    wanted = set(map(fold, needed))
+
+    def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
+        cells = candidate[2].cells
+        return -len(wanted.intersection(map(fold, cells))), candidate[2].start, -len(cells)
+
+    rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
+    dialect, index, row = min(rows, key=rank)
+    missing = [name for name in needed if fold(name) not in map(fold, row.cells)]
+    if not missing:
+        return dialect, index
+    if len(missing) == len(needed):
+        records = readings[_likeliest(readings)]
+        row = next((r for r in records if _is_full(r, _usual_width(records)[0])), row)
+    text = data[row.start : row.end]
+    if any(re.search(r"\\x[89a-f][0-9a-f]", cell) for cell in row.cells):
+        raise wrong_encoding("utf-8", f"in the row {shown(text.strip())!r}")
+    hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
+    if not hint.startswith("Did you"):
+        hint += " For files without a header set columns; for other than CSV set format."
+    raise TallyError(f"has no column {missing[0]!r}. {hint}")
+
+
+def _is_full(record: Record, width: int) -> bool:
+    return len(record.cells) >= max(width, 1) and all(cell.strip() for cell in record.cells[:width])
+
+
+def _first_full_row(records: list[Record]) -> int:
+    width = _usual_width(records)[0]
+    if width > 1 and not any(r.cells[-1].strip() for r in records if len(r.cells) == width):
+        width -= 1  # a trailing separator
+    for index, record in enumerate(records[:HEADER_ROWS]):
+        if _is_full(record, width):
+            return index
+        if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):
+            break  # likely a header over an index column; taking a later row would lose data
+    raise TallyError(
+        "cannot tell which row is the header, since a name in it is empty. "
+        "Set skip_rows to the number of lines above it (0 for none)."
+    )
+
+
+def _names_and_width(header: list[str], rows: list[Record]) -> tuple[tuple[str, ...], int]:
+    """Settle on one width, so that a row with a surplus separator is never taken as shifted."""
+    named = max((index + 1 for index, name in enumerate(header) if name), default=0)
+    usual = _usual_width(rows)[0]
+    typical = [row.cells for row in rows if len(row.cells) == usual]
+    filled = max((i + 1 for cells in typical for i, cell in enumerate(cells) if cell), default=0)
+    trailing = usual == len(header) + 1 and filled < usual
+    # On a tie the header's own width wins.
+    outvoted = len(typical) > sum(len(row.cells) == len(header) for row in rows)
+    width = usual if outvoted and (trailing or named <= usual <= len(header)) else len(header)
+    kept = header[: max(named, min(filled, width))]
+    return tuple(name or f"column_{index + 1}" for index, name in enumerate(kept)), width

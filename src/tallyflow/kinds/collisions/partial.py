@@ -1,0 +1,47 @@
+"""A collision job's side of the scan: Parquet, sorted into buckets by a hash of the values.
+
+Equal values share a bucket, so each range of buckets can later be counted alone. The hash only
+routes rows; the values themselves are compared.
+"""
+
+import io
+
+import numpy as np
+import polars as pl
+
+from tallyflow.kinds.collisions import BUCKETS, Collisions
+from tallyflow.reading.collector import Collector, detached
+from tallyflow.reading.selection import Selection
+
+ROW_GROUP = 16_384
+
+
+class CollisionsCollector(Collector):
+    """`c<n>` is a compared value, and with ignore_case `shown<n>` is how it was written."""
+
+    batch_rows = 2_000_000
+    batch_bytes = 96 << 20
+
+    def __init__(self, job: Collisions) -> None:
+        self.job = job
+
+    def digest(self, rows: Selection) -> pl.DataFrame:
+        names, matched = self.job.compared(), len(rows)
+        for name in names:
+            rows.keep(rows.text(name) != "")
+        rows.unkeyed = matched - len(rows)
+        values = [rows.text(name) for name in names]
+        shown = {}
+        if self.job.ignore_case:
+            shown = {f"shown{n}": detached(column) for n, column in enumerate(values)}
+            # Down, up and down again, so that a sharp s meets SS and both sigmas meet.
+            values = [v.str.to_lowercase().str.to_uppercase().str.to_lowercase() for v in values]
+        frame = pl.DataFrame({f"c{n}": column for n, column in enumerate(values)})
+        bucket = (frame.hash_rows().to_numpy() >> 40) % BUCKETS
+        return frame.with_columns(**shown, bucket=pl.Series(bucket.astype(np.uint8)))
+
+    def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame[np.argsort(frame["bucket"].to_numpy(), kind="stable")]
+
+    def write(self, frame: pl.DataFrame, target: io.BytesIO) -> None:
+        frame.write_parquet(target, compression="lz4", row_group_size=ROW_GROUP)

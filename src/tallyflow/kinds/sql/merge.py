@@ -1,0 +1,60 @@
+"""Runs an sql job's query in a DuckDB that can reach nothing but the tables it names."""
+
+from collections import Counter
+
+import duckdb
+import polars as pl
+import pyarrow.parquet as pq
+
+from tallyflow.errors import TallyError
+from tallyflow.kinds.sql import Sql
+from tallyflow.results.merging import Merging
+from tallyflow.results.tables import TableWriter
+
+BATCH_ROWS = 100_000
+PLAIN_TYPES = ("int", "float", "double", "decimal", "varchar", "boolean", "date", "timestamp")
+
+
+def merge(job: Sql, merging: Merging) -> None:
+    plan = merging.step.plan
+    tables = {
+        n: str(plan.jobs[n].folder / "table.parquet") for n in plan.jobs[merging.step.name].upstream
+    }
+    zones = [
+        getattr(field.type, "tz", None)
+        for path in tables.values()
+        for field in pq.read_schema(path)
+    ]
+    zone = job.timezone or next(filter(None, zones), "UTC")
+    try:
+        with merging.database() as database, TableWriter(merging.folder) as writer:
+            for name, path in tables.items():
+                database.read_parquet(path).create_view(name)
+            database.execute("set TimeZone = ?", [zone])
+            database.execute("set allowed_paths = ?::varchar[]", [list(tables.values())])
+            database.execute("set enable_external_access = false; set lock_configuration = true")
+            reader = _writable(database.sql(job.query)).to_arrow_reader(BATCH_ROWS)
+            writer.write(pl.DataFrame(reader.schema.empty_table()))
+            for batch in reader:
+                writer.write(pl.DataFrame(batch))
+    except duckdb.PermissionException:
+        raise TallyError("query: only other jobs' tables can be read, not files.") from None
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
+    except (duckdb.Error, OSError) as error:  # Arrow's reader passes DuckDB's errors on as OSError
+        if getattr(error, "errno", None):
+            raise
+        raise TallyError(f"query failed: {error}") from None
+
+
+def _writable(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """`result` with lists, intervals and other types that CSV lacks as text."""
+    name, count = Counter(name.lower() for name in result.columns).most_common(1)[0]
+    if count > 1:
+        raise TallyError(f"query gives two columns named {name!r}. Rename one with AS.")
+    columns = []
+    for name, kind in zip(result.columns, result.types, strict=True):
+        quoted = '"' + name.replace('"', '""') + '"'
+        plain = kind.id != "interval" and any(part in kind.id for part in PLAIN_TYPES)
+        columns.append(quoted if plain else f"{quoted}::varchar as {quoted}")
+    return result.project(", ".join(columns))

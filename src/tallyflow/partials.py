@@ -1,0 +1,107 @@
+"""The cache of what each input file contributes to a job.
+
+A partial is a small record, with its rows inline or in Parquet parts beside it. Both carry a
+checksum, and whatever fails its checksum counts as never scanned.
+"""
+
+import json
+import os
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tallyflow import state
+
+LISTED_REJECTS = 1000
+
+
+class Reject(NamedTuple):
+    line: int
+    reason: str
+    text: str
+
+
+class Part(NamedTuple):
+    name: str
+    size: int
+    checksum: int
+    rows: int
+
+
+@dataclass
+class Partial:
+    file_id: str
+    run_id: str
+    read: int = 0
+    matched: int = 0
+    rejected: int = 0
+    empty: int = 0
+    unkeyed: int = 0  # matching rows that lack a value which the job groups by
+    rejects: list[Reject] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # the rows above the header
+    shortcut: bool = False
+    hours: list[int] | None = None  # the first and last hour covered, in Unix seconds
+    content: str = ""  # tells files with the same inflated bytes
+    examples: list[str] = field(default_factory=list)  # matching lines, in a trial
+    checksum: str = ""  # of the file as delivered, for a manifest
+    columns: list[str] = field(default_factory=list)
+    inline: list[list[Any]] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+    fault: str = ""
+    damaged: bool = False  # the fault is one that `on_damaged: skip` allows
+
+
+class PartialStore:
+    """The partials of one job under one set of reading settings."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @classmethod
+    def of(cls, job: str, reading: str) -> "PartialStore":
+        return cls(state.job_folder(job) / "partials" / reading)
+
+    def names(self) -> set[str]:
+        return set(os.listdir(self.folder)) if self.folder.is_dir() else set()
+
+    def save(self, partial: Partial, lasting: bool = True) -> None:
+        """Store `partial`; one that is not `lasting` is seen by this run alone."""
+        body = json.dumps(vars(partial), separators=(",", ":")).encode()
+        name = partial.file_id if lasting else f"{partial.file_id}.once"
+        state.write_whole(self.folder / name, b"%08x" % zlib.crc32(body) + body)
+
+    def save_part(self, file_id: str, number: int, content: memoryview, rows: int) -> Part:
+        part = Part(f"{file_id}.{number}.parquet", len(content), zlib.crc32(content), rows)
+        state.write_whole(self.folder / part.name, content)
+        return part
+
+    def load(self, file_id: str, run_id: str = "") -> Partial | None:
+        if partial := self._read(file_id):
+            return partial if partial.file_id == file_id else None
+        partial = self._read(f"{file_id}.once")
+        return partial if partial and partial.run_id == run_id else None
+
+    def parts_hold(self, partial: Partial) -> bool:
+        """Whether every part has the content that was written. This reads them all."""
+        return all(
+            zlib.crc32((self.folder / part.name).read_bytes()) == part.checksum
+            for part in partial.parts
+        )
+
+    def drop(self, file_id: str) -> None:
+        (self.folder / file_id).unlink(missing_ok=True)
+
+    def _read(self, name: str) -> Partial | None:
+        try:
+            with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
+                stored = file.read()
+            if stored[:8] != b"%08x" % zlib.crc32(stored[8:]):
+                return None
+            partial = Partial(**json.loads(stored[8:].decode()))
+            partial.rejects = [Reject(*each) for each in partial.rejects]
+            partial.parts = [Part(*each) for each in partial.parts]
+            whole = all((self.folder / p.name).stat().st_size == p.size for p in partial.parts)
+        except FileNotFoundError:
+            return None
+        return partial if whole else None

@@ -1,0 +1,1 @@
+"""What the main Snakemake process decides before any rule runs."""

@@ -1,0 +1,1 @@
+"""The one reader: file -> source -> blocks -> (sieve) -> format -> selection -> collector."""

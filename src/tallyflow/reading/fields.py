@@ -1,0 +1,110 @@
+"""Splits a block into records and fields by the offsets of its delimiters.
+
+Only the columns that a job asks for are ever built, yet the width of every record is known.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from tallyflow.reading.blocks import CR, LF, Block, Mask, Offsets
+
+
+def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = False) -> pl.Series:
+    """The ascending byte spans of `data` as a column. Text must be valid UTF-8."""
+    if not len(starts):
+        return pl.Series(dtype=pl.Binary if binary else pl.String)
+    # Seen as Arrow offsets, the spans alternate with the gaps between them.
+    offsets = np.empty(2 * len(starts), np.int64)
+    offsets[0::2], offsets[1::2] = starts, ends
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
+    kind = pa.large_binary() if binary else pa.large_string()
+    return pl.Series(pa.Array.from_buffers(kind, len(offsets) - 1, buffers)).gather_every(2)
+
+
+def is_utf8(data: bytes) -> bool:
+    if data.isascii():
+        return True
+    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
+    try:
+        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+@dataclass(frozen=True)
+class Fields:
+    """Records of a block. A field lies between two neighbouring entries of `delimiters`."""
+
+    block: Block
+    delimiters: Offsets
+    starts: Offsets  # of each record, in bytes
+    ends: Offsets
+    width: int = 0  # set where every record of the block has it, so that slices serve as indexes
+    last: Offsets | None = None  # otherwise: the index in `delimiters` of each record's end,
+    widths: Offsets | None = None  # and its number of fields
+
+    @classmethod
+    def split(cls, block: Block, separator: bytes, usual_width: int) -> Self:
+        array, mask = block.array, block.delimiters
+        lines = -1
+        if mask is None:
+            mask = array == LF
+            lines = int(np.count_nonzero(mask))
+            if separator:
+                mask |= array == ord(separator)
+            if block.has_cr:
+                mask |= array == CR
+        delimiters = np.flatnonzero(mask)
+        if not block.has_cr and lines * usual_width == len(delimiters):
+            ends = delimiters[usual_width - 1 :: usual_width].copy()
+            if (array.take(ends) == LF).all():
+                return cls(block, delimiters, _after(ends), ends, usual_width)
+        last = np.flatnonzero(array.take(delimiters) != (ord(separator) if separator else 0))
+        ends = delimiters.take(last)
+        fields = cls(block, delimiters, _after(ends), ends, 0, last, np.diff(last, prepend=-1))
+        if block.has_cr:  # the LF of a CRLF ends no record of its own
+            paired = (array.take(ends) == LF) & (array.take(ends - 1) == CR) & (ends > 0)
+            return fields.only(~paired)
+        return fields
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def field_counts(self) -> Offsets:
+        return np.full(len(self), self.width) if self.widths is None else self.widths
+
+    def only(self, wanted: Mask) -> Self:
+        if wanted.all():
+            return self
+        index = np.flatnonzero(wanted)
+        last = (index + 1) * self.width - 1 if self.last is None else self.last[index]
+        starts, ends, widths = self.starts[index], self.ends[index], self.field_counts()[index]
+        return replace(self, starts=starts, ends=ends, width=0, last=last, widths=widths)
+
+    def span(self, field: int) -> tuple[Offsets, Offsets]:
+        """Where field number `field` starts and ends in each record; negative counts from the end."""
+        if self.last is None or self.widths is None:
+            field %= self.width
+            ends = self.delimiters[field :: self.width]
+            return self.delimiters[field - 1 :: self.width] + 1 if field else self.starts, ends
+        index = self.last + 1 + field - (self.widths if field >= 0 else 0)
+        starts = self.delimiters.take(index - 1) + 1 if field else self.starts
+        return starts, self.delimiters.take(index)
+
+    def text(self, field: int) -> pl.Series:
+        return spans_as_text(self.block.data, *self.span(field))
+
+    def records(self) -> pl.Series:
+        return spans_as_text(self.block.data, self.starts, self.ends)
+
+
+def _after(ends: Offsets) -> Offsets:
+    starts = np.empty_like(ends)
+    starts[:1] = 0
+    np.add(ends[:-1], 1, out=starts[1:])
+    return starts

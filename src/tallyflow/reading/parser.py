@@ -1,0 +1,89 @@
+"""What a format gives to the reader."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from importlib import import_module
+
+import polars as pl
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.reading.blocks import Block, Cut, Head, Offsets, Rejections, cut_at_newline
+from tallyflow.reading.fields import is_utf8
+from tallyflow.reading.source import wrong_encoding
+
+
+@dataclass
+class Parsed:
+    """The rows of one block."""
+
+    block: Block
+    column: Callable[[str], pl.Series]  # by folded name; an empty cell is ""
+    starts: Offsets  # the bytes that each row came from
+    ends: Offsets
+    read: int
+    empty: int = 0
+    rejections: Rejections = field(default_factory=Rejections)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a job asks of a file."""
+
+    path: str
+    columns: tuple[str, ...] = ()
+    time: bool = False
+    all_columns: bool = False
+
+
+@dataclass(frozen=True)
+class Parser:
+    """Reads one file. Jobs whose parsers are equal share the work."""
+
+    columns: tuple[str, ...]
+    offset: int = 0  # of the first record
+    first_line: int = 1
+    skipped: tuple[str, ...] = ()
+    hours: tuple[int, int] | None = None  # the first and last that the file's name stands for
+    commas_may_be_decimal: bool = False
+
+    def cut(self) -> Cut:
+        raise NotImplementedError
+
+    def translate(self, chunks: Iterable[bytes]) -> Iterable[bytes]:
+        return chunks
+
+    def parse(self, block: Block) -> Parsed:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class LineParser(Parser):
+    """A format in which a line is a record and any byte is allowed."""
+
+    cr_only: bool = False
+
+    def cut(self) -> Cut:
+        return cut_at_newline
+
+    def translate(self, chunks: Iterable[bytes]) -> Iterable[bytes]:
+        return (chunk.replace(b"\r", b"\n") for chunk in chunks) if self.cr_only else chunks
+
+    @staticmethod
+    def ends_lines_with_cr(head: Head) -> bool:
+        if head.data.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in head.data[:200]:
+            raise wrong_encoding("utf-8", "it starts with a UTF-16 mark")
+        return b"\n" not in head.data and b"\r" in head.data
+
+    @staticmethod
+    def as_text(block: Block) -> Block:
+        """`block` with LF line ends, and bytes that are not UTF-8 spelt as \\xNN."""
+        data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
+        if not is_utf8(data):
+            data = data.decode(errors="backslashreplace").encode()
+        return block if data is block.data else replace(block, data=data)
+
+
+def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
+    module = import_module(f"tallyflow.formats.{dataset.traits.module}")
+    parser: Parser = module.open_parser(dataset, head, needs)
+    return parser

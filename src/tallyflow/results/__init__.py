@@ -1,0 +1,1 @@
+"""From partials to the files in results/."""

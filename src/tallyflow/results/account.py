@@ -1,0 +1,108 @@
+"""Accounts for every file and line of a job: the summary, files.csv and rejects.csv."""
+
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.messages import printable
+from tallyflow.results.ledger import Ledger
+from tallyflow.results.manifest import read_manifest
+from tallyflow.results.tables import write_listing, write_rejects
+
+HOUR = 3600
+FILE_COLUMNS = ["file", "bytes", "rows", "matched", "rejects", "skipped", "state", "detail"]
+
+
+def account_for(ledger: Ledger | None, folder: Path) -> dict[str, Any]:
+    """Write the two listings, and give the summary's counts. An sql job has no ledger."""
+    entries = ledger.entries if ledger else []
+    good = [partial for _, partial in entries if not partial.fault]
+    read = sum(partial.run_id == ledger.step.plan.run_id for _, partial in entries) if ledger else 0
+    damaged = {printable(file.path): partial.fault for file, partial in entries if partial.fault}
+    summary: dict[str, Any] = {
+        "complete": not damaged,
+        "files": {
+            "total": len(entries),
+            "read": read,
+            "reused": len(entries) - read,
+            "damaged": len(damaged),
+        },
+        "rows": {
+            count: sum(getattr(partial, count) for partial in good)
+            for count in ("read", "matched", "rejected", "empty", "unkeyed")
+        },
+        "shortcut": any(partial.shortcut for partial in good),
+        "damaged": damaged,
+        "duplicates": _duplicates(ledger) if ledger else {},
+    }
+    summary["rows"]["skipped"] = sum(len(partial.skipped) for partial in good)
+    if summary["shortcut"]:
+        summary["note"] = (
+            "Only each file's head and the lines that hold the text in `where` were parsed; "
+            "rejects are counted among those."
+        )
+    if ledger:
+        dataset = ledger.step.plan.config.dataset(ledger.dataset)
+        if dataset.traits.hourly:
+            summary["hours"] = _hours(ledger, dataset)
+        if dataset.manifest:
+            found = {file.path: partial.checksum for file, partial in entries}
+            summary["manifest"] = read_manifest(dataset.manifest).compare(found)
+            summary["complete"] &= not summary["manifest"]["missing"]
+    write_rejects(folder / "rejects.csv", ledger.rejects() if ledger else [])
+    write_listing(folder / "files.csv", FILE_COLUMNS, _file_rows(ledger, summary) if ledger else [])
+    return summary
+
+
+def _duplicates(ledger: Ledger) -> dict[str, str]:
+    """Each file that repeats the content of an earlier one, with that one."""
+    first: dict[str, str] = {}
+    pairs = (
+        (file.path, first.setdefault(partial.content, file.path))
+        for file, partial in ledger.entries
+        if partial.content and partial.read
+    )
+    return {path: original for path, original in pairs if path != original}
+
+
+def _hours(ledger: Ledger, dataset: Dataset) -> dict[str, Any]:
+    spans = sorted((p.hours[0], p.hours[1]) for p in ledger.good if p.hours)
+    covered: list[list[int]] = []
+    for first, last in spans:
+        if covered and first <= covered[-1][1]:
+            covered[-1][1] = max(covered[-1][1], last + HOUR)
+        else:
+            covered.append([first, last + HOUR])
+    hours: dict[str, Any] = {"covered": [[_iso(start), _iso(end)] for start, end in covered]}
+    if dataset.traits.hours_in_file:
+        files = Counter(hour for first, last in spans for hour in range(first, last + 1, HOUR))
+        whole = range(min(files), max(files), HOUR) if files else ()
+        hours["missing"] = [_iso(hour) for hour in whole if hour not in files]
+        hours["doubled"] = [_iso(hour) for hour in sorted(files) if files[hour] > 1]
+    return hours
+
+
+def _iso(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
+    manifest = {state: set(paths) for state, paths in summary.get("manifest", {}).items()}
+    rows: list[list[Any]] = []
+    for file, partial in ledger.entries:
+        original = summary["duplicates"].get(file.path)
+        states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(original)
+        states += [state for state in ("altered", "extra") if file.path in manifest.get(state, ())]
+        detail = partial.fault or (f"same as {original}" if original else "")
+        if partial.skipped and not detail:
+            detail = "skipped: " + " | ".join(partial.skipped)
+        counts = [partial.read, partial.matched, partial.rejected, len(partial.skipped)]
+        rows.append([file.path, file.size, *counts, " ".join(states) or "ok", detail])
+    for state in ("missing", "unread"):
+        rows += [
+            [name, *[None] * 5, state, "in the manifest"]
+            for name in sorted(manifest.get(state, ()))
+        ]
+    return rows

@@ -1,0 +1,1 @@
+"""One module for each rule; `runner` is what the rules call."""

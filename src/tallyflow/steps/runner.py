@@ -1,0 +1,171 @@
+"""Runs one step for a rule: limits its threads, records its use, and delivers its faults."""
+
+import argparse
+import errno
+import gc
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+import traceback
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+from typing import Any
+
+from tallyflow import messages, state
+from tallyflow.cluster import janitor
+from tallyflow.errors import TallyError, explain_os_error
+from tallyflow.planning.plan import Plan
+from tallyflow.steps.step import LIGHT_MB, Step
+
+MODULES = {
+    "trial_chained": "trial",
+    "collide": "aggregate",
+    "reduce": "aggregate",
+    "verdict": "check",
+    "clean": "cleanup",
+    "purge": "cleanup",
+}
+
+
+class UpstreamError(TallyError):
+    """A fault that a cluster job handed on."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("step")
+    parser.add_argument("name")
+    parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--mem-mb", type=int)
+    parser.add_argument("--runtime", type=int)
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("plan", type=Path)
+    parser.add_argument("inputs", type=Path, nargs="*")
+    arguments = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(100_000)  # the imports alone would set off hundreds of collections
+    # These libraries size their pools as they load, and none of them reads SLURM's variables.
+    os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(arguments.threads))
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    status = run(arguments)
+    sys.stdout.flush()
+    os._exit(status)  # unloading the libraries would take longer than many a step
+
+
+def run(arguments: argparse.Namespace) -> int:
+    plan = Plan.load(arguments.plan)
+    step = Step(
+        plan, arguments.name, arguments.threads, arguments.mem_mb or LIGHT_MB, arguments.log
+    )
+    remote = plan.on_cluster and arguments.mem_mb is not None
+    if not remote:
+        threading.Thread(target=_end_with, args=(plan.pid,), daemon=True).start()
+    started, handed_on, fault, lasting = time.monotonic(), [], "", True
+    try:
+        handed_on = _receive(step, arguments.inputs, remote)
+        module = import_module(f"tallyflow.steps.{MODULES.get(arguments.step, arguments.step)}")
+        getattr(module, arguments.step)(step)
+    except TallyError as error:
+        fault = _addressed(str(error), step, error)
+    except BaseException as error:
+        fault, lasting = _addressed(_explain(error, step), step, error), False
+    marker = {"usage": _usage(arguments, started), **step.facts}
+    try:
+        # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
+        if remote:
+            marker |= {"messages": handed_on + messages.transcript, "fault": fault}
+        if not fault or (remote and lasting):
+            state.write_json(plan.marker(arguments.step, step.name), marker)
+            plan.marker("failures", f"{arguments.step}-{step.name}").with_suffix(".txt").unlink(
+                True
+            )
+        else:
+            _report(step, fault, f"{arguments.step}-{step.name}" if remote else state.digest(fault))
+        with step.log.open("a") as log:
+            log.writelines(
+                f"{line}\n" for line in [*messages.transcript, messages.printable(fault)] if line
+            )
+    except OSError as error:
+        messages.complain(fault or explain_os_error(error))
+        return 1
+    return int(bool(fault) and not (remote and lasting))
+
+
+def _end_with(pid: int) -> None:
+    """A step that outlived a killed Snakemake would work against the next run."""
+    while janitor.is_alive(pid):
+        time.sleep(0.25)
+    os._exit(1)
+
+
+def _receive(step: Step, inputs: list[Path], remote: bool) -> list[str]:
+    """Take over what earlier cluster jobs said; a step on the user's host says it."""
+    said = []
+    for path in inputs:
+        marker = state.read_json(path) if path.is_relative_to(step.plan.folder) else None
+        if marker and marker.get("messages"):
+            with suppress(FileExistsError):  # another job on the same dataset has said it
+                if not remote:
+                    path.with_suffix(".said").touch(exist_ok=False)
+                said += marker["messages"]
+        if marker and marker.get("fault"):
+            raise UpstreamError(marker["fault"])
+    for line in () if remote else said:
+        messages.say(line)
+    return said
+
+
+def _addressed(fault: str, step: Step, error: BaseException) -> str:
+    names = tuple(f"{name}:" for name in [*step.plan.jobs, *step.plan.settings.get("datasets", ())])
+    if step.name == "all" or fault.startswith(names) or isinstance(error, UpstreamError):
+        return fault
+    return f"{step.name.partition('.')[0]}: {fault}"
+
+
+def _explain(error: BaseException, step: Step) -> str:
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryException":
+        return "out of memory or scratch space. Give the rule more: --set-resources RULE:mem_mb=N."
+    if isinstance(error, OSError) and error.errno:
+        return explain_os_error(error)
+    if os.strerror(errno.ENOSPC) in str(error):  # as Polars and DuckDB report it
+        return explain_os_error(OSError(errno.ENOSPC, str(error).splitlines()[0]))
+    with suppress(OSError), step.log.open("a") as log:
+        traceback.print_exception(error, file=log)
+    return f"unexpected {type(error).__name__}: {error}. This is a bug; {step.log} has the details."
+
+
+def _report(step: Step, fault: str, name: str) -> None:
+    """Leave the fault for the main process, which ends with it, below Snakemake's own words."""
+    path = step.plan.marker("failures", name).with_suffix(".txt")
+    state.write_whole(path, messages.printable(fault))
+
+
+def _usage(arguments: argparse.Namespace, started: float) -> dict[str, Any]:
+    own, children = getrusage(RUSAGE_SELF), getrusage(RUSAGE_CHILDREN)
+    asked = {"cores": arguments.threads, "mem_mb": arguments.mem_mb, "minutes": arguments.runtime}
+    return {
+        "rule": arguments.step,
+        "name": arguments.name,
+        "host": socket.gethostname(),
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
+        "asked": asked,
+        "used": {
+            "seconds": round(time.monotonic() - started, 2),
+            "cpu_seconds": round(sum(each.ru_utime + each.ru_stime for each in (own, children)), 2),
+            "mem_mb": peak_mb() + (children.ru_maxrss >> 10 if arguments.mem_mb else 0),
+        },
+    }
+
+
+def peak_mb() -> int:
+    """From /proc, since getrusage would include the Snakemake that this process was forked from."""
+    with suppress(OSError):
+        for line in Path("/proc/self/status").read_text().splitlines():
+            if line.startswith("VmHWM:"):
+                return int(line.split()[1]) >> 10
+    return getrusage(RUSAGE_SELF).ru_maxrss >> 20
