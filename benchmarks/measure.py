@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import psutil
 
-SAMPLE_EVERY = 0.25
+SAMPLE_EVERY = 0.5
 
 
 class Measure(NamedTuple):
     seconds: float
-    peak_mb: float  # the resident memory of the whole process tree
+    peak_mb: float  # of the whole process tree, with shared pages counted once
     output: str
 
 
@@ -25,7 +25,7 @@ def measure(command, folder):
         while process.poll() is None:
             with suppress(psutil.Error):
                 tree = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(each.memory_info().rss for each in tree))
+                peak = max(peak, sum(each.memory_full_info().pss for each in tree))
             with suppress(subprocess.TimeoutExpired, psutil.TimeoutExpired):
                 status = process.wait(SAMPLE_EVERY)
                 break

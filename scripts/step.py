@@ -1,6 +1,6 @@
 """The entry point of every rule: `step.py STEP NAME ...` runs tallyflow.steps.STEP."""
 
-from tallyflow.steps.runner import main
+from tallyflow.steps.client import main
 
 if __name__ == "__main__":
     main()

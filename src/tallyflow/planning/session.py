@@ -25,6 +25,7 @@ from tallyflow.planning.invocation import Invocation
 from tallyflow.planning.plan import JobPlan, Plan
 from tallyflow.progress import ProgressDisplay
 from tallyflow.results import attention, folder
+from tallyflow.steps import server
 
 CLUSTER_CORES = "tallyflow_cores"
 _locks: dict[Path, TextIO] = {}  # held until the process ends
@@ -37,8 +38,9 @@ def open_plan(workflow: Any, config: Mapping[str, Any]) -> Plan:
     if not workflow.is_main_process:
         return Plan.load(Path(state.read_json(runs / "current.json")))
     live = not (call.dry or call.looking or call.idle)
+    stop_server = None
     if live:
-        _lock()
+        stop_server = server.start() if _lock() else None
     else:
         runs = Path(tempfile.mkdtemp(prefix="tallyflow-dry-run-"))
         atexit.register(shutil.rmtree, runs, ignore_errors=True)
@@ -53,6 +55,8 @@ def open_plan(workflow: Any, config: Mapping[str, Any]) -> Plan:
         shutil.rmtree(runs, ignore_errors=True)
         state.write_json(runs / "current.json", str(plan.path))
     plan.save()
+    if stop_server and not (plan.report_pending or plan.trials or call.imported):
+        stop_server()
     if live and not call.targets & {"clean", "purge"}:
         _begin(plan, whole="trial" not in call.targets, announce=not call.imported)
     elif call.dry:
@@ -106,11 +110,11 @@ def _make(workflow: Any, call: Invocation, settings: dict[str, Any], runs: Path)
     return plan
 
 
-def _lock() -> None:
-    """Snakemake's own lock outlives a `kill -9`; this one ends with its process."""
+def _lock() -> bool:
+    """Lock the folder; False if this process has. Unlike Snakemake's, it ends with `kill -9`."""
     path = (state.STATE / "lock").resolve()
     if path in _locks:
-        return
+        return False
     path.parent.mkdir(exist_ok=True)
     _locks[path] = path.open("a+")
     try:
@@ -122,6 +126,7 @@ def _lock() -> None:
     _locks[path].truncate(0)
     _locks[path].write(f"process {os.getpid()} on {socket.gethostname()}")
     _locks[path].flush()
+    return True
 
 
 def _mark_stale(settings: Mapping[str, Any]) -> None:

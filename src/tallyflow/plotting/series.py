@@ -45,17 +45,17 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: list[list[str]] | No
     drawing = Drawing(x or "", y, ", ".join(keys), 0)
     totals = table.group_by("key").agg(pl.col("y").sum()) if x else table.drop("x").drop_nulls()
     top = plot.top or (LINES if x else BARS)
-    drawing.keys = totals.select(pl.len()).collect().item()
+    drawing.keys = totals.select(pl.len()).collect(engine="streaming").item()
     if drawing.keys > top or x:
         order = [pl.col("y").abs(), "key"]
         totals = totals.top_k(top, by=order, reverse=[False, True]).sort(
             order, descending=[True, False]
         )
-    chosen = dict(totals.collect().iter_rows())
+    chosen = dict(totals.collect(engine="streaming").iter_rows())
     if not x:
         drawing.bars = chosen
         return drawing
-    points = table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect()
+    points = table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
     if schema[x].is_temporal():
         drawing.zone = getattr(schema[x], "time_zone", None) or job.zone()
     values: dict[str, dict[Any, float]] = {key: {} for key in chosen}

@@ -14,7 +14,7 @@ from tallyflow.partials import LISTED_REJECTS, Reject
 
 LF, CR = 10, 13
 LONGEST_LINE = 16 << 20
-HEAD_BYTES = 1 << 18
+HEAD_BYTES = 1 << 17
 HEAD_LINES = 200
 SHOWN_TEXT = 500
 
@@ -40,6 +40,7 @@ class Block:
     def has_cr(self) -> bool:
         return self.cr_ends_lines and b"\r" in self.data
 
+    @cached_property
     def line_ends(self) -> Mask:
         ends: Mask = self.array == LF
         if self.has_cr:
@@ -48,11 +49,21 @@ class Block:
             ends |= lone
         return ends
 
-    def count_lines(self) -> int:
-        return int(np.count_nonzero(self.line_ends()))
+    @cached_property
+    def lines(self) -> int:
+        return int(np.count_nonzero(self.line_ends))
+
+    @cached_property
+    def may_need_composing(self) -> bool:
+        """Text wholly below U+0300, where the combining marks start, is in NFC already."""
+        return bool(self.array.max(initial=0) >= 0xCC)
+
+    @cached_property
+    def may_need_trimming(self) -> bool:
+        return self.may_need_composing or any(byte in self.data for byte in b" \t\xc2")
 
     def lines_at(self, offsets: Offsets) -> list[int]:
-        index = np.searchsorted(np.flatnonzero(self.line_ends()), offsets)
+        index = np.searchsorted(np.flatnonzero(self.line_ends), offsets)
         numbers = index + self.first_line if self.line_numbers is None else self.line_numbers[index]
         return [int(number) for number in numbers]
 
@@ -85,11 +96,11 @@ class Head(NamedTuple):
 
 def take_head(chunks: Iterator[bytes]) -> tuple[Head, bytes]:
     """The file's head, and all the bytes that were taken from `chunks` to get it."""
-    taken, size = bytearray(), HEAD_BYTES
+    taken, size = b"", HEAD_BYTES
     while True:
         while len(taken) <= size + 3 and (chunk := next(chunks, None)) is not None:
             taken += chunk
-        text = bytes(taken).removeprefix(codecs.BOM_UTF8)
+        text = taken.removeprefix(codecs.BOM_UTF8)
         data = text[:size]
         if len(text) <= size:
             return Head(data, True), text
@@ -127,7 +138,7 @@ def cut_blocks(
         block, carry = cut(carry, chunk, last)
         if block.data:
             block.first_line = line
-            line += block.count_lines()
+            line += block.lines
             yield block
 
     for chunk in chunks:

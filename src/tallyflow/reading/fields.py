@@ -9,20 +9,46 @@ from typing import Self
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tallyflow.reading.blocks import CR, LF, Block, Mask, Offsets
 
+INLINE = 12  # an Arrow view holds up to this many bytes itself, and otherwise points to them
+LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+
 
 def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = False) -> pl.Series:
-    """The ascending byte spans of `data` as a column. Text must be valid UTF-8."""
+    """The ascending byte spans of `data` as a column. Text must be valid UTF-8.
+
+    Builds Arrow views, Polars' own form of text, so nothing is copied or converted. A view is two
+    words: the length and 4 bytes of text, then either 8 more bytes or the offset in `data`.
+    """
     if not len(starts):
         return pl.Series(dtype=pl.Binary if binary else pl.String)
-    # Seen as Arrow offsets, the spans alternate with the gaps between them.
-    offsets = np.empty(2 * len(starts), np.int64)
-    offsets[0::2], offsets[1::2] = starts, ends
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
-    kind = pa.large_binary() if binary else pa.large_string()
-    return pl.Series(pa.Array.from_buffers(kind, len(offsets) - 1, buffers)).gather_every(2)
+    lengths = ends - starts
+    longest = lengths.max()
+    views = np.zeros((len(starts), 2), np.uint64)
+    opening = _words_at(data, starts) & LOW_BYTES.take(lengths, mode="clip")
+    np.bitwise_or(opening << 32, lengths.view(np.uint64), out=views[:, 0])
+    if longest > 4:
+        second = opening >> 32
+        if longest > 8:
+            rest = _words_at(data, starts + 8) & LOW_BYTES.take(lengths - 8, mode="clip")
+            second |= rest << 32
+        if longest > INLINE:
+            second = np.where(lengths > INLINE, starts.astype(np.uint64) << 32, second)
+        views[:, 1] = second
+    buffers = [None, pa.py_buffer(views), *[pa.py_buffer(data)] * int(longest > INLINE)]
+    kind = pa.binary_view() if binary else pa.string_view()
+    return pl.Series(pa.Array.from_buffers(kind, len(starts), buffers))
+
+
+def _words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
+    """The 8 bytes at each ascending offset, with zeros past the end of `data`."""
+    fitting = int(np.searchsorted(offsets, len(data) - 7))
+    words = np.ndarray((max(0, len(data) - 7),), "<u8", data, strides=(1,))[offsets[:fitting]]
+    tail = [int.from_bytes(data[at : at + 8], "little") for at in offsets[fitting:]]
+    return np.append(words, np.array(tail, np.uint64)) if tail else words
 
 
 def is_utf8(data: bytes) -> bool:
@@ -53,10 +79,10 @@ class Fields:
         array, mask = block.array, block.delimiters
         lines = -1
         if mask is None:
-            mask = array == LF
-            lines = int(np.count_nonzero(mask))
+            mask, lines = block.line_ends, block.lines
             if separator:
-                mask |= array == ord(separator)
+                mask = array == ord(separator)
+                mask |= block.line_ends
             if block.has_cr:
                 mask |= array == CR
         delimiters = np.flatnonzero(mask)

@@ -13,6 +13,8 @@ from tallyflow.reading.numbers import NumberReader, Numbers
 from tallyflow.reading.parser import Parsed, Parser
 from tallyflow.reading.query import Query
 
+BLANKS = " \t\u00a0\u2007\u2009\u202f\u3000"
+
 
 class Selection:
     """Columns are built when first asked for, and shrink together as rows are dropped.
@@ -86,10 +88,16 @@ class Selection:
             self.columns[form, fold(name)] = build()
         return self.columns[form, fold(name)]
 
-    def _tidied(self, values: pl.Series) -> pl.Series:
+    def _tidied(self, values: pl.Series, computed: bool = False) -> pl.Series:
         if not self.query.job.tidies or values.dtype != pl.String:
             return values
-        return values.str.strip_chars().str.normalize("NFC")
+        # Both are slow, and a look at the block's bytes mostly shows that they would change nothing.
+        block = self.parsed.block
+        if computed or block.may_need_trimming:
+            values = values.str.strip_chars(BLANKS)
+        if (values.str.len_bytes().sum() > values.str.len_chars().sum()) if computed else block.may_need_composing:
+            values = values.str.normalize("NFC")
+        return values
 
     def _derived(self, name: str) -> pl.Series:
         derived = self.query.derived[fold(name)]
@@ -105,14 +113,14 @@ class Selection:
                     f"derive.{derived.name} failed: {str(error).splitlines()[0].rstrip('.')}. Columns "
                     "are text: write cast(x as bigint) to compute, or try_cast to let bad values pass."
                 ) from None
-            return self._tidied(values)
+            return self._tidied(values, computed=True)
 
         return self._cached("derived", name, build)
 
     def _input(self, name: str, is_derived: bool) -> pl.Series:
         values = self._derived(name) if is_derived else self.source(name)
         if values.dtype == pl.String:
-            return values.replace("", None)
+            return values.replace("", None) if (values == "").any() else values
         return values if is_derived else pl.from_epoch(values, "s")  # an hourly format's time
 
     def _number_reader(self, name: str) -> NumberReader:

@@ -35,8 +35,8 @@ class Sieve:
         self.last_line: bytes | None = None
 
     def feed(self, block: Block) -> Iterator[Block]:
-        data, ends = block.data, block.line_ends()
-        self.seen = block.first_line - 1 + int(np.count_nonzero(ends))
+        data, ends = block.data, block.line_ends
+        self.seen = block.first_line - 1 + block.lines
         at, line = 0, block.first_line
         if line <= HEAD_LINES:
             count = min(HEAD_LINES, self.seen) - line + 1

@@ -1,6 +1,7 @@
 """Runs one step for a rule: limits its threads, records its use, and delivers its faults."""
 
 import argparse
+import ctypes
 import errno
 import gc
 import os
@@ -22,6 +23,7 @@ from tallyflow.errors import TallyError, explain_os_error
 from tallyflow.planning.plan import Plan
 from tallyflow.steps.step import LIGHT_MB, Step
 
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 MODULES = {
     "trial_chained": "trial",
     "collide": "aggregate",
@@ -36,7 +38,20 @@ class UpstreamError(TallyError):
     """A fault that a cluster job handed on."""
 
 
-def main() -> None:
+def prepare_process() -> None:
+    """What must be set before the libraries load."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.set_threshold(100_000)  # the imports alone would set off hundreds of collections
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    # Small frames are then worked on by the calling thread, without a hand-over to a pool.
+    os.environ["POLARS_ENGINE_AFFINITY"] = "in-memory"
+    # Otherwise glibc gives each block's buffers back, and the kernel zeroes them anew.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
+
+
+def main(command_line: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("step")
     parser.add_argument("name")
@@ -46,15 +61,13 @@ def main() -> None:
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("plan", type=Path)
     parser.add_argument("inputs", type=Path, nargs="*")
-    arguments = parser.parse_args()
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    gc.set_threshold(100_000)  # the imports alone would set off hundreds of collections
-    # These libraries size their pools as they load, and none of them reads SLURM's variables.
+    arguments = parser.parse_args(command_line)
+    prepare_process()
+    # Polars and Arrow size their pools at first use, and neither reads SLURM's variables.
     os.environ |= dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(arguments.threads))
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    status = run(arguments)
-    sys.stdout.flush()
-    os._exit(status)  # unloading the libraries would take longer than many a step
+    if polars := sys.modules.get("polars"):
+        polars.Config.reload_env_vars()
+    return run(arguments)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -154,6 +167,7 @@ def _usage(arguments: argparse.Namespace, started: float) -> dict[str, Any]:
         "host": socket.gethostname(),
         "slurm_job": os.environ.get("SLURM_JOB_ID"),
         "asked": asked,
+        "polars_threads": sys.modules["polars"].thread_pool_size() if arguments.mem_mb and "polars" in sys.modules else None,
         "used": {
             "seconds": round(time.monotonic() - started, 2),
             "cpu_seconds": round(sum(each.ru_utime + each.ru_stime for each in (own, children)), 2),

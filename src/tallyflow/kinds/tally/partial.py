@@ -36,7 +36,10 @@ class TallyCollector(Collector):
             count = pl.col(name).count().cast(pl.Int64)
             measures.append(count if held == "count" else _combined(name, layout.combined_by[name]))
         frame = pl.DataFrame(columns or {"": pl.zeros(len(rows), pl.Int8, eager=True)})
-        frames = [self._grouped(frame, layout.keys, measures)]
+        if len(layout.keys) == len(columns) == 1:  # a plain count has a quicker kernel
+            frames = [frame.to_series().value_counts(name="rows").cast({"rows": pl.Int64})]
+        else:
+            frames = [self._grouped(frame, layout.keys, measures)]
         for key, name in zip(layout.distinct, job.distinct, strict=True):
             values = pl.DataFrame({k: frame[k] for k in layout.keys} | {key: rows.text(name)})
             frames.append(values.filter(pl.col(key) != "").unique())
@@ -66,7 +69,8 @@ class TallyCollector(Collector):
     ) -> pl.DataFrame:
         def per_key(expressions: list[pl.Expr]) -> pl.DataFrame:
             if keys:
-                return frame.group_by(keys).agg(expressions)
+                grouped = frame.lazy().group_by(keys).agg(expressions)
+                return grouped.collect(engine="streaming" if len(frame) > 20_000 else "in-memory")
             return frame.select(expressions).head(len(frame))
 
         sums = {name: n for name, (held, n) in self.layout.measures.items() if held == "sum"}
