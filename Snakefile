@@ -2,6 +2,7 @@
 
 from snakemake.utils import min_version
 
+from tallyflow.planning.invocation import cancel_timers
 from tallyflow.planning.wiring import Wiring
 
 min_version("9.27")
@@ -23,3 +24,7 @@ include: "rules/scan.smk"
 include: "rules/merge.smk"
 include: "rules/results.smk"
 include: "rules/cleanup.smk"
+
+
+onsuccess:
+    cancel_timers()

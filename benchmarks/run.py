@@ -144,7 +144,7 @@ def reruns(bench):
     files = [f"{folder}/data/*.csv", "*.csv"]
     bench.tallyflow("first run", files[:1], {}, job)
     require(bench.table("region", "rows") == expected(folder), "tallyflow gave another answer")
-    (bench.work / "empty.smk").write_text("rule all:\n    input: []\n")
+    (bench.work / "empty.smk").write_text('rule all:\n    output: "empty.smk"\n')
     config = yaml.safe_load((bench.work / "config.yaml").read_text())
     empty = min(measure([*SNAKEMAKE, "-s", "empty.smk"], bench.work) for _ in range(3)).seconds
     idle = min(bench.tallyflow("nothing new", None, {}, job, fresh=False) for _ in range(3)).seconds

@@ -14,7 +14,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.formats import FORMATS, FormatName
 from tallyflow.reading.blocks import Block, Head, Mask, Rejections
-from tallyflow.reading.fields import Fields, spans_as_text
+from tallyflow.reading.fields import Fields, words_at
 from tallyflow.reading.parser import LineParser, Needs, Parsed
 
 HOUR = 3600
@@ -45,6 +45,7 @@ PROJECT_SUFFIXES = {
     "mediawiki": ".w",
     "wikidata": ".wd",
 }
+STAMP_DIGITS = [*range(8), *range(9, 15)]
 HOUR_OF_LETTER = {chr(ord("A") + hour): hour for hour in range(24)}
 
 
@@ -109,11 +110,12 @@ class WikipediaParser(LineParser):
         positions = POSITIONS[self.format]
         for name in FORMATS[self.format].counts:
             ready[name] = lines.text(positions[name])
-            bad = ready[name].cast(pl.UInt128, strict=False).is_null().to_numpy()
-            drop(bad, lambda _, name=name: f"{name} is not a whole number")  # type: ignore[misc]
+            if ready[name].cast(pl.UInt64, strict=False).has_nulls():
+                bad = ~ready[name].str.contains(r"^\+?[0-9]+$").to_numpy()
+                drop(bad, lambda _, name=name: f"{name} is not a whole number")  # type: ignore[misc]
         if self.format == "wikistats":
-            ready["time"] = self._row_hours(lines)
-            drop(ready["time"].is_null().to_numpy(), lambda _: "the date or time is not valid")
+            ready["time"], bad = self._row_hours(lines)
+            drop(bad, lambda _: "the date or time is not valid")
         line_of_row = None
         if self.format == "pageview_complete":
             ready["hours"] = lines.text(-1)
@@ -144,14 +146,30 @@ class WikipediaParser(LineParser):
             return bare.zip_with(quoted, values)
         return values
 
-    def _row_hours(self, lines: Fields) -> pl.Series:
-        stamps = spans_as_text(lines.block.data, lines.starts, lines.span(1)[1])
-        # Neighbouring rows mostly share a stamp, so each run of them is parsed once.
-        runs = stamps.rle().struct.unnest()
-        moments = runs["value"].str.to_datetime("%Y%m%d %H%M%S", strict=False, time_unit="ms")
-        hours = moments.to_physical() // (1000 * HOUR) * HOUR + self.shift
-        valid = pl.select(pl.when(runs["value"].str.len_bytes() == 15).then(hours)).to_series()
-        return valid.gather(np.repeat(np.arange(len(runs)), runs["len"].to_numpy()))
+    def _row_hours(self, lines: Fields) -> tuple[pl.Series, Mask]:
+        """Each row's hour from its `20081104 110000`, and which rows have none."""
+        day, clock = (words_at(lines.block.data, lines.starts + at) for at in (0, 8))
+        # Neighbouring rows mostly share a stamp, so each run of them is worked out once.
+        changes = np.ones(len(day), bool)
+        changes[1:] = (day[1:] != day[:-1]) | (clock[1:] != clock[:-1])
+        runs = np.flatnonzero(changes)
+        text = np.stack([day[runs], clock[runs]], 1).view(np.uint8)
+        digits = text[:, STAMP_DIGITS] - ord("0")
+        century, year, month, date, hour, minute, second = (
+            digits[:, ::2].astype(int) * 10 + digits[:, 1::2]
+        ).T
+        months = ((century * 100 + year - 1970) * 12 + month - 1).astype("datetime64[M]")
+        days = months.astype("datetime64[D]") + (date - 1)
+        valid = (
+            (digits <= 9).all(1)
+            & (text[:, 8::7] == ord(" ")).all(1)
+            & (days.astype(months.dtype) == months)
+        )
+        valid &= (century >= 19) & (century <= 21) & (month >= 1) & (month <= 12)
+        valid &= (hour < 24) & (minute < 60) & (second <= 60)
+        lengths = np.diff(runs, append=len(day))
+        hours = (days.astype(np.int64) * 24 + hour) * HOUR + self.shift
+        return pl.Series(np.repeat(hours, lengths)), np.repeat(~valid, lengths)
 
     def _one_row_an_hour(self, codes: pl.Series) -> tuple[pl.Series, dict[str, pl.Series]]:
         pairs = codes.str.extract_all("[A-X][0-9]+").to_frame("pair").with_row_index()

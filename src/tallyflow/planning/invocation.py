@@ -1,6 +1,7 @@
 """How Snakemake was called. All that we assume about its internals is here."""
 
 import inspect
+import threading
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
@@ -78,6 +79,13 @@ def given_settings(workflow: Any) -> dict[str, Any]:
 
 def limit_cores(workflow: Any, cores: int) -> None:
     workflow.global_resources["_cores"] = cores
+
+
+def cancel_timers() -> None:
+    """The scheduler leaves a timer behind for each job, and Python would wait a second for it."""
+    for thread in threading.enumerate():
+        if isinstance(thread, threading.Timer):
+            thread.cancel()
 
 
 def user_slurm_extra(workflow: Any) -> str:

@@ -60,7 +60,6 @@ class Plan:
     settings: dict[str, Any]
     on_cluster: bool
     threads: int
-    host: str
     pid: int
     jobs: dict[str, JobPlan] = field(default_factory=dict)
     shards: dict[str, Shard] = field(default_factory=dict)

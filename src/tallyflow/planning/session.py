@@ -2,6 +2,7 @@
 
 import atexit
 import fcntl
+import gc
 import os
 import re
 import secrets
@@ -68,9 +69,7 @@ def open_plan(workflow: Any, config: Mapping[str, Any]) -> Plan:
 def new_plan(settings: dict[str, Any], sources: list[str], runs: Path, on_cluster: bool) -> Plan:
     config = validate(settings, sources)
     run_id = f"{time.strftime('%Y%m%dT%H%M%S')}-{secrets.token_hex(3)}"
-    plan = Plan(
-        run_id, str(runs / run_id), settings, on_cluster, 1, socket.gethostname(), os.getpid()
-    )
+    plan = Plan(run_id, str(runs / run_id), settings, on_cluster, 1, os.getpid())
     plan.config = config
     return plan
 
@@ -153,6 +152,7 @@ def _begin(plan: Plan, whole: bool, announce: bool) -> None:
 
 def _end(plan: Plan, progress: ProgressDisplay, workdir: Path, whole: bool, announce: bool) -> None:
     progress.stop()
+    gc.freeze()  # spares Python a last collection over all that Snakemake has loaded
     os.chdir(workdir)  # Snakemake has gone back to where it was called
     for staged in Path(plan.folder).glob("staged/*.json"):
         scratch.release_if_here(state.read_json(staged))

@@ -78,8 +78,8 @@ def _merge(plan: Plan, step: str, name: str) -> tuple[float, float, float]:
         row_bytes = 150 + 6 * stored / max(rows, 1)
         task_mb = rows / collision_tasks(rows) * row_bytes / MB
         return 1200 + plan.threads * (250 + task_mb), 60 + rows / 1e6, 0
-    sorting_mb = min(6 * stored / MB, 500 * plan.threads)
+    sorting_mb = min(6 * stored / MB, 250 * plan.threads)
     seconds = stored / (5 * MB) + (rows / 1e6 + expected["seconds_per_byte"] * total) * (
         step == "reduce"
     )
-    return 500 + 100 * plan.threads + sorting_mb, seconds, 4 * stored if sorting_mb > 400 else 0
+    return 500 + 100 * plan.threads + sorting_mb, seconds, 4 * stored if sorting_mb > 200 else 0

@@ -55,7 +55,9 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: list[list[str]] | No
     if not x:
         drawing.bars = chosen
         return drawing
-    points = table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
+    points = (
+        table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
+    )
     if schema[x].is_temporal():
         drawing.zone = getattr(schema[x], "time_zone", None) or job.zone()
     values: dict[str, dict[Any, float]] = {key: {} for key in chosen}

@@ -125,30 +125,35 @@ def cut_at_newline(carry: bytes, chunk: bytes, last: bool) -> tuple[Block, bytes
     return Block(b"".join((carry, memoryview(chunk)[:end]))), chunk[end:]
 
 
-def cut_blocks(
-    chunks: Iterable[bytes], cut: Cut, first_line: int, cut_short: Callable[[], bool]
-) -> Iterator[Block]:
-    """Whole records in blocks. The rest of a sample that was `cut_short` is dropped."""
-    carry, line = b"", first_line
+class Cutter:
+    """Turns chunks into blocks of whole records."""
 
-    def numbered(chunk: bytes, last: bool) -> Iterator[Block]:
-        nonlocal carry, line
-        if len(carry) + len(chunk) > LONGEST_LINE:
-            _refuse_long_line(carry + chunk, line, cut is not cut_at_newline)
-        block, carry = cut(carry, chunk, last)
+    def __init__(self, cut: Cut, first_line: int = 1) -> None:
+        self.cut, self.line, self.carry = cut, first_line, b""
+
+    def feed(self, chunk: bytes, last: bool = False) -> Iterator[Block]:
+        refuse_long_line(self.carry, chunk, self.line, self.cut is not cut_at_newline)
+        block, self.carry = self.cut(self.carry, chunk, last)
         if block.data:
-            block.first_line = line
-            line += block.lines
+            block.first_line = self.line
+            self.line += block.lines
             yield block
 
-    for chunk in chunks:
-        yield from numbered(chunk, False)
-    if carry and not cut_short():
-        yield from numbered(b"" if carry.endswith(b"\n") else b"\n", True)
+    def drain(self, cut_short: bool) -> Iterator[Block]:
+        """The last record, which may lack its line end. That of a sample is dropped."""
+        if self.carry and not cut_short:
+            yield from self.feed(b"" if self.carry.endswith(b"\n") else b"\n", last=True)
+
+    def blocks(self, chunks: Iterable[bytes]) -> Iterator[Block]:
+        for chunk in chunks:
+            yield from self.feed(chunk)
+        yield from self.drain(cut_short=False)
 
 
-def _refuse_long_line(data: bytes, line: int, cr_ends_lines: bool) -> None:
-    start = 0
+def refuse_long_line(carry: bytes, chunk: bytes, line: int, cr_ends_lines: bool = False) -> None:
+    if len(carry) + len(chunk) <= LONGEST_LINE:
+        return
+    data, start = carry + chunk, 0
     while len(data) - start > LONGEST_LINE:
         ends = (b"\n", b"\r") if cr_ends_lines else (b"\n",)
         found = max(data.rfind(end, start, start + LONGEST_LINE + 1) for end in ends)

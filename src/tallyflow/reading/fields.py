@@ -28,12 +28,12 @@ def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = Fa
     lengths = ends - starts
     longest = lengths.max()
     views = np.zeros((len(starts), 2), np.uint64)
-    opening = _words_at(data, starts) & LOW_BYTES.take(lengths, mode="clip")
+    opening = words_at(data, starts) & LOW_BYTES.take(lengths, mode="clip")
     np.bitwise_or(opening << 32, lengths.view(np.uint64), out=views[:, 0])
     if longest > 4:
         second = opening >> 32
         if longest > 8:
-            rest = _words_at(data, starts + 8) & LOW_BYTES.take(lengths - 8, mode="clip")
+            rest = words_at(data, starts + 8) & LOW_BYTES.take(lengths - 8, mode="clip")
             second |= rest << 32
         if longest > INLINE:
             second = np.where(lengths > INLINE, starts.astype(np.uint64) << 32, second)
@@ -43,7 +43,7 @@ def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = Fa
     return pl.Series(pa.Array.from_buffers(kind, len(starts), buffers))
 
 
-def _words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
+def words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
     """The 8 bytes at each ascending offset, with zeros past the end of `data`."""
     fitting = int(np.searchsorted(offsets, len(data) - 7))
     words = np.ndarray((max(0, len(data) - 7),), "<u8", data, strides=(1,))[offsets[:fitting]]

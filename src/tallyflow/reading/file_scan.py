@@ -2,7 +2,7 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
@@ -15,7 +15,7 @@ from tallyflow.inputs import InputFile
 from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.partial import LineCounter, Mapper
 from tallyflow.partials import Partial, PartialStore
-from tallyflow.reading.blocks import Block, cut_blocks, take_head
+from tallyflow.reading.blocks import Block, Cutter, take_head
 from tallyflow.reading.collector import PartWriter
 from tallyflow.reading.parser import Parser, open_parser
 from tallyflow.reading.query import Query
@@ -194,11 +194,7 @@ class FileScan:
         if parser:
             size = self.source.chunk_size
             again = (taken[at : at + size] for at in range(parser.offset, len(taken), size))
-            stream = parser.translate(chain(again, text))
-            cut_short = lambda: self.source.cut_short or bool(self.unreadable)  # noqa: E731
-            yield from self._deal(
-                cut_blocks(stream, parser.cut(), parser.first_line, cut_short), views
-            )
+            yield from self._deal(parser.translate(chain(again, text)), parser, views)
 
     def _sink(self, target: Target, parser: Parser) -> RowSink:
         assert isinstance(target.reader, Query)
@@ -210,17 +206,22 @@ class FileScan:
         return self.sinks[target.name]
 
     def _deal(
-        self, blocks: Iterator[Block], views: dict[tuple[bytes, ...], list[RowSink]]
+        self, chunks: Iterable[bytes], parser: Parser, views: dict[tuple[bytes, ...], list[RowSink]]
     ) -> Iterator[Work]:
         """Each block, whole or sieved, with the jobs that want it that way."""
-        sieves = {literals: Sieve(literals) for literals in views if literals}
-        turns = {literals: count() for literals in views}
-        for block in blocks:
+        cutters = [
+            (
+                Sieve(literals) if literals else Cutter(parser.cut(), parser.first_line),
+                count(),
+                sinks,
+            )
+            for literals, sinks in views.items()
+        ]
+        for chunk in chunks:
             if self.unparsable or all(sink.fault for sink in self.sinks.values()):
                 return
-            for literals, sinks in views.items():
-                for piece in sieves[literals].feed(block) if literals else [block]:
-                    yield next(turns[literals]), piece, sinks
-        for literals, sieve in sieves.items():
-            for piece in sieve.drain():
-                yield next(turns[literals]), piece, views[literals]
+            for cutter, turns, sinks in cutters:
+                yield from ((next(turns), block, sinks) for block in cutter.feed(chunk))
+        cut_short = self.source.cut_short or bool(self.unreadable)
+        for cutter, turns, sinks in cutters:
+            yield from ((next(turns), block, sinks) for block in cutter.drain(cut_short))

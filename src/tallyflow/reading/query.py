@@ -23,8 +23,9 @@ class Query:
         self.job, self.dataset = job, dataset
         self.collector = job.collector(dataset)
         self.derived: dict[str, Derived] = {}
+        types: dict[str, pl.DataType] = {"time": pl.Datetime()} if dataset.traits.hourly else {}
         for name, sql in job.derives(dataset).items():
-            expression = _compile(name, sql)
+            expression = _compile(name, sql, types)
             inputs = {root: fold(root) in self.derived for root in expression.meta.root_names()}
             self.derived[fold(name)] = Derived(name, expression, inputs)
         titles = dataset.traits.hourly and "title" not in self.derived
@@ -66,12 +67,30 @@ class Query:
         return tuple({fold(name): name for name in names}.values())
 
 
-def _compile(name: str, sql: str) -> pl.Expr:
+def _compile(name: str, sql: str, types: dict[str, pl.DataType]) -> pl.Expr:
+    """`types` has the columns that are not text, by folded name, and gains this one."""
     try:
         expression = pl.sql_expr(sql)
     except pl.exceptions.PolarsError as error:
         raise TallyError(f"derive.{name} is not a valid SQL expression: {error}") from None
     meta = expression.meta
-    if meta.has_multiple_outputs() or (meta.root_names() and not meta.is_row_separable()):
+    schema = {root: types.get(fold(root), pl.String()) for root in meta.root_names()}
+    try:
+        by_row = not meta.has_multiple_outputs() and (
+            not schema or meta.is_row_separable(schema=schema)
+        )
+        (types[fold(name)], *_) = pl.LazyFrame(schema=schema).select(
+            expression
+        ).collect_schema().dtypes() or [pl.Null()]
+    except pl.exceptions.PolarsError as error:
+        raise derive_failure(name, error) from None
+    if not by_row:
         raise TallyError(f"derive.{name} must give one value from one row; {sql!r} does not.")
     return expression
+
+
+def derive_failure(name: str, error: Exception) -> TallyError:
+    return TallyError(
+        f"derive.{name} failed: {str(error).splitlines()[0].rstrip('.')}. Columns are text: "
+        "write cast(x as bigint) to compute, or try_cast to let bad values pass."
+    )

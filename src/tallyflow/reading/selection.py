@@ -6,12 +6,12 @@ import numpy as np
 import polars as pl
 
 from tallyflow.config.base import fold
-from tallyflow.errors import TallyError, shorten
+from tallyflow.errors import shorten
 from tallyflow.reading import times
 from tallyflow.reading.blocks import Offsets, Rejections, shown
 from tallyflow.reading.numbers import NumberReader, Numbers
 from tallyflow.reading.parser import Parsed, Parser
-from tallyflow.reading.query import Query
+from tallyflow.reading.query import Query, derive_failure
 
 BLANKS = " \t\u00a0\u2007\u2009\u202f\u3000"
 
@@ -95,7 +95,11 @@ class Selection:
         block = self.parsed.block
         if computed or block.may_need_trimming:
             values = values.str.strip_chars(BLANKS)
-        if (values.str.len_bytes().sum() > values.str.len_chars().sum()) if computed else block.may_need_composing:
+        if (
+            (values.str.len_bytes().sum() > values.str.len_chars().sum())
+            if computed
+            else block.may_need_composing
+        ):
             values = values.str.normalize("NFC")
         return values
 
@@ -109,10 +113,7 @@ class Selection:
                 values = frame.with_columns(derived.expression.alias("\0"))["\0"]
                 values.head(1).cast(pl.String)
             except pl.exceptions.PolarsError as error:
-                raise TallyError(
-                    f"derive.{derived.name} failed: {str(error).splitlines()[0].rstrip('.')}. Columns "
-                    "are text: write cast(x as bigint) to compute, or try_cast to let bad values pass."
-                ) from None
+                raise derive_failure(derived.name, error) from None
             return self._tidied(values, computed=True)
 
         return self._cached("derived", name, build)

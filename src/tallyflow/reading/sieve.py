@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from stringzilla import Str
 
-from tallyflow.reading.blocks import Block, Mask
+from tallyflow.reading.blocks import LF, Block, Mask, Offsets, refuse_long_line
 from tallyflow.reading.fields import Fields, spans_as_text
 
 HEAD_LINES = 1000  # always parsed, so that a wrong format shows
@@ -24,61 +24,81 @@ def searchable(text: str) -> bytes:
 
 
 class Sieve:
-    """Gathers a file's first lines, its last line, and those that hold one of the literals."""
+    """Gathers a file's first lines, its last line, and those that hold one of the literals.
+
+    It takes chunks as they are inflated: to cut them into blocks first would cost a copy.
+    """
 
     def __init__(self, literals: tuple[bytes, ...]) -> None:
         self.literals = literals
         self.pieces: list[bytes] = []
         self.numbers: list[int] = []
         self.size = 0
-        self.seen = self.reported = 0
-        self.last_line: bytes | None = None
+        self.seen = self.reported = 0  # lines
+        self.carry = self.last_line = b""
 
-    def feed(self, block: Block) -> Iterator[Block]:
-        data, ends = block.data, block.line_ends
-        self.seen = block.first_line - 1 + block.lines
-        at, line = 0, block.first_line
-        if line <= HEAD_LINES:
-            count = min(HEAD_LINES, self.seen) - line + 1
-            at = _end_of_lines(ends, count)
-            self._keep(data[:at], list(range(line, line + count)))
-            line += count
-        starts = self._lines_with_hits(data, at)
-        if starts is None:
-            self._keep_dense(block, line)
-        for start in starts or ():
-            line += int(np.count_nonzero(ends[at:start]))
-            at = start
-            self._keep(data[start : data.index(b"\n", start) + 1], [line])
-        kept = self.numbers[-1:] == [self.seen]
-        self.last_line = None if kept else data[data.rfind(b"\n", 0, -1) + 1 :]
+    def feed(self, chunk: bytes) -> Iterator[Block]:
+        refuse_long_line(self.carry, chunk, self.seen + 1)
+        end = chunk.rfind(b"\n") + 1
+        if not end:
+            self.carry += chunk
+            return
+        start = chunk.index(b"\n") + 1
+        self.last_line = self.carry + chunk[:start]
+        self.seen += 1
+        if self.seen <= HEAD_LINES or any(each in self.last_line for each in self.literals):
+            self._keep(self.last_line, [self.seen])
+        if start < end:
+            self._sift(chunk, start, end)
+            self.last_line = chunk[chunk.rfind(b"\n", 0, end - 1) + 1 : end]
+        self.carry = chunk[end:]
         if self.size >= BATCH_BYTES:
             yield self._batch()
 
-    def drain(self) -> Iterator[Block]:
-        if self.last_line:  # tells up to which hour the file reaches
+    def drain(self, cut_short: bool) -> Iterator[Block]:
+        if self.carry and not cut_short:
+            yield from self.feed(b"\n")
+        # The last line tells up to which hour the file reaches.
+        if self.seen > max([self.reported, *self.numbers[-1:]]):
             self._keep(self.last_line, [self.seen])
         if self.numbers:
             yield self._batch()
 
-    def _lines_with_hits(self, data: bytes, begin: int) -> list[int] | None:
-        text, starts = Str(data), set()
+    def _sift(self, chunk: bytes, at: int, end: int) -> None:
+        """Go through the whole lines of chunk[at:end]."""
+        ends = np.frombuffer(chunk, np.uint8) == LF
+        if self.seen < HEAD_LINES:
+            stops = _first_offsets(ends[at:end], HEAD_LINES - self.seen) + at + 1
+            self._keep(
+                chunk[at : stops[-1]], list(range(self.seen + 1, self.seen + len(stops) + 1))
+            )
+            at, self.seen = int(stops[-1]), self.seen + len(stops)
+        starts = self._lines_with_hits(chunk, at, end)
+        if starts is None:
+            self._keep_dense(Block(chunk[at:end]))
+        for start in starts or ():
+            self.seen += int(np.count_nonzero(ends[at:start]))
+            at = start
+            self._keep(chunk[start : chunk.index(b"\n", start) + 1], [self.seen + 1])
+        self.seen += int(np.count_nonzero(ends[at:end]))
+
+    def _lines_with_hits(self, chunk: bytes, begin: int, end: int) -> list[int] | None:
+        text, starts = Str(chunk), set()
         for literal in self.literals:
-            hit = text.find(literal, begin)
+            hit = text.find(literal, begin, end)
             while hit >= 0:
-                starts.add(data.rfind(b"\n", 0, hit) + 1)
+                starts.add(chunk.rfind(b"\n", 0, hit) + 1)
                 if len(starts) > DENSE:
                     return None
-                hit = text.find(literal, data.index(b"\n", hit))
+                hit = text.find(literal, chunk.index(b"\n", hit), end)
         return sorted(starts)
 
-    def _keep_dense(self, block: Block, from_line: int) -> None:
+    def _keep_dense(self, block: Block) -> None:
         lines = Fields.split(block, b"", 1)
         texts = spans_as_text(block.data, lines.starts, lines.ends, binary=True)
         wanted = np.logical_or.reduce([texts.bin.contains(x).to_numpy() for x in self.literals])
-        wanted[: from_line - block.first_line] = False
         piece = block.array[np.repeat(wanted, lines.ends - lines.starts + 1)].tobytes()
-        self._keep(piece, (np.flatnonzero(wanted) + block.first_line).tolist())
+        self._keep(piece, (np.flatnonzero(wanted) + self.seen + 1).tolist())
 
     def _keep(self, piece: bytes, numbers: list[int]) -> None:
         self.pieces.append(piece)
@@ -93,8 +113,8 @@ class Sieve:
         return block
 
 
-def _end_of_lines(ends: Mask, count: int) -> int:
-    size = 1 << 17
-    while len(found := np.flatnonzero(ends[:size])) < count:
+def _first_offsets(mask: Mask, count: int) -> Offsets:
+    size = 1 << 16
+    while len(found := np.flatnonzero(mask[:size])) < count and size < len(mask):
         size *= 8
-    return int(found[count - 1]) + 1
+    return found[:count]

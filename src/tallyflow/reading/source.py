@@ -38,12 +38,13 @@ class Source:
                     raise EOFError
                 yield from self._inflate(raw)
         except EOFError:
-            raise DamagedError("truncated: the data ends early. Fetch the file again.") from None
+            raise self._damage("truncated: the data ends early") from None
         except CORRUPT as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 cure = "Check its permissions and its disk."
                 raise UnavailableError(f"cannot be read: {error.strerror}. {cure}") from None
-            raise DamagedError(f"{self._corruption(error)}. Fetch the file again.") from None
+            kind = self.file.compression or "compressed"
+            raise self._damage(f"corrupt {kind} data ({error})") from None
 
     def _inflate(self, raw: BinaryIO) -> Iterator[bytes]:
         with xopen(raw, "rb", threads=0, format=self.file.compression) as stream:
@@ -61,11 +62,11 @@ class Source:
                 yield chunk
                 size = self.chunk_size if len(chunk) == size else size
 
-    def _corruption(self, error: Exception) -> str:
+    def _damage(self, cause: str) -> DamagedError:
         with open(self.location, "rb") as raw:
             if raw.read(200).lstrip().lower().startswith((b"<!doctype", b"<html")):
-                return f"an HTML page, not {self.file.compression} data"
-        return f"corrupt {self.file.compression or 'compressed'} data ({error})"
+                cause = f"an HTML page, not {self.file.compression} data"
+        return DamagedError(f"{cause}. Fetch the file again.")
 
 
 def _refuse_trailing_garbage(stream: Any) -> None:

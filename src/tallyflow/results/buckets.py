@@ -28,7 +28,7 @@ def bucket_starts(
     if period == "hour":
         # Subtracting the minutes, unlike flooring, is well defined in the repeated hour.
         return _micros(instants if hourly else instants - (clock - clock.floor("h")))
-    days_back = {"day": 0 * clock.day, "week": clock.dayofweek, "month": clock.day - 1}[period]
+    days_back = {"day": 0 * clock.day, "week": clock.day_of_week, "month": clock.day - 1}[period]
     midnight = clock.normalize() - pd.to_timedelta(days_back, unit="D")
     earliest = np.ones(len(times), bool)
     return _micros(midnight.tz_localize(zone, ambiguous=earliest, nonexistent="shift_forward"))

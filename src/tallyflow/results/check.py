@@ -14,7 +14,7 @@ from tallyflow.errors import TallyError, nearest
 from tallyflow.inputs import fingerprint
 from tallyflow.kinds.base import Job
 from tallyflow.messages import say
-from tallyflow.reading.blocks import cut_blocks, take_head
+from tallyflow.reading.blocks import Cutter, take_head
 from tallyflow.reading.numbers import NumberReader
 from tallyflow.reading.parser import Needs, open_parser
 from tallyflow.reading.source import Source, as_utf8
@@ -150,9 +150,7 @@ def _read_control_file(
     if names == keys:
         raise TallyError(f"has no value to check. {nearest('', values)}")
     chunks = [taken[parser.offset :], *text]
-    blocks = [
-        parser.parse(b) for b in cut_blocks(chunks, parser.cut(), parser.first_line, lambda: False)
-    ]
+    blocks = [parser.parse(b) for b in Cutter(parser.cut(), parser.first_line).blocks(chunks)]
     for reject in (each for block in blocks for each in block.rejections.listed):
         raise TallyError(describe_reject("", reject).removeprefix(", "))
     empty = pl.Series(dtype=pl.String)

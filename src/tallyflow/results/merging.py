@@ -41,8 +41,8 @@ class Merging:
         """DuckDB within a share of the step's cores and memory; it spills to private scratch."""
         import duckdb
 
-        # The other half is for Python, the batches in flight and Snakemake's wrappers.
-        memory_mb = max(200, (self.step.mem_mb - 400) // 2 // sharers)
+        # The rest is for Python, the batches in flight and Snakemake's wrappers.
+        memory_mb = max(200, (self.step.mem_mb - 1000) // 2 // sharers)
         with ExitStack() as stack:
             setting = self.step.plan.config.scratch.dir
             spill = (

@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import sys
-import threading
 import time
 import traceback
 from contextlib import suppress
@@ -18,12 +17,12 @@ from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
 from typing import Any
 
 from tallyflow import messages, state
-from tallyflow.cluster import janitor
 from tallyflow.errors import TallyError, explain_os_error
 from tallyflow.planning.plan import Plan
+from tallyflow.steps.meter import Meter
 from tallyflow.steps.step import LIGHT_MB, Step
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 MODULES = {
     "trial_chained": "trial",
     "collide": "aggregate",
@@ -49,6 +48,7 @@ def prepare_process() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(M_ARENA_MAX, 2)  # each would keep that much
 
 
 def main(command_line: list[str]) -> int:
@@ -76,9 +76,8 @@ def run(arguments: argparse.Namespace) -> int:
         plan, arguments.name, arguments.threads, arguments.mem_mb or LIGHT_MB, arguments.log
     )
     remote = plan.on_cluster and arguments.mem_mb is not None
-    if not remote:
-        threading.Thread(target=_end_with, args=(plan.pid,), daemon=True).start()
-    started, handed_on, fault, lasting = time.monotonic(), [], "", True
+    meter = Meter(with_children=arguments.mem_mb is not None)
+    handed_on, fault, lasting = [], "", True
     try:
         handed_on = _receive(step, arguments.inputs, remote)
         module = import_module(f"tallyflow.steps.{MODULES.get(arguments.step, arguments.step)}")
@@ -87,7 +86,19 @@ def run(arguments: argparse.Namespace) -> int:
         fault = _addressed(str(error), step, error)
     except BaseException as error:
         fault, lasting = _addressed(_explain(error, step), step, error), False
-    marker = {"usage": _usage(arguments, started), **step.facts}
+    usage = {
+        "rule": arguments.step,
+        "name": arguments.name,
+        "host": socket.gethostname(),
+        "slurm_job": os.environ.get("SLURM_JOB_ID"),
+        "asked": {
+            "cores": arguments.threads,
+            "mem_mb": arguments.mem_mb,
+            "minutes": arguments.runtime,
+        },
+        "used": meter.read(),
+    }
+    marker = {"usage": usage, **step.facts}
     try:
         # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
         if remote:
@@ -107,13 +118,6 @@ def run(arguments: argparse.Namespace) -> int:
         messages.complain(fault or explain_os_error(error))
         return 1
     return int(bool(fault) and not (remote and lasting))
-
-
-def _end_with(pid: int) -> None:
-    """A step that outlived a killed Snakemake would work against the next run."""
-    while janitor.is_alive(pid):
-        time.sleep(0.25)
-    os._exit(1)
 
 
 def _receive(step: Step, inputs: list[Path], remote: bool) -> list[str]:
@@ -156,30 +160,3 @@ def _report(step: Step, fault: str, name: str) -> None:
     """Leave the fault for the main process, which ends with it, below Snakemake's own words."""
     path = step.plan.marker("failures", name).with_suffix(".txt")
     state.write_whole(path, messages.printable(fault))
-
-
-def _usage(arguments: argparse.Namespace, started: float) -> dict[str, Any]:
-    own, children = getrusage(RUSAGE_SELF), getrusage(RUSAGE_CHILDREN)
-    asked = {"cores": arguments.threads, "mem_mb": arguments.mem_mb, "minutes": arguments.runtime}
-    return {
-        "rule": arguments.step,
-        "name": arguments.name,
-        "host": socket.gethostname(),
-        "slurm_job": os.environ.get("SLURM_JOB_ID"),
-        "asked": asked,
-        "polars_threads": sys.modules["polars"].thread_pool_size() if arguments.mem_mb and "polars" in sys.modules else None,
-        "used": {
-            "seconds": round(time.monotonic() - started, 2),
-            "cpu_seconds": round(sum(each.ru_utime + each.ru_stime for each in (own, children)), 2),
-            "mem_mb": peak_mb() + (children.ru_maxrss >> 10 if arguments.mem_mb else 0),
-        },
-    }
-
-
-def peak_mb() -> int:
-    """From /proc, since getrusage would include the Snakemake that this process was forked from."""
-    with suppress(OSError):
-        for line in Path("/proc/self/status").read_text().splitlines():
-            if line.startswith("VmHWM:"):
-                return int(line.split()[1]) >> 10
-    return getrusage(RUSAGE_SELF).ru_maxrss >> 20

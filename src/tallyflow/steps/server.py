@@ -103,7 +103,8 @@ def _load(name: str) -> None:
 
 
 def _become(client: socket.socket, streams: list[int], environment: dict[str, str]) -> None:
-    """Take the client's place, and end if it does."""
+    """Take the client's place, and end if it or the main process does."""
+    lifeline = os.dup(0)
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
@@ -111,7 +112,13 @@ def _become(client: socket.socket, streams: list[int], environment: dict[str, st
     os.environ |= environment
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     gc.enable()
-    threading.Thread(target=lambda: (client.recv(1), os._exit(1)), daemon=True).start()
+    threading.Thread(target=_end_with, args=(client, lifeline), daemon=True).start()
+
+
+def _end_with(client: socket.socket, lifeline: int) -> None:
+    """A step that outlived a killed Snakemake would work against the next run."""
+    select.select([client, lifeline], [], [])
+    os._exit(1)
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from tallyflow.reading.collector import stored_rows
 from tallyflow.reading.engine import run_scans, target_for
 from tallyflow.reading.file_scan import FileScan, Options, Target
 from tallyflow.results.ledger import describe_reject
-from tallyflow.steps.runner import peak_mb
+from tallyflow.steps.meter import own_peak_mb
 from tallyflow.steps.step import Step
 
 SAMPLE_FILES = 3
@@ -166,7 +166,7 @@ class Trial:
             "seconds_per_byte": seconds / bytes_read,
             "partial_bytes_per_byte": sum(p.size for each in good for p in each.parts) / bytes_read,
             "rows_per_byte": sum(each.matched for each in good) / bytes_read,
-            "peak_mb": peak_mb(),
+            "peak_mb": own_peak_mb(),
         }
         state.write_json(state.forecast_path(self.name), {"trial": wanted.trial, **forecast})
         shards = [plan.shards[name] for name in plan.shards_of(self.name)]

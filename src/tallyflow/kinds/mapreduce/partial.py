@@ -12,7 +12,7 @@ from tallyflow.errors import TallyError
 from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.shell import Pipeline
 from tallyflow.partials import Partial
-from tallyflow.reading.blocks import cut_at_newline, cut_blocks
+from tallyflow.reading.blocks import Cutter, cut_at_newline
 from tallyflow.reading.collector import Collector, PartWriter
 from tallyflow.reading.fields import Fields, spans_as_text
 
@@ -112,7 +112,7 @@ class Mapper:
         with output:
             chunks = iter(partial(output.read, OUTPUT_CHUNK), b"")
             try:
-                for turn, block in enumerate(cut_blocks(chunks, cut_at_newline, 1, lambda: False)):
+                for turn, block in enumerate(Cutter(cut_at_newline).blocks(chunks)):
                     lines = Fields.split(block, b"", 1)
                     self.lines_out += len(lines)
                     column = spans_as_text(block.data, lines.starts, lines.ends, binary=True)

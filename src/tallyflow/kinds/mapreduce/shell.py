@@ -26,9 +26,10 @@ def named_files(command: str) -> list[str]:
     words: list[str] = []
     with contextlib.suppress(ValueError):  # bash reports bad quoting in the trial
         words.extend(lexer)
-    found = []
+    found, writing = [], False
     for before, word in zip(["", *words], words, strict=False):
-        if ">" in before or before == "tee" or "%(RID)" in word:
+        writing = word in ("tee", "touch") or (writing and bool(word.strip("|&;()")))
+        if writing or ">" in before or "%(RID)" in word:
             continue  # written, not read
         for name in {word, word.partition("=")[2]}:
             path = os.path.expanduser(os.path.expandvars(name))

@@ -1,0 +1,44 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from project import ROOT, Project
+
+IN_CI = bool(os.environ.get("CI"))
+
+
+def require(condition, reason):
+    """Skip, saying why; under CI nothing may be left out."""
+    if not condition:
+        (pytest.fail if IN_CI else pytest.skip)(reason)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder, scratch = tmp_path / "work", tmp_path / "tmp"
+    folder.mkdir()
+    scratch.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    project = Project(folder, scratch)
+    yield project
+    project.end_processes()
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("TALLYFLOW_TEST_DATA", ROOT.parent / "shared" / "data"))
+    require(folder.is_dir(), f"the public test data is not at {folder}; set TALLYFLOW_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def java():
+    require(shutil.which("java"), "Java 17 is missing: apt install openjdk-17-jre-headless")
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    require(shutil.which("chromium"), "Chromium is missing: apt install chromium")
+    return shutil.which("chromium")

@@ -1,0 +1,191 @@
+"""A folder with data and a config, run through real Snakemake or, for speed, step by step."""
+
+import bz2
+import csv
+import gzip
+import json
+import lzma
+import os
+import shutil
+import subprocess
+import sys
+import time
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+import yaml
+from xopen import zstd
+
+from tallyflow import messages, state
+from tallyflow.config.load import read_config
+from tallyflow.errors import TallyError
+from tallyflow.planning import planner, session
+from tallyflow.results import folder
+from tallyflow.steps import runner
+
+ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+COMPRESS = {".gz": gzip.compress, ".bz2": bz2.compress, ".xz": lzma.compress, ".zst": zstd.compress}
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+class Project:
+    def __init__(self, path, scratch):
+        self.path, self.scratch = path, scratch
+        self.prefix = []  # what each command starts with, such as a way onto a login node
+        self.started = []
+
+    def write(self, name, content, raw=False):
+        """Write a file, compressed as its name says."""
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = content.encode() if isinstance(content, str) else content
+        path.write_bytes(content if raw else COMPRESS.get(path.suffix, bytes)(content))
+        return path
+
+    def configure(self, dataset=None, job=None, name="config.yaml", **top):
+        """One dataset `d` in data/ and one job `j`, unless `top` gives others."""
+        if "datasets" not in top:
+            top["datasets"] = {"d": {"files": "data", **(dataset or {})}}
+        jobs = top.pop("jobs", None) or {"j": job or {}}
+        top["jobs"] = {name: self._job(settings) for name, settings in jobs.items()}
+        self.write(name, yaml.safe_dump(top, allow_unicode=True, sort_keys=False))
+        return self
+
+    @staticmethod
+    def _job(settings):
+        job = {"kind": "tally", **settings}
+        if job["kind"] != "sql":
+            job.setdefault("dataset", "d")
+        if job["kind"] in ("tally", "collisions"):
+            job.setdefault("plot", False)
+        return job
+
+    # Through Snakemake or the command line.
+
+    def snakemake_command(self, *flags, config="config.yaml"):
+        sizing = [] if {"--profile", "--cores"} & set(flags) else ["--cores", "2"]
+        configfile = ["--configfile", config] if config else []
+        return [BIN / "snakemake", *flags, "--snakefile", ROOT / "Snakefile", *sizing, *configfile]
+
+    def call(self, command, status=0, **options):
+        done = subprocess.run(
+            [*self.prefix, *command], cwd=self.path, capture_output=True, timeout=600, **options
+        )
+        done.stdout, done.stderr = (
+            each.decode(errors="replace") for each in (done.stdout, done.stderr)
+        )
+        done.text = done.stdout + done.stderr
+        assert done.returncode == status, done.text
+        assert "Traceback" not in done.text, done.text
+        return done
+
+    def snakemake(self, *flags, status=0, config="config.yaml", **options):
+        return self.call(self.snakemake_command(*flags, config=config), status, **options).text
+
+    def cli(self, *arguments, status=0, **options):
+        return self.call([BIN / "tallyflow", *arguments], status, **options)
+
+    def start(self, command):
+        with (self.path.parent / "background.log").open("w") as log:
+            process = subprocess.Popen(
+                [*self.prefix, *command],
+                cwd=self.path,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        self.started.append(process)
+        return process
+
+    def background_log(self):
+        return (self.path.parent / "background.log").read_text()
+
+    def end_processes(self):
+        for process in self.started:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, 9)
+            process.wait()
+
+    def processes(self):
+        """Those at work in this folder, but for the test itself."""
+        found = psutil.process_iter(["cwd", "cmdline", "status"])
+        here = (
+            p for p in found if p.info["cwd"] == str(self.path) and p.info["status"] != "zombie"
+        )
+        return [p for p in here if p.pid != os.getpid()]
+
+    # The same planner and steps in this process, in the order that the rules give them.
+
+    def run(self, dataset=None, job=None, threads=2, **top):
+        if dataset is not None or job is not None or top:
+            self.configure(dataset, job, **top)
+        shutil.rmtree(state.RUNS, ignore_errors=True)
+        messages.transcript.clear()
+        plan = session.new_plan(read_config("config.yaml"), ["config.yaml"], state.RUNS, False)
+        plan.threads = threads
+        planner.plan_run(plan, planner.Request(threads, ["config.yaml"]))
+        plan.save()
+        for wanted in plan.jobs.values():
+            folder.retire(wanted)
+        for step, name in _steps(plan):
+            options = {"threads": threads, "mem_mb": None, "runtime": None, "inputs": []}
+            log = self.scratch.parent / "step.log"
+            if runner.run(Namespace(step=step, name=name, plan=plan.path, log=log, **options)):
+                (failure,) = Path(plan.folder).glob("failures/*")
+                assert "This is a bug" not in failure.read_text(), log.read_text()[-4000:]
+                raise TallyError(failure.read_text())
+        self.plan, self.said = plan, "\n".join(messages.transcript)
+        return self
+
+    def fails(self, dataset=None, job=None, **top):
+        with pytest.raises(TallyError) as caught:
+            self.run(dataset, job, **top)
+        return str(caught.value)
+
+    # Results.
+
+    def result(self, name, job="j"):
+        return self.path / "results" / job / name
+
+    def text(self, name="table.csv", job="j"):
+        return self.result(name, job).read_bytes().decode()
+
+    def rows(self, name="table.csv", job="j"):
+        with self.result(name, job).open(newline="", encoding="utf-8") as file:
+            return list(csv.reader(file))[1:]
+
+    def summary(self, job="j"):
+        return json.loads(self.text("summary.json", job))
+
+    def outputs(self, job="j"):
+        paths = sorted(self.result("out", job).iterdir(), key=lambda path: int(path.name))
+        return [path.read_bytes() for path in paths]
+
+    def partials(self, job="j"):
+        return sorted((self.path / ".tallyflow/jobs" / job).glob("partials/*/[!.]*"))
+
+
+def _steps(plan):
+    if plan.trials:
+        yield "trial", "all"
+    scanned = set()
+    for name, job in plan.jobs.items():
+        if "table" in job.pending:
+            for shard in sorted(set(plan.shards_of(name)) - scanned):
+                scanned.add(shard)
+                yield from [("stage", shard)] * plan.shards[shard].staged + [("scan", shard)]
+            steps = ["verify" if job.dataset else None, job.wide_rule, "aggregate", "publish"]
+            yield from ((step, name) for step in steps if step)
+        yield from ((step, name) for step in ("check", "plot") if step in job.pending)
+    yield from (("report", "all"), ("cleanup", "all"), ("verdict", "all"))

@@ -1,0 +1,121 @@
+import os
+import random
+from collections import Counter
+
+import pytest
+
+from tallyflow.planning import digests
+from tallyflow.reading.source import Source
+
+BY_KEY = {"by": ["k"]}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_history_gives_the_from_scratch_table_and_reads_only_what_it_must(project, seed):
+    rng = random.Random(seed)
+    files, unread, settings = {}, set(), {"by": "k", "least": 0}
+
+    def write(name):
+        path = project.path / "data" / name
+        before = path.stat() if path.exists() else None
+        files[name] = [(rng.choice("ab"), rng.choice("xy"), rng.randrange(10)) for _ in range(5)]
+        project.write(path, "k,l,v\n" + "".join(f"{k},{l},{v}\n" for k, l, v in files[name]))  # noqa: E741
+        if before:  # the same size, and the same or an older time
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns - rng.choice([0, 10**12])))
+        unread.add(name)
+
+    write("first.csv")
+    for step in range(12):
+        action = rng.choice(["add", "add", "change", "remove", "setting", "spoil", "nothing"])
+        if action == "add":
+            write(f"{step}.csv")
+        elif action == "change":
+            write(rng.choice(sorted(files)))
+        elif action == "remove" and len(files) > 1:
+            os.unlink(f"data/{(name := rng.choice(sorted(files)))}")
+            del files[name]
+        elif action == "setting":
+            settings = {"by": rng.choice("kl"), "least": step + 0.5 if step < 8 else -step}
+            unread = set(files)
+        elif action == "spoil" and project.partials():
+            rng.choice(project.partials()).write_bytes(b"spoilt")
+            write(f"{step}.csv")
+        project.run(
+            {}, {"by": [settings["by"]], "sum": ["v"], "where": {"v": {"min": settings["least"]}}}
+        )
+        wanted = Counter()
+        for k, other, v in (
+            row for rows in files.values() for row in rows if row[2] >= settings["least"]
+        ):
+            wanted[k if settings["by"] == "k" else other] += v
+        assert {key: int(total) for key, _, total in project.rows()} == dict(wanted)
+        assert project.plan.jobs["j"].unread_files == len(unread & set(files))
+        assert len(project.partials()) == len(files)
+        unread.clear()
+
+
+def test_a_plot_or_a_zone_reads_nothing_unless_it_changes_the_matches(project):
+    project.write("data/pagecounts-20121029-030000.gz", "en A 1 9\n")
+    dataset = {"format": "pagecounts"}
+    project.run(dataset, {"every": "hour"})
+    assert project.run(dataset, {"every": "hour", "plot": {"title": "T"}}).plan.jobs[
+        "j"
+    ].pending == ["plot"]
+    assert not project.run(dataset, {"every": "day", "timezone": "America/Lima"}).plan.shards
+    assert (
+        project.rows() == [["2012-10-28T00:00:00-05:00", "1"]]
+        and not project.result("plot.png").exists()
+    )
+    since = {"where": {"time": {"min": "2012-10-29"}}}
+    assert project.run(dataset, since).rows() == [["1"]]
+    assert project.run(dataset, since | {"timezone": "America/Lima"}).rows() == []
+
+
+def test_adding_a_job_leaves_the_others_alone(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    before = project.run({}, BY_KEY).result("table.csv").stat().st_mtime_ns
+    project.run({"derive": {"big": "upper(k)"}}, jobs={"j": BY_KEY, "new": {"by": ["big"]}})
+    assert project.result("table.csv").stat().st_mtime_ns == before
+    assert project.rows(job="new") == [["A", "1"]]
+
+
+def test_a_file_is_read_once_for_all_jobs(project, monkeypatch):
+    project.write("data/a.csv", "k,v\na,1\n")
+    reads, chunks = [], Source.chunks
+    monkeypatch.setattr(Source, "chunks", lambda s: reads.append(s.sample_size) or chunks(s))
+    project.run(jobs={"j": BY_KEY, "r": {"kind": "rows"}, "m": {"kind": "mapreduce", "map": "cat"}})
+    assert reads.count(None) == 1 and project.outputs("m") == [b"a,1\nk,v\n"]
+
+
+def test_the_trial_repeats_for_a_setting_but_not_for_a_file(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    assert "a,1" in project.run({}, BY_KEY).said and "forecast" in project.said
+    project.write("data/b.csv", "k,v\nb,1\n")
+    assert not project.run().plan.trials
+    assert project.run({}, {"by": ["v"]}).plan.trials
+
+
+def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
+    project.write("data/a.csv", "k\na\nb\n")
+    project.write("wanted.txt", "a\n")
+    project.run({}, BY_KEY | {"where": {"k": {"in_file": "wanted.txt"}}})
+    project.write("wanted.txt", "b\n")
+    assert project.run().rows() == [["b", "1"]]
+    monkeypatch.setattr(digests, "code", lambda *patterns: "edited")
+    assert project.run().plan.jobs["j"].unread_files == 1
+
+
+def test_a_spoilt_part_costs_time_and_nothing_else(project):
+    project.write("data/a.csv", "k\n" + "".join(f"{n}\n" for n in range(500)))
+    wanted = project.run({}, BY_KEY).text()
+    (part,) = (path for path in project.partials() if path.suffix == ".parquet")
+    part.write_bytes(part.read_bytes()[::-1])
+    project.result("table.csv").unlink()
+    assert project.run().text() == wanted and project.summary()["files"]["read"] == 1
+
+
+def test_ctime_can_be_switched_off(project):
+    path = project.write("data/a.csv", "k\na\n")
+    project.run({"ctime": False}, BY_KEY)
+    path.chmod(0o444)
+    assert not project.run().plan.shards

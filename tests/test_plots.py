@@ -1,0 +1,52 @@
+import math
+from xml.etree import ElementTree
+
+from tallyflow.plotting.series import read_drawing
+
+
+def drawing(project):
+    job = project.plan.config.job("j")
+    covered = project.summary().get("hours", {}).get("covered")
+    return read_drawing(job, job.drawn(), project.result("table.parquet"), covered)
+
+
+def texts(project):
+    return [
+        text.text for text in ElementTree.parse(project.result("plot.svg")).iterfind(".//{*}text")
+    ]
+
+
+def test_an_hour_without_a_file_is_a_gap_and_one_without_a_match_is_zero(project):
+    for hour, title in {1: "Other", 2: "Wanted", 4: "Wanted", 5: "Other"}.items():
+        project.write(f"data/pagecounts-20121029-0{hour}0000.gz", f"en {title} {hour} 9\n")
+    plot = {
+        "zoom": ["2012-10-29 06:00", "2012-10-29 09:00"],
+        "mark": {"2012-10-29 07:30": "Landfall"},
+    }
+    job = {
+        "where": {"title": "Wanted"},
+        "every": "hour",
+        "sum": ["hits"],
+        "timezone": "Asia/Kolkata",
+        "plot": plot,
+    }
+    project.run({"format": "pagecounts"}, job)
+    ((_, values),) = drawing(project).lines.values()
+    assert [None if math.isnan(value) else value for value in values] == [0, 2, None, 4, 0]
+    assert all(
+        texts(project).count(text) == 2
+        for text in ("time (Asia/Kolkata)", "hits per hour", "Landfall")
+    )
+
+
+def test_only_the_largest_keys_are_drawn_and_data_stays_text(project):
+    keys = ["$x^$", "_under", "<b>&", *"defg"]
+    rows = (f"{key},{100 - n},2024-0{month}-01\n" for n, key in enumerate(keys) for month in (1, 3))
+    project.write("data/a.csv", "k,v,day\n" + "".join(rows))
+    job = {"by": ["k"], "sum": ["v"], "plot": {"top": 3}}
+    project.run({"time": "day"}, job)
+    assert drawing(project).bars == {"$x^$": 200, "_under": 198, "<b>&": 196}
+    assert {*keys[:3], "k (largest 3 of 7)"} <= set(texts(project))
+    project.run({"time": "day"}, job | {"every": "month"})
+    assert drawing(project).lines["_under"][1] == [99, 0, 99]
+    assert set(keys[:3]) <= set(texts(project)) and "d" not in texts(project)

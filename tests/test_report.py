@@ -1,0 +1,52 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+ATTACK = "<img src=x onerror=document.title='hacked'><script>document.write('hacked')</script>"
+# Runs in a page of its own, since the report allows no script.
+PROBE = """<iframe src="results/report.html" width="{width}" height="900"></iframe><script>
+onload = () => {{
+  const page = frames[0].document;
+  document.body.textContent = JSON.stringify([
+    page.title, page.documentElement.scrollWidth <= {width}, page.scripts.length,
+    [...page.images].map(image => image.naturalWidth > 0),
+    [...page.querySelectorAll("section[id]")].map(section => section.id),
+    [...page.querySelectorAll("td")].some(cell => cell.textContent.startsWith("<img src=x")),
+  ]);
+}};
+</script>"""
+
+
+@pytest.mark.parametrize("width", [360, 1200])
+def test_the_report_in_a_browser(project, chromium, tmp_path, width):
+    project.write("data/<b>.csv", f"k,v\n{ATTACK},1\n{ATTACK}\n")
+    jobs = {"fine": {"by": ["k"], "plot": {}}, "wrong": {"by": ["k"], "expect": {ATTACK: 5}}}
+    project.fails({"max_rejects": 1}, jobs=jobs)
+    page = (project.path / "results/report.html").read_text()
+    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert all(
+        text in page
+        for text in ("Check failed", "1 fields, expected 2", "Input digest", "CPU seconds")
+    )
+    probe = project.write("probe.html", PROBE.format(width=width))
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking",
+             "--disable-component-update", "--disable-sync", "--allow-file-access-from-files"]  # fmt: skip
+    flags += [f"--user-data-dir={tmp_path / 'browser'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    # Chromium's own socket needs a short path.
+    environment = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
+    seen = subprocess.run(
+        [chromium, *flags, "--dump-dom", probe.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        env=environment,
+    ).stdout
+    assert '["tallyflow report",true,0,[true],["job-wrong","job-fine"],true]' in seen
+
+
+def test_a_users_own_report_is_never_overwritten(project):
+    project.write("data/a.csv", "k\na\n")
+    project.write("results/report.html", "mine")
+    assert "results/report.html exists" in project.fails({}, {})
