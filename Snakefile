@@ -1,4 +1,4 @@
-"""tallyflow: trial -> stage -> scan -> collide | reduce -> aggregate -> plot -> report -> cleanup."""
+# tallyflow: trial -> stage -> scan -> collide | reduce -> aggregate -> plot -> report -> cleanup.
 
 from snakemake.utils import min_version
 

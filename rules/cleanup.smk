@@ -1,4 +1,4 @@
-"""Removes only what tallyflow made, for the loaded config's jobs."""
+# Removes only what tallyflow made, for the loaded config's jobs.
 
 
 rule cleanup:
@@ -10,8 +10,8 @@ rule cleanup:
         marker=flow.marker("cleanup"),
     log:
         flow.log("cleanup"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:
@@ -26,8 +26,8 @@ rule clean:
         marker=flow.marker("clean"),
     log:
         flow.log("clean"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:
@@ -42,8 +42,8 @@ rule purge:
         marker=flow.marker("purge"),
     log:
         flow.log("purge"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:

@@ -1,4 +1,4 @@
-"""Takes the partials of exactly the current inputs; gives a result in the state folder."""
+# Takes the partials of exactly the current inputs; gives a result in the state folder.
 
 
 rule collide:
@@ -48,8 +48,8 @@ rule aggregate:
         flow.log("aggregate", "{job}"),
     wildcard_constraints:
         job=flow.jobs_merged(large=False),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:

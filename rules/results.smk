@@ -1,4 +1,4 @@
-"""Takes merged results; gives the files in results/."""
+# Takes merged results; gives the files in results/.
 
 
 # Snakemake deletes a rule's outputs before it runs, so only this quick move may declare them.
@@ -15,8 +15,8 @@ for pending in flow.pending("table"):
             flow.results(pending),
         log:
             flow.log("publish", pending.name),
-        localrule: True
         retries: 0
+        localrule: True
         conda:
             flow.environment
         params:
@@ -36,8 +36,8 @@ rule check:
         flow.log("check", "{job}"),
     wildcard_constraints:
         job=flow.jobs_for("check"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:
@@ -56,8 +56,8 @@ rule plot:
         flow.log("plot", "{job}"),
     wildcard_constraints:
         job=flow.jobs_for("plot"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:
@@ -73,8 +73,8 @@ rule report:
         page=flow.report_path(),
     log:
         flow.log("report"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:
@@ -90,8 +90,8 @@ rule verdict:
         marker=flow.marker("verdict"),
     log:
         flow.log("verdict"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:

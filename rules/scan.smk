@@ -1,7 +1,6 @@
-"""Takes the unread input files; gives a partial for each job and file.
-
-Partials are a cache, not outputs, so the finished ones outlive a failed job.
-"""
+# Takes the unread input files; gives a partial for each job and file.
+#
+# Partials are a cache, not outputs, so the finished ones outlive a failed job.
 
 
 rule stage:
@@ -33,10 +32,10 @@ rule scan:
         marker=flow.marker("scan", "{shard}"),
     log:
         flow.log("scan", "{shard}"),
-    group:
-        "scan"
     # Before the next stage, so that staged shards do not pile up.
     priority: 1
+    group:
+        "scan"
     conda:
         flow.environment
     threads: flow.threads
@@ -55,8 +54,8 @@ rule verify:
         marker=flow.marker("verify", "{job}"),
     log:
         flow.log("verify", "{job}"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:

@@ -1,4 +1,4 @@
-"""Takes the heads of a few input files; gives a forecast, and gates the scans."""
+# Takes the heads of a few input files; gives a forecast, and gates the scans.
 
 
 rule trial:
@@ -9,8 +9,8 @@ rule trial:
         marker=flow.marker("trial"),
     log:
         flow.log("trial"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     threads: min(2, flow.threads)
@@ -27,8 +27,8 @@ rule trial_chained:
         marker=flow.marker("trial_chained", "{dataset}"),
     log:
         flow.log("trial_chained", "{dataset}"),
-    localrule: True
     retries: 0
+    localrule: True
     conda:
         flow.environment
     shell:

@@ -62,7 +62,16 @@ def test_mapreduce_update(project):
         in project.cli("mapreduce", "--update", "--partitions", "1", "job", "c").stderr
     )
     assert os.listdir("job/out") == ["0"]
-    assert (project.path / "job/out/0").read_text().split() == "2 bar 1 baz 3 foo 1 qux".split()
+    assert (project.path / "job/out/0").read_text().split() == [
+        "2",
+        "bar",
+        "1",
+        "baz",
+        "3",
+        "foo",
+        "1",
+        "qux",
+    ]
 
 
 @pytest.mark.parametrize(

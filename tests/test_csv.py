@@ -25,6 +25,7 @@ SAVED_AS = {
     "trailing separator": "region,amount,\nNA,1,\nEU,1234.50,\nNA,2.25,\n",
     "trailing in rows only": "region,amount\nNA,1,\nEU,1234.50,\nNA,2.25,\n",
     "trailing in header only": "region,amount,\nNA,1\nEU,1234.50\nNA,2.25\n",
+    "a space after each separator": "amount, region\n1, NA\n1234.50, EU\n2.25, NA\n",
     "index column": ",region,amount\n0,NA,1\n1,EU,1234.50\n2,NA,2.25\n",
     "quoted newlines": 'region,note,amount\nNA,"a\nEU,b,9\n",1\nEU,"""",1234.50\nNA,,2.25\n',
 }  # fmt: skip
@@ -67,6 +68,19 @@ def test_an_ambiguous_number_is_never_guessed(project, text, named, settings, to
     message = project.fails({"max_rejects": "unlimited"}, {"sum": ["v"]})
     assert named in message and "decimal" in message
     assert project.run(settings, {"sum": ["v"]}).rows()[0][1] == total
+
+
+def test_a_total_row_is_never_counted_unasked(project):
+    project.write("data/a.csv", SAVED_AS["plain"] + "Total,1237.75\n\n")
+    assert "where: {region: {not: 'Total'}}" in project.fails({}, TOTALS)
+    assert project.run({}, TOTALS | {"where": {"region": {"not": "Total"}}}).text() == CLEAN
+    assert project.run({"count_total_row": True}, TOTALS).rows()[-1] == ["Total", "1", "1237.75"]
+
+
+def test_accountants_negatives_and_month_names(project):
+    project.write("data/a.csv", 'v,day\n(1.50),5 Jan 2024\n2-,05-Jan-2024\n10,"January 5, 2024"\n')
+    project.run({"time": "day"}, {"sum": ["v"], "every": "day"})
+    assert project.rows() == [["2024-01-05T00:00:00+00:00", "3", "6.50"]]
 
 
 def test_an_ambiguous_date_is_never_guessed(project):

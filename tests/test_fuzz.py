@@ -141,6 +141,5 @@ def test_a_number_is_read_exactly_or_not_at_all():
                     assert not text.strip() or numbers.bad[n], text
                     assert not re.fullmatch(rf"-?\d+([{mark}]\d+)?", text), text
                 else:
-                    assert Fraction(value) == Fraction(
-                        re.sub(rf"[^-+e\d{mark}]", "", text).replace(",", ".")
-                    ), text
+                    bare = re.sub(rf"[^-+e\d{mark}]", "", text).replace(",", ".")
+                    assert Fraction(value) == Fraction(re.sub("(.+)-$", r"-\1", bare)), text

@@ -17,7 +17,7 @@ from test_mapreduce import WORDS, counts
 
 from tallyflow.cluster import janitor
 
-pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
+pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
 PROFILE = (
     "--profile",
     "slurm",
@@ -40,7 +40,7 @@ def lab(tmp_path_factory):
     )
     base = tmp_path_factory.getbasetemp()
     accounting = os.environ.get("TALLYFLOW_TEST_ACCOUNTING", "0")
-    lab = Lab(base.parent / f"{base.name}-lab", [base, ROOT, sys.prefix], accounting)
+    lab = Lab(base / "lab", [base, ROOT, sys.prefix], accounting)
     try:
         lab.up()
         yield lab

@@ -111,6 +111,15 @@ def test_keys_stay_text_and_sort_as_people_expect(project, keys, order):
     assert "|".join(row[0] for row in project.run({}, {"by": ["k"]}).rows()) == order
 
 
+@pytest.mark.parametrize("longest", [3, 7, 8])
+def test_large_blocks_of_short_keys(project, longest):
+    rng = random.Random(longest)
+    keys = ["".join(rng.choices("ab\0~", k=rng.randint(0, longest))) for _ in range(30_000)]
+    project.write("data/a.csv", "n,k\n" + "".join(f"1,{key}\n" for key in ["first", *keys]))
+    table = pq.read_table(project.run({}, {"by": ["k"]}).result("table.parquet")).to_pylist()
+    assert {row["k"] or "": row["rows"] for row in table} == Counter(["first", *keys])
+
+
 def test_formulas_are_guarded_in_csv_only(project):
     project.write("data/a.csv", "=k,v\n=1+1,-1\n@x,-1\n-5,-1\n+a,-1\n")
     project.run({}, {"by": ["=k"], "sum": ["v"]})

@@ -86,7 +86,7 @@ def test_quotes_and_odd_bytes_lose_no_neighbour(project, end):
         b"",
         b'en B" 4 9',
         b"en C x 9",
-        b"en D 8 9",
+        b"en D 8 9  ",
     ]
     project.write("data/a", end.join(lines))
     project.run({"format": "pagecounts"}, {"by": ["title"], **HITS})

@@ -45,5 +45,5 @@ def _text(command: str, path: Path, body: str) -> str:
 
 
 def _is_unedited(command: str, path: Path) -> bool:
-    text = path.read_text(errors="replace")
+    text = path.read_text("utf-8", "replace")
     return text == _text(command, path, text.split("\n", 2)[-1])

@@ -42,7 +42,7 @@ def initialise(folder: Path, files: list[str]) -> None:
         if os.path.lexists(path):
             say(f"Kept {path}, which exists already.")
         else:
-            path.write_text(content)
+            path.write_text(content, "utf-8")
             say(f"Wrote {path}.")
     say(f"Next: {f'cd {folder}, ' * (folder != Path())}edit config.yaml, then `tallyflow run`.")
 

@@ -45,7 +45,7 @@ def standalone_cluster(step: Step, own_scratch: Path, heap: str) -> Iterator[dic
                 "TMPDIR": str(folder),
                 "JAVA_TOOL_OPTIONS": f'{os.environ["JAVA_TOOL_OPTIONS"]} -Djava.io.tmpdir="{folder}"',
             }
-            launcher = f"{_find_spark_home()}/bin/spark-class"  # type: ignore[no-untyped-call]
+            launcher = f"{_find_spark_home()}/bin/spark-class"
             spark = [
                 launcher,
                 f"org.apache.spark.deploy.{role}",

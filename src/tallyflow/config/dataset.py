@@ -10,7 +10,7 @@ from tallyflow.config.base import Columns, Model, Texts, fold, mistake
 from tallyflow.errors import nearest
 from tallyflow.formats import FORMATS, Format, FormatName
 
-CSV_KEYS = ("columns", "separator", "quote", "skip_rows")
+CSV_KEYS = ("columns", "separator", "quote", "skip_rows", "count_total_row")
 
 
 class TimeColumn(Model):
@@ -45,6 +45,8 @@ class Dataset(Model):
     """csv: the quote character; `null` for none."""
     skip_rows: NonNegativeInt | None = None
     """csv: the number of lines above the header. Default: found for each file."""
+    count_total_row: bool = False
+    """csv: a last row such as `Total,,1234` is data. Otherwise a job that would count it fails."""
     encoding: str = "utf-8"
     """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
     decimal: Literal[".", ","] | None = None

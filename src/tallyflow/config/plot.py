@@ -19,7 +19,7 @@ class Plot(Model):
     """The column to draw. Default: the first sum, or `rows`."""
     label: str | None = None
     """The label of the value axis."""
-    top: int | None = Field(None, ge=1, le=60)
+    top: int | None = Field(default=None, ge=1, le=60)
     """How many of the largest `by` values to draw. Default: 6 lines or 20 bars."""
     zoom: tuple[Moment, Moment] | None = None
     """From and to, in the job's time zone: a second panel. A date includes its whole day."""

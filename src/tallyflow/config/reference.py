@@ -27,8 +27,8 @@ INTRODUCTION = """# Config reference
 
 Every value is read as text, so `no`, `01234` and `23:00` need no quotes. A key that takes a list
 also takes a single value. Paths are relative to the working directory. `--config` overrides the
-file: `--config 'jobs={obama: {every: day}}'`. [schema.json](schema.json) serves editors, and
-[examples/](examples) holds whole configs. [Reading files](../docs/reading.md) and
+file: `--config 'jobs={obama: {every: day}}'`. [schema.json](../config/schema.json) serves editors, and
+[examples/](../config/examples) holds whole configs. [Reading files](../docs/reading.md) and
 [results](../docs/results.md) give the rules behind these keys.
 """
 

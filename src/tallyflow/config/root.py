@@ -36,7 +36,7 @@ class Cluster(Model):
     """The cores that each scan, and each other heavy job, asks for."""
     max_cores: PositiveInt = 16
     """The most cores that the workflow holds at once."""
-    min_shard_mb: float = Field(500, gt=0)
+    min_shard_mb: float = Field(default=500, gt=0)
     """Input is not cut into shards smaller than this, since each one waits in the queue."""
 
 

@@ -1,5 +1,6 @@
 """CSV as people save it. Every row is checked: its quoting, its width and its encoding."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +16,9 @@ from tallyflow.reading.blocks import Block, Cut, Head, Mask, Rejections, shown
 from tallyflow.reading.fields import Fields, is_utf8, spans_as_text
 from tallyflow.reading.parser import Needs, Parsed, Parser
 from tallyflow.reading.source import wrong_encoding
+
+TOTAL = re.compile(r"(grand )?total[se]?:?|sum:?|summe:?|(ins)?gesamt:?|totaal:?", re.IGNORECASE)
+FIGURE = re.compile(r"[\d\s.,'()+-]+")
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
@@ -77,9 +81,23 @@ class CsvParser(Parser):
             rows = without(filled, f"a value after the last of {len(self.columns)} columns")
 
         def column(name: str) -> pl.Series:
-            return self._cells(rows, self._positions[name])
+            cells = self._cells(rows, self._positions[name])
+            return (
+                cells.str.strip_prefix(" ")
+                if self.layout.spaced and self._positions[name]
+                else cells
+            )
 
-        return Parsed(block, column, rows.starts, rows.ends, read, total - read, rejections)
+        parsed = Parsed(block, column, rows.starts, rows.ends, read, total - read, rejections)
+        if len(rows):
+            parsed.total = self._total_label(block.data[rows.starts[-1] : rows.ends[-1]])
+        return parsed
+
+    def _total_label(self, record: bytes) -> tuple[str, str] | None:
+        cells = zip(self.columns, self.layout.dialect.cells(record), strict=False)
+        filled = [(name, cell) for name, cell in cells if cell.strip()]
+        figures = len(filled) > 1 and all(FIGURE.fullmatch(cell) for _, cell in filled[1:])
+        return filled[0] if figures and TOTAL.fullmatch(filled[0][1].strip()) else None
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -33,6 +33,7 @@ class Layout:
     offset: int
     header: bytes = b""
     above: bytes = b""
+    spaced: bool = False  # the separator is followed by a space, in the header and in every row
 
 
 def first_rows(dataset: Dataset, head: Head) -> list[list[str]]:
@@ -77,9 +78,10 @@ def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout
     header, rows = readings[dialect][index], readings[dialect][index + 1 :]
     names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
     line = data[header.start : header.end].rstrip(b"\r\n")
-    return Layout(
-        dialect, names, width, min(header.end, len(head.data)), line, data[: header.start]
-    )
+    later_cells = [cell for row in (header, *rows) for cell in row.cells[1:] if cell]
+    spaced = all(cell.startswith(" ") for cell in later_cells)
+    offset = min(header.end, len(head.data))
+    return Layout(dialect, names, width, offset, line, data[: header.start], spaced)
 
 
 def _records(dialect: Dialect, data: bytes, at: int) -> Iterator[Record]:

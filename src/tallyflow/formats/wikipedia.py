@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -91,6 +91,9 @@ class WikipediaParser(LineParser):
     def parse(self, block: Block) -> Parsed:
         narrowest, widest = WIDTHS[self.format]
         lines = Fields.split(self.as_text(block), b" ", widest)
+        if (lines.block.array.take(lines.ends - 1) == ord(" ")).any():
+            trimmed = re.sub(rb"(?<! ) +\n", b"\n", lines.block.data)
+            lines = Fields.split(replace(block, data=trimmed), b" ", widest)
         total, rejections = len(lines), Rejections()
         ready: dict[str, pl.Series] = {}
 

@@ -127,7 +127,7 @@ class RowJob(ScanJob):
 
     def reading(self, dataset: Dataset) -> dict[str, Any]:
         keys = {"format", "columns", "separator", "quote", "skip_rows", "encoding", "stamp"}
-        settings = dataset.model_dump(include=keys | {"decimal", "thousands"})
+        settings = dataset.model_dump(include=keys | {"decimal", "thousands", "count_total_row"})
         if dataset.time:
             settings["time"] = self.uses_time(dataset) and [
                 dataset.time.column,

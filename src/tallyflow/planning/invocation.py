@@ -3,6 +3,7 @@
 import inspect
 import threading
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -79,6 +80,12 @@ def given_settings(workflow: Any) -> dict[str, Any]:
 
 def limit_cores(workflow: Any, cores: int) -> None:
     workflow.global_resources["_cores"] = cores
+
+
+def drop_unused_tmp(workflow: Any) -> None:
+    """Snakemake makes a folder in /tmp that a shared file system leaves empty, and a kill leaks."""
+    with suppress(OSError):
+        workflow.snakemake_tmp_dir.rmdir()
 
 
 def cancel_timers() -> None:

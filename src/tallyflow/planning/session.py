@@ -35,6 +35,7 @@ _locks: dict[Path, TextIO] = {}  # held until the process ends
 def open_plan(workflow: Any, config: Mapping[str, Any]) -> Plan:
     """The plan: made in the main process, and loaded in a cluster job."""
     call = Invocation.of(workflow)
+    invocation.drop_unused_tmp(workflow)
     runs = state.RUNS / (state.digest(config) if call.imported else "main")
     if not workflow.is_main_process:
         return Plan.load(Path(state.read_json(runs / "current.json")))
@@ -156,7 +157,7 @@ def _end(plan: Plan, progress: ProgressDisplay, workdir: Path, whole: bool, anno
     os.chdir(workdir)  # Snakemake has gone back to where it was called
     for staged in Path(plan.folder).glob("staged/*.json"):
         scratch.release_if_here(state.read_json(staged))
-    failures = sorted(path.read_text() for path in Path(plan.folder).glob("failures/*.txt"))
+    failures = sorted(path.read_text("utf-8") for path in Path(plan.folder).glob("failures/*.txt"))
     unfinished = whole and plan.report_pending and not state.REPORT_STAMP.exists()
     if unfinished and (failures or any(map(folder.read_summary, plan.jobs))):
         with suppress(OSError):

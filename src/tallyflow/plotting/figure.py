@@ -8,8 +8,9 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import matplotlib as mpl
+from cycler import cycler
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
@@ -33,10 +34,8 @@ STYLE: Any = {
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
     # Okabe and Ito's colours, which colour-blind readers can tell apart.
-    "axes.prop_cycle": mpl.cycler(linestyle=["-", "--", ":"])  # type: ignore[attr-defined]
-    * mpl.cycler(
-        color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-    ),  # type: ignore[attr-defined]
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"])
+    * cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]),
 }
 
 
@@ -165,7 +164,9 @@ def _panel(
 
 
 def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime] | None) -> None:
-    locator = AutoDateLocator(ZoneInfo(zone), minticks=4, maxticks=9)  # type: ignore[no-untyped-call]
+    locator = AutoDateLocator(ZoneInfo(zone), minticks=4, maxticks=11)  # type: ignore[no-untyped-call]
+    # Without every second day, which would put the 31st beside the 1st.
+    locator.intervald[DAILY] = [1, 7, 14]
     axes.xaxis.set_major_locator(locator)
     formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
         locator,

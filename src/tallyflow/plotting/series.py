@@ -118,7 +118,8 @@ def _grid(
         return {}
     first = min([*seen, *(start for start, _ in spans)])
     beyond = max([*(at + timedelta(seconds=1) for at in seen), *(end for _, end in spans)])
-    starts, grid = [start for start, _ in spans], {}
+    starts = [start for start, _ in spans]
+    grid: dict[Any, bool] = {}
     for start, end in _buckets(period, ZoneInfo(zone), first):
         if start >= beyond:
             break

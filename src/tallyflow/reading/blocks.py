@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,9 @@ class Block:
         return self.may_need_composing or any(byte in self.data for byte in b" \t\xc2")
 
     def lines_at(self, offsets: Offsets) -> list[int]:
-        index = np.searchsorted(np.flatnonzero(self.line_ends), offsets)
+        """The line numbers of ascending offsets."""
+        ends, edges = self.line_ends, [0, *offsets]
+        index = np.cumsum([np.count_nonzero(ends[start:stop]) for start, stop in pairwise(edges)])
         numbers = index + self.first_line if self.line_numbers is None else self.line_numbers[index]
         return [int(number) for number in numbers]
 

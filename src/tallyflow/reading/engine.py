@@ -55,7 +55,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
             graph[f"scan-{rank:09}"] = (partial(finish, scan), *lanes)
     wanted = [key for key in graph if key.startswith("scan")]
     if cores == 1:
-        dask.local.get_sync(graph, wanted)  # type: ignore[no-untyped-call]
+        dask.local.get_sync(graph, wanted)
     else:
         dask.threaded.get(graph, wanted, num_workers=cores)
 

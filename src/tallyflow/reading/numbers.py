@@ -51,7 +51,10 @@ class NumberReader:
             if len(text) and places.max():
                 self._note(".", text[places.arg_max() or 0])
             return Numbers(self._cast(text, places), places)
-        plain = self._normalised(text.str.strip_chars().str.replace("\u2212", "-", literal=True))
+        text = text.str.strip_chars().str.replace("\u2212", "-", literal=True)
+        if text.str.contains("[)-]$").any():  # as accountants write a negative amount
+            text = text.str.replace(r"^(?:\((.+)\)|(.+)-)$", "-$1$2")
+        plain = self._normalised(text)
         parts = plain.str.splitn("e", 2).struct.unnest()
         exponent = parts.to_series(1).cast(pl.Int32).fill_null(0)
         places = (_decimals(parts.to_series(0)) - exponent).clip(0)

@@ -23,6 +23,7 @@ class Parsed:
     read: int
     empty: int = 0
     rejections: Rejections = field(default_factory=Rejections)
+    total: tuple[str, str] | None = None  # column and label, if the last row looks like a total
 
 
 @dataclass(frozen=True)

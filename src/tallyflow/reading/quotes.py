@@ -102,7 +102,8 @@ class Dialect:
 
     def _blank_strays(self, data: bytes, last: bool) -> tuple[bytes, int, list[tuple[int, bytes]]]:
         """Overwrite each line that starts no valid record, so that it swallows no neighbour."""
-        mended, strays, at = bytearray(data), [], 0
+        mended, at = bytearray(data), 0
+        strays: list[tuple[int, bytes]] = []
         while True:
             valid = self._records.match(data, at)
             assert valid

@@ -22,6 +22,8 @@ class RowSink:
         self.lock = threading.Lock()
         self.parsed_lines = self.malformed = 0
         self.fault: TallyError | None = None
+        self.last_turn = -1
+        self.total: tuple[str, str] | None = None
 
     def take(self, turn: int, parsed: Parsed) -> None:
         if self.fault:
@@ -35,6 +37,11 @@ class RowSink:
             self.fault = error
             return
         self._count(parsed, rows)
+        if len(parsed.starts):
+            counted = len(rows) and (rows.index is None or rows.index[-1] == len(parsed.starts) - 1)
+            with self.lock:
+                if turn > self.last_turn:
+                    self.last_turn, self.total = turn, parsed.total if counted else None
 
     def finish(self) -> None:
         if self.fault:
@@ -45,6 +52,12 @@ class RowSink:
                 f"{self.malformed:,} of {self.parsed_lines:,} lines are not format "
                 f"{self.query.dataset.format} (line {first.line:,}: {first.reason}: "
                 f"{first.text[:80]!r}). Check the dataset's format."
+            )
+        if self.total and not self.query.dataset.count_total_row:
+            column, label = self.total
+            raise TallyError(
+                "its last row looks like a total of the others, which would count twice. Leave it "
+                f"out with where: {{{column}: {{not: {label!r}}}}}, or set count_total_row: true."
             )
         self.writer.finish(self.partial)
 

@@ -13,7 +13,13 @@ from xopen import xopen, zstd  # type: ignore[attr-defined]
 from tallyflow.errors import DamagedError, UnavailableError
 from tallyflow.inputs import InputFile
 
-CORRUPT = (OSError, zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError)
+CORRUPT: tuple[type[Exception], ...] = (
+    OSError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+)
 FIRST_CHUNK = 1 << 18  # small files are common, and each read allocates what it asks for
 
 

@@ -17,10 +17,11 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A year of two digits under %Y, or milliseconds under %s, is a misreading, not a date.
 EARLIEST, LATEST = ((EPOCH.replace(y) - EPOCH) // timedelta(microseconds=1) for y in (1000, 9999))
 CLOCKS = [f"{gap}{clock}" for clock in ("%H:%M:%S%.f", "%H:%M") for gap in "T "]
-ISO_FORMATS = [
+KNOWN_FORMATS = [
     "%Y-%m-%d",
     *(f"%Y-%m-%d{clock}{offset}" for offset in ("", "%#z") for clock in CLOCKS),
     *(f"%Y/%m/%d{clock}" for clock in ("", " %H:%M:%S%.f", " %H:%M")),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),  # a month's English name, whole or short
 ]
 DAY_AND_MONTH = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:$|[ T,])"
 
@@ -45,10 +46,10 @@ def read_times(column: str, text: pl.Series, pattern: str | None) -> tuple[pl.Se
     text = text.str.replace(" UTC$", "Z") if text.str.ends_with("UTC").any() else text
     example = text.filter(filled).head(1)
     likely = next(
-        (each for each in ISO_FORMATS if not _by_pattern(example, each).has_nulls()), None
+        (each for each in KNOWN_FORMATS if not _by_pattern(example, each).has_nulls()), None
     )
-    times = _by_pattern(text, likely or ISO_FORMATS[0])
-    for other in ISO_FORMATS:
+    times = _by_pattern(text, likely or KNOWN_FORMATS[0])
+    for other in KNOWN_FORMATS:
         unread = (times.is_null() & filled).arg_true()
         if not len(unread):
             break

@@ -48,7 +48,7 @@ def aggregate(step: Step) -> None:
     step.facts["lasting"] = not (ledger and stored is not None) or all(
         f.id in stored for f, _ in ledger.entries
     )
-    with step.log.open("a") as log:
+    with step.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
         log.writelines(f"{note}\n" for note in attention.warnings(summary))
         for kind in ("missing", "doubled"):
             log.writelines(

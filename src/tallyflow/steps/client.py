@@ -5,7 +5,8 @@ import os
 import socket
 import sys
 
-ADDRESS = ".tallyflow/steps.sock"
+# Named by SLURM job, so that a cluster job on the login node itself stays inside its own limits.
+ADDRESS = f".tallyflow/steps{os.environ.get('SLURM_JOB_ID', '')}.sock"
 KILLED = 137
 
 

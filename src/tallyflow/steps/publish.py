@@ -11,7 +11,7 @@ def publish(step: Step) -> None:
     plan, job = step.plan, step.plan.jobs[step.name]
     merged = plan.merged(job.name)
     summary = state.read_json(merged / "summary.json")
-    steps = (
+    steps: list[tuple[str | None, str | None]] = (
         [("trial", "all"), ("trial_chained", job.dataset)]
         if job.name in plan.trials.get(job.dataset or "", ())
         else []

@@ -8,13 +8,10 @@ import os
 import signal
 import socket
 import sys
-import time
 import traceback
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
-from typing import Any
 
 from tallyflow import messages, state
 from tallyflow.errors import TallyError, explain_os_error
@@ -110,7 +107,7 @@ def run(arguments: argparse.Namespace) -> int:
             )
         else:
             _report(step, fault, f"{arguments.step}-{step.name}" if remote else state.digest(fault))
-        with step.log.open("a") as log:
+        with step.log.open("a", encoding="utf-8") as log:
             log.writelines(
                 f"{line}\n" for line in [*messages.transcript, messages.printable(fault)] if line
             )

@@ -117,7 +117,7 @@ def _become(client: socket.socket, streams: list[int], environment: dict[str, st
 
 def _end_with(client: socket.socket, lifeline: int) -> None:
     """A step that outlived a killed Snakemake would work against the next run."""
-    select.select([client, lifeline], [], [])
+    select.select([client.fileno(), lifeline], [], [])
     os._exit(1)
 
 

@@ -78,6 +78,8 @@ def _table(
         grouping = f"group by {', '.join(keys)}" if keys else "having count(*) > 0"
         database.sql(f"select {', '.join(columns)} from totals {grouping}").create_view("merged")
         order = key_order(database, "merged", [f"k{n}" for n in range(len(keys))])
-        table = database.sql(f"from merged order by {', '.join(order) or 'people'}").pl()
+        table: pl.DataFrame = database.sql(
+            f"from merged order by {', '.join(order) or 'people'}"
+        ).pl()
     table.columns = job.key_columns() + job.value_columns()
     return table

@@ -98,7 +98,7 @@ def _sorted_batches(
             "t"
         ]
         repeated_hour = dataset.time.repeated_hour if dataset.time else None
-        starts = bucket_starts(times, job.every, job.timezone, dataset.traits.hourly, repeated_hour)  # type: ignore[arg-type]
+        starts = bucket_starts(times, job.every, job.timezone, dataset.traits.hourly, repeated_hour)
         database.register("buckets", pa.table({"t": times, "bucket": starts}))
         source, columns = (
             "partials left join buckets using (t)",

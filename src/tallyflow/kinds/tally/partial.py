@@ -1,6 +1,8 @@
 """A tally's side of the scan: groups each block, then the blocks of a file."""
 
+import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from tallyflow.kinds.tally import Tally
 from tallyflow.kinds.tally.layout import Layout
@@ -13,6 +15,7 @@ from tallyflow.reading.times import SECOND
 # by the quarter hour and still be put into the buckets of any zone.
 QUARTER_HOUR = 2 * 900 * SECOND
 YEAR_1980 = 2 * 315_532_800 * SECOND
+MANY_ROWS = 20_000
 SAFE_SUM = 1.6 * 10**DIGITS  # below the 1.7e38 at which a 128-bit sum wraps unnoticed
 
 
@@ -37,7 +40,7 @@ class TallyCollector(Collector):
             measures.append(count if held == "count" else _combined(name, layout.combined_by[name]))
         frame = pl.DataFrame(columns or {"": pl.zeros(len(rows), pl.Int8, eager=True)})
         if len(layout.keys) == len(columns) == 1:  # a plain count has a quicker kernel
-            frames = [frame.to_series().value_counts(name="rows").cast({"rows": pl.Int64})]
+            frames = [_count_values(frame.to_series())]
         else:
             frames = [self._grouped(frame, layout.keys, measures)]
         for key, name in zip(layout.distinct, job.distinct, strict=True):
@@ -70,13 +73,15 @@ class TallyCollector(Collector):
         def per_key(expressions: list[pl.Expr]) -> pl.DataFrame:
             if keys:
                 grouped = frame.lazy().group_by(keys).agg(expressions)
-                return grouped.collect(engine="streaming" if len(frame) > 20_000 else "in-memory")
+                return grouped.collect(
+                    engine="streaming" if len(frame) > MANY_ROWS else "in-memory"
+                )
             return frame.select(expressions).head(len(frame))
 
         sums = {name: n for name, (held, n) in self.layout.measures.items() if held == "sum"}
         for name, n in sums.items():
             raw = frame[name].to_physical()
-            largest = max(raw.max() or 0, -(raw.min() or 0))  # type: ignore[operator,type-var]
+            largest = max(raw.max() or 0, -(raw.min() or 0))  # type: ignore[operator]
             if largest * len(frame) >= 10**DIGITS:  # type: ignore[operator]
                 reach = per_key([pl.col(name).to_physical().cast(pl.Float64).abs().sum()])[name]
                 if (reach >= SAFE_SUM).any():
@@ -87,6 +92,19 @@ class TallyCollector(Collector):
             if "overflow" in str(error):
                 raise too_precise("a sum") from None
             raise
+
+
+def _count_values(keys: pl.Series) -> pl.DataFrame:
+    """Keys of up to 7 bytes, such as region codes, are counted as integers, twice as fast."""
+    if keys.dtype == pl.String and len(keys) > MANY_ROWS:
+        text = keys.to_arrow(compat_level=pl.CompatLevel.newest())
+        views = np.frombuffer(text.buffers()[1], np.uint64, 2 * len(text), 16 * text.offset)
+        if not np.bitwise_or.reduce(views[::2]) & 0xFFFFFFF8:  # the lengths
+            packed, counts = np.unique(views[::2] | (views[1::2] << 8), return_counts=True)
+            unpacked = np.stack([packed & 0xFFFFFFFF000000FF, (packed >> 8) & 0xFFFFFF], 1)
+            found = pa.Array.from_buffers(text.type, len(packed), [None, pa.py_buffer(unpacked)])
+            return pl.DataFrame({keys.name: pl.Series(found), "rows": counts})
+    return keys.value_counts(name="rows").cast({"rows": pl.Int64})
 
 
 def _combined(name: str, how: str) -> pl.Expr:

@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Java for Spark, and Chromium for the report's test. The SLURM tests install SLURM themselves.
+JAVA := openjdk-17-jre-headless
+
+.PHONY: demo test quick lint format reference setup system-packages
+
+demo: setup
+	$(BIN)/snakemake --cores all --quiet rules progress host
+
+test: setup system-packages lint
+	$(BIN)/pytest --numprocesses 2 -m "not slurm"
+	$(BIN)/pytest -m slurm
+
+quick: setup
+	$(BIN)/pytest --numprocesses 2 -m "not workflow"
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile rules
+	$(BIN)/snakemake --lint
+
+format: setup
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile rules
+
+reference: setup
+	$(BIN)/python -m tallyflow.config.reference
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv || { echo "On Debian: sudo apt-get install python3-venv"; exit 1; }
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+system-packages: setup
+	@missing=""; \
+	$(BIN)/python -c 'from tallyflow.cluster.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
+	command -v chromium >/dev/null || missing="$$missing chromium"; \
+	command -v mawk >/dev/null || missing="$$missing mawk"; \
+	if [ -z "$$missing" ]; then :; \
+	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; \
+	else \
+		echo "Some tests will be left out. To run them: sudo apt-get install $$missing"; \
+		echo "Without root, environment.yaml brings Java from conda-forge."; \
+	fi
