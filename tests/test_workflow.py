@@ -211,8 +211,12 @@ def test_a_failed_check_keeps_the_table_and_fails_each_run(project):
 )
 def test_a_scan_keeps_to_its_cores(project, cores, variables, wanted):
     project.write("data/a", "x\n")
-    threads = 'echo "$POLARS_MAX_THREADS $OMP_NUM_THREADS"'
-    project.configure({"format": "lines"}, {"kind": "mapreduce", "map": threads})
+    # The map command looks at the scan that started it, where the tally has started Polars.
+    threads = 'cat >/dev/null; sleep 1; echo "$(cat /proc/$PPID/task/*/comm | grep -c ^polars-) $OMP_NUM_THREADS"'
+    project.configure(
+        {"format": "lines"},
+        jobs={"j": {"kind": "mapreduce", "map": threads}, "t": {"by": ["line"]}},
+    )
     project.snakemake("--cores", cores, env=os.environ | variables)
     assert project.outputs() == [b"%d 1\n" % wanted]
 

@@ -58,7 +58,7 @@ def _run(config: Path, cores: int | None, profile: str | None, verbose: bool) ->
         f"--{name}={value}" for name, value in (("cores", cores), ("profile", profile)) if value
     ]
     if status := launch(config, flags, verbose):
-        say(f"The settings that this names are keys of {config}; `tallyflow run` runs it.")
+        say(f"To change a setting, edit {config}, then: tallyflow run {config}")
         raise typer.Exit(status)
 
 

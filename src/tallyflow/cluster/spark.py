@@ -1,6 +1,7 @@
 """A Spark session that keeps to the rule's cores and memory, and leaves nothing behind."""
 
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -53,11 +54,23 @@ def spark_session(step: Step) -> Iterator[SparkSession]:
             os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
             conf["spark.master"] = f"local[{step.threads}]"
             conf["spark.driver.host"] = conf["spark.driver.bindAddress"] = "127.0.0.1"
+            conf["spark.authenticate"] = "true"  # loopback is open to the host's other users
+        _pass_by_file(conf | settings.conf, folder / "spark.properties")
         stack.callback(_end_jvm)
         with _output_to(step.log):
-            session = SparkSession.builder.config(map={**conf, **settings.conf}).getOrCreate()
+            session = SparkSession.builder.getOrCreate()
         stack.callback(session.stop)
         yield session
+
+
+def _pass_by_file(conf: dict[str, str], path: Path) -> None:
+    """PySpark would put each property on a command line, and a user's may hold a secret."""
+    lines = (
+        f"{key} {value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in conf.items()
+    )
+    path.write_text("\n".join(lines) + "\n", "utf-8")
+    arguments = ["--properties-file", str(path), "--load-spark-defaults", "pyspark-shell"]
+    os.environ["PYSPARK_SUBMIT_ARGS"] = shlex.join(arguments)
 
 
 @contextmanager

@@ -34,7 +34,14 @@ class Plot(Model):
 
 
 def _switch(given: Any) -> Any:
-    switches: dict[str, Any] = {"true": {}, "yes": {}, "": {}, "false": None, "no": None}
+    switches: dict[str, Any] = {
+        "true": {},
+        "yes": {},
+        "": {},
+        "false": None,
+        "no": None,
+        "null": None,
+    }
     return switches.get(str(given).lower(), given)
 
 

@@ -13,7 +13,7 @@ from xopen import xopen, zstd  # type: ignore[attr-defined]
 from tallyflow.errors import DamagedError, UnavailableError
 from tallyflow.inputs import InputFile
 
-CORRUPT: tuple[type[Exception], ...] = (
+CORRUPT: tuple[Any, ...] = (
     OSError,
     zlib.error,
     isal_zlib.error,
