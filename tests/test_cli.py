@@ -92,12 +92,8 @@ def test_init_fits_a_config_to_files(project, name, content, table):
         project.write(f"data/{name.format(n)}", content).relative_to(project.path) for n in (1, 2)
     ]
     project.cli("init", "study", "--from", *files)
-    assert (
-        "*"
-        in yaml.safe_load((project.path / "study/config.yaml").read_text())["datasets"]["data"][
-            "files"
-        ]
-    )
+    config = yaml.safe_load((project.path / "study/config.yaml").read_text())
+    assert config["datasets"]["data"]["files"] == "../data/*" + name[name.index(".") :]
     project.cli("run", "--directory", "study")
     assert (project.path / "study/results/totals/table.csv").read_text().startswith(table)
 

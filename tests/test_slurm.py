@@ -94,11 +94,13 @@ def test_the_cap_on_cores_holds(cluster, lab):
     for number in range(5):
         cluster.write(f"data/{number}", "x" * 800_000)
     cluster.configure({"format": "lines"}, {}, scratch={"budget_mb": 1})
-    run, held = cluster.start(cluster.snakemake_command(*PROFILE)), set()
+    extra = ["--default-resources", "slurm_extra='--nice=5'"]
+    run, held = cluster.start(cluster.snakemake_command(*PROFILE, *extra)), set()
     while run.poll() is None:
         held.add(sum(map(int, lab.run("squeue", "--noheader", "--format=%C").split())))
     assert run.returncode == 0, cluster.background_log()
-    assert max(held) == 16 and len(lab.jobs(cluster.path)) == 5
+    assert max(held) == 16
+    assert [job["Nice"] for job in lab.jobs(cluster.path)] == ["5"] * 5
 
 
 def test_word_count_and_a_fault_that_is_not_retried(cluster, lab):

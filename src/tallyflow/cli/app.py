@@ -86,10 +86,10 @@ def run(
     arguments: Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE FLAGS]")] = None,
     verbose: Verbose = False,
 ) -> None:
-    """Run a config: ./config.yaml by default, and the demo where there is none.
+    """Run a config.
 
-    Other arguments go to Snakemake: --cores 4, --profile slurm, -n, -F, or one of the targets
-    trial, clean and purge.
+    The default is ./config.yaml, and the demo where there is none. Other arguments go to
+    Snakemake: --cores 4, --profile slurm, -n, -F, or one of the targets trial, clean and purge.
     """
     flags, config = list(arguments or ()), None
     for n, flag in enumerate(flags):
@@ -139,7 +139,7 @@ def init(
 def status(
     config: Annotated[Path | None, Argument(help="Default: ./config.yaml, or the demo.")] = None,
 ) -> None:
-    """Say what is current, what is stale and why, and what a run would read."""
+    """Say what is stale and why, and what a run would read."""
     from tallyflow.planning import planner, session
     from tallyflow.results.attention import status_lines
 
@@ -231,7 +231,7 @@ def collisions(
     profile: Profile = None,
     verbose: Verbose = False,
 ) -> None:
-    """Count the people who share both names with someone in their region.
+    """Count the people who share both names within a region.
 
     The files have no header and four columns: first name, last name, phone, ZIP code. The region
     is the ZIP code's first digit.
@@ -287,7 +287,7 @@ def mapreduce(
     profile: Profile = None,
     verbose: Verbose = False,
 ) -> None:
-    """Map each file and reduce by key with shell pipelines; the output goes to JOBDIR/out/."""
+    """Map and reduce with shell pipelines, into JOBDIR/out/."""
     if not update and not (mapper and reducer and files):
         raise typer.BadParameter("give --map, --reduce and files, or --update.")
     name, out = job_name("mapreduce", jobdir.resolve()), jobdir / "out"

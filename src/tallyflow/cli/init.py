@@ -2,7 +2,6 @@
 
 import glob
 import os
-from os.path import commonpath
 from pathlib import Path
 
 from tallyflow import WORKFLOW
@@ -70,7 +69,7 @@ def _fitted_config(folder: Path, files: list[str]) -> str:
 def _as_patterns(files: list[str]) -> list[str]:
     """A glob that gives exactly `files`, if there is a plain one: new files then join by themselves."""
     names = [os.path.basename(file) for file in files]
-    ending = commonpath([name[::-1] for name in names])[::-1]
+    ending = os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
     ending = ending[ending.index(".") :] if "." in ending else ""
     pattern = os.path.join(glob.escape(os.path.dirname(files[0])), f"*{glob.escape(ending)}")
     fits = len(files) > 1 and sorted(glob.glob(pattern)) == sorted(files)

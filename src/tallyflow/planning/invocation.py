@@ -100,6 +100,5 @@ def user_slurm_extra(workflow: Any) -> str:
     defaults = workflow.resource_settings.default_resources
     if not defaults or "slurm_extra" not in defaults:
         return ""
-    return str(
-        defaults["slurm_extra"].evaluate(None, input=[], attempt=1, threads=1, rulename="").value
-    )
+    job = {"input": [], "attempt": 1, "threads": 1, "rulename": "", "async_run": workflow.async_run}
+    return str(defaults["slurm_extra"].evaluate(None, **job).value)
