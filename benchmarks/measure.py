@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import psutil
 
-SAMPLE_EVERY = 0.5
+SAMPLE_EVERY = 1.0  # reading the page tables stalls the process that is read
 
 
 class Measure(NamedTuple):

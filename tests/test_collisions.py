@@ -5,12 +5,14 @@ import time
 import unicodedata
 from collections import Counter
 
+import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pyspark
 import pytest
 from project import BIN, wait_for
 
+from tallyflow.kinds.collisions import count
 from tallyflow.kinds.collisions.partial import CollisionsCollector
 from tallyflow.reading import file_scan
 
@@ -105,6 +107,9 @@ def test_random_people_match_a_counter_as_files_come_and_go(
 ):
     monkeypatch.setattr(CollisionsCollector, "batch_rows", 60)
     monkeypatch.setattr(file_scan, "PARSED_CHUNK", 2000)
+    # Hashes that clash, and buckets too full to sort, must change nothing.
+    monkeypatch.setattr(count, "HASH_BITS", np.uint64(7 << 60 if seed % 2 else 2**64 - 1))
+    monkeypatch.setattr(count, "MOST_SORTED", 64 if seed > 2 else 1 << 23)
     rng, run = random.Random(seed), project.run
     if engine == "spark":
         request.getfixturevalue("java")

@@ -107,7 +107,8 @@ def test_what_is_no_failure(project, command):
 @pytest.mark.parametrize(
     "command",
     ["false | cat", "cat | false | grep x", "false; cat", "(exit 3) | head -1", "grep x missing", "no_such_program",
-     "cat | sh -c 'kill -9 $$' | cat", "false | cat && echo done", "exit 1", "tr '"],
+     "cat | sh -c 'kill -9 $$' | cat", "yes | sh -c 'kill -9 $$' | head", "sh -c 'echo EPIPE >&2; exit 1' | sort",
+     "false | cat && echo done", "exit 1", "tr '"],
 )  # fmt: skip
 @pytest.mark.parametrize("role", ["map", "reduce"])
 def test_a_failure_anywhere_fails_the_job(project, command, role):

@@ -6,10 +6,11 @@ checksum, and whatever fails its checksum counts as never scanned.
 
 import json
 import os
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from isal.isal_zlib import crc32
 
 from tallyflow import state
 
@@ -69,10 +70,10 @@ class PartialStore:
         """Store `partial`; one that is not `lasting` is seen by this run alone."""
         body = json.dumps(vars(partial), separators=(",", ":")).encode()
         name = partial.file_id if lasting else f"{partial.file_id}.once"
-        state.write_whole(self.folder / name, b"%08x" % zlib.crc32(body) + body)
+        state.write_whole(self.folder / name, b"%08x" % crc32(body) + body)
 
     def save_part(self, file_id: str, number: int, content: memoryview, rows: int) -> Part:
-        part = Part(f"{file_id}.{number}.parquet", len(content), zlib.crc32(content), rows)
+        part = Part(f"{file_id}.{number}.parquet", len(content), crc32(content), rows)
         state.write_whole(self.folder / part.name, content)
         return part
 
@@ -85,8 +86,7 @@ class PartialStore:
     def parts_hold(self, partial: Partial) -> bool:
         """Whether every part has the content that was written. This reads them all."""
         return all(
-            zlib.crc32((self.folder / part.name).read_bytes()) == part.checksum
-            for part in partial.parts
+            crc32((self.folder / part.name).read_bytes()) == part.checksum for part in partial.parts
         )
 
     def drop(self, file_id: str) -> None:
@@ -96,7 +96,7 @@ class PartialStore:
         try:
             with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
                 stored = file.read()
-            if stored[:8] != b"%08x" % zlib.crc32(stored[8:]):
+            if stored[:8] != b"%08x" % crc32(stored[8:]):
                 return None
             partial = Partial(**json.loads(stored[8:].decode()))
             partial.rejects = [Reject(*each) for each in partial.rejects]

@@ -151,12 +151,13 @@ class WikipediaParser(LineParser):
 
     def _row_hours(self, lines: Fields) -> tuple[pl.Series, Mask]:
         """Each row's hour from its `20081104 110000`, and which rows have none."""
-        day, clock = (words_at(lines.block.data, lines.starts + at) for at in (0, 8))
+        stamps = words_at(lines.block.data, lines.starts, 2)
+        day, clock = stamps.T
         # Neighbouring rows mostly share a stamp, so each run of them is worked out once.
         changes = np.ones(len(day), bool)
         changes[1:] = (day[1:] != day[:-1]) | (clock[1:] != clock[:-1])
         runs = np.flatnonzero(changes)
-        text = np.stack([day[runs], clock[runs]], 1).view(np.uint8)
+        text = stamps[runs].view(np.uint8)
         digits = text[:, STAMP_DIGITS] - ord("0")
         century, year, month, date, hour, minute, second = (
             digits[:, ::2].astype(int) * 10 + digits[:, 1::2]

@@ -27,28 +27,32 @@ def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = Fa
         return pl.Series(dtype=pl.Binary if binary else pl.String)
     lengths = ends - starts
     longest = lengths.max()
-    views = np.zeros((len(starts), 2), np.uint64)
-    opening = words_at(data, starts) & LOW_BYTES.take(lengths, mode="clip")
-    np.bitwise_or(opening << 32, lengths.view(np.uint64), out=views[:, 0])
-    if longest > 4:
-        second = opening >> 32
-        if longest > 8:
-            rest = words_at(data, starts + 8) & LOW_BYTES.take(lengths - 8, mode="clip")
-            second |= rest << 32
-        if longest > INLINE:
-            second = np.where(lengths > INLINE, starts.astype(np.uint64) << 32, second)
-        views[:, 1] = second
+    words = words_at(data, starts, 1 if longest <= 8 else 2)
+    opening = words[:, 0] & LOW_BYTES.take(lengths, mode="clip")
+    second = opening >> 32
+    if longest > 8:
+        second |= (words[:, 1] & LOW_BYTES.take(lengths - 8, mode="clip")) << 32
+    if longest > INLINE:
+        long = np.flatnonzero(lengths > INLINE)
+        second[long] = starts[long] << 32
+    opening <<= 32
+    opening |= lengths.view(np.uint64)
+    views = np.empty((len(starts), 2), np.uint64)
+    views[:, 0], views[:, 1] = opening, second
     buffers = [None, pa.py_buffer(views), *[pa.py_buffer(data)] * int(longest > INLINE)]
     kind = pa.binary_view() if binary else pa.string_view()
     return pl.Series(pa.Array.from_buffers(kind, len(starts), buffers))
 
 
-def words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
-    """The 8 bytes at each ascending offset, with zeros past the end of `data`."""
-    fitting = int(np.searchsorted(offsets, len(data) - 7))
-    words = np.ndarray((max(0, len(data) - 7),), "<u8", data, strides=(1,))[offsets[:fitting]]
-    tail = [int.from_bytes(data[at : at + 8], "little") for at in offsets[fitting:]]
-    return np.append(words, np.array(tail, np.uint64)) if tail else words
+def words_at(data: bytes, offsets: Offsets, count: int) -> NDArray[np.uint64]:
+    """`count` words of 8 bytes at each ascending offset, with zeros past the end of `data`."""
+    size = 8 * count
+    data = data.ljust(size, b"\0")
+    windows = np.ndarray((len(data) - size + 1,), f"V{size}", data, strides=(1,))
+    words = windows[np.minimum(offsets, len(windows) - 1)]
+    for n in range(np.searchsorted(offsets, len(windows)), len(offsets)):
+        words[n] = data[offsets[n] :].ljust(size, b"\0")
+    return words.view(np.uint64).reshape(-1, count)
 
 
 def is_utf8(data: bytes) -> bool:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from tallyflow.errors import TallyError, shorten
@@ -44,7 +45,7 @@ class NumberReader:
         if len(text) and text[0].isdecimal():
             whole = text.cast(pl.Int64, strict=False)
             if not whole.has_nulls():
-                no_places = pl.zeros(len(text), pl.Int32, eager=True)
+                no_places = pl.Series(np.zeros(len(text), np.int32))
                 return Numbers(whole.cast(pl.Decimal(DIGITS, 0)), no_places)
         if self.decimal != "," and not self.commas_likely and text.str.contains(PLAIN).all():
             places = _decimals(text)

@@ -88,20 +88,13 @@ class Selection:
             self.columns[form, fold(name)] = build()
         return self.columns[form, fold(name)]
 
-    def _tidied(self, values: pl.Series, computed: bool = False) -> pl.Series:
+    def _tidied(self, values: pl.Series) -> pl.Series:
         if not self.query.job.tidies or values.dtype != pl.String:
             return values
         # Both are slow, and a look at the block's bytes mostly shows that they would change nothing.
         block = self.parsed.block
-        if computed or block.may_need_trimming:
-            values = values.str.strip_chars(BLANKS)
-        if (
-            (values.str.len_bytes().sum() > values.str.len_chars().sum())
-            if computed
-            else block.may_need_composing
-        ):
-            values = values.str.normalize("NFC")
-        return values
+        values = values.str.strip_chars(BLANKS) if block.may_need_trimming else values
+        return values.str.normalize("NFC") if block.may_need_composing else values
 
     def _derived(self, name: str) -> pl.Series:
         derived = self.query.derived[fold(name)]
@@ -114,7 +107,7 @@ class Selection:
                 values.head(1).cast(pl.String)
             except pl.exceptions.PolarsError as error:
                 raise derive_failure(derived.name, error) from None
-            return self._tidied(values, computed=True)
+            return values
 
         return self._cached("derived", name, build)
 

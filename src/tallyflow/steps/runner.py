@@ -41,7 +41,8 @@ def prepare_process() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # Small frames are then worked on by the calling thread, without a hand-over to a pool.
     os.environ["POLARS_ENGINE_AFFINITY"] = "in-memory"
-    # Otherwise glibc gives each block's buffers back, and the kernel zeroes them anew.
+    # Otherwise the allocators give each block's buffers back, and the kernel zeroes them anew.
+    os.environ["_RJEM_MALLOC_CONF"] = "dirty_decay_ms:4000,narenas:1"
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_MMAP_THRESHOLD, 32 << 20)
         mallopt(M_TRIM_THRESHOLD, 128 << 20)

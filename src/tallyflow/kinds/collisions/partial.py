@@ -8,6 +8,7 @@ import io
 
 import numpy as np
 import polars as pl
+import pyarrow.parquet as pq
 
 from tallyflow.kinds.collisions import BUCKETS, Collisions
 from tallyflow.reading.collector import Collector, detached
@@ -20,7 +21,7 @@ WIDE_ROW = 64  # bytes of block for each kept row, past which holding whole bloc
 class CollisionsCollector(Collector):
     """`c<n>` is a compared value, and with ignore_case `shown<n>` is how it was written."""
 
-    batch_rows = 2_000_000
+    batch_rows = 1_500_000
     batch_bytes = 96 << 20
 
     def __init__(self, job: Collisions) -> None:
@@ -49,4 +50,13 @@ class CollisionsCollector(Collector):
         return frame[np.argsort(frame["bucket"].to_numpy(), kind="stable").astype(np.uint32)]
 
     def write(self, frame: pl.DataFrame, target: io.BytesIO) -> None:
-        frame.write_parquet(target, compression="lz4", row_group_size=ROW_GROUP)
+        # Readers skip row groups by their buckets. Dictionaries would cost half as much again.
+        pq.write_table(
+            frame.to_arrow(compat_level=pl.CompatLevel.newest()),
+            target,
+            row_group_size=ROW_GROUP,
+            compression="lz4",
+            use_dictionary=False,
+            write_statistics=["bucket"],
+            store_schema=False,
+        )

@@ -16,6 +16,7 @@ CLOSED_PIPE = 128 + signal.SIGPIPE
 # Stands in for grep's status 1: still false to `if` and `||`, but known apart from other 1s.
 NO_MATCH = 113
 GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg", "/bin/grep", "/usr/bin/grep")
+WRITE_ERROR = r"EPIPE|([Ee]rror|Exception).*Broken pipe"
 SHOWN_STDERR = 2000
 
 
@@ -97,11 +98,11 @@ class Pipeline:
             pipelines = [statuses for overall, *statuses in noted if overall]
             self.stderr.seek(max(0, self.stderr.seek(0, os.SEEK_END) - SHOWN_STDERR))
             stderr = self.stderr.read().decode(errors="replace").strip()
-        # Python, Java and others ignore SIGPIPE, and end with an error of their own instead.
-        closed = re.search(r"Broken ?pipe|EPIPE", stderr, re.IGNORECASE)
+        # Python, Java and others ignore the SIGPIPE from `head`, and end with an error instead.
+        closed = re.search(r"\bhead\b", self.command) and re.search(WRITE_ERROR, stderr)
         for statuses in [*pipelines, [self.process.returncode]]:
             failed = [status for status in statuses if status not in self.ok]
-            if failed and not (closed and len(failed) == 1 and statuses[-1] in self.ok):
+            if failed and not (closed and failed in ([1], [120]) and statuses[-1] in self.ok):
                 raise CommandError(self._complaint(failed[0], stderr))
 
     def _complaint(self, status: int, stderr: str) -> str:

@@ -49,7 +49,8 @@ class TallyCollector(Collector):
         digest = (
             pl.concat(frames, how="diagonal").select(layout.columns) if job.distinct else frames[0]
         )
-        return digest.with_columns(detached(digest[key]) for key in layout.by + layout.distinct)
+        texts = [detached(digest[key]) for key in layout.by + layout.distinct]
+        return digest.with_columns(texts) if texts else digest
 
     def combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:
@@ -113,6 +114,10 @@ def _combined(name: str, how: str) -> pl.Expr:
 
 
 def _coarse(times: pl.Series) -> pl.Series:
+    if not times.has_nulls():  # the same in NumPy, which is several times as fast
+        codes = times.to_numpy()
+        if codes.min(initial=YEAR_1980) >= YEAR_1980:
+            return pl.Series(codes // QUARTER_HOUR * QUARTER_HOUR + (codes & 1))
     time = pl.first()
     step = pl.when((time >= YEAR_1980) | (time % 2 == 1)).then(QUARTER_HOUR).otherwise(2 * SECOND)
     return times.to_frame().select(time - time % step.cast(pl.Int64) + time % 2).to_series()
