@@ -172,13 +172,13 @@ def delivery(bench):
 
 def delivery_forms(bench):
     job = {"kind": "tally", "by": ["region"]}
-    folder = bench.inputs("delivery", 100, 1_000_000, "delivery100")
-    run = bench.tallyflow("sum, 100 files", f"{folder}/data", DELIVERY, job | {"sum": ["amount"]})
+    folder = bench.inputs("delivery", 50, 1_000_000, "delivery50")
+    run = bench.tallyflow("sum, 50 files", f"{folder}/data", DELIVERY, job | {"sum": ["amount"]})
     answer = expected(folder, "amounts.csv")
     require(bench.table("region", "amount") == answer, "tallyflow gave another sum")
     bench.peer("delivery", "duckdb_sum", folder, run.seconds, answer)
-    folder = bench.inputs("quoted", 100, 1_000_000)
-    run = bench.tallyflow("all quoted, 100 files", f"{folder}/data", DELIVERY, job)
+    folder = bench.inputs("quoted", 50, 1_000_000)
+    run = bench.tallyflow("all quoted, 50 files", f"{folder}/data", DELIVERY, job)
     require(bench.table("region", "rows") == expected(folder), "tallyflow gave another answer")
     for name in ("polars", "duckdb"):
         bench.peer("delivery", name, folder, run.seconds, expected(folder))

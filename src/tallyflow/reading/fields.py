@@ -56,7 +56,7 @@ def words_at(data: bytes, offsets: Offsets, count: int) -> NDArray[np.uint64]:
 
 
 def is_utf8(data: bytes) -> bool:
-    if data.isascii():
+    if np.frombuffer(data, np.uint8).max(initial=0) < 0x80:  # isascii would hold up other threads
         return True
     buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
     try:
