@@ -6,7 +6,7 @@ JAVA := openjdk-17-jre-headless
 .PHONY: demo test quick lint format reference setup system-packages
 
 demo: setup
-	$(BIN)/snakemake --cores all --quiet rules progress host
+	$(BIN)/tallyflow run config/config.yaml
 
 test: setup system-packages lint
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"

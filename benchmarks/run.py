@@ -212,6 +212,18 @@ def people(bench):
     bench.peer("people", "spark", folder, collide(bench, folder, "spark"), expected(folder), 0.4)
 
 
+def people_skewed(bench):
+    """Half of all rows hold one name."""
+    folder = bench.inputs("people", 1, 40_000_000)
+    name = "case when right(phone, 1) < '5' then 'Eva' else concat(first, ' ', last) end"
+    for engine in ("local", "spark"):
+        job = {"kind": "collisions", "same": ["name"], "engine": engine}
+        bench.tallyflow(engine, f"{folder}/data", PEOPLE | {"derive": {"name": name}}, job)
+        groups = duckdb.read_parquet(str(bench.result / "groups.parquet"))
+        ((largest,),) = groups.aggregate("max(size)").fetchall()
+        require(0.49 < largest / bench.summary["rows"]["read"] < 0.51, "the largest group is wrong")
+
+
 def people_tenfold(bench):
     folder = bench.inputs("people", 1, 400_000_000, "people10")
     for engine in ("local", "spark"):
@@ -265,6 +277,7 @@ SUITES = [
     delivery_forms,
     keys,
     people,
+    people_skewed,
     people_tenfold,
     words,
     askers,

@@ -155,6 +155,13 @@ def test_editing_a_script_reruns_its_step(project, two_files):
     assert project.run().outputs() == [b"c\n"]
 
 
+def test_an_input_that_a_command_happens_to_name_is_still_read(project):
+    for name in "ab":
+        project.write(name, "a\n")
+    project.run({"files": ["a", "b"], **LINES}, {"kind": "mapreduce", "map": "tr a b"})
+    assert project.outputs() == [b"b\nb\n"]
+
+
 def test_jobs_chain(project, two_files):
     jobs = {
         "top": {"kind": "mapreduce", "dataset": "j", "map": "cat", "reduce": "sort -rn | head -1"},

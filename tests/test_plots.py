@@ -1,6 +1,8 @@
 import math
 from xml.etree import ElementTree
 
+import pytest
+
 from tallyflow.plotting.series import read_drawing
 
 
@@ -37,6 +39,15 @@ def test_an_hour_without_a_file_is_a_gap_and_one_without_a_match_is_zero(project
         texts(project).count(text) == 2
         for text in ("time (Asia/Kolkata)", "hits per hour", "Landfall")
     )
+
+
+@pytest.mark.parametrize(
+    "last", ["2012-10-26", "2012-10-30", "2012-11-07", "2013-01-20", "2014-01-01"]
+)
+def test_any_span_gets_readable_dates(project, last):
+    project.write("data/a.csv", f"day\n2012-10-24\n{last}\n")
+    project.run({"time": "day"}, {"every": "day", "plot": {}})
+    assert 3 <= project.text("plot.svg").count('id="xtick_') <= 9
 
 
 def test_only_the_largest_keys_are_drawn_and_data_stays_text(project):

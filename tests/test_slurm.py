@@ -140,7 +140,7 @@ def assert_finished(cluster, lab):
     assert_nothing_left(lab)
 
 
-@pytest.mark.parametrize("death", ["scancel", "time limit", "memory", "kill -9"])
+@pytest.mark.parametrize("death", ["scancel", "time limit", "memory", "kill -9", "kill -9 of map"])
 def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, death):
     hog = f"sleep 4; {sys.executable} -c 'import time; x = b\"x\" * 3 * 10**9; time.sleep(600)'"
     run = start_held(cluster, lab, hog if death == "memory" else "sleep 600")
@@ -155,6 +155,8 @@ def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, dea
     elif death == "kill -9":
         mine = (process for node in NODES for process in lab.processes(node))
         next(p for p in mine if p.info["cmdline"][2:3] == ["scan"]).kill()
+    elif death == "kill -9 of map":  # as a cgroup's memory limit kills the largest process alone
+        next(p for p in cluster.processes() if p.info["cmdline"] == ["sleep", "600"]).kill()
     assert run.wait(300) == 0, cluster.background_log()
     first, second = lab.jobs(cluster.path)[:2]
     assert first["JobState"] != "COMPLETED"

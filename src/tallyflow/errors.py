@@ -21,6 +21,10 @@ class CommandError(TallyError):
     """A user's shell command failed; the next run tries it again."""
 
 
+class KilledError(CommandError):
+    """A user's command was killed, as for memory, so a cluster job is retried with more."""
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """A sentence that suggests the valid name closest to a wrong one."""
     by_fold = {each.casefold(): each for each in valid}

@@ -59,7 +59,8 @@ def find_files(name: str, dataset: Dataset, never: Iterable[str | Path] = ()) ->
     excluded = re.compile("|".join(map(_exclusion, dataset.exclude)) or "(?!)")
     is_own = cache(_is_own_folder)
     found: dict[str, InputFile] = {}
-    seen: dict[tuple[int, int], list[str]] = {}
+    seen: dict[tuple[int, int], str] = {}
+    resolved: set[str] = set()
     for pattern in dataset.files:
         matched = False
         for path, status in sorted(_expand(pattern), key=lambda match: match[0]):
@@ -70,10 +71,14 @@ def find_files(name: str, dataset: Dataset, never: Iterable[str | Path] = ()) ->
             matched = True
             if excluded.match(path) or excluded.match(base):
                 continue
-            twins = seen.setdefault(_identity(status), [])
-            if not any(os.path.realpath(twin) == os.path.realpath(path) for twin in twins[:50]):
-                twins.append(path)
-                found[path] = fingerprint(path, status, dataset.ctime)
+            # Hard links are files of their own; only paths that share an inode are resolved.
+            first = seen.setdefault(_identity(status), path)
+            if first != path:
+                resolved.add(os.path.realpath(first))
+                if os.path.realpath(path) in resolved:
+                    continue
+                resolved.add(os.path.realpath(path))
+            found[path] = fingerprint(path, status, dataset.ctime)
         if not matched:
             raise TallyError(f"{name}: no file matches {pattern!r}. {_where_to_look(pattern)}")
     if not found:

@@ -9,7 +9,7 @@ from pathlib import Path
 from tallyflow import state
 from tallyflow.config.root import Config
 from tallyflow.inputs import InputFile, find_files
-from tallyflow.kinds.base import ScanJob
+from tallyflow.kinds.base import RowJob, ScanJob
 from tallyflow.messages import counted
 from tallyflow.planning import digests
 from tallyflow.planning.plan import JobPlan, Plan, Shard
@@ -44,7 +44,7 @@ def named_files(config: Config) -> list[str]:
     manifests = [dataset.manifest for dataset in config.datasets.values()]
     expected = [job.expected() for job in config.jobs.values()]
     lists = [
-        f for job in config.jobs.values() if isinstance(job, ScanJob) for f in job.reading_files()
+        f for job in config.jobs.values() if isinstance(job, RowJob) for f in job.reading_files()
     ]
     return [path for path in [*manifests, *expected, *lists] if isinstance(path, str)]
 

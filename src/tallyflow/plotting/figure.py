@@ -10,13 +10,18 @@ from zoneinfo import ZoneInfo
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
-from matplotlib.dates import DAILY, AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import (
+    AutoDateLocator,
+    ConciseDateFormatter,
+    DateLocator,
+    DayLocator,
+    date2num,
+)
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tallyflow.config.moments import first_moment, last_moment
 from tallyflow.config.plot import Plot
-from tallyflow.errors import shorten
 from tallyflow.kinds.base import Job
 from tallyflow.plotting.series import Drawing, read_drawing
 
@@ -64,7 +69,9 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
 
 
 def _plain(text: str, width: int = 48) -> str:
-    return shorten("".join(each if each.isprintable() else " " for each in text), width)
+    """Cut in the middle, since long keys tend to differ at their ends."""
+    text = "".join(each if each.isprintable() else " " for each in text)
+    return text if len(text) <= width else f"{text[: width // 2]}\u2026{text[1 - width // 2 :]}"
 
 
 def _number(value: float, _: object = None) -> str:
@@ -84,10 +91,10 @@ def _bars(drawing: Drawing, plot: Plot) -> Figure:
     axes.bar_label(drawn, [_number(value) for value in bars.values()], padding=3, color=GREY)
     axes.set_yticks(range(len(bars)), [_plain(key) for key in bars])
     axes.invert_yaxis()
-    axes.margins(x=0.1, y=0.03)
+    axes.margins(x=0.22, y=0.03)
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(FuncFormatter(_number))
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=all(v % 1 == 0 for v in bars.values())))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=all(v % 1 == 0 for v in bars.values())))
     axes.grid(axis="x")
     axes.set(xlabel=_plain(plot.label or drawing.y_name, 90), ylabel=_key_title(drawing, len(bars)))
     return figure
@@ -164,9 +171,12 @@ def _panel(
 
 
 def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime] | None) -> None:
-    locator = AutoDateLocator(ZoneInfo(zone), minticks=4, maxticks=11)  # type: ignore[no-untyped-call]
-    # Without every second day, which would put the 31st beside the 1st.
-    locator.intervald[DAILY] = [1, 7, 14]
+    if span:
+        axes.set_xlim(*date2num(span))  # type: ignore[no-untyped-call]
+    left, right = axes.get_xlim()
+    locator: DateLocator = AutoDateLocator(ZoneInfo(zone), minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    if 4 < right - left < 100:  # days; the automatic choice puts the 31st beside the 1st
+        locator = DayLocator(interval=math.ceil((right - left) / 7), tz=ZoneInfo(zone))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
         locator,
@@ -176,9 +186,6 @@ def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime
         offset_formats=["", "%Y", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d %H:%M"],
     )
     axes.xaxis.set_major_formatter(formatter)
-    if span:
-        axes.set_xlim(*date2num(span))  # type: ignore[no-untyped-call]
-    left, right = axes.get_xlim()
     for n, (moment, text) in enumerate(sorted(plot.mark.items())):
         at = date2num(first_moment(moment, zone))  # type: ignore[no-untyped-call]
         if left <= at <= right:

@@ -10,7 +10,7 @@ from isal import isal_zlib
 
 from tallyflow import state
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import CommandError, DamagedError, TallyError, UnavailableError
+from tallyflow.errors import CommandError, DamagedError, KilledError, TallyError, UnavailableError
 from tallyflow.inputs import InputFile
 from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.partial import LineCounter, Mapper
@@ -70,6 +70,7 @@ class FileScan:
         self.postponed: list[Target] = []
         self.unreadable: TallyError | None = None  # as bytes
         self.unparsable: TallyError | None = None  # as rows
+        self.killed = ""
         self.crc, self.opening = 0, ""
 
     def work(self) -> None:
@@ -128,6 +129,8 @@ class FileScan:
                 self.sinks[target.name].finish()
         except TallyError as error:
             fault = fault or error
+        if isinstance(fault, KilledError):
+            self.killed = f"{target.name}: {self.file.path}: {fault}"
         if fault:
             damaged = isinstance(fault, DamagedError)
             partial = Partial(self.file.id, self.options.run_id, fault=str(fault), damaged=damaged)

@@ -79,9 +79,9 @@ def _compile(name: str, sql: str, types: dict[str, pl.DataType]) -> pl.Expr:
         by_row = not meta.has_multiple_outputs() and (
             not schema or meta.is_row_separable(schema=schema)
         )
-        (types[fold(name)], *_) = pl.LazyFrame(schema=schema).select(
-            expression
-        ).collect_schema().dtypes() or [pl.Null()]
+        if by_row:
+            result = pl.LazyFrame(schema=schema).select(expression).collect_schema()
+            types[fold(name)] = result.dtypes()[0]
     except pl.exceptions.PolarsError as error:
         raise derive_failure(name, error) from None
     if not by_row:

@@ -14,7 +14,7 @@ from importlib import import_module
 from pathlib import Path
 
 from tallyflow import messages, state
-from tallyflow.errors import TallyError, explain_os_error
+from tallyflow.errors import KilledError, TallyError, explain_os_error
 from tallyflow.planning.plan import Plan
 from tallyflow.steps.meter import Meter
 from tallyflow.steps.step import LIGHT_MB, Step
@@ -81,7 +81,7 @@ def run(arguments: argparse.Namespace) -> int:
         module = import_module(f"tallyflow.steps.{MODULES.get(arguments.step, arguments.step)}")
         getattr(module, arguments.step)(step)
     except TallyError as error:
-        fault = _addressed(str(error), step, error)
+        fault, lasting = _addressed(str(error), step, error), not isinstance(error, KilledError)
     except BaseException as error:
         fault, lasting = _addressed(_explain(error, step), step, error), False
     usage = {
@@ -97,17 +97,20 @@ def run(arguments: argparse.Namespace) -> int:
         "used": meter.read(),
     }
     marker = {"usage": usage, **step.facts}
+    # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
+    failed = bool(fault) and not (remote and lasting)
+    # A retry withdraws its step's fault; local steps that share a fault report it once.
+    name = f"{arguments.step}-{step.name}" if remote else state.digest(fault)
+    failure = plan.marker("failures", name).with_suffix(".txt")
     try:
-        # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
         if remote:
             marker |= {"messages": handed_on + messages.transcript, "fault": fault}
-        if not fault or (remote and lasting):
-            state.write_json(plan.marker(arguments.step, step.name), marker)
-            plan.marker("failures", f"{arguments.step}-{step.name}").with_suffix(".txt").unlink(
-                True
-            )
+        if failed:
+            # The main process ends with these, below Snakemake's own words.
+            state.write_whole(failure, messages.printable(fault))
         else:
-            _report(step, fault, f"{arguments.step}-{step.name}" if remote else state.digest(fault))
+            state.write_json(plan.marker(arguments.step, step.name), marker)
+            failure.unlink(missing_ok=True)
         with step.log.open("a", encoding="utf-8") as log:
             log.writelines(
                 f"{line}\n" for line in [*messages.transcript, messages.printable(fault)] if line
@@ -115,7 +118,7 @@ def run(arguments: argparse.Namespace) -> int:
     except OSError as error:
         messages.complain(fault or explain_os_error(error))
         return 1
-    return int(bool(fault) and not (remote and lasting))
+    return int(failed)
 
 
 def _receive(step: Step, inputs: list[Path], remote: bool) -> list[str]:
@@ -152,9 +155,3 @@ def _explain(error: BaseException, step: Step) -> str:
     with suppress(OSError), step.log.open("a") as log:
         traceback.print_exception(error, file=log)
     return f"unexpected {type(error).__name__}: {error}. This is a bug; {step.log} has the details."
-
-
-def _report(step: Step, fault: str, name: str) -> None:
-    """Leave the fault for the main process, which ends with it, below Snakemake's own words."""
-    path = step.plan.marker("failures", name).with_suffix(".txt")
-    state.write_whole(path, messages.printable(fault))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tallyflow import state
 from tallyflow.cluster import scratch
+from tallyflow.errors import KilledError
 from tallyflow.inputs import InputFile
 from tallyflow.progress import ProgressNotes
 from tallyflow.reading.engine import run_scans, target_for
@@ -17,7 +18,7 @@ def scan(step: Step) -> None:
     progress, work = ProgressNotes(plan, step.name), []
     for file, jobs in plan.work(step.name):
         # A retry keeps what the killed attempt of this run finished.
-        stored = {job: plan.jobs[job].store.load(file.id, plan.run_id) for job in jobs}
+        stored = {job: plan.jobs[job].store.load(file.id) for job in jobs}
         if unread := [
             job for job, each in stored.items() if not each or each.run_id != plan.run_id
         ]:
@@ -55,3 +56,5 @@ def scan_files(
         location = str(staged / file.id) if staged and (staged / file.id).exists() else file.path
         scans.append(FileScan(file, location, [targets[name] for name in jobs], options))
     run_scans(scans, step.threads, lambda: advance(0, 1))
+    if plan.on_cluster and (killed := [each.killed for each in scans if each.killed]):
+        raise KilledError("\n".join(killed))

@@ -33,6 +33,8 @@ QUIET = 0.5  # seconds without a request, after which the next step's libraries 
 
 def start() -> Callable[[], None]:
     """Start the server from the main process, and give the way to stop it."""
+    if sys.platform != "linux":  # elsewhere, system libraries do not survive a fork
+        return lambda: None
     address = os.path.abspath(ADDRESS)
     with socket.socket(socket.AF_UNIX) as listener:
         try:
@@ -41,8 +43,6 @@ def start() -> Callable[[], None]:
             listener.bind(ADDRESS)
             os.chmod(ADDRESS, 0o600)  # before it listens
         except OSError:  # some file systems hold no sockets; steps then load their own libraries
-            return lambda: None
-        if sys.platform != "linux":  # where system libraries do not survive a fork
             return lambda: None
         listener.listen(128)
         server = subprocess.Popen(
@@ -68,14 +68,15 @@ def serve(listener: socket.socket) -> None:
     runner.prepare_process()
     gc.disable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    ahead, patience = [*_READING, *_MERGING, *_DRAWING, "tallyflow.steps.report"], 0.0
+    ahead = [*_READING, *_MERGING, *_DRAWING, "tallyflow.steps.report"]
     while True:
-        ready, _, _ = select.select([listener, sys.stdin], [], [], patience if ahead else None)
+        # An import holds up requests, so the later ones wait until a long step is under way.
+        patience = None if not ahead else QUIET if ahead[0] == _MERGING[0] else 0
+        ready, _, _ = select.select([listener, sys.stdin], [], [], patience)
         if sys.stdin in ready:
             return
         if not ready:
             _load(ahead.pop(0))
-            patience = 0 if len(ahead) != len(_MERGING + _DRAWING) + 1 else QUIET
             continue
         with listener.accept()[0] as client, client.makefile("rb") as request:
             _, streams, _, _ = socket.recv_fds(client, 1, 3)
@@ -92,7 +93,6 @@ def serve(listener: socket.socket) -> None:
                     os._exit(0)
             for stream in streams:
                 os.close(stream)
-        patience = QUIET
 
 
 def _load(name: str) -> None:

@@ -10,9 +10,10 @@ import subprocess
 import tempfile
 from typing import IO
 
-from tallyflow.errors import CommandError
+from tallyflow.errors import CommandError, KilledError
 
 CLOSED_PIPE = 128 + signal.SIGPIPE
+KILLED = {128 + signal.SIGKILL, -signal.SIGKILL}
 # Stands in for grep's status 1: still false to `if` and `||`, but known apart from other 1s.
 NO_MATCH = 113
 GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg", "/bin/grep", "/usr/bin/grep")
@@ -103,7 +104,8 @@ class Pipeline:
         for statuses in [*pipelines, [self.process.returncode]]:
             failed = [status for status in statuses if status not in self.ok]
             if failed and not (closed and failed in ([1], [120]) and statuses[-1] in self.ok):
-                raise CommandError(self._complaint(failed[0], stderr))
+                kind = KilledError if KILLED.intersection(failed) else CommandError
+                raise kind(self._complaint(failed[0], stderr))
 
     def _complaint(self, status: int, stderr: str) -> str:
         cure = "Mend the command, or list the status in ok_status."
