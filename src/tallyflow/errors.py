@@ -13,6 +13,10 @@ class DamagedError(TallyError):
     """A file whose content cannot be read whole; `on_damaged: skip` leaves it out."""
 
 
+class MisfitError(DamagedError):
+    """A file that is damaged, or else read with the wrong format or encoding."""
+
+
 class UnavailableError(DamagedError):
     """A file that could not be read this time, so the next run tries it again."""
 

@@ -51,6 +51,7 @@ class Partial:
     parts: list[Part] = field(default_factory=list)
     fault: str = ""
     damaged: bool = False  # the fault is one that `on_damaged: skip` allows
+    misfit: bool = False  # the damage may be a wrong setting
 
 
 class PartialStore:

@@ -10,7 +10,14 @@ from isal import isal_zlib
 
 from tallyflow import state
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import CommandError, DamagedError, KilledError, TallyError, UnavailableError
+from tallyflow.errors import (
+    CommandError,
+    DamagedError,
+    KilledError,
+    MisfitError,
+    TallyError,
+    UnavailableError,
+)
 from tallyflow.inputs import InputFile
 from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.partial import LineCounter, Mapper
@@ -132,8 +139,9 @@ class FileScan:
         if isinstance(fault, KilledError):
             self.killed = f"{target.name}: {self.file.path}: {fault}"
         if fault:
-            damaged = isinstance(fault, DamagedError)
-            partial = Partial(self.file.id, self.options.run_id, fault=str(fault), damaged=damaged)
+            partial = Partial(self.file.id, self.options.run_id, fault=str(fault))
+            partial.damaged = isinstance(fault, DamagedError)
+            partial.misfit = isinstance(fault, MisfitError)
         elif not self.options.dataset.traits.hourly:
             partial.content = f"{self.source.inflated_bytes}:{self.crc:x}:{self.opening}"
         partial.checksum = checksum

@@ -2,7 +2,7 @@
 
 import threading
 
-from tallyflow.errors import DamagedError, TallyError
+from tallyflow.errors import MisfitError, TallyError
 from tallyflow.partials import LISTED_REJECTS, Partial
 from tallyflow.reading.collector import PartWriter
 from tallyflow.reading.numbers import NumberReader
@@ -48,7 +48,7 @@ class RowSink:
             raise self.fault
         if self.mostly_rejects():
             first = self.partial.rejects[0]
-            raise DamagedError(
+            raise MisfitError(
                 f"{self.malformed:,} of {self.parsed_lines:,} lines are not format "
                 f"{self.query.dataset.format} (line {first.line:,}: {first.reason}: "
                 f"{first.text[:80]!r}). Check the dataset's format."

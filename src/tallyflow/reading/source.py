@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from isal import isal_zlib
 from xopen import xopen, zstd  # type: ignore[attr-defined]
 
-from tallyflow.errors import DamagedError, UnavailableError
+from tallyflow.errors import DamagedError, MisfitError, UnavailableError
 from tallyflow.inputs import InputFile
 
 CORRUPT: tuple[Any, ...] = (
@@ -95,8 +95,8 @@ def as_utf8(chunks: Iterable[bytes], encoding: str, source: Source) -> Iterator[
             raise wrong_encoding(encoding, getattr(error, "reason", str(error))) from None
 
 
-def wrong_encoding(encoding: str, detail: str) -> DamagedError:
-    return DamagedError(
+def wrong_encoding(encoding: str, detail: str) -> MisfitError:
+    return MisfitError(
         f"not {encoding} text ({detail}). Set the dataset's encoding, such as cp1252 or utf-16; "
         "save a spreadsheet as CSV, and unpack a zip or tar archive."
     )

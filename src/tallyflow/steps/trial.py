@@ -111,12 +111,8 @@ class Trial:
         problems = []
         for file, partial in results:
             limit = self.dataset.reject_limit
-            about_settings = not partial.damaged or "the dataset's" in partial.fault
-            if (
-                partial.fault
-                and about_settings
-                and not (partial.damaged and self.dataset.on_damaged == "skip")
-            ):
+            misfit = partial.misfit and self.dataset.on_damaged != "skip"
+            if misfit or (partial.fault and not partial.damaged):
                 problems.append(f"{self.name}: {file.path}: {partial.fault}")
             elif limit is not None and partial.rejected > max(limit, 10, partial.read / 2):
                 problems.append(
