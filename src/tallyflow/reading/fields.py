@@ -4,7 +4,8 @@ Only the columns that a job asks for are ever built, yet the width of every reco
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,21 @@ from tallyflow.reading.blocks import CR, LF, Block, Mask, Offsets
 
 INLINE = 12  # an Arrow view holds up to this many bytes itself, and otherwise points to them
 LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+FILTERED_SIZES = range(1 << 17, 9 << 18)  # of the blocks that `offsets_of` gives to Polars
+
+
+def offsets_of(mask: Mask) -> NDArray[np.integer[Any]]:
+    """`np.flatnonzero` in half the time: Polars filters by a word of 64 bits at once."""
+    if len(mask) not in FILTERED_SIZES:
+        return np.flatnonzero(mask)
+    bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
+    wanted = pl.Series(pa.Array.from_buffers(pa.bool_(), len(mask), [None, bits]))
+    return _all_offsets().head(len(mask)).filter(wanted).to_numpy()
+
+
+@cache
+def _all_offsets() -> pl.Series:
+    return pl.Series(np.arange(FILTERED_SIZES.stop, dtype=np.uint32))
 
 
 def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = False) -> pl.Series:
@@ -71,7 +87,7 @@ class Fields:
     """Records of a block. A field lies between two neighbouring entries of `delimiters`."""
 
     block: Block
-    delimiters: Offsets
+    delimiters: NDArray[np.integer[Any]]
     starts: Offsets  # of each record, in bytes
     ends: Offsets
     width: int = 0  # set where every record of the block has it, so that slices serve as indexes
@@ -89,11 +105,12 @@ class Fields:
                 mask |= block.line_ends
             if block.has_cr:
                 mask |= array == CR
-        delimiters = np.flatnonzero(mask)
+        delimiters = offsets_of(mask)
         if not block.has_cr and lines * usual_width == len(delimiters):
-            ends = delimiters[usual_width - 1 :: usual_width].copy()
+            ends = delimiters[usual_width - 1 :: usual_width].astype(np.int64)
             if (array.take(ends) == LF).all():
                 return cls(block, delimiters, _after(ends), ends, usual_width)
+        delimiters = delimiters.astype(np.int64, copy=False)
         last = np.flatnonzero(array.take(delimiters) != (ord(separator) if separator else 0))
         ends = delimiters.take(last)
         fields = cls(block, delimiters, _after(ends), ends, 0, last, np.diff(last, prepend=-1))
@@ -120,11 +137,12 @@ class Fields:
         """Where field number `field` starts and ends in each record; negative counts from the end."""
         if self.last is None or self.widths is None:
             field %= self.width
-            ends = self.delimiters[field :: self.width]
-            return self.delimiters[field - 1 :: self.width] + 1 if field else self.starts, ends
-        index = self.last + 1 + field - (self.widths if field >= 0 else 0)
-        starts = self.delimiters.take(index - 1) + 1 if field else self.starts
-        return starts, self.delimiters.take(index)
+            before, after = (self.delimiters[n :: self.width] for n in (field - 1, field))
+        else:
+            index = self.last + 1 + field - (self.widths if field >= 0 else 0)
+            before, after = self.delimiters.take(index - 1), self.delimiters.take(index)
+        starts = np.add(before, 1, dtype=np.int64) if field else self.starts
+        return starts, after.astype(np.int64, copy=False)
 
     def text(self, field: int) -> pl.Series:
         return spans_as_text(self.block.data, *self.span(field))
