@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-from stringzilla import Str
+import stringzilla
 
 from tallyflow.reading.blocks import LF, Block, Mask, Offsets, refuse_long_line
 from tallyflow.reading.fields import Fields, spans_as_text
@@ -14,6 +14,12 @@ MOST_LITERALS = 16
 SHORTEST_LITERAL = 3
 DENSE = 500  # past this many hits in a block, a column-wise search is quicker
 BATCH_BYTES = 2 << 20
+AVX512 = {"skylake", "icelake"}
+
+# On many Xeons AVX-512 lowers the clock, and inflating then loses ten times what the search gains.
+stringzilla.reset_capabilities(
+    [each for each in stringzilla.__capabilities__ if each not in AVX512]
+)
 
 
 def searchable(text: str) -> bytes:
@@ -83,7 +89,7 @@ class Sieve:
         self.seen += int(np.count_nonzero(ends[at:end]))
 
     def _lines_with_hits(self, chunk: bytes, begin: int, end: int) -> list[int] | None:
-        text, starts = Str(chunk), set()
+        text, starts = stringzilla.Str(chunk), set()
         for literal in self.literals:
             hit = text.find(literal, begin, end)
             while hit >= 0:
