@@ -151,7 +151,7 @@ class WikipediaParser(LineParser):
 
     def _row_hours(self, lines: Fields) -> tuple[pl.Series, Mask]:
         """Each row's hour from its `20081104 110000`, and which rows have none."""
-        stamps = words_at(lines.block.data, lines.starts, 2)
+        stamps = words_at(lines.block.data, lines.starts)
         day, clock = stamps.T
         # Neighbouring rows mostly share a stamp, so each run of them is worked out once.
         changes = np.ones(len(day), bool)

@@ -15,8 +15,11 @@ from numpy.typing import NDArray
 from tallyflow.reading.blocks import CR, LF, Block, Mask, Offsets
 
 INLINE = 12  # an Arrow view holds up to this many bytes itself, and otherwise points to them
-LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
-FILTERED_SIZES = range(1 << 17, 9 << 18)  # of the blocks that `offsets_of` gives to Polars
+# Which bytes of a view hold text, for each length up to INLINE and for any longer one.
+TEXT_BYTES = np.array(
+    [[255 * (4 <= at < 4 + held) for at in range(16)] for held in (*range(INLINE + 1), 4)], np.uint8
+).view(np.uint64)
+FILTERED_SIZES = range(1 << 17, 13 << 18)  # of the blocks that `offsets_of` gives to Polars
 
 
 def offsets_of(mask: Mask) -> NDArray[np.integer[Any]]:
@@ -36,48 +39,43 @@ def _all_offsets() -> pl.Series:
 def spans_as_text(data: bytes, starts: Offsets, ends: Offsets, binary: bool = False) -> pl.Series:
     """The ascending byte spans of `data` as a column. Text must be valid UTF-8.
 
-    Builds Arrow views, Polars' own form of text, so nothing is copied or converted. A view is two
-    words: the length and 4 bytes of text, then either 8 more bytes or the offset in `data`.
+    Builds Arrow views, Polars' own form of text, so nothing is copied or converted. A view has 16
+    bytes: 4 for the length and 4 of text, then either 8 more of text or the offset in `data`.
     """
     if not len(starts):
         return pl.Series(dtype=pl.Binary if binary else pl.String)
     lengths = ends - starts
-    longest = lengths.max()
-    words = words_at(data, starts, 1 if longest <= 8 else 2)
-    opening = words[:, 0] & LOW_BYTES.take(lengths, mode="clip")
-    second = opening >> 32
-    if longest > 8:
-        second |= (words[:, 1] & LOW_BYTES.take(lengths - 8, mode="clip")) << 32
-    if longest > INLINE:
-        long = np.flatnonzero(lengths > INLINE)
-        second[long] = starts[long] << 32
-    opening <<= 32
-    opening |= lengths.view(np.uint64)
-    views = np.empty((len(starts), 2), np.uint64)
-    views[:, 0], views[:, 1] = opening, second
-    buffers = [None, pa.py_buffer(views), *[pa.py_buffer(data)] * int(longest > INLINE)]
+    views = words_at(data, starts - 4)
+    views &= TEXT_BYTES.take(lengths, axis=0, mode="clip")
+    quarters = views.view(np.uint32)
+    quarters[:, 0] = lengths
+    buffers = [None, pa.py_buffer(views)]
+    if lengths.max() > INLINE:
+        quarters[:, 3] |= starts.astype(np.uint32) * (lengths > INLINE)
+        buffers.append(pa.py_buffer(data))
     kind = pa.binary_view() if binary else pa.string_view()
     return pl.Series(pa.Array.from_buffers(kind, len(starts), buffers))
 
 
-def words_at(data: bytes, offsets: Offsets, count: int) -> NDArray[np.uint64]:
-    """`count` words of 8 bytes at each ascending offset, with zeros past the end of `data`."""
-    size = 8 * count
-    data = data.ljust(size, b"\0")
-    windows = np.ndarray((len(data) - size + 1,), f"V{size}", data, strides=(1,))
-    words = windows[np.minimum(offsets, len(windows) - 1)]
-    for n in range(np.searchsorted(offsets, len(windows)), len(offsets)):
-        words[n] = data[offsets[n] :].ljust(size, b"\0")
-    return words.view(np.uint64).reshape(-1, count)
+def words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
+    """Two words of 8 bytes at each ascending offset, with zeros beyond either end of `data`."""
+    data = data.ljust(16, b"\0")
+    windows = np.ndarray((len(data) - 15,), "V16", data, strides=(1,))
+    words = windows[offsets.clip(0, len(windows) - 1)]
+    first, beyond = np.searchsorted(offsets, (0, len(windows)))
+    for n in range(first):
+        words[n] = data[: offsets[n] + 16].rjust(16, b"\0")
+    for n in range(beyond, len(offsets)):
+        words[n] = data[offsets[n] :].ljust(16, b"\0")
+    return words.view(np.uint64).reshape(-1, 2)
 
 
 def is_utf8(data: bytes) -> bool:
     if np.frombuffer(data, np.uint8).max(initial=0) < 0x80:  # isascii would hold up other threads
         return True
-    buffers = [None, pa.py_buffer(np.array([0, len(data)], np.int64)), pa.py_buffer(data)]
     try:
-        pa.Array.from_buffers(pa.large_string(), 1, buffers).validate(full=True)
-    except pa.ArrowInvalid:
+        spans_as_text(data, np.array([0]), np.array([len(data)]), binary=True).cast(pl.String)
+    except pl.exceptions.PolarsError:
         return False
     return True
 

@@ -55,6 +55,7 @@ class CollisionsCollector(Collector):
             frame.to_arrow(compat_level=pl.CompatLevel.newest()),
             target,
             row_group_size=ROW_GROUP,
+            write_batch_size=ROW_GROUP,
             compression="lz4",
             use_dictionary=False,
             write_statistics=["bucket"],
