@@ -61,7 +61,7 @@ def words_at(data: bytes, offsets: Offsets) -> NDArray[np.uint64]:
     """Two words of 8 bytes at each ascending offset, with zeros beyond either end of `data`."""
     data = data.ljust(16, b"\0")
     windows = np.ndarray((len(data) - 15,), "V16", data, strides=(1,))
-    words = windows[offsets.clip(0, len(windows) - 1)]
+    words: NDArray[Any] = windows[offsets.clip(0, len(windows) - 1)]
     first, beyond = np.searchsorted(offsets, (0, len(windows)))
     for n in range(first):
         words[n] = data[: offsets[n] + 16].rjust(16, b"\0")
