@@ -26,6 +26,7 @@ SAVED_AS = {
     "trailing in rows only": "region,amount\nNA,1,\nEU,1234.50,\nNA,2.25,\n",
     "trailing in header only": "region,amount,\nNA,1\nEU,1234.50\nNA,2.25\n",
     "a space after each separator": "amount, region\n1, NA\n1234.50, EU\n2.25, NA\n",
+    "a space, but not before quotes": 'amount, region\n1, NA\n1234.50,"EU"\n2.25, NA\n',
     "index column": ",region,amount\n0,NA,1\n1,EU,1234.50\n2,NA,2.25\n",
     "quoted newlines": 'region,note,amount\nNA,"a\nEU,b,9\n",1\nEU,"""",1234.50\nNA,,2.25\n',
 }  # fmt: skip

@@ -78,10 +78,20 @@ def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout
     header, rows = readings[dialect][index], readings[dialect][index + 1 :]
     names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
     line = data[header.start : header.end].rstrip(b"\r\n")
-    later_cells = [cell for row in (header, *rows) for cell in row.cells[1:] if cell]
+    later_cells = [cell for cell in header.cells[1:] if cell]
+    # No space can stand before an opening quote, so a quoted cell is no evidence against one.
+    later_cells += [c for row in rows for c in _bare_cells(dialect, data[row.start : row.end], row)]
     spaced = all(cell.startswith(" ") for cell in later_cells)
     offset = min(header.end, len(head.data))
     return Layout(dialect, names, width, offset, line, data[: header.start], spaced)
+
+
+def _bare_cells(dialect: Dialect, text: bytes, row: Record) -> Iterator[str]:
+    """The row's filled cells after the first, but for those in quotes."""
+    q = dialect.quote
+    for cell in row.cells[1:]:
+        if cell and not (q and dialect.separator + q + cell.encode().replace(q, q * 2) + q in text):
+            yield cell
 
 
 def _records(dialect: Dialect, data: bytes, at: int) -> Iterator[Record]:
