@@ -43,6 +43,7 @@ jobs:
     dataset: people
     same: [first, last]
     by: [region]
+    engine: local  # Spark would double the time of the demo; `spark` gives the same files
   demo_words:
     kind: mapreduce
     dataset: books
