@@ -33,7 +33,7 @@ class Layout:
     offset: int
     header: bytes = b""
     above: bytes = b""
-    spaced: bool = False  # the separator is followed by a space, in the header and in every row
+    spaced: bool = False  # a space follows the separator, in the header and before each bare cell
 
 
 def first_rows(dataset: Dataset, head: Head) -> list[list[str]]:

@@ -30,7 +30,7 @@ from tallyflow.reading.row_sink import RowSink
 from tallyflow.reading.sieve import Sieve
 from tallyflow.reading.source import Source, as_utf8
 
-PARSED_CHUNK = 3 << 20  # large enough to repay each call into Polars
+PARSED_CHUNK = 3 << 20  # repays each call into Polars; keep it within fields.FILTERED_SIZES
 SIEVED_CHUNK = 1 << 20  # small enough to stay in the processor's cache
 
 Work = tuple[int, Block, list[RowSink]]
