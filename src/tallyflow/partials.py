@@ -35,12 +35,16 @@ class Partial:
     file_id: str
     run_id: str
     read: int = 0
+    parsed: int = 0  # fewer than were read, under the literal shortcut
     matched: int = 0
     rejected: int = 0
     empty: int = 0
     unkeyed: int = 0  # matching rows that lack a value which the job groups by
     rejects: list[Reject] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)  # the rows above the header
+    skipped: list[str] = field(default_factory=list)  # the first of the lines that are no rows
+    skipped_lines: int = 0
+    footer: bool | None = None  # whether what skip_footer left out looked like a footer
+    notes: list[str] = field(default_factory=list)  # shown to the user as warnings
     shortcut: bool = False
     hours: list[int] | None = None  # the first and last hour covered, in Unix seconds
     content: str = ""  # tells files with the same inflated bytes

@@ -1,6 +1,7 @@
 """A dataset: which files, and how to read them."""
 
 import codecs
+import math
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -10,7 +11,7 @@ from tallyflow.config.base import Columns, Model, Texts, fold, mistake
 from tallyflow.errors import nearest
 from tallyflow.formats import FORMATS, Format, FormatName
 
-CSV_KEYS = ("columns", "separator", "quote", "skip_rows", "count_total_row")
+CSV_KEYS = ("columns", "separator", "quote", "skip_rows", "skip_footer", "count_total_row")
 
 
 class TimeColumn(Model):
@@ -45,8 +46,10 @@ class Dataset(Model):
     """csv: the quote character; `null` for none."""
     skip_rows: NonNegativeInt | None = None
     """csv: the number of lines above the header. Default: found for each file."""
+    skip_footer: NonNegativeInt = 0
+    """csv: the number of rows to leave out at each file's end, rows of empty cells aside."""
     count_total_row: bool = False
-    """csv: a last row such as `Total,,1234` is data. Otherwise a job that would count it fails."""
+    """csv: last rows that look like a total or a footer are data. Otherwise a job that would count them fails."""
     encoding: str = "utf-8"
     """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
     decimal: Literal[".", ","] | None = None
@@ -62,7 +65,7 @@ class Dataset(Model):
     derive: dict[str, str] = {}
     """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
-    """How many rejects a job allows over all files. Default: 0 for csv, otherwise unlimited."""
+    """How many rejects a job allows over all files. Default: 0 for csv, otherwise ten or 1% of the parsed lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
     manifest: str | None = None
@@ -127,6 +130,11 @@ class Dataset(Model):
         if self.max_rejects is None:
             return 0 if self.format == "csv" else None
         return None if self.max_rejects == "unlimited" else self.max_rejects
+
+    def allowed_rejects(self, parsed_lines: int) -> float:
+        if self.reject_limit is not None:
+            return self.reject_limit
+        return math.inf if self.max_rejects == "unlimited" else max(10, parsed_lines // 100)
 
     @property
     def decimal_mark(self) -> str | None:

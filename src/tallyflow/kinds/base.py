@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from tallyflow.results.merging import Merging
 
 Misfits = Iterator[tuple[str, str]]
+# A dataset's settings that change no partial, or of which only a part does.
+NOT_READING = {
+    *("files", "exclude", "stage", "ctime", "manifest", "on_damaged", "max_rejects"),
+    *("time", "derive"),
+}
 
 
 class Job(Model):
@@ -126,8 +131,8 @@ class RowJob(ScanJob):
         return [c.in_file for top in self.where.values() for c in top.nested() if c.in_file]
 
     def reading(self, dataset: Dataset) -> dict[str, Any]:
-        keys = {"format", "columns", "separator", "quote", "skip_rows", "encoding", "stamp"}
-        settings = dataset.model_dump(include=keys | {"decimal", "thousands", "count_total_row"})
+        # Listing what is left out means that a new setting is covered unasked.
+        settings = dataset.model_dump(exclude=NOT_READING)
         if dataset.time:
             settings["time"] = self.uses_time(dataset) and [
                 dataset.time.column,
@@ -140,6 +145,7 @@ class RowJob(ScanJob):
             "named": self.columns_by_key(),
             "derive": self.derives(dataset),
             "timed": self.uses_time(dataset),
+            "keyed_by_time": self.period() is not None,
             "zone": self.timezone if zoned else None,
             "shortcut": self.takes_shortcut(dataset),
         }

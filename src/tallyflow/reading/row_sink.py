@@ -17,6 +17,7 @@ class RowSink:
     def __init__(self, query: Query, parser: Parser, writer: PartWriter, partial: Partial) -> None:
         self.query, self.parser, self.writer, self.partial = query, parser, writer, partial
         partial.skipped = list(parser.skipped)
+        partial.skipped_lines = len(parser.skipped)
         partial.hours = list(parser.hours) if parser.hours else None
         self.readers: dict[str, NumberReader] = {}
         self.lock = threading.Lock()
@@ -72,6 +73,7 @@ class RowSink:
             self.parsed_lines += parsed.read
             self.malformed += parsed.rejections.count
             partial.read += parsed.read + parsed.block.unparsed
+            partial.parsed += parsed.read
             partial.empty += parsed.empty
             partial.matched += len(rows) + rows.unkeyed
             partial.unkeyed += rows.unkeyed

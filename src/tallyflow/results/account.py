@@ -37,7 +37,8 @@ def account_for(ledger: Ledger | None, folder: Path) -> dict[str, Any]:
         "damaged": damaged,
         "duplicates": _duplicates(ledger) if ledger else {},
     }
-    summary["rows"]["skipped"] = sum(len(partial.skipped) for partial in good)
+    summary["rows"]["skipped"] = sum(partial.skipped_lines for partial in good)
+    summary["notes"] = [f"{file.path}: {note}" for file, p in entries for note in p.notes][:100]
     if summary["shortcut"]:
         summary["note"] = (
             "Only each file's head and the lines that hold the text in `where` were parsed; "
@@ -98,7 +99,7 @@ def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
         detail = partial.fault or (f"same as {original}" if original else "")
         if partial.skipped and not detail:
             detail = "skipped: " + " | ".join(partial.skipped)
-        counts = [partial.read, partial.matched, partial.rejected, len(partial.skipped)]
+        counts = [partial.read, partial.matched, partial.rejected, partial.skipped_lines]
         rows.append([file.path, file.size, *counts, " ".join(states) or "ok", detail])
     for state in ("missing", "unread"):
         rows += [

@@ -32,7 +32,7 @@ def warnings(summary: dict[str, Any]) -> list[str]:
         among = " among the parsed lines" if summary["shortcut"] else ""
         found.append(f"{counted(rows['rejected'], 'reject')}{among}; see rejects.csv.")
     if rows["skipped"]:
-        found.append(f"Skipped {counted(rows['skipped'], 'line')} above the header; see files.csv.")
+        found.append(f"Skipped {counted(rows['skipped'], 'line')} that hold no row; see files.csv.")
     if rows["unkeyed"]:
         found.append(
             f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."
@@ -47,7 +47,7 @@ def warnings(summary: dict[str, Any]) -> list[str]:
         found.append(f"Duplicate files, each counted: {listed(twins)}.")
     if unread := summary.get("manifest", {}).get("unread"):
         found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
-    return found
+    return found + summary.get("notes", [])
 
 
 def closing_lines(plan: Plan) -> list[str]:

@@ -46,6 +46,7 @@ class Ledger:
         """Raise one error that names every fault which the settings do not allow."""
         faults = [(file, partial) for file, partial in self.entries if partial.fault]
         rejected = sum(partial.rejected for partial in self.good)
+        self._require_like_endings()
         if not faults and not rejected:
             return
         dataset = self.step.plan.config.dataset(self.dataset)
@@ -62,6 +63,15 @@ class Ledger:
             lines += self._too_many_rejects(rejected, dataset.reject_limit)
         if lines:
             raise TallyError("\n".join(lines))
+
+    def _require_like_endings(self) -> None:
+        """`skip_footer` must not take data from the files that have no footer."""
+        endings = {partial.footer: file.path for file, partial in reversed(self.entries)}
+        if True in endings and False in endings:
+            raise TallyError(
+                f"{self.job.name}: {endings[True]} ends in a footer, but {endings[False]} in an "
+                "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
+            )
 
     def _too_many_rejects(self, rejected: int, limit: int) -> list[str]:
         from tallyflow.results.tables import write_rejects
