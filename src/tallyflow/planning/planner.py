@@ -141,6 +141,7 @@ def _compare(plan: Plan, wanted: JobPlan, request: Request) -> None:
             "table" in plan.jobs[u].pending for u in wanted.upstream
         ),
         "a result or its stored state is missing": not is_current("table"),
+        "a result was edited": is_current("table") and _edited(wanted),
         "it was forced": request.everything,
     }
     wanted.reason = next((reason for reason, holds in reasons.items() if holds), "")
@@ -148,6 +149,13 @@ def _compare(plan: Plan, wanted: JobPlan, request: Request) -> None:
     if wanted.pending and not wanted.reason:
         failed = "check" in wanted.pending and summary.get("check", {}).get("passed") is False
         wanted.reason = "its check failed" if failed else f"its {wanted.pending[0]} changed"
+
+
+def _edited(job: JobPlan) -> bool:
+    contents = state.read_json(state.stamp_path(job.name, "contents"))
+    return not contents or any(
+        state.content_digest(job.folder / name) != digest for name, digest in contents.items()
+    )
 
 
 def _unread(plan: Plan, wanted: JobPlan, request: Request) -> list[InputFile]:

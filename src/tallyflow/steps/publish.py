@@ -31,5 +31,8 @@ def publish(step: Step) -> None:
             (job.folder / name).parent.mkdir(exist_ok=True)
             shutil.move(merged / name, job.folder / name)
     folder.write_summary(job.name, summary)
+    kept = [name for name in job.results if name != "summary.json"]
+    contents = {name: state.content_digest(job.folder / name) for name in kept}
+    state.write_json(state.stamp_path(job.name, "contents"), contents)
     if markers[-1]["lasting"]:
         state.write_json(state.stamp_path(job.name, "table"), job.digests["table"])
