@@ -1,5 +1,8 @@
 """The one-line forms. Each writes an ordinary config, and runs the one workflow."""
 
+import fcntl
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,6 +35,15 @@ def _run(config: Path, cores: int | None, profile: str | None, verbose: bool) ->
     if status := launch(config, flags, verbose):
         say(f"To change a setting, edit {config}, then: tallyflow run {config}")
         raise typer.Exit(status)
+
+
+@contextmanager
+def _in_turn() -> Iterator[None]:
+    """Commands that ask one question of different files share a config and a result."""
+    state.make_private(state.STATE)
+    with (state.STATE / "command.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -74,7 +86,7 @@ def count(
 
     A column given by number, from 1, means that the files have no header.
     """
-    with faults_as_messages():
+    with faults_as_messages(), _in_turn():
         job = _given(
             kind="tally",
             by=by,
@@ -130,7 +142,7 @@ def collisions(
         engine=engine,
         ignore_case=ignore_case,
     )
-    with faults_as_messages():
+    with faults_as_messages(), _in_turn():
         deliver.require_free(output)
         _run(
             write_config(
@@ -174,7 +186,7 @@ def mapreduce(
     if not update and not (mapper and reducer and files):
         raise typer.BadParameter("give --map, --reduce and files, or --update.")
     name, out = job_name("mapreduce", jobdir.resolve()), jobdir / "out"
-    with faults_as_messages():
+    with faults_as_messages(), _in_turn():
         dataset, job = {"files": list[str](), "format": "lines"}, {"kind": "mapreduce"}
         if update:
             dataset, job = _earlier_job(jobdir)
