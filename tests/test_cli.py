@@ -197,3 +197,29 @@ def test_the_wheel_holds_the_workflow(project, tmp_path):
     assert said.stdout.endswith("NA,2\n")
     project.cli("init", env=environment)
     assert f"{tmp_path}/site/tallyflow/workflow" in (project.path / "config.yaml").read_text()
+
+
+def test_two_counts_started_together_print_their_own_tables(project):
+    runs = {}
+    for key in "abc":
+        project.write(f"{key}.csv", f"k\n{key}\n")
+        command = [BIN / "tallyflow", "count", "--by", "k", f"{key}.csv"]
+        runs[key] = subprocess.Popen(command, cwd=project.path, stdout=subprocess.PIPE, text=True)
+    for key, run in runs.items():
+        assert run.communicate()[0] == f"k,rows\n{key},1\n"
+
+
+def test_rows_of_a_private_input_reach_no_file_that_others_can_read(project):
+    project.write("data/a.csv", "k,v\nSECRET,1\n").chmod(0o600)
+    project.configure({}, {"sum": ["v"]})
+    assert "SECRET" in project.cli("run", "trial").stderr
+    assert not any(b"SECRET" in p.read_bytes() for p in project.path.glob("logs/**/*.log"))
+    project.write("data/b.csv", "k,v\nSECRET\n").chmod(0o600)
+    assert "SECRET" in project.cli("run", status=1).stderr
+    for path in (p for p in project.path.rglob("*") if p.is_file() and "results" not in p.parts):
+        if all(
+            each.stat().st_mode & 0o044
+            for each in (path, *path.parents[:-1])
+            if each.is_relative_to(project.path)
+        ):
+            assert b"SECRET" not in path.read_bytes(), path

@@ -24,10 +24,11 @@ def printable(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def say(text: str) -> None:
+def say(text: str, logged: bool = True) -> None:
     # Control characters in data must not drive the terminal.
     text = CONTROL.sub(lambda found: repr(found[0])[1:-1], printable(text))
-    transcript.append(text)
+    if logged:
+        transcript.append(text)
     stream = terminal()
     stream.write(f"{CLEAR_LINE if stream.isatty() else ''}{text}\n")
     stream.flush()

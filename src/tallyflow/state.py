@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import stat
 import threading
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,14 @@ def digest(*values: object) -> str:
 def content_digest(path: str | Path, algorithm: str = "sha256") -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def make_private(folder: Path) -> None:
+    """Partials and error messages hold rows of the input. A group that may write here may look."""
+    folder.mkdir(parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid == os.getuid():
+        folder.chmod(status.st_mode & (0o7770 if status.st_mode & stat.S_IWGRP else 0o7700))
 
 
 def write_whole(path: Path, content: str | bytes | memoryview) -> None:

@@ -115,7 +115,8 @@ def _lock() -> bool:
     path = (state.STATE / "lock").resolve()
     if path in _locks:
         return False
-    path.parent.mkdir(exist_ok=True)
+    state.make_private(state.STATE)
+    state.make_private(state.LOGS)
     _locks[path] = path.open("a+")
     try:
         fcntl.flock(_locks[path], fcntl.LOCK_EX | fcntl.LOCK_NB)

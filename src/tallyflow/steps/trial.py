@@ -154,7 +154,7 @@ class Trial:
             warning = "Warning: none matched. Check `where`, unless matches are rare."
             say(f"{lead}: {matched:,} matched, such as:" if matched else f"{lead}. {warning}")
         for line in examples:
-            say(f"    {shorten(line, 100)}")
+            say(f"    {shorten(line, 100)}", logged=False)  # the input may be private
 
     def _forecast(self, good: list[Partial], seconds: float, bytes_read: float) -> None:
         plan, wanted = self.step.plan, self.step.plan.jobs[self.name]
