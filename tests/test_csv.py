@@ -73,7 +73,7 @@ def test_an_ambiguous_number_is_never_guessed(project, text, named, settings, to
 
 def test_a_total_row_is_never_counted_unasked(project):
     project.write("data/a.csv", SAVED_AS["plain"] + "Total,1237.75\n\n")
-    assert "where: {region: {not: 'Total'}}" in project.fails({}, TOTALS)
+    assert "skip_footer: 1" in project.fails({}, TOTALS)
     assert project.run({}, TOTALS | {"where": {"region": {"not": "Total"}}}).text() == CLEAN
     assert project.run({"count_total_row": True}, TOTALS).rows()[-1] == ["Total", "1", "1237.75"]
 
@@ -111,7 +111,7 @@ def test_timestamps(project, value, pattern):
 def test_every_reject_has_its_true_line_and_reason(project):
     rows = ["Title", "k,v,day", '"two\r\nlines",1,2024-01-01', "short,1", "long,1,2024-01-01,x", '"open,1,2024-01-01',
             "good,2,2024-01-01", '"open,1,2024-01-01', '5" disk,1,2024-01-01', "a,NaN,2024-01-01", "a,1,2024-02-30",
-            "k,v,day", "good,4,2024-01-01", 'last,1,"open']  # fmt: skip
+            "x,1,2024-01-01,", "good,4,2024-01-01", 'last,1,"open']  # fmt: skip
     project.write("data/a.csv", "\r\n".join(rows))
     job = {"sum": ["v"], "every": "month"}
     assert "j: data/a.csv, line 5: 2 fields, expected 3" in project.fails({"time": "day"}, job)
@@ -119,7 +119,7 @@ def test_every_reject_has_its_true_line_and_reason(project):
     project.run({"time": "day", "max_rejects": 9}, job)
     assert project.rows()[0][1:] == ["3", "7"]
     reasons = {5: "2 fields", 6: "4 fields", 7: "stray", 9: "stray", 10: "stray", 11: "not a number",
-               12: "not an ISO date", 13: "repeats the header", 15: "stray"}  # fmt: skip
+               12: "not an ISO date", 13: "4 fields", 15: "stray"}  # fmt: skip
     found = {int(line): reason for _, line, reason, _ in project.rows("rejects.csv")}
     assert found.keys() == reasons.keys() and all(reasons[line] in found[line] for line in found)
     counts = project.summary()["rows"]
@@ -201,14 +201,11 @@ def test_real_election_results(project, real_data):
 
 def test_real_payments(project, real_data):
     time = {"column": "Payment Date", "format": "%d/%m/%Y"}
-    project.run(
-        {"files": f"{real_data}/csv/airedale.csv", "time": time},
-        {"sum": ["Amount"], "every": "month"},
-    )
-    assert [(month[:7], total) for month, _, total in project.rows()] == [
-        ("", "0"),
-        ("2010-07", "1438056.25"),
-    ]
+    dataset = {"files": f"{real_data}/csv/airedale.csv", "time": time}
+    job = {"sum": ["Amount"], "every": "month"}
+    assert "skip_footer: 1" in project.fails(dataset, job)
+    project.run(dataset | {"skip_footer": 1}, job)
+    assert [(month[:7], total) for month, _, total in project.rows()] == [("2010-07", "1438056.25")]
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -216,7 +213,7 @@ def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, 
     rng = random.Random(seed)
     monkeypatch.setattr(file_scan, "PARSED_CHUNK", rng.choice([17, 64, 300, 10**6]))
     monkeypatch.setattr(engine, "SHARED_FROM", 0)
-    monkeypatch.setattr(Collector, "batch_rows", rng.choice([7, 10**6]))
+    monkeypatch.setattr(Collector, "batch_rows", rng.choice([1, 2, 7, 10**6]))
     letters = ["a", "b", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "é", "long enough text"]
     keys = ["k" + "".join(rng.choices(letters, k=rng.randrange(4))) for _ in range(6)]
     table = []
@@ -242,6 +239,7 @@ def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, 
     jobs = {
         "j": {"by": ["key"], "sum": ["value"], "max": ["value"]},
         "rows": {"kind": "rows", "select": ["key", "note"]},
+        "whole": {"kind": "rows"},
     }
     project.run(jobs=jobs, threads=rng.choice([1, 3]))
     groups = {key: [Fraction(v) for k, v, _ in table if k == key] for key, _, _ in table}
@@ -249,3 +247,5 @@ def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, 
         key: (len(values), sum(values), max(values)) for key, values in groups.items()
     }
     assert project.rows(job="rows") == [[key, note] for key, _, note in table]
+    whole = csv.DictReader(io.StringIO(project.text(job="whole"), newline=""))
+    assert [[r["Key"], r["value"].lstrip("'").replace(",", "."), r["note"]] for r in whole] == table

@@ -127,6 +127,21 @@ def test_any_bytes_give_rows_or_a_message():
                 assert sum(block.read + block.empty for block in blocks) == len(lines), data
 
 
+def test_every_well_written_number_is_read():
+    for rng in rounds(150):
+        mark = rng.choice(".,")
+        group = rng.choice(["", " ", "'", "," if mark == "." else "."])
+        texts, wanted = [], []
+        for _ in range(3):
+            whole, places = rng.randrange(10 ** rng.randint(1, 15)), rng.randrange(6)
+            part, sign = rng.randrange(10**places), rng.choice([1, -1])
+            text = f"{whole:,}".replace(",", group) + (f"{mark}{part:0{places}}" if places else "")
+            texts.append(text if sign > 0 else rng.choice(["-{}", "({})", "{}-"]).format(text))
+            wanted.append(sign * (whole + Fraction(part, 10**places)))
+        values = NumberReader("c", mark, None, False).read(pl.Series(texts)).values
+        assert list(map(Fraction, values)) == wanted, texts
+
+
 def test_a_number_is_read_exactly_or_not_at_all():
     for rng in rounds(150):
         texts = [

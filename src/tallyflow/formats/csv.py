@@ -1,6 +1,6 @@
 """CSV as people save it. Every row is checked: its quoting, its width and its encoding."""
 
-import re
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,25 +9,24 @@ import polars as pl
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError
+from tallyflow.errors import DamagedError, TallyError, shorten
+from tallyflow.formats.csv_footer import TAIL_ROWS
 from tallyflow.formats.csv_layout import Layout, find_layout
+from tallyflow.formats.csv_suspects import NUL_BLOCK, RULE_MARKS, Verdict
 from tallyflow.partials import LISTED_REJECTS, Reject
 from tallyflow.reading.blocks import Block, Cut, Head, Mask, Rejections, shown
 from tallyflow.reading.fields import Fields, is_utf8, spans_as_text
 from tallyflow.reading.parser import Needs, Parsed, Parser
 from tallyflow.reading.source import wrong_encoding
 
-TOTAL = re.compile(r"(grand )?total[se]?:?|sum:?|summe:?|(ins)?gesamt:?|totaal:?", re.IGNORECASE)
-FIGURE = re.compile(r"[\d\s.,'()+-]+")
-
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
     layout = find_layout(dataset, head, needs.columns)
     top = head.data[: layout.offset]
-    _require_utf8(Block(top, cr_ends_lines=True))
-    folded = list(map(fold, layout.names))
+    _require_text(Block(top, cr_ends_lines=True))
+    folded = Counter(map(fold, layout.names))
     for name in layout.names if needs.all_columns else needs.columns:
-        if folded.count(fold(name)) > 1:
+        if folded[fold(name)] > 1:
             raise TallyError(
                 f"has two columns named {name!r}. Name them with columns and skip_rows."
             )
@@ -41,7 +40,13 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
     )
 
 
-def _require_utf8(block: Block) -> None:
+def _require_text(block: Block) -> None:
+    if b"\0" in block.data and (nuls := NUL_BLOCK.search(block.data)):
+        (line,) = block.lines_at(np.array([nuls.start()]))
+        raise DamagedError(
+            f"line {line:,} holds NUL bytes in place of text, as a crash or a broken copy leaves "
+            "them, so rows may be lost. Fetch the file again."
+        )
     if not is_utf8(block.data):
         try:
             block.data.decode()
@@ -59,12 +64,21 @@ class CsvParser(Parser):
         return self.layout.dialect.cut
 
     def parse(self, block: Block) -> Parsed:
-        _require_utf8(block)
         width, rejections = self.layout.width, _stray_quotes(block)
-        rows = Fields.split(block, self.layout.dialect.separator, width)
-        total = len(rows)
-        rows, repeats = self._without_blanks(rows)
-        read = len(rows) + len(block.strays)
+        rows, empty = self._records(block)
+        verdicts = self._verdicts(rows)
+        skipped = []
+        for start, (end, verdict) in verdicts.items():
+            text = shown(block.data[start:end])
+            if verdict.action == "skip":
+                skipped.append(text)
+            elif verdict.action == "error":
+                (line,) = block.lines_at(np.array([start]))
+                raise TallyError(f"line {line:,} ({shorten(text, 60)!r}) {verdict.reason}")
+        if skipped:
+            skips = [start for start, (_, verdict) in verdicts.items() if verdict.action == "skip"]
+            rows = rows.only(~np.isin(rows.starts, skips))
+        read, last_records = len(rows) + len(block.strays), _last_records(rows, TAIL_ROWS)
 
         def without(bad: Mask, reason: str) -> Fields:
             counts = rows.field_counts()[bad]
@@ -72,8 +86,9 @@ class CsvParser(Parser):
             rejections.add(block, starts, ends, lambda n: reason.format(counts[n]))
             return rows.only(~bad)
 
-        if repeats is not None:
-            rows = without(repeats, "repeats the header")
+        for reason in {each.reason for _, each in verdicts.values() if each.action == "reject"}:
+            starts = [start for start, (_, each) in verdicts.items() if each.reason == reason]
+            rows = without(np.isin(rows.starts, starts), reason)
         if not rows.width:
             rows = without(rows.field_counts() != width, f"{{}} fields, expected {width}")
         for surplus in range(len(self.columns), width):
@@ -88,16 +103,88 @@ class CsvParser(Parser):
                 else cells
             )
 
-        parsed = Parsed(block, column, rows.starts, rows.ends, read, total - read, rejections)
-        if len(rows):
-            parsed.total = self._total_label(block.data[rows.starts[-1] : rows.ends[-1]])
-        return parsed
+        return Parsed(
+            block, column, rows.starts, rows.ends, read, empty, rejections, skipped, last_records
+        )
 
-    def _total_label(self, record: bytes) -> tuple[str, str] | None:
-        cells = zip(self.columns, self.layout.dialect.cells(record), strict=False)
-        filled = [(name, cell) for name, cell in cells if cell.strip()]
-        figures = len(filled) > 1 and all(FIGURE.fullmatch(cell) for _, cell in filled[1:])
-        return filled[0] if figures and TOTAL.fullmatch(filled[0][1].strip()) else None
+    def last_records(self, block: Block, count: int) -> list[tuple[int, bytes]]:
+        """The offsets and texts of the last rows and rejects."""
+        return _last_records(self._rows(block), count)
+
+    def column_at(self, block: Block, position: int) -> pl.Series:
+        rows = self._rows(block)
+        return self._cells(rows.only(rows.field_counts() == self.layout.width), position)
+
+    def _rows(self, block: Block) -> Fields:
+        rows = self._records(block)[0]
+        skips = [at for at, (_, each) in self._verdicts(rows).items() if each.action == "skip"]
+        return rows.only(~np.isin(rows.starts, skips))
+
+    def _records(self, block: Block) -> tuple[Fields, int]:
+        """The records that are not blank, and the number of the others."""
+        _require_text(block)
+        every = Fields.split(block, self.layout.dialect.separator, self.layout.width)
+        rows = self._without_blanks(every)
+        return rows, len(every) - len(rows)
+
+    def _verdicts(self, rows: Fields) -> dict[int, tuple[int, Verdict]]:
+        """The end of each suspect record, and the verdict on it, by its start."""
+        dialect, judge, data = self.layout.dialect, self.layout.judge, rows.block.data
+        found = {}
+        for start, end in self._like_headers_or_rules(rows):
+            found[start] = end, judge.record(dialect.cells(data[start:end]))
+        for start, end in self._like_several_rows(rows):
+            text = data[start:end].decode()
+            verdict = judge.quoted_lines(text, dialect.separator.decode(), dialect.quote.decode())
+            if verdict.action != "row":
+                found[start] = end, verdict
+        return found
+
+    def _like_headers_or_rules(self, rows: Fields) -> list[tuple[int, int]]:
+        dialect, array = self.layout.dialect, rows.block.array
+        first = array.take(rows.starts)
+        if dialect.quote and rows.block.delimiters is not None:
+            first = array.take(rows.starts + (first == ord(dialect.quote)))
+        suspect = self._telltale_bytes.take(first)
+        if not suspect.any():
+            return []
+        rows, padding = rows.only(suspect), " \t" + dialect.quote.decode()
+
+        def telltale(rows: Fields, field: int) -> Mask:
+            cells = rows.text(field).str.strip_chars(padding).str.to_lowercase()
+            return cells.is_in(self._telltales).to_numpy()
+
+        marks = RULE_MARKS + padding + dialect.separator.decode()
+        suspect = (rows.records().str.strip_chars_start(marks) == "").to_numpy(writable=True)
+        named = np.array(telltale(rows, 0))
+        if (wide := named & (rows.field_counts() > 1)).any():
+            named[wide] = telltale(rows.only(wide), 1) | telltale(rows.only(wide), -1)
+        return _spans(rows.only(suspect | named))
+
+    def _like_several_rows(self, rows: Fields) -> list[tuple[int, int]]:
+        block, gaps = rows.block, self.layout.width - 1
+        if block.delimiters is None or not gaps or block.lines <= len(rows) or not len(rows):
+            return []
+        records, separator = rows.records(), self.layout.dialect.separator.decode()
+        count = records.str.count_matches(separator, literal=True)
+        suspect = (count > gaps) & (count % gaps == 0) & records.str.contains("[\r\n]")
+        return _spans(rows.only(suspect.to_numpy()))
+
+    @cached_property
+    def _telltales(self) -> list[str]:
+        """With the names as written, since Polars lowers where `fold` folds."""
+        written = (name.strip().lower() for name in self.columns)
+        return [*self.layout.judge.telltales, *written, ""]
+
+    @cached_property
+    def _telltale_bytes(self) -> Mask:
+        """What a suspect record can start with."""
+        starts = "".join(name[:1] for name in self._telltales) + RULE_MARKS
+        if "" in self.layout.judge.telltales:
+            starts += self.layout.dialect.separator.decode() + self.layout.dialect.quote.decode()
+        table = np.zeros(256, np.bool_)
+        table[[letter.encode()[0] for letter in set(starts + starts.upper())]] = True
+        return table
 
     @cached_property
     def _positions(self) -> dict[str, int]:
@@ -114,9 +201,9 @@ class CsvParser(Parser):
             return cells.str.replace_all(quote * 2, quote, literal=True)
         return cells
 
-    def _without_blanks(self, rows: Fields) -> tuple[Fields, Mask | None]:
-        """`rows` without those of empty cells only, and which of the rest repeat the header."""
-        dialect, header = self.layout.dialect, self.layout.header
+    def _without_blanks(self, rows: Fields) -> Fields:
+        """`rows` without those of empty cells only."""
+        dialect = self.layout.dialect
         first = rows.block.array.take(rows.starts)
         suspect = (first <= ord(" ")) | (first == ord(dialect.separator))
         if rows.block.delimiters is not None:
@@ -129,13 +216,18 @@ class CsvParser(Parser):
             cell = f"(?:[ \\t]*|{q}{q})"
             blank = rows.only(suspect).records().str.contains(f"^{cell}(?:{s}{cell})*$")
             suspect[suspect] = blank.to_numpy()
-            rows, first = rows.only(~suspect), first[~suspect]
-        if self.layout.width == 1 or not header:
-            return rows, None
-        repeats = (first == header[0]) & (rows.ends - rows.starts == len(header))
-        if repeats.any():
-            repeats[repeats] = (rows.only(repeats).records() == header.decode()).to_numpy()
-        return rows, repeats if repeats.any() else None
+            rows = rows.only(~suspect)
+        return rows
+
+
+def _spans(rows: Fields) -> list[tuple[int, int]]:
+    return list(zip(rows.starts.tolist(), rows.ends.tolist(), strict=True))
+
+
+def _last_records(rows: Fields, count: int) -> list[tuple[int, bytes]]:
+    spans = zip(rows.starts[-count:].tolist(), rows.ends[-count:].tolist(), strict=True)
+    records = [(start, rows.block.data[start:end]) for start, end in spans]
+    return sorted(records + rows.block.strays[-count:])[-count:]
 
 
 def _stray_quotes(block: Block) -> Rejections:

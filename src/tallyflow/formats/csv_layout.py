@@ -1,15 +1,19 @@
 """Finds a CSV file's separator, header and width from its head."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, nearest
+from tallyflow.formats.csv_cells import Cells
+from tallyflow.formats.csv_header import refuse_data_as_header, stands_over_numbers
+from tallyflow.formats.csv_suspects import ROW, Judge, is_rule, underlines, words
 from tallyflow.reading.blocks import Head, shown
 from tallyflow.reading.quotes import LINE_END, Dialect
 from tallyflow.reading.source import wrong_encoding
@@ -31,8 +35,9 @@ class Layout:
     names: tuple[str, ...]
     width: int  # exceeds the names where rows end in a separator
     offset: int
-    header: bytes = b""
-    above: bytes = b""
+    judge: Judge
+    sample: list[Cells] = field(compare=False)  # the first rows
+    above: bytes = b""  # the lines before `offset`, but for the header
     spaced: bool = False  # a space follows the separator, in the header and before each bare cell
 
 
@@ -64,7 +69,7 @@ def _readings(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[Record]]
 def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     readings, data, start = _readings(dataset, head)
     if dataset.columns:
-        return _headerless(dataset.columns, readings, data, start)
+        return _headerless(dataset.columns, readings, data, start, dataset.skip_rows is None)
     if not any(readings.values()):
         if not head.whole:
             raise DamagedError("line 1 is longer than 16 MB, the limit. Check that it is text.")
@@ -76,28 +81,44 @@ def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout
         dialect = _likeliest(readings)
         index = _first_full_row(readings[dialect]) if reach > 1 else 0
     header, rows = readings[dialect][index], readings[dialect][index + 1 :]
+    titles = [record.cells for record in readings[dialect][:index]]
+    above, end = data[: header.start], header.end
+    if rows and underlines(rows[0].cells, header.cells):
+        above, end, rows = above + data[rows[0].start : rows[0].end], rows[0].end, rows[1:]
+    if not needed and reach > 1:
+        refuse_data_as_header(header.cells, titles, [row.cells for row in rows])
     names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
-    line = data[header.start : header.end].rstrip(b"\r\n")
-    later_cells = [cell for cell in header.cells[1:] if cell]
     # No space can stand before an opening quote, so a quoted cell is no evidence against one.
-    later_cells += [c for row in rows for c in _bare_cells(dialect, data[row.start : row.end], row)]
-    spaced = all(cell.startswith(" ") for cell in later_cells)
-    offset = min(header.end, len(head.data))
-    return Layout(dialect, names, width, offset, line, data[: header.start], spaced)
+    bare = (c for row in rows for c in _bare_cells(dialect, data[row.start : row.end], row))
+    spaced = all(cell.startswith(" ") for cell in chain(filter(None, header.cells[1:]), bare))
+    # A title that is as wide as a row might come again as data.
+    tops = frozenset(top for top in map(words, titles) if 0 < len(top) < len(names))
+    judge = Judge(width, words(header.cells), tops)
+    offset = min(end, len(head.data))
+    return Layout(dialect, names, width, offset, judge, _sample(rows, judge), above, spaced)
+
+
+def _sample(rows: list[Record], judge: Judge) -> list[Cells]:
+    def is_row(cells: Cells) -> bool:
+        suspect = cells and (fold(cells[0]) in judge.telltales or is_rule(cells))
+        return not suspect or judge.record(cells) == ROW
+
+    return [row.cells for row in rows if is_row(row.cells)]
 
 
 def _bare_cells(dialect: Dialect, text: bytes, row: Record) -> Iterator[str]:
     """The row's filled cells after the first, but for those in quotes."""
-    q = dialect.quote
+    quoted = dialect.quoted_cells(text)
     for cell in row.cells[1:]:
-        if cell and not (q and dialect.separator + q + cell.encode().replace(q, q * 2) + q in text):
+        if cell and cell not in quoted:
             yield cell
 
 
 def _records(dialect: Dialect, data: bytes, at: int) -> Iterator[Record]:
     """The records of `data` that are not blank."""
     while line_end := LINE_END.search(data, at):
-        valid = dialect.record.match(data, at)
+        start = at + 3 * data.startswith(codecs.BOM_UTF8, at)
+        valid = dialect.record.match(data, start)
         record = Record(at, (valid or line_end).end(), dialect.cells(valid[1]) if valid else [])
         if not valid or any(cell.strip() for cell in record.cells):
             yield record
@@ -127,7 +148,11 @@ def _sole_best(scores: dict[Dialect, tuple[int, int]]) -> Dialect:
 
 
 def _headerless(
-    columns: list[str], readings: dict[Dialect, list[Record]], data: bytes, start: int
+    columns: list[str],
+    readings: dict[Dialect, list[Record]],
+    data: bytes,
+    start: int,
+    check_first: bool,
 ) -> Layout:
     def fits(cells: list[str]) -> bool:
         return len(cells) == len(columns) or (len(cells) == len(columns) + 1 and not cells[-1])
@@ -135,13 +160,22 @@ def _headerless(
     scores = {d: (sum(fits(r.cells) for r in rows), len(columns)) for d, rows in readings.items()}
     dialect = _sole_best(scores) if max(scores.values())[0] else _likeliest(readings)
     rows = readings[dialect]
+    below = [row.cells for row in rows]
     if rows and [fold(c) for c in rows[0].cells[: len(columns)]] == list(map(fold, columns)):
         raise TallyError(
             "its first row is a header, but `columns` is for files without one. "
             "Remove columns, or set skip_rows: 1."
         )
+    if check_first and rows and stands_over_numbers(below[0], below[1:]):
+        raise TallyError(
+            "its first row looks like a header, but `columns` is for files without one. "
+            "Set skip_rows: 1 to leave it out, or skip_rows: 0 if it is data."
+        )
     names, width = _names_and_width(columns, rows)
-    return Layout(dialect, names, width, start, above=data[:start])
+    skipped = [record.cells for record in _records(dialect, data[:start], 0)]
+    headers = [columns, *(cells for cells in skipped[-1:] if stands_over_numbers(cells, below))]
+    judge = Judge(width, tops=frozenset(words(cells) for cells in headers if len(cells) > 1))
+    return Layout(dialect, names, width, start, judge, _sample(rows, judge), data[:start])
 
 
 def _header_holding(
@@ -155,7 +189,8 @@ def _header_holding(
 
     rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
     dialect, index, row = min(rows, key=rank)
-    missing = [name for name in needed if fold(name) not in map(fold, row.cells)]
+    present = set(map(fold, row.cells))
+    missing = [name for name in needed if fold(name) not in present]
     if not missing:
         return dialect, index
     if len(missing) == len(needed):
@@ -179,6 +214,8 @@ def _first_full_row(records: list[Record]) -> int:
     if width > 1 and not any(r.cells[-1].strip() for r in records if len(r.cells) == width):
         width -= 1  # a trailing separator
     for index, record in enumerate(records[:HEADER_ROWS]):
+        if is_rule(record.cells):
+            continue
         if _is_full(record, width):
             return index
         if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):

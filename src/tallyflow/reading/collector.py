@@ -57,6 +57,7 @@ class PartWriter:
         self.frames: list[pl.DataFrame] = []
         self.rows = self.bytes = 0.0
         self.batches = 0
+        self.columns: list[str] = []
         self.parts: dict[int, Part] = {}
 
     def add(self, turn: int, frame: pl.DataFrame) -> None:
@@ -70,7 +71,7 @@ class PartWriter:
                 if (many or self._fill() >= 1) and not self.one_part:
                     full.append(self._take())
         for number, frames in full:
-            combined = self.collector.combine(frames)
+            combined = self._combine(frames)
             if self.collector.shrinks and self._fill(combined) < 0.3:
                 with self.lock:
                     self._hold(combined)
@@ -80,13 +81,18 @@ class PartWriter:
     def finish(self, partial: Partial) -> None:
         if self.frames:
             number, frames = self._take()
-            combined = self.collector.combine(frames)
-            partial.columns = combined.columns
+            combined = self._combine(frames)
             if len(combined) <= self.collector.inline_rows and not self.parts:
                 partial.inline = [list(row) for row in self.collector.stored(combined).iter_rows()]
             elif len(combined):
                 self._write(number, combined)
+        partial.columns = self.columns
         partial.parts = [self.parts[number] for number in sorted(self.parts)]
+
+    def _combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
+        combined = self.collector.combine(frames)
+        self.columns = combined.columns
+        return combined
 
     def _hold(self, frame: pl.DataFrame) -> None:
         if len(frame) or not self.frames:

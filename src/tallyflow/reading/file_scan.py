@@ -18,6 +18,7 @@ from tallyflow.errors import (
     TallyError,
     UnavailableError,
 )
+from tallyflow.formats.csv import CsvParser
 from tallyflow.inputs import InputFile
 from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.partial import LineCounter, Mapper
@@ -29,6 +30,7 @@ from tallyflow.reading.query import Query
 from tallyflow.reading.row_sink import RowSink
 from tallyflow.reading.sieve import Sieve
 from tallyflow.reading.source import Source, as_utf8
+from tallyflow.reading.tail import Tail
 
 PARSED_CHUNK = 3 << 20  # repays each call into Polars; keep it within fields.FILTERED_SIZES
 SIEVED_CHUNK = 1 << 20  # small enough to stay in the processor's cache
@@ -77,6 +79,7 @@ class FileScan:
         self.postponed: list[Target] = []
         self.unreadable: TallyError | None = None  # as bytes
         self.unparsable: TallyError | None = None  # as rows
+        self.tail: Tail | None = None
         self.killed = ""
         self.crc, self.opening = 0, ""
 
@@ -115,7 +118,7 @@ class FileScan:
         for target in self.targets:
             if target not in self.postponed and target not in doubtful:
                 self._store(target, checksum)
-        self.sinks, self.mappers, self.partials = {}, {}, {}
+        self.sinks, self.mappers, self.partials, self.tail = {}, {}, {}, None
         quiet = replace(self.options, advance=lambda _: None)
         for targets, options in (
             (self.postponed, quiet),
@@ -133,7 +136,10 @@ class FileScan:
             if mapper := self.mappers.get(target.name):
                 mapper.finish(partial, self.source.cut_short)
             elif not (fault := fault or self.unparsable):
-                self.sinks[target.name].finish()
+                sink = self.sinks[target.name]
+                if self.tail and not sink.fault and not self.source.cut_short:
+                    self.tail.judge(sink)
+                sink.finish()
         except TallyError as error:
             fault = fault or error
         if isinstance(fault, KilledError):
@@ -205,7 +211,24 @@ class FileScan:
         if parser:
             size = self.source.chunk_size
             again = (taken[at : at + size] for at in range(parser.offset, len(taken), size))
-            yield from self._deal(parser.translate(chain(again, text)), parser, views)
+            work = self._deal(parser.translate(chain(again, text)), parser, views)
+            if isinstance(parser, CsvParser):
+                work = self._without_footer(work, parser, views[()])
+            yield from work
+
+    def _without_footer(
+        self, work: Iterator[Work], parser: CsvParser, sinks: list[RowSink]
+    ) -> Iterator[Work]:
+        self.tail = Tail(parser, self.options.dataset.skip_footer, lambda: self._reread(parser))
+        blocks = (block for _, block, _ in work)
+        kept = self.tail.without_footer(blocks, lambda: not self.source.cut_short)
+        return ((turn, block, sinks) for turn, block in enumerate(kept))
+
+    def _reread(self, parser: Parser) -> Iterator[Block]:
+        source = Source(self.file, self.location, PARSED_CHUNK)
+        text = as_utf8(source.chunks(), self.options.dataset.encoding, source)
+        taken = take_head(text)[1]
+        return Cutter(parser.cut(), parser.first_line).blocks(chain([taken[parser.offset :]], text))
 
     def _sink(self, target: Target, parser: Parser) -> RowSink:
         assert isinstance(target.reader, Query)

@@ -23,7 +23,8 @@ class Parsed:
     read: int
     empty: int = 0
     rejections: Rejections = field(default_factory=Rejections)
-    total: tuple[str, str] | None = None  # column and label, if the last row looks like a total
+    skipped: list[str] = field(default_factory=list)  # records that are no rows, such as a rule
+    last_records: list[tuple[int, bytes]] = field(default_factory=list)  # csv: offset and text
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """RFC 4180 quoting: where records end, and which lines hold a stray quote."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from tallyflow.reading.blocks import CR, LF, LONGEST_LINE, Block, Mask
 
 LINE_END = re.compile(rb"\r\n?|\n")
+JOINED_BOM = re.compile(b"%s(?<![^\r\n]...)" % codecs.BOM_UTF8, re.DOTALL)
 Bits = NDArray[np.uint64]
 
 
@@ -48,12 +50,23 @@ class Dialect:
 
     def cells(self, record: bytes) -> list[str]:
         """The cells of one valid record. For a file's head; blocks are split by `Fields`."""
+        if not self.quote or self.quote not in record:
+            return record.decode(errors="backslashreplace").split(self.separator.decode())
         cells = re.findall(
             b"(%s)%s" % (self._field, re.escape(self.separator)), record + self.separator
         )
         q = self.quote
         bare = (c[1:-1].replace(q * 2, q) if q and c.startswith(q) else c for c in cells)
         return [cell.decode(errors="backslashreplace") for cell in bare]
+
+    def quoted_cells(self, record: bytes) -> set[str]:
+        q = re.escape(self.quote)
+        quoted = re.findall(b"%s%s%s" % (q, self._quoted_text, q), record) if q else []
+        return {self.cells(cell)[0] for cell in quoted}
+
+    def cells_if_valid(self, record: bytes) -> list[str]:
+        """No cells for a line with a stray quote."""
+        return self.cells(record) if self.record.fullmatch(record + b"\n") else []
 
     def cut(self, carry: bytes, chunk: bytes, last: bool) -> tuple[Block, bytes]:
         """The whole records of carry + chunk, and the rest."""
@@ -64,6 +77,7 @@ class Dialect:
         if not end and not last:
             return Block(b""), carry + chunk
         data, rest = b"".join((carry, memoryview(chunk)[:end])), chunk[end:]
+        data = without_joined_boms(data)
         if not self.quote or self.quote not in data:
             return Block(data, cr_ends_lines=True), rest
         strays: list[tuple[int, bytes]] = []
@@ -116,6 +130,11 @@ class Dialect:
             strays.append((at, data[at : line_end.start()]))
             mended[at : line_end.start()] = b" " * (line_end.start() - at)
             at = line_end.end()
+
+
+def without_joined_boms(data: bytes) -> bytes:
+    """Files that were joined by `cat` each leave their BOM at the start of a line."""
+    return JOINED_BOM.sub(b"", data) if codecs.BOM_UTF8[:1] in data else data
 
 
 def _bits(mask: Mask) -> Bits:

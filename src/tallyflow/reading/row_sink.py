@@ -1,8 +1,12 @@
 """One job's share of one file's blocks: filters them, collects them and keeps the count."""
 
 import threading
+from typing import NamedTuple
+
+import numpy as np
 
 from tallyflow.errors import MisfitError, TallyError
+from tallyflow.formats.csv_footer import TAIL_ROWS
 from tallyflow.partials import LISTED_REJECTS, Partial
 from tallyflow.reading.collector import PartWriter
 from tallyflow.reading.numbers import NumberReader
@@ -11,20 +15,28 @@ from tallyflow.reading.query import Query
 from tallyflow.reading.selection import Selection
 
 FEW_LINES = 100
+LISTED_SKIPS = 100
+
+
+class LastRecord(NamedTuple):
+    line: int
+    text: bytes
+    counted: bool
 
 
 class RowSink:
     def __init__(self, query: Query, parser: Parser, writer: PartWriter, partial: Partial) -> None:
         self.query, self.parser, self.writer, self.partial = query, parser, writer, partial
-        partial.skipped = list(parser.skipped)
+        partial.skipped = list(parser.skipped[:LISTED_SKIPS])
         partial.skipped_lines = len(parser.skipped)
         partial.hours = list(parser.hours) if parser.hours else None
         self.readers: dict[str, NumberReader] = {}
         self.lock = threading.Lock()
         self.parsed_lines = self.malformed = 0
         self.fault: TallyError | None = None
-        self.last_turn = -1
-        self.total: tuple[str, str] | None = None
+        self.footer: list[str] = []
+        self.last_records: list[LastRecord] = []
+        self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
 
     def take(self, turn: int, parsed: Parsed) -> None:
         if self.fault:
@@ -38,11 +50,17 @@ class RowSink:
             self.fault = error
             return
         self._count(parsed, rows)
-        if len(parsed.starts):
-            counted = len(rows) and (rows.index is None or rows.index[-1] == len(parsed.starts) - 1)
+        if parsed.skipped:
+            skips = [(turn, n, text) for n, text in enumerate(parsed.skipped[:LISTED_SKIPS])]
             with self.lock:
-                if turn > self.last_turn:
-                    self.last_turn, self.total = turn, parsed.total if counted else None
+                self.skips = sorted(self.skips + skips)[:LISTED_SKIPS]
+                self.partial.skipped_lines += len(parsed.skipped)
+        if parsed.last_records:
+            self._keep_last(parsed, rows)
+
+    def note_footer(self, texts: list[str]) -> None:
+        self.footer = texts[:LISTED_SKIPS]
+        self.partial.skipped_lines += len(texts)
 
     def finish(self) -> None:
         if self.fault:
@@ -54,17 +72,23 @@ class RowSink:
                 f"{self.query.dataset.format} (line {first.line:,}: {first.reason}: "
                 f"{first.text[:80]!r}). Check the dataset's format."
             )
-        if self.total and not self.query.dataset.count_total_row:
-            column, label = self.total
-            raise TallyError(
-                "its last row looks like a total of the others, which would count twice. Leave it "
-                f"out with where: {{{column}: {{not: {label!r}}}}}, or set count_total_row: true."
-            )
+        self.partial.skipped += [text for _, _, text in self.skips] + self.footer
         self.writer.finish(self.partial)
 
     def mostly_rejects(self) -> bool:
         mostly = self.parsed_lines > FEW_LINES and 2 * self.malformed > self.parsed_lines
         return mostly and self.query.dataset.traits.hourly
+
+    def _keep_last(self, parsed: Parsed, rows: Selection) -> None:
+        index = slice(-TAIL_ROWS, None) if rows.index is None else rows.index[-TAIL_ROWS:]
+        counted = set(parsed.starts[index].tolist())
+        lines = parsed.block.lines_at(np.array([start for start, _ in parsed.last_records]))
+        last = [
+            LastRecord(line, text, start in counted)
+            for line, (start, text) in zip(lines, parsed.last_records, strict=True)
+        ]
+        with self.lock:
+            self.last_records = sorted(self.last_records + last)[-TAIL_ROWS:]
 
     def _count(self, parsed: Parsed, rows: Selection) -> None:
         traits, partial = self.query.dataset.traits, self.partial
