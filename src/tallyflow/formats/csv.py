@@ -142,10 +142,11 @@ class CsvParser(Parser):
 
     def _like_headers_or_rules(self, rows: Fields) -> list[tuple[int, int]]:
         dialect, array = self.layout.dialect, rows.block.array
-        first = array.take(rows.starts)
+        starts = rows.starts
         if dialect.quote and rows.block.delimiters is not None:
-            first = array.take(rows.starts + (first == ord(dialect.quote)))
-        suspect = self._telltale_bytes.take(first)
+            starts = starts + (array.take(starts) == ord(dialect.quote))
+        pairs = array.take(starts).astype(np.uint16) << 8 | array.take(starts + 1, mode="clip")
+        suspect = self._telltale_pairs.take(pairs)
         if not suspect.any():
             return []
         rows, padding = rows.only(suspect), " \t" + dialect.quote.decode()
@@ -177,14 +178,17 @@ class CsvParser(Parser):
         return [*self.layout.judge.telltales, *written, ""]
 
     @cached_property
-    def _telltale_bytes(self) -> Mask:
-        """What a suspect record can start with."""
-        starts = "".join(name[:1] for name in self._telltales) + RULE_MARKS
+    def _telltale_pairs(self) -> Mask:
+        """Which two bytes a suspect record can start with."""
+        dialect, table = self.layout.dialect, np.zeros((256, 256), np.bool_)
+        marks = list(RULE_MARKS.encode() + dialect.separator + dialect.quote)
+        table[np.ix_(list(RULE_MARKS.encode()), marks)] = table[ord(" ")] = True
         if "" in self.layout.judge.telltales:
-            starts += self.layout.dialect.separator.decode() + self.layout.dialect.quote.decode()
-        table = np.zeros(256, np.bool_)
-        table[[letter.encode()[0] for letter in set(starts + starts.upper())]] = True
-        return table
+            table[list(dialect.separator + dialect.quote)] = True
+        for start in {name[:2] for name in self._telltales if name}:
+            for spelling in (start, start.upper(), start.title()):
+                table[tuple(spelling.encode()[:2])] = True
+        return table.ravel()
 
     @cached_property
     def _positions(self) -> dict[str, int]:
