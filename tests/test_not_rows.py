@@ -53,6 +53,7 @@ def test_a_footer_is_refused_with_both_cures(project, blocks, table, footer):
         (PAIRS + "Total,7\n", 4),
         (PAIRS + "Total Oil,\n", 4),
         (PAIRS + "Crane,\n", 4),
+        ("fruit,kg,price\napple,1,2\npear,3,4\nred plum,,\n", 3),
         (HEAD + BODY + "4,south,35\n", 4),
         (HEAD + BODY + "4,,7\n", 4),
         (HEAD + BODY + "4,,\n", 4),
@@ -128,6 +129,7 @@ def test_joined_files_whose_columns_are_named(project, blocks):
         ("a,,c\nx,y,z\nu,v,w\n", "looks like data", {"skip_rows": 0}, 2),
         ('t\tn\n"Open\t1\nplain\t2\nThe 12"\t3\n', "quote: null", {"quote": "null"}, 3),
         ('a,b,n\nx,",1\ny,",2\n', "quote: null", {"quote": "null"}, 2),
+        (HEAD + BODY + "END,3\n", "skip_footer", {"skip_footer": 1}, 3),
         (HEAD + BODY + "\0" * 64 + BODY, "line 5 holds NUL", None, 0),
     ],
 )

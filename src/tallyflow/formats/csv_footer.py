@@ -106,7 +106,13 @@ class _Candidate:
             if self.lacks and (NOTE.match(first) or self.misfits):
                 return True
         mostly_empty = len(self.lacks) > max(1, len(self.filled))
-        return mostly_empty and len(self.body) > 1 and not self._is_anchored()
+        return mostly_empty and len(self.body) > 1 and not (self._is_anchored() or self._is_named())
+
+    def _is_named(self) -> bool:
+        """Whether it starts with a name like those above it, and not with a sentence."""
+        if 0 not in self.texts or self.labelled or self._holds_numbers(0):
+            return False
+        return len(self.cells[0].split()) <= 1 + max(len(row[0].split()) for row in self.body)
 
     def _is_total(self) -> bool:
         if self.labelled:

@@ -59,6 +59,10 @@ class Tail:
         if self.dropped:
             sink.note_footer([shown(text) for text in self.dropped])
             partial.footer = ending.looks_like_footer(len(kept))
+        ends_in_reject = kept and len(tail[len(kept) - 1]) != layout.width and partial.rejects
+        if ends_in_reject and (last := partial.rejects[-1]).line == sink.last_records[-1].line:
+            reason = f"{last.reason} (skip_footer leaves out a footer)"
+            partial.rejects[-1] = last._replace(reason=reason)
         last_counted = max((n for n, r in enumerate(sink.last_records) if r.counted), default=-1)
         if dataset.count_total_row or last_counted < 0:
             return
