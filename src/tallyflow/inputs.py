@@ -7,14 +7,14 @@ import glob
 import hashlib
 import os
 import re
-import stat
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tallyflow import state
-from tallyflow.errors import TallyError, explain_os_error, nearest
+from tallyflow.errors import TallyError, nearest
+from tallyflow.walk import Walk
 
 if TYPE_CHECKING:
     from tallyflow.config.dataset import Dataset
@@ -53,34 +53,44 @@ def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputF
     return InputFile(path, file_id, status.st_size, status.st_mtime_ns, ctime_ns)
 
 
-def find_files(name: str, dataset: Dataset, never: Iterable[str | Path] = ()) -> list[InputFile]:
+def find_files(
+    name: str, dataset: Dataset, never: Iterable[str | Path] = (), root: Path = Path()
+) -> list[InputFile]:
     """The dataset's files, sorted by path, without tallyflow's own and those in `never`."""
-    barred = {_identity(os.stat(path)) for path in never if os.path.exists(path)}
-    excluded = re.compile("|".join(map(_exclusion, dataset.exclude)) or "(?!)")
-    is_own = cache(_is_own_folder)
+    barred = {_identity(os.stat(root / path)) for path in never if os.path.exists(root / path)}
+    excluded = re.compile("|".join(_exclusion(each, root) for each in dataset.exclude) or "(?!)")
+    is_own = cache(partial(_is_own_folder, root=root))
+
+    def is_excluded(path: str) -> bool:
+        return bool(excluded.match(path) or excluded.match(path.rpartition("/")[2]))
+
     found: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()
     for pattern in dataset.files:
-        matched = False
-        for path, status in sorted(_expand(pattern), key=lambda match: match[0]):
+        walk = Walk(root, is_excluded, is_own)
+        try:
+            matches = dict(walk.files(_relative(pattern, root)))
+        except TallyError as error:
+            raise TallyError(f"{name}: {error}") from None
+        matched = walk.exclusions > 0
+        for path, status in sorted(matches.items()):
             folder, _, base = path.rpartition("/")
-            own = is_own(folder) or re.fullmatch(ONE_LINE_CONFIG, base) or _is_report(path, base)
-            if own or _identity(status) in barred:
+            own = is_own(folder) or re.fullmatch(ONE_LINE_CONFIG, base)
+            if own or _is_report(path, base, root) or _identity(status) in barred:
                 continue
             matched = True
-            if excluded.match(path) or excluded.match(base):
-                continue
             # Hard links are files of their own; only paths that share an inode are resolved.
             first = seen.setdefault(_identity(status), path)
             if first != path:
-                resolved.add(os.path.realpath(first))
-                if os.path.realpath(path) in resolved:
+                resolved.add(os.path.realpath(root / first))
+                if os.path.realpath(root / path) in resolved:
                     continue
-                resolved.add(os.path.realpath(path))
+                resolved.add(os.path.realpath(root / path))
             found[path] = fingerprint(path, status, dataset.ctime)
         if not matched:
-            raise TallyError(f"{name}: no file matches {pattern!r}. {_where_to_look(pattern)}")
+            hint = _where_to_look(pattern, root)
+            raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
     if not found:
         raise TallyError(f"{name}: exclude leaves no file. Narrow it.")
     _refuse_two_forms(name, found.values())
@@ -91,72 +101,38 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _exclusion(pattern: str) -> str:
-    pattern = _relative(os.path.expanduser(pattern))
+def _exclusion(pattern: str, root: Path) -> str:
+    pattern = _relative(pattern, root)
     forms = {pattern, pattern.replace("**/", ""), f"{pattern}/*", f"*/{pattern}/*"}
     return "|".join(map(fnmatch.translate, forms))
 
 
-def _relative(path: str) -> str:
-    """`path` as it is stored and shown: relative, if it lies in the working directory."""
+def _relative(path: str, root: Path) -> str:
+    """`path` as it is stored and shown: relative, if it lies in `root`."""
+    path = os.path.expanduser(path)
     if ".." not in path:  # folding `link/..` would name another file
         path = os.path.normpath(path)
-    return path.removeprefix(os.getcwd() + "/") if path.startswith("/") else path
+    return path.removeprefix(f"{root.absolute()}/")
 
 
-def _expand(pattern: str) -> Iterator[tuple[str, os.stat_result]]:
-    pattern = _relative(os.path.expanduser(pattern))
-    if os.path.lexists(pattern):  # a name may hold [ or *
-        yield from _walk(pattern, frozenset(), named=True)
-        return
-    for match in glob.iglob(pattern, recursive=True):
-        if not match.endswith("/_SUCCESS"):
-            yield from _walk(match.rstrip("/"), frozenset())
-
-
-def _walk(
-    path: str, above: frozenset[tuple[int, int]], named: bool = False
-) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        status = os.stat(path)
-    except FileNotFoundError:
-        yield path, os.lstat(path)  # a dangling link: the scan reports it with other faults
-        return
-    if stat.S_ISREG(status.st_mode):
-        yield path, status
-    elif stat.S_ISDIR(status.st_mode):
-        if _identity(status) in above or _is_own_folder(path):
-            return
-        try:
-            names = os.listdir(path)
-        except OSError as error:
-            raise TallyError(explain_os_error(error)) from None
-        for name in names:
-            if not name.startswith(".") and name != "_SUCCESS":
-                child = name if path == "." else f"{path}/{name}"
-                yield from _walk(child, above | {_identity(status)})
-    elif named:
-        raise TallyError(f"{path} is a pipe or a device. Save its content to a file first.")
-
-
-def _is_own_folder(folder: str) -> bool:
-    real = Path(folder or ".").resolve()
-    own = [each.resolve() for each in (state.STATE, state.LOGS, Path(".snakemake"))]
-    results = state.RESULTS.resolve()
+def _is_own_folder(folder: str, root: Path) -> bool:
+    real = (root / folder).resolve()
+    own = [(root / each).resolve() for each in (state.STATE, state.LOGS, ".snakemake")]
+    results = (root / state.RESULTS).resolve()
     if real.is_relative_to(results) and real != results:
-        return (results / real.relative_to(results).parts[0] / state.MARKER).exists()
+        return os.path.exists(results / real.relative_to(results).parts[0] / state.MARKER)
     return any(real.is_relative_to(each) for each in own)
 
 
-def _is_report(path: str, base: str) -> bool:
-    return base == state.REPORT.name and Path(path).resolve() == state.REPORT.resolve()
+def _is_report(path: str, base: str, root: Path) -> bool:
+    return base == state.REPORT.name and (root / path).resolve() == (root / state.REPORT).resolve()
 
 
-def _where_to_look(pattern: str) -> str:
-    path = Path(pattern).expanduser()
+def _where_to_look(pattern: str, root: Path) -> str:
+    path = root / Path(pattern).expanduser()
     for step in [*reversed(path.parents), path]:
-        if glob.has_magic(step.name) or not step.exists():
-            if step.parent.is_dir():
+        if glob.has_magic(step.name) or not os.path.exists(step):
+            if step.parent.is_dir() and os.access(step.parent, os.R_OK):
                 names = sorted(n for n in os.listdir(step.parent) if not n.startswith("."))
                 hint = nearest(step.name, names[:2000]) if names else "It is empty."
                 return f"Looked in {step.parent.resolve()}. {hint}"
