@@ -1,6 +1,7 @@
 """Plain text: each line is a row with one column, `line`."""
 
-from dataclasses import dataclass
+from codecs import BOM_UTF8
+from dataclasses import dataclass, replace
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.reading.blocks import Block, Head
@@ -15,5 +16,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "LinesParser":
 @dataclass(frozen=True)
 class LinesParser(LineParser):
     def parse(self, block: Block) -> Parsed:
+        if BOM_UTF8[:1] in block.data:  # files that were joined each bring their mark
+            data = block.data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
+            block = replace(block, data=data)
         lines = Fields.split(self.as_text(block), b"", 1)
         return Parsed(lines.block, lambda _: lines.records(), lines.starts, lines.ends, len(lines))

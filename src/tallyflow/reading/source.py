@@ -2,16 +2,21 @@
 
 import codecs
 import errno
+import io
 import lzma
+import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, BinaryIO
+from itertools import chain
+from typing import Any
 
 from isal import isal_zlib
-from xopen import xopen, zstd  # type: ignore[attr-defined]
+from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.errors import DamagedError, MisfitError, UnavailableError
 from tallyflow.inputs import InputFile
+from tallyflow.reading import signatures
+from tallyflow.reading.inflate import open_inflated
 
 CORRUPT: tuple[Any, ...] = (
     OSError,
@@ -38,23 +43,29 @@ class Source:
         self.cut_short = False
 
     def chunks(self) -> Iterator[bytes]:
+        signatures.refuse_foreign_name(self.file.path)
         try:
             with open(self.location, "rb") as raw:
-                if self.file.compression and not raw.peek(1):
-                    raise EOFError
-                yield from self._inflate(raw)
+                head, chunks = _peek(self._inflate(raw))
+                signatures.refuse_foreign_content(head)
+                yield from chunks
         except EOFError:
             raise self._damage("truncated: the data ends early") from None
         except CORRUPT as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 cure = "Check its permissions and its disk."
+                if os.path.islink(self.location) and not os.path.exists(self.location):
+                    target = os.readlink(self.location)
+                    cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
                 raise UnavailableError(f"cannot be read: {error.strerror}. {cure}") from None
             kind = self.file.compression or "compressed"
             raise self._damage(f"corrupt {kind} data ({error})") from None
 
-    def _inflate(self, raw: BinaryIO) -> Iterator[bytes]:
-        with xopen(raw, "rb", threads=0, format=self.file.compression) as stream:
-            _refuse_trailing_garbage(stream)
+    def _inflate(self, raw: io.BufferedReader) -> Iterator[bytes]:
+        head = raw.peek(signatures.HEAD_SIZE)
+        if not (compression := signatures.compression_of(head)):
+            signatures.refuse_foreign_content(head)  # such as a zip archive called .gz
+        with open_inflated(raw, self.file.compression or compression) as stream:
             size = min(FIRST_CHUNK, self.chunk_size)
             while chunk := stream.read(size):
                 position = raw.tell()
@@ -75,15 +86,19 @@ class Source:
         return DamagedError(f"{cause}. Fetch the file again.")
 
 
-def _refuse_trailing_garbage(stream: Any) -> None:
-    """bz2 and lzma take a corrupt later stream for padding, and stop there without a word."""
-    reader = getattr(getattr(stream, "_buffer", None), "raw", None)
-    if hasattr(reader, "_trailing_error"):
-        reader._trailing_error = ()  # type: ignore[union-attr]
+def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first bytes, and all the chunks."""
+    head, taken = b"", []
+    while len(head) < signatures.HEAD_SIZE and (chunk := next(chunks, None)) is not None:
+        head += chunk[: signatures.HEAD_SIZE - len(head)]
+        taken.append(chunk)
+    return head, chain(taken, chunks)
 
 
 def as_utf8(chunks: Iterable[bytes], encoding: str, source: Source) -> Iterator[bytes]:
     """`chunks` in UTF-8. Those that claim to be already are checked by their format, in parallel."""
+    head, chunks = _peek(iter(chunks))
+    _require_width(head, encoding)
     if encoding == "utf-8":
         yield from chunks
         return
@@ -93,6 +108,21 @@ def as_utf8(chunks: Iterable[bytes], encoding: str, source: Source) -> Iterator[
     except UnicodeError as error:
         if not source.cut_short:
             raise wrong_encoding(encoding, getattr(error, "reason", str(error))) from None
+
+
+def _require_width(head: bytes, encoding: str) -> None:
+    """UTF-16 read as narrow text, and the reverse, decode without an error but to nonsense."""
+    found = signatures.wide_encoding(head)
+    if found and not found.startswith(encoding):
+        raise wrong_encoding(encoding, f"it looks like {found}")
+    wide = encoding.startswith(("utf-16", "utf-32"))
+    if (
+        wide
+        and b"\n" in head
+        and b"\0" not in head
+        and not head.startswith(tuple(signatures.MARKS))
+    ):
+        raise wrong_encoding(encoding, "its line ends are single bytes")
 
 
 def wrong_encoding(encoding: str, detail: str) -> MisfitError:
