@@ -66,8 +66,10 @@ def test_a_faulty_control_file(project, control, message):
 
 
 @pytest.mark.parametrize(
-    "lister", ["sha256sum *.gz", "md5sum -b ./*.gz", "sha256sum --tag *.gz", "ls *.gz"]
-)
+    "lister",
+    ["sha256sum *.gz", "md5sum -b ./*.gz", "sha256sum --tag *.gz", "ls *.gz", "sha224sum *.gz",
+     "sha384sum *.gz", "sha512sum *.gz", "b2sum *.gz", "b2sum --tag *.gz", "b2sum --tag -l 256 *.gz"],
+)  # fmt: skip
 def test_manifest(project, lister):
     project.write("data/c.csv.gz", "region,amount\nNA,5\n")
     subprocess.run(f"{lister} > SUMS", shell=True, cwd="data", check=True)
@@ -92,3 +94,34 @@ def test_a_file_delivered_twice_is_reported(project):
         ["1", "duplicate"],
         ["1", "ok"],
     ]
+
+
+@pytest.mark.parametrize(
+    "lister",
+    ["cksum data/*", "sum data/*", "sha256sum data/* | cut -c2-", "sha256sum --tag data/* | sed 's/.$//'",
+     "md5sum data/* | sed 's/  /,/'", "md5sum data/* | awk '{print $2, $1}'", "wc -c data/*",
+     "md5sum --tag data/* | sed s/MD5/OWN/", "md5sum data/* | cut -c25-"],
+)  # fmt: skip
+def test_a_manifest_line_that_is_not_understood_is_refused(project, lister):
+    subprocess.run(f"(echo '# March'; {lister}) > SUMS", shell=True, check=True)
+    assert "manifest SUMS, line 2: " in project.fails({"manifest": "SUMS"}, TOTALS)
+
+
+@pytest.mark.parametrize(
+    ("first", "message"),
+    [
+        ("0" * 32 + "  ./data/a.csv.gz", "listed twice"),
+        ("0" * 32 + "  data/a.csv.gz", "listed twice"),
+        ("data/a.csv.gz", "mixes bare names and md5"),
+    ],
+)
+def test_a_manifest_that_disagrees_with_itself(project, first, message):
+    subprocess.run(f"(echo '{first}'; md5sum data/*) > SUMS", shell=True, check=True)
+    said = project.fails({"manifest": "SUMS"}, TOTALS)
+    assert "line 2: " in said and message in said
+
+
+def test_a_namesake_does_not_stand_in_for_a_listed_file(project):
+    project.write("march/a.csv.gz", "region,amount\nNA,5\n")
+    project.write("LIST", "march/a.csv.gz\nb.csv.gz\n")
+    assert "data/a.csv.gz is extra" in project.fails({"manifest": "LIST"}, TOTALS)
