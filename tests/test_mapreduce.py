@@ -1,3 +1,4 @@
+import codecs
 import os
 import random
 import subprocess
@@ -53,7 +54,8 @@ def test_alice(project, real_data):
     path = real_data / "text/alice-11-0.txt"
     project.run({"files": str(path), **LINES}, WORDS | {"partitions": 1})
     pipe = "tr '[:blank:]' '\\n' | LC_ALL=C sort | uniq -c"
-    assert project.outputs() == [subprocess.check_output(pipe, shell=True, input=path.read_bytes())]
+    text = path.read_bytes().removeprefix(codecs.BOM_UTF8)
+    assert project.outputs() == [subprocess.check_output(pipe, shell=True, input=text)]
     assert "1543 the" in counts(project)
 
 
@@ -171,3 +173,94 @@ def test_jobs_chain(project, two_files):
     assert not project.run().plan.shards
     project.write("data/c.txt", "bar bar")
     assert counts(project.run(), "top") == ["4 bar"]
+
+
+def command(role, text, **more):
+    return {"kind": "mapreduce", "map": "cat", role: text, **more}
+
+
+@pytest.mark.parametrize("role", ["map", "reduce"])
+@pytest.mark.parametrize(
+    "text", ['grep "$WORD"', 'grep "${WORD:-x}"', "awk '$0 ~ ENVIRON[\"WORD\"]'", "sh find.sh"]
+)
+def test_a_changed_variable_reruns_its_step_and_is_not_stored(project, monkeypatch, role, text):
+    project.write("data/a", "one\ntwo\n")
+    project.write("find.sh", 'grep "$WORD"')
+    for word in ("one", "two"):
+        monkeypatch.setenv("WORD", word + r"\(s3cret\)*" * ("awk" not in text))
+        assert project.run(LINES, command(role, text)).outputs() == [f"{word}\n".encode()]
+    stored = (path.read_bytes() for path in project.path.rglob("*") if path.is_file())
+    assert not any(b"s3cret" in content for content in stored)
+
+
+def test_other_variables_rerun_nothing(project, two_files, monkeypatch):
+    project.run(LINES, command("map", 'cat; : "$SLURM_JOB_ID" "$TMPDIR"'))
+    for name in ("SLURM_JOB_ID", "TMPDIR", "UNNAMED"):
+        monkeypatch.setenv(name, str(project.path))
+    assert not project.run().plan.jobs["j"].pending
+
+
+@pytest.mark.parametrize("role", ["map", "reduce"])
+@pytest.mark.parametrize(
+    ("text", "files"),
+    [
+        ("python bin/main.py", {"bin/main.py": "import near", "bin/near.py": "import far", "bin/far.py": "print('WORD')"}),
+        ("python bin/main.py", {"bin/main.py": "from lib import a", "bin/lib/a.py": "from . import b",
+                                "bin/lib/b.py": "print('WORD')"}),
+        ("python -m lib.main", {"lib/main.py": "import lib.words", "lib/words.py": "print('WORD')"}),
+        ("python -c 'import words'", {"words.py": "print('WORD')"}),
+        ("bash bin/main.sh", {"bin/main.sh": '. "$(dirname "$0")/lib.sh"', "bin/lib.sh": "echo WORD"}),
+        ("sh -c 'cat | sh words.sh'", {"words.sh": "echo WORD"}),
+    ],
+)  # fmt: skip
+def test_editing_code_that_a_script_loads_reruns_its_step(project, role, text, files):
+    project.write("data/a", "x\n")
+    job = command(role, text.replace("python", sys.executable))
+    for word in ("old", "newer"):
+        for name, code in files.items():
+            project.write(name, code.replace("WORD", word))
+        assert project.run(LINES, job).outputs() == [f"{word}\n".encode()]
+    project.write("bin/unused.py", "pass")
+    assert not project.run().plan.jobs["j"].pending
+
+
+@pytest.mark.parametrize("role", ["map", "reduce"])
+@pytest.mark.parametrize("undo", ["", "; echo 'echo old' > word.sh"])
+def test_a_script_edited_during_a_run_leaves_nothing_current(project, role, undo):
+    for name in "abc":
+        project.write(f"data/{name}", f"{name}\n")
+    project.write("word.sh", "echo old\n")
+    # The command stands in for a user with an editor, who acts once the trial is over.
+    edit = f"echo 'echo new' > word.sh; sh word.sh{undo}"
+    project.write("main.sh", f"if grep -q b && mkdir once; then {edit}; else sh word.sh; fi")
+    job = command(role, "sh main.sh")
+    assert "word.sh changed during the run" in project.fails(LINES, job, threads=1)
+    project.write("word.sh", "echo old\n")
+    assert set(project.run().outputs()[0].split()) == {b"old"}
+
+
+@pytest.mark.parametrize("role", ["map", "reduce"])
+@pytest.mark.parametrize("more", [{}, {"ok_status": [0, 1]}])
+def test_grep_reads_past_a_nul(project, role, more):
+    project.write("data/a", b"ERROR a\n" + b"ok\n" * 70_000 + b"\0\nERROR b\nERROR \xff\n")
+    project.run(LINES, command(role, "grep ERROR", **more))
+    assert project.outputs() == [b"ERROR a\nERROR b\nERROR \xff\n"]
+    assert "grep -a" in project.fails(LINES, command(role, "sh -c 'grep ERROR'", **more))
+
+
+def test_standard_error_is_shown_after_success(project):
+    project.write("data/a", "x\n")
+    job = command("map", "cat; echo odd line >&2", reduce="cat; seq 9999 >&2")
+    summary = project.run(LINES, job).summary()
+    assert summary["notes"] == ["data/a: map wrote to standard error: odd line"]
+    (note,) = summary["command_notes"]
+    assert note.startswith("reduce 0 wrote to standard error: 1 2 3") and len(note) < 400
+
+
+def test_map_gets_utf8_without_a_mark(project):
+    project.write("data/a", b"\x80\n")
+    for encoding, text in (("cp1252", "€\n"), ("cp437", "Ç\n")):
+        project.run(LINES | {"encoding": encoding}, command("map", "cat"))
+        assert project.outputs() == [text.encode()]
+    project.write("data/a", "\ufeffERROR\n")
+    assert project.run(LINES, command("map", "grep -c ^ERROR")).outputs() == [b"1\n"]

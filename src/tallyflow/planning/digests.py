@@ -11,7 +11,7 @@ from tallyflow.errors import TallyError
 from tallyflow.kinds.base import Job, ScanJob
 
 SCANNING_CODE = ("reading/*.py", "formats/*.py", "kinds/*/partial.py", "kinds/*/layout.py",
-                 "kinds/mapreduce/shell.py", "partials.py")  # fmt: skip
+                 "kinds/mapreduce/shell.py", "partials.py", "checksums.py")  # fmt: skip
 SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy")
 MERGING_LIBRARIES = ("pandas", "duckdb", "tzdata")
 
@@ -37,6 +37,10 @@ def contents(place: str, paths: list[str]) -> list[str]:
     return [state.content_digest(path) for path in paths]
 
 
+def by_file(name: str, paths: list[str]) -> dict[str, str]:
+    return dict(zip(paths, contents(f"jobs.{name}", paths), strict=True))
+
+
 def reading(name: str, job: ScanJob, dataset: Dataset, checksum: str | None) -> str:
     named = contents(f"jobs.{name}", job.reading_files())
     tools = code(*SCANNING_CODE), versions(*SCANNING_LIBRARIES)
@@ -46,7 +50,8 @@ def reading(name: str, job: ScanJob, dataset: Dataset, checksum: str | None) -> 
 def merging(name: str, job: Job) -> str:
     settings = job.model_dump(exclude={"plot", "expect"})
     named = contents(f"jobs.{name}", job.merge_files())
-    return state.digest(settings, named, code("**/*.py"), versions(*MERGING_LIBRARIES))
+    tools = code("**/*.py"), versions(*MERGING_LIBRARIES)
+    return state.digest(settings, named, job.merge_variables(), tools)
 
 
 def judging(name: str, dataset: Dataset) -> str:

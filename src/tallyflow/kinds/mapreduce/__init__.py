@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import Field
@@ -9,7 +11,7 @@ from pydantic import Field
 from tallyflow.config.base import Texts
 from tallyflow.config.dataset import Dataset
 from tallyflow.kinds.base import ScanJob
-from tallyflow.kinds.mapreduce.shell import named_files
+from tallyflow.kinds.mapreduce import dependencies
 
 if TYPE_CHECKING:
     from tallyflow.results.merging import Merging
@@ -38,13 +40,18 @@ class MapReduce(ScanJob):
         merge(self, merging)
 
     def reading(self, dataset: Dataset) -> dict[str, Any]:
-        return self.model_dump(include={"kind", "map", "ok_status"})
+        variables = dependencies.variables(self.map, self.reading_files(), Path(), os.environ)
+        settings = self.model_dump(include={"kind", "map", "ok_status"})
+        return settings | {"encoding": dataset.encoding, "variables": variables}
 
     def reading_files(self) -> list[str]:
-        return [*named_files(self.map), *self.uses]
+        return dependencies.files(self.map, Path(), self.uses)
 
     def merge_files(self) -> list[str]:
-        return named_files(self.reduce)
+        return dependencies.files(self.reduce, Path())
+
+    def merge_variables(self) -> dict[str, str]:
+        return dependencies.variables(self.reduce, self.merge_files(), Path(), os.environ)
 
     def extra_results(self) -> list[str]:
         return [f"out/{number}" for number in range(self.partitions)]

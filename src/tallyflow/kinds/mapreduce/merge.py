@@ -11,12 +11,16 @@ from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.reducer import Reducer
 from tallyflow.results.merging import Merging
 from tallyflow.results.tables import TableWriter
+from tallyflow.watch import Watch
 
 BATCH_ROWS = 100_000
 BATCH_BYTES = 16 << 20
+LISTED_NOTES = 20
 
 
 def merge(job: MapReduce, merging: Merging) -> None:
+    watch = Watch(merging.step.plan.jobs[merging.step.name].merge_files)
+    notes: dict[int, str] = {}
     out = merging.folder / "out"
     out.mkdir(exist_ok=True)
     lanes = min(merging.step.threads, job.partitions)
@@ -33,12 +37,16 @@ def merge(job: MapReduce, merging: Merging) -> None:
             while piece and piece[0] == number:
                 reducer.feed(piece[1])
                 piece = next(pieces, None)
-            reducer.finish()
+            if note := reducer.finish():
+                notes[number] = note
             lines[number] = reducer.lines
         return lines
 
     with ThreadPoolExecutor(lanes) as pool:
         lines = {n: count for lane in pool.map(run_lane, range(lanes)) for n, count in lane.items()}
+    watch.require_unchanged()
+    if notes:
+        merging.facts["command_notes"] = [notes[n] for n in sorted(notes)[:LISTED_NOTES]]
     rows = [(n, lines[n], (out / str(n)).stat().st_size) for n in range(job.partitions)]
     with TableWriter(merging.folder) as writer:
         writer.write(pl.DataFrame(rows, ["partition", "lines_in", "bytes_out"], orient="row"))

@@ -2,6 +2,7 @@
 
 import subprocess
 import threading
+from codecs import BOM_UTF8
 from functools import partial
 
 import numpy as np
@@ -87,6 +88,10 @@ class Mapper:
         self.drain.start()
 
     def feed(self, chunk: bytes) -> None:
+        if not self.lines_in and not self.open_line:  # the mark is no part of the first line
+            chunk = chunk.removeprefix(BOM_UTF8)
+        if not chunk:
+            return
         self.lines_in += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
         self.open_line = not chunk.endswith(b"\n")
         if self.sample is None:
@@ -102,7 +107,8 @@ class Mapper:
         self.drain.join()
         if self.error:
             raise self.error
-        self.pipeline.finish()
+        if note := self.pipeline.finish():
+            into.notes.append(note)
         into.read, into.matched = self.lines_in + self.open_line, self.lines_out
         self.writer.finish(into)
 

@@ -52,14 +52,16 @@ class Reducer:
         for done in range(0, count, step):
             self.pipeline.write(line * min(step, count - done))
 
-    def finish(self) -> None:
-        self.pipeline.finish()
+    def finish(self) -> str:
+        """Gives a note of what the command wrote to standard error, if anything."""
+        note = self.pipeline.finish()
         if self.named.exists():
             if self.target.stat().st_size:
                 raise CommandError(
                     f"reduce wrote both to out/%(RID) and to standard output. Use one.\n  command: {self.job.reduce}"
                 )
             self.named.replace(self.target)
+        return note
 
 
 def reduce_sample(job: MapReduce, rows: pl.DataFrame, target: Path) -> list[str]:

@@ -3,14 +3,13 @@
 import contextlib
 import os
 import re
-import shlex
-import shutil
 import signal
 import subprocess
 import tempfile
+from functools import partial
 from typing import IO
 
-from tallyflow.errors import CommandError, KilledError
+from tallyflow.errors import CommandError, KilledError, shorten
 
 CLOSED_PIPE = 128 + signal.SIGPIPE
 KILLED = {128 + signal.SIGKILL, -signal.SIGKILL}
@@ -19,34 +18,9 @@ NO_MATCH = 113
 GREPS = ("grep", "egrep", "fgrep", "zgrep", "rg", "/bin/grep", "/usr/bin/grep")
 WRITE_ERROR = r"EPIPE|([Ee]rror|Exception).*Broken pipe"
 SHOWN_STDERR = 2000
-
-
-def named_files(command: str) -> list[str]:
-    """The files that `command` reads by name: scripts, word lists, programs of the user's own."""
-    lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
-    words: list[str] = []
-    with contextlib.suppress(ValueError):  # bash reports bad quoting in the trial
-        words.extend(lexer)
-    found, writing = [], False
-    for before, word in zip(["", *words], words, strict=False):
-        writing = word in ("tee", "touch") or (writing and bool(word.strip("|&;()")))
-        if writing or ">" in before or "%(RID)" in word:
-            continue  # written, not read
-        for name in {word, word.partition("=")[2]}:
-            path = os.path.expanduser(os.path.expandvars(name))
-            if os.path.isfile(path):
-                found.append(path)
-            elif (program := shutil.which(path)) and _is_script(program):
-                found.append(program)
-    return sorted(set(found))
-
-
-def _is_script(path: str) -> bool:
-    if not os.access(path, os.R_OK):
-        return False
-    with open(path, "rb") as file:
-        return file.read(2) == b"#!"
+NOTED_STDERR = 300
+# What grep says when it holds lines back. One that another program starts is not wrapped.
+BINARY_MATCH = re.compile(rb"grep: .*: binary file matches")
 
 
 class Pipeline:
@@ -61,9 +35,11 @@ class Pipeline:
         self.stderr = tempfile.TemporaryFile()  # noqa: SIM115
         self.listening = True
         note = f'echo "$? ${{PIPESTATUS[*]}}" >&{self.statuses.fileno()}'
+        no_match = NO_MATCH if ok_status is None else 1
+        # Without -a, grep prints nothing from the first NUL or badly encoded byte on.
         wrappers = [
-            f'{grep}() {{ command {grep} "$@" || return $(($? == 1 ? {NO_MATCH} : $?)); }}'
-            for grep in (GREPS if ok_status is None else ())
+            f'{grep}() {{ command {grep} -a "$@" || return $(($? == 1 ? {no_match} : $?)); }}'
+            for grep in GREPS
         ]
         prelude = "; ".join([*wrappers, "set -E -o pipefail", f"trap '{note}' ERR"])
         self.process = subprocess.Popen(
@@ -90,13 +66,22 @@ class Pipeline:
             self.process.stdin.close()
         self.process.wait()
 
-    def finish(self) -> None:
-        """Wait for the pipeline, and raise if any command in it failed."""
+    def finish(self) -> str:
+        """Wait for the pipeline, and raise if any command in it failed.
+
+        Gives a note of what it wrote to standard error, if anything.
+        """
         self.wait()
         with self.statuses, self.stderr:
             self.statuses.seek(0)
             noted = (list(map(int, line.split())) for line in self.statuses)
             pipelines = [statuses for overall, *statuses in noted if overall]
+            self.stderr.seek(0)
+            held_back = any(
+                map(BINARY_MATCH.search, iter(partial(self.stderr.readline, 4096), b""))
+            )
+            self.stderr.seek(0)
+            opening = self.stderr.read(SHOWN_STDERR).decode(errors="replace")
             self.stderr.seek(max(0, self.stderr.seek(0, os.SEEK_END) - SHOWN_STDERR))
             stderr = self.stderr.read().decode(errors="replace").strip()
         # Python, Java and others ignore the SIGPIPE from `head`, and end with an error instead.
@@ -106,6 +91,13 @@ class Pipeline:
             if failed and not (closed and failed in ([1], [120]) and statuses[-1] in self.ok):
                 kind = KilledError if KILLED.intersection(failed) else CommandError
                 raise kind(self._complaint(failed[0], stderr))
+        if held_back:
+            raise CommandError(
+                f"in {self.role}, grep took its input for binary and left lines out. "
+                f"Use grep -a.\n  command: {self.command}"
+            )
+        said = " ".join("".join(c if c.isprintable() else " " for c in opening).split())
+        return said and f"{self.role} wrote to standard error: {shorten(said, NOTED_STDERR)}"
 
     def _complaint(self, status: int, stderr: str) -> str:
         cure = "Mend the command, or list the status in ok_status."
