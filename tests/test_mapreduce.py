@@ -31,9 +31,9 @@ def two_files(project):
     project.write("data/b/part.txt", "bar")
 
 
-def test_word_count_maps_only_what_is_new(project, two_files):
+def test_word_count_maps_only_what_is_new(project, two_files, capsys):
     assert counts(project.run(LINES, WORDS)) == ["1 baz", "2 bar", "3 foo"]
-    assert "3 foo" in project.said
+    assert "3 foo" in capsys.readouterr().err
     project.write("data/c.txt.gz", "qux")
     assert counts(project.run()) == ["1 baz", "1 qux", "2 bar", "3 foo"]
     assert project.summary()["files"]["read"] == 1
