@@ -1,7 +1,5 @@
 """A job's settings, compiled once for all the files that it reads."""
 
-from typing import NamedTuple
-
 import polars as pl
 
 from tallyflow.config.base import fold
@@ -9,13 +7,8 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
 from tallyflow.kinds.base import RowJob
 from tallyflow.reading.conditions import Filter
+from tallyflow.reading.derive import Derived
 from tallyflow.reading.parser import Needs
-
-
-class Derived(NamedTuple):
-    name: str
-    expression: pl.Expr
-    inputs: dict[str, bool]  # each column that it names, and whether that is derived as well
 
 
 class Query:
@@ -25,9 +18,8 @@ class Query:
         self.derived: dict[str, Derived] = {}
         types: dict[str, pl.DataType] = {"time": pl.Datetime()} if dataset.traits.hourly else {}
         for name, sql in job.derives(dataset).items():
-            expression = _compile(name, sql, types)
-            inputs = {root: fold(root) in self.derived for root in expression.meta.root_names()}
-            self.derived[fold(name)] = Derived(name, expression, inputs)
+            derived = Derived(name, sql, types, self.derived)
+            self.derived[fold(name)], types[fold(name)] = derived, derived.type
         titles = dataset.traits.hourly and "title" not in self.derived
         self.filters = [
             Filter(name, condition, job.timezone, titles and fold(name) == "title", job.tidies)
@@ -65,32 +57,3 @@ class Query:
                     f"derive or time names an unknown column {name!r}. {nearest(name, known)}"
                 )
         return tuple({fold(name): name for name in names}.values())
-
-
-def _compile(name: str, sql: str, types: dict[str, pl.DataType]) -> pl.Expr:
-    """`types` has the columns that are not text, by folded name, and gains this one."""
-    try:
-        expression = pl.sql_expr(sql)
-    except pl.exceptions.PolarsError as error:
-        raise TallyError(f"derive.{name} is not a valid SQL expression: {error}") from None
-    meta = expression.meta
-    schema = {root: types.get(fold(root), pl.String()) for root in meta.root_names()}
-    try:
-        by_row = not meta.has_multiple_outputs() and (
-            not schema or meta.is_row_separable(schema=schema)
-        )
-        if by_row:
-            result = pl.LazyFrame(schema=schema).select(expression).collect_schema()
-            types[fold(name)] = result.dtypes()[0]
-    except pl.exceptions.PolarsError as error:
-        raise derive_failure(name, error) from None
-    if not by_row:
-        raise TallyError(f"derive.{name} must give one value from one row; {sql!r} does not.")
-    return expression
-
-
-def derive_failure(name: str, error: Exception) -> TallyError:
-    return TallyError(
-        f"derive.{name} failed: {str(error).splitlines()[0].rstrip('.')}. Columns are text: "
-        "write cast(x as bigint) to compute, or try_cast to let bad values pass."
-    )

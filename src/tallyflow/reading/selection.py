@@ -11,7 +11,7 @@ from tallyflow.reading import times
 from tallyflow.reading.blocks import Offsets, Rejections, shown
 from tallyflow.reading.numbers import NumberReader, Numbers
 from tallyflow.reading.parser import Parsed, Parser
-from tallyflow.reading.query import Query, derive_failure
+from tallyflow.reading.query import Query
 
 BLANKS = " \t\u00a0\u2007\u2009\u202f\u3000"
 
@@ -101,13 +101,7 @@ class Selection:
 
         def build() -> pl.Series:
             inputs = {root: self._input(root, own) for root, own in derived.inputs.items()}
-            frame = pl.DataFrame(inputs or {"": pl.zeros(len(self), eager=True)})
-            try:
-                values = frame.with_columns(derived.expression.alias("\0"))["\0"]
-                values.head(1).cast(pl.String)
-            except pl.exceptions.PolarsError as error:
-                raise derive_failure(derived.name, error) from None
-            return values
+            return derived.compute(pl.DataFrame(inputs or {"": pl.zeros(len(self), eager=True)}))
 
         return self._cached("derived", name, build)
 
