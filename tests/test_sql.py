@@ -45,6 +45,7 @@ def test_times_keep_the_zone_of_their_table(project):
         ("select nope from totals", "nope"),
         ("select 1 a, 2 a", "two columns"),
         ("select k::date from totals", "query failed"),
+        ("select 'infinity'::timestamptz t", "infinite time"),
         ("select 1; select 2", "exactly one SELECT"),
         ("copy totals to 'leak.csv'", "exactly one SELECT"),
         ("install httpfs", "exactly one SELECT"),

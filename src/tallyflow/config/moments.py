@@ -2,8 +2,10 @@
 
 import re
 from datetime import datetime, timedelta
+from functools import cache
+from importlib.resources import files
 from typing import Annotated
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator
 
@@ -11,6 +13,18 @@ from tallyflow.config.base import mistake
 from tallyflow.errors import nearest
 
 DATE = r"\d{4}-\d\d-\d\d"
+
+
+@cache
+def zone_names() -> frozenset[str]:
+    return frozenset(files("tzdata").joinpath("zones").read_text().split())
+
+
+@cache
+def zone_rules(name: str) -> ZoneInfo:
+    """By the tzdata package. `ZoneInfo(name)` would prefer the machine's rules, of any age."""
+    with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
+        return ZoneInfo.from_file(file, key=name)
 
 
 def is_moment(text: str) -> bool:
@@ -24,9 +38,9 @@ def is_moment(text: str) -> bool:
 def first_moment(text: str, zone: str) -> datetime:
     moment = datetime.fromisoformat(text)
     return (
-        moment.astimezone(ZoneInfo(zone))
+        moment.astimezone(zone_rules(zone))
         if moment.tzinfo
-        else moment.replace(tzinfo=ZoneInfo(zone))
+        else moment.replace(tzinfo=zone_rules(zone))
     )
 
 
@@ -43,15 +57,13 @@ def _moment(text: str) -> str:
 
 
 def _zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        zones = sorted(available_timezones())
+    if name not in zone_names() or name == "Factory":  # tzdata's name for "not set"
+        zones = sorted(zone_names() - {"Factory"})
         in_city = [
             zone for zone in zones if zone.lower().endswith("/" + name.lower().replace(" ", "_"))
         ]
         hint = f"Did you mean {in_city[0]!r}?" if in_city else nearest(name, zones)
-        raise mistake(f"unknown time zone {name!r}. {hint}") from None
+        raise mistake(f"unknown time zone {name!r}. {hint}")
     return name
 
 

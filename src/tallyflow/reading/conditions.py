@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from tallyflow.config.moments import first_moment, is_moment, last_moment
+from tallyflow.config.moments import is_moment
 from tallyflow.config.where import Condition
 from tallyflow.errors import TallyError
 from tallyflow.reading import sieve
 from tallyflow.reading.numbers import DIGITS, scale_of
-from tallyflow.reading.times import bounds_of
 from tallyflow.reading.titles import Titles, fixed_part
+from tallyflow.reading.zones import limits_of
 
 if TYPE_CHECKING:
     from tallyflow.reading.selection import Selection
@@ -78,7 +78,7 @@ class Filter:
     def _bound_mask(self, rows: Selection, bound: str, lower: bool) -> pl.Series:
         if is_moment(bound):
             values = rows.times(self.column)
-            instant, clock = bounds_of((first_moment if lower else last_moment)(bound, self.zone))
+            instant, clock = limits_of(bound, self.zone, lower)
             value = pl.first() // 2
             limit = pl.when(pl.first() % 2 == 1).then(pl.lit(clock)).otherwise(pl.lit(instant))
         else:

@@ -6,16 +6,15 @@ a change of zone reads nothing.
 """
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import polars as pl
 
 from tallyflow.errors import TallyError
+from tallyflow.reading.zones import DAY, SECOND, micros_of
 
-SECOND = 1_000_000
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A year of two digits under %Y, or milliseconds under %s, is a misreading, not a date.
-EARLIEST, LATEST = ((EPOCH.replace(y) - EPOCH) // timedelta(microseconds=1) for y in (1000, 9999))
+EARLIEST, LATEST = micros_of(datetime(1000, 1, 1)), micros_of(datetime.max) + DAY
 CLOCKS = [f"{gap}{clock}" for clock in ("%H:%M:%S%.f", "%H:%M") for gap in "T "]
 KNOWN_FORMATS = [
     "%Y-%m-%d",
@@ -24,16 +23,15 @@ KNOWN_FORMATS = [
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),  # a month's English name, whole or short
 ]
 DAY_AND_MONTH = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:$|[ T,])"
+OFFSET = r"%[:#]*z|%\+"
+NAMES_UTC = r"%s|(?<![%A-Za-z])(?:UTC|GMT|Z)\b|%[.\d]*[A-Za-z](?:UTC|GMT|Z)\b"
+END_OF_DAY = r"(^|[T ])24(:00(?::00(?:\.0+)?)?(?:$|[^:.0-9]))"
+# The first and the last 60 that could be the seconds.
+SIXTIES = (r"^(.*?\d\d\D?)60(\D.*|)$", r"^(.*\d\d\D?)60(\D.*|)$")
 
 
 def from_seconds(seconds: pl.Series) -> pl.Series:
     return seconds * (2 * SECOND)
-
-
-def bounds_of(moment: datetime) -> tuple[int, int]:
-    """The microseconds of `moment` as an instant and as a reading of its zone's clock."""
-    tick = timedelta(microseconds=1)
-    return (moment - EPOCH) // tick, (moment.replace(tzinfo=UTC) - EPOCH) // tick
 
 
 def read_times(column: str, text: pl.Series, pattern: str | None) -> tuple[pl.Series, pl.Series]:
@@ -65,14 +63,58 @@ def read_times(column: str, text: pl.Series, pattern: str | None) -> tuple[pl.Se
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
-    zoned = pattern == "%s" or bool(re.search(r"%[:#]*z|%\+", pattern))
+    directives = pattern.replace("%%", "")
+    if "%Z" in directives and not re.search(OFFSET, directives):
+        return _by_zone_name(text, pattern)
+    zoned = bool(re.search(f"{OFFSET}|{NAMES_UTC}", directives))
     if pattern == "%s":
         micros = text.cast(pl.Decimal(18, 6), strict=False).to_physical().cast(pl.Int64)
     else:
-        try:
-            micros = text.str.to_datetime(pattern, time_unit="us", strict=False).to_physical()
-        except pl.exceptions.PolarsError as error:
-            problem = str(error).splitlines()[0]
-            raise TallyError(f"time.format {pattern!r} cannot be used: {problem}") from None
+        micros = _parsed(text, pattern)
+        if re.search("%-?[HkRTXcr+I]", directives):
+            micros = _with_hour_24(_with_leap_seconds(micros, text, pattern), text, pattern)
     plausible = pl.when(pl.first().is_between(EARLIEST, LATEST)).then(pl.first() * 2 + (not zoned))
     return micros.to_frame().select(plausible).to_series()
+
+
+def _parsed(text: pl.Series, pattern: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(pattern, time_unit="us", strict=False).to_physical()
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).splitlines()[0]
+        raise TallyError(f"time.format {pattern!r} cannot be used: {problem}") from None
+
+
+def _by_zone_name(text: pl.Series, pattern: str) -> pl.Series:
+    """Polars skips whatever stands for %Z, and only the names of UTC have one meaning."""
+    utc, gmt, z = (_by_pattern(text, pattern.replace("%Z", name)) for name in ("UTC", "GMT", "Z"))
+    times = utc.fill_null(gmt).fill_null(z)
+    unread = text.filter(times.is_null())
+    if len(named := unread.filter(_parsed(unread, pattern).is_not_null())):
+        raise TallyError(
+            f"time.format: %Z cannot place {named[0]!r}, because a name such as CST or IST stands "
+            "for several offsets. Derive a column with the offset, as in "
+            "replace(replace(t, 'PST', '-0800'), 'PDT', '-0700'), and read that with %z."
+        )
+    return times
+
+
+def _with_leap_seconds(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
+    """Polars reads 23:59:60 as the next midnight; it belongs with 23:59:59."""
+    rows = (micros % (60 * SECOND) < SECOND).arg_true()
+    rows = rows.filter(text.gather(rows).str.contains("60", literal=True))
+    for sixty in SIXTIES if len(rows) else ():
+        earlier = _parsed(text.gather(rows).str.replace(sixty, "${1}59${2}"), pattern)
+        leaps = micros.gather(rows) - earlier == SECOND
+        micros = micros.scatter(rows.filter(leaps), earlier.filter(leaps))
+    return micros
+
+
+def _with_hour_24(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
+    """ISO 8601 lets 24:00 stand for the midnight that ends a day."""
+    if not micros.has_nulls():
+        return micros
+    rows = micros.is_null().arg_true()
+    rows = rows.filter(text.gather(rows).str.contains(END_OF_DAY))
+    midnights = _parsed(text.gather(rows).str.replace(END_OF_DAY, "${1}00${2}"), pattern)
+    return micros.scatter(rows, midnights + DAY)

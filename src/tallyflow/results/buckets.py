@@ -1,38 +1,36 @@
-"""Puts stored times into the buckets of a time zone, with pandas."""
+"""Puts stored times into the buckets of a time zone."""
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from tallyflow.errors import TallyError
+from tallyflow.reading.zones import DAY, SECOND, Micros, instants_of, offsets_at
+
+HOUR = 3600 * SECOND
 
 
 def bucket_starts(
-    times: NDArray[np.int64], period: str, zone: str, hourly: bool, repeated_hour: str | None
-) -> NDArray[np.int64]:
+    times: Micros, period: str, zone: str, hourly: bool, repeated_hour: str | None
+) -> Micros:
     """For each time (see reading.times), its bucket's start in microseconds, or its hour of day."""
-    micros, unzoned = pd.to_datetime(times // 2, unit="us"), times % 2 == 1
-    first = np.full(len(times), repeated_hour != "second")
-    placed = micros.tz_localize(zone, ambiguous=first, nonexistent="shift_forward")
-    if period == "hour" and not repeated_hour:
-        other = micros.tz_localize(zone, ambiguous=~first, nonexistent="shift_forward")
-        if len(twice := micros[unzoned & (placed != other)]):
-            raise TallyError(
-                f"the time {twice[0]:%Y-%m-%d %H:%M} has no offset and came twice in {zone}. "
-                "Set the dataset's time.repeated_hour to first or second."
-            )
-    instants = placed.tz_convert("UTC").where(unzoned, micros.tz_localize("UTC"))
-    clock = instants.tz_convert(zone).tz_localize(None)
+    micros, unzoned = times // 2, times % 2 == 1
+    first, second = instants_of(micros, zone)
+    if period == "hour" and not repeated_hour and len(twice := micros[unzoned & (first != second)]):
+        shown = str(twice.astype("datetime64[us]").astype("datetime64[m]")[0]).replace("T", " ")
+        raise TallyError(
+            f"the time {shown} has no offset and came twice in {zone}. "
+            "Set the dataset's time.repeated_hour to first or second."
+        )
+    instants = np.where(unzoned, second if repeated_hour == "second" else first, micros)
+    clocks = instants + offsets_at(instants, zone)
     if period == "hour_of_day":
-        return np.asarray(clock.hour, np.int64)
+        return clocks % DAY // HOUR
     if period == "hour":
         # Subtracting the minutes, unlike flooring, is well defined in the repeated hour.
-        return _micros(instants if hourly else instants - (clock - clock.floor("h")))
-    days_back = {"day": 0 * clock.day, "week": clock.day_of_week, "month": clock.day - 1}[period]
-    midnight = clock.normalize() - pd.to_timedelta(days_back, unit="D")
-    earliest = np.ones(len(times), bool)
-    return _micros(midnight.tz_localize(zone, ambiguous=earliest, nonexistent="shift_forward"))
-
-
-def _micros(moments: pd.DatetimeIndex) -> NDArray[np.int64]:
-    return moments.tz_convert(None).as_unit("us").to_numpy().view(np.int64)
+        return instants if hourly else instants - clocks % HOUR
+    days = clocks // DAY
+    if period == "week":
+        days -= (days + 3) % 7  # 1970 began on a Thursday
+    elif period == "month":
+        months = days.astype("datetime64[D]").astype("datetime64[M]")
+        days = months.astype("datetime64[D]").astype(np.int64)
+    return instants_of(days * DAY, zone)[0]

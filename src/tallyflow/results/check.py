@@ -21,6 +21,7 @@ from tallyflow.reading.source import Source, as_utf8
 from tallyflow.reading.times import read_times
 from tallyflow.results.buckets import bucket_starts
 from tallyflow.results.ledger import describe_reject
+from tallyflow.results.tables import iso_times
 
 CHECK_COLUMNS = ["column", "expected", "found", "difference", "state"]
 
@@ -80,7 +81,7 @@ def _verdict(column: str, expected: Any, found: Any, side: str) -> list[str | No
 
 def _as_text(key: pl.Series) -> pl.Series:
     if isinstance(key.dtype, pl.Datetime):
-        key = key.dt.to_string("%Y-%m-%dT%H:%M:%S%:z")
+        key = iso_times(key)
     return key.cast(pl.String).fill_null("")
 
 

@@ -1,6 +1,7 @@
 """Writes tables: typed in Parquet, and in CSV that a spreadsheet will not run."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import timedelta, timezone
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Self
@@ -8,9 +9,12 @@ from typing import IO, Any, Self
 import polars as pl
 import pyarrow.parquet as pq
 
+from tallyflow.errors import TallyError
 from tallyflow.messages import printable
 from tallyflow.partials import Reject
+from tallyflow.reading.zones import offsets_at
 
+FURTHEST_DAY = 90_000_000  # from 1970; Polars can write none much further
 FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 NUMBER = r"^ *[+-]?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)? *$"
 
@@ -23,12 +27,27 @@ def guarded(text: pl.Series) -> pl.Series:
     return ("'" + text).zip_with(risky & ~text.str.contains(NUMBER), text).alias(text.name)
 
 
+def iso_times(times: pl.Series) -> pl.Series:
+    """As ISO 8601 text, with the offset that the tzdata package gives if there is a zone."""
+    pattern, zone = "%Y-%m-%dT%H:%M:%S%.f", getattr(times.dtype, "time_zone", None)
+    if (times.dt.epoch("d").abs() > FURTHEST_DAY).any():
+        raise TallyError(f"column {times.name} holds an infinite time. Filter it with isfinite().")
+    if not zone:
+        return times.dt.to_string(pattern)
+    offsets = pl.Series(offsets_at(times.dt.epoch("us").fill_null(0).to_numpy(), zone))
+    utc = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    spelt = {
+        each: str(timezone(timedelta(microseconds=each))).removeprefix("UTC") or "+00:00"
+        for each in offsets.unique()
+    }
+    clocks = (utc + offsets.cast(pl.Duration("us"))).dt.to_string(pattern)
+    return clocks + offsets.replace_strict(spelt, return_dtype=pl.String) if spelt else clocks
+
+
 def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool, guard: bool = True) -> None:
     def as_shown(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.Datetime):
-            return column.dt.to_string(
-                "%Y-%m-%dT%H:%M:%S%.f" + "%:z" * bool(column.dtype.time_zone)
-            )
+            return iso_times(column)
         if column.dtype != pl.String:
             return column
         # An empty cell is written bare, unless the row would then be an empty line.

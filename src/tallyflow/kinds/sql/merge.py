@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 
 from tallyflow.errors import TallyError
 from tallyflow.kinds.sql import Sql
+from tallyflow.kinds.sql.zones import ZoneCheck
 from tallyflow.results.merging import Merging
 from tallyflow.results.tables import TableWriter
 
@@ -33,10 +34,14 @@ def merge(job: Sql, merging: Merging) -> None:
             database.execute("set TimeZone = ?", [zone])
             database.execute("set allowed_paths = ?::varchar[]", [list(tables.values())])
             database.execute("set enable_external_access = false; set lock_configuration = true")
+            zone_check = ZoneCheck(database, job.query, zone)
+            zone_check.check_inputs(list(tables.values()))
             reader = _writable(database.sql(job.query)).to_arrow_reader(BATCH_ROWS)
             writer.write(pl.DataFrame(reader.schema.empty_table()))
             for batch in reader:
-                writer.write(pl.DataFrame(batch))
+                frame = pl.DataFrame(batch)
+                zone_check.check_result(frame)
+                writer.write(frame)
     except duckdb.PermissionException:
         raise TallyError("query: only other jobs' tables can be read, not files.") from None
     except duckdb.OutOfMemoryException:

@@ -9,7 +9,7 @@ from tallyflow.kinds.tally.layout import Layout
 from tallyflow.reading.collector import Collector, detached
 from tallyflow.reading.numbers import DIGITS, scale_of, too_precise
 from tallyflow.reading.selection import Selection
-from tallyflow.reading.times import SECOND
+from tallyflow.reading.zones import SECOND
 
 # Since 1980 every zone has been a whole number of quarter hours from UTC, so times can be stored
 # by the quarter hour and still be put into the buckets of any zone.
