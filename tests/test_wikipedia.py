@@ -1,5 +1,7 @@
 import random
+from collections import Counter
 from datetime import UTC, datetime
+from urllib.parse import unquote_to_bytes
 
 import pytest
 
@@ -109,8 +111,8 @@ def test_a_title_matches_each_spelling_of_itself(project, title, operator):
     project.write("data/a", "".join(f"fr {t} 1 9\n" for t in [*same, "Ulcere,_Sr.", "ulcère,_Sr."]))
     project.write("titles.txt", f"\ufeff{title}\r\n\r\n")
     where = {"title": {operator: "titles.txt" if operator == "in_file" else title}}
-    project.run({"format": "pagecounts"}, {"kind": "rows", "where": where, "select": ["title"]})
-    assert [row[0] for row in project.rows()] == same
+    job = {"kind": "rows", "where": where, "select": ["title", "raw_title"]}
+    assert project.run({"format": "pagecounts"}, job).rows() == [[same[0], raw] for raw in same]
 
 
 def test_missing_and_doubled_hours_are_listed(project):
@@ -155,7 +157,7 @@ def test_row_stamps_are_read_as_the_calendar_has_them(project):
         except ValueError:
             continue
     project.write("data/part", "".join(f"{stamp} en A 1 9\n" for stamp in stamps))
-    project.run({"format": "wikistats"}, {"kind": "rows"})
+    project.run({"format": "wikistats", "max_rejects": "unlimited"}, {"kind": "rows"})
     assert [row[0] for row in project.rows()] == wanted
 
 
@@ -176,6 +178,7 @@ def test_the_shortcut_never_changes_a_table(project, monkeypatch, seed):
     }.items():
         monkeypatch.setattr(sieve, name, rng.choice(choices))
     pieces = [b"Obama", b"Oba", b"ma_", b"%C3%A9", "é".encode(), b"\xe9ama", b"xe9", b'"', b"\\"]
+    pieces += [b"%e9ama", b"%4Fbama", b"ma%5F", b"ma%20", b"%"]
     end = rng.choice([b"\n", b"\r\n"])
     lines = [
         b"%s %s %d%s"
@@ -191,7 +194,7 @@ def test_the_shortcut_never_changes_a_table(project, monkeypatch, seed):
     form, column = rng.choice([("pagecounts", "title"), ("pageviews", "title"), ("lines", "line")])
     wanted = rng.choice(["Obama", "ma_é", "xe9ama", ["Obama", "ma_Oba"], "ma_%C3%A9"])
     job = {"kind": "rows", "where": {column: {"contains": wanted}}}
-    datasets = {"d": {"files": "data", "format": form}}
+    datasets = {"d": {"files": "data", "format": form, "max_rejects": "unlimited"}}
     datasets["checked"] = datasets["d"] | {"max_rejects": 10**6}
     project.run(datasets=datasets, jobs={"j": job, "full": job | {"dataset": "checked"}})
     assert project.summary()["shortcut"] and not project.summary("full")["shortcut"]
@@ -200,3 +203,115 @@ def test_the_shortcut_never_changes_a_table(project, monkeypatch, seed):
     assert all(
         reject in project.rows("rejects.csv", "full") for reject in project.rows("rejects.csv")
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_title_is_one_key_and_where_agrees(project, seed):
+    rng = random.Random(seed)
+    pieces = [
+        "Sandy",
+        "_",
+        "(",
+        "%28",
+        "é",
+        "%C3%a9",
+        "%C5",
+        "%",
+        "%25",
+        "%2528",
+        "%zz",
+        "%e2%82%ac",
+    ]
+    titles = ["".join(rng.choices(pieces, k=rng.randint(1, 3))) for _ in range(400)]
+    project.write("data/a", "".join(f"en {title} 1 9\n" for title in titles))
+    wanted = Counter(unquote_to_bytes(t).decode(errors="backslashreplace") for t in titles)
+    key = max((title for title in wanted if "Sandy" in title and "(" in title), key=wanted.get)
+    jobs = {"j": {"by": ["title"]}, "raw": {"by": ["raw_title"]}, "one": {"where": {"title": key}}}
+    project.run({"format": "pagecounts"}, jobs=jobs)
+    assert {title: int(n) for title, n in project.rows()} == wanted
+    assert {title: int(n) for title, n in project.rows(job="raw")} == Counter(titles)
+    assert project.rows(job="one") == [[str(wanted[key])]]
+
+
+@pytest.mark.parametrize("title", ["Storm%20Sandy", "Storm%0ASandy", "Storm_Sandy"])
+def test_an_escape_that_no_title_holds_is_its_own_key(project, title):
+    project.write("data/a", "en Storm%20Sandy 1 9\nen Storm%0ASandy 1 9\nen Storm_Sandy 1 9\n")
+    project.run({"format": "pagecounts"}, {"where": {"title": title}, "by": ["title"]})
+    assert project.rows() == [[title, "1"]]
+
+
+def test_a_backslash_escapes_between_quotes_only(project):
+    project.write("data/a", "\n".join(f"en {t} 1 0" for t in [r'"\"A\\B\""', r'"\"\\"', r"C\\D"]))
+    project.run({"format": "pageviews"}, {"kind": "rows", "select": ["title"]})
+    assert project.rows() == [['"A\\B"'], ['"\\'], [r"C\\D"]]
+
+
+def test_projects_are_spelt_as_in_the_hourly_files(project):
+    spelt = {
+        "wikidata": ["www.wd", "m.wd"],
+        "mediawiki": ["www.w", "m.w"],
+        "wikisource": ["www.s", "m.s"],
+        "test.wikidata": ["test.wd", "test.m.wd"],
+        "commons.wikimedia": ["commons.m", "commons.m.m"],
+        "en.wikipedia": ["en", "en.m"],
+    }
+    lines = (
+        f"{wiki} A 1 {access} 1 A1\n" for wiki in spelt for access in ("desktop", "mobile-web")
+    )
+    project.write("data/a", "".join(lines))
+    project.run({"format": "pageview_complete"}, {"kind": "rows", "select": ["language"]})
+    assert project.rows() == [[code] for codes in spelt.values() for code in codes]
+
+
+MONTHLY = {"format": "pageview_complete"}
+
+
+@pytest.mark.parametrize(("month", "days"), [("2025-01", 31), ("2024-02", 29), ("2025-02", 28)])
+def test_a_monthly_file_gives_a_row_for_each_day(project, month, days):
+    code = "".join(f"{chr(64 + day)}{day}" for day in range(1, days + 1))
+    lines = f"en.wikipedia A 1 desktop {sum(range(days + 1))} {code}\n"
+    lines += f"en.wikipedia B 2 desktop 1 {chr(65 + days)}1\n"
+    project.write(f"data/pageviews-{month.replace('-', '')}-user.bz2", lines)
+    project.run(MONTHLY, {"every": "day", **HITS})
+    assert project.rows() == [
+        [f"{month}-{day:02}T00:00:00+00:00", "1", str(day)] for day in range(1, days + 1)
+    ]
+    assert project.rows("rejects.csv")[0][1] == "2"
+    assert project.summary()["coverage"]["partly_covered"] == []
+
+
+@pytest.mark.parametrize(
+    ("job", "cause"),
+    [
+        ({"every": "hour"}, "`every: hour`"),
+        ({"every": "hour_of_day"}, "`every: hour_of_day`"),
+        ({"every": "month", "timezone": "America/New_York"}, "timezone: UTC"),
+        ({"where": {"time": {"min": "2025-01-02 12:00"}}}, "where.time"),
+        ({"where": {"time": {"not": {"max": "2025-01-02"}}}, "timezone": "CET"}, "where.time"),
+        ({"by": ["hour"]}, "derive.hour"),
+    ],
+)
+def test_a_monthly_file_refuses_what_splits_a_day(project, job, cause):
+    project.write("data/pageviews-202501-user", "en.wikipedia A 1 desktop 7 A1B2_4\n")
+    dataset = MONTHLY | {"derive": {"hour": "extract(hour from time)"}}
+    message = project.fails(dataset, job)
+    assert "pageviews-202501-user is a monthly file" in message and cause in message
+    days = {"where": {"time": {"min": "2025-01-02", "max": "2025-01-30"}}, **HITS}
+    assert project.run(dataset, days).rows() == [["1", "2"]]
+
+
+@pytest.mark.parametrize(("good", "allowed"), [(20, 10), (2970, 30)])
+def test_the_default_allows_ten_rejects_or_one_in_a_hundred(project, good, allowed):
+    project.write("data/a", "en A 1 9\n" * good + "en cut\n" * allowed)
+    assert project.run({"format": "pagecounts"}, {}).rows() == [[str(good)]]
+    project.write("data/b", "en cut\n")
+    message = project.fails({"format": "pagecounts"}, {})
+    assert f"{allowed + 1} rejects" in message and "data/b, line 1" in message
+    unlimited = {"format": "pagecounts", "max_rejects": "unlimited"}
+    assert project.run(unlimited, {}).rows() == [[str(good)]]
+
+
+def test_under_the_shortcut_rejects_are_weighed_against_the_parsed_lines(project):
+    project.write("data/a", "en A 1 9\n" * 9000 + "en Wanted x 9\n" * 20 + "en Wanted 1 9\n")
+    message = project.fails({"format": "pagecounts"}, {"where": {"title": "Wanted"}})
+    assert "20 rejects" in message and "1,021 parsed lines" in message

@@ -1,11 +1,8 @@
 """Wikimedia's four traffic formats: space-separated, hourly, in UTC."""
 
-import os
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
 import numpy as np
 import polars as pl
@@ -13,17 +10,18 @@ import polars as pl
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.formats import FORMATS, FormatName
+from tallyflow.formats.wikipedia_stamps import DAY, HOUR, hours_in_name, is_month
 from tallyflow.reading.blocks import Block, Head, Mask, Rejections
 from tallyflow.reading.fields import Fields, words_at
 from tallyflow.reading.parser import LineParser, Needs, Parsed
+from tallyflow.reading.titles import decoded
 
-HOUR = 3600
 # Where each column stands, counted from the end where a field before it may be absent.
 POSITIONS = {
     "wikistats": {"language": 2, "title": 3, "hits": 4, "size": 5},
     "pagecounts": {"language": 0, "title": 1, "hits": 2, "size": 3},
     "pageviews": {"language": 0, "title": 1, "hits": 2},
-    "pageview_complete": {"wiki": 0, "title": 1, "access": -3, "hits": -2, "hours": -1},
+    "pageview_complete": {"wiki": 0, "title": 1, "access": -3, "hits": -2, "code": -1},
 }
 WIDTHS = {
     "wikistats": (6, 6),
@@ -46,23 +44,21 @@ PROJECT_SUFFIXES = {
     "wikidata": ".wd",
 }
 STAMP_DIGITS = [*range(8), *range(9, 15)]
-HOUR_OF_LETTER = {chr(ord("A") + hour): hour for hour in range(24)}
+# A letter is an hour of a daily file, or a day of a monthly one.
+LETTERS = [chr(ord("A") + n) for n in range(31)]
+LETTER = "[A-_]"
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser":
     traits = dataset.traits
-    shift = -HOUR if (dataset.stamp or traits.stamp) == "end" else 0
-    hours = None
-    if traits.hours_in_file:
-        stamp = _stamp_in_name(needs.path, hourly=traits.hours_in_file == 1)
-        if stamp is not None:
-            hours = stamp + shift, stamp + shift + (traits.hours_in_file - 1) * HOUR
-        elif needs.time:
-            example = "20121029-190000.gz" if traits.hours_in_file == 1 else "20230320-user.bz2"
-            raise TallyError(
-                f"the job uses time, but the name holds no stamp such as in pageviews-{example}. "
-                "Rename the file, or leave it out with exclude."
-            )
+    shift = traits.shift(dataset.stamp)
+    hours = hours_in_name(needs.path, traits.hours_in_file, shift)
+    if traits.hours_in_file and needs.time and not hours:
+        example = "20121029-190000.gz" if traits.hours_in_file == 1 else "20230320-user.bz2"
+        raise TallyError(
+            f"the job uses time, but the name holds no stamp such as in pageviews-{example}. "
+            "Rename the file, or leave it out with exclude."
+        )
     return WikipediaParser(
         ("time", *traits.columns),
         hours=hours,
@@ -70,17 +66,6 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser"
         format=dataset.format,
         shift=shift,
     )
-
-
-def _stamp_in_name(path: str, hourly: bool) -> int | None:
-    pattern = (
-        r"(?<!\d)(\d{8})[-_T](\d\d)(?:\d\d){0,2}(?!\d)" if hourly else r"(?<!\d)(\d{8})()(?!\d)"
-    )
-    for day, hour in re.findall(pattern, os.path.basename(path)):
-        with suppress(ValueError):
-            moment = datetime(int(day[:4]), int(day[4:6]), int(day[6:]), int(hour or 0), tzinfo=UTC)
-            return int(moment.timestamp())
-    return None
 
 
 @dataclass(frozen=True)
@@ -121,10 +106,14 @@ class WikipediaParser(LineParser):
             drop(bad, lambda _: "the date or time is not valid")
         line_of_row = None
         if self.format == "pageview_complete":
-            ready["hours"] = lines.text(-1)
-            coded = ready["hours"].str.contains(r"^(?:[A-X][0-9]{1,30})+$").to_numpy()
-            drop(~coded, lambda _: "the hourly counts are not letters A to X with numbers")
-            line_of_row, ready = self._one_row_an_hour(ready["hours"])
+            ready["code"] = self._column_of_lines(lines, "code")
+            letters = self._letter_times()
+            pattern = f"^(?:[A-{re.escape(max(letters))}][0-9]{{1,30}})+$"
+            drop(
+                ~ready["code"].str.contains(pattern).to_numpy(),
+                lambda _: f"the counts are not letters A to {max(letters)} with numbers",
+            )
+            line_of_row, ready = _one_row_a_letter(ready["code"], letters)
 
         def column(name: str) -> pl.Series:
             if name in ready:
@@ -142,11 +131,12 @@ class WikipediaParser(LineParser):
             return pl.repeat(hour, len(lines), dtype=pl.Int64, eager=True)
         if name == "language" and self.format == "pageview_complete":
             return _language(lines.text(0), lines.text(-3))
-        values = lines.text(POSITIONS[self.format][name])
+        if name == "title":
+            titles = self._column_of_lines(lines, "raw_title")
+            return decoded(titles) if b"%" in lines.block.data else titles
+        values = lines.text(POSITIONS[self.format]["title" if name == "raw_title" else name])
         if self.format in ("pageviews", "pageview_complete") and b'"' in lines.block.data:
-            quoted = values.str.contains(r'^".*"$')
-            bare = values.str.slice(1).str.head(-1).str.replace_all('\\"', '"', literal=True)
-            return bare.zip_with(quoted, values)
+            return _unquoted(values)
         return values
 
     def _row_hours(self, lines: Fields) -> tuple[pl.Series, Mask]:
@@ -175,18 +165,51 @@ class WikipediaParser(LineParser):
         hours = (days.astype(np.int64) * 24 + hour) * HOUR + self.shift
         return pl.Series(np.repeat(hours, lengths)), np.repeat(~valid, lengths)
 
-    def _one_row_an_hour(self, codes: pl.Series) -> tuple[pl.Series, dict[str, pl.Series]]:
-        pairs = codes.str.extract_all("[A-X][0-9]+").to_frame("pair").with_row_index()
-        pairs = pairs.explode("pair").drop_nulls()
-        hour = pairs["pair"].str.head(1).replace_strict(HOUR_OF_LETTER, return_dtype=pl.Int64)
-        time = hour * HOUR + self.hours[0] if self.hours else hour.clear(len(hour))
-        return pairs["index"], {"time": time, "hits": pairs["pair"].str.slice(1)}
+    def _letter_times(self) -> dict[str, int | None]:
+        """The time that each letter stands for. Without a stamp, the file may be of either kind."""
+        if not self.hours:
+            return dict.fromkeys(LETTERS)
+        first, last = self.hours
+        times = range(first, last + 1, DAY if is_month(first, last) else HOUR)
+        return dict(zip(LETTERS, times, strict=False))
+
+
+def _one_row_a_letter(
+    codes: pl.Series, times: dict[str, int | None]
+) -> tuple[pl.Series, dict[str, pl.Series]]:
+    """For codes such as `K1U2`: the line of each row, and the rows' times and hits."""
+    pairs = codes.str.extract_all(f"{LETTER}[0-9]+").to_frame("pair").with_row_index()
+    pairs = pairs.explode("pair").drop_nulls()
+    time = pairs["pair"].str.head(1).replace_strict(times, return_dtype=pl.Int64)
+    return pairs["index"], {"time": time, "hits": pairs["pair"].str.slice(1)}
+
+
+def _unquoted(values: pl.Series) -> pl.Series:
+    """Between quotes a backslash escapes a quote or itself; elsewhere it is text."""
+    quoted = values.str.contains(r'^".*"$').arg_true()
+    if not len(quoted):
+        return values
+    bare = values.gather(quoted).str.slice(1).str.head(-1)
+    return values.clone().scatter(quoted, bare.str.replace_many({'\\"': '"', "\\\\": "\\"}))
 
 
 def _language(wiki: pl.Series, access: pl.Series) -> pl.Series:
-    """`en.wikibooks` on mobile as the other formats spell it: `en.m.b`."""
-    parts = wiki.str.splitn(".", 2).struct.unnest()
-    site, project = parts.to_series(0), parts.to_series(1)
-    suffix = project.replace_strict(PROJECT_SUFFIXES, default="." + project).fill_null("")
-    mobile = pl.when(access.str.starts_with("mobile")).then(pl.lit(".m")).otherwise(pl.lit(""))
-    return pl.select(pl.concat_str(site, mobile, suffix)).to_series()
+    """`en.wikibooks` on mobile as the other formats spell it: `en.m.b`.
+
+    A project without a language, such as `wikidata`, is `www.wd`, or `m.wd` on mobile.
+    """
+    mobile = access.str.starts_with("mobile")
+    wikis = wiki.unique().to_list()
+    on_desktop, on_mobile = (
+        wiki.replace_strict(wikis, [_code(each, flag) for each in wikis], return_dtype=pl.String)
+        for flag in (False, True)
+    )
+    return on_mobile.zip_with(mobile, on_desktop)
+
+
+def _code(wiki: str, mobile: bool) -> str:
+    site, _, project = wiki.removeprefix("www.").rpartition(".")
+    suffix = PROJECT_SUFFIXES.get(project, f".{project}")
+    if site:
+        return site + ".m" * mobile + suffix
+    return ("m" if mobile else "www") + suffix

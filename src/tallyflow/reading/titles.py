@@ -1,44 +1,55 @@
-"""Matches a Wikipedia title in any of its spellings, raw or percent-encoded."""
+"""Brings the spellings of a Wikipedia title, raw or percent-encoded, to one."""
 
 import re
 from collections.abc import Iterable
 from itertools import product
-from urllib.parse import unquote
+from string import hexdigits
 
+import numpy as np
 import polars as pl
 
 UNSAFE = r"[^A-Za-z0-9_]"
-ESCAPE = r"%[0-9A-Fa-f]{2}"
+# No title holds a control character or a space. Letters, digits and _ are what the literal
+# shortcut searches the undecoded line for, so no escape may give one.
+STAYS_ENCODED = rb"[\x00- \x7f\w]"
+BYTE_OF_DIGITS = np.zeros((256, 256), np.uint8)  # 0 where they are not to be decoded
+for _high, _low in product(hexdigits, repeat=2):
+    if not re.match(STAYS_ENCODED, _byte := bytes.fromhex(_high + _low)):
+        BYTE_OF_DIGITS[ord(_high), ord(_low)] = _byte[0]
 
 
-def _encoded(character: str) -> str:
-    return "".join(f"%{byte:02X}" for byte in character.encode())
+def decoded(titles: pl.Series) -> pl.Series:
+    """`titles` with their escapes decoded once. A byte that is not UTF-8 is spelt \\xNN."""
+    encoded = titles.str.contains("%", literal=True).arg_true()
+    if not len(encoded):
+        return titles
+    lines = _unescaped(titles.gather(encoded).str.join("\n").item().encode())
+    text = pl.Series([lines.decode(errors="backslashreplace")])
+    return titles.clone().scatter(encoded, text.str.split("\n").explode())
 
 
-def _forms(title: str) -> set[str]:
-    """`title` with all that can be encoded encoded. A `%` may be raw, encoded or start an escape."""
-    title = title.replace(" ", "_")
-    escapes_kept = re.sub(ESCAPE, lambda found: found[0].upper(), title)
-    return {
-        re.sub(UNSAFE, lambda found: _encoded(found[0]), title),
-        re.sub(r"[^A-Za-z0-9_%]", lambda found: _encoded(found[0]), escapes_kept),
-    }
+def _unescaped(lines: bytes) -> bytes:
+    data = np.frombuffer(lines + b"\n\n", np.uint8).copy()  # so that two bytes follow every %
+    marks = np.flatnonzero(data == ord("%"))
+    values = BYTE_OF_DIGITS[data[marks + 1], data[marks + 2]]
+    marks, values = marks[values > 0], values[values > 0]
+    data[marks] = values
+    wanted = np.ones(len(data), bool)
+    wanted[marks + 1] = wanted[marks + 2] = False
+    return data[wanted][:-2].tobytes()
 
 
 class Titles:
-    """Wanted titles, and the way to bring a column to the same spelling."""
+    """Wanted titles, spelt as the `title` column spells them."""
 
     def __init__(self, titles: Iterable[str]) -> None:
-        titles = list(titles)
-        self.wanted = sorted({form for title in titles for form in _forms(title)})
-        characters = set(re.findall(UNSAFE, "".join(titles) + unquote("".join(titles)))) - {"%"}
-        self.respelling = {character: _encoded(character) for character in characters}
-        for escape in set(re.findall(ESCAPE, "".join(self.wanted))):
-            for high, low in product(*({digit, digit.lower()} for digit in escape[1:])):
-                self.respelling[f"%{high}{low}"] = escape
+        given = pl.Series([title.replace(" ", "_") for title in titles], dtype=pl.String)
+        given = given.filter(~given.str.contains("\n", literal=True))
+        # A % may start an escape, or be the title's own.
+        self.wanted: list[str] = sorted({*given, *decoded(given)})
 
     def respell(self, column: pl.Series) -> pl.Series:
-        return column.str.replace_many(self.respelling) if self.respelling else column
+        return column
 
 
 def fixed_part(title: str) -> str:

@@ -2,9 +2,12 @@
 
 from tallyflow import state
 from tallyflow.errors import TallyError, shorten
+from tallyflow.formats.wikipedia_stamps import is_month
 from tallyflow.inputs import InputFile
+from tallyflow.kinds.base import RowJob
 from tallyflow.messages import counted, say
 from tallyflow.partials import Partial, Reject
+from tallyflow.results.monthly import finer_than_days
 from tallyflow.steps.step import Step
 
 SHOWN_REJECTS = 5
@@ -47,6 +50,7 @@ class Ledger:
         faults = [(file, partial) for file, partial in self.entries if partial.fault]
         rejected = sum(partial.rejected for partial in self.good)
         self._require_like_endings()
+        self._require_fine_enough_times()
         if not faults and not rejected:
             return
         dataset = self.step.plan.config.dataset(self.dataset)
@@ -59,8 +63,12 @@ class Ledger:
         ]
         if any(partial.damaged for _, partial in fatal):
             lines.append("To leave damaged files out, set the dataset's on_damaged: skip.")
-        if dataset.reject_limit is not None and rejected > dataset.reject_limit:
-            lines += self._too_many_rejects(rejected, dataset.reject_limit)
+        parsed = sum(partial.parsed for partial in self.good)
+        if rejected > (limit := dataset.allowed_rejects(parsed)):
+            rule = f"max_rejects is {limit:,}"
+            if dataset.reject_limit is None:
+                rule = f"the default allows ten, or 1% of the {counted(parsed, 'parsed line')}"
+            lines += self._too_many_rejects(rejected, rule)
         if lines:
             raise TallyError("\n".join(lines))
 
@@ -73,7 +81,20 @@ class Ledger:
                 "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
             )
 
-    def _too_many_rejects(self, rejected: int, limit: int) -> list[str]:
+    def _require_fine_enough_times(self) -> None:
+        config = self.step.plan.config
+        job, dataset = config.job(self.job.name), config.dataset(self.dataset)
+        if not isinstance(job, RowJob) or not dataset.traits.hours_in_file:
+            return
+        for file, partial in self.entries:
+            if partial.hours and is_month(*partial.hours):
+                for cause in finer_than_days(job, dataset, *partial.hours):
+                    raise TallyError(
+                        f"{self.job.name}: {file.path} is a monthly file, which counts by UTC "
+                        f"day, but {cause}, or read the daily files."
+                    )
+
+    def _too_many_rejects(self, rejected: int, rule: str) -> list[str]:
         from tallyflow.results.tables import write_rejects
 
         rejects, listing = self.rejects(), state.LOGS / self.job.name / "rejects.csv"
@@ -82,7 +103,7 @@ class Ledger:
         shown = sorted({*firsts, *rejects[:SHOWN_REJECTS]})
         return [
             *(f"{self.job.name}: {describe_reject(path, reject)}" for path, reject in shown),
-            f"{self.job.name}: {counted(rejected, 'reject')}, and max_rejects is {limit:,}. "
+            f"{self.job.name}: {counted(rejected, 'reject')}, and {rule}. "
             f"Fix the files, or set max_rejects. They are listed in {listing}.",
         ]
 

@@ -1,0 +1,139 @@
+"""Which hours a job's input covers, and which of its time buckets only in part."""
+
+import math
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Collection, Iterable
+from datetime import UTC, date, datetime, timedelta
+from itertools import islice, pairwise
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from tallyflow.config.moments import first_moment, is_moment, last_moment
+from tallyflow.config.where import Condition
+
+HOUR = 3600
+Span = tuple[int, int]  # from the start of one hour to the start of a later one, in Unix seconds
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """The same hours as spans that are in order and do not touch."""
+    found: list[Span] = []
+    for start, end in sorted(spans):
+        if found and start <= found[-1][1]:
+            found[-1] = found[-1][0], max(found[-1][1], end)
+        elif start < end:
+            found.append((start, end))
+    return found
+
+
+def gaps(spans: list[Span]) -> list[Span]:
+    return [(before[1], after[0]) for before, after in pairwise(spans)]
+
+
+def combined(sources: list[list[Span]]) -> list[Span]:
+    """The hours that some source covers, but for those in a gap of any."""
+    whole = joined(span for spans in sources for span in spans)
+    if not whole:
+        return []
+    holes = joined(gap for spans in [whole, *sources] for gap in gaps(spans))
+    return joined(gaps([(0, whole[0][0]), *holes, (whole[-1][1], 0)]))
+
+
+def bound_hours(condition: Condition, zone: str) -> tuple[int | None, int | None]:
+    """The first hour that a condition on time lets through, and the first after those."""
+    start = end = None
+    if condition.min and is_moment(condition.min):
+        start = math.ceil(first_moment(condition.min, zone).timestamp() / HOUR) * HOUR
+    if condition.max and is_moment(condition.max):
+        last = last_moment(condition.max, zone).replace(microsecond=0)
+        end = (int(last.timestamp()) // HOUR + 1) * HOUR
+    return start, end
+
+
+def clipped(spans: list[Span], start: int | None, end: int | None) -> list[Span]:
+    return joined(
+        (a if start is None else max(a, start), b if end is None else min(b, end)) for a, b in spans
+    )
+
+
+def hours_within(spans: list[Span], start: int, end: int) -> int:
+    """How many covered hours start in a bucket."""
+    start, end = (-(-each // HOUR) * HOUR for each in (start, end))
+    seconds = 0
+    for first, beyond in islice(spans, bisect_right(spans, start, key=lambda s: s[1]), None):
+        if first >= end:
+            break
+        seconds += min(beyond, end) - max(first, start)
+    return seconds // HOUR
+
+
+def bucket_of(moment: int, period: str, zone: str) -> Span:
+    if period == "hour":
+        return moment, moment + HOUR
+    day = datetime.fromtimestamp(moment, ZoneInfo(zone)).date()
+    day -= timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
+    after = day + timedelta(days={"day": 1, "week": 7, "month": 31}[period])
+    after = after.replace(day=1) if period == "month" else after
+    return seconds_of(day, zone), seconds_of(after, zone)
+
+
+def seconds_of(at: datetime | date, zone: str) -> int:
+    moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).timestamp())
+
+
+def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
+    """The longest kind of bucket that all of a query's `times` near `spans` are starts of."""
+    year = 366 * 24 * HOUR
+    near = [at for at in times if spans[0][0] - year < at < spans[-1][1]]
+    for period in ("month", "week", "day"):
+        if near and all(bucket_of(at, period, zone)[0] == at for at in near):
+            # One time alone may be a day that happens to be a Monday or the 1st.
+            alone = len(near) == 1 and period != "day"
+            if not alone or not hours_within(spans, *bucket_of(near[0], "day", zone)):
+                return period
+    return "hour"
+
+
+def hours_of_day(spans: list[Span], zone: str) -> Counter[int]:
+    """How often each hour of the day is covered."""
+    clock = ZoneInfo(zone)
+    hours = (hour for start, end in spans for hour in range(start, end, HOUR))
+    return Counter(datetime.fromtimestamp(hour, clock).hour for hour in hours)
+
+
+def partly_covered(spans: list[Span], period: str | None, zone: str) -> list[dict[str, Any]]:
+    """Each bucket that has input for some of its hours only."""
+    if period in (None, "hour"):
+        return []
+    if period == "hour_of_day":
+        counts = hours_of_day(spans, zone)
+        most = max(counts.values(), default=0)
+        return [
+            {"bucket": h, "hours": n, "of": most} for h, n in sorted(counts.items()) if n < most
+        ]
+    assert period
+    edges = {bucket_of(at, period, zone) for start, end in spans for at in (start, end - HOUR)}
+    buckets = (
+        {
+            "bucket": datetime.fromtimestamp(start, ZoneInfo(zone)).isoformat(),
+            "hours": hours_within(spans, start, end),
+            "of": -start // HOUR - -end // HOUR,
+        }
+        for start, end in sorted(edges)
+    )
+    return [bucket for bucket in buckets if bucket["hours"] != bucket["of"]]
+
+
+def iso(seconds: int) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()
+
+
+def written(spans: list[Span]) -> list[list[str]]:
+    return [[iso(start), iso(end)] for start, end in spans]
+
+
+def read(spans: list[list[str]]) -> list[Span]:
+    seconds = [[int(datetime.fromisoformat(each).timestamp()) for each in span] for span in spans]
+    return [(start, end) for start, end in seconds]
