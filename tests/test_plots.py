@@ -8,7 +8,7 @@ from tallyflow.plotting.series import read_drawing
 
 def drawing(project):
     job = project.plan.config.job("j")
-    covered = project.summary().get("hours", {}).get("covered")
+    covered = project.summary().get("coverage", {})
     return read_drawing(job, job.drawn(), project.result("table.parquet"), covered)
 
 

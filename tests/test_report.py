@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -50,3 +51,11 @@ def test_a_users_own_report_is_never_overwritten(project):
     project.write("data/a.csv", "k\na\n")
     project.write("results/report.html", "mine")
     assert "results/report.html exists" in project.fails({}, {})
+
+
+def test_what_a_command_wrote_to_standard_error_is_among_the_warnings(project):
+    project.write("data/a.csv", "k\na\n")
+    summary = project.run({}, {}).summary() | {"command_notes": ["map said <this>"]}
+    project.write("results/j/summary.json", json.dumps(summary))
+    project.result("../report.html").unlink()
+    assert "map said &lt;this&gt;" in project.run().text("../report.html")

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -23,7 +23,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from tallyflow.config.moments import first_moment, last_moment
 from tallyflow.config.plot import Plot
 from tallyflow.kinds.base import Job
+from tallyflow.messages import counted
 from tallyflow.plotting.series import Drawing, read_drawing
+from tallyflow.results.coverage import HOUR
 
 WIDTH = 8.0
 GREY = "#555555"
@@ -47,8 +49,7 @@ STYLE: Any = {
 def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
     plot = job.drawn()
     assert plot
-    covered = summary.get("hours", {}).get("covered")
-    drawing = read_drawing(job, plot, folder / "table.parquet", covered)
+    drawing = read_drawing(job, plot, folder / "table.parquet", summary.get("coverage", {}))
     notes = ["synthetic data"] * summary["synthetic"] + ["incomplete input"] * (
         not summary["complete"]
     )
@@ -62,10 +63,24 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
             axes.text(0.5, 0.5, "No rows", transform=axes.transAxes, ha="center", color=GREY)
             axes.set(xticks=[], yticks=[])
         # Laid out once here; savefig would otherwise draw each file twice.
-        figure.tight_layout()
+        caption = _caption(drawing)
+        figure.tight_layout(rect=(0, bool(caption) * 0.2 / figure.get_figheight(), 1, 1))
+        if caption:
+            figure.text(
+                0.99, 0.08 / figure.get_figheight(), caption, ha="right", color=GREY, size=8.5
+            )
         figure.set_layout_engine(None)
         figure.savefig(folder / "plot.png", dpi=200, pil_kwargs={"compress_level": 3})
         figure.savefig(folder / "plot.svg", metadata={"Date": None})
+
+
+def _caption(drawing: Drawing) -> str:
+    notes = []
+    if hours := sum(end - start for start, end in drawing.gaps) // HOUR:
+        notes.append(f"No input for {counted(hours, 'hour')}{' (shaded)' * bool(drawing.zone)}.")
+    if drawing.partly_covered and drawing.lines:
+        notes.append("Hollow points have input for only some of their hours.")
+    return " ".join(notes)
 
 
 def _plain(text: str, width: int = 48) -> str:
@@ -138,7 +153,7 @@ def _panel(
         # A point between two gaps would be invisible without a marker.
         alone = [math.isnan(padded[n]) and math.isnan(padded[n + 2]) for n in range(len(ys))]
         marked = [few or len(ys) <= 80 for few in alone]
-        axes.plot(
+        (line,) = axes.plot(
             xs,
             ys,
             linewidth=1.3,
@@ -147,6 +162,16 @@ def _panel(
             markevery=marked or None,
             gid="series",
         )
+        if partly := [n for n, at in enumerate(xs) if at in drawing.partly_covered]:
+            axes.scatter(
+                [xs[n] for n in partly],
+                [ys[n] for n in partly],
+                s=30,
+                facecolors="white",
+                edgecolors=line.get_color(),
+                zorder=3,
+                gid="partly-covered",
+            )
         known = [y for y in ys if not math.isnan(y)]
         lowest, whole_numbers = (
             min([lowest, *known]),
@@ -165,9 +190,22 @@ def _panel(
     axes.set_ylabel(_plain(plot.label or drawing.y_name + per))
     if drawing.zone:
         _time_axis(axes, drawing.zone, plot, span)
+        _shade_gaps(axes, drawing)
         axes.set_xlabel(f"{_plain(drawing.x_name)} ({drawing.zone})")
     else:
         axes.set(xticks=range(0, 24, 2), xlim=(-0.5, 23.5), xlabel=f"hour of day ({job.zone()})")
+
+
+def _shade_gaps(axes: Axes, drawing: Drawing) -> None:
+    if not drawing.gaps:
+        return
+    limits = axes.get_xlim()
+    edges = date2num([datetime.fromtimestamp(at, UTC) for gap in drawing.gaps for at in gap])  # type: ignore[no-untyped-call]
+    bands = [(start, end - start) for start, end in edges.reshape(-1, 2)]
+    shade = axes.get_xaxis_transform()
+    heights = axes.get_ylim()
+    axes.broken_barh(bands, (0, 1), transform=shade, facecolor="#e6e6e6", zorder=0, gid="gaps")
+    axes.set(xlim=limits, ylim=heights)
 
 
 def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime] | None) -> None:

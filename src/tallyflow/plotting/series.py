@@ -1,9 +1,7 @@
 """Takes from a table the few lines or bars that a plot shows."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,8 @@ import polars as pl
 from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
 from tallyflow.kinds.base import Job
+from tallyflow.results import coverage
+from tallyflow.results.coverage import Span
 
 LINES, BARS = 6, 20
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
@@ -29,9 +29,13 @@ class Drawing:
     lines: dict[str, tuple[list[Any], list[float]]] | None = None
     bars: dict[str, float] | None = None
     zone: str | None = None  # set for a time axis
+    gaps: list[Span] = field(default_factory=list)  # the hours without input
+    partly_covered: set[Any] = field(default_factory=set)  # places along the axis
 
 
-def read_drawing(job: Job, plot: Plot, path: Path, covered: list[list[str]] | None) -> Drawing:
+def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> Drawing:
+    """`covered` is the summary's `coverage`, or empty."""
+    spans = coverage.read(covered.get("spans", []))
     table = pl.scan_parquet(path)
     schema = table.collect_schema()
     x, keys, y = _roles(job, plot, schema)
@@ -42,7 +46,7 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: list[list[str]] | No
         y=column[y].cast(pl.Float64),
         x=column[x] if x else pl.lit(0),
     )
-    drawing = Drawing(x or "", y, ", ".join(keys), 0)
+    drawing = Drawing(x or "", y, ", ".join(keys), 0, gaps=coverage.gaps(spans))
     totals = table.group_by("key").agg(pl.col("y").sum()) if x else table.drop("x").drop_nulls()
     top = plot.top or (LINES if x else BARS)
     drawing.keys = totals.select(pl.len()).collect(engine="streaming").item()
@@ -59,13 +63,25 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: list[list[str]] | No
         table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
     )
     if schema[x].is_temporal():
-        drawing.zone = getattr(schema[x], "time_zone", None) or job.zone()
+        drawing.zone = getattr(schema[x], "time_zone", None) or covered.get("timezone", job.zone())
     values: dict[str, dict[Any, float]] = {key: {} for key in chosen}
     for key, value, at in points.iter_rows():
         values[key][_instant(at, drawing.zone) if drawing.zone else at] = (
             nan if value is None else value
         )
-    grid = _grid(job.period(), job.zone(), {at for line in values.values() for at in line}, covered)
+    seen = {at for line in values.values() for at in line}
+    period, zone = job.period(), drawing.zone or job.zone()
+    if spans and not period:
+        period = coverage.period_of({int(at.timestamp()) for at in seen}, spans, zone)
+    grid = _grid(period, zone, seen, spans)
+    if not job.period():  # a row that a query leaves out need not mean 0
+        inside = (at for at in grid if spans[0][0] <= at.timestamp() < spans[-1][1])
+        grid = {at: False for at in inside if not grid[at]}
+    for each in coverage.partly_covered(spans, period, zone):
+        start = each["bucket"]
+        drawing.partly_covered.add(
+            start if isinstance(start, int) else datetime.fromisoformat(start).astimezone(UTC)
+        )
     absent = nan if y.startswith(NOT_ADDITIVE) else 0.0
     drawing.lines = {}
     for key, line in values.items():
@@ -106,45 +122,21 @@ def _instant(at: datetime | date, zone: str) -> datetime:
     return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
 
 
-def _grid(
-    period: str | None, zone: str, seen: set[Any], covered: list[list[str]] | None
-) -> dict[Any, bool]:
+def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
     """Every bucket in range, and whether any input covers it: if so, no match means 0."""
-    spans = [tuple(map(datetime.fromisoformat, span)) for span in covered or ()]
     if period == "hour_of_day":
-        hours = _hours_of_day(spans, ZoneInfo(zone))
+        hours = coverage.hours_of_day(spans, zone)
         return {hour: hour in hours or not spans for hour in range(24)}
     if not period or not (seen or spans):
         return {}
-    first = min([*seen, *(start for start, _ in spans)])
-    beyond = max([*(at + timedelta(seconds=1) for at in seen), *(end for _, end in spans)])
-    starts = [start for start, _ in spans]
+    times = [int(at.timestamp()) for at in seen]
+    times += [hour for start, end in spans for hour in (start, end - coverage.HOUR)]
+    end, last = min(times), max(times)
     grid: dict[Any, bool] = {}
-    for start, end in _buckets(period, ZoneInfo(zone), first):
-        if start >= beyond:
-            break
+    while end <= last:
         if len(grid) > MOST_FILLED:
             return {}
-        latest = bisect_right(starts, end - timedelta(seconds=1)) - 1
-        grid[start] = not spans or start in seen or (latest >= 0 and spans[latest][1] > start)
+        start, end = coverage.bucket_of(end, period, zone)
+        at = datetime.fromtimestamp(start, UTC)
+        grid[at] = not spans or at in seen or coverage.hours_within(spans, start, end) > 0
     return grid
-
-
-def _buckets(period: str, zone: ZoneInfo, first: datetime) -> Iterator[tuple[datetime, datetime]]:
-    while period == "hour":
-        yield first, (first := first + timedelta(hours=1))
-    day = first.astimezone(zone).date()
-    day -= timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
-    while True:
-        after = day + timedelta(days={"day": 1, "week": 7, "month": 31}[period])
-        after = after.replace(day=1) if period == "month" else after
-        yield _instant(day, zone.key), _instant(after, zone.key)
-        day = after
-
-
-def _hours_of_day(spans: list[tuple[datetime, ...]], zone: ZoneInfo) -> set[int]:
-    hours = set()
-    for start, end in spans:
-        steps = range(min(48, (end - start) // timedelta(hours=1)))
-        hours |= {(start + timedelta(hours=n)).astimezone(zone).hour for n in steps}
-    return hours

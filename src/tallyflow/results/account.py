@@ -1,17 +1,17 @@
 """Accounts for every file and line of a job: the summary, files.csv and rejects.csv."""
 
 from collections import Counter
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.formats.wikipedia_stamps import HOUR, hours_in_name
 from tallyflow.messages import printable
+from tallyflow.results import coverage
 from tallyflow.results.ledger import Ledger
 from tallyflow.results.manifest import read_manifest
 from tallyflow.results.tables import write_listing, write_rejects
 
-HOUR = 3600
 FILE_COLUMNS = ["file", "bytes", "rows", "matched", "rejects", "skipped", "state", "detail"]
 
 
@@ -69,24 +69,21 @@ def _duplicates(ledger: Ledger) -> dict[str, str]:
 
 
 def _hours(ledger: Ledger, dataset: Dataset) -> dict[str, Any]:
-    spans = sorted((p.hours[0], p.hours[1]) for p in ledger.good if p.hours)
-    covered: list[list[int]] = []
-    for first, last in spans:
-        if covered and first <= covered[-1][1]:
-            covered[-1][1] = max(covered[-1][1], last + HOUR)
-        else:
-            covered.append([first, last + HOUR])
-    hours: dict[str, Any] = {"covered": [[_iso(start), _iso(end)] for start, end in covered]}
-    if dataset.traits.hours_in_file:
-        files = Counter(hour for first, last in spans for hour in range(first, last + 1, HOUR))
-        whole = range(min(files), max(files), HOUR) if files else ()
-        hours["missing"] = [_iso(hour) for hour in whole if hour not in files]
-        hours["doubled"] = [_iso(hour) for hour in sorted(files) if files[hour] > 1]
+    traits = dataset.traits
+    # A map command parses no row, so only the names tell its hours.
+    known = (
+        partial.hours or hours_in_name(file.path, traits.hours_in_file, traits.shift(dataset.stamp))
+        for file, partial in ledger.entries
+        if not partial.fault
+    )
+    spans = [(hours[0], hours[1] + HOUR) for hours in known if hours]
+    covered = coverage.joined(spans)
+    missing = (hour for gap in coverage.gaps(covered) for hour in range(*gap, HOUR))
+    hours = {"covered": coverage.written(covered), "missing": list(map(coverage.iso, missing))}
+    if traits.hours_in_file:
+        files = Counter(hour for span in spans for hour in range(*span, HOUR))
+        hours["doubled"] = [coverage.iso(hour) for hour in sorted(files) if files[hour] > 1]
     return hours
-
-
-def _iso(seconds: int) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
 def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:

@@ -25,6 +25,13 @@ def problems(summary: dict[str, Any]) -> list[str]:
 
 
 def warnings(summary: dict[str, Any]) -> list[str]:
+    """A job's own, and those of every job that its table is made from."""
+    upstream = summary.get("upstream_warnings", {})
+    inherited = [f"From {name}: {text}" for name, texts in upstream.items() for text in texts]
+    return own_warnings(summary) + inherited
+
+
+def own_warnings(summary: dict[str, Any]) -> list[str]:
     rows, hours, found = summary["rows"], summary.get("hours", {}), []
     if summary["files"]["total"] and not rows["matched"]:
         found.append("No row matched, so the table is a header alone.")
@@ -43,11 +50,22 @@ def warnings(summary: dict[str, Any]) -> list[str]:
         found.append(
             f"Two or more files, summed, for {counted(len(doubled), 'hour')}: {listed(doubled, 3)}."
         )
+    if partly := summary.get("coverage", {}).get("partly_covered"):
+        buckets = [
+            f"{_bucket(each['bucket'])} ({each['hours']} of {each['of']} hours)" for each in partly
+        ]
+        found.append(
+            f"Input for only part of {counted(len(partly), 'time bucket')}: {listed(buckets, 3)}."
+        )
     if twins := [f"{copy} = {original}" for copy, original in summary["duplicates"].items()]:
         found.append(f"Duplicate files, each counted: {listed(twins)}.")
     if unread := summary.get("manifest", {}).get("unread"):
         found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
-    return found + summary.get("notes", [])
+    return [*found, *summary.get("notes", []), *summary.get("command_notes", [])]
+
+
+def _bucket(start: str | int) -> str:
+    return f"{start:02}:00" if isinstance(start, int) else start.partition("T")[0]
 
 
 def closing_lines(plan: Plan) -> list[str]:

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 
 from tallyflow import __version__, state
 from tallyflow.planning import digests
-from tallyflow.results import attention, folder
+from tallyflow.results import attention, folder, lineage
 from tallyflow.results.account import account_for
 from tallyflow.results.ledger import Ledger
 from tallyflow.results.merging import Merging
@@ -37,8 +37,13 @@ def aggregate(step: Step) -> None:
         facts, ledger = merging.facts, merging.ledger if wanted.dataset else None
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": step.name, "stale": False}
     summary |= account_for(ledger, merging.folder) | facts
-    summary["complete"] &= all(folder.read_summary(each)["complete"] for each in wanted.upstream)
-    summary["table_rows"] = pq.read_metadata(merging.folder / "table.parquet").num_rows
+    upstream = {name: folder.read_summary(name) for name in wanted.upstream}
+    summary["complete"] &= all(each["complete"] for each in upstream.values())
+    summary["upstream_warnings"] = lineage.upstream_warnings(upstream)
+    table = merging.folder / "table.parquet"
+    if coverage := lineage.coverage_of(job, summary, list(upstream.values()), table):
+        summary["coverage"] = coverage
+    summary["table_rows"] = pq.read_metadata(table).num_rows
     if not wanted.dataset:
         summary["rows"]["matched"] = summary["table_rows"]
     summary |= _provenance(step)
