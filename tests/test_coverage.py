@@ -41,7 +41,7 @@ def test_a_gap_reaches_every_query_downstream(project):
     project.run(PAGECOUNTS, jobs=jobs)
     assert drawn(project, "half") == ([1, 1, None, None, 1], [])
     assert drawn(project, "both") == ([3, 3, None, None, 3], [])
-    assert "No input for 2 hours (shaded)." in project.text("plot.svg", "both")
+    assert "No input for 2 hours (grey)." in project.text("plot.svg", "both")
     page = (project.path / "results/report.html").read_text()
     assert page.count("From j: No file for 2 hours") == 2 and "badge good" not in page
 

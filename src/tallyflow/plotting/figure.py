@@ -77,7 +77,7 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
 def _caption(drawing: Drawing) -> str:
     notes = []
     if hours := sum(end - start for start, end in drawing.gaps) // HOUR:
-        notes.append(f"No input for {counted(hours, 'hour')}{' (shaded)' * bool(drawing.zone)}.")
+        notes.append(f"No input for {counted(hours, 'hour')}{' (grey)' * bool(drawing.zone)}.")
     if drawing.partly_covered and drawing.lines:
         notes.append("Hollow points have input for only some of their hours.")
     return " ".join(notes)
