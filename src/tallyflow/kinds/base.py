@@ -43,6 +43,10 @@ class Job(Model):
         """Files whose content changes the table but not the partials."""
         return []
 
+    def merge_variables(self) -> dict[str, str]:
+        """Digests of the environment variables that change the table but not the partials."""
+        return {}
+
     def key_columns(self) -> list[str]:
         return []
 

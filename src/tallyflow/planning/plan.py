@@ -26,6 +26,8 @@ class JobPlan:
     reading: str = ""  # the digest of all that changes a partial, but for the file itself
     trial: str = ""
     checksum: str | None = None
+    reading_files: dict[str, str] = field(default_factory=dict)  # content digests, by path
+    merge_files: dict[str, str] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)  # of table, plot and check
     pending: list[str] = field(default_factory=list)  # those of the three that must be made
     reason: str = ""

@@ -101,6 +101,7 @@ def _files_of(plan: Plan, dataset: str, request: Request) -> list[InputFile]:
 def _digest(plan: Plan, wanted: JobPlan, inputs: str) -> None:
     name, config = wanted.name, plan.config
     job = config.job(name)
+    wanted.merge_files = digests.by_file(name, job.merge_files())
     settings = [digests.merging(name, job)]
     manifest = None
     if isinstance(job, ScanJob):
@@ -108,6 +109,7 @@ def _digest(plan: Plan, wanted: JobPlan, inputs: str) -> None:
         settings.append(digests.judging(job.dataset, dataset))
         manifest = dataset.manifest
         wanted.checksum = read_manifest(manifest).algorithm if manifest else None
+        wanted.reading_files = digests.by_file(name, job.reading_files())
         wanted.reading = digests.reading(name, job, dataset, wanted.checksum)
         wanted.trial = state.digest(wanted.reading, job.model_dump(include={"reduce", "engine"}))
     else:

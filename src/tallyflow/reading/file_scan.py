@@ -8,7 +8,7 @@ from itertools import chain, count
 
 from isal import isal_zlib
 
-from tallyflow import state
+from tallyflow.checksums import file_checksums
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import (
     CommandError,
@@ -31,6 +31,7 @@ from tallyflow.reading.row_sink import RowSink
 from tallyflow.reading.sieve import Sieve
 from tallyflow.reading.source import Source, as_utf8
 from tallyflow.reading.tail import Tail
+from tallyflow.watch import Watch
 
 PARSED_CHUNK = 3 << 20  # repays each call into Polars; keep it within fields.FILTERED_SIZES
 SIEVED_CHUNK = 1 << 20  # small enough to stay in the processor's cache
@@ -45,6 +46,7 @@ class Target:
     name: str
     reader: Query | MapReduce
     store: PartialStore
+    watch: Watch | None = None  # on the files that the job names
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ class FileScan:
         """Store a partial for each job: its rows, or the fault that stopped it."""
         checksum = ""
         if self.options.checksum and not self.unreadable and not self.options.sample_size:
-            checksum = state.content_digest(self.location, self.options.checksum)
+            checksum = file_checksums(self.location, self.options.checksum)
         if not isinstance(self.unreadable, UnavailableError) and not self.file.unchanged():
             self.unreadable = UnavailableError(
                 "changed while it was read. Run again once it is whole."
@@ -142,6 +144,11 @@ class FileScan:
                 sink.finish()
         except TallyError as error:
             fault = fault or error
+        try:
+            if target.watch:
+                target.watch.require_unchanged()
+        except CommandError as error:
+            fault = error
         if isinstance(fault, KilledError):
             self.killed = f"{target.name}: {self.file.path}: {fault}"
         if fault:
@@ -176,9 +183,9 @@ class FileScan:
         chunks.close()  # type: ignore[attr-defined]
 
     def _tapped(self) -> Iterator[bytes]:
-        """The file's bytes, which also go to the map commands and into a CRC of the content."""
+        """The file as UTF-8, which also goes to the map commands and into a CRC of the content."""
         try:
-            for chunk in self.source.chunks():
+            for chunk in as_utf8(self.source.chunks(), self.options.dataset.encoding, self.source):
                 if not self.options.dataset.traits.hourly:
                     self.crc = isal_zlib.crc32(chunk, self.crc)
                     # Among thousands of small files of one size, CRCs alone would clash.
@@ -189,8 +196,7 @@ class FileScan:
         except DamagedError as error:
             self.unreadable = error
 
-    def _blocks(self, chunks: Iterator[bytes]) -> Iterator[Work]:
-        text = as_utf8(chunks, self.options.dataset.encoding, self.source)
+    def _blocks(self, text: Iterator[bytes]) -> Iterator[Work]:
         head, taken = take_head(text)
         parser = None
         views: dict[tuple[bytes, ...], list[RowSink]] = {}

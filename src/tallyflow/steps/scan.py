@@ -1,5 +1,6 @@
 """Reads a shard's files. Faults in the data are results, which `verify` then judges."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tallyflow import state
@@ -10,6 +11,7 @@ from tallyflow.progress import ProgressNotes
 from tallyflow.reading.engine import run_scans, target_for
 from tallyflow.reading.file_scan import FileScan, Options
 from tallyflow.steps.step import Step
+from tallyflow.watch import Watch
 
 
 def scan(step: Step) -> None:
@@ -44,7 +46,10 @@ def scan_files(
         return
     plan, config = step.plan, step.plan.config
     names = {name for _, jobs in work for name in jobs}
-    targets = {name: target_for(config, name, plan.jobs[name].store) for name in names}
+    targets = {}
+    for name in names:
+        watch = Watch(plan.jobs[name].reading_files)
+        targets[name] = replace(target_for(config, name, plan.jobs[name].store), watch=watch)
     advance = progress.advance if progress else lambda *_: None
     options = Options(
         config.dataset(dataset), plan.run_id, plan.jobs[min(names)].checksum, advance=advance
