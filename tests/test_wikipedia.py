@@ -309,6 +309,13 @@ def test_the_default_allows_ten_rejects_or_one_in_a_hundred(project, good, allow
     assert f"{allowed + 1} rejects" in message and "data/b, line 1" in message
     unlimited = {"format": "pagecounts", "max_rejects": "unlimited"}
     assert project.run(unlimited, {}).rows() == [[str(good)]]
+    assert "rejects" in project.fails({"format": "pagecounts"}, {})
+
+
+def test_collisions_compose_the_accents_of_a_decoded_title(project):
+    project.write("data/a", "en e%CC%81 1 9\nen %C3%A9 1 9\n")
+    job = {"kind": "collisions", "same": ["language"], "by": ["title"], "engine": "local"}
+    assert [row[0] for row in project.run({"format": "pagecounts"}, job).rows()] == ["\u00e9"]
 
 
 def test_under_the_shortcut_rejects_are_weighed_against_the_parsed_lines(project):

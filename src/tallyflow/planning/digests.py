@@ -58,4 +58,4 @@ def judging(name: str, dataset: Dataset) -> str:
     """The dataset's settings that apply after the scan."""
     manifest = contents(f"datasets.{name}.manifest", [dataset.manifest] if dataset.manifest else [])
     repeated_hour = dataset.time.repeated_hour if dataset.time else None
-    return state.digest(dataset.reject_limit, dataset.on_damaged, manifest, repeated_hour)
+    return state.digest(dataset.max_rejects, dataset.on_damaged, manifest, repeated_hour)

@@ -90,15 +90,13 @@ class Filter:
         return values.to_frame().select(holds.fill_null(False)).to_series()
 
     def _text_test(self, key: str, values: list[str]) -> TextTest:
-        spelling = Titles(values) if self.titles else None
-        wanted = spelling.wanted if spelling else values
+        wanted = Titles(values).wanted if self.titles else values
         members = pl.Series(wanted, dtype=pl.String).implode()
         prefixes = (
             "^(?:" + "|".join(map(pl.escape_regex, wanted)) + ")" if key == "starts_with" else ""
         )
 
         def test(column: pl.Series) -> pl.Series:
-            column = spelling.respell(column) if spelling else column
             if not wanted or key in ("equals", "in_file"):
                 return column == wanted[0] if len(wanted) == 1 else column.is_in(members)
             if prefixes:

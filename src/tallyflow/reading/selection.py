@@ -93,8 +93,9 @@ class Selection:
             return values
         # Both are slow, and a look at the block's bytes mostly shows that they would change nothing.
         block = self.parsed.block
-        values = values.str.strip_chars(BLANKS) if block.may_need_trimming else values
-        return values.str.normalize("NFC") if block.may_need_composing else values
+        escapes = self.query.dataset.traits.hourly and b"%" in block.data  # titles are decoded
+        values = values.str.strip_chars(BLANKS) if escapes or block.may_need_trimming else values
+        return values.str.normalize("NFC") if escapes or block.may_need_composing else values
 
     def _derived(self, name: str) -> pl.Series:
         derived = self.query.derived[fold(name)]

@@ -48,9 +48,6 @@ class Titles:
         # A % may start an escape, or be the title's own.
         self.wanted: list[str] = sorted({*given, *decoded(given)})
 
-    def respell(self, column: pl.Series) -> pl.Series:
-        return column
-
 
 def fixed_part(title: str) -> str:
     """The longest run of `title` that is the same in every spelling."""
