@@ -98,7 +98,7 @@ def test_a_full_disk_names_the_file_and_keeps_finished_work(project, monkeypatch
 @pytest.mark.parametrize(
     ("dataset", "job"), [(LINES, {}), (LINES, {"where": {"line": "wanted"}}), ({}, {"by": ["a"]})]
 )
-@pytest.mark.parametrize("before", [b"a\n", b"a\n" * 300])
+@pytest.mark.parametrize("before", [b"a\n", b"a\n" + b"ab\n" * 299])
 def test_a_line_over_16_mb_is_refused_in_bounded_memory(project, dataset, job, before):
     project.write("data/a.gz", gzip.compress(before) + gzip.compress(b"x" * 2**20) * 2000, raw=True)
     tracemalloc.start()

@@ -89,7 +89,7 @@ def test_a_file_is_read_once_for_all_jobs(project, monkeypatch):
 
 def test_the_trial_repeats_for_a_setting_but_not_for_a_file(project):
     project.write("data/a.csv", "k,v\na,1\n")
-    assert "a,1" in project.run({}, BY_KEY).said and "forecast" in project.said
+    assert "1 matched" in project.run({}, BY_KEY).said and "forecast" in project.said
     project.write("data/b.csv", "k,v\nb,1\n")
     assert not project.run().plan.trials
     assert project.run({}, {"by": ["v"]}).plan.trials

@@ -11,8 +11,8 @@ from tallyflow.errors import TallyError
 from tallyflow.kinds.base import Job, ScanJob
 
 SCANNING_CODE = ("reading/*.py", "formats/*.py", "kinds/*/partial.py", "kinds/*/layout.py",
-                 "kinds/mapreduce/shell.py", "partials.py", "checksums.py")  # fmt: skip
-SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy")
+                 "kinds/mapreduce/shell.py", "partials.py", "checksums.py", "config/moments.py")  # fmt: skip
+SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy", "tzdata")
 MERGING_LIBRARIES = ("pandas", "duckdb", "tzdata")
 
 

@@ -5,7 +5,6 @@ import warnings
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import matplotlib as mpl
 from cycler import cycler
@@ -20,7 +19,7 @@ from matplotlib.dates import (
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from tallyflow.config.moments import first_moment, last_moment
+from tallyflow.config.moments import first_moment, last_moment, zone_rules
 from tallyflow.config.plot import Plot
 from tallyflow.kinds.base import Job
 from tallyflow.messages import counted
@@ -212,13 +211,13 @@ def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime
     if span:
         axes.set_xlim(*date2num(span))  # type: ignore[no-untyped-call]
     left, right = axes.get_xlim()
-    locator: DateLocator = AutoDateLocator(ZoneInfo(zone), minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    locator: DateLocator = AutoDateLocator(zone_rules(zone), minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
     if 4 < right - left < 100:  # days; the automatic choice puts the 31st beside the 1st
-        locator = DayLocator(interval=math.ceil((right - left) / 7), tz=ZoneInfo(zone))  # type: ignore[no-untyped-call]
+        locator = DayLocator(interval=math.ceil((right - left) / 7), tz=zone_rules(zone))  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
         locator,
-        ZoneInfo(zone),
+        zone_rules(zone),
         formats=["%Y", "%b", "%b %-d", "%H:%M", "%H:%M", "%S"],
         zero_formats=["", "%b\n%Y", "%b %-d", "%b %-d", "%H:%M", "%H:%M"],
         offset_formats=["", "%Y", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d %H:%M"],

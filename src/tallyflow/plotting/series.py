@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime
 from math import nan
 from pathlib import Path
 from typing import Any
-from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from tallyflow.config.moments import zone_rules
 from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
 from tallyflow.kinds.base import Job
@@ -119,7 +119,7 @@ def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[st
 def _instant(at: datetime | date, zone: str) -> datetime:
     """In UTC, since two local times in the repeated hour compare equal."""
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).astimezone(UTC)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).astimezone(UTC)
 
 
 def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:

@@ -7,9 +7,8 @@ from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, timedelta
 from itertools import islice, pairwise
 from typing import Any
-from zoneinfo import ZoneInfo
 
-from tallyflow.config.moments import first_moment, is_moment, last_moment
+from tallyflow.config.moments import first_moment, is_moment, last_moment, zone_rules
 from tallyflow.config.where import Condition
 
 HOUR = 3600
@@ -71,7 +70,7 @@ def hours_within(spans: list[Span], start: int, end: int) -> int:
 def bucket_of(moment: int, period: str, zone: str) -> Span:
     if period == "hour":
         return moment, moment + HOUR
-    day = datetime.fromtimestamp(moment, ZoneInfo(zone)).date()
+    day = datetime.fromtimestamp(moment, zone_rules(zone)).date()
     day -= timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
     after = day + timedelta(days={"day": 1, "week": 7, "month": 31}[period])
     after = after.replace(day=1) if period == "month" else after
@@ -80,7 +79,7 @@ def bucket_of(moment: int, period: str, zone: str) -> Span:
 
 def seconds_of(at: datetime | date, zone: str) -> int:
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
-    return int((moment if moment.tzinfo else moment.replace(tzinfo=ZoneInfo(zone))).timestamp())
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).timestamp())
 
 
 def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
@@ -98,7 +97,7 @@ def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
 
 def hours_of_day(spans: list[Span], zone: str) -> Counter[int]:
     """How often each hour of the day is covered."""
-    clock = ZoneInfo(zone)
+    clock = zone_rules(zone)
     hours = (hour for start, end in spans for hour in range(start, end, HOUR))
     return Counter(datetime.fromtimestamp(hour, clock).hour for hour in hours)
 
@@ -117,7 +116,7 @@ def partly_covered(spans: list[Span], period: str | None, zone: str) -> list[dic
     edges = {bucket_of(at, period, zone) for start, end in spans for at in (start, end - HOUR)}
     buckets = (
         {
-            "bucket": datetime.fromtimestamp(start, ZoneInfo(zone)).isoformat(),
+            "bucket": datetime.fromtimestamp(start, zone_rules(zone)).isoformat(),
             "hours": hours_within(spans, start, end),
             "of": -start // HOUR - -end // HOUR,
         }

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
+from tallyflow.config.moments import zone_rules
 from tallyflow.formats.wikipedia_stamps import DAY, HOUR
 from tallyflow.kinds.base import RowJob
 from tallyflow.results.coverage import bound_hours
@@ -14,7 +14,7 @@ from tallyflow.results.coverage import bound_hours
 
 def finer_than_days(job: RowJob, dataset: Dataset, first: int, last: int) -> Iterator[str]:
     """Each setting that splits a UTC day between the hours `first` and `last`, with its cure."""
-    period, zone = job.period(), ZoneInfo(job.zone())
+    period, zone = job.period(), zone_rules(job.zone())
     midnights = range(first, last + HOUR + 1, DAY)
     if period in ("hour", "hour_of_day"):
         yield f"`every: {period}` needs hours. Use every: day"
