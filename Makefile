@@ -19,6 +19,7 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/snakefmt --check Snakefile rules
 	$(BIN)/snakemake --lint
 
@@ -40,7 +41,7 @@ setup: .venv/installed
 
 system-packages: setup
 	@missing=""; \
-	$(BIN)/python -c 'from tallyflow.cluster.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
+	$(BIN)/python -c 'from tallyflow.engines.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
 	command -v chromium >/dev/null || missing="$$missing chromium"; \
 	command -v mawk >/dev/null || missing="$$missing mawk"; \
 	if [ -z "$$missing" ]; then :; \

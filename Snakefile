@@ -1,24 +1,29 @@
-# tallyflow: trial -> stage -> scan -> collide | reduce -> aggregate -> plot -> report -> cleanup.
+# plan -> trial -> stage -> scan -> collide | reduce -> aggregate -> publish -> plot -> report -> cleanup
 
 from snakemake.utils import min_version
 
-from tallyflow.planning.invocation import cancel_timers
-from tallyflow.planning.wiring import Wiring
+from tallyflow.workflow import steps
+from tallyflow.workflow.flow import Flow
 
 min_version("9.27")
 
-# Loads and validates the config, fingerprints the inputs, and plans what is out of date.
-flow = Wiring(workflow, config)
+# Loads and validates the config.
+flow = Flow(workflow, config)
+RESULTS, LOGS = flow.results, flow.logs
 
 
 rule all:
     """Bring every job's results up to date."""
     default_target: True
     input:
-        flow.for_all(),
-    localrule: True
+        tables=flow.tables(),
+        verdicts=flow.verdicts(),
+        report=f"{RESULTS}/report.html",
+        trial=flow.of_config("trial.json"),
+        cleaned=flow.of_config("cleanup.json"),
 
 
+include: "rules/plan.smk"
 include: "rules/trial.smk"
 include: "rules/scan.smk"
 include: "rules/merge.smk"
@@ -26,5 +31,13 @@ include: "rules/results.smk"
 include: "rules/cleanup.smk"
 
 
+onstart:
+    flow.hooks.start()
+
+
 onsuccess:
-    cancel_timers()
+    flow.hooks.end(succeeded=True)
+
+
+onerror:
+    flow.hooks.end(succeeded=False)

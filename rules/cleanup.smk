@@ -1,50 +1,36 @@
-# Removes only what tallyflow made, for the loaded config's jobs.
+# Removes only what tallyflow made.
 
 
 rule cleanup:
-    """Drop the partials of inputs that are gone, and dead scratch folders."""
+    """Trim the cache, and sweep dead scratch folders."""
     input:
-        plan=flow.wanted,
-        page=flow.report_path(),
+        tables=flow.tables(),
+        report=rules.report.output,
     output:
-        marker=flow.marker("cleanup"),
+        flow.of_config("cleanup.json"),
     log:
-        flow.log("cleanup"),
+        f"{LOGS}/cleanup.log",
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("cleanup")
+    run:
+        flow.here(steps.cleanup, wildcards, input, output, log, threads, resources)
 
 
 rule clean:
     """Drop the jobs' partials, so that the next run reads everything again."""
-    input:
-        plan=flow.wanted,
-    output:
-        marker=flow.marker("clean"),
     log:
-        flow.log("clean"),
+        f"{LOGS}/clean.log",
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("clean")
+    run:
+        flow.here(steps.clean, wildcards, input, output, log, threads, resources)
 
 
 rule purge:
     """Drop the jobs' partials and results."""
-    input:
-        plan=flow.wanted,
-    output:
-        marker=flow.marker("purge"),
     log:
-        flow.log("purge"),
+        f"{LOGS}/purge.log",
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("purge")
+    run:
+        flow.here(steps.purge, wildcards, input, output, log, threads, resources)

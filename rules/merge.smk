@@ -1,76 +1,87 @@
 # Takes the partials of exactly the current inputs; gives a result in the state folder.
 
 
-rule collide:
-    """Count colliding groups, on Spark or in-process."""
+rule verify:
+    """Name every fault that the scans found, before a heavy merge waits in a queue."""
     input:
-        plan=flow.wanted,
-        verified=flow.marker("verify", "{job}"),
+        unpack(flow.for_verify),
     output:
-        marker=flow.marker("collide", "{job}"),
+        flow.of_job("verify.json"),
     log:
-        flow.log("collide", "{job}"),
-    conda:
-        flow.environment
-    threads: flow.collide_threads()
+        f"{LOGS}/{{job}}/verify.log",
+    wildcard_constraints:
+        job=flow.jobs(),
+    retries: 0
+    localrule: True
+    run:
+        flow.here(steps.verify, wildcards, input, output, log, threads, resources)
+
+
+rule collide:
+    """Count colliding groups, on Spark or on this machine."""
+    input:
+        verified=rules.verify.output,
+    output:
+        flow.of_job("collide.json"),
+    log:
+        f"{LOGS}/{{job}}/collide.log",
+    wildcard_constraints:
+        job=flow.jobs(),
+    threads: flow.requests.threads("collide")
     resources:
-        **flow.resources("collide"),
-    shell:
-        flow.command("collide", "{wildcards.job}", sized=True)
+        **flow.requests.resources("collide"),
+    run:
+        flow.script("collide", wildcards, input, output, log, threads, resources)
 
 
 rule reduce:
     """Sort the mapped lines, and run the reducers."""
     input:
-        plan=flow.wanted,
-        verified=flow.marker("verify", "{job}"),
+        verified=rules.verify.output,
     output:
-        marker=flow.marker("reduce", "{job}"),
+        flow.of_job("reduce.json"),
     log:
-        flow.log("reduce", "{job}"),
-    conda:
-        flow.environment
-    threads: flow.threads
-    resources:
-        **flow.resources("reduce"),
-    shell:
-        flow.command("reduce", "{wildcards.job}", sized=True)
-
-
-rule aggregate:
-    """Merge a job's partials with pandas, or run its query."""
-    input:
-        plan=flow.wanted,
-        ready=flow.for_aggregate,
-    output:
-        marker=flow.marker("aggregate", "{job}"),
-    log:
-        flow.log("aggregate", "{job}"),
+        f"{LOGS}/{{job}}/reduce.log",
     wildcard_constraints:
-        job=flow.jobs_merged(large=False),
-    retries: 0
-    localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("aggregate", "{wildcards.job}")
+        job=flow.jobs(),
+    threads: flow.requests.threads("reduce")
+    resources:
+        **flow.requests.resources("reduce"),
+    run:
+        flow.script("reduce", wildcards, input, output, log, threads, resources)
 
 
 rule aggregate_large:
-    """The same, where it is too heavy for a login node."""
+    """Make a table that is too heavy for a login node."""
     input:
-        plan=flow.wanted,
-        ready=flow.for_aggregate,
+        verified=rules.verify.output,
     output:
-        marker=flow.marker("aggregate", "{job}"),
+        flow.of_job("aggregate_large.json"),
     log:
-        flow.log("aggregate", "{job}"),
+        f"{LOGS}/{{job}}/aggregate_large.log",
     wildcard_constraints:
-        job=flow.jobs_merged(large=True),
-    conda:
-        flow.environment
+        job=flow.jobs(),
+    threads: flow.requests.threads("aggregate_large")
+    resources:
+        **flow.requests.resources("aggregate_large"),
+    run:
+        flow.script("aggregate_large", wildcards, input, output, log, threads, resources)
+
+
+rule aggregate:
+    """Merge a job's partials with pandas, or run its query, and account for every file."""
+    input:
+        unpack(flow.for_aggregate),
+    output:
+        flow.of_job("aggregate.json"),
+    log:
+        f"{LOGS}/{{job}}/aggregate.log",
+    wildcard_constraints:
+        job=flow.jobs(),
+    retries: 0
+    localrule: True
     threads: flow.threads
     resources:
-        **flow.resources("aggregate"),
-    shell:
-        flow.command("aggregate", "{wildcards.job}", sized=True)
+        mem_mb=flow.requests.local_memory,
+    run:
+        flow.here(steps.aggregate, wildcards, input, output, log, threads, resources)

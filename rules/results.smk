@@ -1,98 +1,110 @@
 # Takes merged results; gives the files in results/.
 
 
-# Snakemake deletes a rule's outputs before it runs, so only this quick move may declare them.
-for pending in flow.pending("table"):
-
-    rule:
-        """Move a merged result into place."""
-        name:
-            f"publish_{pending.name}"
-        input:
-            plan=flow.wanted,
-            merged=flow.marker("aggregate", pending.name),
-        output:
-            flow.results(pending),
-        log:
-            flow.log("publish", pending.name),
-        retries: 0
-        localrule: True
-        conda:
-            flow.environment
-        params:
-            job=pending.name,
-        shell:
-            flow.command("publish", "{params.job}")
+rule publish:
+    """Put a merged result in the place of the earlier one."""
+    input:
+        merged=rules.aggregate.output,
+    output:
+        flow.of_job("published.json"),
+    log:
+        f"{LOGS}/{{job}}/publish.log",
+    wildcard_constraints:
+        job=flow.jobs(),
+    retries: 0
+    localrule: True
+    run:
+        flow.here(steps.publish, wildcards, input, output, log, threads, resources)
 
 
 rule check:
     """Compare a table with its control totals, and its files with the manifest."""
     input:
-        plan=flow.wanted,
-        table="results/{job}/table.parquet",
+        published=rules.publish.output,
+        wanted=flow.of_job("check.wanted"),
     output:
-        check="results/{job}/check.csv",
+        f"{RESULTS}/{{job}}/check.csv",
     log:
-        flow.log("check", "{job}"),
+        f"{LOGS}/{{job}}/check.log",
     wildcard_constraints:
-        job=flow.jobs_for("check"),
+        job=flow.jobs_checked(),
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("check", "{wildcards.job}")
+    run:
+        flow.here(steps.check, wildcards, input, output, log, threads, resources)
+
+
+rule verdict:
+    """Fail unless the job's checks hold, and those of the jobs that it reads."""
+    input:
+        published=rules.publish.output,
+        wanted=flow.of_job("check.wanted"),
+        checks=flow.for_verdict,
+    output:
+        flow.of_job("verdict.json"),
+    log:
+        f"{LOGS}/{{job}}/verdict.log",
+    wildcard_constraints:
+        job=flow.jobs(),
+    retries: 0
+    localrule: True
+    run:
+        flow.here(steps.verdict, wildcards, input, output, log, threads, resources)
+
+
+# Snakemake deletes the outputs of a rule with an action before it runs, and again if it fails.
+# These two have none, so that an earlier result outlives every failure.
+rule table:
+    """A job's table, once its checks hold."""
+    input:
+        rules.verdict.output,
+    output:
+        multiext(f"{RESULTS}/{{job}}/table", ".csv", ".parquet"),
+        f"{RESULTS}/{{job}}/summary.json",
+        f"{RESULTS}/{{job}}/files.csv",
+        f"{RESULTS}/{{job}}/rejects.csv",
+    wildcard_constraints:
+        job=flow.jobs(),
+
+
+rule extra_result:
+    """A further file of a job's kind, such as output.csv, once its checks hold."""
+    input:
+        rules.verdict.output,
+    output:
+        f"{RESULTS}/{{job}}/{{file}}",
+    wildcard_constraints:
+        job=flow.jobs(),
+        file=flow.extra_results(),
 
 
 rule plot:
     """Draw a job's table."""
     input:
-        plan=flow.wanted,
-        table="results/{job}/table.parquet",
+        published=rules.publish.output,
+        wanted=flow.of_job("plot.wanted"),
     output:
-        png=report("results/{job}/plot.png", category="{job}"),
-        svg="results/{job}/plot.svg",
+        png=report(f"{RESULTS}/{{job}}/plot.png", category="{job}"),
+        svg=f"{RESULTS}/{{job}}/plot.svg",
     log:
-        flow.log("plot", "{job}"),
+        f"{LOGS}/{{job}}/plot.log",
     wildcard_constraints:
-        job=flow.jobs_for("plot"),
+        job=flow.jobs_drawn(),
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("plot", "{wildcards.job}")
+    run:
+        flow.here(steps.plot, wildcards, input, output, log, threads, resources)
 
 
 rule report:
     """Write one page over all jobs."""
     input:
-        plan=flow.wanted,
-        results=flow.for_report(),
+        flow.for_report,
     output:
-        page=flow.report_path(),
+        f"{RESULTS}/report.html",
     log:
-        flow.log("report"),
+        f"{LOGS}/report.log",
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("report")
-
-
-rule verdict:
-    """Fail the run if a check failed, now that its results are all in place."""
-    input:
-        plan=flow.wanted,
-        cleaned=flow.marker("cleanup"),
-    output:
-        marker=flow.marker("verdict"),
-    log:
-        flow.log("verdict"),
-    retries: 0
-    localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("verdict")
+    run:
+        flow.here(steps.report, wildcards, input, output, log, threads, resources)

@@ -1,4 +1,4 @@
-# Takes the unread input files; gives a partial for each job and file.
+# Takes the unread input files; gives a partial for each file and spec.
 #
 # Partials are a cache, not outputs, so the finished ones outlive a failed job.
 
@@ -6,57 +6,43 @@
 rule stage:
     """Copy a shard's files to node-local disk. It shares a cluster job with its scan."""
     input:
-        plan=flow.wanted,
-        gates=flow.for_stage,
+        plan=rules.plan.output,
+        sample=rules.sample.output,
     output:
-        marker=flow.marker("stage", "{shard}"),
+        flow.of_dataset("stage.{shard}.json"),
     log:
-        flow.log("stage", "{shard}"),
+        f"{LOGS}/{{dataset}}/stage.{{shard}}.log",
+    wildcard_constraints:
+        dataset=flow.datasets(),
+        shard=r"\d+",
     group:
         "scan"
-    conda:
-        flow.environment
-    threads: flow.threads
+    threads: flow.requests.threads("stage")
     resources:
-        **flow.resources("stage"),
-    shell:
-        flow.command("stage", "{wildcards.shard}", sized=True)
+        **flow.requests.resources("stage"),
+    run:
+        flow.script("stage", wildcards, input, output, log, threads, resources)
 
 
 rule scan:
     """Read a shard's files on Dask, each once for all its jobs."""
     input:
-        plan=flow.wanted,
-        gates=flow.for_scan,
+        plan=rules.plan.output,
+        sample=rules.sample.output,
+        copies=flow.copies,
     output:
-        marker=flow.marker("scan", "{shard}"),
+        flow.of_dataset("scan.{shard}.json"),
     log:
-        flow.log("scan", "{shard}"),
+        f"{LOGS}/{{dataset}}/scan.{{shard}}.log",
+    wildcard_constraints:
+        dataset=flow.datasets(),
+        shard=r"\d+",
     # Before the next stage, so that staged shards do not pile up.
     priority: 1
     group:
         "scan"
-    conda:
-        flow.environment
-    threads: flow.threads
+    threads: flow.requests.threads("scan")
     resources:
-        **flow.resources("scan"),
-    shell:
-        flow.command("scan", "{wildcards.shard}", sized=True)
-
-
-rule verify:
-    """Name every fault that the scans found, and fail if the settings do not allow it."""
-    input:
-        plan=flow.wanted,
-        scans=flow.for_verify,
-    output:
-        marker=flow.marker("verify", "{job}"),
-    log:
-        flow.log("verify", "{job}"),
-    retries: 0
-    localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("verify", "{wildcards.job}")
+        **flow.requests.resources("scan"),
+    run:
+        flow.script("scan", wildcards, input, output, log, threads, resources)

@@ -1,35 +1,33 @@
-# Takes the heads of a few input files; gives a forecast, and gates the scans.
+# Takes the heads of a few input files; gives a forecast, and the jobs that need not be scanned
+# because their settings fail.
+
+
+rule sample:
+    """Try a dataset's jobs on a subset, and forecast the whole."""
+    input:
+        plan=rules.plan.output,
+    output:
+        flow.of_dataset("sample.json"),
+    log:
+        f"{LOGS}/{{dataset}}/trial.log",
+    wildcard_constraints:
+        dataset=flow.datasets(),
+    retries: 0
+    localrule: True
+    threads: min(2, flow.threads)
+    run:
+        flow.here(steps.sample, wildcards, input, output, log, threads, resources)
 
 
 rule trial:
-    """Try the jobs on a subset, and forecast the whole."""
+    """Fail if any job failed on its subset. The other jobs go on."""
     input:
-        plan=flow.wanted,
+        samples=flow.samples,
     output:
-        marker=flow.marker("trial"),
+        flow.of_config("trial.json"),
     log:
-        flow.log("trial"),
+        f"{LOGS}/trial.log",
     retries: 0
     localrule: True
-    conda:
-        flow.environment
-    threads: min(2, flow.threads)
-    shell:
-        flow.command("trial")
-
-
-rule trial_chained:
-    """Try the jobs that read a map/reduce job's output, once it is there."""
-    input:
-        plan=flow.wanted,
-        made=flow.for_chained_trial,
-    output:
-        marker=flow.marker("trial_chained", "{dataset}"),
-    log:
-        flow.log("trial_chained", "{dataset}"),
-    retries: 0
-    localrule: True
-    conda:
-        flow.environment
-    shell:
-        flow.command("trial_chained", "{wildcards.dataset}")
+    run:
+        flow.here(steps.trial, wildcards, input, output, log, threads, resources)

@@ -3,14 +3,13 @@
 import bz2
 import csv
 import gzip
+import io
 import json
 import lzma
 import os
-import shutil
 import subprocess
 import sys
 import time
-from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,12 +18,8 @@ import pytest
 import yaml
 from xopen import zstd
 
-from tallyflow import messages, state
-from tallyflow.config.load import read_config
+import tallyflow
 from tallyflow.errors import TallyError
-from tallyflow.planning import planner, session
-from tallyflow.results import folder
-from tallyflow.steps import runner
 
 ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
@@ -125,28 +120,24 @@ class Project:
         )
         return [p for p in here if p.pid != os.getpid()]
 
-    # The same planner and steps in this process, in the order that the rules give them.
+    # Through the Python API.
 
     def run(self, dataset=None, job=None, threads=2, **top):
         if dataset is not None or job is not None or top:
             self.configure(dataset, job, **top)
-        shutil.rmtree(state.RUNS, ignore_errors=True)
-        messages.transcript.clear()
-        plan = session.new_plan(read_config("config.yaml"), ["config.yaml"], state.RUNS, False)
-        plan.threads = threads
-        planner.plan_run(plan, planner.Request(threads, ["config.yaml"]))
-        plan.save()
-        for wanted in plan.jobs.values():
-            folder.retire(wanted)
-        for step, name in _steps(plan):
-            options = {"threads": threads, "mem_mb": None, "runtime": None, "inputs": []}
-            log = self.scratch.parent / "step.log"
-            if runner.run(Namespace(step=step, name=name, plan=plan.path, log=log, **options)):
-                (failure,) = Path(plan.folder).glob("failures/*")
-                assert "This is a bug" not in failure.read_text(), log.read_text()[-4000:]
-                raise TallyError(failure.read_text())
-        self.plan, self.said = plan, "\n".join(messages.transcript)
+        messages, before = io.StringIO(), self._stored()
+        try:
+            self.results = tallyflow.run(
+                self.path / "config.yaml", directory=self.path, cores=threads, messages=messages
+            )
+        finally:
+            self.said = messages.getvalue()
+            self.scanned = len(self._stored() - before)  # files read, once for each spec
         return self
+
+    def _stored(self):
+        records = (path for path in self.partials() if path.suffix in ("", ".once"))
+        return {(path, path.stat().st_ino) for path in records}
 
     def fails(self, dataset=None, job=None, **top):
         with pytest.raises(TallyError) as caught:
@@ -172,20 +163,5 @@ class Project:
         paths = sorted(self.result("out", job).iterdir(), key=lambda path: int(path.name))
         return [path.read_bytes() for path in paths]
 
-    def partials(self, job="j"):
-        return sorted((self.path / ".tallyflow/jobs" / job).glob("partials/*/[!.]*"))
-
-
-def _steps(plan):
-    if plan.trials:
-        yield "trial", "all"
-    scanned = set()
-    for name, job in plan.jobs.items():
-        if "table" in job.pending:
-            for shard in sorted(set(plan.shards_of(name)) - scanned):
-                scanned.add(shard)
-                yield from [("stage", shard)] * plan.shards[shard].staged + [("scan", shard)]
-            steps = ["verify" if job.dataset else None, job.wide_rule, "aggregate", "publish"]
-            yield from ((step, name) for step in steps if step)
-        yield from ((step, name) for step in ("check", "plot") if step in job.pending)
-    yield from (("report", "all"), ("cleanup", "all"), ("verdict", "all"))
+    def partials(self):
+        return sorted(self.path.glob(".tallyflow/partials/*/[!.]*"))

@@ -12,9 +12,9 @@ import pyspark
 import pytest
 from project import BIN, wait_for
 
+from tallyflow.kinds import file_scan
 from tallyflow.kinds.collisions import count
-from tallyflow.kinds.collisions.partial import CollisionsCollector
-from tallyflow.reading import file_scan
+from tallyflow.kinds.collisions.partial import CollisionsAggregator
 
 PEOPLE = {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
 NAMESAKES = {"kind": "collisions", "same": ["first", "last"], "by": ["region"], "engine": "local"}
@@ -105,7 +105,7 @@ def assert_matches_counter(project, files):
 def test_random_people_match_a_counter_as_files_come_and_go(
     project, request, monkeypatch, engine, seed
 ):
-    monkeypatch.setattr(CollisionsCollector, "batch_rows", 60)
+    monkeypatch.setattr(CollisionsAggregator, "batch_rows", 60)
     monkeypatch.setattr(file_scan, "PARSED_CHUNK", 2000)
     # Hashes that clash, and buckets too full to sort, must change nothing.
     monkeypatch.setattr(count, "HASH_BITS", np.uint64(7 << 60 if seed % 2 else 2**64 - 1))

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tallyflow.plotting.series import read_drawing
+from tallyflow.outputs.plots.series import read_drawing
 
 PAGECOUNTS = {"format": "pagecounts"}
 START = datetime(2012, 10, 29, tzinfo=UTC)

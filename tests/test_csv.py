@@ -6,8 +6,9 @@ from fractions import Fraction
 
 import pytest
 
-from tallyflow.reading import engine, file_scan
-from tallyflow.reading.collector import Collector
+from tallyflow.engines import dask_scan
+from tallyflow.kinds import file_scan
+from tallyflow.kinds.parts import Aggregator
 
 TOTALS = {"by": ["region"], "sum": ["amount"]}
 CLEAN = "region,rows,amount\nEU,1,1234.50\nNA,2,3.25\n"
@@ -212,8 +213,8 @@ def test_real_payments(project, real_data):
 def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(file_scan, "PARSED_CHUNK", rng.choice([17, 64, 300, 10**6]))
-    monkeypatch.setattr(engine, "SHARED_FROM", 0)
-    monkeypatch.setattr(Collector, "batch_rows", rng.choice([1, 2, 7, 10**6]))
+    monkeypatch.setattr(dask_scan, "SHARED_FROM", 0)
+    monkeypatch.setattr(Aggregator, "batch_rows", rng.choice([1, 2, 7, 10**6]))
     letters = ["a", "b", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "é", "long enough text"]
     keys = ["k" + "".join(rng.choices(letters, k=rng.randrange(4))) for _ in range(6)]
     table = []

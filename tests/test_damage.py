@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from project import COMPRESS
 
-from tallyflow.reading.source import Source
+from tallyflow.sources.source import Source
 
 LINES = {"format": "lines"}
 TEXT = "".join(f"{random.Random(n).random()}\n" for n in range(5000)).encode()
@@ -61,7 +61,7 @@ def test_an_unreadable_file_is_tried_again(project):
     os.symlink("gone", "data/b")
     assert "data/b: cannot be read" in project.fails(LINES, {})
     assert project.run(LINES | {"on_damaged": "skip"}, {}).summary()["complete"] is False
-    assert project.run().plan.jobs["j"].unread_files == 1
+    assert project.run().scanned == 1
 
 
 def test_a_file_that_changes_while_read(project, monkeypatch):

@@ -33,7 +33,7 @@ def test_a_mismatch_fails_every_run_until_mended_and_reads_nothing(project):
         "'=EU,rows,,1,1,unexpected\nNA,rows,3,2,-1,differs\nAS,rows,1,,-1,missing\n"
     )
     assert len(project.rows()) == 2 and project.summary()["stale"] is False
-    assert not project.run({}, TOTALS | {"expect": {"NA": 2, "=EU": 1}}).plan.shards
+    assert not project.run({}, TOTALS | {"expect": {"NA": 2, "=EU": 1}}).scanned
     project.run({}, TOTALS)
     assert not project.result("check.csv").exists() and "check" not in project.summary()
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from tallyflow.reading.blocks import Block
-from tallyflow.reading.fields import FILTERED_SIZES, Fields, offsets_of
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.fields import FILTERED_SIZES, Fields, offsets_of
 
 
 @pytest.mark.parametrize("edge", [FILTERED_SIZES.start, FILTERED_SIZES.stop])

@@ -11,12 +11,12 @@ from itertools import count
 import polars as pl
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.config.formats import FORMATS
 from tallyflow.errors import TallyError
-from tallyflow.formats import FORMATS
-from tallyflow.reading.blocks import Cutter, Head
-from tallyflow.reading.numbers import NumberReader
-from tallyflow.reading.parser import Needs, open_parser
-from tallyflow.reading.times import read_times
+from tallyflow.formats.blocks import Cutter, Head
+from tallyflow.formats.numbers import NumberReader
+from tallyflow.formats.parser import Needs, open_parser
+from tallyflow.formats.times import read_times
 
 
 def rounds(least):

@@ -3,9 +3,9 @@ import random
 from collections import Counter
 
 import pytest
-
 from tallyflow.planning import digests
-from tallyflow.reading.source import Source
+
+from tallyflow.sources.source import Source
 
 BY_KEY = {"by": ["k"]}
 
@@ -49,7 +49,7 @@ def test_any_history_gives_the_from_scratch_table_and_reads_only_what_it_must(pr
         ):
             wanted[k if settings["by"] == "k" else other] += v
         assert {key: int(total) for key, _, total in project.rows()} == dict(wanted)
-        assert project.plan.jobs["j"].unread_files == len(unread & set(files))
+        assert project.scanned == len(unread & set(files))
         assert len(project.partials()) == len(files)
         unread.clear()
 
@@ -61,7 +61,7 @@ def test_a_plot_or_a_zone_reads_nothing_unless_it_changes_the_matches(project):
     assert project.run(dataset, {"every": "hour", "plot": {"title": "T"}}).plan.jobs[
         "j"
     ].pending == ["plot"]
-    assert not project.run(dataset, {"every": "day", "timezone": "America/Lima"}).plan.shards
+    assert not project.run(dataset, {"every": "day", "timezone": "America/Lima"}).scanned
     assert (
         project.rows() == [["2012-10-28T00:00:00-05:00", "1"]]
         and not project.result("plot.png").exists()
@@ -102,7 +102,7 @@ def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
     project.write("wanted.txt", "b\n")
     assert project.run().rows() == [["b", "1"]]
     monkeypatch.setattr(digests, "code", lambda *patterns: "edited")
-    assert project.run().plan.jobs["j"].unread_files == 1
+    assert project.run().scanned == 1
 
 
 def test_a_spoilt_part_costs_time_and_nothing_else(project):
@@ -118,4 +118,4 @@ def test_ctime_can_be_switched_off(project):
     path = project.write("data/a.csv", "k\na\n")
     project.run({"ctime": False}, BY_KEY)
     path.chmod(0o444)
-    assert not project.run().plan.shards
+    assert not project.run().scanned

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.inputs import find_files
+from tallyflow.sources.listing import find_files
 
 LINES = {"format": "lines"}
 

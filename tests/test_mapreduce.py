@@ -39,15 +39,12 @@ def test_word_count_maps_only_what_is_new(project, two_files, capsys):
     assert project.summary()["files"]["read"] == 1
     named = project.outputs()
     assert project.run(LINES, WORDS | {"reduce": "uniq -c"}).outputs() == named
-    assert not project.plan.shards
+    assert not project.scanned
     assert (
         project.run(LINES, WORDS | {"reduce": "echo %(RID)", "partitions": 12}).outputs()[11]
         == b"11\n"
     )
-    assert (
-        len(project.run(LINES, WORDS | {"partitions": 1}).outputs()) == 1
-        and not project.plan.shards
-    )
+    assert len(project.run(LINES, WORDS | {"partitions": 1}).outputs()) == 1 and not project.scanned
 
 
 def test_alice(project, real_data):
@@ -150,7 +147,7 @@ def test_editing_a_script_reruns_its_step(project, two_files):
     }
     assert project.run(LINES, job).outputs() == [b"a\na\n"]
     project.write("reduce.sh", "uniq")
-    assert project.run().outputs() == [b"a\n"] and not project.plan.shards
+    assert project.run().outputs() == [b"a\n"] and not project.scanned
     project.write("prefix", "b\n")
     assert project.run().outputs() == [b"b\n"]
     project.write("map.sh", "echo c")
@@ -170,7 +167,7 @@ def test_jobs_chain(project, two_files):
         "j": WORDS,
     }
     assert counts(project.run(LINES, jobs=jobs), "top") == ["3 foo"]
-    assert not project.run().plan.shards
+    assert not project.run().scanned
     project.write("data/c.txt", "bar bar")
     assert counts(project.run(), "top") == ["4 bar"]
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tallyflow.reading import file_scan
-from tallyflow.reading.collector import Collector
+from tallyflow.kinds import file_scan
+from tallyflow.kinds.parts import Aggregator
 
 HEAD = "id,region,amount\n"
 BODY = "1,north,10\n2,south,20\n3,north,5\n"
@@ -141,6 +141,6 @@ def test_a_doubtful_record_is_refused(project, text, named, cure, rows):
 
 
 def test_columns_survive_a_last_block_that_fills_a_batch(project, monkeypatch):
-    monkeypatch.setattr(Collector, "batch_rows", 3)
+    monkeypatch.setattr(Aggregator, "batch_rows", 3)
     project.write("data/a.csv", HEAD + BODY)
     assert project.run({}, {"kind": "rows"}).text() == HEAD + BODY

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tallyflow.plotting.series import read_drawing
+from tallyflow.outputs.plots.series import read_drawing
 
 
 def drawing(project):

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tallyflow.cluster import janitor, scratch, slurm
+from tallyflow.engines import janitor, scratch, slurm
 
 
 def test_a_sweep_takes_only_this_hosts_dead_folders(project):

@@ -15,7 +15,7 @@ from project import BIN, ROOT, wait_for
 from test_collisions import EXAMPLE, NAMESAKES, PEOPLE
 from test_mapreduce import WORDS, counts
 
-from tallyflow.cluster import janitor
+from tallyflow.engines import janitor
 
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
 PROFILE = (

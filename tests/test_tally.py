@@ -7,9 +7,9 @@ from zoneinfo import ZoneInfo
 import pyarrow.parquet as pq
 import pytest
 
+from tallyflow.kinds import file_scan
 from tallyflow.kinds.tally import merge
-from tallyflow.kinds.tally.partial import TallyCollector
-from tallyflow.reading import file_scan
+from tallyflow.kinds.tally.partial import TallyAggregator
 
 FRUIT = "name,n,day\napple,1,2024-01-01\na.ple,2.5,2024-01-02\npear,10,2024-01-03\nplum,,\n"
 
@@ -170,7 +170,7 @@ def test_times_without_an_offset_are_in_the_jobs_zone(project):
 
 
 def test_many_keys_over_many_parts_and_batches(project, monkeypatch):
-    monkeypatch.setattr(TallyCollector, "batch_rows", 500)
+    monkeypatch.setattr(TallyAggregator, "batch_rows", 500)
     monkeypatch.setattr(file_scan, "PARSED_CHUNK", 5000)
     monkeypatch.setattr(merge, "BATCH_ROWS", 97)
     rng = random.Random(3)

@@ -5,7 +5,8 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from tallyflow.reading import file_scan, sieve
+from tallyflow.formats import sieve
+from tallyflow.kinds import file_scan
 
 HITS = {"sum": ["hits"]}
 SANDY = {"where": {"language": "en", "title": "Hurricane_Sandy"}, **HITS}

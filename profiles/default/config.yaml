@@ -8,5 +8,8 @@ drop-metadata: true
 # One run names the faults of all jobs, and finishes the jobs that have none.
 keep-going: true
 
+# Light rules then run in Snakemake's own process, which loads each library once.
+force-use-threads: true
+
 # The default scheduler starts a solver process for each decision.
 scheduler: greedy

@@ -1,7 +1,9 @@
 """Faults that the user can mend. They are shown as a message, never as a traceback."""
 
 import errno
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -13,7 +15,7 @@ class DamagedError(TallyError):
     """A file whose content cannot be read whole; `on_damaged: skip` leaves it out."""
 
 
-class MisfitError(DamagedError):
+class WrongSettingError(DamagedError):
     """A file that is damaged, or else read with the wrong format or encoding."""
 
 
@@ -25,8 +27,40 @@ class CommandError(TallyError):
     """A user's shell command failed; the next run tries it again."""
 
 
-class KilledError(CommandError):
-    """A user's command was killed, as for memory, so a cluster job is retried with more."""
+class MachineError(TallyError):
+    """A fault of the node or its disks, so a cluster job is tried again."""
+
+
+class KilledError(CommandError, MachineError):
+    """Memory ran out, or a user's command was killed; a cluster job is retried with more."""
+
+
+class SpoiltCacheError(TallyError):
+    """A partial that the plan counted on is missing or spoilt; the next plan reads its file."""
+
+
+def addressed(error: TallyError, name: str | None, names: Iterable[str]) -> str:
+    """The message, led by `name` unless it starts with one of the config's names already."""
+    named = str(error).startswith(tuple(f"{each}:" for each in names))
+    return f"{name}: {error}" if name and not named else str(error)
+
+
+@contextmanager
+def faults_explained(memory_cure: str = "Set memory_mb to more.") -> Iterator[None]:
+    """Turns the machine's faults into `TallyError`."""
+    try:
+        yield
+    except (TallyError, BrokenPipeError):
+        raise
+    except Exception as error:
+        if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryException":
+            raise KilledError(f"out of memory or scratch space. {memory_cure}") from None
+        if isinstance(error, OSError) and error.errno:
+            raise MachineError(explain_os_error(error)) from None
+        if os.strerror(errno.ENOSPC) in str(error):  # as Polars and DuckDB report it
+            full = OSError(errno.ENOSPC, str(error).splitlines()[0])
+            raise MachineError(explain_os_error(full)) from None
+        raise
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:

@@ -1,18 +1,22 @@
 """The `tallyflow` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from tallyflow import WORKFLOW, __version__, state
+from tallyflow import __version__
+from tallyflow.about import WORKFLOW
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
 from tallyflow.cli.launch import launch, option_value
 from tallyflow.cli.one_line import Verbose, collisions, count, mapreduce
-from tallyflow.config.load import read_config
-from tallyflow.messages import say
+from tallyflow.config.load import read_config, validate
+from tallyflow.console import Console
+from tallyflow.stages.run import Run
+from tallyflow.store.results import MARKER
 
 app = typer.Typer(
     help="Exact, incremental counts over many large, messy, compressed files.",
@@ -55,7 +59,7 @@ def run(
     """
     flags, config = list(arguments or ()), None
     for n, flag in enumerate(flags):
-        is_target = flag in TARGETS or flag.startswith(f"{state.RESULTS}/")
+        is_target = flag in TARGETS or flag.startswith("results/")
         named = flag.endswith((".yaml", ".yml")) and not flag.startswith("-")
         if flag.startswith("--configfile"):
             break
@@ -67,7 +71,9 @@ def run(
         if default.exists():
             config = default
         elif not option_value(flags, "--config", "-C"):
-            say("There is no config.yaml here, so this is the demo. `tallyflow init` writes one.")
+            Console(sys.stderr).show(
+                "There is no config.yaml here, so this is the demo. `tallyflow init` writes one."
+            )
     with faults_as_messages():
         raise typer.Exit(launch(config, flags, verbose))
 
@@ -102,16 +108,14 @@ def status(
     config: Annotated[Path | None, Argument(help="Default: ./config.yaml, or the demo.")] = None,
 ) -> None:
     """Say what is stale and why, and what a run would read."""
-    from tallyflow.planning import planner, session
-    from tallyflow.results.attention import status_lines
+    from tallyflow.stages.status import status
 
     if not config:
-        demo = not DEFAULT_CONFIG.exists() and Path("demo_data", state.MARKER).exists()
+        demo = not DEFAULT_CONFIG.exists() and Path("demo_data", MARKER).exists()
         config = WORKFLOW / "config" / "config.yaml" if demo else DEFAULT_CONFIG
     with faults_as_messages():
-        plan = session.new_plan(read_config(config), [str(config)], state.RUNS, on_cluster=False)
-        planner.plan_run(plan, planner.Request(sources=[str(config)], careful=True))
-        print("\n".join(status_lines(plan)))
+        this = Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
+        print("\n".join(status(this)))
 
 
 for one_line_form in (count, collisions, mapreduce):

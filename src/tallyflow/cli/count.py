@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.errors import TallyError
-from tallyflow.messages import CONTROL
+from tallyflow.wording import CONTROL
 
 OPERATORS = {"=": "equals", "!=": "not", "~": "contains", ">=": "min", "<=": "max"}
 SHOWN_ROWS = 1000
@@ -28,7 +28,7 @@ def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:
 def print_table(folder: Path) -> None:
     import polars as pl
 
-    from tallyflow.results.tables import write_csv
+    from tallyflow.outputs.tables import write_csv
 
     # Numbers and times as table.csv spells them, and text without its guard against formulas.
     typed = pl.read_parquet(folder / "table.parquet")

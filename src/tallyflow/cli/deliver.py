@@ -4,18 +4,23 @@ import os
 import shutil
 from pathlib import Path
 
-from tallyflow import state
 from tallyflow.errors import TallyError
+from tallyflow.store.files import (
+    content_digest,
+    digest,
+    read_json,
+    write_json,
+)
 
 
 def _receipt(target: Path) -> Path:
-    return state.STATE / "delivered" / state.digest(target.resolve())
+    return Path(".tallyflow") / "delivered" / digest(target.resolve())
 
 
 def require_free(target: Path) -> None:
     if not os.path.lexists(target):
         return
-    if not target.is_file() or state.read_json(_receipt(target)) != state.content_digest(target):
+    if not target.is_file() or read_json(_receipt(target)) != content_digest(target):
         raise TallyError(
             f"{target} exists, and is not as tallyflow left it. Move it, or write elsewhere."
         )
@@ -30,7 +35,7 @@ def deliver_file(source: Path, target: Path) -> None:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-    state.write_json(_receipt(target), state.content_digest(target))
+    write_json(_receipt(target), content_digest(target))
 
 
 def numbered_files(folder: Path) -> list[Path]:

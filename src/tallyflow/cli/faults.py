@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 import typer
 
+from tallyflow.console import Console
 from tallyflow.errors import TallyError, explain_os_error
-from tallyflow.messages import complain
 
 
 @contextmanager
@@ -18,5 +18,7 @@ def faults_as_messages() -> Iterator[None]:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (TallyError, OSError) as error:
-        complain(explain_os_error(error) if isinstance(error, OSError) else str(error))
+        Console(sys.stderr).complain(
+            explain_os_error(error) if isinstance(error, OSError) else str(error)
+        )
         raise typer.Exit(1) from None

@@ -6,8 +6,11 @@ from typing import Any
 
 import yaml
 
-from tallyflow import state
 from tallyflow.config.load import validate
+from tallyflow.store.files import (
+    digest,
+    write_whole,
+)
 
 HEADING = (
     "# Written by `tallyflow {command}`. Edit it at will, then: tallyflow run {name}\n"
@@ -23,7 +26,7 @@ def as_yaml(settings: dict[str, Any]) -> str:
 
 def job_name(command: str, *identity: object) -> str:
     """The same for the same question, whatever the files, so that a repeat reads only new ones."""
-    return f"{command}_{state.digest(*identity)[:8]}"
+    return f"{command}_{digest(*identity)[:8]}"
 
 
 def write_config(
@@ -31,17 +34,17 @@ def write_config(
 ) -> Path:
     config = {"datasets": {"input": dataset}, "jobs": {job: {**settings, "dataset": "input"}}}
     validate(config, ["options"])
-    command, _, digest = job.partition("_")
+    command, _, question = job.partition("_")
     for number in count(1):
-        path = folder / f"tallyflow-{command}-{digest}{f'-{number}' * (number > 1)}.yaml"
+        path = folder / f"tallyflow-{command}-{question}{f'-{number}' * (number > 1)}.yaml"
         if not path.exists() or _is_unedited(command, path):
             break
-    state.write_whole(path, _text(command, path, as_yaml(config)))
+    write_whole(path, _text(command, path, as_yaml(config)))
     return path
 
 
 def _text(command: str, path: Path, body: str) -> str:
-    return HEADING.format(command=command, name=path.name, checksum=state.digest(body)) + body
+    return HEADING.format(command=command, name=path.name, checksum=digest(body)) + body
 
 
 def _is_unedited(command: str, path: Path) -> bool:

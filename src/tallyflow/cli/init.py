@@ -2,11 +2,12 @@
 
 import glob
 import os
+import sys
 from pathlib import Path
 
-from tallyflow import WORKFLOW
+from tallyflow.about import WORKFLOW
 from tallyflow.cli.generated import as_yaml
-from tallyflow.messages import say
+from tallyflow.console import Console
 
 BLANK = """\
 # Point `files` at your data, name your columns, then: tallyflow run
@@ -39,11 +40,13 @@ def initialise(folder: Path, files: list[str]) -> None:
     ):
         path.parent.mkdir(parents=True, exist_ok=True)
         if os.path.lexists(path):
-            say(f"Kept {path}, which exists already.")
+            Console(sys.stderr).show(f"Kept {path}, which exists already.")
         else:
             path.write_text(content, "utf-8")
-            say(f"Wrote {path}.")
-    say(f"Next: {f'cd {folder}, ' * (folder != Path())}edit config.yaml, then `tallyflow run`.")
+            Console(sys.stderr).show(f"Wrote {path}.")
+    Console(sys.stderr).show(
+        f"Next: {f'cd {folder}, ' * (folder != Path())}edit config.yaml, then `tallyflow run`."
+    )
 
 
 def _fitted_config(folder: Path, files: list[str]) -> str:

@@ -1,19 +1,23 @@
-"""Starts Snakemake on the workflow, and keeps its chatter in a log."""
+"""Runs Snakemake on the workflow, in this process, and keeps its chatter in a log."""
 
 import os
 import re
-import signal
-import subprocess
 import sys
-import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from tallyflow import SNAKEFILE, WORKFLOW, state
+from tallyflow.about import SNAKEFILE, WORKFLOW
 from tallyflow.config.load import read_config, validate
+from tallyflow.console import Console
 from tallyflow.errors import TallyError
-from tallyflow.messages import UNDER_CLI, say
+from tallyflow.stages.report import closing_lines
+from tallyflow.stages.run import Run
+from tallyflow.store.workspace import Workspace
+from tallyflow.workflow.hooks import INTERRUPTED
+from tallyflow.workflow.runner import EXPLAINED, STARTED, UNDER_CLI
 
-INTERRUPTED = 130
 SIZING = r"--cores|--jobs|--profile|--executor|-[a-z]*[cj]"
 # With these, what Snakemake prints is the answer.
 ASKING = (
@@ -33,35 +37,64 @@ def option_value(flags: list[str], *names: str) -> str | None:
 
 def launch(config: Path | None, flags: list[str], verbose: bool = False) -> int:
     """Run the workflow on `config`, or on the demo. Messages go to standard error."""
+    root, run = Path(option_value(flags, "--directory", "-d") or ".").resolve(), None
     if config and not option_value(flags, "--config", "-C"):
-        validate(read_config(config), [config])  # two seconds sooner than Snakemake would
-    command = [sys.executable, "-m", "snakemake", *_with_profile(flags)]
-    command += ["--snakefile", str(SNAKEFILE)]
+        run = Run(root, validate(read_config(config), [config]))  # sooner than Snakemake would
+    arguments = _with_profile(flags)
+    if "trial" in flags:
+        arguments += ["--forcerun", "sample"]
+    arguments += ["--snakefile", str(SNAKEFILE)]
     if not any(re.match(SIZING, flag) for flag in flags):
-        command += ["--cores", "all"]
+        arguments += ["--cores", "all"]
     if not option_value(flags, "--workflow-profile"):
-        command += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
+        arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
     if config:
-        command += ["--configfile", str(config)]
-    log = Path(option_value(flags, "--directory", "-d") or ".") / state.LOGS / "snakemake.log"
-    log.parent.mkdir(parents=True, exist_ok=True)
-    if verbose or any(re.match(ASKING, flag) for flag in flags):
-        return _wait(subprocess.Popen(command, stdout=sys.stderr if verbose else None))
-    with tempfile.TemporaryDirectory(prefix="tallyflow-cli-") as folder, log.open("ab") as chatter:
-        explained, start = Path(folder, "explained"), chatter.tell()
-        environment = os.environ | {UNDER_CLI: str(explained)}
-        status = _wait(
-            subprocess.Popen(command, stdout=sys.stderr, stderr=chatter, env=environment)
-        )
-        if status and status != INTERRUPTED and not explained.exists():
-            with log.open(errors="replace") as said:
-                said.seek(start)
-                lines = [x.rstrip() for x in said if x.strip() and not re.match(ROUTINE, x)]
-            tail = lines[-1:] if any(x.startswith("usage:") for x in lines) else lines[-12:]
-            raise TallyError(
-                "\n".join(["Snakemake stopped:", *tail, f"Its whole output is in {log}."])
-            )
+        arguments += ["--configfile", str(config)]
+    if any(re.match(ASKING, flag) for flag in flags):
+        return _snakemake(arguments)
+    log = (run.workspace if run else Workspace(root)).log("snakemake.log")
+    os.environ[UNDER_CLI] = ""
+    with (
+        log.open("ab") as chatter,
+        _redirected(1, 2),
+        _redirected(2, 2 if verbose else chatter.fileno()),
+    ):
+        start, status = chatter.tell(), _snakemake(arguments)
+    reached = os.environ.pop(UNDER_CLI)
+    if not status and run and reached != STARTED:  # nothing was to be done
+        for line in closing_lines(run, time.time()):
+            Console(sys.stderr).show(line)
+    if status not in (0, INTERRUPTED) and reached != EXPLAINED and not verbose:
+        with log.open(errors="replace") as said:
+            said.seek(start)
+            lines = [x.rstrip() for x in said if x.strip() and not re.match(ROUTINE, x)]
+        tail = lines[-1:] if any(x.startswith("usage:") for x in lines) else lines[-12:]
+        raise TallyError("\n".join(["Snakemake stopped:", *tail, f"Its whole output is in {log}."]))
     return status
+
+
+def _snakemake(arguments: list[str]) -> int:
+    from snakemake.cli import main
+
+    try:
+        main(arguments)
+    except SystemExit as end:
+        return int(end.code or 0)
+    return 0
+
+
+@contextmanager
+def _redirected(stream: int, target: int) -> Iterator[None]:
+    """By file descriptor, so that it holds for the processes that Snakemake starts."""
+    original = os.dup(stream)
+    os.dup2(target, stream)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os.dup2(original, stream)
+        os.close(original)
 
 
 def _with_profile(flags: list[str]) -> list[str]:
@@ -71,28 +104,3 @@ def _with_profile(flags: list[str]) -> list[str]:
     shipped = f"--profile={WORKFLOW / 'profiles' / 'slurm'}"
     joined = re.sub(r"(?<![^\0])--profile[=\0]slurm(?![^\0])", lambda _: shipped, "\0".join(flags))
     return joined.split("\0") if flags else []
-
-
-def _wait(snakemake: subprocess.Popen[bytes]) -> int:
-    stops: list[int] = []
-
-    def stop(number: int, _: object) -> None:
-        stops.append(number)
-        # A terminal sends Ctrl-C to Snakemake as well. A second one would cut its clean-up short.
-        if number != signal.SIGINT or not _in_foreground():
-            snakemake.send_signal(signal.SIGINT)
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, stop)
-    status = snakemake.wait()
-    if stops:
-        say("Stopped. Finished files are kept: run the same command to go on.")
-    return INTERRUPTED if stops else status
-
-
-def _in_foreground() -> bool:
-    try:
-        with open("/dev/tty") as terminal:
-            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    except OSError:
-        return False

@@ -1,6 +1,7 @@
 """The one-line forms. Each writes an ordinary config, and runs the one workflow."""
 
 import fcntl
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +10,17 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tallyflow import state
 from tallyflow.cli import deliver
 from tallyflow.cli.count import conditions, print_table
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.generated import job_name, write_config
 from tallyflow.cli.launch import launch
 from tallyflow.config.load import read_config, validate
+from tallyflow.console import Console
 from tallyflow.errors import TallyError
-from tallyflow.messages import say
+from tallyflow.store.files import (
+    make_private,
+)
 
 Files = Annotated[list[str], Argument(help="Files, folders or quoted globs; compressed or not.")]
 Cores = Annotated[int | None, Option(min=1, help="Cores to use. Default: all that are granted.")]
@@ -33,15 +36,17 @@ def _run(config: Path, cores: int | None, profile: str | None, verbose: bool) ->
         f"--{name}={value}" for name, value in (("cores", cores), ("profile", profile)) if value
     ]
     if status := launch(config, flags, verbose):
-        say(f"To change a setting, edit {config}, then: tallyflow run {config}")
+        Console(sys.stderr).show(
+            f"To change a setting, edit {config}, then: tallyflow run {config}"
+        )
         raise typer.Exit(status)
 
 
 @contextmanager
 def _in_turn() -> Iterator[None]:
     """Commands that ask one question of different files share a config and a result."""
-    state.make_private(state.STATE)
-    with (state.STATE / "command.lock").open("w") as lock:
+    make_private(Path(".tallyflow"))
+    with (Path(".tallyflow") / "command.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
@@ -110,7 +115,7 @@ def count(
 
             dataset["columns"] = Sample({"files": files, **dataset}).numbered_columns()
         _run(write_config(name, {"files": files, **dataset}, job), cores, profile, verbose)
-        print_table(state.RESULTS / name)
+        print_table(Path("results") / name)
 
 
 def collisions(
@@ -152,8 +157,8 @@ def collisions(
             profile,
             verbose,
         )
-        deliver.deliver_file(state.RESULTS / name / "output.csv", output)
-        say(f"Wrote {output}.")
+        deliver.deliver_file(Path("results") / name / "output.csv", output)
+        Console(sys.stderr).show(f"Wrote {output}.")
 
 
 def mapreduce(
@@ -200,8 +205,8 @@ def mapreduce(
             profile,
             verbose,
         )
-        deliver.deliver_outputs(state.RESULTS / name / "out", out)
-        say(f"Wrote {out}/.")
+        deliver.deliver_outputs(Path("results") / name / "out", out)
+        Console(sys.stderr).show(f"Wrote {out}/.")
 
 
 def _earlier_job(jobdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,15 +2,17 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from tallyflow.config.load import validate
 from tallyflow.config.where import NUMBER
 from tallyflow.errors import TallyError
+from tallyflow.formats.blocks import Head, take_head
 from tallyflow.formats.csv_layout import first_rows
-from tallyflow.inputs import find_files
-from tallyflow.reading.blocks import Head, take_head
-from tallyflow.reading.source import Source, as_utf8
+from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.source import Source
+from tallyflow.store.workspace import Workspace
 
 TRAFFIC_LINES = {
     "wikistats": r"\d{8} \d{6} \S+ \S+ \d+ \d+",
@@ -29,10 +31,12 @@ class Sample:
         }
         self.dataset = validate(config, ["options"]).datasets["input"]
         self.head, faults = Head(b"", True), []
-        for file in find_files("input", self.dataset)[:20]:
-            source = Source(file, file.path, 1 << 18)
+        for file in find_files(
+            "input", self.dataset, Path.cwd(), OwnFiles(Workspace(Path.cwd()).owns, [])
+        )[:20]:
+            source = Source(file, Path(file.path), self.dataset.encoding)
             try:
-                self.head, _ = take_head(as_utf8(source.chunks(), self.dataset.encoding, source))
+                self.head, _ = take_head(source.text)
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():

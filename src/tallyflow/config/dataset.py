@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
 
 from tallyflow.config.base import Columns, Model, Texts, fold, mistake
+from tallyflow.config.formats import FORMATS, Format, FormatName
 from tallyflow.errors import nearest
-from tallyflow.formats import FORMATS, Format, FormatName
 
 CSV_KEYS = ("columns", "separator", "quote", "skip_rows", "skip_footer", "count_total_row")
 
@@ -36,6 +36,8 @@ class Dataset(Model):
     """A glob (`**` too), a folder, a file, or a list of those."""
     exclude: Texts = []
     """Globs of paths or names to leave out."""
+    after: Texts = []
+    """Paths that another workflow's rules must make before the files are listed."""
     format: FormatName = "csv"
     """Any of them plain, gzip, bzip2, xz or zstd."""
     columns: Columns | None = None
@@ -139,6 +141,10 @@ class Dataset(Model):
     @property
     def decimal_mark(self) -> str | None:
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
+
+    def merge_settings(self) -> list[object]:
+        """The settings that change a table but no partial."""
+        return [self.max_rejects, self.on_damaged, self.time and self.time.repeated_hour]
 
     def known_columns(self) -> list[str] | None:
         """The columns a job may name, or None where only the files' headers can tell."""

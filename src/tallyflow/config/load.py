@@ -57,9 +57,17 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
     return merged
 
 
+def _with_text_paths(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_text_paths(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_text_paths, value))
+    return str(value) if isinstance(value, Path) else value
+
+
 def validate(settings: Mapping[str, Any], sources: Iterable[str | Path] = ()) -> Config:
     try:
-        return Config.model_validate(settings)
+        return Config.model_validate(_with_text_paths(settings))
     except ValidationError as error:
         origin = ", ".join(Path(source).name for source in sources) or "config"
         problems = dict.fromkeys(_describe(each) for each in error.errors())

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tallyflow import WORKFLOW
+from tallyflow.about import WORKFLOW
 from tallyflow.config.root import Config
 
 SECTIONS = {

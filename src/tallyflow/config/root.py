@@ -1,23 +1,32 @@
 """The whole config, and the checks that span its parts."""
 
+import os
 import re
-from graphlib import CycleError, TopologicalSorter
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
 from tallyflow.config.base import Model, mistake
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError, nearest
-from tallyflow.kinds.base import Job, ScanJob
-from tallyflow.kinds.collisions import Collisions
-from tallyflow.kinds.mapreduce import MapReduce
-from tallyflow.kinds.rows import Rows
-from tallyflow.kinds.sql import Sql
-from tallyflow.kinds.tally import Tally
+from tallyflow.config.jobs.base import ScanJob
+from tallyflow.config.jobs.collisions import Collisions
+from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.config.jobs.rows import Rows
+from tallyflow.config.jobs.sql import Sql
+from tallyflow.config.jobs.tally import Tally
+from tallyflow.errors import nearest
 
 AnyJob = Tally | Rows | Collisions | MapReduce | Sql
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"
+
+
+def _folder(path: str) -> str:
+    if re.search(r"[{}<>\n]", path) or os.path.normpath(path) in (".", "..", "/"):
+        raise mistake("name a folder of its own, without { } < or >.")
+    return os.path.normpath(path)
+
+
+Folder = Annotated[str, AfterValidator(_folder)]
 
 
 class Scratch(Model):
@@ -70,6 +79,14 @@ class Config(Model):
     """Sizes of SLURM jobs."""
     spark: Spark = Field(default_factory=Spark)
     """Where collision jobs run."""
+    memory_mb: PositiveInt | None = None
+    """The memory for merges and queries on this machine. Default: half of it; an eighth on a login node."""
+    spare_cache_mb: NonNegativeInt = 2000
+    """How much `.tallyflow/` keeps of the partials that no job uses at present, newest first."""
+    results: Folder = "results"
+    """The folder for the results."""
+    logs: Folder = "logs/tallyflow"
+    """The folder for the logs, which is made private."""
     demo: bool = False
     """Write the demo's synthetic inputs to `demo_data/` first."""
 
@@ -89,33 +106,44 @@ class Config(Model):
 
     @model_validator(mode="after")
     def _jobs_fit(self) -> Self:
-        sources = [*self.datasets, *(n for n, j in self.jobs.items() if isinstance(j, MapReduce))]
+        sources = [*self.datasets, *(n for n, j in self.jobs.items() if j.output_format)]
         for name, job in self.jobs.items():
             if isinstance(job, ScanJob):
                 if job.dataset not in sources:
                     problem = f"unknown dataset {job.dataset!r}. {nearest(job.dataset, sources)}"
                     raise mistake(problem, "jobs", name, "dataset")
-                for key, problem in job.misfits(self.dataset(job.dataset)):
+                for key, problem in job.config_errors(self.dataset(job.dataset)):
                     raise mistake(problem, "jobs", name, key)
         return self
 
     def dataset(self, name: str) -> Dataset:
-        """A dataset of the config, or the output of the map/reduce job of that name."""
-        return self.datasets.get(name) or Dataset(files=[], format="lines")
-
-    def job(self, name: str) -> Job:
-        return self.jobs[name]
+        """A dataset of the config, or the output of the job of that name."""
+        if name in self.datasets:
+            return self.datasets[name]
+        return Dataset(files=[], format=self.jobs[name].output_format or "csv")
 
     def scan_job(self, name: str) -> ScanJob:
         job = self.jobs[name]
         assert isinstance(job, ScanJob)
         return job
 
-    def upstream(self) -> dict[str, list[str]]:
-        """For each job, the jobs whose results it reads; a job comes after those."""
-        needs = {n: job.upstream(n, self.datasets, self.jobs) for n, job in self.jobs.items()}
-        try:
-            return {name: needs[name] for name in TopologicalSorter(needs).static_order()}
-        except CycleError as error:
-            cycle = " -> ".join(error.args[1])
-            raise TallyError(f"jobs: these read each other in a cycle: {cycle}.") from None
+    def dataset_of(self, name: str) -> str | None:
+        job = self.jobs[name]
+        return job.dataset if isinstance(job, ScanJob) else None
+
+    def jobs_on(self, dataset: str) -> list[str]:
+        return [name for name in self.jobs if self.dataset_of(name) == dataset]
+
+    def is_checked(self, name: str) -> bool:
+        dataset = self.datasets.get(self.dataset_of(name) or "")
+        return self.jobs[name].expected() is not None or bool(dataset and dataset.manifest)
+
+    def names(self) -> list[str]:
+        return [*self.jobs, *self.datasets]
+
+    def named_files(self) -> list[str]:
+        """Files that the config names for another purpose, and that are therefore never data."""
+        named: list[object] = [dataset.manifest for dataset in self.datasets.values()]
+        for job in self.jobs.values():
+            named += [job.expected(), *job.list_files()]
+        return [path for path in named if isinstance(path, str)]

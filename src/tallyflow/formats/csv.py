@@ -1,6 +1,7 @@
 """CSV as people save it. Every row is checked: its quoting, its width and its encoding."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,14 +11,15 @@ import polars as pl
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, shorten
+from tallyflow.formats.blocks import Block, Cut, Head, Mask, Rejections, shown
 from tallyflow.formats.csv_footer import TAIL_ROWS
 from tallyflow.formats.csv_layout import Layout, find_layout
 from tallyflow.formats.csv_suspects import NUL_BLOCK, RULE_MARKS, Verdict
-from tallyflow.partials import LISTED_REJECTS, Reject
-from tallyflow.reading.blocks import Block, Cut, Head, Mask, Rejections, shown
-from tallyflow.reading.fields import Fields, is_utf8, spans_as_text
-from tallyflow.reading.parser import Needs, Parsed, Parser
-from tallyflow.reading.source import wrong_encoding
+from tallyflow.formats.csv_tail import Tail
+from tallyflow.formats.fields import Fields, is_utf8, spans_as_text
+from tallyflow.formats.parser import Batch, Needs, Parser
+from tallyflow.sources.source import wrong_encoding
+from tallyflow.store.partials import LISTED_REJECTS, Reject
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
@@ -63,7 +65,10 @@ class CsvParser(Parser):
     def cut(self) -> Cut:
         return self.layout.dialect.cut
 
-    def parse(self, block: Block) -> Parsed:
+    def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> Tail:
+        return Tail(self, skip, reread)
+
+    def parse(self, block: Block) -> Batch:
         width, rejections = self.layout.width, _stray_quotes(block)
         rows, empty = self._records(block)
         verdicts = self._verdicts(rows)
@@ -103,7 +108,7 @@ class CsvParser(Parser):
                 else cells
             )
 
-        return Parsed(
+        return Batch(
             block, column, rows.starts, rows.ends, read, empty, rejections, skipped, last_records
         )
 

@@ -64,7 +64,7 @@ class Ending:
         if len(self.tail[start]) != self.width:
             return True
         row = _Candidate(self, start)
-        if row.is_footer() or row.misfits or row.summed(least_terms=2):
+        if row.is_footer() or row.odd_cells or row.summed(least_terms=2):
             return True
         if row.lacks:
             later = range(start + 1, len(self.tail))
@@ -103,7 +103,7 @@ class _Candidate:
         if len(self.filled) == 1 and not self._is_known(self.filled[0]):
             if ROW_COUNT.fullmatch(first) or SURE_LABEL.fullmatch(first):
                 return True
-            if self.lacks and (NOTE.match(first) or self.misfits):
+            if self.lacks and (NOTE.match(first) or self.odd_cells):
                 return True
         mostly_empty = len(self.lacks) > max(1, len(self.filled))
         return mostly_empty and len(self.body) > 1 and not (self._is_anchored() or self._is_named())
@@ -116,7 +116,7 @@ class _Candidate:
 
     def _is_total(self) -> bool:
         if self.labelled:
-            if any(LABEL.search(self.cells[n]) for n in self.misfits):
+            if any(LABEL.search(self.cells[n]) for n in self.odd_cells):
                 return True
             first = self.cells[self.filled[0]]
             if self.texts == self.filled[:1] and BARE_LABEL.fullmatch(first):
@@ -128,7 +128,7 @@ class _Candidate:
                 return counts or bool(self.summed(least_terms=1, tolerance=0.05))
             if self.lacks or not self._is_anchored():
                 return bool(self.summed(least_terms=2, tolerance=1e-4))
-        if self.misfits or any(n == 0 or not self._holds_numbers(n) for n in self.lacks):
+        if self.odd_cells or any(n == 0 or not self._holds_numbers(n) for n in self.lacks):
             return not self._is_next_in_line(0) and bool(self.summed(least_terms=2))
         if self._is_next_in_line(0) or (self.texts and all(map(self._is_known, self.texts))):
             return False
@@ -144,7 +144,7 @@ class _Candidate:
         return [n for n in empty if all(row[n].strip() for row in self.body)]
 
     @cached_property
-    def misfits(self) -> list[int]:
+    def odd_cells(self) -> list[int]:
         """Its words in columns of numbers or dates. A code such as A12 is no word."""
         return [
             n
@@ -176,7 +176,7 @@ class _Candidate:
             too_small = reached > 1.1 * shares[-1] * abs(value)
             if too_small and not may_cancel:
                 return False
-            if abs(term) > abs(value) and not (self.labelled or self.lacks or self.misfits):
+            if abs(term) > abs(value) and not (self.labelled or self.lacks or self.odd_cells):
                 return False
         if not value or sum(map(bool, terms)) < least_terms:
             return False

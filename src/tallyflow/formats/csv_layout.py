@@ -11,12 +11,12 @@ from typing import NamedTuple
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, nearest
+from tallyflow.formats.blocks import Head, shown
 from tallyflow.formats.csv_cells import Cells
 from tallyflow.formats.csv_header import refuse_data_as_header, stands_over_numbers
 from tallyflow.formats.csv_suspects import ROW, Judge, is_rule, underlines, words
-from tallyflow.reading.blocks import Head, shown
-from tallyflow.reading.quotes import LINE_END, Dialect
-from tallyflow.reading.source import wrong_encoding
+from tallyflow.formats.quotes import LINE_END, Dialect
+from tallyflow.sources.source import wrong_encoding
 
 SEPARATORS = ",;\t|"
 HEADER_ROWS = 100

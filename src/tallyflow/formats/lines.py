@@ -4,9 +4,9 @@ from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.reading.blocks import Block, Head
-from tallyflow.reading.fields import Fields
-from tallyflow.reading.parser import LineParser, Needs, Parsed
+from tallyflow.formats.blocks import Block, Head
+from tallyflow.formats.fields import Fields
+from tallyflow.formats.parser import Batch, LineParser, Needs
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "LinesParser":
@@ -15,9 +15,9 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "LinesParser":
 
 @dataclass(frozen=True)
 class LinesParser(LineParser):
-    def parse(self, block: Block) -> Parsed:
+    def parse(self, block: Block) -> Batch:
         if BOM_UTF8[:1] in block.data:  # files that were joined each bring their mark
             data = block.data.removeprefix(BOM_UTF8).replace(b"\n" + BOM_UTF8, b"\n")
             block = replace(block, data=data)
         lines = Fields.split(self.as_text(block), b"", 1)
-        return Parsed(lines.block, lambda _: lines.records(), lines.starts, lines.ends, len(lines))
+        return Batch(lines.block, lambda _: lines.records(), lines.starts, lines.ends, len(lines))

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.config.formats import FORMATS, FormatName
 from tallyflow.errors import TallyError
-from tallyflow.formats import FORMATS, FormatName
+from tallyflow.formats.blocks import Block, Head, Mask, Rejections
+from tallyflow.formats.fields import Fields, words_at
+from tallyflow.formats.parser import Batch, LineParser, Needs
+from tallyflow.formats.titles import decoded
 from tallyflow.formats.wikipedia_stamps import DAY, HOUR, hours_in_name, is_month
-from tallyflow.reading.blocks import Block, Head, Mask, Rejections
-from tallyflow.reading.fields import Fields, words_at
-from tallyflow.reading.parser import LineParser, Needs, Parsed
-from tallyflow.reading.titles import decoded
 
 # Where each column stands, counted from the end where a field before it may be absent.
 POSITIONS = {
@@ -73,7 +73,7 @@ class WikipediaParser(LineParser):
     format: FormatName = "wikistats"
     shift: int = 0
 
-    def parse(self, block: Block) -> Parsed:
+    def parse(self, block: Block) -> Batch:
         narrowest, widest = WIDTHS[self.format]
         lines = Fields.split(self.as_text(block), b" ", widest)
         if (lines.block.array.take(lines.ends - 1) == ord(" ")).any():
@@ -123,7 +123,7 @@ class WikipediaParser(LineParser):
 
         index = slice(None) if line_of_row is None else line_of_row.to_numpy()
         starts, ends = lines.starts[index], lines.ends[index]
-        return Parsed(lines.block, column, starts, ends, read, total - read, rejections)
+        return Batch(lines.block, column, starts, ends, read, total - read, rejections)
 
     def _column_of_lines(self, lines: Fields, name: str) -> pl.Series:
         if name == "time":

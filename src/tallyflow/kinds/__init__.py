@@ -1,4 +1,20 @@
-"""Job kinds. Each is a package: its settings, its `partial` (the scan's side) and its `merge`.
+"""Job kinds. Each is a package with its `partial` (the scan's side) and its `merge`.
 
-Settings are loaded by every step, so they import the other two only when asked.
+Planning asks only light questions of a kind, so each loads those two modules when they are needed.
 """
+
+from importlib import import_module
+
+from tallyflow.config.jobs.base import Job, ScanJob
+from tallyflow.kinds.base import Kind, ScanKind
+
+
+def kind_of(job: Job) -> Kind:
+    kind: Kind = import_module(f"tallyflow.kinds.{job.kind}").KIND(job)
+    return kind
+
+
+def scan_kind_of(job: ScanJob) -> ScanKind:
+    kind = kind_of(job)
+    assert isinstance(kind, ScanKind)
+    return kind

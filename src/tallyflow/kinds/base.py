@@ -1,187 +1,121 @@
-"""What the workflow asks of a job kind."""
+"""What the stages ask of a job kind."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
 
-from tallyflow.config.base import Model, fold
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.moments import Zone
-from tallyflow.config.plot import Plot
-from tallyflow.config.where import ShortCondition
-from tallyflow.errors import nearest
+from tallyflow.config.jobs.base import Job, RowJob, ScanJob
+from tallyflow.config.root import Config
+from tallyflow.kinds.spec import Spec, with_defaults
+from tallyflow.kinds.versions import named_contents
+from tallyflow.store.partials import Partial, PartialStore
 
-if TYPE_CHECKING:
-    from tallyflow.reading.collector import Collector
-    from tallyflow.results.merging import Merging
+if TYPE_CHECKING:  # they load the numeric libraries
+    from tallyflow.kinds.merging import Merging
+    from tallyflow.kinds.sink import Collector
 
-Misfits = Iterator[tuple[str, str]]
-# A dataset's settings that change no partial, or of which only a part does.
-NOT_READING = {
-    *("files", "exclude", "stage", "ctime", "manifest", "on_damaged", "max_rejects"),
-    *("time", "derive"),
-}
+# A dataset's settings that change no partial.
+AFTER_READING = ("exclude", "after", "stage", "ctime", "manifest", "on_damaged")
 
 
-class Job(Model):
-    wide_rule: ClassVar[str | None] = None
-    """The rule that runs between the scan and `aggregate`, if any."""
+class Kind(ABC):
+    """One job's behaviour."""
 
-    def upstream(self, name: str, datasets: Collection[str], jobs: Mapping[str, Job]) -> list[str]:
+    merge_rule: ClassVar[str] = "aggregate"
+    main_result: ClassVar[str] = "table.csv"
+    row_noun: ClassVar[str] = "row"
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    @abstractmethod
+    def upstream(self, name: str, config: Config) -> list[str]:
         """The jobs whose results this one, called `name`, reads."""
-        raise NotImplementedError
 
+    @abstractmethod
     def merge(self, merging: Merging) -> None:
-        """Write the job's table, and `extra_results`, to `merging.folder`."""
-        raise NotImplementedError
+        """Write the job's table, and its `extra_results`."""
 
     def extra_results(self) -> list[str]:
         return []
 
-    def merge_files(self) -> list[str]:
-        """Files whose content changes the table but not the partials."""
+    def readable_results(self) -> list[str]:
+        """The files that another job reads when it has this one as its dataset."""
         return []
 
-    def merge_variables(self) -> dict[str, str]:
-        """Digests of the environment variables that change the table but not the partials."""
-        return {}
-
-    def key_columns(self) -> list[str]:
-        return []
-
-    def value_columns(self) -> list[str]:
-        return []
-
-    def drawn(self) -> Plot | None:
+    def merge_inputs(self, name: str, root: Path) -> object:
+        """Digests of whatever outside the config changes the table, but no partial."""
         return None
 
-    def expected(self) -> str | dict[str, str] | None:
-        return None
-
-    def zone(self) -> str:
-        return "UTC"
-
-    def period(self) -> str | None:
-        return None
+    def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
+        """The megabytes, seconds and scratch bytes to merge `stored` bytes made from `rows` rows."""
+        sorting_mb = min(6 * stored / 1e6, 250 * threads)
+        return 500 + 100 * threads + sorting_mb, stored / 5e6, 4 * stored * (sorting_mb > 200)
 
 
-class ScanJob(Job):
-    """A job that reads a dataset."""
+class ScanKind(Kind):
+    """A kind that reads a dataset."""
 
-    dataset: str
-    """The dataset to read, or a mapreduce job whose output is read as `lines`."""
+    job: ScanJob
+    repeatable: ClassVar[bool] = True
+    """Whether any part of a file can be read alone, and gives the same each time."""
 
-    def upstream(self, name: str, datasets: Collection[str], jobs: Mapping[str, Job]) -> list[str]:
-        return [] if self.dataset in datasets else [self.dataset]
+    def upstream(self, name: str, config: Config) -> list[str]:
+        return [] if self.job.dataset in config.datasets else [self.job.dataset]
 
-    def misfits(self, dataset: Dataset) -> Misfits:
-        """Keys of the job that cannot work on `dataset`, each with the reason."""
-        return iter(())
+    @abstractmethod
+    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec: ...
 
-    def reading(self, dataset: Dataset) -> dict[str, Any]:
-        """Every setting that changes a partial, and no other."""
-        raise NotImplementedError
+    @abstractmethod
+    def collector(self, spec: Spec, root: Path) -> Collector:
+        """The scan's side. It must take its settings from `spec` alone."""
 
-    def reading_files(self) -> list[str]:
-        """Files whose content changes a partial."""
-        return []
+    @abstractmethod
+    def preview(
+        self, partials: list[Partial], store: PartialStore, root: Path
+    ) -> tuple[str, list[str]]:
+        """What came of a trial, and a few lines that show it."""
 
     def partials_stay_small(self) -> bool:
         return False
 
-
-class RowJob(ScanJob):
-    """A job that reads its dataset as rows."""
-
-    tidies: ClassVar[bool] = False
-    """Whether values are trimmed and their accents composed before any use."""
-
-    where: dict[str, ShortCondition] = {}
-    """Conditions by column; all must hold."""
-    timezone: Zone = "UTC"
-    """The zone of time buckets, of times in `where` and `plot`, and of times without an offset."""
-
-    def collector(self, dataset: Dataset) -> Collector:
-        raise NotImplementedError
-
-    def columns_by_key(self) -> dict[str, list[str]]:
-        """The columns that each key of the job names."""
-        return {"where": list(self.where)}
-
-    def takes_all_columns(self) -> bool:
+    def requires_spark(self) -> bool:
         return False
 
-    def zone(self) -> str:
-        return self.timezone
 
-    def named_columns(self) -> list[str]:
-        return [name for names in self.columns_by_key().values() for name in names]
+class RowKind(ScanKind):
+    """A kind that reads its dataset as rows."""
 
-    def uses_time(self, dataset: Dataset) -> bool:
-        named = any(fold(name) == "time" for name in self.named_columns())
-        return dataset.has_time and (named or self.period() is not None)
+    job: RowJob
 
-    def derives(self, dataset: Dataset) -> dict[str, str]:
-        if self.takes_all_columns():
-            return dataset.derive
-        timed = [dataset.time.column] if dataset.time and self.uses_time(dataset) else []
-        return dataset.derives_for([*self.named_columns(), *timed])
+    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
+        job = self.job
+        timed = dataset.time if job.uses_time(dataset) else None
+        reading = with_defaults(
+            dataset,
+            AFTER_READING,
+            files=[],
+            derive=job.derives(dataset),
+            time=timed and with_defaults(timed, ["repeated_hour"]),
+            max_rejects=None if job.takes_shortcut(dataset) else 0,
+        )
+        zoned = any(condition.bounded_by_time for condition in job.where.values())
+        scanned = with_defaults(self.scanned(), job.after_scan, dataset="")
+        scanned = scanned if zoned else with_defaults(scanned, ["timezone"])
+        return Spec(
+            scanned, reading, checksum, named_contents(f"jobs.{name}", root, job.list_files())
+        )
 
-    def takes_shortcut(self, dataset: Dataset) -> bool:
-        return bool(dataset.traits.searched_column) and dataset.reject_limit is None
+    def scanned(self) -> RowJob:
+        """The job, without distinctions that make no difference to a partial."""
+        return self.job
 
-    def reading_files(self) -> list[str]:
-        return [c.in_file for top in self.where.values() for c in top.nested() if c.in_file]
-
-    def reading(self, dataset: Dataset) -> dict[str, Any]:
-        # Listing what is left out means that a new setting is covered unasked.
-        settings = dataset.model_dump(exclude=NOT_READING)
-        if dataset.time:
-            settings["time"] = self.uses_time(dataset) and [
-                dataset.time.column,
-                dataset.time.format,
-            ]
-        zoned = any(condition.bounded_by_time for condition in self.where.values())
-        return settings | {
-            "kind": type(self).__name__,
-            "where": self.model_dump(include={"where"}),
-            "named": self.columns_by_key(),
-            "derive": self.derives(dataset),
-            "timed": self.uses_time(dataset),
-            "keyed_by_time": self.period() is not None,
-            "zone": self.timezone if zoned else None,
-            "shortcut": self.takes_shortcut(dataset),
-        }
-
-    def misfits(self, dataset: Dataset) -> Misfits:
-        known = dataset.known_columns()
-        for key, names in self.columns_by_key().items():
-            for name in names:
-                if known and fold(name) not in map(fold, known):
-                    yield key, f"unknown column {name!r}. {nearest(name, known)}"
-                if fold(name) == "time" and dataset.has_time and key not in ("where", "select"):
-                    yield key, "time cannot be used here; a tally groups by time with `every`."
-        for name, condition in self.where.items():
-            if fold(name) == "time" and dataset.has_time:
-                textual = ("equals", "contains", "starts_with", "regex", "in_file")
-                as_text = any(getattr(c, key) for c in condition.nested() for key in textual)
-                if as_text or not condition.bounded_by_time:
-                    yield "where", "time takes min and max, such as {min: 2008-11-04}."
-        yield from self._table_misfits()
-
-    def _table_misfits(self) -> Misfits:
-        keys, values = self.key_columns(), self.value_columns()
-        names = [fold(name) for name in keys + values]
-        for name in keys + values:
-            if names.count(fold(name)) > 1:
-                yield "by", f"the table would have two columns {name!r}. Rename one with derive."
-        if plot := self.drawn():
-            if plot.y and plot.y not in values:
-                yield "plot.y", f"unknown value column {plot.y!r}. {nearest(plot.y, values)}"
-            if plot.x:
-                yield "plot.x", "applies to sql jobs only."
-            if (plot.zoom or plot.mark) and self.period() in (None, "hour_of_day"):
-                yield "plot", "zoom and mark need `every: hour`, day, week or month."
-        if isinstance(self.expected(), dict) and len(keys) > 1:
-            yield "expect", "an inline mapping fits one key column. Use a CSV file."
+    def preview(
+        self, partials: list[Partial], store: PartialStore, root: Path
+    ) -> tuple[str, list[str]]:
+        if not (matched := sum(each.matched for each in partials)):
+            return "Warning: none matched. Check `where`, unless matches are rare.", []
+        return f"{matched:,} matched.", [line for each in partials for line in each.examples][:3]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from tallyflow.kinds.collisions import BUCKETS
+from tallyflow.kinds.collisions.tasks import BUCKETS
 
 MOST_SORTED = 1 << 23  # rows that a task holds at once
 HASH_BITS = np.uint64(2**64 - 1)
@@ -34,8 +34,11 @@ class Counting:
     def groups_path(self, task: int) -> str:
         return f"{self.folder}/{task}.parquet"
 
-    def count(self, task: int) -> pl.DataFrame:
-        """Write this task's groups, and give its people and groups for each key."""
+    def totals_path(self, task: int) -> str:
+        return f"{self.folder}/{task}.totals"
+
+    def count(self, task: int) -> None:
+        """Write this task's groups, and its people and groups for each key."""
         values = [f"c{n}" for n in range(self.compared)]
         shown = [f"shown{n}" for n in range(self.compared) if self.ignore_case]
         rows = pl.LazyFrame(schema=dict.fromkeys(values + shown, pl.String))
@@ -47,15 +50,22 @@ class Counting:
             groups = _groups_by_sorting(rows.select(values).collect(engine="streaming").rechunk())
         else:
             groups = _groups_by_streaming(rows, values, shown)
-        draft = f"{self.groups_path(task)}.{os.getpid()}"
-        groups.write_parquet(draft, compression="lz4", statistics=False)
-        os.replace(draft, self.groups_path(task))
+        _write(groups, self.groups_path(task))
         totals = groups.group_by(self.key_columns() or pl.lit("").alias("all")).agg(
             *(pl.col(name).min() for name in self.shown_keys()),
             people=pl.col("size").sum(),
             groups=pl.len().cast(pl.Int64),
         )
-        return totals.filter(pl.col("groups") > 0).drop("all", strict=False)
+        _write(
+            totals.filter(pl.col("groups") > 0).drop("all", strict=False), self.totals_path(task)
+        )
+
+
+def _write(frame: pl.DataFrame, path: str) -> None:
+    """Spark may run a task twice."""
+    draft = f"{path}.{os.getpid()}"
+    frame.write_parquet(draft, compression="lz4", statistics=False)
+    os.replace(draft, path)
 
 
 def _groups_by_streaming(rows: pl.LazyFrame, values: list[str], shown: list[str]) -> pl.DataFrame:

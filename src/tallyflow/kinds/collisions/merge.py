@@ -5,53 +5,41 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from tallyflow.cluster.java import has_java, require_spark
-from tallyflow.kinds.collisions import Collisions
+from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.kinds.collisions.count import Counting
-from tallyflow.messages import say
-from tallyflow.planning.sizing import collision_tasks
-from tallyflow.results.merging import Merging, key_order
-from tallyflow.results.tables import TableWriter, write_csv
-
-FEWEST_TASKS = 8
+from tallyflow.kinds.collisions.tasks import task_count
+from tallyflow.kinds.merging import Merging, key_order
 
 
 def merge(job: Collisions, merging: Merging) -> None:
-    step, ledger = merging.step, merging.ledger
-    work = (merging.folder / "groups").resolve()
-    work.mkdir(exist_ok=True)
-    rows = sum(part.rows for partial in ledger.good for part in partial.parts)
-    parts = [
-        f"{ledger.job.store.folder.resolve()}/{p.name}" for each in ledger.good for p in each.parts
-    ]
-    tasks = max(FEWEST_TASKS, collision_tasks(rows))
-    counting = Counting(parts, str(work), tasks, len(job.by), len(job.compared()), job.ignore_case)
+    ledger, work = merging.ledger, merging.folder / "groups"
+    work.mkdir()
+    tasks = task_count(sum(part.rows for partial in ledger.good for part in partial.parts))
+    counting = Counting(
+        ledger.part_paths(), str(work), tasks, len(job.by), len(job.compared()), job.ignore_case
+    )
     engine = merging.facts["engine"] = _engine(job, merging)
     if engine == "spark":
-        from tallyflow.kinds.collisions.on_spark import count_on_spark
-
-        require_spark()
-        totals, merging.facts["spark_hosts"] = count_on_spark(counting, step)
+        merging.facts["spark_hosts"] = merging.spark.run_tasks(counting.count, tasks)
     else:
-        with ThreadPoolExecutor(step.threads) as pool:
-            totals = pl.concat(pool.map(counting.count, range(tasks)))
+        with ThreadPoolExecutor(merging.threads) as pool:
+            list(pool.map(counting.count, range(tasks)))
     _write_groups(job, counting, merging)
+    totals = pl.concat(pl.read_parquet(counting.totals_path(n), glob=False) for n in range(tasks))
     shutil.rmtree(work)
     table = _table(job, counting, totals, merging)
-    with TableWriter(merging.folder) as writer:
-        writer.write(table)
-    with (merging.folder / "output.csv").open("wb") as output:
-        write_csv(table.drop("groups"), output, header=False)
+    merging.table.write(table)
+    merging.table.write_bare("output.csv", table.drop("groups"))
 
 
 def _engine(job: Collisions, merging: Merging) -> str:
     if job.engine != "auto":
         return job.engine
-    spark = merging.step.plan.config.spark
-    if spark.master or spark.nodes > 1 or has_java():
-        say(f"{merging.step.name}: counting on Spark.")
+    spark, say = merging.config.spark, merging.console.say
+    if spark.master or spark.nodes > 1 or merging.spark.is_available():
+        say(f"{merging.name}: counting on Spark.")
         return "spark"
-    say(f"{merging.step.name}: no Java 17 or later was found, so counting on the local engine.")
+    say(f"{merging.name}: no Java 17 or later was found, so counting on the local engine.")
     return "local"
 
 

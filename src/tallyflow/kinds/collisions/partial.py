@@ -10,30 +10,33 @@ import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
-from tallyflow.kinds.collisions import BUCKETS, Collisions
-from tallyflow.reading.collector import Collector, detached
-from tallyflow.reading.selection import Selection
+from tallyflow.config.jobs.collisions import Collisions
+from tallyflow.kinds.collisions.tasks import BUCKETS
+from tallyflow.kinds.filtering.selection import Selection
+from tallyflow.kinds.parts import Aggregator, detached
+from tallyflow.kinds.spec import Spec
 
 ROW_GROUP = 16_384
 WIDE_ROW = 64  # bytes of block for each kept row, past which holding whole blocks is wasteful
 
 
-class CollisionsCollector(Collector):
+class CollisionsAggregator(Aggregator):
     """`c<n>` is a compared value, and with ignore_case `shown<n>` is how it was written."""
 
     batch_rows = 1_500_000
     batch_bytes = 96 << 20
 
-    def __init__(self, job: Collisions) -> None:
-        self.job = job
+    def __init__(self, spec: Spec) -> None:
+        assert isinstance(spec.job, Collisions)
+        self.job = spec.job
 
-    def digest(self, rows: Selection) -> pl.DataFrame:
+    def aggregate_block(self, rows: Selection) -> pl.DataFrame:
         names, matched = self.job.compared(), len(rows)
         for name in names:
             rows.keep(rows.text(name) != "")
         rows.unkeyed = matched - len(rows)
         values = [rows.text(name) for name in names]
-        if len(rows.parsed.block.data) > WIDE_ROW * len(rows):
+        if len(rows.batch.block.data) > WIDE_ROW * len(rows):
             values = list(map(detached, values))
         shown = {}
         if self.job.ignore_case:

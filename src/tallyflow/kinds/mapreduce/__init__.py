@@ -4,54 +4,75 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import Field
-
-from tallyflow.config.base import Texts
 from tallyflow.config.dataset import Dataset
-from tallyflow.kinds.base import ScanJob
+from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.kinds.base import ScanKind
 from tallyflow.kinds.mapreduce import dependencies
+from tallyflow.kinds.spec import Spec, with_defaults
+from tallyflow.kinds.versions import named_contents
+from tallyflow.sources.watch import SYSTEM_FOLDERS
+from tallyflow.store.files import digest
+from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.wording import counted
 
 if TYPE_CHECKING:
-    from tallyflow.results.merging import Merging
+    from tallyflow.kinds.merging import Merging
+    from tallyflow.kinds.sink import Collector
 
 
-class MapReduce(ScanJob):
-    """Runs a bash pipeline on each file, groups its lines by key, and runs another on those."""
+class MapReduceKind(ScanKind):
+    job: MapReduce
+    merge_rule: ClassVar[str] = "reduce"
+    main_result: ClassVar[str] = "out/"
+    row_noun: ClassVar[str] = "partition"
+    repeatable: ClassVar[bool] = False
 
-    wide_rule: ClassVar[str | None] = "reduce"
+    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
+        job = with_defaults(self.job, self.job.after_scan, dataset="")
+        reading = Dataset(files=[], format=dataset.format, encoding=dataset.encoding)
+        return Spec(job, reading, checksum, *_depended_on(name, job.map, job.uses, root))
 
-    kind: Literal["mapreduce"]
-    map: str = Field(min_length=1)
-    """Gets one decompressed file on standard input. A line's key ends at its first tab."""
-    reduce: str = Field("cat", min_length=1)
-    """Gets a partition's lines, sorted by key and then by line, as bytes; writes `out/<n>`."""
-    partitions: int = Field(1, ge=1, le=10_000)
-    """The number of reducers. `%(RID)` in `reduce` is the reducer's number, from 0."""
-    uses: Texts = []
-    """Files to watch beyond those that the commands name; a change reruns both steps."""
-    ok_status: list[int] | None = None
-    """Exit statuses that count as success for any command. Default: 0, and 1 from `grep`."""
+    def merge_inputs(self, name: str, root: Path) -> object:
+        return _depended_on(name, self.job.reduce, [], root)
+
+    def extra_results(self) -> list[str]:
+        return [f"out/{number}" for number in range(self.job.partitions)]
+
+    def readable_results(self) -> list[str]:
+        return self.extra_results()
+
+    def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
+        memory, seconds, disk = super().merge_need(stored, rows, threads)
+        return memory, seconds + rows / 5e5, disk
+
+    def preview(
+        self, partials: list[Partial], store: PartialStore, root: Path
+    ) -> tuple[str, list[str]]:
+        from tallyflow.kinds.mapreduce.reducer import reduce_sample
+
+        lines = counted(sum(each.matched for each in partials), "line")
+        return f"Map wrote {lines}.", reduce_sample(self.job, partials[0], store, root)
+
+    def collector(self, spec: Spec, root: Path) -> Collector:
+        from tallyflow.kinds.mapreduce.partial import MapCollector
+
+        return MapCollector(spec, root)
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.mapreduce.merge import merge
 
-        merge(self, merging)
+        merge(self.job, merging)
 
-    def reading(self, dataset: Dataset) -> dict[str, Any]:
-        variables = dependencies.variables(self.map, self.reading_files(), Path(), os.environ)
-        settings = self.model_dump(include={"kind", "map", "ok_status"})
-        return settings | {"encoding": dataset.encoding, "variables": variables}
 
-    def reading_files(self) -> list[str]:
-        return dependencies.files(self.map, Path(), self.uses)
+def _depended_on(
+    name: str, command: str, uses: list[str], root: Path
+) -> tuple[dict[str, str], str]:
+    """The digests of the user's files that a command needs, and one of all else that it names."""
+    contents = named_contents(f"jobs.{name}", root, dependencies.files(command, root, uses))
+    own = {path: each for path, each in contents.items() if not path.startswith(SYSTEM_FOLDERS)}
+    return own, digest(contents, dependencies.variables(command, contents, root, os.environ))
 
-    def merge_files(self) -> list[str]:
-        return dependencies.files(self.reduce, Path())
 
-    def merge_variables(self) -> dict[str, str]:
-        return dependencies.variables(self.reduce, self.merge_files(), Path(), os.environ)
-
-    def extra_results(self) -> list[str]:
-        return [f"out/{number}" for number in range(self.partitions)]
+KIND = MapReduceKind

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from tallyflow.watch import SYSTEM_FOLDERS
+from tallyflow.sources.watch import SYSTEM_FOLDERS
 
 CODE_SUFFIXES = (".py", ".sh", ".bash", ".awk", ".sed", ".jq", ".pl", ".pm", ".rb", ".R", ".r",
                  ".js", ".mjs", ".cjs", ".lua", ".php", ".jl")  # fmt: skip

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from tallyflow.kinds.mapreduce import MapReduce
+from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.kinds.mapreduce import dependencies
 from tallyflow.kinds.mapreduce.reducer import Reducer
-from tallyflow.results.merging import Merging
-from tallyflow.results.tables import TableWriter
-from tallyflow.watch import Watch
+from tallyflow.kinds.merging import Merging
+from tallyflow.sources.watch import Watch
 
 BATCH_ROWS = 100_000
 BATCH_BYTES = 16 << 20
@@ -19,11 +19,12 @@ LISTED_NOTES = 20
 
 
 def merge(job: MapReduce, merging: Merging) -> None:
-    watch = Watch(merging.step.plan.jobs[merging.step.name].merge_files)
+    watch = Watch(dependencies.files(job.reduce, merging.root), merging.root)
+    running: dict[int, Reducer] = {}
     notes: dict[int, str] = {}
     out = merging.folder / "out"
     out.mkdir(exist_ok=True)
-    lanes = min(merging.step.threads, job.partitions)
+    lanes = min(merging.threads, job.partitions)
     parts = [part for partial in merging.ledger.good for part in partial.parts]
     widest = max((part.size // part.rows for part in parts), default=1)
     batch_rows = max(1, min(BATCH_ROWS, BATCH_BYTES // (4 * widest + 1)))
@@ -33,7 +34,7 @@ def merge(job: MapReduce, merging: Merging) -> None:
         pieces = _sorted_pieces(job, merging, lane, lanes, batch_rows)
         piece, lines = next(pieces, None), {}
         for number in range(lane, job.partitions, lanes):
-            reducer = Reducer(job, number, out / str(number))
+            reducer = running[lane] = Reducer(job, number, out / str(number), merging.root)
             while piece and piece[0] == number:
                 reducer.feed(piece[1])
                 piece = next(pieces, None)
@@ -43,13 +44,19 @@ def merge(job: MapReduce, merging: Merging) -> None:
         return lines
 
     with ThreadPoolExecutor(lanes) as pool:
-        lines = {n: count for lane in pool.map(run_lane, range(lanes)) for n, count in lane.items()}
+        try:
+            lines = {
+                n: each for lane in pool.map(run_lane, range(lanes)) for n, each in lane.items()
+            }
+        except BaseException:
+            for reducer in list(running.values()):
+                reducer.pipeline.abort()
+            raise
     watch.require_unchanged()
     if notes:
         merging.facts["command_notes"] = [notes[n] for n in sorted(notes)[:LISTED_NOTES]]
     rows = [(n, lines[n], (out / str(n)).stat().st_size) for n in range(job.partitions)]
-    with TableWriter(merging.folder) as writer:
-        writer.write(pl.DataFrame(rows, ["partition", "lines_in", "bytes_out"], orient="row"))
+    merging.table.write(pl.DataFrame(rows, ["partition", "lines_in", "bytes_out"], orient="row"))
 
 
 def _sorted_pieces(

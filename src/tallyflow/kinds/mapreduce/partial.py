@@ -3,19 +3,21 @@
 import subprocess
 import threading
 from codecs import BOM_UTF8
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.errors import TallyError
-from tallyflow.kinds.mapreduce import MapReduce
+from tallyflow.formats.blocks import Cutter, cut_at_newline
+from tallyflow.formats.fields import Fields, spans_as_text
 from tallyflow.kinds.mapreduce.shell import Pipeline
-from tallyflow.partials import Partial
-from tallyflow.reading.blocks import Cutter, cut_at_newline
-from tallyflow.reading.collector import Collector, PartWriter
-from tallyflow.reading.fields import Fields, spans_as_text
+from tallyflow.kinds.parts import Aggregator, PartWriter
+from tallyflow.kinds.sink import ByteSink, Collector
+from tallyflow.kinds.spec import Spec
+from tallyflow.store.partials import Partial, PartialStore
 
 OUTPUT_CHUNK = 2 << 20
 HASHED_AT_ONCE = 1 << 19
@@ -23,7 +25,7 @@ TAB = 9
 MULTIPLIER = 0x9E3779B97F4A7C15
 
 
-class LineCounter(Collector):
+class LineCounter(Aggregator):
     """Stores each distinct line as its `key`, the `rest` from its first tab on, and a count `n`."""
 
     shrinks = True
@@ -74,12 +76,24 @@ def key_hashes(
     return (mixed >> 32).astype(np.uint32)
 
 
-class Mapper:
+class MapCollector(Collector):
+    def __init__(self, spec: Spec, root: Path) -> None:
+        self.spec, self.root = spec, root
+
+    def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> "Mapper":
+        assert isinstance(self.spec.job, MapReduce)
+        writer = PartWriter(LineCounter(), store, partial.file_id, sampled)
+        return Mapper(self.spec.job, writer, partial, self.root, sampled)
+
+
+class Mapper(ByteSink):
     """The map command on one file. A thread drains its output while the reader feeds it."""
 
-    def __init__(self, job: MapReduce, writer: PartWriter, sampled: bool) -> None:
-        self.pipeline = Pipeline("map", job.map, job.ok_status, subprocess.PIPE)
-        self.writer = writer
+    def __init__(
+        self, job: MapReduce, writer: PartWriter, partial: Partial, root: Path, sampled: bool
+    ) -> None:
+        self.pipeline = Pipeline("map", job.map, job.ok_status, subprocess.PIPE, root)
+        self.writer, self.partial = writer, partial
         self.sample = bytearray() if sampled else None
         self.lines_in = self.lines_out = 0
         self.open_line = False
@@ -99,7 +113,11 @@ class Mapper:
         else:
             self.sample += chunk
 
-    def finish(self, into: Partial, cut_short: bool) -> None:
+    def abort(self) -> None:
+        self.pipeline.abort()
+
+    def finish(self, cut_short: bool) -> None:
+        into = self.partial
         if self.sample:
             end = self.sample.rfind(b"\n") + 1 if cut_short else len(self.sample)
             self.pipeline.write(bytes(self.sample[:end]))
@@ -116,7 +134,7 @@ class Mapper:
         output = self.pipeline.process.stdout
         assert output
         with output:
-            chunks = iter(partial(output.read, OUTPUT_CHUNK), b"")
+            chunks = iter(lambda: output.read(OUTPUT_CHUNK), b"")
             try:
                 for turn, block in enumerate(Cutter(cut_at_newline).blocks(chunks)):
                     lines = Fields.split(block, b"", 1)

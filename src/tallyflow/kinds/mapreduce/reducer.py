@@ -5,27 +5,29 @@ import shlex
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.errors import CommandError
-from tallyflow.kinds.mapreduce import MapReduce
 from tallyflow.kinds.mapreduce.shell import Pipeline
+from tallyflow.kinds.parts import stored_rows
+from tallyflow.store.partials import Partial, PartialStore
 
 WRITTEN_AT_ONCE = 4 << 20
 OWN_OUTPUT = r"(?<![\w./-])(?:\./)?out/%\(RID\)(?![\w.-])"
 
 
 class Reducer:
-    def __init__(self, job: MapReduce, number: int, target: Path) -> None:
+    def __init__(self, job: MapReduce, number: int, target: Path, root: Path) -> None:
         self.job, self.number, self.target = job, number, target
         # The path lies in the state folder, and holds nothing that a shell would read specially.
         self.named = target.with_name(f"{number}.named")
-        assert shlex.quote(str(self.named)) == str(self.named)
-        command = re.sub(OWN_OUTPUT, str(self.named), job.reduce).replace("%(RID)", str(number))
+        named = str(self.named.relative_to(root))
+        assert shlex.quote(named) == named
+        command = re.sub(OWN_OUTPUT, named, job.reduce).replace("%(RID)", str(number))
         with target.open("wb") as output:
-            self.pipeline = Pipeline(f"reduce {number}", command, job.ok_status, output)
+            self.pipeline = Pipeline(f"reduce {number}", command, job.ok_status, output, root)
         self.pipeline.command = job.reduce
         self.lines = 0
 
@@ -64,9 +66,10 @@ class Reducer:
         return note
 
 
-def reduce_sample(job: MapReduce, rows: pl.DataFrame, target: Path) -> list[str]:
+def reduce_sample(job: MapReduce, partial: Partial, store: PartialStore, root: Path) -> list[str]:
     """Sort and reduce a trial's lines serially, and give the first lines of the result."""
-    reducer = Reducer(job, 0, target)
+    rows, target = stored_rows(store, partial), store.folder / "reduced"
+    reducer = Reducer(job, 0, target, root)
     if len(rows):
         for batch in rows.sort("key", "rest").to_arrow().to_batches():
             reducer.feed(batch)

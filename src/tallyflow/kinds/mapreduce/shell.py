@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from tallyflow.errors import CommandError, KilledError, shorten
@@ -27,7 +28,12 @@ class Pipeline:
     """A running bash pipeline that is fed through `write` and judged by `finish`."""
 
     def __init__(
-        self, role: str, command: str, ok_status: list[int] | None, stdout: int | IO[bytes]
+        self,
+        role: str,
+        command: str,
+        ok_status: list[int] | None,
+        stdout: int | IO[bytes],
+        root: Path,
     ) -> None:
         self.role, self.command = role, command
         self.ok = {0, CLOSED_PIPE, *([NO_MATCH] if ok_status is None else ok_status)}
@@ -41,16 +47,26 @@ class Pipeline:
             f'{grep}() {{ command {grep} -a "$@" || return $(($? == 1 ? {no_match} : $?)); }}'
             for grep in GREPS
         ]
-        prelude = "; ".join([*wrappers, "set -E -o pipefail", f"trap '{note}' ERR"])
+        # Kills the whole pipeline if its pipe closes unwritten, as it does however we die.
+        watched, lifeline = os.pipe()
+        self.lifeline = os.fdopen(lifeline, "wb", buffering=0)
+        watchdog = f"( (read -r -u {watched} || kill -KILL 0) <&- >&- 2>&- & )"
+        prelude = "; ".join([watchdog, *wrappers, "set -E -o pipefail", f"trap '{note}' ERR"])
         self.process = subprocess.Popen(
             ["bash", "-c", f"{prelude}; {command}\n\n{note}", role],
             stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=self.stderr,
-            pass_fds=[self.statuses.fileno()],
+            cwd=root,
+            process_group=0,
+            pass_fds=[self.statuses.fileno(), watched],
             # Pipelines run side by side, one to a core; GNU sort obeys this variable too.
             env=os.environ | {"OMP_NUM_THREADS": "1"},
         )
+        os.close(watched)
+
+    def abort(self) -> None:
+        self.lifeline.close()
 
     def write(self, data: bytes | memoryview) -> None:
         assert self.process.stdin
@@ -65,6 +81,8 @@ class Pipeline:
         with contextlib.suppress(BrokenPipeError):
             self.process.stdin.close()
         self.process.wait()
+        with contextlib.suppress(BrokenPipeError, ValueError), self.lifeline:
+            self.lifeline.write(b"\n")
 
     def finish(self) -> str:
         """Wait for the pipeline, and raise if any command in it failed.

@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tallyflow.config.base import Columns
-from tallyflow.config.dataset import Dataset
-from tallyflow.kinds.base import RowJob
+from tallyflow.config.jobs.rows import Rows
+from tallyflow.kinds.base import RowKind
+from tallyflow.kinds.spec import Spec
 
 if TYPE_CHECKING:
-    from tallyflow.reading.collector import Collector
-    from tallyflow.results.merging import Merging
+    from tallyflow.kinds.merging import Merging
+    from tallyflow.kinds.sink import Collector
 
 
-class Rows(RowJob):
-    """Keeps the matching rows, in input order (files sorted by path)."""
+class RowsKind(RowKind):
+    job: Rows
 
-    kind: Literal["rows"]
-    select: Columns = []
-    """The columns to keep. Default: all, derived ones included."""
+    def collector(self, spec: Spec, root: Path) -> Collector:
+        from tallyflow.kinds.row_sink import RowCollector
+        from tallyflow.kinds.rows.partial import RowsAggregator
 
-    def collector(self, dataset: Dataset) -> Collector:
-        from tallyflow.kinds.rows.partial import RowsCollector
-
-        return RowsCollector(self, dataset)
+        return RowCollector(spec, root, RowsAggregator(spec))
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.rows.merge import merge
 
-        merge(self, merging)
+        merge(self.job, merging)
 
-    def columns_by_key(self) -> dict[str, list[str]]:
-        return super().columns_by_key() | {"select": self.select}
 
-    def takes_all_columns(self) -> bool:
-        return not self.select
+KIND = RowsKind

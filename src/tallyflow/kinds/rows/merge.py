@@ -6,16 +6,15 @@ from typing import Any
 import polars as pl
 
 from tallyflow.config.base import fold
+from tallyflow.config.jobs.rows import Rows
 from tallyflow.errors import TallyError
-from tallyflow.kinds.rows import Rows
-from tallyflow.results.merging import Merging
-from tallyflow.results.tables import TableWriter
+from tallyflow.kinds.merging import Merging
 
 BATCH_ROWS = 100_000
 
 
 def merge(job: Rows, merging: Merging) -> None:
-    dataset = merging.step.plan.config.dataset(job.dataset)
+    dataset = merging.ledger.dataset
     traits = dataset.traits
     known = [*["time"] * traits.hourly, *(dataset.columns or traits.columns)]
     seen = [name for partial in merging.ledger.good for name in partial.columns]
@@ -45,22 +44,21 @@ def merge(job: Rows, merging: Merging) -> None:
             raise TallyError(f"a value of {key} is past 2^63. Leave the column out with select.")
         return numbers
 
-    with TableWriter(merging.folder) as writer:
-        for frame in _batches(merging, stored):
-            writer.write(pl.DataFrame({names[key]: typed(key, frame[key]) for key in names}))
+    for frame in _batches(merging, stored):
+        merging.table.write(pl.DataFrame({names[key]: typed(key, frame[key]) for key in names}))
 
 
 def _batches(merging: Merging, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
     """The stored rows in input order, with the columns of `schema`; at least one batch."""
     held: list[dict[str, Any]] = []
-    for partial in merging.ledger.good:
+    for partial in merging.ledger.partials():
         keys = list(map(fold, partial.columns))
         held += [dict(zip(keys, row, strict=True)) for row in partial.inline]
         if held and (partial.parts or len(held) > BATCH_ROWS):
             yield pl.DataFrame(held, schema)
             held = []
         for part in partial.parts:
-            frame = pl.read_parquet(merging.ledger.job.store.folder / part.name)
+            frame = pl.read_parquet(merging.ledger.store.folder / part.name)
             present = {fold(column.name): column for column in frame}
             absent = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
             yield pl.DataFrame({key: present.get(key, absent) for key in schema})

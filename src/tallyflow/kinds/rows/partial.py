@@ -3,19 +3,20 @@
 import polars as pl
 
 from tallyflow.config.base import fold
-from tallyflow.config.dataset import Dataset
-from tallyflow.kinds.rows import Rows
-from tallyflow.reading.collector import Collector, detached
-from tallyflow.reading.selection import Selection
+from tallyflow.config.jobs.rows import Rows
+from tallyflow.kinds.filtering.selection import Selection
+from tallyflow.kinds.parts import Aggregator, detached
+from tallyflow.kinds.spec import Spec
 
 
-class RowsCollector(Collector):
+class RowsAggregator(Aggregator):
     inline_rows = 50
 
-    def __init__(self, job: Rows, dataset: Dataset) -> None:
-        self.job, self.dataset = job, dataset
+    def __init__(self, spec: Spec) -> None:
+        assert isinstance(spec.job, Rows)
+        self.job, self.dataset = spec.job, spec.dataset
 
-    def digest(self, rows: Selection) -> pl.DataFrame:
+    def aggregate_block(self, rows: Selection) -> pl.DataFrame:
         dataset = self.dataset
         every = {fold(name): name for name in [*rows.parser.columns, *dataset.derive]}
         columns = {}

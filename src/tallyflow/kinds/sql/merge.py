@@ -6,21 +6,17 @@ import duckdb
 import polars as pl
 import pyarrow.parquet as pq
 
+from tallyflow.config.jobs.sql import Sql
 from tallyflow.errors import TallyError
-from tallyflow.kinds.sql import Sql
+from tallyflow.kinds.merging import Merging
 from tallyflow.kinds.sql.zones import ZoneCheck
-from tallyflow.results.merging import Merging
-from tallyflow.results.tables import TableWriter
 
 BATCH_ROWS = 100_000
 PLAIN_TYPES = ("int", "float", "double", "decimal", "varchar", "boolean", "date", "timestamp")
 
 
 def merge(job: Sql, merging: Merging) -> None:
-    plan = merging.step.plan
-    tables = {
-        n: str(plan.jobs[n].folder / "table.parquet") for n in plan.jobs[merging.step.name].upstream
-    }
+    tables = {name: str(folder / "table.parquet") for name, folder in merging.upstream.items()}
     zones = [
         getattr(field.type, "tz", None)
         for path in tables.values()
@@ -28,7 +24,7 @@ def merge(job: Sql, merging: Merging) -> None:
     ]
     zone = job.timezone or next(filter(None, zones), "UTC")
     try:
-        with merging.database() as database, TableWriter(merging.folder) as writer:
+        with merging.database() as database:
             for name, path in tables.items():
                 database.read_parquet(path).create_view(name)
             database.execute("set TimeZone = ?", [zone])
@@ -37,11 +33,11 @@ def merge(job: Sql, merging: Merging) -> None:
             zone_check = ZoneCheck(database, job.query, zone)
             zone_check.check_inputs(list(tables.values()))
             reader = _writable(database.sql(job.query)).to_arrow_reader(BATCH_ROWS)
-            writer.write(pl.DataFrame(reader.schema.empty_table()))
+            merging.table.write(pl.DataFrame(reader.schema.empty_table()))
             for batch in reader:
                 frame = pl.DataFrame(batch)
                 zone_check.check_result(frame)
-                writer.write(frame)
+                merging.table.write(frame)
     except duckdb.PermissionException:
         raise TallyError("query: only other jobs' tables can be read, not files.") from None
     except duckdb.OutOfMemoryException:

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from tallyflow.config.moments import DATE, zone_names
 from tallyflow.errors import TallyError
-from tallyflow.reading.zones import DAY, SECOND, Micros, changes_near, offsets_at
+from tallyflow.formats.zones import DAY, SECOND, Micros, changes_near, offsets_at
 
 PLACES_TIMES = r"(?i)timestamptz|time\s*zone|to_timestamp|strptime"
 # These make times out of numbers or any text, so the tables do not show which days are meant.

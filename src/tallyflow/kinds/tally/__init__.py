@@ -2,82 +2,38 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pydantic import Field
-
-from tallyflow.config.base import Columns
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.plot import Plot, PlotOrNone
-from tallyflow.kinds.base import Misfits, RowJob
+from tallyflow.config.jobs.tally import Tally
+from tallyflow.kinds.base import RowKind
+from tallyflow.kinds.spec import Spec
 
 if TYPE_CHECKING:
-    from tallyflow.reading.collector import Collector
-    from tallyflow.results.merging import Merging
+    from tallyflow.kinds.merging import Merging
+    from tallyflow.kinds.sink import Collector
 
 
-class Tally(RowJob):
-    """Counts the matching rows for each key, with exact sums and other measures."""
+class TallyKind(RowKind):
+    job: Tally
 
-    kind: Literal["tally"]
-    by: Columns = []
-    """The key columns."""
-    every: Literal["hour", "day", "week", "month", "hour_of_day"] | None = None
-    """Also group by time. Weeks start on Monday."""
-    sum: Columns = []
-    """Columns to add up; each keeps its name in the table."""
-    min: Columns = []
-    """Columns whose least number is wanted, as `min_<column>`."""
-    max: Columns = []
-    """Columns whose greatest number is wanted, as `max_<column>`."""
-    mean: Columns = []
-    """Columns to average, as `mean_<column>`, rounded half-even 12 places past the inputs."""
-    distinct: Columns = []
-    """Columns whose different values are counted exactly, as `distinct_<column>`."""
-    expect: str | dict[str, str] | None = None
-    """Control totals: a CSV file of key and value columns, or a mapping of key to row count."""
-    plot: PlotOrNone = Field(default_factory=Plot)
-    """How to draw the table."""
+    def scanned(self) -> Tally:
+        """Times are stored finely enough for any `every`."""
+        return self.job.model_copy(update={"every": self.job.every and "hour"})
 
-    def collector(self, dataset: Dataset) -> Collector:
-        from tallyflow.kinds.tally.partial import TallyCollector
+    def partials_stay_small(self) -> bool:
+        return not (self.job.by or self.job.distinct)
 
-        return TallyCollector(self)
+    def collector(self, spec: Spec, root: Path) -> Collector:
+        from tallyflow.kinds.row_sink import RowCollector
+        from tallyflow.kinds.tally.partial import TallyAggregator
+
+        return RowCollector(spec, root, TallyAggregator(spec))
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.tally.merge import merge
 
-        merge(self, merging)
+        merge(self.job, merging)
 
-    def measures(self) -> list[tuple[str, str]]:
-        """Each number wanted, as (measure, column), in the table's order."""
-        return [(m, column) for m in ("sum", "min", "max", "mean") for column in getattr(self, m)]
 
-    def columns_by_key(self) -> dict[str, list[str]]:
-        keys = ("by", "sum", "min", "max", "mean", "distinct")
-        return super().columns_by_key() | {key: getattr(self, key) for key in keys}
-
-    def key_columns(self) -> list[str]:
-        timed = ["hour_of_day" if self.every == "hour_of_day" else "time"] if self.every else []
-        return [*timed, *self.by]
-
-    def value_columns(self) -> list[str]:
-        measured = [column if m == "sum" else f"{m}_{column}" for m, column in self.measures()]
-        return ["rows", *measured, *(f"distinct_{column}" for column in self.distinct)]
-
-    def misfits(self, dataset: Dataset) -> Misfits:
-        if self.every and not dataset.has_time:
-            yield "every", f"dataset {self.dataset} has no time. Give it `time: <column>`."
-        yield from super().misfits(dataset)
-
-    def partials_stay_small(self) -> bool:
-        return not (self.by or self.distinct)
-
-    def drawn(self) -> Plot | None:
-        return self.plot
-
-    def expected(self) -> str | dict[str, str] | None:
-        return self.expect
-
-    def period(self) -> str | None:
-        return self.every
+KIND = TallyKind

@@ -1,7 +1,7 @@
 """The columns of a tally's partial, which the scan writes and the merge reads."""
 
 from tallyflow.config.base import fold
-from tallyflow.kinds.tally import Tally
+from tallyflow.config.jobs.tally import Tally
 
 STORED_FOR = {"sum": ("sum",), "min": ("min",), "max": ("max",), "mean": ("sum", "count")}
 # How two rows with the same key combine.

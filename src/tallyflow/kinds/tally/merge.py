@@ -6,19 +6,22 @@ pandas can take them a batch at a time and memory stays bounded however many key
 
 from collections.abc import Iterable, Iterator
 from decimal import ROUND_HALF_EVEN, Decimal, localcontext
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection
 
-from tallyflow.kinds.tally import Tally
+from tallyflow.config.jobs.tally import Tally
+from tallyflow.formats.numbers import DIGITS, too_precise
+from tallyflow.kinds.merging import Merging, key_order
+from tallyflow.kinds.tally.buckets import bucket_starts
 from tallyflow.kinds.tally.layout import Layout
-from tallyflow.reading.numbers import DIGITS, too_precise
-from tallyflow.results.buckets import bucket_starts
-from tallyflow.results.merging import Merging, key_order
-from tallyflow.results.tables import TableWriter
 
 BATCH_ROWS = 250_000
 MEAN_PLACES = 12
@@ -34,8 +37,8 @@ class Range(NamedTuple):
 
 def merge(job: Tally, merging: Merging) -> None:
     layout = Layout(job)
-    with merging.database() as database, TableWriter(merging.folder) as writer:
-        _register_partials(database, layout, merging)
+    with merging.database() as database, TemporaryDirectory(dir=merging.folder) as folder:
+        _register_partials(database, layout, merging, Path(folder))
         ranges = [_range(database, layout, n) for n in range(len(layout.numeric))]
         keys = layout.keys or ["everything"]
         batches = _sorted_batches(database, job, layout, merging, ranges)
@@ -49,7 +52,7 @@ def merge(job: Tally, merging: Merging) -> None:
             )
         combined_by = layout.combined_by | dict.fromkeys(layout.distinct, "sum")
         for batch in fold_sorted(batches, keys, combined_by):
-            writer.write(
+            merging.table.write(
                 *_table(pa.Table.from_pandas(batch, preserve_index=False), job, layout, ranges)
             )
 
@@ -68,15 +71,16 @@ def fold_sorted(
     yield held
 
 
-def _register_partials(database: DuckDBPyConnection, layout: Layout, merging: Merging) -> None:
+def _register_partials(
+    database: DuckDBPyConnection, layout: Layout, merging: Merging, folder: Path
+) -> None:
     texts = {*layout.by, *layout.distinct, *layout.exact}
     schema = pa.schema((c, pa.string() if c in texts else pa.int64()) for c in layout.columns)
-    rows = [row for partial in merging.ledger.good for row in partial.inline]
-    columns = [[row[n] for row in rows] for n in range(len(schema))]
-    partials = database.from_arrow(pa.table(columns, schema=schema))
-    if parts := merging.ledger.part_paths():
-        partials = partials.union(database.read_parquet(parts))
-    partials.create_view("partials")
+    inline, rows = folder / "inline.parquet", merging.ledger.inline_rows()
+    with pq.ParquetWriter(inline, schema) as writer:
+        while batch := list(islice(rows, 50_000)):
+            writer.write_table(pa.table(list(zip(*batch, strict=True)), schema=schema))
+    database.read_parquet([str(inline), *merging.ledger.part_paths()]).create_view("partials")
 
 
 def _range(database: DuckDBPyConnection, layout: Layout, n: int) -> Range:
@@ -93,7 +97,7 @@ def _sorted_batches(
 ) -> Iterator[pd.DataFrame]:
     source, columns = "partials", "*, 0 as everything"
     if job.every:
-        dataset = merging.step.plan.config.dataset(job.dataset)
+        dataset = merging.ledger.dataset
         times = database.sql("select distinct t from partials where t is not null").fetchnumpy()[
             "t"
         ]

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from tallyflow.kinds.tally import Tally
+from tallyflow.config.jobs.tally import Tally
+from tallyflow.formats.numbers import DIGITS, scale_of, too_precise
+from tallyflow.formats.zones import SECOND
+from tallyflow.kinds.filtering.selection import Selection
+from tallyflow.kinds.parts import Aggregator, detached
+from tallyflow.kinds.spec import Spec
 from tallyflow.kinds.tally.layout import Layout
-from tallyflow.reading.collector import Collector, detached
-from tallyflow.reading.numbers import DIGITS, scale_of, too_precise
-from tallyflow.reading.selection import Selection
-from tallyflow.reading.zones import SECOND
 
 # Since 1980 every zone has been a whole number of quarter hours from UTC, so times can be stored
 # by the quarter hour and still be put into the buckets of any zone.
@@ -19,14 +20,15 @@ MANY_ROWS = 20_000
 SAFE_SUM = 1.6 * 10**DIGITS  # below the 1.7e38 at which a 128-bit sum wraps unnoticed
 
 
-class TallyCollector(Collector):
+class TallyAggregator(Aggregator):
     inline_rows = 200
     shrinks = True
 
-    def __init__(self, job: Tally) -> None:
-        self.job, self.layout = job, Layout(job)
+    def __init__(self, spec: Spec) -> None:
+        assert isinstance(spec.job, Tally)
+        self.job, self.layout = spec.job, Layout(spec.job)
 
-    def digest(self, rows: Selection) -> pl.DataFrame:
+    def aggregate_block(self, rows: Selection) -> pl.DataFrame:
         job, layout = self.job, self.layout
         for column in layout.numeric:
             rows.numbers(column)
@@ -46,11 +48,11 @@ class TallyCollector(Collector):
         for key, name in zip(layout.distinct, job.distinct, strict=True):
             values = pl.DataFrame({k: frame[k] for k in layout.keys} | {key: rows.text(name)})
             frames.append(values.filter(pl.col(key) != "").unique())
-        digest = (
+        merged = (
             pl.concat(frames, how="diagonal").select(layout.columns) if job.distinct else frames[0]
         )
-        texts = [detached(digest[key]) for key in layout.by + layout.distinct]
-        return digest.with_columns(texts) if texts else digest
+        texts = [detached(merged[key]) for key in layout.by + layout.distinct]
+        return merged.with_columns(texts) if texts else merged
 
     def combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
         if len(frames) == 1:

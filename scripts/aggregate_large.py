@@ -1,0 +1,6 @@
+"""The rule `aggregate_large`."""
+
+from tallyflow.workflow import runner, steps
+
+if __name__ == "__main__":
+    runner.main(steps.merge_heavy)

@@ -1,0 +1,10 @@
+"""tallyflow's version, and where its files are."""
+
+from pathlib import Path
+
+__version__ = "0.2.0"
+
+PACKAGE = Path(__file__).resolve().parent
+# A wheel carries the Snakemake files inside the package; a checkout has them at the top level.
+WORKFLOW = PACKAGE / "share" if (PACKAGE / "share").is_dir() else PACKAGE.parents[1]
+SNAKEFILE = WORKFLOW / "Snakefile"

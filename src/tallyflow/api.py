@@ -1,0 +1,173 @@
+"""`tallyflow.run`: the stages in order, in this process."""
+
+import mmap
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+from tallyflow.config.load import read_config, validate
+from tallyflow.console import Console
+from tallyflow.engines import machine
+from tallyflow.engines.meter import Meter
+from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_explained
+from tallyflow.outputs import warnings
+from tallyflow.outputs.progress import ProgressDisplay
+from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
+from tallyflow.stages.plan import Plan, is_staged, plan
+from tallyflow.stages.publish import publish
+from tallyflow.stages.run import Run
+from tallyflow.stages.scan import scan
+from tallyflow.stages.stage import stage
+from tallyflow.store.lock import locked
+from tallyflow.store.results import ResultFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Result:
+    """One job's result. It stays as this run left it, whatever later runs write."""
+
+    def __init__(self, result: ResultFolder) -> None:
+        self.folder: Path = result.path
+        self.summary: dict[str, Any] = result.summary()
+        self.warnings: list[str] = warnings.problems(self.summary) + warnings.warnings(self.summary)
+        with (self.folder / "table.parquet").open("rb") as file:
+            self._parquet = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+        import pyarrow as pa
+
+        content = pa.BufferReader(pa.py_buffer(self._parquet))
+        return pd.read_parquet(content, dtype_backend="numpy_nullable")
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.summary['job']}: {self.summary['table_rows']:,} rows>"
+
+
+def run(
+    config: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    directory: str | os.PathLike[str] = ".",
+    cores: int | None = None,
+    messages: TextIO | None = None,
+    wait: bool = False,
+) -> dict[str, Result]:
+    """Bring every job of `config`, a YAML file or its content, up to date.
+
+    The config's paths start at `directory`. `cores` defaults to all that are granted. Messages
+    and progress go to `messages`, such as `sys.stderr`. With `wait`, another run in the same
+    folder is waited for instead of being an error.
+
+    Raises `TallyError` for a fault or a failed check, after finishing the jobs that have none.
+    """
+    with faults_explained():
+        sources = [] if isinstance(config, Mapping) else [os.path.abspath(config)]
+        settings = config if isinstance(config, Mapping) else read_config(Path(config))
+        valid = validate(settings, sources)
+        root, threads = Path(directory).resolve(strict=True), cores or machine.cores()
+        memory = machine.memory_share_mb(valid.memory_mb)
+        this = Run(root, valid, sources, Console(messages), threads, memory)
+        with locked(this.workspace, wait), ProgressDisplay(this.workspace, messages):
+            failures = _Stages(this).run_all()
+            if failures:
+                raise TallyError("\n".join(failures))
+            return {name: Result(this.result(name)) for name in valid.jobs}
+
+
+class _Stages:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.plans: dict[str, Plan] = {}
+        self.read: dict[str, int] = {}
+        self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
+
+    def run_all(self) -> list[str]:
+        run, started = self.run, time.time()
+        failures: list[str] = []
+        unmade: set[str] = set()
+        report.require_free_report(run)
+        if run.config.demo:
+            demo.write_demo_data(run.workspace)
+        for name, upstream in run.upstream.items():
+            unmade.add(name)
+            try:
+                if not unmade.intersection(upstream):
+                    with faults_explained():
+                        self._make_table(name)
+                        unmade.remove(name)
+                        self._check_and_draw(name)
+            except TallyError as error:
+                failures.append(addressed(error, name, run.config.names()))
+                if name in unmade:
+                    with suppress(OSError):
+                        run.mark_stale(name)
+        failures = list(dict.fromkeys(failures))
+        with suppress(*[OSError] if failures else []):
+            report.report(run, failures if unmade else [])
+            clean.cleanup(run)
+        for line in report.closing_lines(run, started):
+            run.console.show(line)
+        return failures
+
+    def _make_table(self, name: str) -> None:
+        try:
+            self._merge(name)
+        except SpoiltCacheError:  # what was spoilt has been dropped, so one more plan mends it
+            del self.plans[self.run.config.scan_job(name).dataset]
+            self._merge(name)
+
+    def _merge(self, name: str) -> None:
+        run, dataset = self.run, self.run.config.dataset_of(name)
+        made = self._scanned(dataset) if dataset else None
+        wanted = merge.wanted_digest(run, name, made)
+        if digests.why_pending(run, name, wanted):
+            self._tell_snakemake(name)
+            run.log = run.workspace.log(name, f"{run.kind(name).merge_rule}.log")
+            with self._metered(run.kind(name).merge_rule, [name]):
+                ledger = merge.verify(run, name, made)
+                facts = merge.merge(run, name, ledger)
+                merge.summarise(run, name, made, ledger, wanted, facts, self.read.get(name, 0))
+            publish(run, name, self.usages[name])
+
+    def _scanned(self, dataset: str) -> Plan:
+        if dataset not in self.plans:
+            run, jobs = self.run, self.run.config.jobs_on(dataset)
+            made = plan(run, dataset)
+            with self._metered("trial", jobs):
+                made.faults |= trial.trial(run, made)
+            for shard in range(len(made.shards)):
+                with self._metered("scan", jobs):
+                    staged = stage(run, made, shard) if is_staged(run, dataset) else None
+                    for job, count in scan(run, made, shard, staged).items():
+                        self.read[job] = self.read.get(job, 0) + count
+            self.plans[dataset] = made
+        return self.plans[dataset]
+
+    def _check_and_draw(self, name: str) -> None:
+        run = self.run
+        if run.config.jobs[name].drawn() and not plot.plot_is_current(run, name):
+            self._tell_snakemake(name)
+            plot.plot(run, name)
+        if run.config.is_checked(name) and not check.check_is_current(run, name):
+            self._tell_snakemake(name)
+            check.check(run, name)
+        check.verdict(run, name)
+
+    def _tell_snakemake(self, name: str) -> None:
+        """Without its markers, a later workflow run looks at this job afresh."""
+        shutil.rmtree(self.run.workspace.markers / "jobs" / name, ignore_errors=True)
+
+    @contextmanager
+    def _metered(self, rule: str, jobs: list[str]) -> Iterator[None]:
+        meter = Meter()
+        yield
+        for job in jobs:
+            self.usages[job].append(meter.usage(rule, job, self.run.threads))

@@ -1,1 +1,0 @@
-"""Node-local scratch, SLURM allocations and Spark clusters."""

@@ -1,0 +1,130 @@
+"""The settings that job kinds share."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from tallyflow.config.base import Model, fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.formats import FormatName
+from tallyflow.config.moments import Zone
+from tallyflow.config.plot import Plot
+from tallyflow.config.where import ShortCondition
+from tallyflow.errors import nearest
+
+ConfigErrors = Iterator[tuple[str, str]]
+
+
+class Job(Model):
+    output_format: ClassVar[FormatName | None] = None
+    """The format in which another job reads this one's output as its dataset, if it can."""
+
+    kind: str
+
+    def list_files(self) -> list[str]:
+        """The files of wanted values that it names."""
+        return []
+
+    def key_columns(self) -> list[str]:
+        return []
+
+    def value_columns(self) -> list[str]:
+        return []
+
+    def drawn(self) -> Plot | None:
+        return None
+
+    def expected(self) -> str | dict[str, str] | None:
+        return None
+
+    def zone(self) -> str:
+        return "UTC"
+
+    def period(self) -> str | None:
+        return None
+
+
+class ScanJob(Job):
+    """A job that reads a dataset."""
+
+    after_scan: ClassVar[frozenset[str]] = frozenset({"plot", "expect"})
+    """The keys that change no partial. Any other is hashed into the partials' key."""
+
+    dataset: str
+    """The dataset to read, or a mapreduce job whose output is read as `lines`."""
+
+    def config_errors(self, dataset: Dataset) -> ConfigErrors:
+        """Keys of the job that cannot work on `dataset`, each with the reason."""
+        return iter(())
+
+
+class RowJob(ScanJob):
+    """A job that reads its dataset as rows."""
+
+    trims_values: ClassVar[bool] = False
+    """Whether values are trimmed and their accents composed before any use."""
+
+    where: dict[str, ShortCondition] = {}
+    """Conditions by column; all must hold."""
+    timezone: Zone = "UTC"
+    """The zone of time buckets, of times in `where` and `plot`, and of times without an offset."""
+
+    def columns_by_key(self) -> dict[str, list[str]]:
+        """The columns that each key of the job names."""
+        return {"where": list(self.where)}
+
+    def takes_all_columns(self) -> bool:
+        return False
+
+    def zone(self) -> str:
+        return self.timezone
+
+    def named_columns(self) -> list[str]:
+        return [name for names in self.columns_by_key().values() for name in names]
+
+    def uses_time(self, dataset: Dataset) -> bool:
+        named = any(fold(name) == "time" for name in self.named_columns())
+        return dataset.has_time and (named or self.period() is not None)
+
+    def derives(self, dataset: Dataset) -> dict[str, str]:
+        if self.takes_all_columns():
+            return dataset.derive
+        timed = [dataset.time.column] if dataset.time and self.uses_time(dataset) else []
+        return dataset.derives_for([*self.named_columns(), *timed])
+
+    def takes_shortcut(self, dataset: Dataset) -> bool:
+        return bool(dataset.traits.searched_column) and dataset.reject_limit is None
+
+    def list_files(self) -> list[str]:
+        return [c.in_file for top in self.where.values() for c in top.nested() if c.in_file]
+
+    def config_errors(self, dataset: Dataset) -> ConfigErrors:
+        known = dataset.known_columns()
+        for key, names in self.columns_by_key().items():
+            for name in names:
+                if known and fold(name) not in map(fold, known):
+                    yield key, f"unknown column {name!r}. {nearest(name, known)}"
+                if fold(name) == "time" and dataset.has_time and key not in ("where", "select"):
+                    yield key, "time cannot be used here; a tally groups by time with `every`."
+        for name, condition in self.where.items():
+            if fold(name) == "time" and dataset.has_time:
+                textual = ("equals", "contains", "starts_with", "regex", "in_file")
+                as_text = any(getattr(c, key) for c in condition.nested() for key in textual)
+                if as_text or not condition.bounded_by_time:
+                    yield "where", "time takes min and max, such as {min: 2008-11-04}."
+        yield from self._table_errors()
+
+    def _table_errors(self) -> ConfigErrors:
+        keys, values = self.key_columns(), self.value_columns()
+        names = [fold(name) for name in keys + values]
+        for name in keys + values:
+            if names.count(fold(name)) > 1:
+                yield "by", f"the table would have two columns {name!r}. Rename one with derive."
+        if plot := self.drawn():
+            if plot.y and plot.y not in values:
+                yield "plot.y", f"unknown value column {plot.y!r}. {nearest(plot.y, values)}"
+            if plot.x:
+                yield "plot.x", "applies to sql jobs only."
+            if (plot.zoom or plot.mark) and self.period() in (None, "hour_of_day"):
+                yield "plot", "zoom and mark need `every: hour`, day, week or month."
+        if isinstance(self.expected(), dict) and len(keys) > 1:
+            yield "expect", "an inline mapping fits one key column. Use a CSV file."

@@ -1,0 +1,55 @@
+"""Rows that share their values with another row."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from tallyflow.config.base import Columns, fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import ConfigErrors, RowJob
+from tallyflow.config.plot import Plot, PlotOrNone
+
+
+class Collisions(RowJob):
+    """Counts, for each key, the rows that share all `same` values with another row there."""
+
+    after_scan: ClassVar[frozenset[str]] = RowJob.after_scan | {"engine"}
+    trims_values: ClassVar[bool] = True
+
+    kind: Literal["collisions"]
+    same: Columns = Field(min_length=1)
+    """The columns that must be equal, after trimming spaces and composing accents."""
+    by: Columns = []
+    """The key columns; rows collide only within a key."""
+    ignore_case: bool = False
+    """Compare `same` and `by` values without regard to letter case."""
+    engine: Literal["auto", "spark", "local"] = "auto"
+    """`auto` is Spark where Java 17 or later is found, otherwise `local` (in-process)."""
+    expect: str | dict[str, str] | None = None
+    """Control totals: a CSV file of key and value columns, or a mapping of key to `people`."""
+    plot: PlotOrNone = Field(default_factory=Plot)
+    """How to draw the table."""
+
+    def compared(self) -> list[str]:
+        return [*self.by, *self.same]
+
+    def columns_by_key(self) -> dict[str, list[str]]:
+        return super().columns_by_key() | {"same": self.same, "by": self.by}
+
+    def config_errors(self, dataset: Dataset) -> ConfigErrors:
+        for name in self.same:
+            if fold(name) in map(fold, self.by):
+                yield "same", f"{name!r} is in `by` already, and rows collide only within a key."
+        yield from super().config_errors(dataset)
+
+    def key_columns(self) -> list[str]:
+        return self.by
+
+    def value_columns(self) -> list[str]:
+        return ["people", "groups"]
+
+    def drawn(self) -> Plot | None:
+        return self.plot
+
+    def expected(self) -> str | dict[str, str] | None:
+        return self.expect

@@ -1,0 +1,28 @@
+"""Shell pipelines as map and reduce."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from tallyflow.config.base import Texts
+from tallyflow.config.formats import FormatName
+from tallyflow.config.jobs.base import ScanJob
+
+
+class MapReduce(ScanJob):
+    """Runs a bash pipeline on each file, groups its lines by key, and runs another on those."""
+
+    output_format: ClassVar[FormatName | None] = "lines"
+    after_scan: ClassVar[frozenset[str]] = frozenset({"reduce", "partitions"})
+
+    kind: Literal["mapreduce"]
+    map: str = Field(min_length=1)
+    """Gets one decompressed file on standard input. A line's key ends at its first tab."""
+    reduce: str = Field("cat", min_length=1)
+    """Gets a partition's lines, sorted by key and then by line, as bytes; writes `out/<n>`."""
+    partitions: int = Field(1, ge=1, le=10_000)
+    """The number of reducers. `%(RID)` in `reduce` is the reducer's number, from 0."""
+    uses: Texts = []
+    """Files to watch beyond those that the commands name; a change reruns both steps."""
+    ok_status: list[int] | None = None
+    """Exit statuses that count as success for any command. Default: 0, and 1 from `grep`."""

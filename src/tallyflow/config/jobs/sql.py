@@ -1,0 +1,22 @@
+"""A query over other jobs' tables."""
+
+from typing import Literal
+
+from tallyflow.config.jobs.base import Job
+from tallyflow.config.moments import Zone
+from tallyflow.config.plot import Plot, PlotOrNone
+
+
+class Sql(Job):
+    """Runs one DuckDB query in which each other job's table is a view under the job's name."""
+
+    kind: Literal["sql"]
+    query: str
+    """One SELECT. It can read or write no file and load no extension."""
+    timezone: Zone | None = None
+    """The zone in which times are computed and written. Default: that of the first table with time."""
+    plot: PlotOrNone = None
+    """`true` or plot settings, to draw the table."""
+
+    def drawn(self) -> Plot | None:
+        return self.plot

@@ -1,0 +1,64 @@
+"""Counts, sums and other measures for each key."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from tallyflow.config.base import Columns
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import ConfigErrors, RowJob
+from tallyflow.config.plot import Plot, PlotOrNone
+
+
+class Tally(RowJob):
+    """Counts the matching rows for each key, with exact sums and other measures."""
+
+    kind: Literal["tally"]
+    by: Columns = []
+    """The key columns."""
+    every: Literal["hour", "day", "week", "month", "hour_of_day"] | None = None
+    """Also group by time. Weeks start on Monday."""
+    sum: Columns = []
+    """Columns to add up; each keeps its name in the table."""
+    min: Columns = []
+    """Columns whose least number is wanted, as `min_<column>`."""
+    max: Columns = []
+    """Columns whose greatest number is wanted, as `max_<column>`."""
+    mean: Columns = []
+    """Columns to average, as `mean_<column>`, rounded half-even 12 places past the inputs."""
+    distinct: Columns = []
+    """Columns whose different values are counted exactly, as `distinct_<column>`."""
+    expect: str | dict[str, str] | None = None
+    """Control totals: a CSV file of key and value columns, or a mapping of key to row count."""
+    plot: PlotOrNone = Field(default_factory=Plot)
+    """How to draw the table."""
+
+    def measures(self) -> list[tuple[str, str]]:
+        """Each number wanted, as (measure, column), in the table's order."""
+        return [(m, column) for m in ("sum", "min", "max", "mean") for column in getattr(self, m)]
+
+    def columns_by_key(self) -> dict[str, list[str]]:
+        keys = ("by", "sum", "min", "max", "mean", "distinct")
+        return super().columns_by_key() | {key: getattr(self, key) for key in keys}
+
+    def key_columns(self) -> list[str]:
+        timed = ["hour_of_day" if self.every == "hour_of_day" else "time"] if self.every else []
+        return [*timed, *self.by]
+
+    def value_columns(self) -> list[str]:
+        measured = [column if m == "sum" else f"{m}_{column}" for m, column in self.measures()]
+        return ["rows", *measured, *(f"distinct_{column}" for column in self.distinct)]
+
+    def config_errors(self, dataset: Dataset) -> ConfigErrors:
+        if self.every and not dataset.has_time:
+            yield "every", f"dataset {self.dataset} has no time. Give it `time: <column>`."
+        yield from super().config_errors(dataset)
+
+    def drawn(self) -> Plot | None:
+        return self.plot
+
+    def expected(self) -> str | dict[str, str] | None:
+        return self.expect
+
+    def period(self) -> str | None:
+        return self.every

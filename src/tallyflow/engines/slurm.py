@@ -1,0 +1,79 @@
+"""What SLURM has granted, and how to start a step inside the grant."""
+
+import os
+import re
+import subprocess
+from functools import cache
+
+
+def job_id() -> str | None:
+    """This process's SLURM job, if it runs on one of that job's nodes."""
+    return os.environ.get("SLURM_JOB_ID") if this_node() else None
+
+
+def this_node() -> str:
+    return os.environ.get("SLURMD_NODENAME", "")
+
+
+def granted_cores() -> int | None:
+    """The cores that the user's own allocation holds on this node; None outside of one."""
+    env = os.environ
+    if "SLURM_CPUS_PER_TASK" in env:
+        return int(env["SLURM_CPUS_PER_TASK"])
+    if "SLURM_TASKS_PER_NODE" in env:  # such as 2(x3),1
+        runs = re.findall(r"(\d+)(?:\(x(\d+)\))?", env["SLURM_TASKS_PER_NODE"])
+        tasks = [int(count) for count, nodes in runs for _ in range(int(nodes or 1))]
+        return tasks[min(int(env.get("SLURM_NODEID", 0)), len(tasks) - 1)]
+    count = env.get("SLURM_NTASKS") or env.get("SLURM_CPUS_ON_NODE")
+    return int(count) if count else None
+
+
+def granted_memory_mb() -> list[int]:
+    """The memory that the user's own allocation holds on this node, if it says."""
+    if per_node := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
+        return [per_node]
+    per_core = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
+    return [per_core * (granted_cores() or 1)] if per_core else []
+
+
+def step_command(node: str, name: str) -> list[str]:
+    """The start of a command line that runs one task on `node`, beside this job's other steps."""
+    options = ["--overlap", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--export=ALL", "--quiet"]
+    return ["srun", f"--jobid={job_id()}", f"--nodelist={node}", f"--job-name={name}", *options]
+
+
+def step_environment() -> dict[str, str]:
+    """Without the present step's SLURM variables, which srun would take for a request."""
+    kept = ("SLURM_CONF", "SLURM_CONF_SERVER")
+    return {
+        k: v for k, v in os.environ.items() if not k.startswith(("SLURM_", "SRUN_")) or k in kept
+    }
+
+
+def _ask(*command: str) -> list[str]:
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=True, env=step_environment()
+    )
+    return done.stdout.split()
+
+
+def job_nodes() -> list[str]:
+    """From squeue, since inside a step SLURM_JOB_NODELIST shows only that step's node."""
+    (compact,) = _ask("squeue", "--noheader", f"--jobs={job_id()}", "--format=%N")
+    return _ask("scontrol", "show", "hostnames", compact)
+
+
+def signal_steps(name: str) -> None:
+    """TERM this job's steps called `name`. A TERM to srun itself would KILL them instead."""
+    for step in _ask("squeue", "--noheader", "--steps", f"--jobs={job_id()}", "--format=%i|%j"):
+        if step.endswith(f"|{name}"):
+            subprocess.run(["scancel", "--signal=TERM", step.partition("|")[0]], check=False)
+
+
+@cache
+def declared_scratch_mb() -> int:
+    """The local disk that every node declares."""
+    try:
+        return min(int(size.rstrip("+")) for size in _ask("sinfo", "--noheader", "--format=%d"))
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return 0

@@ -1,0 +1,213 @@
+"""Reads one file once for all the specs that need it, on one thread or several."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from tallyflow.errors import (
+    CommandError,
+    DamagedError,
+    KilledError,
+    TallyError,
+    UnavailableError,
+    WrongSettingError,
+)
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.parser import Parser
+from tallyflow.formats.text_file import Literals, TextFile
+from tallyflow.kinds.sink import BatchSink, ByteSink, Collector, Sink
+from tallyflow.sources.checksums import ContentDigest, file_checksums
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.source import Source
+from tallyflow.sources.watch import Watch
+from tallyflow.store.partials import Partial, PartialStore
+
+PARSED_CHUNK = 3 << 20  # repays each call into Polars; keep it within fields.FILTERED_SIZES
+SIEVED_CHUNK = 1 << 20  # small enough to stay in the processor's cache
+
+Work = tuple[int, Parser, Block, list[BatchSink]]
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """A collector, and where its partials go."""
+
+    collector: Collector
+    store: PartialStore
+    watch: Watch  # on the files that its spec names
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    root: Path
+    advance: Callable[[int], None] = field(default=lambda _: None)
+    sample_size: int | None = None
+    chunk_size: int | None = None
+    shortcut: bool = True
+
+
+class FileScan:
+    """Any number of threads may call `work`; then one calls `finish`.
+
+    The threads take turns to inflate and cut the next block, and parse their blocks side by side.
+    A cut is made only where a record is known to end, so quoted newlines are safe.
+    """
+
+    def __init__(
+        self, file: InputFile, targets: list[Target], options: ScanOptions, copy: Path | None = None
+    ) -> None:
+        self.file, self.targets, self.options, self.copy = file, targets, options, copy
+        self.sieved = all(map(self._literals, targets))
+        self.spec = targets[0].collector.spec  # all are of one dataset
+        self.source = Source(
+            file,
+            copy or options.root / file.path,
+            self.spec.dataset.encoding,
+            options.chunk_size or (SIEVED_CHUNK if self.sieved else PARSED_CHUNK),
+            options.sample_size,
+            options.advance,
+        )
+        self.content = ContentDigest()
+        self.lock = threading.Lock()
+        self.pending = self._read()
+        self.sinks: dict[Target, Sink] = {}
+        self.text: TextFile | None = None
+        self.unparsable: TallyError | None = None
+        self.postponed: list[Target] = []
+        self.aborted = False
+        self.killed = ""
+
+    def work(self) -> None:
+        while not self.aborted:
+            with self.lock:
+                work = next(self.pending, None)
+            if work is None:
+                return
+            turn, parser, block, sinks = work
+            try:
+                batch = parser.parse(block)
+            except TallyError as error:
+                self.unparsable = self.unparsable or error
+                continue
+            for sink in sinks:
+                sink.take(turn, batch)
+
+    def abort(self) -> None:
+        self.aborted = True
+        for sink in list(self.sinks.values()):
+            sink.abort()
+
+    def finish(self) -> None:
+        """Store a partial for each target: its rows, or the fault that stopped it."""
+        if self.aborted:
+            return
+        source, checksum = self.source, ""
+        if self.spec.checksum and not source.fault and not source.sample_size:
+            checksum = file_checksums(source.location, self.spec.checksum)
+        unavailable = isinstance(source.fault, UnavailableError)
+        if not unavailable and not self.file.unchanged(self.options.root):
+            source.fault = UnavailableError(
+                "changed while it was read. Run again once it is whole."
+            )
+        # The sieved lines alone cannot show that a file is mostly rejects.
+        doubtful = [
+            target
+            for target, sink in self.sinks.items()
+            if self._literals(target) and isinstance(sink, BatchSink) and sink.mostly_rejects()
+        ]
+        for target in self.targets:
+            if target not in self.postponed and target not in doubtful:
+                self._store(target, checksum)
+        self.sinks, self.text = {}, None
+        source.close()
+        quiet = replace(self.options, advance=lambda _: None)
+        for targets, options in (
+            (self.postponed, quiet),
+            (doubtful, replace(quiet, shortcut=False)),
+        ):
+            if targets:
+                again = FileScan(self.file, targets, options, self.copy)
+                again.work()
+                again.finish()
+
+    def _store(self, target: Target, checksum: str) -> None:
+        sink, fault = self.sinks[target], self.source.fault
+        try:
+            if isinstance(sink, ByteSink):
+                sink.finish(self.source.cut_short)
+            elif not (fault := fault or sink.fault or self.unparsable):
+                assert isinstance(sink, BatchSink) and self.text
+                sink.finish(self.text)
+        except TallyError as error:
+            fault = fault or error
+        try:
+            target.watch.require_unchanged()
+        except CommandError as error:
+            fault = error
+        if isinstance(fault, KilledError):
+            self.killed = f"{self.file.path}: {fault}"
+        partial = _failed(self.file, fault) if fault else sink.partial
+        partial.content, partial.checksum = "" if fault else self.content.result(), checksum
+        if not self.aborted:
+            target.store.save(partial)
+
+    def _literals(self, target: Target) -> Literals:
+        return target.collector.literals if self.options.shortcut else ()
+
+    def _read(self) -> Iterator[Work]:
+        source = self.source
+        for target in self.targets:
+            partial = Partial(self.file.id, shortcut=bool(self._literals(target)))
+            sampled = bool(source.sample_size)
+            self.sinks[target] = target.collector.open(
+                self.file.path, partial, target.store, sampled
+            )
+        feeds = [sink.feed for sink in self.sinks.values() if isinstance(sink, ByteSink)]
+        source.listeners += feeds
+        if not self.spec.dataset.traits.hourly:  # two hours may rightly be alike
+            source.listeners.append(self.content.update)
+        try:
+            if len(feeds) < len(self.targets):
+                yield from self._blocks()
+        except TallyError as error:
+            self.unparsable = error
+        with suppress(DamagedError):  # the source keeps it
+            for _ in source.text if feeds else ():
+                if self.aborted:
+                    return
+
+    def _blocks(self) -> Iterator[Work]:
+        sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}
+        self.text = TextFile(self.source, next(iter(sinks)).collector.spec.dataset)
+        parser, views = None, dict[Literals, list[BatchSink]]()
+        for target, sink in sinks.items():
+            try:
+                own = self.text.parser(sink.needs)
+            except TallyError as error:
+                sink.fault = error
+                continue
+            parser = parser or own
+            if own == parser:
+                sink.start(parser)
+                views.setdefault(self._literals(target), []).append(sink)
+            else:  # its columns stand in another header row
+                self.postponed.append(target)
+        if parser:
+            turns = {view: count() for view in views}
+            for view, block in self.text.blocks(parser, list(views)):
+                if self.unparsable or all(sink.fault for each in views.values() for sink in each):
+                    return
+                yield next(turns[view]), parser, block, views[view]
+
+
+def _failed(file: InputFile, fault: TallyError) -> Partial:
+    return Partial(
+        file.id,
+        fault=str(fault),
+        lasting=not isinstance(fault, UnavailableError | CommandError),
+        damaged=isinstance(fault, DamagedError),
+        wrong_setting=isinstance(fault, WrongSettingError),
+    )

@@ -1,0 +1,1 @@
+"""From a batch to the rows that a job wants: `derive` and `where`."""

@@ -1,0 +1,72 @@
+"""A derived column: compiled once, then computed for each block."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from tallyflow.config.base import fold
+from tallyflow.errors import TallyError
+from tallyflow.formats.numbers import DIGITS
+from tallyflow.kinds.filtering.arithmetic import CAST_FIRST, Arithmetic
+
+OVERFLOW = r"overflow|conversion from `decimal\S*` to `(i\d+|decimal\S*)` failed"
+
+
+class Derived:
+    def __init__(
+        self, name: str, sql: str, types: dict[str, pl.DataType], earlier: Collection[str]
+    ) -> None:
+        """`types` has the columns that are not text, and `earlier` the derived, by folded name."""
+        self.name = name
+        try:
+            meta = pl.sql_expr(sql).meta
+        except pl.exceptions.PolarsError as error:
+            raise TallyError(f"derive.{name} is not a valid SQL expression: {error}") from None
+        # Each column that it names, and whether that is derived as well.
+        self.inputs = {root: fold(root) in earlier for root in meta.root_names()}
+        schema = {root: types.get(fold(root), pl.String()) for root in self.inputs}
+        try:
+            if meta.has_multiple_outputs() or (schema and not meta.is_row_separable(schema=schema)):
+                raise TallyError(
+                    f"derive.{name} must give one value from one row; {sql!r} does not."
+                )
+            exact = Arithmetic(name, sql, schema)
+            result = pl.LazyFrame(schema=schema).select(exact.expression).collect_schema()
+        except pl.exceptions.PolarsError as error:
+            raise self._failure(error) from None
+        self.expression, self.misorders = exact.expression, exact.misorders
+        self.type = result.dtypes()[0]
+
+    def compute(self, inputs: pl.DataFrame) -> pl.Series:
+        try:
+            values = inputs.with_columns(self.expression.alias("\0"))["\0"]
+            values.head(1).cast(pl.String)
+            wrong = inputs.filter(pl.any_horizontal(self.misorders)) if self.misorders else ()
+        except pl.exceptions.PolarsError as error:
+            raise self._failure(error) from None
+        if isinstance(wrong, pl.DataFrame) and len(wrong):
+            row = ", ".join(
+                f"{key} is {value!r}" for key, value in wrong.row(0, named=True).items()
+            )
+            raise TallyError(
+                f"derive.{self.name} orders numbers as text, which is wrong where {row}. "
+                f"Write {CAST_FIRST}."
+            )
+        return values
+
+    def _failure(self, error: Exception) -> TallyError:
+        problem = str(error).splitlines()[0].rstrip(".")
+        if re.search(OVERFLOW, problem):
+            cure = (
+                "That is an overflow: cast to a wider type, such as cast(x as decimal(38, 0)), "
+                f"which holds {DIGITS} digits."
+            )
+        elif "by zero" in problem:
+            cure = "Divide by nullif(x, 0) to leave those rows empty."
+        else:
+            cure = (
+                "Columns are text: write cast(x as bigint) to compute, "
+                "or try_cast to let bad values pass."
+            )
+        return TallyError(f"derive.{self.name} failed: {problem}. {cure}")

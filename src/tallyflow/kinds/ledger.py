@@ -1,0 +1,144 @@
+"""A job's partials for exactly its current input files, and the verdict on their faults."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import RowJob, ScanJob
+from tallyflow.errors import SpoiltCacheError, shorten
+from tallyflow.formats.wikipedia_stamps import is_month
+from tallyflow.kinds.monthly import finer_than_days
+from tallyflow.sources.input_file import InputFile
+from tallyflow.store.partials import Partial, PartialStore, Reject
+from tallyflow.wording import counted, listed
+
+SHOWN_REJECTS = 5
+SHOWN_FILES = 10
+HELD_CELLS = 64  # of each partial; more are loaded again when they are needed
+
+
+class Ledger:
+    """Holds each partial's counts. Its rejects and rows stay on disk, so memory stays flat."""
+
+    def __init__(
+        self, name: str, job: ScanJob, dataset: Dataset, files: list[InputFile], store: PartialStore
+    ) -> None:
+        self.name, self.job, self.dataset, self.store = name, job, dataset, store
+        self.entries: list[tuple[InputFile, Partial]] = []
+        self._abridged: set[str] = set()
+        for file in files:
+            partial = self._load(file)
+            if len(partial.rejects) > 1 or len(partial.inline) * len(partial.columns) > HELD_CELLS:
+                partial.rejects, partial.inline = partial.rejects[:1], []
+                self._abridged.add(file.id)
+            self.entries.append((file, partial))
+        self.good = [partial for _, partial in self.entries if not partial.fault]
+        self.lasting = all(partial.lasting for _, partial in self.entries)
+
+    def _load(self, file: InputFile) -> Partial:
+        if not (partial := self.store.load(file.id)):
+            raise _spoilt(file)
+        return partial
+
+    def _whole(self) -> Iterator[tuple[InputFile, Partial]]:
+        for file, partial in self.entries:
+            yield file, self._load(file) if file.id in self._abridged else partial
+
+    def require_sound_parts(self) -> None:
+        if spoilt := [file for file, each in self.entries if not self.store.parts_hold(each)]:
+            self.store.drop_all({file.id for file in spoilt})
+            raise _spoilt(spoilt[0])
+
+    def part_paths(self) -> list[str]:
+        return [f"{self.store.folder}/{part.name}" for each in self.good for part in each.parts]
+
+    def partials(self) -> Iterator[Partial]:
+        """The good ones with their inline rows, in input order."""
+        return (partial for _, partial in self._whole() if not partial.fault)
+
+    def inline_rows(self) -> Iterator[list[Any]]:
+        return (row for partial in self.partials() for row in partial.inline)
+
+    def rejects(self) -> Iterator[tuple[str, Reject]]:
+        for file, partial in self.entries:
+            whole = self._load(file) if partial.rejected > 1 else partial
+            yield from ((file.path, reject) for reject in whole.rejects)
+
+    def has_too_many_rejects(self) -> bool:
+        parsed = sum(partial.parsed for partial in self.good)
+        return sum(partial.rejected for partial in self.good) > self.dataset.allowed_rejects(parsed)
+
+    def faults(self) -> list[str]:
+        """Every fault that the settings do not allow. Too many rejects come last."""
+        lines = [*self._faulty_files(), *self._unlike_endings(), *islice(self._coarse_times(), 1)]
+        return lines + (self._too_many_rejects() if self.has_too_many_rejects() else [])
+
+    def _faulty_files(self) -> Iterator[str]:
+        skip = self.dataset.on_damaged == "skip"
+        fatal = [(f, p) for f, p in self.entries if p.fault and not (skip and p.damaged)]
+        # Damage is named by dataset, so that jobs which share it report it in the same words, once.
+        yield from each_fault_once(
+            [(self.job.dataset if p.damaged else self.name, f.path, p.fault) for f, p in fatal]
+        )
+        if any(partial.damaged for _, partial in fatal):
+            yield "To leave damaged files out, set the dataset's on_damaged: skip."
+
+    def _unlike_endings(self) -> Iterator[str]:
+        """`skip_footer` must not take data from the files that have no footer."""
+        endings = {partial.footer: file.path for file, partial in reversed(self.entries)}
+        if True in endings and False in endings:
+            yield (
+                f"{self.name}: {endings[True]} ends in a footer, but {endings[False]} in an "
+                "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
+            )
+
+    def _coarse_times(self) -> Iterator[str]:
+        if not isinstance(self.job, RowJob) or not self.dataset.traits.hours_in_file:
+            return
+        for file, partial in self.entries:
+            if partial.hours and is_month(*partial.hours):
+                for cause in finer_than_days(self.job, self.dataset, *partial.hours):
+                    yield (
+                        f"{self.name}: {file.path} is a monthly file, which counts by UTC "
+                        f"day, but {cause}, or read the daily files."
+                    )
+
+    def _too_many_rejects(self) -> list[str]:
+        firsts = [(file.path, p.rejects[0]) for file, p in self.entries if p.rejects]
+        shown = sorted({*firsts[:SHOWN_REJECTS], *islice(self.rejects(), SHOWN_REJECTS)})
+        parsed = counted(sum(partial.parsed for partial in self.good), "parsed line")
+        limit = self.dataset.reject_limit
+        rule = f"the default allows ten, or 1% of the {parsed}"
+        rule = rule if limit is None else f"max_rejects is {limit:,}"
+        rejected = counted(sum(partial.rejected for partial in self.good), "reject")
+        return [
+            *(f"{self.name}: {describe_reject(path, reject)}" for path, reject in shown),
+            f"{self.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. "
+            "Fix the files, or set max_rejects.",
+        ]
+
+
+def each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
+    """Takes (job or dataset, path, fault). A fault that many files share is one line."""
+    alike: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for owner, path, fault in faults:
+        gist = re.sub(r"\d[\d,]*|(?<!column )'.*?'", "", fault)
+        alike.setdefault((owner, gist), []).append((path, fault))
+    for (owner, _), found in alike.items():
+        many = len(found) > SHOWN_FILES // 2
+        yield from (f"{owner}: {path}: {fault}" for path, fault in found[: 1 if many else None])
+        if many:
+            others = [path for path, _ in found[1:]]
+            yield f"{owner}: the same in {len(others):,} more files: {listed(others, 3)}."
+
+
+def describe_reject(path: str, reject: Reject) -> str:
+    return f"{path}, line {reject.line:,}: {reject.reason}: {shorten(reject.text)!r}"
+
+
+def _spoilt(file: InputFile) -> SpoiltCacheError:
+    return SpoiltCacheError(
+        f"what was stored for {file.path} is missing or spoilt. Run again to read it anew."
+    )

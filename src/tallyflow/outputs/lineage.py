@@ -1,0 +1,71 @@
+"""What a job's summary takes from its input: the hours covered, and other jobs' warnings."""
+
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tallyflow.config.base import fold
+from tallyflow.config.jobs.base import Job, RowJob
+from tallyflow.formats import coverage
+from tallyflow.outputs import warnings
+
+Summary = dict[str, Any]
+
+
+def inherit(summary: Summary, job: Job, upstream: dict[str, Summary], table: Path) -> None:
+    summary["complete"] &= all(each["complete"] for each in upstream.values())
+    summary["upstream_warnings"] = _upstream_warnings(upstream)
+    if covered := _coverage_of(job, summary, list(upstream.values()), table):
+        summary["coverage"] = covered
+
+
+def _upstream_warnings(upstream: dict[str, Summary]) -> dict[str, list[str]]:
+    """By the job in which they arose, so that one reached by two ways is shown once."""
+    found: dict[str, list[str]] = {}
+    for name, summary in upstream.items():
+        found |= summary.get("upstream_warnings", {})
+        if own := warnings.own_warnings(summary):
+            found[name] = own
+    return found
+
+
+def _coverage_of(
+    job: Job, summary: Summary, upstream: list[Summary], table: Path
+) -> Summary | None:
+    """The hours behind a job's table; None where its input does not tell them."""
+    sources = [each["coverage"] for each in upstream if "coverage" in each]
+    spans = coverage.read(summary.get("hours", {}).get("covered", []))
+    spans = spans or coverage.combined([coverage.read(each["spans"]) for each in sources])
+    period, zone = job.period(), job.zone()
+    if isinstance(job, RowJob):
+        for name, condition in job.where.items():
+            if fold(name) == "time":
+                spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
+    elif spans and sources:
+        period, zone = _buckets_of_query(job, table, spans, sources)
+    if not spans:
+        return None
+    return {
+        "spans": coverage.written(spans),
+        "timezone": zone,
+        "every": period,
+        "partly_covered": coverage.partly_covered(spans, period, zone),
+    }
+
+
+def _buckets_of_query(
+    job: Job, path: Path, spans: list[coverage.Span], sources: list[Summary]
+) -> tuple[str | None, str]:
+    """A query may group the times anew, so only its table can tell their period."""
+    timed = next((each for each in sources if each["every"]), sources[0])
+    zone = getattr(job, "timezone", None) or timed["timezone"]
+    table = pl.scan_parquet(path, glob=False)
+    for n, kind in enumerate(table.collect_schema().dtypes()):
+        if kind in (pl.Date, pl.Datetime):
+            zone = getattr(kind, "time_zone", None) or zone
+            times = table.select(pl.nth(n).drop_nulls().unique()).collect().to_series()
+            times = times.filter(times.dt.year().is_between(1900, 2200))
+            seconds = {coverage.seconds_of(at, zone) for at in times}
+            return coverage.period_of(seconds, spans, zone), zone
+    return None, zone

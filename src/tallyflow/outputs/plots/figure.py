@@ -1,0 +1,241 @@
+"""Draws a table as lines over time or as bars, and saves it as PNG and SVG."""
+
+import math
+import warnings
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.dates import (
+    AutoDateLocator,
+    ConciseDateFormatter,
+    DateLocator,
+    DayLocator,
+    date2num,
+)
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from tallyflow.config.jobs.base import Job
+from tallyflow.config.moments import first_moment, last_moment, zone_rules
+from tallyflow.config.plot import Plot
+from tallyflow.formats.coverage import HOUR
+from tallyflow.outputs.plots.series import Drawing, read_drawing
+from tallyflow.wording import counted
+
+WIDTH = 8.0
+GREY = "#555555"
+STYLE: Any = {
+    "font.size": 9.5,
+    "text.parse_math": False,  # a $ in the data is text
+    "svg.fonttype": "none",
+    "svg.hashsalt": "tallyflow",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    # Okabe and Ito's colours, which colour-blind readers can tell apart.
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"])
+    * cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]),
+}
+
+
+def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
+    plot = job.drawn()
+    assert plot
+    drawing = read_drawing(job, plot, folder / "table.parquet", summary.get("coverage", {}))
+    notes = ["synthetic data"] * summary["synthetic"] + ["incomplete input"] * (
+        not summary["complete"]
+    )
+    title = _plain(plot.title or name, 90) + (f" ({', '.join(notes)})" if notes else "")
+    with mpl.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text whole
+        figure = _bars(drawing, plot) if drawing.lines is None else _lines(drawing, plot, job)
+        figure.axes[0].set_title(title, fontweight="bold", fontsize=11)
+        if not drawing.keys:
+            axes = figure.axes[0]
+            axes.text(0.5, 0.5, "No rows", transform=axes.transAxes, ha="center", color=GREY)
+            axes.set(xticks=[], yticks=[])
+        # Laid out once here; savefig would otherwise draw each file twice.
+        caption = _caption(drawing)
+        figure.tight_layout(rect=(0, bool(caption) * 0.2 / figure.get_figheight(), 1, 1))
+        if caption:
+            figure.text(
+                0.99, 0.08 / figure.get_figheight(), caption, ha="right", color=GREY, size=8.5
+            )
+        figure.set_layout_engine(None)
+        figure.savefig(folder / "plot.png", dpi=200, pil_kwargs={"compress_level": 3})
+        figure.savefig(folder / "plot.svg", metadata={"Date": None})
+
+
+def _caption(drawing: Drawing) -> str:
+    notes = []
+    if hours := sum(end - start for start, end in drawing.gaps) // HOUR:
+        notes.append(f"No input for {counted(hours, 'hour')}{' (grey)' * bool(drawing.zone)}.")
+    if drawing.partly_covered and drawing.lines:
+        notes.append("Hollow points have input for only some of their hours.")
+    return " ".join(notes)
+
+
+def _plain(text: str, width: int = 48) -> str:
+    """Cut in the middle, since long keys tend to differ at their ends."""
+    text = "".join(each if each.isprintable() else " " for each in text)
+    return text if len(text) <= width else f"{text[: width // 2]}\u2026{text[1 - width // 2 :]}"
+
+
+def _number(value: float, _: object = None) -> str:
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.6g}"
+
+
+def _key_title(drawing: Drawing, shown: int) -> str:
+    largest = f" (largest {shown} of {drawing.keys:,})" if drawing.keys > shown else ""
+    return _plain(drawing.key_name) + largest
+
+
+def _bars(drawing: Drawing, plot: Plot) -> Figure:
+    bars = drawing.bars or {}
+    figure = Figure((WIDTH, max(2.2, 1.2 + 0.27 * len(bars))))
+    axes = figure.subplots()
+    drawn = axes.barh(range(len(bars)), list(bars.values()), height=0.7, color="#0072B2")
+    axes.bar_label(drawn, [_number(value) for value in bars.values()], padding=3, color=GREY)
+    axes.set_yticks(range(len(bars)), [_plain(key) for key in bars])
+    axes.invert_yaxis()
+    axes.margins(x=0.22, y=0.03)
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_formatter(FuncFormatter(_number))
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=all(v % 1 == 0 for v in bars.values())))
+    axes.grid(axis="x")
+    axes.set(xlabel=_plain(plot.label or drawing.y_name, 90), ylabel=_key_title(drawing, len(bars)))
+    return figure
+
+
+def _lines(drawing: Drawing, plot: Plot, job: Job) -> Figure:
+    figure = Figure((WIDTH, 6.2 if plot.zoom else 3.8))
+    whole = figure.add_subplot(2 if plot.zoom else 1, 1, 1)
+    _panel(whole, drawing, plot, job, None)
+    if drawing.key_name and drawing.lines:
+        title = _key_title(drawing, len(drawing.lines)).replace(" (", "\n(")
+        labels = [_plain(key, 30) for key in drawing.lines]
+        handles = [line for line in whole.lines if line.get_gid() == "series"]
+        whole.legend(
+            handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), alignment="left"
+        )
+    if plot.zoom and drawing.zone:
+        start, end = (
+            first_moment(plot.zoom[0], drawing.zone),
+            last_moment(plot.zoom[1], drawing.zone),
+        )
+        limits = whole.get_xlim()
+        whole.axvspan(date2num(start), date2num(end), color="#0072B2", alpha=0.07, linewidth=0)  # type: ignore[no-untyped-call]
+        whole.set_xlim(limits)
+        detail = figure.add_subplot(2, 1, 2)
+        _panel(detail, drawing, plot, job, (start, end))
+        detail.set_title(f"Detail: {plot.zoom[0]} to {plot.zoom[1]}", fontsize=10)
+    return figure
+
+
+def _panel(
+    axes: Axes, drawing: Drawing, plot: Plot, job: Job, span: tuple[datetime, datetime] | None
+) -> None:
+    lowest, whole_numbers = 0.0, True
+    for xs, ys in (drawing.lines or {}).values():
+        if span:
+            inside = [n for n, at in enumerate(xs) if span[0] <= at <= span[1]]
+            first, last = (max(0, inside[0] - 1), inside[-1] + 2) if inside else (0, 0)
+            xs, ys = xs[first:last], ys[first:last]
+        padded = [math.nan, *ys, math.nan]
+        # A point between two gaps would be invisible without a marker.
+        alone = [math.isnan(padded[n]) and math.isnan(padded[n + 2]) for n in range(len(ys))]
+        marked = [few or len(ys) <= 80 for few in alone]
+        (line,) = axes.plot(
+            xs,
+            ys,
+            linewidth=1.3,
+            marker="o",
+            markersize=2.8,
+            markevery=marked or None,
+            gid="series",
+        )
+        if partly := [n for n, at in enumerate(xs) if at in drawing.partly_covered]:
+            axes.scatter(
+                [xs[n] for n in partly],
+                [ys[n] for n in partly],
+                s=30,
+                facecolors="white",
+                edgecolors=line.get_color(),
+                zorder=3,
+                gid="partly-covered",
+            )
+        known = [y for y in ys if not math.isnan(y)]
+        lowest, whole_numbers = (
+            min([lowest, *known]),
+            whole_numbers and all(y % 1 == 0 for y in known),
+        )
+    if lowest == 0:
+        axes.set_ylim(
+            bottom=0,
+            top=axes.get_ylim()[1] * 1.06 if axes.get_ylim()[1] > 0.06 or not whole_numbers else 1,
+        )
+    axes.margins(x=0.01)
+    axes.grid(axis="y")
+    axes.yaxis.set_major_formatter(FuncFormatter(_number))
+    axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole_numbers, steps=[1, 2, 2.5, 5, 10]))
+    per = f" per {job.period()}" if job.period() not in (None, "hour_of_day") else ""
+    axes.set_ylabel(_plain(plot.label or drawing.y_name + per))
+    if drawing.zone:
+        _time_axis(axes, drawing.zone, plot, span)
+        _shade_gaps(axes, drawing)
+        axes.set_xlabel(f"{_plain(drawing.x_name)} ({drawing.zone})")
+    else:
+        axes.set(xticks=range(0, 24, 2), xlim=(-0.5, 23.5), xlabel=f"hour of day ({job.zone()})")
+
+
+def _shade_gaps(axes: Axes, drawing: Drawing) -> None:
+    if not drawing.gaps:
+        return
+    limits = axes.get_xlim()
+    edges = date2num([datetime.fromtimestamp(at, UTC) for gap in drawing.gaps for at in gap])  # type: ignore[no-untyped-call]
+    bands = [(start, end - start) for start, end in edges.reshape(-1, 2)]
+    shade = axes.get_xaxis_transform()
+    heights = axes.get_ylim()
+    axes.broken_barh(bands, (0, 1), transform=shade, facecolor="#e6e6e6", zorder=0, gid="gaps")
+    axes.set(xlim=limits, ylim=heights)
+
+
+def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime] | None) -> None:
+    if span:
+        axes.set_xlim(*date2num(span))  # type: ignore[no-untyped-call]
+    left, right = axes.get_xlim()
+    locator: DateLocator = AutoDateLocator(zone_rules(zone), minticks=3, maxticks=8)  # type: ignore[no-untyped-call]
+    if 4 < right - left < 100:  # days; the automatic choice puts the 31st beside the 1st
+        locator = DayLocator(interval=math.ceil((right - left) / 7), tz=zone_rules(zone))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_locator(locator)
+    formatter = ConciseDateFormatter(  # type: ignore[no-untyped-call]
+        locator,
+        zone_rules(zone),
+        formats=["%Y", "%b", "%b %-d", "%H:%M", "%H:%M", "%S"],
+        zero_formats=["", "%b\n%Y", "%b %-d", "%b %-d", "%H:%M", "%H:%M"],
+        offset_formats=["", "%Y", "%Y", "%Y", "%Y-%m-%d", "%Y-%m-%d %H:%M"],
+    )
+    axes.xaxis.set_major_formatter(formatter)
+    for n, (moment, text) in enumerate(sorted(plot.mark.items())):
+        at = date2num(first_moment(moment, zone))  # type: ignore[no-untyped-call]
+        if left <= at <= right:
+            axes.axvline(at, color=GREY, linewidth=0.8, linestyle="--")
+            side = -1 if at > (left + right) / 2 else 1
+            axes.annotate(
+                _plain(text),
+                (at, 1 - 0.07 * (n % 4)),
+                (5 * side, -2),
+                xycoords=("data", "axes fraction"),
+                textcoords="offset points",
+                ha="right" if side < 0 else "left",
+                va="top",
+                color=GREY,
+                fontsize=8.5,
+            )

@@ -1,0 +1,144 @@
+"""Takes from a table the few lines or bars that a plot shows."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from tallyflow.config.jobs.base import Job
+from tallyflow.config.moments import zone_rules
+from tallyflow.config.plot import Plot
+from tallyflow.errors import TallyError, nearest
+from tallyflow.formats import coverage
+from tallyflow.formats.coverage import Span
+
+LINES, BARS = 6, 20
+MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
+NOT_ADDITIVE = ("min_", "max_", "mean_")
+
+
+@dataclass
+class Drawing:
+    x_name: str
+    y_name: str
+    key_name: str
+    keys: int  # how many there are, drawn or not
+    lines: dict[str, tuple[list[Any], list[float]]] | None = None
+    bars: dict[str, float] | None = None
+    zone: str | None = None  # set for a time axis
+    gaps: list[Span] = field(default_factory=list)  # the hours without input
+    partly_covered: set[Any] = field(default_factory=set)  # places along the axis
+
+
+def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> Drawing:
+    """`covered` is the summary's `coverage`, or empty."""
+    spans = coverage.read(covered.get("spans", []))
+    table = pl.scan_parquet(path)
+    schema = table.collect_schema()
+    x, keys, y = _roles(job, plot, schema)
+    column = {name: pl.nth(n) for n, name in enumerate(schema)}
+    labels = [column[key].cast(pl.String).fill_null("(empty)") for key in keys]
+    table = table.select(
+        key=pl.concat_str(labels, separator=", ") if labels else pl.lit("all"),
+        y=column[y].cast(pl.Float64),
+        x=column[x] if x else pl.lit(0),
+    )
+    drawing = Drawing(x or "", y, ", ".join(keys), 0, gaps=coverage.gaps(spans))
+    totals = table.group_by("key").agg(pl.col("y").sum()) if x else table.drop("x").drop_nulls()
+    top = plot.top or (LINES if x else BARS)
+    drawing.keys = totals.select(pl.len()).collect(engine="streaming").item()
+    if drawing.keys > top or x:
+        order = [pl.col("y").abs(), "key"]
+        totals = totals.top_k(top, by=order, reverse=[False, True]).sort(
+            order, descending=[True, False]
+        )
+    chosen = dict(totals.collect(engine="streaming").iter_rows())
+    if not x:
+        drawing.bars = chosen
+        return drawing
+    points = (
+        table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
+    )
+    if schema[x].is_temporal():
+        drawing.zone = getattr(schema[x], "time_zone", None) or covered.get("timezone", job.zone())
+    if getattr(schema[x], "time_zone", None):  # or Polars would apply zone rules of its own
+        points = points.with_columns(pl.col("x").dt.convert_time_zone("UTC"))
+    values: dict[str, dict[Any, float]] = {key: {} for key in chosen}
+    for key, value, at in points.iter_rows():
+        values[key][_instant(at, drawing.zone) if drawing.zone else at] = (
+            nan if value is None else value
+        )
+    seen = {at for line in values.values() for at in line}
+    period, zone = job.period(), drawing.zone or job.zone()
+    if spans and not period:
+        period = coverage.period_of({int(at.timestamp()) for at in seen}, spans, zone)
+    grid = _grid(period, zone, seen, spans)
+    if not job.period():  # a row that a query leaves out need not mean 0
+        inside = (at for at in grid if spans[0][0] <= at.timestamp() < spans[-1][1])
+        grid = {at: False for at in inside if not grid[at]}
+    for each in coverage.partly_covered(spans, period, zone):
+        start = each["bucket"]
+        drawing.partly_covered.add(
+            start if isinstance(start, int) else datetime.fromisoformat(start).astimezone(UTC)
+        )
+    absent = nan if y.startswith(NOT_ADDITIVE) else 0.0
+    drawing.lines = {}
+    for key, line in values.items():
+        xs = sorted({*grid, *line})
+        drawing.lines[key] = xs, [line.get(at, absent if grid.get(at) else nan) for at in xs]
+    return drawing
+
+
+def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[str], str]:
+    """The column along a line plot's axis (none for bars), the key columns, and the value."""
+    if values := job.value_columns():
+        keys = job.key_columns()
+        default = values[1] if values[0] == "rows" and len(values) > 1 else values[0]
+        return (
+            (keys[0], keys[1:], plot.y or default)
+            if job.period()
+            else (None, keys, plot.y or default)
+        )
+    for name in filter(None, (plot.x, plot.y)):
+        if name not in schema:
+            raise TallyError(f"plot: the query has no column {name!r}. {nearest(name, schema)}")
+    x = plot.x or next(iter(schema))
+    numeric = [name for name in schema if schema[name].is_numeric()]
+    y = plot.y or next((name for name in reversed(numeric) if name != x), x)
+    if y not in numeric:
+        raise TallyError("plot: there is no column of numbers to draw. Set plot.y.")
+    texts = [name for name in schema if schema[name] == pl.String and name != x]
+    if schema[x].is_temporal():
+        return x, texts, y
+    if plot.zoom or plot.mark:
+        raise TallyError("plot: zoom and mark need a time column as x.")
+    return None, [x] * (x != y) + texts, y
+
+
+def _instant(at: datetime | date, zone: str) -> datetime:
+    """In UTC, since two local times in the repeated hour compare equal."""
+    moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).astimezone(UTC)
+
+
+def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
+    """Every bucket in range, and whether any input covers it: if so, no match means 0."""
+    if period == "hour_of_day":
+        hours = coverage.hours_of_day(spans, zone)
+        return {hour: hour in hours or not spans for hour in range(24)}
+    if not period or not (seen or spans):
+        return {}
+    times = [int(at.timestamp()) for at in seen]
+    times += [hour for start, end in spans for hour in (start, end - coverage.HOUR)]
+    end, last = min(times), max(times)
+    grid: dict[Any, bool] = {}
+    while end <= last:
+        if len(grid) > MOST_FILLED:
+            return {}
+        start, end = coverage.bucket_of(end, period, zone)
+        at = datetime.fromtimestamp(start, UTC)
+        grid[at] = not spans or at in seen or coverage.hours_within(spans, start, end) > 0
+    return grid

@@ -1,0 +1,76 @@
+"""Puts into words what in a result needs warnings."""
+
+from typing import Any
+
+from tallyflow.wording import counted, listed
+
+
+def problems(summary: dict[str, Any]) -> list[str]:
+    """Why a result cannot be signed off as it stands."""
+    found = []
+    if summary["stale"]:
+        found.append(
+            "Stale: its inputs or settings have changed since, or a later run did not finish."
+        )
+    if summary.get("check", {}).get("passed") is False:
+        found.append(f"Check failed: {counted(summary['check']['differences'], 'difference')}.")
+    if damaged := list(summary["damaged"]):
+        found.append(
+            f"Incomplete: {counted(len(damaged), 'damaged file')} left out: {listed(damaged)}."
+        )
+    elif not summary["complete"]:
+        found.append("Incomplete: some of its input is missing.")
+    return found
+
+
+def warnings(summary: dict[str, Any]) -> list[str]:
+    """A job's own, and those of every job that its table is made from."""
+    upstream = summary.get("upstream_warnings", {})
+    inherited = [f"From {name}: {text}" for name, texts in upstream.items() for text in texts]
+    return own_warnings(summary) + inherited
+
+
+def own_warnings(summary: dict[str, Any]) -> list[str]:
+    rows, hours, found = summary["rows"], summary.get("hours", {}), []
+    if summary["files"]["total"] and not rows["matched"]:
+        found.append("No row matched, so the table is a header alone.")
+    if rows["rejected"]:
+        among = " among the parsed lines" if summary["shortcut"] else ""
+        found.append(f"{counted(rows['rejected'], 'reject')}{among}; see rejects.csv.")
+    if rows["skipped"]:
+        found.append(f"Skipped {counted(rows['skipped'], 'line')} without a row; see files.csv.")
+    if rows["unkeyed"]:
+        found.append(
+            f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."
+        )
+    if missing := hours.get("missing"):
+        found.append(f"No file for {counted(len(missing), 'hour')}: {listed(missing, 3)}.")
+    if doubled := hours.get("doubled"):
+        found.append(
+            f"Two or more files, summed, for {counted(len(doubled), 'hour')}: {listed(doubled, 3)}."
+        )
+    if partly := summary.get("coverage", {}).get("partly_covered"):
+        buckets = [
+            f"{_bucket(each['bucket'])} ({each['hours']} of {each['of']} hours)" for each in partly
+        ]
+        found.append(
+            f"Input for only part of {counted(len(partly), 'time bucket')}: {listed(buckets, 3)}."
+        )
+    if twins := [f"{copy} = {original}" for copy, original in summary["duplicates"].items()]:
+        found.append(f"Duplicate files, each counted: {listed(twins)}.")
+    if unread := summary.get("manifest", {}).get("unread"):
+        found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
+    return [*found, *summary.get("notes", []), *summary.get("command_notes", [])]
+
+
+def _bucket(start: str | int) -> str:
+    return f"{start:02}:00" if isinstance(start, int) else start.partition("T")[0]
+
+
+def log_lines(summary: dict[str, Any]) -> list[str]:
+    """The warnings, with every hour that they abridge."""
+    hours = summary.get("hours", {})
+    odd = [
+        f"{kind} hour: {hour}" for kind in ("missing", "doubled") for hour in hours.get(kind, ())
+    ]
+    return warnings(summary) + odd

@@ -1,1 +1,0 @@
-"""What the main Snakemake process decides before any rule runs."""

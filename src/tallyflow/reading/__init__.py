@@ -1,1 +1,0 @@
-"""The one reader: file -> source -> blocks -> (sieve) -> format -> selection -> collector."""

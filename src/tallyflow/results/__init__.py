@@ -1,1 +1,0 @@
-"""From partials to the files in results/."""

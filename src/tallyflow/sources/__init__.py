@@ -1,0 +1,1 @@
+"""Lists, versions and opens an input."""

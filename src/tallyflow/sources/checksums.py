@@ -1,0 +1,40 @@
+"""The checksum of a delivered file, by each algorithm that its manifest may mean."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from isal.isal_zlib import crc32
+
+READ_SIZE = 1 << 20
+
+
+def new_hasher(algorithm: str) -> Any:
+    """`algorithm` is a name of hashlib's, or `blake2b-<bits>`."""
+    name, _, bits = algorithm.partition("-")
+    return hashlib.blake2b(digest_size=int(bits) // 8) if name == "blake2b" else hashlib.new(name)
+
+
+def file_checksums(path: Path, algorithms: str) -> str:
+    """Both the algorithms and the checksums are separated by spaces."""
+    hashers = [new_hasher(algorithm) for algorithm in algorithms.split()]
+    with open(path, "rb") as file:
+        while chunk := file.read(READ_SIZE):
+            for hasher in hashers:
+                hasher.update(chunk)
+    return " ".join(hasher.hexdigest() for hasher in hashers)
+
+
+class ContentDigest:
+    """Tells files with the same inflated bytes, at a fraction of a checksum's cost."""
+
+    def __init__(self) -> None:
+        self.size, self.crc, self.opening = 0, 0, ""
+
+    def update(self, chunk: bytes) -> None:
+        self.size, self.crc = self.size + len(chunk), crc32(chunk, self.crc)
+        # Among thousands of small files of one size, CRCs alone would clash.
+        self.opening = self.opening or hashlib.sha256(chunk[:65536]).hexdigest()[:16]
+
+    def result(self) -> str:
+        return f"{self.size}:{self.crc:x}:{self.opening}" if self.size else ""

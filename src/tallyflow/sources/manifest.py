@@ -1,0 +1,123 @@
+"""A sender's list of files, and how a delivery differs from it."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from tallyflow.errors import TallyError, shorten
+from tallyflow.sources.checksums import new_hasher
+
+# By the number of digits. `sha512sum` and `b2sum` write lines that look alike.
+UNTAGGED = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384",
+            128: "sha512 blake2b-512"}  # fmt: skip
+GNU_LINE = re.compile(r"(?P<escaped>\\?)(?P<sum>[0-9a-fA-F]{32,})[ \t]+\*?(?P<name>.+)")
+BSD_LINE = re.compile(
+    r"(?P<escaped>\\?)(?P<tag>[\w/-]+) ?\((?P<name>.+)\) ?= (?P<sum>[0-9a-fA-F]+)"
+)
+# Lines that say more than a name, and that must not pass for one.
+NOT_A_NAME = re.compile(
+    r"""(^|[\s,;:="])[0-9a-fA-F]{16,}($|[\s,;"])  # a digest of another length, or in a table
+    | ^[0-9a-fA-F]{8,}\ [ *] | \s[0-9a-fA-F]{8}$  # a CRC
+    | ^\d+\s+\d+\s | ^\d+[\s,;].*/                # cksum, sum, wc
+    | ^[\w+/]{20,}=*\ [ *] | \)\ ?=\  | \t        # base64, an unknown tag, columns
+    """,
+    re.VERBOSE,
+)
+
+
+class Manifest(NamedTuple):
+    path: Path
+    root: Path
+    checksums: dict[str, str]  # by name as listed; "" in a plain list of names
+    algorithm: str | None  # or several, as `file_checksums` takes them
+
+    def compare(self, found: Mapping[str, str]) -> dict[str, list[str]]:
+        """Check the dataset's files, given as path to checksum ("" where it could not be read)."""
+        by_path = {os.path.abspath(self.root / path): path for path in found}
+        bases = Counter(os.path.basename(path) for path in found)
+        by_base = {os.path.basename(p): p for p in found if bases[os.path.basename(p)] == 1}
+        listed_bases = Counter(os.path.basename(name) for name in self.checksums)
+        report: dict[str, list[str]] = {"missing": [], "extra": [], "altered": [], "unread": []}
+        listed = set()
+        for name, checksum in self.checksums.items():
+            places = [os.path.abspath(base / name) for base in (self.path.parent, self.root)]
+            path = next((by_path[place] for place in places if place in by_path), None)
+            if not path and listed_bases[os.path.basename(name)] == 1:
+                path = by_base.get(os.path.basename(name))
+                if path and _are_two_files(places[0], str(self.root / path)):
+                    path = None
+            if not path:
+                report["unread" if os.path.exists(places[0]) else "missing"].append(name)
+                continue
+            listed.add(path)
+            if checksum and checksum not in found[path].split():
+                report["altered"].append(path)
+        report["extra"] = [path for path in found if path not in listed]
+        return report
+
+
+def _are_two_files(one: str, other: str) -> bool:
+    return os.path.exists(one) and os.path.exists(other) and not os.path.samefile(one, other)
+
+
+class Entry(NamedTuple):
+    name: str
+    checksum: str = ""
+    algorithm: str | None = None
+
+
+def read_manifest(path: str, root: Path) -> Manifest:
+    text = (root / path).read_text(encoding="utf-8-sig", errors="surrogateescape")
+    if "\0" in text:
+        raise TallyError(f"manifest {path} is not UTF-8 text. Save it as UTF-8.")
+    entries: dict[str, Entry] = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not line or line.startswith("#"):
+            continue
+        place = f"manifest {path}, line {number:,}"
+        if not (entry := _read_line(line, (root / path).parent)):
+            raise TallyError(
+                f"{place}: {shorten(line)!r} is neither a name nor a whole checksum of a known "
+                "kind. Make the manifest with sha256sum, md5sum, b2sum or the like."
+            )
+        first = next(iter(entries.values()), entry)
+        if entry.algorithm != first.algorithm:
+            kinds = (
+                (each.algorithm or "").replace(" ", "/") or "bare names" for each in (first, entry)
+            )
+            raise TallyError(f"{place}: it mixes {' and '.join(kinds)}. Use one.")
+        if entries.setdefault(os.path.normpath(entry.name), entry).checksum != entry.checksum:
+            raise TallyError(
+                f"{place}: {entry.name} is listed twice, with two checksums. Remove the wrong one."
+            )
+    algorithm = next((entry.algorithm for entry in entries.values()), None)
+    checksums = {entry.name: entry.checksum for entry in entries.values()}
+    return Manifest(root / path, root, checksums, algorithm)
+
+
+def _read_line(line: str, folder: Path) -> Entry | None:
+    if match := BSD_LINE.fullmatch(line):
+        algorithm = _tagged_algorithm(match["tag"], len(match["sum"]))
+    elif match := GNU_LINE.fullmatch(line):
+        algorithm = UNTAGGED.get(len(match["sum"]))
+    else:
+        is_name = not NOT_A_NAME.search(line) or os.path.lexists(folder / line)
+        return Entry(line) if is_name else None
+    name = match["name"].replace("\\", "/")  # as Windows writes a path
+    if match["escaped"]:
+        name = re.sub(r"\\(.)", lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), match["name"])
+    return Entry(name, match["sum"].lower(), algorithm) if algorithm else None
+
+
+def _tagged_algorithm(tag: str, digits: int) -> str | None:
+    """The algorithm of a tag such as SHA256, SHA2-256, SHA3-256 or BLAKE2b, if `digits` fit it."""
+    name = re.sub(r"[-/]", "_", re.sub(r"^sha2?-", "sha", tag.lower()))
+    if name.startswith("blake2b"):
+        name = f"blake2b-{name[8:] or 512}"
+    try:
+        return name if 2 * new_hasher(name).digest_size == digits else None
+    except ValueError:
+        return None

@@ -1,0 +1,46 @@
+"""Checks a result against its control totals and manifest, and fails the run if they differ."""
+
+from tallyflow.errors import TallyError
+from tallyflow.stages import digests
+from tallyflow.stages.run import Run
+from tallyflow.store.files import digest
+from tallyflow.store.results import CHECK_FILES
+from tallyflow.wording import counted
+
+
+def check_digest(run: Run, name: str) -> str:
+    return digest(run.result(name).summary().get("run"), digests.check_settings(run, name))
+
+
+def check_is_current(run: Run, name: str) -> bool:
+    result = run.result(name)
+    made = "check" in result.summary() and (result.path / CHECK_FILES[0]).exists()
+    return made and result.stamp("check") == check_digest(run, name)
+
+
+def check(run: Run, name: str) -> None:
+    """Write check.csv, and the outcome into the summary. A difference is no error here."""
+    from tallyflow.outputs.check import write_check
+
+    result, job = run.result(name), run.config.scan_job(name)
+    summary = result.summary()
+    summary.pop("check", None)
+    result.write_summary(summary)  # so that no earlier pass outlives an error below
+    wanted = check_digest(run, name)
+    result.claim(CHECK_FILES)
+    dataset = run.config.dataset(job.dataset)
+    outcome = write_check(job, dataset, summary, result.path, run.root, run.console)
+    result.write_summary(summary | {"check": outcome})
+    result.set_stamp("check", wanted)
+    run.console.say(f"{name}: the check {'passed' if outcome['passed'] else 'failed'}.")
+
+
+def verdict(run: Run, name: str) -> None:
+    result = run.result(name)
+    outcome = result.summary().get("check")
+    if run.config.is_checked(name) and outcome and not outcome["passed"]:
+        count = counted(outcome["differences"], "difference")
+        lead = (
+            f"{name}: {count} from what was expected; see {result.shown}/check.csv and files.csv."
+        )
+        raise TallyError("\n  ".join([lead, *outcome["first"]]))

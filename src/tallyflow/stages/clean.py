@@ -1,0 +1,38 @@
+"""Removes what tallyflow made, and nothing else."""
+
+from contextlib import suppress
+
+from tallyflow.engines import janitor, scratch
+from tallyflow.stages.run import Run
+from tallyflow.store import cache
+
+
+def cleanup(run: Run) -> None:
+    """After a run: trim the cache, and sweep this user's dead scratch folders."""
+    for name in run.config.jobs:
+        run.result(name).is_intact(remember=True)
+    cache.trim(run.workspace, run.config.spare_cache_mb * 10**6)
+    with suppress(OSError):
+        janitor.sweep(scratch.base_folder(run.config.scratch.dir, run.root))
+
+
+def clean(run: Run) -> None:
+    """Drop the partials of the config's jobs, so that the next run reads everything again."""
+    for name in run.config.jobs:
+        cache.drop_job(run.workspace, name)
+    run.console.say(f"Dropped the partials of {', '.join(run.config.jobs)}.")
+
+
+def purge(run: Run) -> None:
+    """Drop their results too."""
+    from tallyflow.outputs.report import reported_jobs, write_report
+
+    clean(run)
+    purged = [name for name in run.config.jobs if run.result(name).purge()]
+    if run.workspace.report_is_ours():
+        if reported_jobs(run.workspace):
+            write_report(run.workspace, [])
+        else:
+            run.workspace.report.unlink(missing_ok=True)
+    names = ", ".join(purged)
+    run.console.say(f"Dropped the results of {names}." if purged else "There were no results.")

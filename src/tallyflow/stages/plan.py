@@ -1,0 +1,171 @@
+"""Lists a dataset's files, finds the unread ones, and deals them out to shards."""
+
+import heapq
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tallyflow.engines import slurm
+from tallyflow.errors import TallyError
+from tallyflow.kinds.spec import Spec
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.stages import digests
+from tallyflow.stages.run import Run, new_id
+from tallyflow.store import cache
+from tallyflow.store.files import digest, read_json, write_whole
+
+MB = 1_000_000
+SMALLEST_LOCAL_SHARD = 8 * MB
+LARGEST_SHARD = 50_000 * MB  # keeps a cluster job that reads in place to an hour or so
+
+
+@dataclass
+class Plan:
+    dataset: str
+    files: list[InputFile]
+    specs: dict[str, str] = field(default_factory=dict)  # the key of each job's partials
+    environments: dict[str, str] = field(default_factory=dict)  # a node may have another
+    faults: dict[str, str] = field(default_factory=dict)  # why a job cannot run
+    unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
+    shards: list[list[int]] = field(default_factory=list)
+    rescan: bool = False
+    id: str = field(default_factory=new_id)
+
+    @property
+    def listing(self) -> str:
+        return listing_digest(self.files)
+
+    def unread_files(self, shard: int | None = None) -> list[InputFile]:
+        unread = set[int]().union(*self.unread.values())
+        numbers = range(len(self.files)) if shard is None else self.shards[shard]
+        return [self.files[number] for number in numbers if number in unread]
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps(vars(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan | None":
+        if not (stored := read_json(path)):
+            return None
+        return cls(**stored | {"files": [InputFile(*each) for each in stored["files"]]})
+
+
+def listing_digest(files: Iterable[InputFile]) -> str:
+    return digest("".join(file.id for file in files))
+
+
+def list_files(run: Run, dataset: str) -> list[InputFile]:
+    config, workspace = run.config, run.workspace
+    if dataset in config.datasets:
+        never = [*run.sources, *config.named_files(), str(workspace.report)]
+        own = OwnFiles(workspace.owns, never)
+        return find_files(dataset, config.datasets[dataset], run.root, own)
+    # Another job's output is known by its content, so the same lines are not read twice.
+    result = run.result(dataset)
+    contents, files = result.contents(), []
+    for name in run.kind(dataset).readable_results():
+        size, crc, _ = contents.get(name, (0, 0, 0))
+        path = f"{result.shown}/{name}"
+        files.append(InputFile(path, digest(path, size, crc), size))
+    return files
+
+
+def survey(run: Run, dataset: str, careful: bool = False) -> Plan:
+    """What a scan would read. `careful` opens each stored partial instead of trusting its name."""
+    found = Plan(dataset, list_files(run, dataset))
+    for job in run.config.jobs_on(dataset):
+        try:
+            spec = digests.spec_of(run, job)
+        except TallyError as error:
+            found.faults[job] = str(error)
+            continue
+        found.specs[job], found.environments[job] = spec.key, spec.environment
+        store = run.workspace.partials(spec.key)
+        stored = store.names()
+        found.unread[job] = [
+            number
+            for number, file in enumerate(found.files)
+            if file.id not in stored or (careful and not store.holds(file.id))
+        ]
+    return found
+
+
+def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False) -> Plan:
+    jobs = run.config.jobs_on(dataset)
+    try:
+        made = survey(run, dataset, careful=not rescan)
+    except (TallyError, OSError):
+        for job in jobs:
+            run.mark_stale(job)
+        raise
+    file_ids, made.rescan = [file.id for file in made.files], rescan
+    for job, key in made.specs.items():
+        cache.note_use(run.workspace, job, key, file_ids)
+        if rescan:
+            run.workspace.partials(key).drop_all(set(file_ids))
+            run.result(job).set_stamp("table", None)
+            made.unread[job] = list(range(len(file_ids)))
+    for job in jobs:
+        if job in made.faults or made.unread[job] or _is_pending(run, job, made.listing):
+            run.mark_stale(job)
+    _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
+    return made
+
+
+def _is_pending(run: Run, job: str, listing: str) -> bool:
+    try:
+        return bool(digests.why_pending(run, job, digests.table_digest(run, job, listing)))
+    except TallyError:  # its merge will say why
+        return True
+
+
+def current_specs(run: Run, made: Plan) -> dict[str, Spec]:
+    """The specs of the jobs that can run, which must still be those that were planned."""
+    specs = {
+        job: replace(digests.spec_of(run, job), environment=made.environments[job])
+        for job in made.specs
+        if job not in made.faults
+    }
+    for job, spec in specs.items():
+        if spec.key != made.specs[job]:
+            raise changed_during_run(job)
+    return specs
+
+
+def changed_during_run(job: str) -> TallyError:
+    return TallyError(
+        f"{job}: a file or variable that its settings name changed during the run. Run again."
+    )
+
+
+def is_staged(run: Run, dataset: str) -> bool:
+    stage = run.config.dataset(dataset).stage
+    return run.on_cluster or slurm.granted_cores() is not None if stage is None else stage
+
+
+def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: int) -> int:
+    """Enough to fill the cores and to fit the scratch budget. `unread` is None while unknown."""
+    config = run.config
+    at_once = max(1, (config.cluster.max_cores if run.on_cluster else cores) // run.threads)
+    if unread is None:
+        return at_once
+    total, staged = sum(file.size for file in unread), is_staged(run, dataset)
+    smallest = config.cluster.min_shard_mb * MB if run.on_cluster else SMALLEST_LOCAL_SHARD
+    largest = 0.9 * config.scratch.budget_mb * MB if staged else LARGEST_SHARD
+    needed = math.ceil(total / largest) if staged or run.on_cluster else 1
+    return max(1, min(len(unread), max(needed, min(at_once, int(total // smallest)))))
+
+
+def _deal(made: Plan, count: int) -> None:
+    """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
+    unread = set[int]().union(*made.unread.values())
+    made.shards = [[] for _ in range(count)]
+    for numbers in (unread, set(range(len(made.files))) - unread):
+        loads = [(0, shard) for shard in range(count)]
+        for number in sorted(numbers, key=lambda number: -made.files[number].size):
+            load, shard = loads[0]
+            made.shards[shard].append(number)
+            heapq.heapreplace(loads, (load + made.files[number].size + 1, shard))

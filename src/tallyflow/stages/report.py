@@ -1,0 +1,53 @@
+"""Writes results/report.html, and says at the end of a run what it made."""
+
+from tallyflow.errors import TallyError
+from tallyflow.outputs import warnings
+from tallyflow.stages.run import Run
+from tallyflow.wording import counted
+
+
+def require_free_report(run: Run) -> None:
+    if not run.workspace.report_is_ours():
+        shown = run.workspace.shown(run.workspace.report)
+        raise TallyError(f"{shown} exists, and tallyflow did not make it. Move it.")
+
+
+def report(run: Run, failures: list[str]) -> None:
+    from tallyflow.outputs.report import write_report
+
+    require_free_report(run)
+    for name in run.config.jobs:
+        _drop_unwanted(run, name)
+    write_report(run.workspace, failures)
+
+
+def _drop_unwanted(run: Run, name: str) -> None:
+    """A plot or a check that the config no longer asks for."""
+    result = run.result(name)
+    if (summary := result.summary()) and not summary["stale"]:
+        result.keep_only(run.result_files(name))
+        if not run.config.is_checked(name) and summary.pop("check", None):
+            result.write_summary(summary)
+
+
+def closing_lines(run: Run, since: float) -> list[str]:
+    """Each result and its warnings. `since` is when the run began."""
+    lines = []
+    for name in run.config.jobs:
+        result, kind = run.result(name), run.kind(name)
+        if summary := result.summary():
+            files = summary["files"]
+            read = files["read"] if result.published_at() >= since else 0
+            work = f"; read {read:,} of {counted(files['total'], 'file')}" if files["total"] else ""
+            count = counted(summary["table_rows"], kind.row_noun)
+            work = "" if summary["stale"] else work
+            lines.append(f"{name}: {result.shown}/{kind.main_result} ({count}{work})")
+            lines += [f"  ! {note}" for note in warnings.problems(summary)]
+            lines += [f"  ! {note}" for note in warnings.warnings(summary)]
+    if lines and run.workspace.report.exists():
+        lines.append(f"Report: {run.workspace.shown(run.workspace.report)}")
+    if run.config.demo:
+        lines.append(
+            "The demo's data is synthetic: it was generated here, and measures nothing real."
+        )
+    return lines

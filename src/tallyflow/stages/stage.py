@@ -1,0 +1,59 @@
+"""Copies a shard's unread files to node-local disk, as far as budget and free space allow."""
+
+import errno
+import shutil
+from pathlib import Path
+
+from tallyflow.engines import scratch
+from tallyflow.errors import TallyError
+from tallyflow.stages.plan import Plan
+from tallyflow.stages.run import Run
+from tallyflow.wording import counted, size
+
+USABLE_SHARE = 0.8  # of the free space; others use this disk too
+
+
+def stage(run: Run, plan: Plan, shard: int) -> Path | None:
+    """The folder of copies, each named by its file's id."""
+    files, say = plan.unread_files(shard), run.console.say
+    if not files:
+        return None
+    try:
+        # On a cluster the folder ends with the SLURM job, elsewhere with the run.
+        owner = 0 if run.on_cluster else run.owner
+        folder = scratch.open_folder(run.config.scratch.dir, run.root, owner)
+    except TallyError as error:
+        say(f"{plan.dataset}: reading in place, since {error}")
+        return None
+    free, budget = shutil.disk_usage(folder).free, run.config.scratch.budget_mb * 10**6
+    room, left_out, copied = min(budget, USABLE_SHARE * free), 0, 0
+    try:
+        for file in files:
+            if file.size > room - copied:
+                left_out += 1
+                continue
+            try:
+                _copy(run.root / file.path, folder / file.id)
+                copied += file.size
+            except OSError as error:  # the scan reads it in place, and reports it if unreadable
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    left_out, room = left_out + 1, 0
+    except BaseException:
+        scratch.release_if_here(folder)
+        raise
+    say(f"{plan.dataset}: staged {size(copied)} in {folder}.")
+    if left_out:
+        say(
+            f"{plan.dataset}: reading {counted(left_out, 'file')} in place, since scratch space is "
+            f"short ({size(free)} free; scratch.budget_mb allows {size(budget)})."
+        )
+    return folder
+
+
+def _copy(source: Path, target: Path) -> None:
+    draft = target.with_suffix(".tmp")
+    try:
+        shutil.copyfile(source, draft)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,162 @@
+"""The subset test: the real code on the heads of a few files, and a forecast from it."""
+
+import tempfile
+import time
+from pathlib import Path
+
+from tallyflow.engines.java import require_spark
+from tallyflow.engines.meter import own_peak_mb
+from tallyflow.errors import TallyError, addressed, shorten
+from tallyflow.kinds import scan_kind_of
+from tallyflow.kinds.ledger import describe_reject
+from tallyflow.kinds.spec import Spec
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.watch import Watch
+from tallyflow.stages import sizing
+from tallyflow.stages.plan import Plan, current_specs, is_staged
+from tallyflow.stages.run import Run
+from tallyflow.store.files import write_json
+from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.wording import counted, duration, size
+
+SAMPLE_FILES = 3
+SAMPLE_BYTES = 2 << 20
+SERIAL_CHUNK = 700_000  # unlike the parallel one, so that the two passes cut different blocks
+PARALLEL_CHUNK = 1 << 20
+
+Results = list[tuple[InputFile, Partial]]
+
+
+def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
+    """Try each job whose settings are new. Gives the fault of each that fails."""
+    faults = dict(plan.faults)
+    specs = current_specs(run, plan)
+    untried = [job for job in specs if not sizing.forecast_path(run, specs[job].key).exists()]
+    for job in specs if again or plan.rescan else untried:
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.state) as folder:
+            try:
+                Trial(run, plan, job, specs[job], Path(folder)).perform()
+            except TallyError as error:
+                faults[job] = addressed(error, job, run.config.names())
+    for job in faults:
+        run.mark_stale(job)
+    return faults
+
+
+class Trial:
+    def __init__(self, run: Run, plan: Plan, name: str, spec: Spec, folder: Path) -> None:
+        self.run, self.plan, self.name, self.spec = run, plan, name, spec
+        self.kind = scan_kind_of(run.config.scan_job(name))
+        self.collector = scan_kind_of(spec.job).collector(spec, run.root)
+        self.parallel, self.serial = (
+            PartialStore(folder / each) for each in ("parallel", "serial")
+        )
+        last = len(plan.files) - 1
+        picks = {n * last // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
+        self.sample = [plan.files[n] for n in sorted(picks)][: None if self.kind.repeatable else 1]
+
+    def perform(self) -> None:
+        if self.kind.requires_spark() and not self.run.on_cluster:
+            require_spark()
+        first, repeatable = self.sample[:1], self.kind.repeatable
+        if repeatable:
+            ((_, alone),), _ = self._scan(first, self.serial, chunk=SERIAL_CHUNK, shortcut=False)
+        started = time.monotonic()
+        results, bytes_read = self._scan(self.sample, self.parallel)
+        if not repeatable and results[0][1].fault and bytes_read < first[0].size:
+            # A command that needs a whole document may fail on its head alone.
+            results, bytes_read = self._scan(first, self.parallel, most=None)
+        seconds = (time.monotonic() - started) * min(self.run.threads, len(self.sample))
+        self._stop_if_hopeless(results)
+        if repeatable and not alone.fault and not results[0][1].fault:
+            self._require_agreement(alone, results[0][1])
+        if good := [partial for _, partial in results if not partial.fault]:
+            self._show(good)
+            self._forecast(good, seconds, max(bytes_read, 1))
+
+    def _scan(
+        self,
+        files: list[InputFile],
+        store: PartialStore,
+        most: int | None = SAMPLE_BYTES,
+        chunk: int = PARALLEL_CHUNK,
+        shortcut: bool = True,
+    ) -> tuple[Results, float]:
+        from tallyflow.engines.dask_scan import run_scans
+        from tallyflow.kinds.file_scan import FileScan, ScanOptions, Target
+
+        target = Target(self.collector, store, Watch(self.spec.files, self.run.root))
+        options = ScanOptions(self.run.root, sample_size=most, chunk_size=chunk, shortcut=shortcut)
+        scans = [FileScan(file, [target], options) for file in files]
+        run_scans(scans, self.run.threads)
+        results = [(file, partial) for file in files if (partial := store.load(file.id))]
+        used = (
+            each.stored_bytes * (SAMPLE_BYTES / each.inflated_bytes if each.cut_short else 1)
+            for each in (scan.source for scan in scans)
+        )
+        return results, sum(used)
+
+    def _stop_if_hopeless(self, results: Results) -> None:
+        """Stop where the settings fail on every file. The scan names the faults of single files."""
+        dataset, faults = self.run.config.dataset(self.plan.dataset), []
+        for file, partial in results:
+            limit = dataset.reject_limit
+            wrong_setting = partial.wrong_setting and dataset.on_damaged != "skip"
+            if wrong_setting or (partial.fault and not partial.damaged):
+                faults.append(f"{file.path}: {partial.fault}")
+            elif limit is not None and partial.rejected > max(limit, 10, partial.read / 2):
+                faults.append(
+                    f"{describe_reject(file.path, partial.rejects[0])}. Most rows of the sample "
+                    "are rejects: check the dataset's settings, or set max_rejects."
+                )
+        if len(faults) == len(results):
+            lines = [f"{self.name}: {fault}" for fault in faults]
+            if (others := len(self.plan.files) - len(results)) > 0:
+                stopped = f"The trial stopped the job before the other {counted(others, 'file')}."
+                lines = [
+                    lines[0],
+                    f"{self.name}: all {len(results)} files that were tried fail. {stopped}",
+                ]
+            raise TallyError("\n".join(lines))
+
+    def _require_agreement(self, alone: Partial, together: Partial) -> None:
+        from tallyflow.kinds.parts import same_rows
+
+        if alone.matched != together.matched or not same_rows(
+            (self.serial, alone), (self.parallel, together)
+        ):
+            raise TallyError(
+                f"the serial and the parallel reading of {self.sample[0].path} disagree. "
+                "Check that each derive gives one fixed value for a row."
+            )
+
+    def _show(self, good: list[Partial]) -> None:
+        outcome, examples = self.kind.preview(good, self.parallel, self.run.root)
+        lines = counted(sum(each.read for each in good), "line")
+        self.run.console.say(
+            f"{self.name}: trial on {lines} of {counted(len(good), 'file')}. {outcome}"
+        )
+        for line in examples:
+            self.run.console.show(f"    {shorten(line, 100)}")  # the input may be private
+
+    def _forecast(self, good: list[Partial], seconds: float, bytes_read: float) -> None:
+        run, plan = self.run, self.plan
+        forecast = {
+            "seconds_per_byte": seconds / bytes_read,
+            "partial_bytes_per_byte": sum(p.size for each in good for p in each.parts) / bytes_read,
+            "rows_per_byte": sum(each.matched for each in good) / bytes_read,
+            "peak_mb": own_peak_mb(),
+        }
+        write_json(sizing.forecast_path(run, self.spec.key), forecast)
+        sizes = [plan.files[number].size for number in plan.unread[self.name]]
+        unread, budget = sum(sizes), run.config.scratch.budget_mb * 10**6
+        staged = min(unread / len(plan.shards), budget) * is_staged(run, plan.dataset)
+        memory = sizing.scan_memory_mb([forecast], max(sizes, default=0), run.threads)
+        kept = unread * forecast["partial_bytes_per_byte"]
+        run.console.say(
+            f"{self.name}: forecast for {counted(len(sizes), 'unread file')} ({size(unread)}): "
+            f"about {duration(unread * forecast['seconds_per_byte'] / run.threads)} on "
+            f"{counted(run.threads, 'core')}, {memory:,.0f} MB of memory, "
+            f"{size(staged) if staged else 'no'} scratch"
+            + (f", {size(kept)} of partials." if kept else ".")
+        )

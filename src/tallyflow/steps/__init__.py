@@ -1,1 +1,0 @@
-"""One module for each rule; `runner` is what the rules call."""

@@ -1,0 +1,66 @@
+"""How tallyflow writes its own files, and the digests that it keeps in them."""
+
+import hashlib
+import json
+import os
+import secrets
+import stat
+from pathlib import Path
+from typing import Any
+
+from isal.isal_zlib import crc32
+
+
+def digest(*values: object) -> str:
+    text = json.dumps(values, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
+
+
+def content_digest(path: str | Path, algorithm: str = "sha256") -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def file_crc(path: Path) -> int:
+    """Tells a file of our own that was edited or spoilt, at the speed of the disk."""
+    crc = 0
+    with path.open("rb", buffering=0) as file:
+        while chunk := file.read(1 << 20):
+            crc = crc32(chunk, crc)
+    return crc
+
+
+def make_private(folder: Path) -> None:
+    """Partials and error messages hold rows of the input. A group that may write here may look."""
+    folder.mkdir(parents=True, exist_ok=True)
+    status = folder.stat()
+    if status.st_uid == os.getuid():
+        folder.chmod(status.st_mode & (0o7770 if status.st_mode & stat.S_IWGRP else 0o7700))
+
+
+def write_whole(path: Path, *content: str | bytes | memoryview) -> None:
+    """Write by rename, so that a reader sees all of `content` or none of it."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.writelines(each.encode() if isinstance(each, str) else each for each in content)
+        draft.replace(path)
+    except OSError as error:
+        if draft.exists():
+            draft.unlink()
+        error.filename = str(path)
+        raise
+
+
+def write_json(path: Path, value: object, indent: int | None = None) -> None:
+    write_whole(path, json.dumps(value, indent=indent, default=str), "\n")
+
+
+def read_json(path: Path) -> Any:
+    """The stored value, or None where it is absent or spoilt: all state can be made again."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None

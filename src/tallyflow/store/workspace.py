@@ -1,0 +1,79 @@
+"""The folder that a run works in, and where each thing lies in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tallyflow.store.files import make_private
+from tallyflow.store.partials import PartialStore
+from tallyflow.store.results import MARKER, ResultFolder
+
+REPORT_MARK = '<meta name="generator" content="tallyflow">'
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path  # absolute; the paths of a config start here
+    results_folder: str = "results"
+    logs_folder: str = "logs/tallyflow"
+
+    @property
+    def state(self) -> Path:
+        return self.root / ".tallyflow"
+
+    @property
+    def live(self) -> Path:
+        """What lasts for one run only."""
+        return self.state / "run"
+
+    @property
+    def markers(self) -> Path:
+        """The files by which Snakemake knows what has run."""
+        return self.state / "workflow"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / self.logs_folder
+
+    @property
+    def results(self) -> Path:
+        return self.root / self.results_folder
+
+    @property
+    def report(self) -> Path:
+        return self.results / "report.html"
+
+    def prepare(self) -> None:
+        make_private(self.state)
+
+    def job_state(self, job: str) -> Path:
+        return self.state / "jobs" / job
+
+    def result(self, job: str) -> ResultFolder:
+        return ResultFolder(self.results / job, self.job_state(job), self.shown(self.results / job))
+
+    def partials(self, spec_key: str) -> PartialStore:
+        return PartialStore(self.state / "partials" / spec_key)
+
+    def log(self, *names: str) -> Path:
+        """A file among the logs, in a folder that is ready and private."""
+        make_private(self.logs)
+        path = self.logs.joinpath(*names)
+        path.parent.mkdir(exist_ok=True)
+        return path
+
+    def shown(self, path: Path) -> str:
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+    def report_is_ours(self) -> bool:
+        if not self.report.exists():
+            return True
+        with self.report.open(errors="replace") as page:
+            return REPORT_MARK in page.read(1000)
+
+    def owns(self, folder: Path) -> bool:
+        """Whether all in `folder` is tallyflow's own, and therefore never data."""
+        real, results = folder.resolve(), self.results.resolve()
+        if real.is_relative_to(results) and real != results:
+            return (results / real.relative_to(results).parts[0] / MARKER).exists()
+        own = (self.state, self.logs, self.root / ".snakemake")
+        return any(real.is_relative_to(each.resolve()) for each in own)

@@ -1,0 +1,160 @@
+"""The config as the rules see it: what each waits for, and what each asks for."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from tallyflow.config.load import validate
+from tallyflow.console import Console
+from tallyflow.engines import machine
+from tallyflow.errors import TallyError, faults_explained
+from tallyflow.sources.listing import would_match
+from tallyflow.stages import report
+from tallyflow.stages.plan import is_staged
+from tallyflow.stages.run import Run
+from tallyflow.store.files import read_json
+from tallyflow.workflow import runner
+from tallyflow.workflow.hooks import Hooks
+from tallyflow.workflow.invocation import Invocation
+from tallyflow.workflow.markers import Markers, Wanted
+from tallyflow.workflow.requests import Requests
+from tallyflow.workflow.runner import Setting, Step
+from tallyflow.workflow.wants import ask_for_all
+
+Paths = list[str]
+OWNER = "TALLYFLOW_OWNER"
+THREADS_PER_PROCESS = 8  # beyond this, Python's global lock starts to hold threads up
+
+
+class Flow:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self.call = call = Invocation(workflow)
+        try:
+            with faults_explained():
+                self.setting, self.run = self._read(config)
+                self.order = self.run.upstream
+                self.markers, found = Markers(self.run, call.imported), {}
+                if call.in_main_process:
+                    report.require_free_report(self.run)
+                    found = ask_for_all(self.run, self.markers, machine.cores(call.cores))
+        except TallyError as error:
+            runner.explained(Console(runner.terminal()), [str(error)])
+            sys.exit(1)
+        self.hooks = Hooks(self.run, self.setting)
+        self.threads = self.run.threads
+        self.requests = Requests(self.run, call, self.markers, found)
+        self.results, self.logs = self.run.config.results, self.run.config.logs
+        self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
+        self.of_job = self.markers.of_job
+
+    def _read(self, config: Mapping[str, Any]) -> tuple[Setting, Run]:
+        call = self.call
+        if call.in_main_process:
+            os.environ[OWNER] = str(os.getpid())
+        # A cluster job keeps to the config as its run began, however the file is edited since.
+        inherited = not (call.in_main_process or call.imported) and read_json(runner.SETTING_FILE)
+        if inherited:
+            setting = Setting(**inherited)
+        else:
+            settings, sources = call.settings(config)
+            owner = int(os.environ.get(OWNER, 0))
+            setting = Setting(settings, sources, call.on_cluster, call.imported, owner)
+        valid = validate(setting.settings, setting.sources)
+        cores = machine.cores(call.cores)
+        threads = cores // -(-cores // THREADS_PER_PROCESS)
+        if call.on_cluster:
+            threads = min(valid.cluster.cores_per_job, valid.cluster.max_cores)
+        run = Run(Path.cwd(), valid, setting.sources, threads=threads, on_cluster=call.on_cluster)
+        return setting, run
+
+    # How a rule does its work.
+
+    def here(self, step: Callable[[Step], None], *rule: Any) -> None:
+        """Run a light step in Snakemake's own process."""
+        runner.run_here(step, self.setting, self.run.config, runner.order_of(step.__name__, *rule))
+
+    def script(self, name: str, *rule: Any) -> None:
+        """Run scripts/<name>.py in a process of its own."""
+        runner.run_script(self.setting, runner.order_of(name, *rule))
+
+    # What the wildcards match.
+
+    def datasets(self) -> str:
+        return _one_of(filter(None, map(self.run.config.dataset_of, self.order)))
+
+    def jobs(self) -> str:
+        return _one_of(self.order)
+
+    def jobs_drawn(self) -> str:
+        return _one_of(name for name in self.order if self.run.config.jobs[name].drawn())
+
+    def jobs_checked(self) -> str:
+        return _one_of(filter(self.run.config.is_checked, self.order))
+
+    def extra_results(self) -> str:
+        return _one_of({file for job in self.order for file in self.run.kind(job).extra_results()})
+
+    # What each rule waits for.
+
+    def awaited(self, wildcards: Any) -> Paths:
+        name, config = wildcards.dataset, self.run.config
+        if name not in config.datasets:
+            return [self.of_job("published.json", name)]
+        dataset, ours = config.datasets[name], (f"{self.results}/", f"{self.markers.top}/")
+        hosts = (path for path in self.call.paths_made_by_host() if not path.startswith(ours))
+        made = [path for path in hosts if would_match(dataset, self.run.root, path)]
+        return sorted({*dataset.after, *made, *[self.of_config("demo_data.json")] * config.demo})
+
+    def copies(self, wildcards: Any) -> Paths:
+        staged = is_staged(self.run, wildcards.dataset)
+        return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)] * staged
+
+    def for_verify(self, wildcards: Any) -> dict[str, Paths]:
+        job, dataset = wildcards.job, self.run.config.dataset_of(wildcards.job)
+        shards = range(self.markers.wanted_plan(dataset).read()["shards"]) if dataset else ()
+        return {
+            "wanted": [str(self.markers.wanted("table", job).path)],
+            "scans": [self.of_dataset(f"scan.{shard}.json", dataset or "") for shard in shards],
+            "tables": [self.of_job("published.json", each) for each in self.order[job]],
+        }
+
+    def for_aggregate(self, wildcards: Any) -> dict[str, Paths]:
+        rule = self.requests.merge_rule(wildcards.job)
+        if rule == "aggregate":
+            return self.for_verify(wildcards)
+        return {"merged": [self.of_job(f"{rule}.json", wildcards.job)]}
+
+    def for_verdict(self, wildcards: Any) -> Paths:
+        checks = [f"{self.results}/{wildcards.job}/check.csv"]
+        upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]
+        return checks * self.run.config.is_checked(wildcards.job) + upstream
+
+    def samples(self, _: Any) -> Paths:
+        datasets = set(map(self.run.config.dataset_of, self.order))
+        listed = [name for name in self.run.config.datasets if name in datasets]
+        return [self.of_dataset("sample.json", name) for name in listed]
+
+    def for_report(self, _: Any) -> Paths:
+        config, paths = self.run.config, [self.of_config("report.wanted")]
+        for name, job in config.jobs.items():
+            paths.append(self.of_job("published.json", name))
+            paths += [f"{self.results}/{name}/plot.png"] * bool(job.drawn())
+            paths += [f"{self.results}/{name}/check.csv"] * config.is_checked(name)
+        return paths
+
+    def tables(self) -> Paths:
+        return [f"{self.results}/{job}/table.csv" for job in self.order]
+
+    def verdicts(self) -> Paths:
+        return [self.of_job("verdict.json", job) for job in self.order]
+
+
+def _is_newer(path: str, wanted: Wanted) -> bool:
+    return os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns
+
+
+def _one_of(names: Iterable[str]) -> str:
+    return "|".join(map(re.escape, sorted(set(names)))) or "(?!)"

@@ -1,0 +1,119 @@
+"""The start and the end of a run: the lock, signals, progress and the closing words.
+
+Snakemake calls these only when it is about to run jobs, and never for a `module`.
+"""
+
+import gc
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+
+import psutil
+
+from tallyflow.about import WORKFLOW
+from tallyflow.console import Console
+from tallyflow.engines import scratch
+from tallyflow.errors import TallyError, faults_explained
+from tallyflow.outputs.progress import ProgressDisplay
+from tallyflow.stages import report
+from tallyflow.stages.run import Run
+from tallyflow.store.files import make_private, read_json, write_json
+from tallyflow.store.lock import locked
+from tallyflow.workflow import runner
+
+INTERRUPTED = 130
+PATIENCE = 2.0  # seconds that a local step gets to finish after a signal
+
+
+class Hooks:
+    def __init__(self, run: Run, setting: runner.Setting) -> None:
+        self.run, self.setting = run, setting
+        self.console = Console(runner.terminal())
+        self.held = ExitStack()
+        self.started = time.time()
+        self.stopped = False
+
+    def start(self) -> None:
+        workspace = self.run.workspace
+        try:
+            with faults_explained():
+                self.held.enter_context(locked(workspace))
+                make_private(workspace.logs)
+                write_json(runner.SETTING_FILE, asdict(self.setting))
+        except TallyError as error:
+            runner.explained(self.console, [str(error)])
+            sys.exit(1)
+        self.held.enter_context(ProgressDisplay(workspace, runner.terminal()))
+        if runner.UNDER_CLI in os.environ:
+            os.environ[runner.UNDER_CLI] = runner.STARTED
+        if not self.run.on_cluster:
+            os.environ.setdefault("POLARS_MAX_THREADS", str(self.run.threads))
+        gc.freeze()  # spares each collection all that Snakemake has loaded
+        if threading.current_thread() is threading.main_thread():
+            # Snakemake itself would let the running jobs finish after SIGTERM.
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if (earlier := signal.getsignal(number)) != signal.SIG_IGN:  # as under nohup
+                    signal.signal(number, self._stop)
+                    self.held.callback(signal.signal, number, earlier)
+
+    def _stop(self, *_: object) -> None:
+        if self.stopped:  # a second signal would cut the cancelling of cluster jobs short
+            return
+        self.stopped = True
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if any(word.startswith(str(WORKFLOW / "scripts")) for word in child.cmdline()):
+                    child.terminate()
+        if not self.run.on_cluster:
+            timer = threading.Timer(PATIENCE, self._abandon)
+            timer.daemon = True
+            timer.start()
+        raise KeyboardInterrupt
+
+    def _abandon(self) -> None:
+        """A thread cannot be stopped, and results and scratch are safe even from `kill -9`."""
+        self._say_stopped()
+        os._exit(INTERRUPTED)
+
+    def _say_stopped(self) -> None:
+        with suppress(OSError):  # the terminal may be gone
+            self.console.show("Stopped. Finished files are kept: run the same command to go on.")
+
+    def end(self, succeeded: bool) -> None:
+        run, live = self.run, self.run.workspace.live
+        for timer in threading.enumerate():
+            # The scheduler leaves one behind for each job, and Python would wait a second for it.
+            if isinstance(timer, threading.Timer):
+                timer.cancel()
+        for staged in live.glob("staged/*"):
+            scratch.release_if_here(read_json(staged))
+        failures = sorted({path.read_text("utf-8") for path in live.glob("failures/[!.]*")})
+        with self.held:
+            if self.stopped:
+                self._say_stopped()
+                sys.exit(INTERRUPTED)
+            fresh = (
+                run.workspace.report.exists()
+                and run.workspace.report.stat().st_mtime > self.started
+            )
+            if not succeeded and not fresh:
+                self._report_failures(failures)
+        if fresh or not succeeded:
+            for line in report.closing_lines(run, self.started):
+                self.console.show(line)
+        runner.explained(self.console, _each_once(failures))
+
+    def _report_failures(self, failures: list[str]) -> None:
+        with suppress(OSError, TallyError):
+            report.report(self.run, _each_once(failures))
+            # The page is now newer than its inputs, and must not pass for current.
+            (self.run.workspace.markers / "report.wanted").unlink(missing_ok=True)
+
+
+def _each_once(failures: list[str]) -> list[str]:
+    """The trial's verdict repeats its jobs' faults, and jobs on one dataset repeat its damage."""
+    return [each for each in failures if not any(each in other != each for other in failures)]

@@ -1,0 +1,55 @@
+"""How Snakemake was started. All that is read from its `workflow` object is read here."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tallyflow.about import WORKFLOW
+from tallyflow.config.load import overlay, read_config
+
+
+class Invocation:
+    def __init__(self, workflow: Any) -> None:
+        self._workflow = workflow
+        self.imported: bool = Path(workflow.basedir).resolve() != WORKFLOW  # as a `module`
+        # A cluster job parses the Snakefile again, as does a `run` rule without threads.
+        self.in_main_process: bool = workflow.is_main_process
+        self.on_cluster: bool = workflow.remote_exec or (
+            self.in_main_process and workflow.resource_settings.nodes is not None
+        )
+        self.cores: int = workflow.resource_settings.cores or 1
+        # A shared file system leaves this folder empty, and `kill -9` would leave it in /tmp.
+        with suppress(OSError):
+            workflow.snakemake_tmp_dir.rmdir()
+
+    def settings(self, config: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The config and its files, read again as text: Snakemake's loader turns `no` into false."""
+        if self.imported:
+            return dict(config), []
+        overrides = self._workflow.config_settings.config
+        files = [str(path) for path in self._workflow.configfiles]
+        if not files and not {"datasets", "jobs"} <= set(overrides):
+            files = [str(WORKFLOW / "config" / "config.yaml")]
+        return overlay(read_config(*files), overrides), files
+
+    def limit(self, resource: str, amount: int) -> None:
+        self._workflow.register_resource(resource, amount)
+
+    def default_resource(self, name: str) -> str:
+        """The profile's own value, which a rule's would replace."""
+        defaults = self._workflow.resource_settings.default_resources
+        if not defaults or name not in defaults:
+            return ""
+        job = {"input": [], "attempt": 1, "threads": 1, "rulename": ""}
+        return str(defaults[name].evaluate(None, async_run=self._workflow.async_run, **job).value)
+
+    def paths_made_by_host(self) -> Iterator[str]:
+        """The paths that an importing workflow names in full, and has a rule for."""
+        rules = list(self._workflow.rules) if self.imported else []
+        named = {
+            path for rule in rules for path in (*rule.input, *rule.output) if not callable(path)
+        }
+        for path in named:
+            if "{" not in path and any(rule.is_producer(path) for rule in rules):
+                yield str(path)

@@ -1,0 +1,89 @@
+"""The small files by which Snakemake knows what has run, and what is wanted."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tallyflow.errors import TallyError
+from tallyflow.stages import digests
+from tallyflow.stages.plan import Plan
+from tallyflow.stages.run import Run
+from tallyflow.store.files import digest, read_json, write_json
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A rule's input that holds the digest of what its product should be made from.
+
+    Snakemake's own triggers miss an input replaced by an older one, a removed one, and changed
+    code. This file turns each into a newer input.
+    """
+
+    path: Path
+
+    def read(self) -> dict[str, Any]:
+        return read_json(self.path) or {}
+
+    def ask(self, wanted: str, anyway: bool = False) -> bool:
+        """Rewrite the file if it asks for something else. Gives whether it did."""
+        if not anyway and self.read().get("digest") == wanted:
+            return False
+        # Snakemake ignores a newer input whose content it has seen.
+        write_json(self.path, {"digest": wanted, "nonce": secrets.token_hex(4)})
+        return True
+
+    def amend(self, **facts: object) -> None:
+        """Change the content without making the file newer."""
+        if (known := self.read()) and known | facts != known:
+            before = self.path.stat()
+            write_json(self.path, known | facts)
+            os.utime(self.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def ask_again_next_time(self) -> None:
+        self.amend(digest="")
+
+
+class Markers:
+    """Paths as the rules name them. A name may be a wildcard."""
+
+    def __init__(self, run: Run, imported: bool) -> None:
+        self.run = run
+        self.top = run.workspace.shown(run.workspace.markers)
+        # Two modules of one workflow may give their datasets the same names.
+        self.own = f"{self.top}/{digest(sorted(run.config.jobs))[:8]}" if imported else self.top
+
+    def of_config(self, name: str) -> str:
+        return f"{self.own}/{name}"
+
+    def of_dataset(self, name: str, dataset: str = "{dataset}") -> str:
+        return f"{self.own}/datasets/{dataset}/{name}"
+
+    def of_job(self, name: str, job: str = "{job}") -> str:
+        return f"{self.top}/jobs/{job}/{name}"
+
+    def wanted_plan(self, dataset: str) -> Wanted:
+        return Wanted(Path(self.of_dataset("plan.wanted", dataset)))
+
+    def wanted(self, product: str, job: str) -> Wanted:
+        return Wanted(Path(self.of_job(f"{product}.wanted", job)))
+
+    def plan(self, dataset: str) -> Plan | None:
+        return Plan.load(Path(self.of_dataset("plan.json", dataset)))
+
+    def plan_digest(self, plan: Plan) -> str:
+        # Another job's output changes only by a rule that the plan waits for anyway.
+        listed = plan.dataset in self.run.config.datasets
+        return digest(listed and plan.listing, plan.specs, plan.faults)
+
+    def job_digest(self, product: str, job: str) -> str:
+        digest_of = {
+            "table": digests.settings_digest,
+            "plot": digests.plot_settings,
+            "check": digests.check_settings,
+        }
+        try:
+            return digest_of[product](self.run, job)
+        except (TallyError, OSError) as error:  # its rule will say why, unless another mends it
+            return digest(str(error))

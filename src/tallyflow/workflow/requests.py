@@ -1,0 +1,93 @@
+"""The cores, memory, time and scratch that the heavy rules ask for."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from tallyflow.engines import machine, slurm
+from tallyflow.stages import sizing
+from tallyflow.stages.plan import Plan
+from tallyflow.stages.run import Run
+from tallyflow.workflow.invocation import Invocation
+from tallyflow.workflow.markers import Markers
+
+HELD_CORES = "tallyflow_cores"
+
+
+class Requests:
+    def __init__(
+        self, run: Run, call: Invocation, markers: Markers, found: dict[str, Plan | None]
+    ) -> None:
+        self.run, self.call, self.markers, self.found = run, call, markers, found
+        self.most_cores = (
+            run.config.cluster.max_cores if run.on_cluster else machine.cores(call.cores)
+        )
+        self.capped = run.on_cluster or self.most_cores < call.cores
+        if self.capped and call.in_main_process:
+            call.limit(HELD_CORES, self.most_cores)
+
+    def merge_rule(self, job: str) -> str:
+        rule = self.run.kind(job).merge_rule
+        return "aggregate_large" if rule == "aggregate" and self._is_large(job) else rule
+
+    def _is_large(self, job: str) -> bool:
+        """Whether its merge is too heavy for a login node."""
+        if not self.run.on_cluster:
+            return False
+        if dataset := self.run.config.dataset_of(job):
+            return sizing.has_large_merge(self.run, job, self.found.get(dataset))
+        upstream = self.run.upstream[job]
+        return sizing.are_large_tables(self.run, upstream) or any(map(self._is_large, upstream))
+
+    def nodes(self, rule: str) -> int:
+        return self.run.config.spark.nodes if self.run.on_cluster and rule == "collide" else 1
+
+    def threads(self, rule: str) -> int:
+        return max(1, min(self.run.threads, self.most_cores // self.nodes(rule)))
+
+    def local_memory(self, _: Any, threads: int) -> int:
+        """A local step's part of the machine, which the steps that run side by side share."""
+        share = machine.memory_share_mb(self.run.config.memory_mb, self.run.on_cluster)
+        return share if self.run.on_cluster else share * threads // self.most_cores
+
+    def resources(self, rule: str) -> dict[str, Any]:
+        def asked(field: str) -> Callable[[Any, int], Any]:
+            return lambda wildcards, attempt: getattr(self._demand(rule, wildcards, attempt), field)
+
+        def slurm_extra(wildcards: Any) -> str:
+            disk_mb = asked("disk_mb")(wildcards, 1)
+            # SLURM refuses --tmp for good on nodes that do not declare their disk.
+            fits = 0 < disk_mb <= slurm.declared_scratch_mb()
+            own = self.call.default_resource("slurm_extra")
+            return f"{own} {f'--tmp={disk_mb}' if fits else ''}".strip()
+
+        nodes = self.nodes(rule)
+        resources: dict[str, Any] = {"mem_mb": self.local_memory}
+        if self.run.on_cluster:
+            resources = {field: asked(field) for field in sizing.Demand._fields}
+            resources["slurm_extra"] = slurm_extra
+        if self.capped:
+            resources[HELD_CORES] = lambda _, threads: min(self.most_cores, threads * nodes)
+        return resources | ({"nodes": nodes, "tasks": nodes} if nodes > 1 else {})
+
+    def _demand(self, rule: str, wildcards: Any, attempt: int) -> sizing.Demand:
+        """Snakemake asks again just before it submits a job, when the plan and forecast exist."""
+        if rule in ("stage", "scan"):
+            plan = self._plan(wildcards.dataset)
+            need = sizing.shard_need(self.run, plan, int(wildcards.shard), rule)
+        else:
+            dataset = self.run.config.dataset_of(wildcards.job)
+            need = sizing.merge_need(
+                self.run, wildcards.job, self._plan(dataset) if dataset else None
+            )
+        return sizing.demand(need, attempt)
+
+    def _plan(self, dataset: str) -> Plan | None:
+        path = Path(self.markers.of_dataset("plan.json", dataset))
+        return _load(path, path.stat().st_mtime_ns) if path.exists() else None
+
+
+@lru_cache(maxsize=8)
+def _load(path: Path, version: int) -> Plan | None:
+    return Plan.load(path)

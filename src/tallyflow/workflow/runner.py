@@ -1,0 +1,243 @@
+"""Runs one step for a rule: records what it used, and delivers its messages and faults."""
+
+import json
+import os
+import secrets
+import signal
+import subprocess
+import sys
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, TextIO
+
+from tallyflow.about import WORKFLOW
+from tallyflow.config.load import validate
+from tallyflow.config.root import Config
+from tallyflow.console import Console
+from tallyflow.engines import machine
+from tallyflow.engines.meter import Meter
+from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
+from tallyflow.stages.run import Run
+from tallyflow.store.files import digest, make_private, read_json, write_json, write_whole
+from tallyflow.store.lock import locked
+from tallyflow.wording import printable
+from tallyflow.workflow.markers import Markers
+
+# Set by `tallyflow run`, which sends Snakemake's standard error to a log and shows its output.
+UNDER_CLI = "TALLYFLOW_CLI"
+STARTED, EXPLAINED = "started", "explained"
+SETTING_FILE = Path(".tallyflow/run/setting.json")
+LIGHT_MB = 1000
+
+
+@dataclass
+class Setting:
+    """What all steps of a run share."""
+
+    settings: dict[str, Any]
+    sources: list[str]
+    on_cluster: bool
+    imported: bool
+    owner: int
+
+
+@dataclass
+class Order:
+    """What a rule asks of one step."""
+
+    rule: str
+    wildcards: dict[str, str]
+    inputs: dict[str, list[str]]
+    outputs: list[str]
+    log: str
+    threads: int
+    mem_mb: int | None
+    minutes: int | None
+
+
+@dataclass
+class Step:
+    run: Run
+    order: Order
+    markers: Markers
+    imported: bool
+    remote: bool
+    facts: dict[str, Any] = field(default_factory=dict)  # go into its marker, for later steps
+    receipt: str = ""
+
+    @property
+    def job(self) -> str:
+        return self.order.wildcards["job"]
+
+    @property
+    def dataset(self) -> str:
+        return self.order.wildcards["dataset"]
+
+    @property
+    def shard(self) -> int:
+        return int(self.order.wildcards["shard"])
+
+    def receive(self, name: str) -> list[dict[str, Any]]:
+        """The markers of the input `name`. Takes over what cluster jobs said, and their faults."""
+        markers = []
+        for path in map(Path, self.order.inputs.get(name, ())):
+            markers.append(marker := read_json(path) or {})
+            said = path.with_suffix(".said")
+            if marker.get("messages") and read_json(said) != marker["nonce"]:
+                write_json(said, marker["nonce"])
+                for line in marker["messages"]:
+                    self.run.console.say(line)
+            if marker.get("fault"):
+                raise TallyError(marker["fault"])
+        return markers
+
+    def is_forced(self, *given: object) -> bool:
+        """A rule that has succeeded on the very same input runs again only if it is forced."""
+        self.receipt = digest(given)
+        repeated: bool = read_json(self.receipt_path) == self.receipt
+        self.receipt_path.unlink(missing_ok=True)
+        return repeated
+
+    @property
+    def receipt_path(self) -> Path:
+        return Path(self.order.outputs[0]).with_suffix(".receipt")
+
+
+def terminal() -> TextIO:
+    return sys.stdout if UNDER_CLI in os.environ else sys.stderr
+
+
+def explained(console: Console, failures: list[str]) -> None:
+    for failure in failures:
+        console.complain(failure)
+    if failures and UNDER_CLI in os.environ:
+        os.environ[UNDER_CLI] = EXPLAINED
+
+
+def order_of(
+    rule: str, wildcards: Any, inputs: Any, outputs: Any, log: Any, threads: int, resources: Any
+) -> Order:
+    def number(name: str) -> int | None:
+        return value if isinstance(value := resources.get(name), int) else None
+
+    named = {
+        name: [str(paths)] if isinstance(paths, str) else list(map(str, paths))
+        for name, paths in inputs.items()
+    }
+    made = list(map(str, outputs))
+    return Order(
+        rule,
+        dict(wildcards),
+        named,
+        made,
+        str(log[0]),
+        threads,
+        number("mem_mb"),
+        number("runtime"),
+    )
+
+
+def run_here(step: Callable[[Step], None], setting: Setting, config: Config, order: Order) -> None:
+    _require(_execute(step, setting, config, order, own_process=False), order)
+
+
+def run_script(setting: Setting, order: Order) -> None:
+    # Polars and Arrow size their pools when they load, and neither reads SLURM's variables.
+    limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(order.threads))
+    done = subprocess.run(
+        [sys.executable, "-P", WORKFLOW / "scripts" / f"{order.rule}.py"],
+        input=json.dumps([asdict(setting), asdict(order)], default=str).encode(),
+        env=os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"},
+        check=False,
+    )
+    _require(done.returncode == 0, order)
+
+
+def _require(succeeded: bool, order: Order) -> None:
+    from snakemake.exceptions import WorkflowError
+
+    if not succeeded:  # the fault itself may show private rows, and others can read Snakemake's log
+        raise WorkflowError(f"{order.rule} failed; see {order.log}.")
+
+
+def main(step: Callable[[Step], None]) -> None:
+    """The entry point of a script. Its order comes on standard input."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    machine.end_with_parent()
+    given, ordered = json.load(sys.stdin)
+    setting = Setting(**given)
+    config = validate(setting.settings)
+    succeeded = _execute(step, setting, config, Order(**ordered), own_process=True)
+    os._exit(not succeeded)  # all is written, and unloading the libraries takes a while
+
+
+def _execute(
+    work: Callable[[Step], None], setting: Setting, config: Config, order: Order, own_process: bool
+) -> bool:
+    remote = setting.on_cluster and own_process
+    console = Console(None if remote else terminal())
+    run = Run(Path.cwd(), config, setting.sources, console, order.threads, order.mem_mb or LIGHT_MB)
+    run.on_cluster, run.owner, run.log = (
+        setting.on_cluster,
+        setting.owner,
+        Path(order.log).resolve(),
+    )
+    step = Step(run, order, Markers(run, setting.imported), setting.imported, remote)
+    name = order.wildcards.get("job") or order.wildcards.get("dataset")
+    meter, fault, lasting = Meter(with_children=own_process), "", True
+    try:
+        with faults_explained(_memory_cure(step)), ExitStack() as stack:
+            make_private(run.workspace.logs)
+            if setting.imported and not remote:
+                stack.enter_context(locked(run.workspace, shared=True))
+            work(step)
+    except TallyError as error:
+        fault, lasting = addressed(error, name, config.names()), not isinstance(error, MachineError)
+    except Exception as error:
+        with suppress(OSError), run.log.open("a") as log:
+            traceback.print_exception(error, file=log)
+        fault = f"unexpected {type(error).__name__}: {error}. This is a bug; see {order.log}."
+        lasting = False
+    asked = (order.mem_mb, order.minutes) if own_process else ()
+    step.facts["usage"] = meter.usage(order.rule, name or "all", order.threads, *asked)
+    try:
+        with faults_explained():
+            return _record(step, printable(fault), lasting)
+    except TallyError as error:
+        console.complain(fault or str(error))
+        return False
+
+
+def _memory_cure(step: Step) -> str:
+    if step.remote:
+        return f"Ask for more, with --set-resources {step.order.rule}:mem_mb=N."
+    return f"It had {step.run.mem_mb:,} MB: set memory_mb to more."
+
+
+def _record(step: Step, fault: str, lasting: bool) -> bool:
+    order, run = step.order, step.run
+    # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
+    failed = bool(fault) and not (step.remote and lasting)
+    failure = run.workspace.live / "failures" / digest(order.rule, order.wildcards)
+    if fault and "job" in order.wildcards:
+        product = {"plot": "plot", "check": "check", "verdict": "check"}.get(order.rule, "table")
+        step.markers.wanted(product, step.job).ask_again_next_time()
+    if failed and step.imported:
+        run.console.complain(fault)
+    elif failed:
+        write_whole(failure, fault)  # the run ends with these, below Snakemake's own words
+    else:
+        failure.unlink(missing_ok=True)  # a retry withdraws its step's fault
+        marker = step.facts | {"nonce": secrets.token_hex(4)}
+        marker |= {"messages": run.console.transcript, "fault": fault} if step.remote else {}
+        for path in (Path(each) for each in order.outputs if each.endswith(".json")):
+            if not path.exists():
+                write_json(path, marker)
+        if step.receipt and not fault:
+            write_json(step.receipt_path, step.receipt)
+    with run.log.open("a", encoding="utf-8") as log:
+        log.writelines(f"{line}\n" for line in [*run.console.transcript, fault] if line)
+    return not failed

@@ -1,0 +1,192 @@
+"""What each rule does: it reads its inputs' markers, calls a stage, and notes what came of it."""
+
+from pathlib import Path
+from typing import Any
+
+from tallyflow.engines import scratch
+from tallyflow.errors import TallyError
+from tallyflow.kinds.ledger import Ledger
+from tallyflow.outputs.progress import ProgressNotes
+from tallyflow.stages import check as checking
+from tallyflow.stages import clean as cleaning
+from tallyflow.stages import demo, digests, merge
+from tallyflow.stages import plan as planning
+from tallyflow.stages import plot as plotting
+from tallyflow.stages import publish as publishing
+from tallyflow.stages import report as reporting
+from tallyflow.stages import scan as scanning
+from tallyflow.stages import stage as staging
+from tallyflow.stages import trial as trying
+from tallyflow.stages.plan import Plan
+from tallyflow.store.files import read_json, write_json
+from tallyflow.workflow.runner import Step
+
+
+def demo_data(step: Step) -> None:
+    demo.write_demo_data(step.run.workspace)
+
+
+def cache(step: Step) -> None:
+    if step.is_forced():
+        Path(step.markers.of_dataset("rescan", step.dataset)).touch()
+
+
+def plan(step: Step) -> None:
+    wanted = step.markers.wanted_plan(step.dataset)
+    rescan = Path(step.markers.of_dataset("rescan", step.dataset))
+    made = planning.plan(step.run, step.dataset, wanted.read()["shards"], rescan.exists())
+    made.save(Path(step.order.outputs[0]))
+    rescan.unlink(missing_ok=True)
+    wanted.amend(digest=step.markers.plan_digest(made))  # with the files that this run has made
+    for shard in range(len(made.shards)):
+        sizes = [file.size for file in made.unread_files(shard)]
+        ProgressNotes(step.run.workspace, f"{made.dataset}.{shard}", len(sizes), sum(sizes))
+
+
+def sample(step: Step) -> None:
+    made = _plan(step, step.dataset, tried=False)
+    step.facts["faults"] = trying.trial(step.run, made, step.is_forced(made.id))
+
+
+def trial(step: Step) -> None:
+    faults = [fault for marker in step.receive("samples") for fault in marker["faults"].values()]
+    if faults:
+        for dataset in step.run.config.datasets:
+            step.markers.wanted_plan(dataset).ask_again_next_time()
+        raise TallyError("\n".join(dict.fromkeys(faults)))
+
+
+def stage(step: Step) -> None:
+    folder = staging.stage(step.run, _plan(step, step.dataset), step.shard)
+    step.facts["folder"] = folder
+    if folder and not step.remote:  # for the end of a run whose scan never starts
+        write_json(step.run.workspace.live / "staged" / folder.name, folder)
+
+
+def scan(step: Step) -> None:
+    folders = [marker["folder"] for marker in step.receive("copies")]
+    staged = Path(folders[0]) if any(folders) else None
+    try:
+        made = _plan(step, step.dataset)
+        again = step.is_forced(made.id)
+        step.facts["read"] = scanning.scan(step.run, made, step.shard, staged, again)
+    finally:
+        scratch.release_if_here(staged)
+
+
+def verify(step: Step) -> None:
+    made = _plan_of_job(step)
+    if digest := _pending_digest(step, made):
+        merge.verify(step.run, step.job, made)
+    step.facts |= {"pending": bool(digest), "digest": merge.wanted_digest(step.run, step.job, made)}
+
+
+def merge_heavy(step: Step) -> None:
+    (verified,) = step.receive("verified")
+    if step.is_forced(verified["nonce"]) or verified["pending"]:
+        made = _plan_of_job(step)
+        step.facts["digest"] = verified["digest"]
+        ledger = merge.open_ledger(step.run, step.job, made)
+        step.facts["facts"] = merge.merge(step.run, step.job, ledger)
+
+
+def aggregate(step: Step) -> None:
+    run, name, made = step.run, step.job, _plan_of_job(step)
+    ledger: Ledger | None
+    if merged := step.receive("merged"):
+        if "facts" not in merged[0] or not run.merged(name).exists():
+            return
+        digest, facts = merged[0]["digest"], merged[0]["facts"]
+        ledger = merge.open_ledger(run, name, made)
+    else:
+        if not (digest := _pending_digest(step, made)):
+            return
+        ledger = merge.verify(run, name, made)
+        facts = merge.merge(run, name, ledger)
+    read = sum(marker.get("read", {}).get(name, 0) for marker in _fresh_markers(step))
+    merge.summarise(run, name, made, ledger, digest, facts, read)
+
+
+def publish(step: Step) -> None:
+    run, name, wanted = step.run, step.job, step.markers.wanted("table", step.job)
+    usages = [marker["usage"] for marker in _fresh_markers(step) if "usage" in marker]
+    publishing.publish(run, name, usages)
+    result = run.result(name)
+    if result.stamp("table") and not result.summary()["stale"]:
+        wanted.amend(digest=step.markers.job_digest("table", name))
+    else:
+        wanted.ask_again_next_time()
+
+
+def check(step: Step) -> None:
+    checking.check(step.run, step.job)
+    step.markers.wanted("check", step.job).amend(digest=step.markers.job_digest("check", step.job))
+
+
+def verdict(step: Step) -> None:
+    if step.imported and step.run.result(step.job).summary()["stale"]:
+        raise TallyError(
+            "its files changed during the run, so its table is out of date. Run again; and name "
+            "the files that another rule makes in the dataset's `after`."
+        )
+    checking.verdict(step.run, step.job)
+
+
+def plot(step: Step) -> None:
+    plotting.plot(step.run, step.job)
+
+
+def report(step: Step) -> None:
+    reporting.report(step.run, [])
+
+
+def cleanup(step: Step) -> None:
+    cleaning.cleanup(step.run)
+
+
+def clean(step: Step) -> None:
+    cleaning.clean(step.run)
+
+
+def purge(step: Step) -> None:
+    cleaning.purge(step.run)
+
+
+def _plan(step: Step, dataset: str, tried: bool = True) -> Plan:
+    made = step.markers.plan(dataset)
+    if not made:
+        raise TallyError(f"the plan of {dataset} was deleted during the run. Run again.")
+    if tried:
+        sampled = read_json(Path(step.markers.of_dataset("sample.json", dataset))) or {}
+        made.faults |= sampled.get("faults", {})
+    return made
+
+
+def _plan_of_job(step: Step) -> Plan | None:
+    dataset = step.run.config.dataset_of(step.job)
+    return _plan(step, dataset) if dataset else None
+
+
+def _pending_digest(step: Step, made: Plan | None) -> str:
+    """What the table is to be made from; nothing if it is current, and the rule is not forced."""
+    run, name = step.run, step.job
+    step.receive("scans")
+    digest = merge.wanted_digest(run, name, made)
+    asked = step.markers.wanted("table", name).read().get("nonce")
+    tables = [marker["nonce"] for marker in step.receive("tables")]
+    forced = step.is_forced(made and made.id, asked, tables)
+    return digest if forced or digests.why_pending(run, name, digest) else ""
+
+
+def _fresh_markers(step: Step) -> list[dict[str, Any]]:
+    """Of the steps that have worked for this job since it was last published."""
+    dataset, markers = step.run.config.dataset_of(step.job), step.markers
+    paths = list(Path(markers.of_job("", step.job)).glob("*.json"))
+    if dataset:
+        plan_path = Path(markers.of_dataset("plan.json", dataset))
+        planned = plan_path.stat().st_mtime
+        paths += [p for p in plan_path.parent.glob("s*.json") if p.stat().st_mtime >= planned]
+    since = step.run.result(step.job).published_at()
+    after_publishing = ("published.json", "verdict.json")
+    fresh = (p for p in paths if p.stat().st_mtime > since and p.name not in after_publishing)
+    return [read_json(path) for path in sorted(fresh, key=lambda path: path.stat().st_mtime)]

@@ -1,0 +1,63 @@
+"""Writes what is wanted of each product, which is all that parsing the workflow changes."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from tallyflow.errors import TallyError
+from tallyflow.stages.plan import Plan, shard_count, survey
+from tallyflow.stages.run import Run
+from tallyflow.store.files import digest
+from tallyflow.workflow.markers import Markers, Wanted
+
+
+def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Plan | None]:
+    """Gives what each dataset holds now; None for one that cannot be listed yet."""
+    config = run.config
+    run.workspace.prepare()
+    asked = {job for job in config.jobs if _ask_for_table(run, markers, job)}
+    for job in config.jobs:
+        for product in ("plot", "check"):
+            markers.wanted(product, job).ask(markers.job_digest(product, job))
+    Wanted(Path(markers.of_config("report.wanted"))).ask(digest(config.model_dump()))
+    found: dict[str, Plan | None] = dict.fromkeys(filter(None, map(config.dataset_of, config.jobs)))
+    for dataset in found:
+        with suppress(TallyError, OSError):  # its plan will say why, unless another rule mends it
+            found[dataset] = survey(run, dataset)
+        _ask_for_plan(run, markers, dataset, found[dataset], asked)
+        markers.wanted_plan(dataset).amend(
+            shards=_shards(run, markers, dataset, found[dataset], cores)
+        )
+    return found
+
+
+def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
+    result = run.result(job)
+    try:
+        result.require_free(run.result_files(job))
+        sound = result.is_intact()
+    except TallyError:
+        sound = False
+    if asked := markers.wanted("table", job).ask(markers.job_digest("table", job), not sound):
+        result.date_back()
+    return asked
+
+
+def _ask_for_plan(
+    run: Run, markers: Markers, dataset: str, found: Plan | None, asked: set[str]
+) -> None:
+    lacking = not found or any(found.unread.get(job) for job in asked)
+    if markers.wanted_plan(dataset).ask(markers.plan_digest(found) if found else "", lacking):
+        for job in run.config.jobs_on(dataset):
+            run.result(job).date_back()
+
+
+def _shards(run: Run, markers: Markers, dataset: str, found: Plan | None, cores: int) -> int:
+    """Those of the plan, if it stands; or else enough for the unread bytes in sight."""
+    made, wanted = markers.plan(dataset), markers.wanted_plan(dataset)
+    path = markers.of_dataset("plan.json", dataset)
+    if made and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:
+        return len(made.shards)
+    settings = run.config.datasets.get(dataset)
+    in_sight = found and settings and all(map(os.path.exists, settings.after))
+    return shard_count(run, dataset, found.unread_files() if found and in_sight else None, cores)
