@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from tallyflow.engines import machine
 from tallyflow.kinds.file_scan import FileScan
 
 SHARED_FROM = 4 << 20  # a smaller file is not worth a second thread
@@ -14,6 +15,7 @@ THREADS_PER_INFLATER = 4
 
 def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lambda: None) -> None:
     """Run `scans` on exactly `cores` threads. Dask's threaded scheduler opens no port."""
+    machine.stay_interruptible()
     total = sum(scan.file.size for scan in scans)
 
     def finish(scan: FileScan, *_: None) -> None:

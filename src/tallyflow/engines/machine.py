@@ -1,6 +1,7 @@
 """This machine's cores and memory, as far as they are ours."""
 
 import os
+import signal
 import threading
 import time
 from contextlib import suppress
@@ -27,6 +28,11 @@ def memory_share_mb(setting: int | None, login_node: bool = False) -> int:
         with suppress(OSError, ValueError):
             limits.append(int(Path(path).read_text()) >> 20)
     return int(min(limits)) // (8 if login_node else 2)
+
+
+def stay_interruptible() -> None:
+    """Loading Polars makes waits resume after Ctrl-C. This puts Python's own behaviour back."""
+    signal.siginterrupt(signal.SIGINT, True)
 
 
 def end_with_parent() -> None:

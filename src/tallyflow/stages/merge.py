@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from tallyflow.about import __version__
-from tallyflow.engines import scratch
+from tallyflow.engines import machine, scratch
 from tallyflow.errors import TallyError
 from tallyflow.kinds.ledger import Ledger
 from tallyflow.kinds.versions import library_versions
 from tallyflow.stages import digests
-from tallyflow.stages.plan import Plan, changed_during_run
+from tallyflow.stages.plan import Plan, changed_during_run, require_as_planned
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store.files import write_json
 
@@ -23,8 +23,8 @@ def wanted_digest(run: Run, name: str, plan: Plan | None) -> str:
     """What the job's table is to be made from. An sql job has no plan."""
     if plan and name in plan.faults:
         raise TallyError(plan.faults[name])
-    if plan and digests.spec_of(run, name).key != plan.specs[name]:
-        raise changed_during_run(name)
+    if plan:
+        require_as_planned(plan, name, digests.spec_of(run, name))
     return digests.table_digest(run, name, plan.listing if plan else "")
 
 
@@ -59,6 +59,7 @@ def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
     from tallyflow.kinds.merging import Merging
     from tallyflow.outputs.tables import TableWriter
 
+    machine.stay_interruptible()
     folder = run.merged(name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -99,7 +100,7 @@ def summarise(
     from tallyflow.outputs import account, lineage, warnings
 
     if digest != wanted_digest(run, name, plan):
-        raise changed_during_run(name)
+        raise changed_during_run(name, [])
     folder = run.merged(name)
     upstream = {each: run.result(each).summary() for each in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}

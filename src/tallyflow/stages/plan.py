@@ -16,6 +16,7 @@ from tallyflow.stages import digests
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store import cache
 from tallyflow.store.files import digest, read_json, write_whole
+from tallyflow.wording import listed
 
 MB = 1_000_000
 SMALLEST_LOCAL_SHARD = 8 * MB
@@ -27,6 +28,7 @@ class Plan:
     dataset: str
     files: list[InputFile]
     specs: dict[str, str] = field(default_factory=dict)  # the key of each job's partials
+    named_files: dict[str, dict[str, str]] = field(default_factory=dict)  # as in each job's spec
     environments: dict[str, str] = field(default_factory=dict)  # a node may have another
     faults: dict[str, str] = field(default_factory=dict)  # why a job cannot run
     unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
@@ -83,6 +85,7 @@ def survey(run: Run, dataset: str, careful: bool = False) -> Plan:
             found.faults[job] = str(error)
             continue
         found.specs[job], found.environments[job] = spec.key, spec.environment
+        found.named_files[job] = spec.files
         store = run.workspace.partials(spec.key)
         stored = store.names()
         found.unread[job] = [
@@ -130,15 +133,19 @@ def current_specs(run: Run, made: Plan) -> dict[str, Spec]:
         if job not in made.faults
     }
     for job, spec in specs.items():
-        if spec.key != made.specs[job]:
-            raise changed_during_run(job)
+        require_as_planned(made, job, spec)
     return specs
 
 
-def changed_during_run(job: str) -> TallyError:
-    return TallyError(
-        f"{job}: a file or variable that its settings name changed during the run. Run again."
-    )
+def require_as_planned(made: Plan, job: str, spec: Spec) -> None:
+    if spec.key != made.specs[job]:
+        edited = dict(spec.files.items() ^ made.named_files[job].items())
+        raise changed_during_run(job, sorted(edited))
+
+
+def changed_during_run(job: str, paths: list[str]) -> TallyError:
+    what = listed(paths) or "a file or variable that its settings name"
+    return TallyError(f"{job}: {what} changed during the run. Run again.")
 
 
 def is_staged(run: Run, dataset: str) -> bool:
