@@ -19,6 +19,7 @@ import yaml
 from xopen import zstd
 
 import tallyflow
+from tallyflow.config.load import read_config, validate
 from tallyflow.errors import TallyError
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -134,6 +135,9 @@ class Project:
             self.said = messages.getvalue()
             self.scanned = len(self._stored() - before)  # files read, once for each spec
         return self
+
+    def config(self):
+        return validate(read_config(self.path / "config.yaml"))
 
     def _stored(self):
         records = (path for path in self.partials() if path.suffix in ("", ".once"))

@@ -3,6 +3,7 @@ from project import ROOT
 
 from tallyflow.config.load import read_config, validate
 from tallyflow.config.reference import generated_files
+from tallyflow.stages.run import Run
 
 WIKI = {"format": "pagecounts"}
 MISTAKES = [
@@ -61,7 +62,7 @@ def test_a_job_name_cannot_leave_the_results_folder(project):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/**/*.yaml")), ids=lambda path: path.name)
 def test_shipped_configs_are_valid(path):
-    assert validate(read_config(path)).upstream()
+    assert Run(ROOT, validate(read_config(path))).upstream
 
 
 def test_schema_and_reference_are_current():

@@ -20,7 +20,7 @@ def write_hours(project, hours):
 
 
 def drawn(project, name):
-    job, table = project.plan.config.job(name), project.result("table.parquet", name)
+    job, table = project.config().jobs[name], project.result("table.parquet", name)
     drawing = read_drawing(job, job.drawn(), table, project.summary(name)["coverage"])
     ((places, values),) = drawing.lines.values()
     hollow = [n for n, at in enumerate(places) if at in drawing.partly_covered]

@@ -81,17 +81,17 @@ def test_a_file_that_changes_while_read(project, monkeypatch):
 def test_a_full_disk_names_the_file_and_keeps_finished_work(project, monkeypatch):
     for name in "ab":
         project.write(f"data/{name}", "x\n")
-    write = Path.write_bytes
+    replace = Path.replace
 
-    def filling(path, content):
+    def filling(path, target):
         if "partials" in path.parts and project.partials():
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, content)
+        return replace(path, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr(Path, "replace", filling)
         message = project.fails(LINES, {}, threads=1)
-    assert ".tallyflow/jobs/j/partials" in message and "The disk is full" in message
+    assert ".tallyflow/partials" in message and "The disk is full" in message
     assert project.run().summary()["files"]["reused"] == 1
 
 
@@ -145,7 +145,7 @@ def test_bytes_that_are_not_the_data_are_refused(project, dataset, job):
         "parquet": (b"PAR1\x15\x04\x15\n", "a binary table"),
         "pointer": (b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "a Git LFS pointer"),
     }
-    project.write("data/a", TEXT)
+    project.write("data/a", b"name\n" + TEXT)
     for name, (content, _) in foreign.items():
         project.write(f"data/{name}", content, raw=True)
     message = project.fails(dataset, job)

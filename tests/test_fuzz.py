@@ -6,6 +6,7 @@ import re
 import time
 from contextlib import suppress
 from fractions import Fraction
+from importlib import import_module
 from itertools import count
 
 import polars as pl
@@ -15,8 +16,14 @@ from tallyflow.config.formats import FORMATS
 from tallyflow.errors import TallyError
 from tallyflow.formats.blocks import Cutter, Head
 from tallyflow.formats.numbers import NumberReader
-from tallyflow.formats.parser import Needs, open_parser
+from tallyflow.formats.parser import Needs
 from tallyflow.formats.times import read_times
+
+
+def open_parser(dataset, head, needs):
+    return import_module(f"tallyflow.formats.{dataset.traits.module}").open_parser(
+        dataset, head, needs
+    )
 
 
 def rounds(least):

@@ -4,7 +4,6 @@ The changes are drawn from the config's own schema, so a new setting is covered 
 """
 
 import copy
-import os
 import random
 import shutil
 from contextlib import suppress
@@ -34,7 +33,7 @@ START = {
         "rows": {"kind": "rows", "dataset": "e"},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
         "words": {"kind": "mapreduce", "dataset": "d", "map": "cat"},
-        "query": {"kind": "sql", "query": "select count(*) n from tally"},
+        "query": {"kind": "sql", "query": "select count(*) n from tally", "plot": {}},
     },
     "scratch": {}, "cluster": {}, "spark": {},
 }  # fmt: skip
@@ -98,7 +97,7 @@ def changed(settings, model, key, rng):
 
 
 def fields():
-    whole = [("Config", "datasets"), ("Config", "jobs")]
+    whole = [("Config", key) for key in ("datasets", "jobs", "results")]  # what is compared
     pairs = ((name, key) for name, model in MODELS.items() for key in model.get("properties", ()))
     return [pair for pair in pairs if pair[1] != "kind" and pair not in whole]
 
@@ -114,7 +113,6 @@ def write_file(project, number, rng):
 
 def outcome(project, settings):
     """Every table of the run, or None if it fails."""
-    os.chdir(project.path)
     try:
         project.run(**copy.deepcopy(settings))
     except TallyError:

@@ -1,10 +1,11 @@
 import os
 import random
+import shutil
 from collections import Counter
 
 import pytest
-from tallyflow.planning import digests
 
+from tallyflow.kinds import spec
 from tallyflow.sources.source import Source
 
 BY_KEY = {"by": ["k"]}
@@ -27,6 +28,7 @@ def test_any_history_gives_the_from_scratch_table_and_reads_only_what_it_must(pr
     write("first.csv")
     for step in range(12):
         action = rng.choice(["add", "add", "change", "remove", "setting", "spoil", "nothing"])
+        spoilt = action == "spoil" and bool(project.partials())
         if action == "add":
             write(f"{step}.csv")
         elif action == "change":
@@ -37,19 +39,18 @@ def test_any_history_gives_the_from_scratch_table_and_reads_only_what_it_must(pr
         elif action == "setting":
             settings = {"by": rng.choice("kl"), "least": step + 0.5 if step < 8 else -step}
             unread = set(files)
-        elif action == "spoil" and project.partials():
+        elif spoilt:
             rng.choice(project.partials()).write_bytes(b"spoilt")
             write(f"{step}.csv")
-        project.run(
-            {}, {"by": [settings["by"]], "sum": ["v"], "where": {"v": {"min": settings["least"]}}}
-        )
+        job = {"by": [settings["by"]], "sum": ["v"], "where": {"v": {"min": settings["least"]}}}
+        project.run({}, job, spare_cache_mb=0)
         wanted = Counter()
         for k, other, v in (
             row for rows in files.values() for row in rows if row[2] >= settings["least"]
         ):
             wanted[k if settings["by"] == "k" else other] += v
         assert {key: int(total) for key, _, total in project.rows()} == dict(wanted)
-        assert project.scanned == len(unread & set(files))
+        assert project.scanned == len(unread & set(files)) + spoilt
         assert len(project.partials()) == len(files)
         unread.clear()
 
@@ -57,10 +58,9 @@ def test_any_history_gives_the_from_scratch_table_and_reads_only_what_it_must(pr
 def test_a_plot_or_a_zone_reads_nothing_unless_it_changes_the_matches(project):
     project.write("data/pagecounts-20121029-030000.gz", "en A 1 9\n")
     dataset = {"format": "pagecounts"}
-    project.run(dataset, {"every": "hour"})
-    assert project.run(dataset, {"every": "hour", "plot": {"title": "T"}}).plan.jobs[
-        "j"
-    ].pending == ["plot"]
+    made = project.run(dataset, {"every": "hour"}).summary()["run"]
+    assert project.run(dataset, {"every": "hour", "plot": {"title": "T"}}).summary()["run"] == made
+    assert project.result("plot.png").exists()
     assert not project.run(dataset, {"every": "day", "timezone": "America/Lima"}).scanned
     assert (
         project.rows() == [["2012-10-28T00:00:00-05:00", "1"]]
@@ -91,8 +91,8 @@ def test_the_trial_repeats_for_a_setting_but_not_for_a_file(project):
     project.write("data/a.csv", "k,v\na,1\n")
     assert "1 matched" in project.run({}, BY_KEY).said and "forecast" in project.said
     project.write("data/b.csv", "k,v\nb,1\n")
-    assert not project.run().plan.trials
-    assert project.run({}, {"by": ["v"]}).plan.trials
+    assert "trial" not in project.run().said
+    assert "trial" in project.run({}, {"by": ["v"]}).said
 
 
 def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
@@ -101,7 +101,7 @@ def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
     project.run({}, BY_KEY | {"where": {"k": {"in_file": "wanted.txt"}}})
     project.write("wanted.txt", "b\n")
     assert project.run().rows() == [["b", "1"]]
-    monkeypatch.setattr(digests, "code", lambda *patterns: "edited")
+    monkeypatch.setattr(spec, "scanning_code", lambda: "edited")
     assert project.run().scanned == 1
 
 
@@ -119,3 +119,34 @@ def test_ctime_can_be_switched_off(project):
     project.run({"ctime": False}, BY_KEY)
     path.chmod(0o444)
     assert not project.run().scanned
+
+
+def test_renaming_a_job_or_counting_some_files_and_then_all_reads_nothing_again(project):
+    for name in "abc":
+        project.write(f"data/{name}.csv", f"k\n{name}\n")
+    assert project.run({"files": "data/a.csv"}, BY_KEY).scanned == 1
+    assert project.run({}, BY_KEY).scanned == 2
+    assert not project.run({"files": "data/b.csv"}, BY_KEY).scanned
+    assert not project.run(jobs={"renamed": BY_KEY}).scanned
+    assert len(project.rows(job="renamed")) == 3 and not project.summary("renamed")["files"]["read"]
+
+
+def test_spare_partials_are_kept_newest_first_up_to_the_limit(project):
+    def ask(column, limit):
+        return project.run({}, {"by": [column]}, spare_cache_mb=limit).scanned
+
+    rng = random.Random(1)
+    rows = (",".join(rng.randbytes(30).hex() for _ in "abc") for _ in range(11_000))
+    project.write("data/a.csv", "a,b,c\n" + "\n".join(rows))  # 0.7 MB of partials for each column
+    assert [ask(column, 1) for column in "abc"] == [1, 1, 1]
+    assert [ask(column, 1) for column in "ba"] == [0, 1]
+    assert not ask("a", 0) and len({path.parent for path in project.partials()}) == 1
+
+
+def test_deleting_the_cache_or_moving_the_project_costs_only_time(project):
+    project.write("data/a.csv", "k\na\n")
+    project.run(jobs={"j": BY_KEY | {"plot": {}}, "m": {"kind": "mapreduce", "map": "cat"}})
+    project.path = project.path.rename(project.path.with_name("moved here"))
+    assert not project.run().scanned
+    shutil.rmtree(project.path / ".tallyflow")
+    assert project.run().rows() == [["a", "1"]] and project.outputs("m") == [b"a\nk\n"]

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.sources.listing import find_files
+from tallyflow.sources.listing import OwnFiles, find_files
 
 LINES = {"format": "lines"}
 
@@ -123,5 +123,7 @@ def test_random_patterns_match_as_in_pythons_glob(tmp_path, seed):
         steps = rng.choices(["*", "**", "a", "a*", "?", "[ab]", ".*"], k=rng.randrange(3))
         pattern = "/".join([*steps, rng.choice(["*.x", "a.x", "?.[xy]", ".*.x"])])
         if wanted := set(glob.glob(pattern, root_dir=tmp_path, recursive=True)):
-            found = find_files("d", Dataset(files=[pattern]), root=tmp_path)
+            found = find_files(
+                "d", Dataset(files=[pattern]), tmp_path, OwnFiles(lambda _: False, [])
+            )
             assert [file.path for file in found] == sorted(wanted), pattern

@@ -31,9 +31,9 @@ def two_files(project):
     project.write("data/b/part.txt", "bar")
 
 
-def test_word_count_maps_only_what_is_new(project, two_files, capsys):
+def test_word_count_maps_only_what_is_new(project, two_files):
     assert counts(project.run(LINES, WORDS)) == ["1 baz", "2 bar", "3 foo"]
-    assert "3 foo" in capsys.readouterr().err
+    assert "3 foo" in project.said
     project.write("data/c.txt.gz", "qux")
     assert counts(project.run()) == ["1 baz", "1 qux", "2 bar", "3 foo"]
     assert project.summary()["files"]["read"] == 1
@@ -194,7 +194,7 @@ def test_other_variables_rerun_nothing(project, two_files, monkeypatch):
     project.run(LINES, command("map", 'cat; : "$SLURM_JOB_ID" "$TMPDIR"'))
     for name in ("SLURM_JOB_ID", "TMPDIR", "UNNAMED"):
         monkeypatch.setenv(name, str(project.path))
-    assert not project.run().plan.jobs["j"].pending
+    assert project.summary()["run"] == project.run().summary()["run"]
 
 
 @pytest.mark.parametrize("role", ["map", "reduce"])
@@ -218,7 +218,7 @@ def test_editing_code_that_a_script_loads_reruns_its_step(project, role, text, f
             project.write(name, code.replace("WORD", word))
         assert project.run(LINES, job).outputs() == [f"{word}\n".encode()]
     project.write("bin/unused.py", "pass")
-    assert not project.run().plan.jobs["j"].pending
+    assert project.summary()["run"] == project.run().summary()["run"]
 
 
 @pytest.mark.parametrize("role", ["map", "reduce"])

@@ -7,7 +7,7 @@ from tallyflow.outputs.plots.series import read_drawing
 
 
 def drawing(project):
-    job = project.plan.config.job("j")
+    job = project.config().jobs["j"]
     covered = project.summary().get("coverage", {})
     return read_drawing(job, job.drawn(), project.result("table.parquet"), covered)
 

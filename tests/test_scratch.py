@@ -22,9 +22,9 @@ def test_a_sweep_takes_only_this_hosts_dead_folders(project):
         folder("mine", here),
     ]
     (project.scratch / f"{janitor.prefix()}link").symlink_to(kept[-1])
-    with scratch.private_folder(None) as live:
+    with scratch.private_folder(None, project.path) as live:
         dead = folder(f"{janitor.prefix()}dead", here)
-        with scratch.private_folder("$TMPDIR"):
+        with scratch.private_folder("$TMPDIR", project.path):
             assert live.exists() and not dead.exists()
     assert not live.exists() and all((path / "data").exists() for path in kept)
 
