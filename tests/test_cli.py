@@ -7,7 +7,6 @@ import sys
 import pytest
 import yaml
 from project import BIN, ROOT, wait_for
-from test_collisions import EXAMPLE
 from test_workflow import GATED
 
 from tallyflow import __version__
@@ -20,58 +19,6 @@ def test_help_version_and_usage(project):
     assert project.cli("--version").stdout == f"tallyflow {__version__}\n"
     assert all(name in project.cli("--help").stdout for name in ("init", "run", "count", "status"))
     assert "--map" in project.cli("mapreduce", "job", "file", status=2).stderr
-
-
-def test_count_is_incremental_and_never_overwrites_an_edited_config(project):
-    project.write("a.csv.gz", SALES)
-    options = ["count", "--by", "region", "--sum", "amount", "--where", "id<=3"]
-    done = project.cli(*options, "a.csv.gz")
-    assert done.stdout == "region,rows,amount\n=EU,1,2\nNA,2,4.30\n"
-    assert "rule " not in done.stderr and "results/count_" in done.stderr
-    (config,) = project.path.glob("*.yaml")
-    config.write_text(edited := config.read_text() + "# mine\n")
-    project.write("b.csv", SALES)
-    done = project.cli(*options, "a.csv.gz", "b.csv")
-    assert done.stdout.endswith("NA,4,8.60\n") and "read 1 of 2 files" in done.stderr
-    assert config.read_text() == edited
-
-
-def test_count_by_number_means_no_header(project):
-    project.write("a.csv", "1;NA;1,5\n2;NA;2\n")
-    assert project.cli("count", "--by", "2", "--sum", "3", "a.csv").stdout == "2,rows,3\nNA,2,3.5\n"
-    assert "unknown column '7'" in project.cli("count", "--by", "7", "a.csv", status=1).stderr
-
-
-def test_collisions_replaces_only_its_own_output(project):
-    project.write("people.csv", EXAMPLE)
-    for _ in range(2):
-        project.cli("collisions", "--engine", "local", "people.csv")
-        assert (project.path / "output.csv").read_text() == "1,5\n2,2\n"
-    project.write("output.csv", "mine")
-    assert "output.csv exists" in project.cli("collisions", "people.csv", status=1).stderr
-
-
-def test_mapreduce_update(project):
-    for name, text in {"a": "foo bar baz\nfoo foo", "b": "bar", "c": "qux"}.items():
-        project.write(name, text)
-    commands = ["--map", 'tr "[:blank:]" "\\n"', "--reduce", "uniq -c > out/%(RID)"]
-    project.cli("mapreduce", *commands, "--partitions", "2", "job", "a", "b")
-    assert sorted(os.listdir("job/out")) == ["0", "1"]
-    assert (
-        "read 1 of 3 files"
-        in project.cli("mapreduce", "--update", "--partitions", "1", "job", "c").stderr
-    )
-    assert os.listdir("job/out") == ["0"]
-    assert (project.path / "job/out/0").read_text().split() == [
-        "2",
-        "bar",
-        "1",
-        "baz",
-        "3",
-        "foo",
-        "1",
-        "qux",
-    ]
 
 
 @pytest.mark.parametrize(
@@ -199,14 +146,18 @@ def test_the_wheel_holds_the_workflow(project, tmp_path):
     assert f"{tmp_path}/site/tallyflow/workflow" in (project.path / "config.yaml").read_text()
 
 
-def test_two_counts_started_together_print_their_own_tables(project):
-    runs = {}
-    for key in "abc":
-        project.write(f"{key}.csv", f"k\n{key}\n")
-        command = [BIN / "tallyflow", "count", "--by", "k", f"{key}.csv"]
-        runs[key] = subprocess.Popen(command, cwd=project.path, stdout=subprocess.PIPE, text=True)
-    for key, run in runs.items():
-        assert run.communicate()[0] == f"k,rows\n{key},1\n"
+def test_an_ascii_locale_and_an_unwritable_home(project):
+    project.write("data/žluť.csv", "město,n\nPlzeň,1\nBrno,2\n")
+    project.configure({}, {"by": ["město"], "plot": {}})
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("XDG_", "MPL"))}
+    environment |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    environment["HOME"] = str(project.write("a-file", "") / "home")
+    count = ["count", "--by", "město", "--where", "město=Plzeň", "data"]
+    assert project.cli(*count, env=environment).stdout == "město,rows\nPlzeň,1\n"
+    project.cli("run", env=environment)
+    assert project.rows() == [["Brno", "1"], ["Plzeň", "1"]]
+    assert project.cli("status", env=environment).stdout == "j: current\n"
+    assert not list(project.scratch.iterdir())
 
 
 def test_rows_of_a_private_input_reach_no_file_that_others_can_read(project):

@@ -1,5 +1,7 @@
 """The `tallyflow` command."""
 
+import io
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +13,6 @@ from tallyflow import __version__
 from tallyflow.about import WORKFLOW
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
-from tallyflow.cli.launch import launch, option_value
 from tallyflow.cli.one_line import Verbose, collisions, count, mapreduce
 from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
@@ -44,7 +45,12 @@ def main(
         bool, Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    if sys.getfilesystemencoding() == "ascii":
+        # Python could neither open nor print other names, here or in the steps that it starts.
+        command = [sys.executable, "-X", "utf8", *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | {"PYTHONUTF8": "1"})
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @app.command(context_settings=PASS_THROUGH)
@@ -57,6 +63,8 @@ def run(
     The default is ./config.yaml, and the demo where there is none. Other arguments go to
     Snakemake: --cores 4, --profile slurm, -n, -F, or one of the targets trial, clean and purge.
     """
+    from tallyflow.cli.launch import launch, option_value
+
     flags, config = list(arguments or ()), None
     for n, flag in enumerate(flags):
         is_target = flag in TARGETS or flag.startswith("results/")

@@ -45,4 +45,4 @@ def print_table(folder: Path) -> None:
     for row in cells:
         print("  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)).rstrip())
     if len(table) > SHOWN_ROWS:
-        print(f"... and {len(table) - SHOWN_ROWS:,} more rows in {folder / 'table.csv'}")
+        print(f"... and {len(table) - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")

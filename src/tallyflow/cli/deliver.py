@@ -1,51 +1,60 @@
-"""Copies a result to where a one-line command promises it, and never over a user's own file."""
+"""Moves a result to where a one-line command promises it, and never over a user's own file."""
 
 import os
 import shutil
 from pathlib import Path
 
 from tallyflow.errors import TallyError
-from tallyflow.store.files import (
-    content_digest,
-    digest,
-    read_json,
-    write_json,
-)
+from tallyflow.store.files import content_digest, digest, read_json, write_json
 
 
-def _receipt(target: Path) -> Path:
-    return Path(".tallyflow") / "delivered" / digest(target.resolve())
+class Delivery:
+    """Files in `folder`, and a record of the contents that tallyflow has given them."""
 
+    def __init__(self, folder: Path, record: Path, way_out: str) -> None:
+        self.folder, self.record, self.way_out = folder, record, way_out
+        self.known: dict[str, list[str]] = read_json(record) or {}
 
-def require_free(target: Path) -> None:
-    if not os.path.lexists(target):
-        return
-    if not target.is_file() or read_json(_receipt(target)) != content_digest(target):
-        raise TallyError(
-            f"{target} exists, and is not as tallyflow left it. Move it, or write elsewhere."
-        )
+    def is_ours(self, name: str) -> bool:
+        path = self.folder / name
+        is_plain = path.is_file() and not path.is_symlink()
+        return is_plain and content_digest(path) in self.known.get(name, ())
+
+    def adopt(self, sources: dict[str, Path]) -> None:
+        """Take a file that equals its source for ours."""
+        for name, source in sources.items():
+            self.known.setdefault(name, []).append(content_digest(source))
+
+    def prepare(self, sources: dict[str, Path], surplus: list[str]) -> None:
+        """Refuse if a user's file is in the way. The record then holds however the command ends."""
+        self.adopt(sources)
+        for name in (*sources, *surplus):
+            if os.path.lexists(self.folder / name) and not self.is_ours(name):
+                raise TallyError(
+                    f"{self.folder / name} exists, and is neither this result nor as tallyflow "
+                    f"left it, so it is kept. {self.way_out}"
+                )
+        write_json(self.record, self.known)
+
+    def complete(self, sources: dict[str, Path], surplus: list[str]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        drafts = {name: self.folder / f".{name}.tallyflow-arriving" for name in sources}
+        try:
+            for name, source in sources.items():  # on another disk this copies, and can fail
+                shutil.move(source, drafts[name])
+            for name, draft in drafts.items():
+                draft.replace(self.folder / name)
+        finally:
+            for draft in drafts.values():
+                draft.unlink(missing_ok=True)
+        for name in surplus:
+            (self.folder / name).unlink()
+        write_json(self.record, {name: self.known[name][-1:] for name in sources})
 
 
 def deliver_file(source: Path, target: Path) -> None:
-    require_free(target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        shutil.copyfile(source, draft)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    write_json(_receipt(target), content_digest(target))
-
-
-def numbered_files(folder: Path) -> list[Path]:
-    return [path for path in folder.glob("*") if path.name.isdecimal()]
-
-
-def deliver_outputs(source: Path, target: Path) -> None:
-    for path in numbered_files(source):
-        deliver_file(path, target / path.name)
-    for path in numbered_files(target):
-        if not (source / path.name).exists():
-            require_free(path)
-            path.unlink()
+    record = Path(".tallyflow", "delivered", digest(os.path.relpath(target)))
+    way_out = "Move it or give another --output, and run again: no file is read twice."
+    delivery = Delivery(target.parent, record, way_out)
+    delivery.prepare({target.name: source}, [])
+    delivery.complete({target.name: source}, [])

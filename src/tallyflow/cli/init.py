@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tallyflow.about import WORKFLOW
-from tallyflow.cli.generated import as_yaml
+from tallyflow.cli.saved import as_yaml
 from tallyflow.console import Console
 
 BLANK = """\

@@ -1,26 +1,18 @@
-"""The one-line forms. Each writes an ordinary config, and runs the one workflow."""
+"""The one-line forms: each turns its options into a config of one job."""
 
-import fcntl
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from tallyflow.cli import deliver
+from tallyflow.cli.command import job_name, one_line_command, say
 from tallyflow.cli.count import conditions, print_table
-from tallyflow.cli.faults import faults_as_messages
-from tallyflow.cli.generated import job_name, write_config
-from tallyflow.cli.launch import launch
-from tallyflow.config.load import read_config, validate
-from tallyflow.console import Console
+from tallyflow.cli.deliver import deliver_file
+from tallyflow.cli.job_folder import JobFolder
+from tallyflow.cli.pipes import STANDARD_INPUT
 from tallyflow.errors import TallyError
-from tallyflow.store.files import (
-    make_private,
-)
 
 Files = Annotated[list[str], Argument(help="Files, folders or quoted globs; compressed or not.")]
 Cores = Annotated[int | None, Option(min=1, help="Cores to use. Default: all that are granted.")]
@@ -29,26 +21,7 @@ Verbose = Annotated[bool, Option("--verbose", help="Show Snakemake's own output.
 Separator = Annotated[str | None, Option(help="Default: found for each file.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8.")]
 MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or unlimited.")]
-
-
-def _run(config: Path, cores: int | None, profile: str | None, verbose: bool) -> None:
-    flags = [
-        f"--{name}={value}" for name, value in (("cores", cores), ("profile", profile)) if value
-    ]
-    if status := launch(config, flags, verbose):
-        Console(sys.stderr).show(
-            f"To change a setting, edit {config}, then: tallyflow run {config}"
-        )
-        raise typer.Exit(status)
-
-
-@contextmanager
-def _in_turn() -> Iterator[None]:
-    """Commands that ask one question of different files share a config and a result."""
-    make_private(Path(".tallyflow"))
-    with (Path(".tallyflow") / "command.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+Save = Annotated[Path | None, Option(metavar="FILE", help="Also write the job as a config.")]
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -56,7 +29,10 @@ def _given(**settings: Any) -> dict[str, Any]:
 
 
 def count(
-    files: Files,
+    files: Annotated[
+        list[str] | None,
+        Argument(help="Files, folders, quoted globs or pipes. Default: -, standard input."),
+    ] = None,
     by: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Key column; repeatable.")
     ] = None,
@@ -83,6 +59,7 @@ def count(
     ] = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
     verbose: Verbose = False,
@@ -91,7 +68,9 @@ def count(
 
     A column given by number, from 1, means that the files have no header.
     """
-    with faults_as_messages(), _in_turn():
+    if not files and (not sys.stdin or sys.stdin.isatty()):
+        raise typer.BadParameter("give files, or pipe the rows in.")
+    with one_line_command(cores, profile, verbose, save) as command:
         job = _given(
             kind="tally",
             by=by,
@@ -109,13 +88,17 @@ def count(
             max_rejects=max_rejects,
         )
         name = job_name("count", job, dataset)
+        dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **dataset}
         named = [*(by or ()), *(summed or ()), *job.get("where", ()), *filter(None, [time])]
         if any(column.isdecimal() for column in named):
             from tallyflow.cli.sniff import Sample
 
-            dataset["columns"] = Sample({"files": files, **dataset}).numbered_columns()
-        _run(write_config(name, {"files": files, **dataset}, job), cores, profile, verbose)
-        print_table(Path("results") / name)
+            dataset["columns"] = Sample(dataset).numbered_columns()
+        command.save(dataset, job)
+        with command.in_turn():
+            result = command.run(name, dataset, job | {"plot": False})
+        command.sum_up(result)
+        print_table(result)
 
 
 def collisions(
@@ -128,6 +111,7 @@ def collisions(
     separator: Separator = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
     verbose: Verbose = False,
@@ -139,6 +123,7 @@ def collisions(
     """
     dataset = _given(separator=separator, encoding=encoding, max_rejects=max_rejects)
     name = job_name("collisions", dataset, ignore_case)
+    dataset = {"files": files, **dataset}
     dataset |= {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
     job = _given(
         kind="collisions",
@@ -147,18 +132,15 @@ def collisions(
         engine=engine,
         ignore_case=ignore_case,
     )
-    with faults_as_messages(), _in_turn():
-        deliver.require_free(output)
-        _run(
-            write_config(
-                name, {"files": files, "exclude": [str(output.resolve())], **dataset}, job
-            ),
-            cores,
-            profile,
-            verbose,
-        )
-        deliver.deliver_file(Path("results") / name / "output.csv", output)
-        Console(sys.stderr).show(f"Wrote {output}.")
+    with one_line_command(cores, profile, verbose, save) as command, command.in_turn():
+        if output.exists() and not output.is_file():
+            raise TallyError(f"{output} is not a file. Give --output a file's name.")
+        command.never_data.append(output)
+        command.save(dataset, job)
+        result = command.run(name, dataset, job | {"plot": False})
+        command.sum_up(result)
+        deliver_file(result / "output.csv", output)
+        say(f"Wrote {output}.")
 
 
 def mapreduce(
@@ -183,6 +165,7 @@ def mapreduce(
     update: Annotated[
         bool, Option("--update", help="Add files to the job in JOBDIR, and map only those.")
     ] = False,
+    save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
     verbose: Verbose = False,
@@ -190,33 +173,8 @@ def mapreduce(
     """Map and reduce with shell pipelines, into JOBDIR/out/."""
     if not update and not (mapper and reducer and files):
         raise typer.BadParameter("give --map, --reduce and files, or --update.")
-    name, out = job_name("mapreduce", jobdir.resolve()), jobdir / "out"
-    with faults_as_messages(), _in_turn():
-        dataset, job = {"files": list[str](), "format": "lines"}, {"kind": "mapreduce"}
-        if update:
-            dataset, job = _earlier_job(jobdir)
-        dataset["files"] = list(dict.fromkeys([*dataset["files"], *(files or ())]))
-        job |= _given(map=mapper, reduce=reducer, partitions=partitions)
-        for path in deliver.numbered_files(out):
-            deliver.require_free(path)
-        _run(
-            write_config(name, dataset | {"exclude": [str(out.resolve())]}, job, jobdir),
-            cores,
-            profile,
-            verbose,
-        )
-        deliver.deliver_outputs(Path("results") / name / "out", out)
-        Console(sys.stderr).show(f"Wrote {out}/.")
-
-
-def _earlier_job(jobdir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
-    configs = sorted(
-        jobdir.glob("tallyflow-mapreduce-*.yaml"), key=lambda path: path.stat().st_mtime
-    )
-    if not configs:
-        raise TallyError(f"{jobdir} holds no job to update. Start one with --map and --reduce.")
-    config = validate(read_config(configs[-1]), configs[-1:])
-    job = config.scan_job(next(iter(config.jobs)))
-    return config.dataset(job.dataset).model_dump(exclude_unset=True), job.model_dump(
-        exclude_unset=True
-    )
+    with one_line_command(cores, profile, verbose, save) as command, command.in_turn():
+        folder = JobFolder(jobdir, command)
+        settings = _given(map=mapper, reduce=reducer, partitions=partitions)
+        (folder.update if update else folder.start)(files or [], settings)
+        say(f"Wrote {folder.out}/.")

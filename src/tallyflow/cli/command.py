@@ -1,0 +1,165 @@
+"""Runs the one job of a one-line command, and says what came of it."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from tallyflow import api
+from tallyflow.cli import pipes
+from tallyflow.cli.faults import faults_as_messages
+from tallyflow.cli.private import COMMANDS, PrivateFolder, exclusive, private_folder
+from tallyflow.cli.saved import as_yaml, one_job, save_config
+from tallyflow.cli.stopping import stoppable
+from tallyflow.config.load import validate
+from tallyflow.console import Console
+from tallyflow.errors import TallyError
+from tallyflow.outputs import warnings
+from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.store.files import digest, read_json, write_whole
+from tallyflow.store.results import SUMMARY
+from tallyflow.store.workspace import Workspace
+from tallyflow.wording import counted
+
+
+def job_name(command: str, *question: object) -> str:
+    """The same for the same question, so that the cache counts its partials as in use."""
+    return f"{command}_{digest(*question)[:8]}"
+
+
+def say(text: str) -> None:
+    Console(sys.stderr).show(text)
+
+
+@dataclass
+class Command:
+    folder: PrivateFolder
+    cores: int | None
+    profile: str | None
+    verbose: bool
+    save_as: Path | None
+    never_data: list[Path] = field(default_factory=list)
+    shown: dict[str, str] = field(default_factory=dict)  # the user's words for our own names
+
+    def spooled(self, files: list[str]) -> list[str]:
+        """`files`, with copies for pipes. Call it out of turn: their writer may be a tallyflow."""
+        names = list(dict.fromkeys(files))
+        for number, name in enumerate(names):
+            if pipes.is_pipe(name):
+                if self.save_as:
+                    raise TallyError("a config cannot name a pipe. Give files, or drop --save.")
+                names[number] = str(pipes.spool(name, self.folder.input / str(number)))
+                self.shown[names[number]] = "standard input" if name == "-" else name
+        return names
+
+    @contextmanager
+    def in_turn(self) -> Iterator[None]:
+        """From reading a record to writing it, no other command may come between."""
+        with ExitStack() as held:
+            try:
+                held.enter_context(exclusive(COMMANDS / "turn", wait=False))
+            except BlockingIOError:
+                say("Waiting for another tallyflow command in this folder.")
+                held.enter_context(exclusive(COMMANDS / "turn"))
+            yield
+
+    def save(self, dataset: dict[str, Any], job: dict[str, Any]) -> None:
+        if self.save_as:
+            validate(one_job("job", dataset, job), ["options"])
+            save_config(self.save_as, dataset, job)
+            self.never_data.append(self.save_as)
+            say(f"Saved the config. To run it: tallyflow run {self.save_as}")
+
+    def run(self, name: str, dataset: dict[str, Any], job: dict[str, Any], **top: Any) -> Path:
+        """Gives the folder of the result, which lasts as long as the command."""
+        self.shown[name] = name.partition("_")[0]
+        config = top | one_job(name, dataset, job)
+        config |= {"results": str(self.folder.results), "logs": str(self.folder.logs)}
+        config["datasets"]["input"] = dataset | self._data_files(config)
+        try:
+            if self.profile or self.verbose:
+                self._on_snakemake(config)
+            else:
+                api.run(config, cores=self.cores, messages=sys.stderr, wait=True)
+        except TallyError as error:
+            if str(self.folder.logs) in str(error):
+                self.folder.keep_logs()
+            raise
+        return self.folder.results / name
+
+    def _data_files(self, config: dict[str, Any]) -> dict[str, list[str]]:
+        """By name, if the command's own files are among them: `exclude` would drop namesakes too."""
+        dataset, root = validate(config, ["options"]).datasets["input"], Path.cwd()
+        if not (own := {os.path.realpath(path) for path in self.never_data if path.exists()}):
+            return {}
+        found = find_files("input", dataset, root, OwnFiles(Workspace(root).owns, []))
+        data = [file.path for file in found if os.path.realpath(file.path) not in own]
+        if not data:
+            raise TallyError(f"{found[0].path} is both input and output. Write elsewhere.")
+        return {"files": data} if len(data) < len(found) else {}
+
+    def _on_snakemake(self, config: dict[str, Any]) -> None:
+        from tallyflow.cli.launch import launch
+
+        path = self.folder.path / "config.yaml"
+        write_whole(path, as_yaml(config))
+        options = {"cores": self.cores, "profile": self.profile}
+        flags = [f"--{name}={value}" for name, value in options.items() if value]
+        with _without_snakemake_folder():
+            if status := launch(path, flags, self.verbose):
+                self.folder.keep_logs()
+                raise typer.Exit(status)
+
+    def sum_up(self, result: Path) -> None:
+        """How much was read, and the warnings, with the listings that they point at kept."""
+        summary = read_json(result / SUMMARY)
+        files = summary["files"]
+        say(f"Read {files['read']:,} of {counted(files['total'], 'file')}.")
+        for note in warnings.problems(summary) + warnings.warnings(summary):
+            text = note
+            for listing in ("rejects.csv", "files.csv"):
+                if note.endswith(f"; see {listing}."):
+                    self.folder.keep_logs()
+                    self.folder.logs.mkdir(exist_ok=True)
+                    kept = shutil.copy(result / listing, self.folder.logs)
+                    text = f"{note.removesuffix(f'{listing}.')}{kept}."
+            say(f"  ! {self.in_users_words(text)}")
+
+    def in_users_words(self, text: str) -> str:
+        for ours, theirs in self.shown.items():
+            text = theirs.join(re.split(f"(?<!/){re.escape(ours)}", text))  # not within a path
+        return text
+
+
+@contextmanager
+def one_line_command(
+    cores: int | None, profile: str | None, verbose: bool, save_as: Path | None
+) -> Iterator[Command]:
+    with faults_as_messages(), private_folder() as folder, stoppable(folder.clear):
+        command = Command(folder, cores, profile, verbose, save_as)
+        try:
+            yield command
+        except TallyError as error:
+            raise TallyError(command.in_users_words(str(error))) from None
+
+
+@contextmanager
+def _without_snakemake_folder() -> Iterator[None]:
+    """Removes the .snakemake/ that this run makes, unless another run has logged there since."""
+    folder = Path(".snakemake")
+    is_new = not os.path.lexists(folder)
+    try:
+        yield
+    except Exception:
+        is_new &= not any(folder.glob("slurm_logs/**/*.log"))  # a message may point at one
+        raise
+    finally:
+        if is_new and len(list(folder.glob("log/*"))) <= 1:
+            shutil.rmtree(folder, ignore_errors=True)

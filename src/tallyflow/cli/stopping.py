@@ -1,0 +1,49 @@
+"""Makes Ctrl-C, SIGTERM and SIGHUP end a one-line command promptly."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+import typer
+
+from tallyflow.console import Console
+
+INTERRUPTED = 130
+PATIENCE = 2.0  # seconds that other threads get to finish
+
+
+@contextmanager
+def stoppable(clear: Callable[[], None]) -> Iterator[None]:
+    """`clear` is called if the process has to end without unwinding."""
+
+    def say_stopped() -> None:
+        with suppress(OSError):  # the terminal may be gone
+            Console(sys.stderr).show("Stopped. Finished files are kept: run it again to go on.")
+
+    def abandon() -> None:
+        clear()
+        say_stopped()
+        os._exit(INTERRUPTED)
+
+    timer = threading.Timer(PATIENCE, abandon)
+    timer.daemon = True
+
+    def stop(*_: object) -> None:
+        if not timer.ident:
+            timer.start()
+            raise KeyboardInterrupt
+
+    with ExitStack() as handlers:
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                handlers.callback(signal.signal, number, signal.signal(number, stop))
+        try:
+            yield
+        except BaseException:
+            if not timer.ident:
+                raise
+            say_stopped()  # whatever error a library has made of the interrupt
+            raise typer.Exit(INTERRUPTED) from None
