@@ -104,10 +104,10 @@ def test_a_listing_that_a_message_names_outlasts_the_next_command(project, allow
 
 
 def test_a_fault_that_many_files_share_is_one_message(project):
-    for number in range(40):
-        project.write(f"data/{number}.csv", SALES)
-    said = project.cli("count", "--by", "regoin", "data", status=1).stderr
-    assert said.count("Did you mean 'region'?") == 1 and "39 more files" in said
+    for number in range(40):  # some are sound, so the trial lets the job go on
+        project.write(f"data/{number:02}.csv", SALES if number % 3 == 0 else "id,area\n1,NA\n")
+    said = project.cli("count", "--by", "region", "data", status=1).stderr
+    assert said.count("has no column 'region'") == 1 and "25 more files" in said
 
 
 def test_counts_started_together_print_their_own_tables(project):
