@@ -40,6 +40,7 @@ def launch(config: Path | None, flags: list[str], verbose: bool = False) -> int:
     root, run = Path(option_value(flags, "--directory", "-d") or ".").resolve(), None
     if config and not option_value(flags, "--config", "-C"):
         run = Run(root, validate(read_config(config), [config]))  # sooner than Snakemake would
+    _find_room_for_caches(Workspace(root))
     arguments = _with_profile(flags)
     if "trial" in flags:
         arguments += ["--forcerun", "sample"]
@@ -71,6 +72,18 @@ def launch(config: Path | None, flags: list[str], verbose: bool = False) -> int:
         tail = lines[-1:] if any(x.startswith("usage:") for x in lines) else lines[-12:]
         raise TallyError("\n".join(["Snakemake stopped:", *tail, f"Its whole output is in {log}."]))
     return status
+
+
+def _find_room_for_caches(workspace: Workspace) -> None:
+    """Snakemake and Matplotlib write under HOME, which a container or a node may not allow."""
+    for variable, default in (("XDG_CACHE_HOME", "~/.cache"), ("XDG_CONFIG_HOME", "~/.config")):
+        folder = Path(os.environ.get(variable) or os.path.expanduser(default))
+        nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            workspace.prepare()
+            # Snakemake finds its profiles by XDG_CONFIG_HOME, so that one stays.
+            name = variable if default == "~/.cache" else "MPLCONFIGDIR"
+            os.environ[name] = str(workspace.state / "home")
 
 
 def _snakemake(arguments: list[str]) -> int:

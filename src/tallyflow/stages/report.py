@@ -32,6 +32,8 @@ def _drop_unwanted(run: Run, name: str) -> None:
 
 def closing_lines(run: Run, since: float) -> list[str]:
     """Each result and its warnings. `since` is when the run began."""
+    if run.workspace.results.is_relative_to(run.workspace.state):
+        return []  # a one-line command's results, which go when it ends
     lines = []
     for name in run.config.jobs:
         result, kind = run.result(name), run.kind(name)

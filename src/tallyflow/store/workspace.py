@@ -73,6 +73,8 @@ class Workspace:
     def owns(self, folder: Path) -> bool:
         """Whether all in `folder` is tallyflow's own, and therefore never data."""
         real, results = folder.resolve(), self.results.resolve()
+        if real.match(".tallyflow/commands/*/input/*"):  # a one-line command's copy of a pipe
+            return False
         if real.is_relative_to(results) and real != results:
             return (results / real.relative_to(results).parts[0] / MARKER).exists()
         own = (self.state, self.logs, self.root / ".snakemake")
