@@ -58,6 +58,10 @@ def cluster(project, lab, monkeypatch):
     lab.run("scancel", "--user=root")
 
 
+def runs(process, script):
+    return str(ROOT / "scripts" / f"{script}.py") in process.info["cmdline"]
+
+
 def assert_nothing_left(lab):
     wait_for(lab.is_idle)
     assert not lab.on_disk()
@@ -128,7 +132,7 @@ def start_held(cluster, lab, order="sleep 600"):
     run = cluster.start(cluster.snakemake_command(*PROFILE))
     wait_for(
         lambda: (
-            os.path.exists("waiting") and any("." not in path.name for path in cluster.partials())
+            os.path.exists("waiting") and any(p.suffix in ("", ".once") for p in cluster.partials())
         )
     )
     cluster.write("wait_order", "true")
@@ -154,7 +158,7 @@ def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, dea
         lab.run("scontrol", "update", f"JobId={job}", "TimeLimit=0:01")
     elif death == "kill -9":
         mine = (process for node in NODES for process in lab.processes(node))
-        next(p for p in mine if p.info["cmdline"][2:3] == ["scan"]).kill()
+        next(p for p in mine if runs(p, "scan")).kill()
     elif death == "kill -9 of map":  # as a cgroup's memory limit kills the largest process alone
         next(p for p in cluster.processes() if p.info["cmdline"] == ["sleep", "600"]).kill()
     assert run.wait(300) == 0, cluster.background_log()
@@ -238,7 +242,7 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
         180,
     )
     driver = next(
-        p for n in NODES for p in lab.processes(n) if p.info["cmdline"][2:3] == ["collide"]
+        p for n in NODES for p in lab.processes(n) if runs(p, "collide")
     )
     driver.suspend()
     assert not any(

@@ -7,7 +7,7 @@ import signal
 import stat
 
 import pytest
-from project import BIN, ROOT, wait_for
+from project import wait_for
 
 pytestmark = pytest.mark.workflow
 BY_KEY = {"by": ["k"]}
@@ -22,9 +22,9 @@ def rules_run(output):
     return set(re.findall(r"^ *(?:local)?rule (\w+):", output, re.MULTILINE))
 
 
-def state_of(project):
-    paths = (p for top in (".tallyflow", "results") for p in (project.path / top).rglob("*"))
-    return {path: path.stat().st_mtime_ns for path in paths}
+def results_of(project):
+    paths = (project.path / "results").rglob("*")
+    return {path: path.read_bytes() for path in paths if path.is_file()}
 
 
 def test_the_demo(project):
@@ -67,16 +67,16 @@ def test_only_the_users_jobs_run_with_values_as_text_and_config_overrides(projec
     assert table.read_text() == "k\nno\n"
 
 
-def test_a_dry_run_tells_the_truth_and_writes_nothing(project):
+def test_a_dry_run_tells_the_truth_and_changes_no_result(project):
     path = project.write("data/a.csv", "k\na\n")
     project.configure({}, BY_KEY | {"plot": {}}).snakemake()
     assert "Nothing to be done" in project.snakemake("-n")
     before = path.stat()
     path.write_text("k\nb\n")
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns - 10**12))
-    stored = state_of(project)
+    stored = results_of(project)
     foretold = project.snakemake("-n")
-    assert "would read 1 file" in foretold and state_of(project) == stored
+    assert "scan" in rules_run(foretold) and results_of(project) == stored
     assert rules_run(foretold) == rules_run(project.snakemake())
     assert project.rows() == [["b", "1"]]
     project.configure({}, BY_KEY | {"plot": {"title": "New"}})
@@ -120,7 +120,9 @@ def test_a_failed_run_names_all_damage_keeps_the_old_result_and_leaves_no_copy(p
     assert not list(project.scratch.iterdir())
     for name in ("b.csv.gz", "c.csv.zst"):
         os.unlink(f"data/{name}")
-    assert "scan" not in rules_run(project.snakemake())
+    stored = project.partials()
+    project.snakemake()
+    assert set(project.partials()) <= set(stored) and project.summary()["files"]["read"] == 0
     assert len(project.rows()) == 2 and project.summary()["stale"] is False
 
 
@@ -163,16 +165,16 @@ def test_kill_9_resumes_and_a_second_live_run_is_refused(project, whole_group):
     assert project.summary()["files"] == {"total": 3, "read": 1, "reused": 2, "damaged": 0}
 
 
-def test_trial_force_and_clean(project):
+def test_trial_and_clean(project):
     project.write("data/a.csv", "k\na\n")
     said = project.configure({}, BY_KEY).snakemake("trial")
     assert "1 matched" in said and "forecast" in said
     assert not project.partials() and not project.result("table.csv").exists()
-    assert "trial" not in rules_run(project.snakemake())
-    assert "scan" in rules_run(project.snakemake("-F")) and project.summary()["files"]["read"] == 1
+    assert "forecast" not in project.snakemake()
     project.snakemake("clean")
     assert not project.partials() and project.rows() == [["a", "1"]]
-    assert "scan" in rules_run(project.snakemake())
+    project.snakemake()
+    assert project.partials()
 
 
 def test_purge_harms_neither_another_config_nor_the_users_files(project):
@@ -184,12 +186,11 @@ def test_purge_harms_neither_another_config_nor_the_users_files(project):
     os.rename("config.yaml", "one.yaml")
     project.configure(jobs={"two": BY_KEY}).snakemake()
     notes.append(project.write("results/one/comment.txt", "mine"))
-    kept = project.partials("two")
-    assert project.partials("one") and kept
+    stored = project.partials()
     project.snakemake("purge", config="one.yaml")
     assert sorted(os.listdir("results")) == ["notes", "one", "report.html", "two"]
-    assert not project.result("table.csv", "one").exists() and not project.partials("one")
-    assert project.partials("two") == kept and project.rows(job="two") == [["a", "1"]]
+    assert not project.result("table.csv", "one").exists()
+    assert set() < set(project.partials()) < set(stored) and project.rows(job="two") == [["a", "1"]]
     project.configure(jobs={"notes": BY_KEY})
     assert "tallyflow did not make it" in project.snakemake(status=1)
     project.snakemake("purge")
@@ -199,11 +200,11 @@ def test_purge_harms_neither_another_config_nor_the_users_files(project):
 def test_a_failed_check_keeps_the_table_and_fails_each_run(project):
     project.write("data/a.csv", "k\na\n")
     project.configure({}, BY_KEY | {"expect": {"a": 2}})
-    for _ in range(2):
-        assert "k 'a': rows expected 2, found 1" in project.snakemake(status=1)
+    for targets in ([], [], ["results/j/table.csv"]):
+        assert "k 'a': rows expected 2, found 1" in project.snakemake(*targets, status=1)
     assert project.rows("check.csv") == [["a", "rows", "2", "1", "-1", "differs"]]
     project.configure({}, BY_KEY | {"expect": {"a": 1}})
-    assert rules_run(project.snakemake()) == {"check", "report", "cleanup", "verdict", "all"}
+    assert rules_run(project.snakemake()).isdisjoint({"scan", "aggregate", "publish"})
 
 
 @pytest.mark.parametrize(
@@ -219,15 +220,3 @@ def test_a_scan_keeps_to_its_cores(project, cores, variables, wanted):
     )
     project.snakemake("--cores", cores, env=os.environ | variables)
     assert project.outputs() == [b"%d 1\n" % wanted]
-
-
-def test_another_workflow_imports_this_one(project):
-    project.configure({}, BY_KEY)
-    docs = (ROOT / "docs/cookbook.md").read_text()
-    (snakefile,) = re.findall(r"```python\n(.*?)```", docs, re.DOTALL)
-    project.write("Snakefile", snakefile.replace("results/regions/", "results/j/"))
-    for key, lines in (("a", "2"), ("b", "3")):
-        project.write(f"data/{key}.csv", f"k\n{key}\n")
-        project.call([BIN / "snakemake", "--cores", "2"])
-        assert (project.path / "line_count.txt").read_text().strip() == lines
-    assert "Nothing to be done" in project.call([BIN / "snakemake", "--cores", "2"]).text

@@ -11,7 +11,7 @@ from tallyflow.store.files import read_json
 
 MB = 1_000_000
 LARGE_MERGE = 64 * MB
-WRAPPERS_MB = 400  # Snakemake's own processes inside a cluster job
+WRAPPERS_MB = 550  # Snakemake's own processes inside a cluster job
 START_MINUTES = 5
 TIME_MARGIN = 4
 SLOW_DISK = 50 * MB  # bytes a second

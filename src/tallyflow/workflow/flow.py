@@ -19,13 +19,14 @@ from tallyflow.store.files import read_json
 from tallyflow.workflow import runner
 from tallyflow.workflow.hooks import Hooks
 from tallyflow.workflow.invocation import Invocation
-from tallyflow.workflow.markers import Markers, Wanted
+from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.requests import Requests
 from tallyflow.workflow.runner import Setting, Step
 from tallyflow.workflow.wants import ask_for_all
 
 Paths = list[str]
-OWNER = "TALLYFLOW_OWNER"
+# What the main process tells the Snakemakes that it starts, which cannot find it out.
+OWNER, ON_CLUSTER = "TALLYFLOW_OWNER", "TALLYFLOW_ON_CLUSTER"
 THREADS_PER_PROCESS = 8  # beyond this, Python's global lock starts to hold threads up
 
 
@@ -54,6 +55,8 @@ class Flow:
         call = self.call
         if call.in_main_process:
             os.environ[OWNER] = str(os.getpid())
+            os.environ[ON_CLUSTER] = "1" if call.on_cluster else ""
+        on_cluster = call.on_cluster or bool(os.environ.get(ON_CLUSTER))
         # A cluster job keeps to the config as its run began, however the file is edited since.
         inherited = not (call.in_main_process or call.imported) and read_json(runner.SETTING_FILE)
         if inherited:
@@ -61,13 +64,14 @@ class Flow:
         else:
             settings, sources = call.settings(config)
             owner = int(os.environ.get(OWNER, 0))
-            setting = Setting(settings, sources, call.on_cluster, call.imported, owner)
+            setting = Setting(settings, sources, on_cluster, call.imported, owner)
         valid = validate(setting.settings, setting.sources)
         cores = machine.cores(call.cores)
         threads = cores // -(-cores // THREADS_PER_PROCESS)
-        if call.on_cluster:
+        if setting.on_cluster:
             threads = min(valid.cluster.cores_per_job, valid.cluster.max_cores)
-        run = Run(Path.cwd(), valid, setting.sources, threads=threads, on_cluster=call.on_cluster)
+        run = Run(Path.cwd(), valid, setting.sources, threads=threads)
+        run.on_cluster = setting.on_cluster
         return setting, run
 
     # How a rule does its work.
@@ -150,10 +154,6 @@ class Flow:
 
     def verdicts(self) -> Paths:
         return [self.of_job("verdict.json", job) for job in self.order]
-
-
-def _is_newer(path: str, wanted: Wanted) -> bool:
-    return os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns
 
 
 def _one_of(names: Iterable[str]) -> str:
