@@ -44,6 +44,18 @@ def test_each_signal_ends_all_that_the_run_started(project):
     assert project.outputs() == [b"one\nwait\n"] and project.summary()["files"]["read"] == 1
 
 
+def test_a_step_in_snakemakes_own_process_does_not_hold_a_signal_up(project):
+    project.write("data/a", "wait\n")
+    run = project.start(project.configure({"format": "lines"}, GATED).snakemake_command("trial"))
+    wait_for(lambda: os.path.exists("waiting"))
+    run.terminate()
+    assert run.wait(30) == 130
+    wait_for(lambda: not project.processes() and not os.listdir(project.scratch), 20)
+    project.write("waited", "")
+    assert project.run().outputs() == [b"wait\n"]
+    assert not list(project.path.rglob("trial-*"))
+
+
 def test_a_full_disk_in_publish_keeps_the_earlier_result(project):
     allowed = subprocess.run([*OWN_MOUNTS, "true"], check=False).returncode == 0
     require(allowed, "a small disk needs a mount namespace, which this user may not make")

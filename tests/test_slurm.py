@@ -241,9 +241,7 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
         ),
         180,
     )
-    driver = next(
-        p for n in NODES for p in lab.processes(n) if runs(p, "collide")
-    )
+    driver = next(p for n in NODES for p in lab.processes(n) if runs(p, "collide"))
     driver.suspend()
     assert not any(
         secret in " ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])

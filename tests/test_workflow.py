@@ -150,13 +150,12 @@ def test_kill_9_resumes_and_a_second_live_run_is_refused(project, whole_group):
         project.configure({"format": "lines", "stage": True}, GATED).snakemake_command()
     )
     wait_for(
-        lambda: (
-            os.path.exists("waiting") and sum("." not in p.name for p in project.partials()) == 2
-        )
+        lambda: os.path.exists("waiting") and sum(not p.suffix for p in project.partials()) == 2
     )
     (staged,) = project.scratch.glob("tallyflow-*")
     assert stat.S_IMODE(staged.stat().st_mode) == 0o700
-    assert "Another run is at work" in project.snakemake(status=1)
+    reporting = ["--report-after-run", "--report", "made.html"] * whole_group
+    assert "Another run is at work" in project.snakemake(*reporting, status=1)
     (os.killpg if whole_group else os.kill)(run.pid, signal.SIGKILL)
     wait_for(lambda: not staged.exists())
     project.write("waited", "")
@@ -184,7 +183,7 @@ def test_purge_harms_neither_another_config_nor_the_users_files(project):
         jobs={"one": BY_KEY | {"plot": {}}, "also": {"kind": "mapreduce", "map": "cat"}}
     ).run()
     os.rename("config.yaml", "one.yaml")
-    project.configure(jobs={"two": BY_KEY}).snakemake()
+    project.configure(jobs={"two": BY_KEY | {"where": {"k": "a"}}}).snakemake()
     notes.append(project.write("results/one/comment.txt", "mine"))
     stored = project.partials()
     project.snakemake("purge", config="one.yaml")

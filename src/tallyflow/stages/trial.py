@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from importlib import import_module
 from pathlib import Path
 
 from tallyflow.engines.java import require_spark
@@ -32,8 +33,9 @@ def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
     faults = dict(plan.faults)
     specs = current_specs(run, plan)
     untried = [job for job in specs if not sizing.forecast_path(run, specs[job].key).exists()]
+    run.workspace.live.mkdir(exist_ok=True)  # the next run clears it, however this one ends
     for job in specs if again or plan.rescan else untried:
-        with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.state) as folder:
+        with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
             try:
                 Trial(run, plan, job, specs[job], Path(folder)).perform()
             except TallyError as error:
@@ -51,6 +53,7 @@ class Trial:
         self.parallel, self.serial = (
             PartialStore(folder / each) for each in ("parallel", "serial")
         )
+        self.last_scan_seconds = 0.0
         last = len(plan.files) - 1
         picks = {n * last // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
         self.sample = [plan.files[n] for n in sorted(picks)][: None if self.kind.repeatable else 1]
@@ -61,12 +64,11 @@ class Trial:
         first, repeatable = self.sample[:1], self.kind.repeatable
         if repeatable:
             ((_, alone),), _ = self._scan(first, self.serial, chunk=SERIAL_CHUNK, shortcut=False)
-        started = time.monotonic()
         results, bytes_read = self._scan(self.sample, self.parallel)
         if not repeatable and results[0][1].fault and bytes_read < first[0].size:
             # A command that needs a whole document may fail on its head alone.
             results, bytes_read = self._scan(first, self.parallel, most=None)
-        seconds = (time.monotonic() - started) * min(self.run.threads, len(self.sample))
+        seconds = self.last_scan_seconds * min(self.run.threads, len(self.sample))
         self._stop_if_hopeless(results)
         if repeatable and not alone.fault and not results[0][1].fault:
             self._require_agreement(alone, results[0][1])
@@ -88,7 +90,11 @@ class Trial:
         target = Target(self.collector, store, Watch(self.spec.files, self.run.root))
         options = ScanOptions(self.run.root, sample_size=most, chunk_size=chunk, shortcut=shortcut)
         scans = [FileScan(file, [target], options) for file in files]
+        if len(files) > 1:
+            import_module("dask.threaded")
+        started = time.monotonic()  # after the imports, which take longer than a small sample
         run_scans(scans, self.run.threads)
+        self.last_scan_seconds = time.monotonic() - started
         results = [(file, partial) for file in files if (partial := store.load(file.id))]
         used = (
             each.stored_bytes * (SAMPLE_BYTES / each.inflated_bytes if each.cut_short else 1)

@@ -159,6 +159,7 @@ class ResultFolder:
         if not self.is_ours():
             return False
         self.keep_only([])
+        shutil.rmtree(self.path / ARRIVING, ignore_errors=True)  # left by `kill -9`
         if os.listdir(self.path) == [MARKER]:
             (self.path / MARKER).unlink()
             self.path.rmdir()

@@ -116,4 +116,9 @@ class Hooks:
 
 def _each_once(failures: list[str]) -> list[str]:
     """The trial's verdict repeats its jobs' faults, and jobs on one dataset repeat its damage."""
-    return [each for each in failures if not any(each in other != each for other in failures)]
+    kept, said = [], set[str]()
+    for failure in sorted(failures, key=len, reverse=True):
+        if not said.issuperset(lines := failure.splitlines()):
+            kept.append(failure)
+            said.update(lines)
+    return sorted(kept)

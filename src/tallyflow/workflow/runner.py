@@ -214,6 +214,8 @@ def _execute(
 def _memory_cure(step: Step) -> str:
     if step.remote:
         return f"Ask for more, with --set-resources {step.order.rule}:mem_mb=N."
+    if "dataset" in step.order.wildcards:  # reading has no budget, and takes memory for each thread
+        return "Run with fewer --cores."
     return f"It had {step.run.mem_mb:,} MB: set memory_mb to more."
 
 
