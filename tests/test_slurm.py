@@ -58,10 +58,6 @@ def cluster(project, lab, monkeypatch):
     lab.run("scancel", "--user=root")
 
 
-def runs(process, script):
-    return str(ROOT / "scripts" / f"{script}.py") in process.info["cmdline"]
-
-
 def assert_nothing_left(lab):
     wait_for(lab.is_idle)
     assert not lab.on_disk()
@@ -158,7 +154,7 @@ def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, dea
         lab.run("scontrol", "update", f"JobId={job}", "TimeLimit=0:01")
     elif death == "kill -9":
         mine = (process for node in NODES for process in lab.processes(node))
-        next(p for p in mine if runs(p, "scan")).kill()
+        next(p for p in mine if str(ROOT / "scripts/scan.py") in p.info["cmdline"]).kill()
     elif death == "kill -9 of map":  # as a cgroup's memory limit kills the largest process alone
         next(p for p in cluster.processes() if p.info["cmdline"] == ["sleep", "600"]).kill()
     assert run.wait(300) == 0, cluster.background_log()
@@ -241,7 +237,9 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
         ),
         180,
     )
-    driver = next(p for n in NODES for p in lab.processes(n) if runs(p, "collide"))
+    driver = next(
+        p for n in NODES for p in lab.processes(n) if "spark_driver" in " ".join(p.info["cmdline"])
+    )
     driver.suspend()
     assert not any(
         secret in " ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"])

@@ -212,7 +212,7 @@ def test_a_failed_check_keeps_the_table_and_fails_each_run(project):
 def test_a_scan_keeps_to_its_cores(project, cores, variables, wanted):
     project.write("data/a", "x\n")
     # The map command looks at the scan that started it, where the tally has started Polars.
-    threads = 'cat >/dev/null; sleep 1; echo "$(cat /proc/$PPID/task/*/comm | grep -c ^polars-) $OMP_NUM_THREADS"'
+    threads = 'cat >/dev/null; sleep 1; echo "$(cat /proc/$PPID/task/*/comm | grep -c "^polars-[0-9]") $OMP_NUM_THREADS"'
     project.configure(
         {"format": "lines"},
         jobs={"j": {"kind": "mapreduce", "map": threads}, "t": {"by": ["line"]}},
