@@ -141,7 +141,9 @@ def order_of(
 
 
 def run_here(step: Callable[[Step], None], setting: Setting, config: Config, order: Order) -> None:
-    _require(_execute(step, setting, config, order, own_process=False), order)
+    succeeded = _execute(step, setting, config, order, own_process=False)
+    machine.stay_interruptible()  # whichever step was the first to load Polars
+    _require(succeeded, order)
 
 
 def run_script(setting: Setting, order: Order) -> None:
