@@ -1,0 +1,85 @@
+"""Compiles every n-th loop to an object file: `python -m tallyflow.kernels.build FIRST N`."""
+
+import base64
+import json
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, get_args, get_type_hints
+
+import llvmlite.binding as llvm
+import numba
+import numpy as np
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from tallyflow.kernels.loops.machine import KERNELS, OPTIONS, inlined
+from tallyflow.kernels.target import LOOPS, target_machine
+
+for _path in sorted(LOOPS.glob("[a-z]*.py")):
+    import_module(f"tallyflow.kernels.loops.{_path.stem}")
+
+
+def parameters(function: Callable[..., int]) -> list[str]:
+    """The dtype of each array parameter, and "" for each whole number."""
+    hints = [hint for name, hint in get_type_hints(function).items() if name != "return"]
+    return ["" if hint is int else np.dtype(get_args(get_args(hint)[1])[0]).name for hint in hints]
+
+
+def _types(function: Callable[..., int]) -> list[Any]:
+    kinds = parameters(function)
+    return [numba.from_dtype(np.dtype(kind))[::1] if kind else numba.int64 for kind in kinds]
+
+
+def checked(name: str) -> Callable[..., int]:
+    """A kernel as Numba itself calls it, which can raise when NUMBA_BOUNDSCHECK is set."""
+    function = KERNELS[name]
+    compiled: Callable[..., int] = numba.njit(numba.int64(*_types(function)), **OPTIONS)(function)
+    return compiled
+
+
+def _entry_point(function: Callable[..., int]) -> Any:
+    """A C function of one pointer to words: one for a number, address and length for an array."""
+    kinds, loop = _types(function), inlined(function)
+    packed = numba.types.Tuple(kinds)
+
+    def generate(context: Any, builder: Any, _: Any, given: list[Any]) -> Any:
+        words = (builder.load(cgutils.gep(builder, given[0], n)) for n in range(2 * len(kinds)))
+        values = []
+        for kind in kinds:
+            values.append(value := next(words))
+            if isinstance(kind, numba.types.Array):
+                array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
+                data = builder.inttoptr(value, array.data.type)
+                populate_array(array, data, [next(words)], [value.type(size)], size, None)
+                values[-1] = array._getvalue()
+        return context.make_tuple(builder, packed, values)
+
+    unpack = intrinsic(lambda _, words: (packed(words), generate))
+    signature = numba.int64(numba.types.CPointer(numba.int64))
+    options = {key: value for key, value in OPTIONS.items() if key != "no_cfunc_wrapper"}
+
+    def enter(words: Any) -> int:
+        return loop(*unpack(words))
+
+    enter.__qualname__ = f"enter_{function.__name__}"  # the symbol, which no share may repeat
+    return numba.cfunc(signature, **options)(enter)
+
+
+def build(share: int, shares: int) -> bytes:
+    """A line of JSON: each kernel's symbol and parameters, and the object file."""
+    whole, index = None, {}
+    for name, function in list(KERNELS.items())[share::shares]:
+        entry = _entry_point(function)
+        module = llvm.parse_assembly(entry.inspect_llvm())
+        index[name] = entry.native_name, parameters(function)
+        if whole:
+            whole.link_in(module)
+        whole = whole or module
+    code = base64.b64encode(target_machine().emit_object(whole)).decode()
+    return json.dumps([index, code]).encode() + b"\n"
+
+
+if __name__ == "__main__":
+    sys.stdout.buffer.write(build(int(sys.argv[1]), int(sys.argv[2])))

@@ -1,0 +1,32 @@
+"""What the loops and their callers agree on."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.uint32]  # also row, record and group numbers
+Integers = NDArray[np.int64]
+Words = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+PADDING = 128  # every buffer has this many spare bytes, so that a loop may load past its end
+SLACK = 16  # and may store this far past a span that has a gap after it
+ABSENT = 0xFFFFFFFF  # in place of a group's number
+TAB, LF, CR, SPACE = 9, 10, 13, 32
+
+# What a text may hold. A clear bit is certain; a set one is not.
+NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING, BOM = 1, 2, 4, 8, 16
+# What splitting has met.
+QUOTED, ESCAPED, INNER_LINES = 1, 2, 4
+# Why a record is not plainly a row. A SUSPECT may also have a WRONG_WIDTH.
+OPEN, STRAY, COMMENT, BLANK, WRONG_WIDTH, SUSPECT = 1, 2, 3, 4, 8, 16
+# Bits of a table of telltales: by a record's first two bytes, by a cell's signature, by a byte.
+BY_START, BY_CELL, IN_RULE = 1, 2, 4
+# In place of a number's decimal places.
+EMPTY, UNUSUAL, TOO_LONG = -1, -2, -3
+# In place of a time.
+NO_TIME = -(2**63)
+UNUSUAL_TIME = NO_TIME + 1
+# The columns in which the numbers of a group are accumulated. The last three take two words each.
+COUNT, PLACES, SUM, LEAST, GREATEST = 0, 1, 2, 4, 6
+INTEGER_BYTES = 10  # as part of a key

@@ -1,0 +1,137 @@
+"""Loads the loops' machine code, and compiles it first if no cache has it.
+
+Numba's own cache would cost each process most of a second to load, and its index is not safe for
+nodes of different processors that start together. One file for each processor, written by
+rename, is.
+"""
+
+import base64
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import threading
+import zlib
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+from tallyflow.console import Console
+from tallyflow.errors import TallyError
+from tallyflow.kernels.target import build_key, processor, target_machine
+from tallyflow.store.files import write_whole
+
+MOST_COMPILERS = 4
+Kernel = Callable[..., int]
+ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # a call releases Python's lock
+
+
+class Kernels:
+    """Each loop is an attribute, by its name in `loops/`."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._engine: Any = None  # owns the code
+        self._index: dict[str, tuple[str, list[str]]] = {}
+
+    def load(self, last_resort: Path | None = None, console: Console | None = None) -> None:
+        """`last_resort` is a cache folder for when neither the package nor the home can be written."""
+        with self._lock:
+            if self._engine or os.environ.get("NUMBA_BOUNDSCHECK"):
+                return
+            name = f"kernels-{build_key()}.bin"
+            paths = [folder / name for folder in _cache_folders(last_resort)]
+            if not (content := next(filter(None, map(_read, paths)), b"")):
+                (console or Console()).say(
+                    "Compiling the scan for this processor. That takes a few seconds, once."
+                )
+                content = _compile()
+                _store(paths, content)
+            engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+            for index, code in map(json.loads, content.splitlines()):
+                engine.add_object_file(llvm.ObjectFileRef.from_data(base64.b64decode(code)))
+                self._index |= index
+            engine.finalize_object()
+            self._engine = engine
+
+    def __getattr__(self, name: str) -> Kernel:
+        if os.environ.get("NUMBA_BOUNDSCHECK"):
+            from tallyflow.kernels.build import checked
+
+            kernel = checked(name)
+        else:
+            self.load()
+            symbol, kinds = self._index[name]
+            kernel = _caller(ENTRY_POINT(self._engine.get_function_address(symbol)), kinds)
+        setattr(self, name, kernel)
+        return kernel
+
+
+def _caller(function: Any, kinds: list[str]) -> Kernel:
+    dtypes = [np.dtype(kind) if kind else None for kind in kinds]
+    words = ctypes.c_int64 * (len(kinds) + sum(map(bool, kinds)))
+
+    def call(*arguments: Any) -> int:
+        packed = []
+        for dtype, argument in zip(dtypes, arguments, strict=True):
+            if dtype is None:
+                packed.append(argument)
+            elif argument.dtype != dtype:
+                raise TypeError(f"expected {dtype}, not {argument.dtype}")
+            else:  # this refuses an array with gaps, and is quicker than its `ctypes.data`
+                first = argument.size and ctypes.addressof(ctypes.c_char.from_buffer(argument))
+                packed += first, argument.size
+        result: int = function(words(*packed))
+        return result
+
+    return call
+
+
+def _cache_folders(last_resort: Path | None) -> list[Path]:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    usual = [Path(__file__).with_name("__pycache__"), Path(home, "tallyflow")]
+    named = os.environ.get("NUMBA_CACHE_DIR")
+    return ([Path(named)] if named else usual) + ([last_resort] if last_resort else [])
+
+
+def _read(path: Path) -> bytes:
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if stored[:8] == b"%08x" % zlib.crc32(stored[8:]):
+            return stored[8:]
+    return b""
+
+
+def _store(paths: list[Path], content: bytes) -> None:
+    for path in paths:
+        with suppress(OSError):
+            write_whole(path, b"%08x" % zlib.crc32(content), content)
+            break
+
+
+def _compile() -> bytes:
+    """In processes of its own, which keeps Numba's memory and settings out of this one."""
+    name, features = processor()
+    settings = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
+    settings |= {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    shares = min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+
+    def compile_share(share: int) -> bytes:
+        command = [sys.executable, "-P", "-m", "tallyflow.kernels.build", str(share), str(shares)]
+        done = subprocess.run(command, env=settings, capture_output=True, check=False)
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise TallyError(f"the scan could not be compiled ({said}). Check that Numba imports.")
+        return done.stdout
+
+    with ThreadPoolExecutor(shares) as pool:
+        return b"".join(pool.map(compile_share, range(shares)))
+
+
+loops = Kernels()

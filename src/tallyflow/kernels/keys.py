@@ -1,0 +1,135 @@
+"""Keys of several columns, and the numbers of their groups."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tallyflow.kernels.codes import (
+    ABSENT,
+    INTEGER_BYTES,
+    LOW_BYTES,
+    PADDING,
+    SLACK,
+    Integers,
+    Mask,
+    Offsets,
+)
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import ANYTHING, Text, buffer, offsets
+
+
+def join_key(columns: Sequence[Text], rows: int) -> Text:
+    """One text for each row, which sorts as its columns do. A zero byte separates them."""
+    if len(columns) < 2:
+        return columns[0] if columns else Text.repeated(b"", rows)
+    columns = list(map(_escaped, columns))
+    sizes = columns[0].lengths()
+    for column in columns[1:]:
+        sizes += column.ends
+        sizes -= column.starts
+    starts = offsets(rows)
+    data = buffer(loops.lay_out(sizes, len(columns) - 1 + SLACK, starts))
+    ends = starts.copy()
+    for number, column in enumerate(columns):
+        loops.append_cells(*column.spans, data, ends, number > 0)
+    return Text(data, starts, ends)
+
+
+def split_key(key: Text, count: int) -> list[Text]:
+    if count < 2:
+        return [key] * count
+    columns, rest = [], Text(key.data, key.starts, key.ends, ANYTHING & ~LOW_BYTES)
+    for _ in range(count - 1):
+        ends, _ = rest.find(0)
+        columns.append(Text(key.data, rest.starts, ends, rest.holds))
+        rest = Text(key.data, ends + 1, key.ends, rest.holds)
+    columns.append(rest)
+    return list(map(_unescaped, columns)) if key.find(1)[1] else columns
+
+
+def _escaped(column: Text) -> Text:
+    if not (column.holds & LOW_BYTES and (column.find(0)[1] or column.find(1)[1])):
+        return column
+    return Text.of(
+        cell.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1") for cell in column.to_list()
+    )
+
+
+def _unescaped(column: Text) -> Text:
+    return Text.of(
+        cell.replace(b"\1\1", b"\0").replace(b"\1\2", b"\1") for cell in column.to_list()
+    )
+
+
+def integers_as_key(values: Integers) -> Text:
+    """Text that sorts as the integers do."""
+    data = buffer(len(values) * INTEGER_BYTES)
+    loops.spell_integers(values, data)
+    edges = np.arange(0, (len(values) + 1) * INTEGER_BYTES, INTEGER_BYTES, dtype=np.uint32)
+    return Text(data, edges[:-1], edges[1:], 0)
+
+
+def integers_of_key(key: Text) -> Integers:
+    values = np.empty(len(key), np.int64)
+    loops.read_integers(key.data, key.starts, values)
+    return values
+
+
+def hashes(keys: Text) -> Offsets:
+    found = offsets(len(keys))
+    loops.hash_keys(*keys.spans, found)
+    return found
+
+
+class Groups:
+    """Numbers keys from 0, in the order in which they first come."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._slots, self._shift = np.zeros(2 * 2, np.uint64), 63
+        self._known, self._edges = buffer(0), np.zeros(2, np.uint32)
+
+    @classmethod
+    def of(cls, keys: Text) -> "Groups":
+        groups = cls()
+        groups.number(keys)
+        return groups
+
+    @property
+    def size(self) -> int:
+        """The bytes of its keys."""
+        return int(self._edges[self.count])
+
+    def keys(self) -> Text:
+        return Text(self._known, self._edges[: self.count], self._edges[1 : self.count + 1])
+
+    def number(self, keys: Text) -> Offsets:
+        self._make_room(self.count + len(keys), self.size + len(keys.data))
+        groups = offsets(len(keys))
+        self.count = loops.number_keys(*keys.spans, *self._table(), 1, groups)
+        return groups
+
+    def find(self, keys: Text) -> Offsets:
+        """ABSENT for a key that it lacks. Any number of threads may call this."""
+        groups = offsets(len(keys))
+        loops.number_keys(*keys.spans, *self._table(), 0, groups)
+        return groups
+
+    def holds(self, keys: Text) -> Mask:
+        held: Mask = self.find(keys) != ABSENT
+        return held
+
+    def _table(self) -> tuple[object, ...]:
+        return self._slots, self._shift, self._known, self._edges, self.count
+
+    def _make_room(self, count: int, size: int) -> None:
+        if 3 * count > len(self._slots):  # two words to a slot, so two thirds full
+            bits = (3 * count // 2).bit_length()
+            slots, edges = np.zeros(2 << bits, np.uint64), offsets(1 << bits)
+            loops.move_slots(self._slots, slots, 64 - bits)
+            edges[: self.count + 1] = self._edges[: self.count + 1]
+            self._slots, self._shift, self._edges = slots, 64 - bits, edges
+        if size + PADDING > len(self._known):
+            known = buffer(size + self.size)
+            known[: self.size] = self._known[: self.size]
+            self._known = known

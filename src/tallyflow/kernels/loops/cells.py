@@ -1,0 +1,160 @@
+"""From split records to rows, and from rows to a column. See `split` for `bounds` and `firsts`."""
+
+from tallyflow.kernels.codes import (
+    BLANK,
+    BY_CELL,
+    BY_START,
+    CR,
+    IN_RULE,
+    LF,
+    SPACE,
+    SUSPECT,
+    TAB,
+    WRONG_WIDTH,
+    Bytes,
+    Offsets,
+)
+from tallyflow.kernels.loops.machine import U64, Int, inlined, kernel, load_up_to
+from tallyflow.kernels.loops.split import after_bom
+
+CAPITAL_N = 78
+
+
+@inlined
+def _field(data: Bytes, bounds: Offsets, slot: int, beyond: int, gap: int) -> tuple[int, int]:
+    """The span of the field at `slot`, in a record that ends at `beyond`."""
+    start, after = Int(bounds[U64(slot)]), Int(bounds[U64(slot + 1)])
+    if slot + 1 < beyond:
+        return start, after - gap
+    crlf = after - start > 1 and data[U64(after - 2)] == CR and data[U64(after - 1)] == LF
+    return start, after - 1 - crlf
+
+
+@kernel
+def check_records(
+    data: Bytes,
+    bounds: Offsets,
+    firsts: Offsets,
+    gap: int,
+    quote: int,
+    narrowest: int,
+    widest: int,
+    telltales: Bytes,
+    states: Bytes,
+) -> int:
+    """Give each record 0 if it is plainly a row, or else why not. Gives how many are not."""
+    odd = 0
+    for record in range(len(states)):
+        slot, beyond = Int(firsts[record]), Int(firsts[record + 1])
+        start = Int(bounds[U64(slot)])
+        state = 0 if narrowest <= beyond - slot <= widest else WRONG_WIDTH
+        if telltales[load_up_to(data, start + (data[U64(start)] == quote), 2)] & BY_START:
+            state = _looked_at(data, bounds, slot, beyond, gap, quote, telltales, state)
+        states[record] = state
+        odd += state != 0
+    return odd
+
+
+@inlined
+def _looked_at(
+    data: Bytes,
+    bounds: Offsets,
+    slot: int,
+    beyond: int,
+    gap: int,
+    quote: int,
+    telltales: Bytes,
+    state: int,
+) -> int:
+    """A record is suspect if it could be a rule, or if its cells could be a header's."""
+    blank = drawn = named = opens_named = True
+    first = after_bom(data, Int(bounds[slot]))
+    for each in range(slot, beyond):
+        start, end = _field(data, bounds, each, beyond, gap)
+        start = max(start, first)
+        if each - slot < 2 or each == beyond - 1:
+            known = telltales[_signature(data, start, end, quote)] & BY_CELL != 0
+            known |= each > slot and start == end  # a title has empty cells after it
+            if each == slot:
+                named = opens_named = known
+            else:
+                named = opens_named and (known or (named and each > slot + 1))
+        if not (blank or drawn or opens_named):
+            break
+        if end - start != 2 or data[start] != quote:
+            while (blank or drawn) and start < end:
+                blank &= data[start] == SPACE or data[start] == TAB
+                drawn &= telltales[data[start]] & IN_RULE != 0
+                start += 1
+    return BLANK if blank else state | SUSPECT * (drawn or named)
+
+
+@inlined
+def _signature(data: Bytes, start: int, end: int, quote: int) -> int:
+    """16 bits that ignore spaces, quotes and the case of ASCII letters."""
+    signature = 0
+    for at in range(start, end):
+        if data[at] > SPACE and data[at] != quote:
+            signature = (signature * 31 + (data[at] | 32)) & 0xFFFF
+    return signature
+
+
+@kernel
+def mark_telltales(
+    data: Bytes, starts: Offsets, ends: Offsets, quote: int, telltales: Bytes
+) -> int:
+    for n in range(len(starts)):
+        telltales[_signature(data, Int(starts[n]), Int(ends[n]), quote)] |= BY_CELL
+    return 0
+
+
+@kernel
+def find_cells(
+    data: Bytes,
+    bounds: Offsets,
+    firsts: Offsets,
+    gap: int,
+    rows: Offsets,
+    position: int,
+    quote: int,
+    strip_space: int,
+    strip_bom: int,
+    starts: Offsets,
+    ends: Offsets,
+) -> int:
+    """The spans of one column, within any quotes. A negative position counts from the end."""
+    for n in range(len(rows)):
+        record = U64(rows[n])
+        first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
+        slot = position + (first if position >= 0 else beyond)
+        start = end = 0
+        if slot < beyond:
+            start, end = _field(data, bounds, slot, beyond, gap)
+            if strip_bom:
+                start = after_bom(data, start)
+            if strip_space:
+                start += start < end and data[U64(start)] == SPACE
+            if quote >= 0:
+                quoted = (end - start > 1) & (data[U64(start)] == quote)
+                start, end = start + quoted, end - quoted
+        starts[n], ends[n] = start, end
+    return 0
+
+
+@kernel
+def unescape(
+    data: Bytes, starts: Offsets, ends: Offsets, quote: int, escape: int, target: Bytes
+) -> int:
+    """Copy the cells without their escapes and doubled quotes, and point the spans at the copies."""
+    size = 0
+    for n in range(len(starts)):
+        at, end = Int(starts[n]), Int(ends[n])
+        doubling = quote if at and data[at - 1] == quote else -1
+        is_null = end - at == 2 and data[at + 1] == CAPITAL_N  # \N, as databases write it
+        starts[n] = size
+        while at < end:
+            at += (data[at] == doubling or data[at] == escape) and at + 1 < end and not is_null
+            target[size] = data[at]
+            at, size = at + 1, size + 1
+        ends[n] = size
+    return size

@@ -1,0 +1,146 @@
+"""The stored form of keyed entries: a length, the key's bytes, then `width` words of values.
+
+The length is one byte; or 255, and then a word.
+"""
+
+from tallyflow.kernels.codes import LF, SLACK, TAB, Bytes, Integers, Offsets
+from tallyflow.kernels.loops.machine import (
+    U64,
+    Int,
+    copy_over,
+    inlined,
+    kernel,
+    load_word,
+    store_word,
+)
+
+LONG = 255
+MULTIPLIER = U64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def pack_entries(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    values: Integers,
+    width: int,
+    buckets: Offsets,
+    target: Bytes,
+    firsts: Offsets,
+    cursors: Offsets,
+) -> int:
+    """Write the entries bucket by bucket. Bucket b then lies from firsts[b] to cursors[b]."""
+    for n in range(len(starts)):
+        length = Int(ends[n]) - Int(starts[n])
+        cursors[buckets[n]] += 1 + 8 * (length >= LONG) + length + 8 * width
+    size = 0
+    for bucket in range(len(cursors)):
+        firsts[bucket] = size
+        size += cursors[bucket] + SLACK
+        cursors[bucket] = firsts[bucket]
+    for n in range(len(starts)):
+        to, length = Int(cursors[buckets[n]]), Int(ends[n]) - Int(starts[n])
+        target[U64(to)] = min(length, LONG)
+        to += 1
+        if length >= LONG:
+            store_word(target, to, U64(length))
+            to += 8
+        copy_over(target, to, data, Int(starts[n]), length)
+        to += length
+        for column in range(width):
+            store_word(target, to, U64(values[U64(n * width + column)]))
+            to += 8
+        cursors[buckets[n]] = to
+    return size
+
+
+@kernel
+def unpack_entries(
+    data: Bytes, size: int, width: int, starts: Offsets, ends: Offsets, values: Integers
+) -> int:
+    at = count = 0
+    while at < size:
+        length = Int(data[U64(at)])
+        at += 1
+        if length == LONG:
+            length, at = Int(load_word(data, at)), at + 8
+        starts[U64(count)], ends[U64(count)] = at, at + length
+        at += length
+        for column in range(width):
+            values[U64(count * width + column)] = load_word(data, at)
+            at += 8
+        count += 1
+    return count
+
+
+@kernel
+def to_shuffle_keys(
+    data: Bytes, starts: Offsets, ends: Offsets, partitions: int, target: Bytes, places: Offsets
+) -> int:
+    """Write each line at its place so that its bytes sort by partition, by key, then by the rest.
+
+    Two bytes of partition come first. The tab that ends the key becomes 0, and the key's lower
+    bytes move up by one. The hash must never change: users' keys would change partitions.
+    """
+    for n in range(len(starts)):
+        start, length, to = Int(starts[n]), Int(ends[n]) - Int(starts[n]), Int(places[n]) + 2
+        copy_over(target, to, data, start, length)
+        total, power, at = U64(0), MULTIPLIER, 0
+        while at < length and data[U64(start + at)] != TAB:
+            byte = data[U64(start + at)]
+            total, power = total + power * U64(byte), power * MULTIPLIER
+            if byte < TAB:
+                target[to + at] = byte + 1
+            at += 1
+        if at < length:
+            target[to + at] = 0
+        total += U64(at)
+        partition = Int(((total ^ (total >> U64(32))) * MULTIPLIER) >> U64(32)) % partitions
+        target[to - 2], target[to - 1] = partition >> 8, partition & 0xFF
+    return 0
+
+
+@kernel
+def write_lines(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    counts: Integers,
+    first: int,
+    target: Bytes,
+    room: int,
+    written: Integers,
+) -> int:
+    """Turn shuffle keys back into lines, each as often as its count, which is used up.
+
+    Starts with line `first`, and gives the line at which `room` ran out.
+    """
+    size = 0
+    for n in range(first, len(starts)):
+        start, length = Int(starts[n]) + 2, Int(ends[n]) - Int(starts[n]) - 2
+        original = size
+        while counts[n] and size < room:
+            if size == original:
+                _restore(target, size, data, start, length)
+            else:
+                copy_over(target, size, target, original, length)
+            target[U64(size + length)] = LF
+            size += length + 1
+            counts[n] -= 1
+        if counts[n]:
+            written[0] = size
+            return n
+    written[0] = size
+    return len(starts)
+
+
+@inlined
+def _restore(target: Bytes, to: int, data: Bytes, start: int, length: int) -> None:
+    copy_over(target, to, data, start, length)
+    for at in range(U64(to), U64(to + length)):
+        if target[at] <= TAB:
+            if not target[at]:
+                target[at] = TAB
+                return
+            target[at] -= 1

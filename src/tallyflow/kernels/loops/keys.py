@@ -1,0 +1,183 @@
+"""Keys: their hashes, their group numbers and their order. A key is always compared in full."""
+
+from tallyflow.kernels.codes import ABSENT, Bytes, Integers, Offsets, Words
+from tallyflow.kernels.loops.machine import (
+    ONE,
+    U64,
+    Int,
+    Word,
+    copy_over,
+    inlined,
+    kernel,
+    load_up_to,
+    load_word,
+    reversed_bytes,
+)
+
+MULTIPLIER = U64(0x9E3779B97F4A7C15)
+
+
+@inlined
+def _mixed(word: Word) -> Word:
+    word = (word ^ (word >> U64(32))) * MULTIPLIER
+    return word ^ (word >> U64(29))
+
+
+@inlined
+def _fingerprint(data: Bytes, start: int, length: int) -> Word:
+    """A key of up to 8 bytes itself, and a hash of any longer one."""
+    if length <= 8:
+        return load_up_to(data, start, length)
+    word, at = _mixed(load_word(data, start)), 8
+    while at < length - 8:
+        word, at = _mixed(word + load_word(data, start + at)), at + 8
+    return _mixed(word + load_word(data, start + length - 8))
+
+
+@inlined
+def _hash(fingerprint: Word, length: int) -> Word:
+    return _mixed(fingerprint + U64(length)) * MULTIPLIER
+
+
+@kernel
+def hash_keys(data: Bytes, starts: Offsets, ends: Offsets, hashes: Offsets) -> int:
+    """Unrelated to the slots of `number_keys`, so that the keys of one bucket still spread."""
+    for n in range(len(starts)):
+        length = Int(ends[n]) - Int(starts[n])
+        hashes[n] = _mixed(_hash(_fingerprint(data, Int(starts[n]), length), length)) >> U64(32)
+    return 0
+
+
+@kernel
+def number_keys(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    slots: Words,
+    shift: int,
+    known: Bytes,
+    edges: Offsets,
+    count: int,
+    adding: int,
+    groups: Offsets,
+) -> int:
+    """Give each key its group's number, or ABSENT unless `adding`. Gives the new count of groups.
+
+    Group g's key is known[edges[g]:edges[g + 1]]. A slot of the open-addressing table is two words:
+    the fingerprint, then the length above the group's number plus one.
+    """
+    last_slot = U64(len(slots) - 2)
+    for n in range(len(starts)):
+        start, length = Int(starts[n]), Int(ends[n]) - Int(starts[n])
+        fingerprint = _fingerprint(data, start, length)
+        slot = (_hash(fingerprint, length) >> U64(shift)) << ONE
+        entry, group = slots[slot + ONE], 0
+        while entry:
+            group = Int(entry & U64(ABSENT)) - 1
+            alike = slots[slot] == fingerprint and entry >> U64(32) == U64(length)
+            if alike and (length <= 8 or _are_equal(data, start, known, Int(edges[group]), length)):
+                break
+            slot = (slot + U64(2)) & last_slot
+            entry = slots[slot + ONE]
+        if not entry:
+            group = count if adding else ABSENT
+            if adding:
+                count += 1
+                slots[slot], slots[slot + ONE] = fingerprint, U64(length << 32 | count)
+                copy_over(known, Int(edges[group]), data, start, length)
+                edges[count] = edges[group] + length
+        groups[n] = group
+    return count
+
+
+@inlined
+def _are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+    """For more than 8 bytes."""
+    differs = load_word(data, start + length - 8) ^ load_word(other, other_start + length - 8)
+    at = 0
+    while at < length - 8:
+        differs |= load_word(data, start + at) ^ load_word(other, other_start + at)
+        at += 8
+    return not differs
+
+
+@kernel
+def move_slots(slots: Words, larger: Words, shift: int) -> int:
+    for old in range(0, len(slots), 2):
+        entry = slots[old + 1]
+        if entry:
+            slot = (_hash(slots[old], Int(entry >> U64(32))) >> U64(shift)) << ONE
+            while larger[slot + ONE]:
+                slot = (slot + U64(2)) & U64(len(larger) - 2)
+            larger[slot], larger[slot + ONE] = slots[old], entry
+    return 0
+
+
+@inlined
+def _sort_word(data: Bytes, at: int, end: int) -> Word:
+    """Seven bytes in their order, then how many were left. A last byte of 8 means "go on"."""
+    return reversed_bytes(load_up_to(data, at, min(end - at, 7))) | U64(min(end - at, 8))
+
+
+@kernel
+def sort_keys(
+    data: Bytes, starts: Offsets, ends: Offsets, order: Offsets, words: Words, stack: Integers
+) -> int:
+    """Sort `order` by the keys' bytes: a three-way quicksort, seven bytes of depth at a time."""
+    stack[0], stack[1], stack[2], stack[3] = 0, len(order), 0, 1
+    top, chance = 4, MULTIPLIER
+    while top:
+        top -= 4
+        first, beyond, depth, fresh = stack[top], stack[top + 1], stack[top + 2], stack[top + 3]
+        for n in range(first, beyond if fresh else first):
+            key = order[U64(n)]
+            words[U64(n)] = _sort_word(data, Int(starts[key]) + depth, Int(ends[key]))
+        chance = chance * MULTIPLIER + ONE
+        pivot = words[first + Int(((chance >> U64(32)) * U64(beyond - first)) >> U64(32))]
+        less = _partition(order, words, first, beyond, pivot)
+        equal = _partition(order, words, less, beyond, pivot + ONE)
+        goes_on = pivot & U64(0xFF) == U64(8)
+        for start, stop, deeper in (
+            (first, less, 0),
+            (equal, beyond, 0),
+            (less, equal * goes_on, 1),
+        ):
+            if stop - start > 1:
+                stack[top], stack[top + 1] = start, stop
+                stack[top + 2], stack[top + 3] = depth + 7 * deeper, deeper
+                top += 4
+    return 0
+
+
+@inlined
+def _partition(order: Offsets, words: Words, first: int, beyond: int, pivot: Word) -> int:
+    """Move what is below `pivot` to the front. Swapping always is cheaper than a branch."""
+    front = U64(first)
+    for n in range(U64(first), U64(beyond)):
+        word, key = words[n], order[n]
+        words[n], order[n] = words[front], order[front]
+        words[front], order[front] = word, key
+        front += U64(word < pivot)
+    return Int(front)
+
+
+@kernel
+def rank_keys(
+    data: Bytes, starts: Offsets, ends: Offsets, limits: Bytes, edges: Offsets, ranks: Offsets
+) -> int:
+    """For each key, how many of the sorted `limits` are not above it."""
+    for n in range(len(starts)):
+        start, end = Int(starts[n]), Int(ends[n])
+        first, left = 0, len(edges) - 1
+        while left:
+            middle = U64(first + left // 2)
+            at, limit, limit_end = start, Int(edges[middle]), Int(edges[middle + ONE])
+            while True:
+                word, other = _sort_word(data, at, end), _sort_word(limits, limit, limit_end)
+                if word != other or word & U64(0xFF) != U64(8):
+                    break
+                at, limit = at + 7, limit + 7
+            reached = Int(word >= other)
+            first, left = first + reached * (left // 2 + 1), (left - reached) // 2
+        ranks[n] = first
+    return 0

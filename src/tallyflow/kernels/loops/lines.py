@@ -1,0 +1,153 @@
+"""Loops over a whole block: what it holds, where its lines end, which of them hold a literal."""
+
+from tallyflow.kernels.codes import (
+    BOM,
+    COMBINING,
+    CR,
+    LF,
+    LOW_BYTES,
+    NON_ASCII,
+    NOT_UTF8,
+    Bytes,
+    Offsets,
+)
+from tallyflow.kernels.loops.machine import (
+    LANES,
+    ONE,
+    U64,
+    ZERO,
+    Int,
+    Word,
+    at_least_bits,
+    bits_below,
+    count_bits,
+    equal_bits,
+    first_bit,
+    inlined,
+    kernel,
+)
+
+
+@kernel
+def inspect_text(data: Bytes, size: int) -> int:
+    """Which of NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING and BOM the text holds."""
+    low = high = combining = marks = wrong = owed = ZERO
+    for at in range(0, size, LANES):
+        within = bits_below(size - at)
+        low |= ~at_least_bits(data, at, 2) & within
+        non_ascii = at_least_bits(data, at, 0x80) & within
+        if not (non_ascii | owed):
+            continue
+        high |= non_ascii
+        # A lead byte of two, three or four must be followed by just that many continuation bytes.
+        two = at_least_bits(data, at, 0xC0) & within
+        rare = at_least_bits(data, at, 0xCC) & within
+        due, owed = (two << ONE) | owed, two >> U64(63)
+        wrong |= two & ~at_least_bits(data, at, 0xC2)
+        if rare:
+            combining |= rare
+            three, four = (
+                (at_least_bits(data, at, 0xE0) & within),
+                (at_least_bits(data, at, 0xF0) & within),
+            )
+            due |= (three << U64(2)) | (four << U64(3))
+            owed |= (three >> U64(62)) | (four >> U64(61))
+            wrong |= _out_of_range(data, at) & within
+            marks |= equal_bits(data, at, 0xEF) & equal_bits(data, at + 1, 0xBB) & within
+        wrong |= due ^ (non_ascii & ~two)
+    found = NOT_UTF8 * ((wrong | owed) != 0) + LOW_BYTES * (low != 0) + NON_ASCII * (high != 0)
+    return Int(found + COMBINING * (combining != 0) + BOM * (marks != 0))
+
+
+@inlined
+def _out_of_range(data: Bytes, at: int) -> Word:
+    """Overlong forms, surrogates, and code points past U+10FFFF."""
+    from_90, from_a0 = at_least_bits(data, at + 1, 0x90), at_least_bits(data, at + 1, 0xA0)
+    wrong = (equal_bits(data, at, 0xE0) & ~from_a0) | (equal_bits(data, at, 0xED) & from_a0)
+    wrong |= (equal_bits(data, at, 0xF0) & ~from_90) | (equal_bits(data, at, 0xF4) & from_90)
+    return wrong | at_least_bits(data, at, 0xF5)
+
+
+@inlined
+def line_end_bits(data: Bytes, at: int, lone_cr: int) -> Word:
+    """The last byte of each line end."""
+    ends = equal_bits(data, at, LF)
+    returns = equal_bits(data, at, CR) if lone_cr else ZERO
+    if returns:
+        ends |= returns & ~equal_bits(data, at + 1, LF)
+    return ends
+
+
+@kernel
+def count_lines(data: Bytes, stops: Offsets, lone_cr: int, counts: Offsets) -> int:
+    """The number of line ends before each of the ascending `stops`."""
+    start = total = 0
+    for n in range(len(stops)):
+        stop = Int(stops[n])
+        for at in range(start, stop, LANES):
+            total += count_bits(line_end_bits(data, at, lone_cr) & bits_below(stop - at))
+        counts[n], start = total, stop
+    return total
+
+
+@kernel
+def end_of_lines(data: Bytes, size: int, lone_cr: int) -> int:
+    """The offset after the last line end. A CR at the very end may be half of one."""
+    at = size - 1 - (size > 0 and data[size - 1] == CR)
+    while at >= 0 and data[at] != LF and not (lone_cr and data[at] == CR):
+        at -= 1
+    return at + 1
+
+
+@kernel
+def find_lines(
+    data: Bytes,
+    size: int,
+    literals: Bytes,
+    edges: Offsets,
+    first_lines: int,
+    starts: Offsets,
+    ends: Offsets,
+    numbers: Offsets,
+) -> int:
+    """The first lines, the last, and those that hold a literal: their spans and numbers from 0.
+
+    `edges` bounds the literals. Comparing three of a literal's bytes at 64 places at once leaves
+    few places to look at.
+    """
+    found = lines = kept_until = 0
+    for at in range(0, size, LANES):
+        within = bits_below(size - at)
+        line_ends, places = equal_bits(data, at, LF) & within, ZERO
+        for n in range(len(edges) - 1):
+            first, reach = Int(edges[n]), Int(edges[n + 1]) - Int(edges[n]) - 1
+            likely = equal_bits(data, at, literals[first]) & within
+            likely &= equal_bits(data, at + reach // 2, literals[first + reach // 2])
+            likely &= equal_bits(data, at + reach, literals[first + reach])
+            while likely:
+                place, same = at + first_bit(likely), 1
+                while same < reach and data[place + same] == literals[first + same]:
+                    same += 1
+                places |= U64(same >= reach) << U64(place - at)
+                likely &= likely - ONE
+        past_head = line_ends
+        for _ in range(min(first_lines - lines, LANES)):
+            past_head &= past_head - ONE
+        places |= line_ends ^ past_head
+        if size - at <= LANES:
+            places |= ONE << U64(size - at - 1)
+        while places:
+            start = end = at + first_bit(places)
+            places &= places - ONE
+            if start < kept_until:
+                continue
+            numbers[found] = lines + count_bits(line_ends & bits_below(start - at))
+            while start and data[start - 1] != LF:
+                start -= 1
+            while data[end] != LF:
+                end += 1
+            kept_until = end + 1
+            starts[found], ends[found] = start, kept_until
+            found += 1
+        lines += count_bits(line_ends)
+    return found

@@ -1,0 +1,166 @@
+"""The vector and word operations that Numba lacks, and the two decorators of the loops.
+
+They are portable LLVM IR, which becomes AVX-512, AVX2, SSE2 or NEON as the CPU allows.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from llvmlite import ir
+from numba import config, njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+F = TypeVar("F", bound=Callable[..., Any])
+LANES = 64
+# Casts. Numba makes a float of a signed plus an unsigned integer, and checks a signed index for
+# being negative; so bits and hot indexes are U64, and all else is Int.
+Word = Any
+U64: Any = np.uint64
+Int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
+ZERO, ONE = U64(0), U64(1)
+I64, I128 = ir.IntType(64), ir.IntType(128)
+# Nothing is allocated and nothing raised, so the machine code needs no runtime.
+OPTIONS = {"_nrt": bool(config.BOUNDSCHECK), "error_model": "numpy", "no_cfunc_wrapper": True}
+
+KERNELS: dict[str, Callable[..., int]] = {}
+
+
+def kernel(function: F) -> F:
+    """A loop that Python calls, with whole numbers and one-dimensional arrays."""
+    KERNELS[function.__name__] = function
+    return function
+
+
+def inlined(function: F) -> F:
+    return cast(F, njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+
+
+def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Makes an intrinsic of a function that is given a builder and the arguments' IR values."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
+            given = [
+                _Buffer(context, builder, kind, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, values, strict=True)
+            ]
+            made = emit(builder, *given)
+            return context.make_tuple(builder, result, made) if isinstance(made, tuple) else made
+
+        typers: dict[int, Any] = {
+            1: lambda _, a: (result(*arguments), generate),
+            2: lambda _, a, b: (result(*arguments), generate),
+            3: lambda _, a, b, c: (result(*arguments), generate),
+            4: lambda _, a, b, c, d: (result(*arguments), generate),
+        }
+        return intrinsic(typers[len(arguments)])
+
+    return define
+
+
+class _Buffer:
+    def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
+        self.context, self.builder = context, builder
+        self.array = context.make_array(kind)(context, builder, value)
+
+    def pointer(self, at: Any, target: Any, size: int) -> Any:
+        if config.BOUNDSCHECK:
+            for edge in (at, self.builder.add(at, I64(size - 1))):
+                cgutils.do_boundscheck(self.context, self.builder, edge, self.array.nitems)
+        return self.builder.bitcast(self.builder.gep(self.array.data, [at]), target.as_pointer())
+
+
+BUFFER, INT, WORD = types.uint8[::1], types.int64, types.uint64
+
+
+def _compared(builder: Any, relation: str, data: _Buffer, at: Any, byte: Any) -> Any:
+    vector, index = ir.VectorType(ir.IntType(8), LANES), ir.IntType(32)
+    byte = builder.trunc(byte, ir.IntType(8))
+    one = builder.insert_element(ir.Constant(vector, ir.Undefined), byte, index(0))
+    repeated = builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(index, LANES), None))
+    loaded = builder.load(data.pointer(at, vector, LANES), align=1)
+    return builder.bitcast(builder.icmp_unsigned(relation, loaded, repeated), I64)
+
+
+@_operation(WORD, BUFFER, INT, INT)
+def equal_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
+    """Bit n is set where data[at + n] == byte, for 64 bytes."""
+    return _compared(builder, "==", data, at, byte)
+
+
+@_operation(WORD, BUFFER, INT, INT)
+def at_least_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
+    return _compared(builder, ">=", data, at, byte)
+
+
+@_operation(INT, WORD)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+@_operation(INT, WORD)
+def first_bit(builder: Any, bits: Any) -> Any:
+    """64 where none is set."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_operation(WORD, WORD)
+def reversed_bytes(builder: Any, word: Any) -> Any:
+    return builder.bswap(word)
+
+
+@_operation(WORD, BUFFER, INT)
+def load_word(builder: Any, data: _Buffer, at: Any) -> Any:
+    """Eight bytes, the first in the lowest place."""
+    return builder.load(data.pointer(at, I64, 8), align=1)
+
+
+@_operation(types.none, BUFFER, INT, WORD)
+def store_word(builder: Any, data: _Buffer, at: Any, word: Any) -> Any:
+    builder.store(word, data.pointer(at, I64, 8), align=1)
+    return cgutils.voidptr_t(None)
+
+
+@_operation(types.none, BUFFER, INT, BUFFER, INT)
+def copy_16(builder: Any, target: _Buffer, to: Any, source: _Buffer, at: Any) -> Any:
+    vector = ir.VectorType(I64, 2)
+    loaded = builder.load(source.pointer(at, vector, 16), align=1)
+    builder.store(loaded, target.pointer(to, vector, 16), align=1)
+    return cgutils.voidptr_t(None)
+
+
+@_operation(types.Tuple([INT, INT, types.boolean]), INT, INT, INT, INT)
+def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
+    """The sum of two 128-bit integers, as its low and high word and whether it overflowed."""
+    one, other = (
+        builder.or_(builder.zext(a, I128), builder.shl(builder.sext(b, I128), I128(64)))
+        for a, b in ((low, high), (other_low, other_high))
+    )
+    outcome = builder.sadd_with_overflow(one, other)
+    total = builder.extract_value(outcome, 0)
+    halves = builder.trunc(total, I64), builder.trunc(builder.ashr(total, I128(64)), I64)
+    return (*halves, builder.extract_value(outcome, 1))
+
+
+@inlined
+def bits_below(count: int) -> Any:
+    """The lowest `count` bits set; all of them from 64 on."""
+    return ~ZERO if count >= 64 else (ONE << U64(count)) - ONE
+
+
+@inlined
+def load_up_to(data: Any, at: int, length: int) -> Any:
+    """The word at `at`, with zeros in place of the bytes past `length`."""
+    return load_word(data, at) & bits_below(8 * length)
+
+
+@inlined
+def copy_over(target: Any, to: int, source: Any, at: int, length: int) -> None:
+    """Copies in steps of 16 bytes, and so may write up to 16 too many."""
+    copy_16(target, to, source, at)
+    done = 16
+    while done < length:
+        copy_16(target, to + done, source, at + done)
+        done += 16

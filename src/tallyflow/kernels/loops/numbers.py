@@ -1,0 +1,200 @@
+"""Exact numbers. One is a 128-bit integer, as a low and a high word, and its decimal places."""
+
+from tallyflow.kernels.codes import (
+    COUNT,
+    EMPTY,
+    GREATEST,
+    LEAST,
+    PLACES,
+    SUM,
+    TOO_LONG,
+    UNUSUAL,
+    Bytes,
+    Integers,
+    Offsets,
+)
+from tallyflow.kernels.loops.machine import (
+    ONE,
+    U64,
+    Int,
+    Word,
+    add_wide,
+    first_bit,
+    inlined,
+    kernel,
+    load_word,
+)
+
+PLUS, MINUS, DIGIT_0, LETTER_E = 43, 45, 48, 101
+EACH_BYTE = U64(0x0101010101010101)
+
+
+@kernel
+def parse_numbers(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    mark: int,
+    lows: Integers,
+    highs: Integers,
+    places: Integers,
+) -> int:
+    """Reads a sign, digits, the decimal `mark` and an exponent; only digits if `mark` is -1.
+
+    Gives how many cells are UNUSUAL.
+    """
+    unusual = 0
+    for n in range(len(starts)):
+        start, end = Int(starts[n]), Int(ends[n])
+        sign = data[U64(start)] if start < end else 0
+        negative = sign == MINUS and mark >= 0
+        start += negative or sign == PLUS
+        low, high, decimals = 0, 0, UNUSUAL if ends[n] > starts[n] else EMPTY
+        if 0 < end - start <= 8:
+            low, decimals = _short_number(load_word(data, start), end - start, mark)
+        if decimals == UNUSUAL:
+            low, high, decimals = _long_number(data, start, end, mark)
+        if negative:
+            low, high, _ = add_wide(~low, ~high, 1, 0)
+        lows[n], highs[n], places[n] = low, high, decimals
+        unusual += decimals == UNUSUAL
+    return unusual
+
+
+@inlined
+def _short_number(word: Word, length: int, mark: int) -> tuple[int, int]:
+    """Up to eight digits at once, in one word."""
+    word = (word ^ EACH_BYTE * U64(DIGIT_0)) << U64(64 - 8 * length)
+    others = ((word + EACH_BYTE * U64(0x76)) | word) & EACH_BYTE * U64(0x80)  # bytes above 9
+    decimals = 0
+    if others:
+        at = U64(first_bit(others) - 7)
+        if (
+            others & (others - ONE)
+            or length == 1
+            or Int((word >> at) & U64(0xFF)) != mark ^ DIGIT_0
+        ):
+            return 0, UNUSUAL
+        before = (ONE << at) - ONE
+        word = ((word & before) << U64(8)) | (word & ~before & ~(U64(0xFF) << at))
+        decimals = 7 - Int(at >> U64(3))
+    # Neighbours join: into pairs of digits, then fours, then all eight.
+    word = (word * U64(10) + (word >> U64(8))) & U64(0x00FF00FF00FF00FF)
+    word = (word * U64(100) + (word >> U64(16))) & U64(0x0000FFFF0000FFFF)
+    return Int((word * U64(10_000) + (word >> U64(32))) & U64(0xFFFFFFFF)), decimals
+
+
+@inlined
+def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, int]:
+    low = high = digits = 0
+    decimals, too_long = -1, False
+    while at < end:
+        digit = Int(data[at]) - DIGIT_0
+        if 0 <= digit <= 9:
+            if digits < 18:
+                low = 10 * low + digit
+            else:
+                low, high, over = _shifted(low, high, 1)
+                low, high, carried = add_wide(low, high, digit, 0)
+                too_long |= over or carried
+            digits, decimals = digits + 1, decimals + (decimals >= 0)
+        elif data[at] == mark and decimals < 0:
+            decimals = 0
+        else:
+            break
+        at += 1
+    exponent = 0
+    if at + 1 < end and data[at] | 32 == LETTER_E and mark >= 0:
+        sign = data[at + 1]
+        at += 1 + ((sign in (PLUS, MINUS)) and at + 2 < end)
+        while at < end and 0 <= Int(data[at]) - DIGIT_0 <= 9 and exponent < 1000:
+            exponent, at = 10 * exponent + Int(data[at]) - DIGIT_0, at + 1
+        exponent = -exponent if sign == MINUS else exponent
+    if at < end or not digits:
+        return 0, 0, UNUSUAL
+    decimals = max(decimals, 0) - exponent
+    low, high, over = _shifted(low, high, -decimals)
+    return low, high, TOO_LONG if too_long or over else max(decimals, 0)
+
+
+@inlined
+def _shifted(low: int, high: int, digits: int) -> tuple[int, int, bool]:
+    """Times ten for each digit, and whether that overflowed."""
+    overflowed = False
+    while digits > 0 and not overflowed:
+        low_2, high_2, over_2 = add_wide(low, high, low, high)
+        low_4, high_4, over_4 = add_wide(low_2, high_2, low_2, high_2)
+        low, high, over_5 = add_wide(low_4, high_4, low, high)
+        low, high, over_10 = add_wide(low, high, low, high)
+        digits, overflowed = digits - 1, over_2 | over_4 | over_5 | over_10
+    return low, high, overflowed
+
+
+@inlined
+def _is_less(low: int, high: int, other_low: int, other_high: int) -> bool:
+    return bool(high < other_high or (high == other_high and U64(low) < U64(other_low)))
+
+
+@kernel
+def count_rows(groups: Offsets, table: Integers, width: int) -> int:
+    """Add one to the first column of each row's group."""
+    for n in range(len(groups)):
+        table[U64(groups[n]) * U64(width)] += 1
+    return 0
+
+
+@kernel
+def accumulate(
+    groups: Offsets,
+    lows: Integers,
+    highs: Integers,
+    places: Integers,
+    table: Integers,
+    width: int,
+    column: int,
+    summed: int,
+    extremes: int,
+) -> int:
+    """Take each number into its group's COUNT, PLACES, SUM and, if wanted, LEAST and GREATEST.
+
+    A group is kept at the most places that it has met. Gives whether anything overflowed.
+    """
+    overflowed = False
+    for n in range(len(groups)):
+        if places[n] < 0:
+            continue
+        at, low, high = Int(groups[n]) * width + column, lows[n], highs[n]
+        more = places[n] - table[U64(at + PLACES)]
+        if more:
+            low, high, over = _shifted(low, high, -more)
+            overflowed |= over
+            for held in range(at + SUM, at + (GREATEST if extremes else SUM) + 1, 2):
+                table[held], table[held + 1], over = _shifted(table[held], table[held + 1], more)
+                overflowed |= over
+            table[at + PLACES] += max(more, 0)
+        if summed:
+            total = U64(at + SUM)
+            table[total], table[total + ONE], over = add_wide(
+                table[total], table[total + ONE], low, high
+            )
+            overflowed |= over
+        if extremes:
+            first = not table[at + COUNT]
+            if first or _is_less(low, high, table[at + LEAST], table[at + LEAST + 1]):
+                table[at + LEAST], table[at + LEAST + 1] = low, high
+            if first or _is_less(table[at + GREATEST], table[at + GREATEST + 1], low, high):
+                table[at + GREATEST], table[at + GREATEST + 1] = low, high
+        table[U64(at + COUNT)] += 1
+    return Int(overflowed)
+
+
+@kernel
+def rescale(pairs: Integers, places: Integers, scale: int) -> int:
+    """Bring each pair of words to `scale` places. Gives whether any overflowed."""
+    overflowed = False
+    for n in range(len(places)):
+        pairs[2 * n], pairs[2 * n + 1], over = _shifted(
+            pairs[2 * n], pairs[2 * n + 1], scale - places[n]
+        )
+        overflowed |= over
+    return Int(overflowed)

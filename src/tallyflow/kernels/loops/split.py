@@ -1,0 +1,238 @@
+"""Splits a block into records and fields.
+
+`bounds` holds the offset after each delimiter, behind a first 0. Record r has the fields between
+bounds[firsts[r]] and bounds[firsts[r + 1]]. A quote or an escape of -1 means none.
+"""
+
+from tallyflow.kernels.codes import (
+    COMMENT,
+    CR,
+    ESCAPED,
+    INNER_LINES,
+    LF,
+    OPEN,
+    QUOTED,
+    SPACE,
+    STRAY,
+    Bytes,
+    Integers,
+    Offsets,
+)
+from tallyflow.kernels.loops.lines import line_end_bits
+from tallyflow.kernels.loops.machine import (
+    LANES,
+    ONE,
+    U64,
+    ZERO,
+    Int,
+    bits_below,
+    count_bits,
+    equal_bits,
+    first_bit,
+    inlined,
+    kernel,
+    load_up_to,
+)
+
+BOM_WORD = 0xBFBBEF
+
+
+@kernel
+def split(
+    data: Bytes,
+    size: int,
+    last: int,
+    separator: Bytes,
+    comment: Bytes,
+    quote: int,
+    escape: int,
+    lone_cr: int,
+    spaced: int,
+    bounds: Offsets,
+    firsts: Offsets,
+    odd: Integers,
+    met: Integers,
+) -> int:
+    """The number of whole records in data[:size], which ends in a line end.
+
+    Each stray or comment goes into `odd` as its record's number times 32, plus its code. `met`
+    gets their count, and QUOTED, ESCAPED and INNER_LINES.
+    """
+    bounds[0] = firsts[0] = met[0] = met[1] = records = 0
+    comment_start = Int(comment[0]) if len(comment) else -1
+    while True:
+        if len(separator) <= 1:
+            records, flags = _split_plain(
+                data,
+                size,
+                separator[0] if len(separator) else LF,
+                comment_start,
+                quote,
+                escape,
+                lone_cr,
+                bounds,
+                firsts,
+                records,
+            )
+            met[1] |= flags
+        slot = Int(firsts[records])
+        start = Int(bounds[slot])
+        if start >= size:
+            return records
+        state = COMMENT
+        if not (len(comment) and _stands_at(data, after_bom(data, start), comment)):
+            state, after, flags = _split_one(
+                data, start, size, separator, quote, escape, lone_cr, spaced, bounds, slot
+            )
+            met[1] |= flags
+        if state == OPEN and not last:
+            return records
+        if state:  # its first line is taken alone, so that it swallows no neighbour
+            while not _line_end_at(data, start, lone_cr):
+                start += 1
+            after = slot + 1
+            bounds[after] = start + _line_end_at(data, start, lone_cr)
+            odd[met[0]] = 32 * records + max(state, STRAY)
+            met[0] += 1
+        records += 1
+        firsts[records] = after
+
+
+@inlined
+def _split_plain(
+    data: Bytes,
+    size: int,
+    separator: int,
+    comment: int,
+    quote: int,
+    escape: int,
+    lone_cr: int,
+    bounds: Offsets,
+    firsts: Offsets,
+    records: int,
+) -> tuple[int, int]:
+    """Takes 64 bytes at a time, up to the first record that is not plain RFC 4180."""
+    slot = Int(firsts[records])
+    # What the byte before a window was: in quotes (all bits), a closing quote, a delimiter or quote.
+    was_inside, was_closing, was_edge = ZERO, ZERO, ONE
+    quoted = doubled = inner = ZERO
+    for at in range(Int(bounds[slot]), size, LANES):
+        line_ends = line_end_bits(data, at, lone_cr)
+        delimiters = equal_bits(data, at, separator) | line_ends
+        quotes = equal_bits(data, at, quote) if quote >= 0 else ZERO
+        edges, inside = delimiters | quotes, ZERO
+        unusual = ~bits_below(size - at) | (equal_bits(data, at, escape) if escape >= 0 else ZERO)
+        if comment >= 0:
+            unusual |= equal_bits(data, at, comment)
+        if quotes | was_inside | was_closing:
+            inside = quotes
+            for shift in range(6):  # a running XOR marks each opening quote and what follows it
+                inside ^= inside << U64(1 << shift)
+            inside ^= was_inside
+            closing = quotes & ~inside
+            after_closing = (closing << ONE) | was_closing
+            unusual |= quotes & inside & ~((edges << ONE) | was_edge)
+            unusual |= after_closing & ~(edges | equal_bits(data, at, CR))
+            quoted, doubled, inner = (
+                ONE,
+                doubled | (after_closing & quotes),
+                inner | (line_ends & inside),
+            )
+            was_inside, was_closing = ZERO - (inside >> U64(63)), closing >> U64(63)
+        was_edge = edges >> U64(63)
+        usable = ~inside & (unusual - ONE) & ~unusual
+        delimiters, line_ends = delimiters & usable, line_ends & usable
+        # Writing a few too many is cheaper than a branch for each.
+        next_record = U64(records)
+        records += count_bits(line_ends)
+        while True:
+            for _ in range(2):
+                next_record += ONE
+                firsts[next_record] = slot + count_bits(
+                    delimiters & (line_ends ^ (line_ends - ONE))
+                )
+                line_ends &= line_ends - ONE
+            if not line_ends:
+                break
+        next_slot = U64(slot)
+        slot += count_bits(delimiters)
+        while True:
+            for _ in range(6):
+                next_slot += ONE
+                bounds[next_slot] = at + 1 + first_bit(delimiters)
+                delimiters &= delimiters - ONE
+            if not delimiters:
+                break
+        if unusual:
+            break
+    return records, QUOTED * (quoted != 0) + ESCAPED * (doubled != 0) + INNER_LINES * (inner != 0)
+
+
+@inlined
+def _split_one(
+    data: Bytes,
+    start: int,
+    size: int,
+    separator: Bytes,
+    quote: int,
+    escape: int,
+    lone_cr: int,
+    spaced: int,
+    bounds: Offsets,
+    slot: int,
+) -> tuple[int, int, int]:
+    """Takes one record a byte at a time. Gives 0, OPEN or STRAY, its last slot, and what it met."""
+    at, flags = after_bom(data, start), 0
+    while at < size:
+        if spaced and at > start and data[at] == SPACE and data[at + 1] == quote:
+            at += 1
+        if data[at] == quote:
+            at, flags = at + 1, flags | QUOTED
+            while at < size and (data[at] != quote or data[at + 1] == quote):
+                if data[at] == quote or data[at] == escape:
+                    at, flags = at + 1, flags | ESCAPED
+                at, flags = at + 1, flags | INNER_LINES * (data[at] == LF or data[at] == CR)
+            at += 1
+        else:
+            only_spaces = True
+            while at < size and not (
+                _line_end_at(data, at, lone_cr) or _stands_at(data, at, separator)
+            ):
+                if data[at] == quote and only_spaces:  # it may or may not be meant to open a cell
+                    return STRAY, slot, flags
+                only_spaces &= data[at] == SPACE
+                if data[at] == escape:
+                    at, flags = at + 1, flags | ESCAPED | INNER_LINES * (data[at + 1] <= CR)
+                at += 1
+        if at >= size:
+            break
+        ending = _line_end_at(data, at, lone_cr)
+        if not (ending or _stands_at(data, at, separator)):
+            return STRAY, slot, flags
+        at, slot = at + (ending or len(separator)), slot + 1
+        bounds[slot] = at
+        if ending:
+            return 0, slot, flags
+    return OPEN, slot, flags
+
+
+@inlined
+def after_bom(data: Bytes, at: int) -> int:
+    """Files that were joined by `cat` each leave their BOM at the start of a line."""
+    return at + 3 * Int(load_up_to(data, at, 3) == U64(BOM_WORD))
+
+
+@inlined
+def _line_end_at(data: Bytes, at: int, lone_cr: int) -> int:
+    """The length of the line end there, or 0."""
+    if data[at] == CR:
+        return 2 if data[at + 1] == LF else lone_cr
+    return Int(data[at] == LF)
+
+
+@inlined
+def _stands_at(data: Bytes, at: int, text: Bytes) -> bool:
+    same = 0
+    while same < len(text) and data[at + same] == text[same]:
+        same += 1
+    return same == len(text) > 0

@@ -1,0 +1,126 @@
+"""Dates and times in their commonest forms. `formats.times` explains the integer that they give."""
+
+from tallyflow.kernels.codes import NO_TIME, SPACE, UNUSUAL_TIME, Bytes, Integers, Offsets
+from tallyflow.kernels.loops.machine import Int, inlined, kernel, load_word
+
+PLUS, MINUS, POINT, COLON, LETTER_A, LETTER_T, LETTER_Z = 43, 45, 46, 58, 65, 84, 90
+INVALID = -(1 << 40)  # stays far below 0 through all the arithmetic here
+
+
+@inlined
+def _two_digits(data: Bytes, at: int, most: int) -> int:
+    tens, ones = Int(data[at]) - 48, Int(data[at + 1]) - 48
+    value = 10 * tens + ones
+    return value if 0 <= tens <= 9 and 0 <= ones <= 9 and value <= most else -1
+
+
+@inlined
+def _day_number(data: Bytes, at: int, gap: int) -> int:
+    """Days since 1970 of YYYYMMDD, with `gap` bytes between its parts."""
+    century, year = _two_digits(data, at, 99), _two_digits(data, at + 2, 99)
+    month, day = _two_digits(data, at + 4 + gap, 12), _two_digits(data, at + 6 + 2 * gap, 31)
+    if century < 10 or year < 0 or month < 1 or day < 1:
+        return INVALID
+    leap = (year or century) % 4 == 0
+    if day > (28 + leap if month == 2 else 30 + (month + month // 8) % 2):
+        return INVALID
+    # Counted from March, a leap day comes last, and the months follow a line.
+    year, month = 100 * century + year - (month < 3), (month + 9) % 12
+    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day
+    return days - 719_469
+
+
+@kernel
+def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers) -> int:
+    """Reads YYYY-MM-DD, then perhaps HH:MM, :SS, .fraction and Z or +HH:MM.
+
+    Gives how many cells are UNUSUAL_TIME.
+    """
+    unusual = 0
+    for n in range(len(starts)):
+        at, end = Int(starts[n]), Int(ends[n])
+        time = NO_TIME if at == end else UNUSUAL_TIME
+        if end - at >= 10 and data[at + 4] == MINUS and data[at + 7] == MINUS:
+            day = _day_number(data, at, 1)
+            micros, zoned = _clock(data, at + 10, end) if end - at > 10 else (0, False)
+            if day != INVALID and micros != INVALID:
+                time = 2 * (day * 86_400_000_000 + micros) + (not zoned)
+        times[n] = time
+        unusual += time == UNUSUAL_TIME
+    return unusual
+
+
+@inlined
+def _clock(data: Bytes, at: int, end: int) -> tuple[int, bool]:
+    """The microseconds from midnight, less any offset, and whether there was one."""
+    if end - at < 6 or data[at] not in (LETTER_T, SPACE) or data[at + 3] != COLON:
+        return INVALID, False
+    hour, minute = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
+    at, second, micros = at + 6, 0, 0
+    if end - at >= 3 and data[at] == COLON:
+        at, second = at + 3, _two_digits(data, at + 1, 59)
+        if end - at >= 2 and data[at] == POINT and 48 <= data[at + 1] <= 57:
+            at, unit = at + 1, 100_000
+            while at < end and 48 <= data[at] <= 57:
+                at, micros, unit = at + 1, micros + unit * (Int(data[at]) - 48), unit // 10
+    zoned, hours, minutes, sign = at < end, 0, 0, 1
+    if end - at == 6 and data[at] in (PLUS, MINUS) and data[at + 3] == COLON:
+        hours, minutes = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
+        at, sign = end, 1 if data[at] == PLUS else -1
+    at += at < end and data[at] == LETTER_Z
+    if at < end or min(hour, minute, second, hours, minutes) < 0:
+        return INVALID, False
+    minute += 60 * hour - sign * (60 * hours + minutes)
+    return (60 * minute + second) * 1_000_000 + micros, zoned
+
+
+@kernel
+def parse_hour_stamps(data: Bytes, starts: Offsets, hours: Integers) -> int:
+    """The hour, in Unix seconds, of `20081104 110000 `. Gives how many are UNUSUAL_TIME."""
+    unusual, hour = 0, UNUSUAL_TIME
+    for n in range(len(starts)):
+        at, before = Int(starts[n]), Int(starts[n - 1]) if n else 0
+        same = load_word(data, at) == load_word(data, before)
+        if not (n and same and load_word(data, at + 8) == load_word(data, before + 8)):
+            day, clock = _day_number(data, at, 0), _two_digits(data, at + 9, 23)
+            valid = min(clock, _two_digits(data, at + 11, 59), _two_digits(data, at + 13, 60)) >= 0
+            valid &= data[at + 8] == SPACE and data[at + 15] == SPACE
+            valid &= day != INVALID and 19 <= _two_digits(data, at, 99) <= 21
+            hour = (24 * day + clock) * 3600 if valid else UNUSUAL_TIME
+        hours[n] = hour
+        unusual += hour == UNUSUAL_TIME
+    return unusual
+
+
+@kernel
+def split_letter_codes(
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    letter_count: int,
+    counts: Offsets,
+    letters: Offsets,
+    digit_starts: Offsets,
+    digit_ends: Offsets,
+) -> int:
+    """Split each code such as `K1U20` into its letters, from A as 0, and the spans of their digits.
+
+    `counts` gets how many each code has, and 0 if it is malformed. Gives their total.
+    """
+    found = 0
+    for n in range(len(starts)):
+        at, end, first = Int(starts[n]), Int(ends[n]), found
+        while (
+            at + 1 < end
+            and 0 <= Int(data[at]) - LETTER_A < letter_count
+            and 48 <= data[at + 1] <= 57
+        ):
+            letters[found], digit_starts[found] = data[at] - LETTER_A, at + 1
+            at += 1
+            while at < end and 48 <= data[at] <= 57:
+                at += 1
+            digit_ends[found] = at
+            found += 1
+        found = found if at == end else first
+        counts[n] = found - first
+    return found

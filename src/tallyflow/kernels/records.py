@@ -1,0 +1,159 @@
+"""A block of text, split into records and fields."""
+
+import re
+from codecs import BOM_UTF8
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from tallyflow.kernels import codes
+from tallyflow.kernels.codes import PADDING, Bytes, Integers, Offsets
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import Text, buffer, offsets, padded
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """Each mark may be empty, for none."""
+
+    separator: bytes = b""
+    quote: bytes = b""
+    escape: bytes = b""
+    comment: bytes = b""
+    lone_cr: bool = False  # ends a line too
+    spaced: bool = False  # a space follows each separator
+
+    @cached_property
+    def quote_byte(self) -> int:
+        return self.quote[0] if self.quote else -1
+
+    @cached_property
+    def escape_byte(self) -> int:
+        return self.escape[0] if self.escape else -1
+
+    @cached_property
+    def _marks(self) -> tuple[object, ...]:
+        texts = (np.array(list(text), np.uint8) for text in (self.separator, self.comment))
+        return *texts, self.quote_byte, self.escape_byte, self.lone_cr, self.spaced
+
+    def split(self, data: Bytes, size: int, last: bool = True) -> "Records":
+        """data[:size] must end in a line end. Unless it is `last`, an open quote may close later."""
+        bounds, firsts = offsets(size + PADDING), offsets(size + PADDING)
+        irregular = self.quote or self.escape or self.comment
+        odd, met = np.empty(size // 2 + 1 if irregular else 0, np.int64), np.empty(2, np.int64)
+        count = loops.split(data, size, last, *self._marks, bounds, firsts, odd, met)
+        return Records(self, data, bounds, firsts[: count + 1], odd[: met[0]].copy(), int(met[1]))
+
+    def split_bytes(self, text: bytes, last: bool = True) -> "Records":
+        data = padded(text + b"\n" * (last and not text.endswith(b"\n")))
+        return self.split(data, loops.end_of_lines(data, len(data) - PADDING, self.lone_cr), last)
+
+    def plain(self, field: bytes) -> bytes:
+        """A field's text, for the few records that are looked at one by one."""
+        quote = self.quote
+        field = field[1:] if self.spaced and quote and field.startswith(b" " + quote) else field
+        quoted = bool(quote) and len(field) > 1 and field.startswith(quote)
+        field = field[1:-1] if quoted else field
+        marks = re.escape(quote * quoted + self.escape)
+        return re.sub(b"(?s)[%s](.)" % marks, rb"\1", field) if marks else field
+
+
+@dataclass(frozen=True)
+class Records:
+    dialect: Dialect
+    data: Bytes
+    bounds: Offsets
+    firsts: Offsets
+    odd: Integers  # strays and comments, as `loops.split` gives them
+    met: int
+
+    def __len__(self) -> int:
+        return len(self.firsts) - 1
+
+    @property
+    def size(self) -> int:
+        return self.start(len(self))
+
+    @cached_property
+    def holds(self) -> int:
+        return loops.inspect_text(self.data, self.size)
+
+    def content(self) -> bytes:
+        return self.data[: self.size].tobytes()
+
+    def start(self, record: int) -> int:
+        return int(self.bounds[self.firsts[record]])
+
+    def head(self, count: int) -> "Records":
+        return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
+
+    def widths(self, records: Offsets) -> Offsets:
+        return self.firsts[records + 1] - self.firsts[records]
+
+    def lines_before(self, records: Offsets) -> Offsets:
+        """For ascending records."""
+        if not self.met & codes.INNER_LINES:
+            return records
+        counts = offsets(len(records))
+        loops.count_lines(
+            self.data, self.bounds[self.firsts[records]], self.dialect.lone_cr, counts
+        )
+        return counts
+
+    def states(self, narrowest: int, widest: int, telltales: Bytes) -> Bytes | None:
+        """Why each record is not plainly a row; None if all are."""
+        states, dialect = np.empty(len(self), np.uint8), self.dialect
+        odd = loops.check_records(
+            *self._fields, dialect.quote_byte, narrowest, widest, telltales, states
+        )
+        if len(self.odd):
+            states[self.odd >> 5] = self.odd & 31
+        return states if odd or len(self.odd) else None
+
+    @property
+    def _fields(self) -> tuple[Bytes, Offsets, Offsets, int]:
+        return self.data, self.bounds, self.firsts, len(self.dialect.separator)
+
+    def column(self, records: Offsets, position: int) -> Text:
+        """A field of each record, without its quoting; empty where the record is too short."""
+        dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
+        quote = dialect.quote_byte if self.met & codes.QUOTED else -1
+        spaced, joined = dialect.spaced and position > 0, self.holds & codes.BOM and position == 0
+        loops.find_cells(*self._fields, records, position, quote, spaced, joined, starts, ends)
+        if not self.met & codes.ESCAPED:
+            return Text(self.data, starts, ends, self.holds)
+        data = buffer(self.size)
+        loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
+        return Text(data, starts, ends, self.holds)
+
+    def whole(self, records: Offsets | slice) -> Text:
+        """The records as they were written, without the last byte of their line ends."""
+        starts, beyond = (
+            self.bounds[edges[records]] for edges in (self.firsts[:-1], self.firsts[1:])
+        )
+        return Text(self.data, starts, beyond - 1)
+
+    # One record at a time.
+
+    def text(self, record: int) -> bytes:
+        written = self.data[self.start(record) : self.start(record + 1)].tobytes()
+        return written.removesuffix(b"\n").removesuffix(b"\r").removeprefix(BOM_UTF8)
+
+    def fields(self, record: int) -> list[bytes]:
+        """As they were written."""
+        edges = self.bounds[self.firsts[record] : self.firsts[record + 1] + 1].tolist()
+        view, gap = self.data.data, len(self.dialect.separator)
+        fields = [bytes(view[a : b - gap]) for a, b in pairwise(edges[:-1])]
+        fields.append(bytes(view[edges[-2] : edges[-1]]).removesuffix(b"\n").removesuffix(b"\r"))
+        return [fields[0].removeprefix(BOM_UTF8), *fields[1:]]
+
+    def cells(self, record: int) -> list[str]:
+        dialect = self.dialect
+        if not self.met and not dialect.escape:
+            text = self.text(record).decode(errors="backslashreplace")
+            return text.split(dialect.separator.decode())
+        return [
+            dialect.plain(each).decode(errors="backslashreplace") for each in self.fields(record)
+        ]

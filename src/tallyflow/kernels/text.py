@@ -1,0 +1,170 @@
+"""A column of text, as spans of one buffer. Taking a column or some rows copies no text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tallyflow.kernels.codes import (
+    COMBINING,
+    LOW_BYTES,
+    NON_ASCII,
+    PADDING,
+    Bytes,
+    Mask,
+    Offsets,
+)
+from tallyflow.kernels.compiled import loops
+
+if TYPE_CHECKING:  # a plain scan needs neither
+    import polars as pl
+    import pyarrow as pa
+
+ANYTHING = LOW_BYTES | NON_ASCII | COMBINING
+LARGEST_BUFFER = 2**31 - PADDING
+
+
+def buffer(size: int) -> Bytes:
+    if size > LARGEST_BUFFER:
+        raise MemoryError
+    return np.empty(size + PADDING, np.uint8)
+
+
+def padded(content: bytes | memoryview) -> Bytes:
+    data = buffer(len(content))
+    data.data[: len(content)], data[len(content)] = content, 0
+    return data
+
+
+def offsets(count: int) -> Offsets:
+    return np.empty(count, np.uint32)
+
+
+@dataclass(slots=True)
+class Text:
+    data: Bytes
+    starts: Offsets
+    ends: Offsets
+    holds: int = ANYTHING  # what `codes` says that it may hold
+
+    @classmethod
+    def of(cls, cells: Iterable[str | bytes]) -> Text:
+        encoded = [cell.encode() if isinstance(cell, str) else cell for cell in cells]
+        edges = np.array(list(accumulate(map(len, encoded), initial=0)), np.uint32)
+        return cls(padded(b"".join(encoded)), edges[:-1], edges[1:])
+
+    @classmethod
+    def repeated(cls, cell: str | bytes, rows: int) -> Text:
+        one = cls.of([cell])
+        return cls(one.data, one.starts.repeat(rows), one.ends.repeat(rows))
+
+    @classmethod
+    def from_polars(cls, values: pl.Series) -> Text:
+        """A null is empty."""
+        import polars as pl
+
+        if not len(values):
+            return cls.of([])
+        filled = values.fill_null("") if values.has_nulls() else values
+        array = filled.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+        _, edge_buffer, text = array.buffers()
+        edges = np.frombuffer(edge_buffer, np.int64, len(array) + 1, 8 * array.offset)
+        data = padded(memoryview(text or b"").cast("B")[edges[0] : edges[-1]])
+        narrow = (edges - edges[0]).astype(np.uint32)
+        return cls(data, narrow[:-1], narrow[1:], loops.inspect_text(data, narrow[-1]))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
+        starts, ends = (np.ascontiguousarray(each[rows]) for each in (self.starts, self.ends))
+        return Text(self.data, starts, ends, self.holds)
+
+    @property
+    def spans(self) -> tuple[Bytes, Offsets, Offsets]:
+        """As the loops take it."""
+        return self.data, self.starts, self.ends
+
+    def lengths(self) -> Offsets:
+        return self.ends - self.starts
+
+    def filled(self) -> Mask:
+        filled: Mask = self.ends != self.starts
+        return filled
+
+    def cell(self, row: int) -> bytes:
+        return self.data[self.starts[row] : self.ends[row]].tobytes()
+
+    def shown(self, row: int) -> str:
+        return self.cell(row).decode(errors="backslashreplace")
+
+    def to_list(self) -> list[bytes]:
+        view = self.data.data
+        return [
+            bytes(view[a:b]) for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        ]
+
+    def packed(self) -> tuple[Bytes, Offsets]:
+        """A copy of the cells end to end, and the offsets of their edges."""
+        edges = offsets(len(self) + 1)
+        size = loops.lay_out(self.lengths(), 0, edges)
+        data, edges[-1] = buffer(size), size
+        loops.append_cells(*self.spans, data, edges[:-1].copy(), 0)
+        return data, edges
+
+    def to_arrow(self, empty_as_null: bool = False) -> pa.Array:
+        import pyarrow as pa
+
+        data, edges = self.packed()
+        valid = (
+            pa.py_buffer(np.packbits(self.filled(), bitorder="little")) if empty_as_null else None
+        )
+        buffers = [valid, pa.py_buffer(edges), pa.py_buffer(data[: edges[-1]])]
+        return pa.Array.from_buffers(pa.string(), len(self), buffers)
+
+    def to_polars(self, empty_as_null: bool = False) -> pl.Series:
+        import polars as pl
+
+        return pl.Series(self.to_arrow(empty_as_null))
+
+    def find(self, byte: int) -> tuple[Offsets, int]:
+        """Where each cell first holds `byte`, or else ends; and how many hold it."""
+        places = offsets(len(self))
+        return places, loops.find_byte(*self.spans, byte, places)
+
+    def count(self, byte: int) -> Offsets:
+        counts = offsets(len(self))
+        loops.count_byte(*self.spans, byte, counts)
+        return counts
+
+    def left(self, characters: int) -> Text:
+        ends = offsets(len(self))
+        loops.take_characters(*self.spans, characters, ends)
+        return Text(self.data, self.starts, ends, self.holds)
+
+    def trimmed(self) -> Text:
+        trimmed = Text(self.data, self.starts.copy(), self.ends.copy(), self.holds)
+        loops.trim(*trimmed.spans)
+        return trimmed
+
+    def emptied(self, rows: Mask) -> Text:
+        return Text(self.data, self.starts, np.where(rows, self.starts, self.ends), self.holds)
+
+    def replaced(self, rows: np.ndarray[Any, Any], cells: Text) -> Text:
+        """With `cells` in place of those at `rows`."""
+        if not len(rows):
+            return self
+        starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
+        starts[rows], ends[rows] = cells.starts + shift, cells.ends + shift
+        return Text(np.concatenate([self.data, cells.data]), starts, ends, self.holds | cells.holds)
+
+    def order(self) -> Offsets:
+        """The rows, sorted by their bytes."""
+        order, words = np.arange(len(self), dtype=np.uint32), np.empty(len(self), np.uint64)
+        if len(self) > 1:
+            loops.sort_keys(*self.spans, order, words, np.empty(2 * len(self) + 4, np.int64))
+        return order
