@@ -2,6 +2,9 @@
 # Every key is explained in README.md beside this file.
 demo: true
 
+# With this key, collision jobs run on Spark where Java is found.
+spark: {nodes: 1}
+
 datasets:
   wiki:
     files: demo_data/wiki/*.gz
@@ -43,7 +46,6 @@ jobs:
     dataset: people
     same: [first, last]
     by: [region]
-    engine: local  # Spark would double the time of the demo; `spark` gives the same files
   demo_words:
     kind: mapreduce
     dataset: books

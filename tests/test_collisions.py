@@ -5,7 +5,6 @@ import time
 import unicodedata
 from collections import Counter
 
-import numpy as np
 import psutil
 import pyarrow.parquet as pq
 import pyspark
@@ -14,7 +13,6 @@ from project import BIN, wait_for
 
 from tallyflow.kinds import file_scan
 from tallyflow.kinds.collisions import count
-from tallyflow.kinds.collisions.partial import CollisionsAggregator
 
 PEOPLE = {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
 NAMESAKES = {"kind": "collisions", "same": ["first", "last"], "by": ["region"], "engine": "local"}
@@ -103,13 +101,12 @@ def assert_matches_counter(project, files):
     [*(("local", seed) for seed in range(5)), pytest.param("spark", 0, marks=pytest.mark.workflow)],
 )
 def test_random_people_match_a_counter_as_files_come_and_go(
-    project, request, monkeypatch, engine, seed
+    project, request, monkeypatch, tiny_limits, engine, seed
 ):
-    monkeypatch.setattr(CollisionsAggregator, "batch_rows", 60)
-    monkeypatch.setattr(file_scan, "PARSED_CHUNK", 2000)
-    # Hashes that clash, and buckets too full to sort, must change nothing.
-    monkeypatch.setattr(count, "HASH_BITS", np.uint64(7 << 60 if seed % 2 else 2**64 - 1))
-    monkeypatch.setattr(count, "MOST_SORTED", 64 if seed > 2 else 1 << 23)
+    monkeypatch.setattr(file_scan, "CHUNK", 2000)
+    monkeypatch.setattr(
+        count, "MOST_HELD", 100 if seed > 2 else 1 << 23
+    )  # buckets take several passes
     rng, run = random.Random(seed), project.run
     if engine == "spark":
         request.getfixturevalue("java")
@@ -131,7 +128,7 @@ def test_engines_give_identical_files_and_spark_stays_private(project, java):
     project.write("data/people.csv", EXAMPLE)
     project.run(PEOPLE, NAMESAKES)
     local = [project.result(name).read_bytes() for name in FILES]
-    project.configure(PEOPLE, NAMESAKES | {"engine": "auto"})
+    project.configure(PEOPLE, NAMESAKES | {"engine": "auto"}, spark={})
     run, addresses = project.start(project.snakemake_command()), set()
     while run.poll() is None:
         pids = {process.pid for process in project.processes()}
@@ -151,7 +148,7 @@ def test_without_java(project, monkeypatch):
     project.write("data/people.csv", EXAMPLE)
     monkeypatch.setenv("JAVA_HOME", "no such folder")
     assert "openjdk-17-jre-headless" in project.fails(PEOPLE, NAMESAKES | {"engine": "spark"})
-    assert "local engine" in project.run(PEOPLE, NAMESAKES | {"engine": "auto"}).said
+    assert "local engine" in project.run(PEOPLE, NAMESAKES | {"engine": "auto"}, spark={}).said
 
 
 def test_a_spark_home_that_does_not_fit(project, monkeypatch, java):

@@ -8,7 +8,6 @@ import pytest
 
 from tallyflow.engines import dask_scan
 from tallyflow.kinds import file_scan
-from tallyflow.kinds.parts import Aggregator
 
 TOTALS = {"by": ["region"], "sum": ["amount"]}
 CLEAN = "region,rows,amount\nEU,1,1234.50\nNA,2,3.25\n"
@@ -111,23 +110,23 @@ def test_timestamps(project, value, pattern):
 
 def test_every_reject_has_its_true_line_and_reason(project):
     rows = ["Title", "k,v,day", '"two\r\nlines",1,2024-01-01', "short,1", "long,1,2024-01-01,x", '"open,1,2024-01-01',
-            "good,2,2024-01-01", '"open,1,2024-01-01', '5" disk,1,2024-01-01', "a,NaN,2024-01-01", "a,1,2024-02-30",
+            "good,2,2024-01-01", '"open,1,2024-01-01', '5" disk,1,2024-01-01', "a,Inf,2024-01-01", "a,1,2024-02-30",
             "x,1,2024-01-01,", "good,4,2024-01-01", 'last,1,"open']  # fmt: skip
     project.write("data/a.csv", "\r\n".join(rows))
     job = {"sum": ["v"], "every": "month"}
     assert "j: data/a.csv, line 5: 2 fields, expected 3" in project.fails({"time": "day"}, job)
-    assert "9 rejects" in project.fails({"time": "day", "max_rejects": 8}, job)
-    project.run({"time": "day", "max_rejects": 9}, job)
-    assert project.rows()[0][1:] == ["3", "7"]
-    reasons = {5: "2 fields", 6: "4 fields", 7: "stray", 9: "stray", 10: "stray", 11: "not a number",
+    assert "8 rejects" in project.fails({"time": "day", "max_rejects": 7}, job)
+    project.run({"time": "day", "max_rejects": 8}, job)
+    assert project.rows()[0][1:] == ["4", "8"]
+    reasons = {5: "2 fields", 6: "4 fields", 7: "stray", 9: "stray", 11: "not a number",
                12: "not an ISO date", 13: "4 fields", 15: "stray"}  # fmt: skip
     found = {int(line): reason for _, line, reason, _ in project.rows("rejects.csv")}
     assert found.keys() == reasons.keys() and all(reasons[line] in found[line] for line in found)
     counts = project.summary()["rows"]
     assert (counts["read"], counts["matched"], counts["rejected"], counts["skipped"]) == (
         12,
-        3,
-        9,
+        4,
+        8,
         1,
     )
 
@@ -176,7 +175,7 @@ def test_rows_unite_the_columns_of_all_files(project):
     project.write("data/b.csv", "NAME;Zip;more\nB;00001;x\n")
     assert project.run({}, {"kind": "rows"}).text() == "zip,name,more\n01234,A,\n00001,B,x\n"
     project.write("data/c.csv", ",zip,name\n0,1,C\n1,2,D\n")
-    assert "Set skip_rows" in project.fails()
+    assert project.run().text().endswith("1,C,,0\n2,D,,1\n")  # the index, as pandas saves it
 
 
 def test_csv_spectrum(project, real_data):
@@ -210,11 +209,12 @@ def test_real_payments(project, real_data):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, seed):
+def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, request, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(file_scan, "PARSED_CHUNK", rng.choice([17, 64, 300, 10**6]))
+    monkeypatch.setattr(file_scan, "CHUNK", rng.choice([17, 64, 300, 10**6]))
     monkeypatch.setattr(dask_scan, "SHARED_FROM", 0)
-    monkeypatch.setattr(Aggregator, "batch_rows", rng.choice([1, 2, 7, 10**6]))
+    if seed % 2:
+        request.getfixturevalue("tiny_limits")
     letters = ["a", "b", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "é", "long enough text"]
     keys = ["k" + "".join(rng.choices(letters, k=rng.randrange(4))) for _ in range(6)]
     table = []

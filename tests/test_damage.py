@@ -65,15 +65,15 @@ def test_an_unreadable_file_is_tried_again(project):
 
 
 def test_a_file_that_changes_while_read(project, monkeypatch):
-    path, chunks = project.write("data/a", "x\n"), Source.chunks
+    path, read_into = project.write("data/a", "x\n"), Source.read_into
 
-    def appending(source):
-        yield from chunks(source)
+    def appending(source, target):
         if not source.sample_size:
             path.write_text("x\ny\n")
+        return read_into(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Source, "chunks", appending)
+        patch.setattr(Source, "read_into", appending)
         assert "data/a: changed while it was read" in project.fails(LINES, {})
     assert project.run().rows() == [["2"]]
 

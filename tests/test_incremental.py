@@ -81,8 +81,8 @@ def test_adding_a_job_leaves_the_others_alone(project):
 
 def test_a_file_is_read_once_for_all_jobs(project, monkeypatch):
     project.write("data/a.csv", "k,v\na,1\n")
-    reads, chunks = [], Source.chunks
-    monkeypatch.setattr(Source, "chunks", lambda s: reads.append(s.sample_size) or chunks(s))
+    reads, chunks = [], Source._open
+    monkeypatch.setattr(Source, "_open", lambda s: reads.append(s.sample_size) or chunks(s))
     project.run(jobs={"j": BY_KEY, "r": {"kind": "rows"}, "m": {"kind": "mapreduce", "map": "cat"}})
     assert reads.count(None) == 1 and project.outputs("m") == [b"a,1\nk,v\n"]
 
@@ -106,9 +106,9 @@ def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
 
 
 def test_a_spoilt_part_costs_time_and_nothing_else(project):
-    project.write("data/a.csv", "k\n" + "".join(f"{n}\n" for n in range(500)))
+    project.write("data/a.csv", "k\n" + "".join(f"{n}\n" for n in range(5000)))
     wanted = project.run({}, BY_KEY).text()
-    (part,) = (path for path in project.partials() if path.suffix == ".parquet")
+    (part,) = (path for path in project.partials() if path.suffix == ".part")
     part.write_bytes(part.read_bytes()[::-1])
     project.result("table.csv").unlink()
     assert project.run().text() == wanted and project.summary()["files"]["read"] == 1

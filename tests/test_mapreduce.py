@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tallyflow.kinds.mapreduce import merge, partial, reducer
+from tallyflow.kinds.mapreduce import partial, shuffle
 
 LINES = {"format": "lines"}
 WORDS = {
@@ -57,11 +57,12 @@ def test_alice(project, real_data):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_bytes_match_a_serial_map_sort_and_reduce(project, monkeypatch, seed):
+def test_random_bytes_match_a_serial_map_sort_and_reduce(project, monkeypatch, request, seed):
     rng = random.Random(seed)
-    for module, name in ((partial, "OUTPUT_CHUNK"), (partial, "HASHED_AT_ONCE"), (reducer, "WRITTEN_AT_ONCE"),
-                         (merge, "BATCH_ROWS"), (partial.LineCounter, "batch_rows")):  # fmt: skip
+    for module, name in ((partial, "OUTPUT_CHUNK"), (shuffle, "WRITTEN_AT_ONCE")):
         monkeypatch.setattr(module, name, rng.choice([30, 100_000]))
+    if seed % 2:
+        request.getfixturevalue("tiny_limits")
     lines = []
     for number in range(3):
         data = bytes(rng.choices(b'\n\n\n\t\tab \r\0\x01\xff\\"', k=rng.choice([0, 700])))

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tallyflow.kinds import file_scan
-from tallyflow.kinds.parts import Aggregator
+from tallyflow.kinds.rows import partial
 
 HEAD = "id,region,amount\n"
 BODY = "1,north,10\n2,south,20\n3,north,5\n"
@@ -18,7 +18,7 @@ BOM = "\ufeff"
 
 @pytest.fixture(params=[9, 10**6], ids=["small blocks", "one block"])
 def blocks(request, monkeypatch):
-    monkeypatch.setattr(file_scan, "PARSED_CHUNK", request.param)
+    monkeypatch.setattr(file_scan, "CHUNK", request.param)
 
 
 @pytest.mark.parametrize(
@@ -141,6 +141,6 @@ def test_a_doubtful_record_is_refused(project, text, named, cure, rows):
 
 
 def test_columns_survive_a_last_block_that_fills_a_batch(project, monkeypatch):
-    monkeypatch.setattr(Aggregator, "batch_rows", 3)
+    monkeypatch.setattr(partial, "PART_BYTES", 3)
     project.write("data/a.csv", HEAD + BODY)
     assert project.run({}, {"kind": "rows"}).text() == HEAD + BODY

@@ -8,8 +8,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from tallyflow.kinds import file_scan
-from tallyflow.kinds.tally import merge
-from tallyflow.kinds.tally.partial import TallyAggregator
 
 FRUIT = "name,n,day\napple,1,2024-01-01\na.ple,2.5,2024-01-02\npear,10,2024-01-03\nplum,,\n"
 
@@ -169,10 +167,8 @@ def test_times_without_an_offset_are_in_the_jobs_zone(project):
     assert project.summary()["files"]["read"] == 0
 
 
-def test_many_keys_over_many_parts_and_batches(project, monkeypatch):
-    monkeypatch.setattr(TallyAggregator, "batch_rows", 500)
-    monkeypatch.setattr(file_scan, "PARSED_CHUNK", 5000)
-    monkeypatch.setattr(merge, "BATCH_ROWS", 97)
+def test_many_keys_over_many_parts_and_batches(project, monkeypatch, tiny_limits):
+    monkeypatch.setattr(file_scan, "CHUNK", 5000)
     rng = random.Random(3)
     rows = [(f"key number {int(900 * rng.random() ** 3)}", rng.randrange(300)) for _ in range(9000)]
     for part in range(3):

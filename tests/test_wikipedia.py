@@ -171,10 +171,9 @@ def test_the_wrong_format_stops_the_trial(project):
 @pytest.mark.parametrize("seed", range(25))
 def test_the_shortcut_never_changes_a_table(project, monkeypatch, seed):
     rng = random.Random(seed)
-    monkeypatch.setattr(file_scan, "SIEVED_CHUNK", rng.choice([1, 7, 50, 400, 5000]))
+    monkeypatch.setattr(file_scan, "CHUNK", rng.choice([1, 7, 50, 400, 5000]))
     for name, choices in {
         "HEAD_LINES": [1, 5, 1000],
-        "DENSE": [1, 500],
         "BATCH_BYTES": [300, 10**6],
     }.items():
         monkeypatch.setattr(sieve, name, rng.choice(choices))

@@ -8,8 +8,9 @@ from typing import Any
 from tallyflow.config.load import validate
 from tallyflow.config.where import NUMBER
 from tallyflow.errors import TallyError
-from tallyflow.formats.blocks import Head, take_head
 from tallyflow.formats.csv_layout import first_rows
+from tallyflow.formats.parser import Head
+from tallyflow.formats.text_file import head_of
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
 from tallyflow.store.workspace import Workspace
@@ -34,9 +35,9 @@ class Sample:
         for file in find_files(
             "input", self.dataset, Path.cwd(), OwnFiles(Workspace(Path.cwd()).owns, [])
         )[:20]:
-            source = Source(file, Path(file.path), self.dataset.encoding)
             try:
-                self.head, _ = take_head(source.text)
+                with Source(file, Path(file.path), self.dataset.encoding) as source:
+                    self.head = head_of(source)
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():

@@ -11,7 +11,18 @@ from tallyflow.config.base import Columns, Model, Texts, fold, mistake
 from tallyflow.config.formats import FORMATS, Format, FormatName
 from tallyflow.errors import nearest
 
-CSV_KEYS = ("columns", "separator", "quote", "skip_rows", "skip_footer", "count_total_row")
+LONGEST_MARK = 32
+CSV_KEYS = (
+    "columns",
+    "separator",
+    "quote",
+    "escape",
+    "comment",
+    "ragged",
+    "skip_rows",
+    "skip_footer",
+    "count_total_row",
+)
 
 
 class TimeColumn(Model):
@@ -19,10 +30,27 @@ class TimeColumn(Model):
 
     column: str
     """A value without an offset is in the job's time zone."""
-    format: str | None = None
-    """A strftime pattern such as `%d/%m/%Y`, or `%s` for Unix seconds. Default: ISO 8601."""
+    format: Texts | None = None
+    """A strftime pattern such as `%d/%m/%Y`, `iso` (default), `unix`, `unix_ms` or `unix_us`; or a list, tried in order."""
     repeated_hour: Literal["first", "second"] | None = None
     """Which hour a value without an offset means when clocks go back; only `every: hour` asks."""
+
+    @field_validator("format")
+    @classmethod
+    def _unambiguous(cls, patterns: list[str] | None) -> list[str] | None:
+        by_shape: dict[str, str] = {}
+        for pattern in patterns or ():
+            plain = re.sub(r"%[-_0]?([dm])", r"%\1", pattern.replace("%e", "%d"))
+            shape = (
+                "unix" if re.fullmatch(r"%s|unix(_[mu]s)?", plain) else re.sub("%[dm]", "%n", plain)
+            )
+            other = by_shape.setdefault(shape.replace("%y", "%Y"), plain)
+            if other.replace("%y", "%Y") != plain.replace("%y", "%Y"):
+                raise mistake(
+                    f"{other!r} and {pattern!r} would read the same value in two ways. Keep one, or "
+                    "put the files in two datasets."
+                )
+        return patterns
 
 
 def _time_column(given: Any) -> Any:
@@ -43,9 +71,15 @@ class Dataset(Model):
     columns: Columns | None = None
     """csv: the column names of files without a header."""
     separator: str | None = None
-    """csv: one character, or `tab`. Default: comma, semicolon, tab or pipe, found for each file."""
+    """csv: any text, or `tab`. Default: comma, semicolon, tab or pipe, found for each file."""
     quote: str | None = '"'
     """csv: the quote character; `null` for none."""
+    escape: str | None = None
+    """csv: a character that makes the next one literal, inside quotes or outside, such as `\\`."""
+    comment: str | None = None
+    """csv: lines that start with this text are skipped, anywhere outside a quoted cell."""
+    ragged: bool = False
+    """csv: a row may be short; its last cells are then empty."""
     skip_rows: NonNegativeInt | None = None
     """csv: the number of lines above the header. Default: found for each file."""
     skip_footer: NonNegativeInt = 0
@@ -58,6 +92,8 @@ class Dataset(Model):
     """The decimal mark. Needed only where a value such as `1,234` can be read two ways."""
     thousands: Literal[",", ".", " ", "'"] | None = None
     """The thousands separator; `,` and `.` imply the other as the decimal mark."""
+    missing: Texts = []
+    """Further values that mean an empty cell, in any column."""
     time: Annotated[
         TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
     ] = None
@@ -77,7 +113,19 @@ class Dataset(Model):
     ctime: bool = True
     """Count a changed ctime as a changed file. Switch it off if backups or `chmod` cause rescans."""
 
-    @field_validator("quote", "separator", mode="before")
+    @field_validator("separator", "comment", mode="before")
+    @classmethod
+    def _mark(cls, given: Any) -> Any:
+        if given is None or given in ("null", "none", ""):
+            return None
+        given = "\t" if given in ("tab", "\\t") else given
+        if isinstance(given, str) and (
+            re.search("[\r\n\0]", given) or len(given.encode()) > LONGEST_MARK
+        ):
+            raise mistake(f"{given!r} must be part of one line, and at most {LONGEST_MARK} bytes.")
+        return given
+
+    @field_validator("quote", "escape", mode="before")
     @classmethod
     def _one_character(cls, given: Any) -> Any:
         if given is None or given in ("null", "none", "~", ""):
@@ -115,8 +163,11 @@ class Dataset(Model):
             raise mistake("applies to the Wikipedia formats only.", "stamp")
         if self.decimal and self.decimal == self.thousands:
             raise mistake("must differ from decimal.", "thousands")
-        if self.separator and self.separator == self.quote:
-            raise mistake("must differ from separator.", "quote")
+        for key, mark in (("quote", self.quote), ("escape", self.escape)):
+            if mark and mark in (self.separator or ""):
+                raise mistake("must differ from separator.", key)
+        if self.escape and self.escape == self.quote:
+            raise mistake("a doubled quote is always read as one; remove this key.", "escape")
         return self
 
     @property

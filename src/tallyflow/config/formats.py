@@ -12,6 +12,7 @@ class Format(NamedTuple):
     searched_column: str = ""  # stands verbatim in its line, so lines can be searched for it
     stamp: str = ""  # the default of `stamp`, for formats of hourly records
     hours_in_file: int = 0  # how many hours the stamp in a file's name stands for, unless a month
+    never_null: tuple[str, ...] = ()  # the columns in which empty text is a value
 
     @property
     def hourly(self) -> bool:
@@ -27,7 +28,7 @@ _SIZED = ((*_TRAFFIC, "size", "raw_title"), ("hits", "size"), "title")
 
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv"),
-    "lines": Format("lines", ("line",), searched_column="line"),
+    "lines": Format("lines", ("line",), searched_column="line", never_null=("line",)),
     "wikistats": Format("wikipedia", *_SIZED, "start"),
     "pagecounts": Format("wikipedia", *_SIZED, "end", 1),
     "pageviews": Format("wikipedia", (*_TRAFFIC, "raw_title"), ("hits",), "title", "end", 1),

@@ -30,7 +30,8 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
     # Dask takes independent tasks in the order of their keys: the largest files go first.
     for rank, scan in enumerate(sorted(scans, key=lambda scan: scan.file.size)):
         threads = _threads_for(scan, total, cores)
-        if threads == 1:
+        scan.source.threads = threads
+        if threads == 1 or scan.sieved:
             graph[f"scan-{rank:09}"] = (partial(whole, scan),)
         else:
             lanes = [f"work-{rank:09}-{lane}" for lane in range(threads)]
@@ -55,7 +56,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
 
 def _threads_for(scan: FileScan, total: int, cores: int) -> int:
     """More than one only for a file that would otherwise leave cores idle."""
-    if scan.file.size < SHARED_FROM or scan.sieved:
+    if scan.file.size < SHARED_FROM:
         return 1
-    most = min(cores, THREADS_PER_INFLATER) if scan.file.compression else cores
+    most = min(cores, THREADS_PER_INFLATER) if scan.file.compression not in (None, "bz2") else cores
     return min(most, math.ceil(2 * cores * scan.file.size / total))

@@ -1,24 +1,26 @@
 """Finds a CSV file's separator, header and width from its head."""
 
-import codecs
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import chain, islice
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, nearest
-from tallyflow.formats.blocks import Head, shown
-from tallyflow.formats.csv_cells import Cells
+from tallyflow.formats.batch import shown
+from tallyflow.formats.csv_cells import Cells, is_numeric
 from tallyflow.formats.csv_header import refuse_data_as_header, stands_over_numbers
 from tallyflow.formats.csv_suspects import ROW, Judge, is_rule, underlines, words
-from tallyflow.formats.quotes import LINE_END, Dialect
+from tallyflow.formats.parser import Head
+from tallyflow.kernels.codes import STRAY
+from tallyflow.kernels.records import Dialect
 from tallyflow.sources.source import wrong_encoding
 
-SEPARATORS = ",;\t|"
+SEPARATORS = (",", ";", "\t", "|")
+LINE_END = re.compile(rb"\r\n?|\n")
 HEADER_ROWS = 100
 SAMPLE_ROWS = 130
 
@@ -38,7 +40,10 @@ class Layout:
     judge: Judge
     sample: list[Cells] = field(compare=False)  # the first rows
     above: bytes = b""  # the lines before `offset`, but for the header
-    spaced: bool = False  # a space follows the separator, in the header and before each bare cell
+    ragged: bool = False
+
+    def filled_up(self, cells: Cells) -> Cells:
+        return cells + [""] * (self.width - len(cells)) if self.ragged and cells else cells
 
 
 def first_rows(dataset: Dataset, head: Head) -> list[list[str]]:
@@ -57,16 +62,45 @@ def _readings(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[Record]]
     start = 0
     for line_end in islice(LINE_END.finditer(data), dataset.skip_rows or 0):
         start = min(line_end.end(), len(head.data))
-    quote = (dataset.quote or "").encode()
-    separators = dataset.separator or SEPARATORS.replace(dataset.quote or "?", "")
-    present = [s for s in separators if s.encode() in data] or [separators[0]]
+    separators = [dataset.separator] if dataset.separator else SEPARATORS
+    separators = [each for each in separators if each not in (dataset.quote, dataset.escape)]
     # A file of one column holds no separator, so the first stays a candidate.
-    dialects = [Dialect(s.encode(), quote) for s in dict.fromkeys([separators[0], *present])]
-    readings = {d: list(islice(_records(d, data, start), SAMPLE_ROWS)) for d in dialects}
-    return readings, data, start
+    present = [each for each in separators if each == separators[0] or each.encode() in data]
+    dialects = [_dialect(each, dataset.quote, dataset.escape, dataset.comment) for each in present]
+    return {each: _records(each, data, start, head.whole) for each in dialects}, data, start
+
+
+@lru_cache(maxsize=64)
+def _dialect(*marks: str | None, spaced: bool = True) -> Dialect:
+    """Until the layout is known, a space may stand before an opening quote."""
+    separator, quote, escape, comment = ((mark or "").encode() for mark in marks)
+    return Dialect(separator, quote, escape, comment, lone_cr=True, spaced=spaced)
+
+
+def _settled(dialect: Dialect, data: bytes, header: Record | None, rows: list[Record]) -> Dialect:
+    """Spaced, if a space follows each separator of the header, and each before a bare cell."""
+    marks = (
+        m.decode() for m in (dialect.separator, dialect.quote, dialect.escape, dialect.comment)
+    )
+    spaced = bool(header and dialect.separator + b" " in data[header.start : header.end])
+    if header and spaced:
+        end = rows[-1].end if rows else header.end
+        records = dialect.split_bytes(data[header.start : end])
+        later = (f for n in range(len(records)) for f in records.fields(n)[1:] if f)
+        spaced = all(each.startswith(b" ") for each in records.fields(0)[1:] if each)
+        spaced &= all(each.startswith((b" ", dialect.quote or b" ")) for each in later)
+    return _dialect(*marks, spaced=spaced)
 
 
 def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
+    layout = _layout(dataset, head, needed)
+    if not dataset.ragged:
+        return layout
+    layout = replace(layout, ragged=True)
+    return replace(layout, sample=list(map(layout.filled_up, layout.sample)))
+
+
+def _layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     readings, data, start = _readings(dataset, head)
     if dataset.columns:
         return _headerless(dataset.columns, readings, data, start, dataset.skip_rows is None)
@@ -88,14 +122,13 @@ def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout
     if not needed and reach > 1:
         refuse_data_as_header(header.cells, titles, [row.cells for row in rows])
     names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
-    # No space can stand before an opening quote, so a quoted cell is no evidence against one.
-    bare = (c for row in rows for c in _bare_cells(dialect, data[row.start : row.end], row))
-    spaced = all(cell.startswith(" ") for cell in chain(filter(None, header.cells[1:]), bare))
+    width = max(width, len(names)) if dataset.ragged else width
     # A title that is as wide as a row might come again as data.
     tops = frozenset(top for top in map(words, titles) if 0 < len(top) < len(names))
-    judge = Judge(width, words(header.cells), tops)
+    judge = Judge(width, words(header.cells), tops, names)
     offset = min(end, len(head.data))
-    return Layout(dialect, names, width, offset, judge, _sample(rows, judge), above, spaced)
+    dialect = _settled(dialect, data, header, rows)
+    return Layout(dialect, names, width, offset, judge, _sample(rows, judge), above)
 
 
 def _sample(rows: list[Record], judge: Judge) -> list[Cells]:
@@ -106,23 +139,17 @@ def _sample(rows: list[Record], judge: Judge) -> list[Cells]:
     return [row.cells for row in rows if is_row(row.cells)]
 
 
-def _bare_cells(dialect: Dialect, text: bytes, row: Record) -> Iterator[str]:
-    """The row's filled cells after the first, but for those in quotes."""
-    quoted = dialect.quoted_cells(text)
-    for cell in row.cells[1:]:
-        if cell and cell not in quoted:
-            yield cell
-
-
-def _records(dialect: Dialect, data: bytes, at: int) -> Iterator[Record]:
-    """The records of `data` that are not blank."""
-    while line_end := LINE_END.search(data, at):
-        start = at + 3 * data.startswith(codecs.BOM_UTF8, at)
-        valid = dialect.record.match(data, start)
-        record = Record(at, (valid or line_end).end(), dialect.cells(valid[1]) if valid else [])
-        if not valid or any(cell.strip() for cell in record.cells):
-            yield record
-        at = record.end
+def _records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[Record]:
+    """The first records from `at` on that are neither blank nor comments."""
+    records, found = dialect.split_bytes(data[at:], whole), list[Record]()
+    states = {each >> 5: each & 31 for each in records.odd.tolist()}
+    for number in range(len(records)):
+        cells = [] if number in states else records.cells(number)
+        if states.get(number) == STRAY or any(map(str.strip, cells)):
+            found.append(Record(at + records.start(number), at + records.start(number + 1), cells))
+        if len(found) == SAMPLE_ROWS:
+            break
+    return found
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
@@ -172,9 +199,10 @@ def _headerless(
             "Set skip_rows: 1 to leave it out, or skip_rows: 0 if it is data."
         )
     names, width = _names_and_width(columns, rows)
-    skipped = [record.cells for record in _records(dialect, data[:start], 0)]
+    skipped = [record.cells for record in _records(dialect, data[:start], 0, True)] if start else []
     headers = [columns, *(cells for cells in skipped[-1:] if stands_over_numbers(cells, below))]
     judge = Judge(width, tops=frozenset(words(cells) for cells in headers if len(cells) > 1))
+    dialect = _settled(dialect, data, None, rows)
     return Layout(dialect, names, width, start, judge, _sample(rows, judge), data[:start])
 
 
@@ -202,6 +230,8 @@ def _header_holding(
     hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
     if not hint.startswith("Did you"):
         hint += " For files without a header set columns; for other than CSV set format."
+    if prefix := re.match(b"#+", data):
+        hint += f" If lines that start so are comments, set `comment: '{prefix[0].decode()}'`."
     raise TallyError(f"has no column {missing[0]!r}. {hint}")
 
 
@@ -219,7 +249,10 @@ def _first_full_row(records: list[Record]) -> int:
         if _is_full(record, width):
             return index
         if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):
-            break  # likely a header over an index column; taking a later row would lose data
+            below = [each.cells for each in records[index + 1 :] if len(each.cells) >= width]
+            if all(cells[0].strip() for cells in below) and not any(map(is_numeric, record.cells)):
+                return index  # over an index column, as pandas and R write it
+            break  # taking a later row might lose data
     raise TallyError(
         "cannot tell which row is the header, since a name in it is empty. "
         "Set skip_rows to the number of lines above it (0 for none)."

@@ -1,12 +1,19 @@
 """Judges the rare record in a file's body that may be no row, or more than one."""
 
 import re
+from codecs import BOM_UTF8
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple
+
+import numpy as np
 
 from tallyflow.config.base import fold
 from tallyflow.formats.csv_cells import Cells, is_numeric
+from tallyflow.kernels.codes import BY_START, IN_RULE, Bytes
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.records import Dialect
+from tallyflow.kernels.text import Text
 
 RULE_MARKS = "-=_+:| "
 KEEP_AS_DATA = "If it is data, name the columns with columns and skip_rows."
@@ -46,6 +53,7 @@ class Judge:
     width: int
     header: Words = ()  # none where the dataset names the columns
     tops: frozenset[Words] = frozenset()  # other rows that come again where files were joined
+    written: Words = ()  # the header's names before folding
 
     @cached_property
     def telltales(self) -> frozenset[str]:
@@ -87,6 +95,23 @@ class Judge:
     @cached_property
     def _header_has_words(self) -> bool:
         return any(name and not is_numeric(name) for name in self.header)
+
+
+@lru_cache(maxsize=64)
+def telltale_table(judge: Judge, dialect: Dialect) -> Bytes:
+    """What makes the kernel take a second look at a record. See BY_START and its kin in `codes`."""
+    table = np.zeros((256, 256), np.uint8)  # by a record's second byte, then its first
+    edges = [*dialect.separator[:1], *dialect.quote]
+    drawn = [*RULE_MARKS.encode(), *dialect.separator, *dialect.quote]
+    table[:, [*range(ord(" ") + 1), *edges, BOM_UTF8[0]]] = BY_START
+    table[np.ix_([*drawn, *b"\r\n"], drawn)] = BY_START
+    names = {*judge.telltales, *judge.written}
+    spelt = [each.encode() for name in names for each in (name, name.upper(), name.title())]
+    for start in {name[:2] for name in spelt if name}:
+        table[start[1] if len(start) > 1 else slice(None), start[0]] = BY_START
+    table[0, drawn] |= IN_RULE
+    loops.mark_telltales(*Text.of(spelt).spans, dialect.quote_byte, table.ravel())
+    return table.ravel()
 
 
 def _are_rows(lines: list[Cells], separator: str, quotes: int) -> bool:

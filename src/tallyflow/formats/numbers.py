@@ -1,22 +1,19 @@
-"""Exact numbers from text as people write it."""
+"""Exact numbers from text. The kernel reads plain ones; `number_notations` respells the others."""
 
-from typing import NamedTuple
+import threading
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
-import polars as pl
 
 from tallyflow.errors import TallyError, shorten
+from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Mask
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import Text
 
 DIGITS = 38
-PLAIN = r"^(?:-?[0-9]+(?:\.[0-9]+)?)?$"
-SPACES = " \u00a0\u202f\u2009"
-APOSTROPHES = "'\u2019"
-
-
-class Numbers(NamedTuple):
-    values: pl.Series  # Decimal; null where the cell is empty or bad
-    places: pl.Series  # the decimals that each value was written with
-    bad: pl.Series | None = None
 
 
 def too_precise(column: str, detail: str = "") -> TallyError:
@@ -26,9 +23,29 @@ def too_precise(column: str, detail: str = "") -> TallyError:
     )
 
 
-def scale_of(values: pl.Series) -> int:
-    assert isinstance(values.dtype, pl.Decimal)
-    return values.dtype.scale
+@dataclass(slots=True)
+class NumberColumn:
+    numbers: Numbers
+    too_long: dict[int, str]  # the plain text of each, by the number in its `lows`
+
+    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "NumberColumn":
+        return NumberColumn(self.numbers[rows], self.too_long)
+
+    def within(self, bound: Fraction, lower: bool) -> Mask:
+        holds = self.numbers.within(bound, lower)
+        for row in np.flatnonzero(self.numbers.places == TOO_LONG) if self.too_long else ():
+            value = Decimal(self.too_long[self.numbers.lows[row]])
+            holds[row] = value >= bound if lower else value <= bound
+        return holds
+
+    def exact(self, column: str) -> Numbers:
+        """For arithmetic, which unlike a comparison has a limit."""
+        places = self.numbers.places
+        if self.too_long and len(rows := np.flatnonzero(places == TOO_LONG)):
+            raise too_precise(column, f" ({shorten(self.too_long[self.numbers.lows[rows[0]]])})")
+        if places.max(initial=0) > DIGITS:
+            raise too_precise(column, f" ({self.numbers[places > DIGITS].decimals()[0]})")
+        return self.numbers
 
 
 class NumberReader:
@@ -39,56 +56,49 @@ class NumberReader:
     ) -> None:
         self.column, self.decimal, self.thousands = column, decimal, thousands
         self.commas_likely = commas_likely and not decimal
+        self.mark = decimal or ("," if commas_likely else ".")
         self.example_by_mark: dict[str, str] = {}
+        self.example_by_currency: dict[str, str] = {}
+        self.missing = 0  # cells such as NA
+        self.lock = threading.Lock()
 
-    def read(self, text: pl.Series) -> Numbers:
-        if len(text) and text[0].isdecimal():
-            whole = text.cast(pl.Int64, strict=False)
-            if not whole.has_nulls():
-                no_places = pl.Series(np.zeros(len(text), np.int32))
-                return Numbers(whole.cast(pl.Decimal(DIGITS, 0)), no_places)
-        if self.decimal != "," and not self.commas_likely and text.str.contains(PLAIN).all():
-            places = _decimals(text)
-            if len(text) and places.max():
-                self._note(".", text[places.arg_max() or 0])
-            return Numbers(self._cast(text, places), places)
-        text = text.str.strip_chars().str.replace("\u2212", "-", literal=True)
-        if text.str.contains("[)-]$").any():  # as accountants write a negative amount
-            text = text.str.replace(r"^(?:\((.+)\)|(.+)-)$", "-$1$2")
-        plain = self._normalised(text)
-        parts = plain.str.splitn("e", 2).struct.unnest()
-        exponent = parts.to_series(1).cast(pl.Int32).fill_null(0)
-        places = (_decimals(parts.to_series(0)) - exponent).clip(0)
-        return Numbers(self._cast(plain.fill_null(""), places), places, plain.is_null())
+    def read(self, text: Text) -> tuple[NumberColumn, Mask | None]:
+        """The numbers, and which cells hold none though they are not empty."""
+        numbers, _ = Numbers.parse(text, self.mark)
+        places = numbers.places
+        if self.commas_likely:
+            places[places == 3] = UNUSUAL  # 1,234 may as well be a thousand
+        if not self.decimal and self.mark not in self.example_by_mark:
+            self._note_plain(text[places > 0])
+        if places.min(initial=0) >= EMPTY:
+            return NumberColumn(numbers, {}), None
+        return self._respelt(text, numbers, np.flatnonzero(places < EMPTY))
 
-    def _normalised(self, text: pl.Series) -> pl.Series:
-        """Each value with a decimal point and no grouping; null where it is no number."""
-        never = pl.repeat(False, len(text), eager=True)
-        point = text.str.contains(self._pattern(".")) if self.decimal != "," else never
-        comma = text.str.contains(self._pattern(",")) if self.decimal != "." else never
-        if not self.decimal:
-            has_comma, has_point = (text.str.contains(mark, literal=True) for mark in ",.")
-            two_ways = point & comma & (has_comma | (has_point & self.commas_likely))
-            if two_ways.any():
-                raise self._ambiguous(f"{text.filter(two_ways)[0]!r} can be read two ways")
-            for mark, shows_it in ((".", point), (",", comma & ~point)):
-                examples = text.filter(shows_it & (has_comma | has_point))
-                if len(examples):
-                    self._note(mark, examples[0])
-        grouping = [*SPACES, *APOSTROPHES]
-        as_point = text.str.replace_many(dict.fromkeys([*grouping, ","], "") | {"E": "e"})
-        as_comma = text.str.replace_many(dict.fromkeys([*grouping, "."], "") | {"E": "e", ",": "."})
-        return pl.select(pl.when(point).then(as_point).when(comma).then(as_comma)).to_series()
+    def _respelt(
+        self, text: Text, numbers: Numbers, rows: np.ndarray[Any, Any]
+    ) -> tuple[NumberColumn, Mask]:
+        from tallyflow.formats.number_notations import respell
 
-    def _pattern(self, decimal: str) -> str:
-        other = "," if decimal == "." else "."
-        by_setting = {None: [other, SPACES, APOSTROPHES], " ": [SPACES], "'": [APOSTROPHES]}
-        groupings = by_setting.get(self.thousands, [other])
-        wholes = ["[0-9]+", *(f"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in groupings)]
-        if "," in groupings:
-            wholes.append("[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # lakhs and crores
-        number = f"(?:{'|'.join(wholes)})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"
-        return f"^(?:[+-]?(?:{number})(?:[eE][+-]?[0-9]{{1,4}})?)?$"
+        found = respell(text[rows].to_polars(), self.decimal, self.thousands, self.commas_likely)
+        if found.two_ways:
+            raise self._ambiguous(f"{found.two_ways!r} can be read two ways")
+        for mark, example in found.example_by_mark.items():
+            self._note(mark, example)
+        with self.lock:
+            self.example_by_currency = found.example_by_currency | self.example_by_currency
+            self.missing += found.missing
+        plain = Text.from_polars(found.plain)
+        again, _ = Numbers.parse(plain, ".")
+        too_long = {n: plain.shown(n) for n in np.flatnonzero(again.places == TOO_LONG).tolist()}
+        again.lows[list(too_long)] = list(too_long)
+        again.places[found.plain.is_null().to_numpy()] = UNUSUAL
+        numbers[rows] = again
+        return NumberColumn(numbers, too_long), numbers.places == UNUSUAL
+
+    def _note_plain(self, fractions: Text) -> None:
+        places, holding = fractions.find(ord(self.mark))
+        if holding:
+            self._note(self.mark, fractions.shown(int(np.argmax(places < fractions.ends))))
 
     def _note(self, mark: str, example: str) -> None:
         self.example_by_mark.setdefault(mark, example)
@@ -101,17 +111,3 @@ class NumberReader:
             f'in column {self.column}, {problem}. Set the dataset\'s decimal: "." or "," '
             "(or thousands)."
         )
-
-    def _cast(self, plain: pl.Series, places: pl.Series) -> pl.Series:
-        scale = int(places.max() or 0)  # type: ignore[arg-type]
-        if scale > DIGITS:
-            raise too_precise(self.column, f" ({shorten(plain[places.arg_max() or 0])})")
-        values = plain.cast(pl.Decimal(DIGITS, scale), strict=False)
-        if values.has_nulls() and (lost := values.is_null() & (plain != "")).any():
-            raise too_precise(self.column, f" ({shorten(plain.filter(lost)[0])})")
-        return values
-
-
-def _decimals(plain: pl.Series) -> pl.Series:
-    after_point = plain.str.len_bytes() - plain.str.find(".", literal=True) - 1
-    return after_point.fill_null(0).cast(pl.Int32)

@@ -1,45 +1,23 @@
 """What a format gives to the reader."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-import polars as pl
-
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats.blocks import Block, Cut, Head, Offsets, Rejections, cut_at_newline
-from tallyflow.formats.fields import is_utf8
-from tallyflow.sources.source import wrong_encoding
+from tallyflow.formats.batch import Batch, LastRecord
+from tallyflow.formats.blocks import Block, Cutter
+from tallyflow.kernels.codes import NOT_UTF8
+from tallyflow.kernels.records import Dialect, Records
 from tallyflow.store.partials import Partial
 
 
-@dataclass
-class Batch:
-    """The rows of one block."""
+class Head(NamedTuple):
+    """The start of a file, from which a format learns its layout."""
 
-    block: Block
-    column: Callable[[str], pl.Series]  # by folded name; an empty cell is ""
-    starts: Offsets  # the bytes that each row came from
-    ends: Offsets
-    read: int
-    empty: int = 0
-    rejections: Rejections = field(default_factory=Rejections)
-    skipped: list[str] = field(default_factory=list)  # records that are no rows, such as a rule
-    last_records: list[tuple[int, bytes]] = field(default_factory=list)  # csv: offset and text
-
-
-class LastRecord(NamedTuple):
-    line: int
-    text: bytes
-    counted: bool
-
-
-class Footer(Protocol):
-    """A format's judge of one file's last records."""
-
-    def left_out(self, blocks: Iterable[Block], whole: Callable[[], bool]) -> Iterator[Block]: ...
-
-    def judge(self, dataset: Dataset, partial: Partial, last: list[LastRecord]) -> None: ...
+    data: bytes
+    whole: bool
 
 
 @dataclass(frozen=True)
@@ -52,52 +30,41 @@ class Needs:
     all_columns: bool = False
 
 
+class Footer(Protocol):
+    """A format's judge of one file's last records."""
+
+    def left_out(self, blocks: Iterable[Block], whole: Callable[[], bool]) -> Iterator[Block]: ...
+
+    def judge(self, dataset: Dataset, partial: Partial, last: list[LastRecord]) -> None: ...
+
+
 @dataclass(frozen=True)
-class Parser:
+class Parser(ABC):
     """Reads one file. Jobs whose parsers are equal share the work."""
 
     columns: tuple[str, ...]
+    cutter: Cutter
     offset: int = 0  # of the first record
     first_line: int = 1
     skipped: tuple[str, ...] = ()
     hours: tuple[int, int] | None = None  # the first and last that the file's name stands for
     commas_may_be_decimal: bool = False
 
-    def cut(self) -> Cut:
-        raise NotImplementedError
-
-    def translate(self, chunks: Iterable[bytes]) -> Iterable[bytes]:
-        return chunks
+    @abstractmethod
+    def parse(self, block: Block) -> Batch: ...
 
     def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> Footer | None:
         return None
 
-    def parse(self, block: Block) -> Batch:
-        raise NotImplementedError
+
+def line_cutter(head: Head) -> Cutter:
+    """For a format in which a line is a record."""
+    return Cutter(cr_only=b"\n" not in head.data and b"\r" in head.data)
 
 
-@dataclass(frozen=True)
-class LineParser(Parser):
-    """A format in which a line is a record and any byte is allowed."""
-
-    cr_only: bool = False
-
-    def cut(self) -> Cut:
-        return cut_at_newline
-
-    def translate(self, chunks: Iterable[bytes]) -> Iterable[bytes]:
-        return (chunk.replace(b"\r", b"\n") for chunk in chunks) if self.cr_only else chunks
-
-    @staticmethod
-    def ends_lines_with_cr(head: Head) -> bool:
-        if head.data.startswith((b"\xff\xfe", b"\xfe\xff")) and b"\0" in head.data[:200]:
-            raise wrong_encoding("utf-8", "it starts with a UTF-16 mark")
-        return b"\n" not in head.data and b"\r" in head.data
-
-    @staticmethod
-    def as_text(block: Block) -> Block:
-        """`block` with LF line ends, and bytes that are not UTF-8 spelt as \\xNN."""
-        data = block.data.replace(b"\r\n", b"\n") if b"\r" in block.data else block.data
-        if not is_utf8(data):
-            data = data.decode(errors="backslashreplace").encode()
-        return block if data is block.data else replace(block, data=data)
+def split_lines(block: Block, dialect: Dialect) -> Records:
+    """For a format that allows any byte: one that is not UTF-8 is spelt \\xNN."""
+    records = dialect.split(block.data, block.size)
+    if records.holds & NOT_UTF8:
+        return dialect.split_bytes(block.content().decode(errors="backslashreplace").encode())
+    return records

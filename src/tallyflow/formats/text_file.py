@@ -1,22 +1,39 @@
 """A file of text, cut into blocks for its format's parser."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from importlib import import_module
-from itertools import chain
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats.blocks import Block, Cutter, take_head
-from tallyflow.formats.parser import Footer, Needs, Parser
+from tallyflow.formats.blocks import LONGEST_LINE, Block
+from tallyflow.formats.parser import Footer, Head, Needs, Parser
 from tallyflow.formats.sieve import Sieve
 from tallyflow.sources.source import Source
 
+HEAD_BYTES = 1 << 17
+HEAD_LINES = 200
+
 Literals = tuple[bytes, ...]
+
+
+def head_of(source: Source, comment: str | None = None) -> Head:
+    """Enough lines to learn a layout from. Only a BOM is taken from `source`."""
+    if source.peek(HEAD_BYTES).startswith(BOM_UTF8):
+        source.skip(len(BOM_UTF8))
+    size = HEAD_BYTES
+    while len(data := source.peek(size + 1)) > size:
+        ends = (b"\n", b"\r")
+        comments = sum(data.count(end + comment.encode()) for end in ends) if comment else 0
+        if size > LONGEST_LINE or any(data.count(end) - comments >= HEAD_LINES for end in ends):
+            return Head(data[:size], False)
+        size *= 4
+    return Head(data, not source.cut_short)
 
 
 class TextFile:
     def __init__(self, source: Source, dataset: Dataset) -> None:
         self.source, self.dataset = source, dataset
-        self.head, self.taken = take_head(source.text)
+        self.head = head_of(source, dataset.comment)
         self.footer: Footer | None = None
 
     def parser(self, needs: Needs) -> Parser:
@@ -27,24 +44,25 @@ class TextFile:
     def blocks(self, parser: Parser, views: list[Literals]) -> Iterator[tuple[Literals, Block]]:
         """Each block, once for each view: whole, or with only the lines that hold a literal."""
         self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
-        cut = self._cut(parser, views)
-        if not self.footer:
-            return cut
-        kept = self.footer.left_out((block for _, block in cut), lambda: not self.source.cut_short)
-        return ((views[0], block) for block in kept)
+        blocks: Iterable[Block] = self._cut(parser)
+        if self.footer:
+            blocks = self.footer.left_out(blocks, lambda: not self.source.cut_short)
+        sieves = {view: Sieve(view) for view in views if view}
+        for block in blocks:
+            for view in views:
+                if kept := sieves[view].sift(block) if view else block:
+                    yield view, kept
+        for view, sieve in sieves.items():
+            if kept := sieve.rest():
+                yield view, kept
 
-    def _cut(self, parser: Parser, views: list[Literals]) -> Iterator[tuple[Literals, Block]]:
-        size, taken = self.source.chunk_size, self.taken
-        first = (taken[at : at + size] for at in range(parser.offset, len(taken), size))
-        cutters = {
-            view: Sieve(view) if view else Cutter(parser.cut(), parser.first_line) for view in views
-        }
-        for chunk in parser.translate(chain(first, self.source.text)):
-            for view, cutter in cutters.items():
-                yield from ((view, block) for block in cutter.feed(chunk))
-        for view, cutter in cutters.items():
-            yield from ((view, block) for block in cutter.drain(self.source.cut_short))
+    def _cut(self, parser: Parser) -> Iterator[Block]:
+        source = self.source
+        source.skip(parser.offset)
+        return parser.cutter.blocks(
+            source.read_into, source.chunk_size, parser.first_line, lambda: source.cut_short
+        )
 
-    def _again(self, parser: Parser) -> Iterable[Block]:
-        file = TextFile(self.source.again(), self.dataset)
-        return (block for _, block in file._cut(parser, [()]))
+    def _again(self, parser: Parser) -> Iterator[Block]:
+        with self.source.again() as source:
+            yield from TextFile(source, self.dataset)._cut(parser)

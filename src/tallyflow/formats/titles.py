@@ -6,7 +6,11 @@ from itertools import product
 from string import hexdigits
 
 import numpy as np
-import polars as pl
+
+from tallyflow.kernels.codes import NOT_UTF8
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.records import Dialect
+from tallyflow.kernels.text import Text, buffer
 
 UNSAFE = r"[^A-Za-z0-9_]"
 # No title holds a control character or a space. Letters, digits and _ are what the literal
@@ -18,35 +22,21 @@ for _high, _low in product(hexdigits, repeat=2):
         BYTE_OF_DIGITS[ord(_high), ord(_low)] = _byte[0]
 
 
-def decoded(titles: pl.Series) -> pl.Series:
+def decoded(titles: Text) -> Text:
     """`titles` with their escapes decoded once. A byte that is not UTF-8 is spelt \\xNN."""
-    encoded = titles.str.contains("%", literal=True).arg_true()
-    if not len(encoded):
-        return titles
-    lines = _unescaped(titles.gather(encoded).str.join("\n").item().encode())
-    text = pl.Series([lines.decode(errors="backslashreplace")])
-    return titles.clone().scatter(encoded, text.str.split("\n").explode())
+    starts, ends = titles.starts.copy(), titles.ends.copy()
+    data = buffer(int(titles.lengths().sum()) + len(titles))
+    size = loops.decode_percent(titles.data, starts, ends, BYTE_OF_DIGITS.ravel(), data)
+    if not (holds := loops.inspect_text(data, size)) & NOT_UTF8:
+        return Text(data, starts, ends, holds)
+    spelt = data[:size].tobytes().decode(errors="backslashreplace").encode()
+    return Dialect().split_bytes(spelt).whole(slice(None))
 
 
-def _unescaped(lines: bytes) -> bytes:
-    data = np.frombuffer(lines + b"\n\n", np.uint8).copy()  # so that two bytes follow every %
-    marks = np.flatnonzero(data == ord("%"))
-    values = BYTE_OF_DIGITS[data[marks + 1], data[marks + 2]]
-    marks, values = marks[values > 0], values[values > 0]
-    data[marks] = values
-    wanted = np.ones(len(data), bool)
-    wanted[marks + 1] = wanted[marks + 2] = False
-    return data[wanted][:-2].tobytes()
-
-
-class Titles:
-    """Wanted titles, spelt as the `title` column spells them."""
-
-    def __init__(self, titles: Iterable[str]) -> None:
-        given = pl.Series([title.replace(" ", "_") for title in titles], dtype=pl.String)
-        given = given.filter(~given.str.contains("\n", literal=True))
-        # A % may start an escape, or be the title's own.
-        self.wanted: list[str] = sorted({*given, *decoded(given)})
+def spellings(titles: Iterable[str]) -> list[str]:
+    """Wanted titles, as the `title` column spells them. A % may start an escape, or be their own."""
+    given = [title.replace(" ", "_") for title in titles if "\n" not in title]
+    return sorted({*given, *(title.decode() for title in decoded(Text.of(given)).to_list())})
 
 
 def fixed_part(title: str) -> str:

@@ -1,21 +1,37 @@
 """Wikimedia's four traffic formats: space-separated, hourly, in UTC."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.formats import FORMATS, FormatName
 from tallyflow.errors import TallyError
-from tallyflow.formats.blocks import Block, Head, Mask, Rejections
-from tallyflow.formats.fields import Fields, words_at
-from tallyflow.formats.parser import Batch, LineParser, Needs
+from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.parser import Head, Needs, Parser, line_cutter, split_lines
 from tallyflow.formats.titles import decoded
 from tallyflow.formats.wikipedia_stamps import DAY, HOUR, hours_in_name, is_month
+from tallyflow.kernels.codes import (
+    BLANK,
+    BY_START,
+    SPACE,
+    TOO_LONG,
+    UNUSUAL_TIME,
+    Integers,
+    Mask,
+    Offsets,
+)
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.keys import Groups, join_key, split_key
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.records import Dialect
+from tallyflow.kernels.text import Text, offsets
 
+SPACED = Dialect(b" ")
+QUOTE, BACKSLASH = b'"\\'
+STARTS_BLANK = np.tile(np.where(np.arange(256) <= SPACE, BY_START, 0).astype(np.uint8), 256)
 # Where each column stands, counted from the end where a field before it may be absent.
 POSITIONS = {
     "wikistats": {"language": 2, "title": 3, "hits": 4, "size": 5},
@@ -43,10 +59,7 @@ PROJECT_SUFFIXES = {
     "mediawiki": ".w",
     "wikidata": ".wd",
 }
-STAMP_DIGITS = [*range(8), *range(9, 15)]
-# A letter is an hour of a daily file, or a day of a monthly one.
-LETTERS = [chr(ord("A") + n) for n in range(31)]
-LETTER = "[A-_]"
+MOST_LETTERS = 31  # a letter is an hour of a daily file, or a day of a monthly one
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser":
@@ -61,150 +74,126 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser"
         )
     return WikipediaParser(
         ("time", *traits.columns),
+        line_cutter(head),
         hours=hours,
-        cr_only=LineParser.ends_lines_with_cr(head),
         format=dataset.format,
         shift=shift,
     )
 
 
 @dataclass(frozen=True)
-class WikipediaParser(LineParser):
+class WikipediaParser(Parser):
     format: FormatName = "wikistats"
     shift: int = 0
 
-    def parse(self, block: Block) -> Batch:
-        narrowest, widest = WIDTHS[self.format]
-        lines = Fields.split(self.as_text(block), b" ", widest)
-        if (lines.block.array.take(lines.ends - 1) == ord(" ")).any():
-            trimmed = re.sub(rb"(?<! ) +\n", b"\n", lines.block.data)
-            lines = Fields.split(replace(block, data=trimmed), b" ", widest)
-        total, rejections = len(lines), Rejections()
-        ready: dict[str, pl.Series] = {}
+    def parse(self, block: Block) -> "WikipediaBatch":
+        return WikipediaBatch(block, self)
 
-        def drop(bad: Mask, why: Callable[[int], str]) -> None:
-            nonlocal lines
-            if bad.any():
-                rejections.add(lines.block, lines.starts[bad], lines.ends[bad], why)
-                lines = lines.only(~bad)
-                ready.update({name: values.filter(~bad) for name, values in ready.items()})
-
-        if not lines.width:
-            lines = lines.only(lines.ends - lines.starts >= lines.field_counts())
-        read = len(lines)
-        counts = lines.field_counts()
-        wrong = (counts < narrowest) | (counts > widest)
-        drop(wrong, lambda n: f"{counts[np.flatnonzero(wrong)[n]]} fields, expected {widest}")
-        positions = POSITIONS[self.format]
-        for name in FORMATS[self.format].counts:
-            ready[name] = lines.text(positions[name])
-            if ready[name].cast(pl.UInt64, strict=False).has_nulls():
-                bad = ~ready[name].str.contains(r"^\+?[0-9]+$").to_numpy()
-                drop(bad, lambda _, name=name: f"{name} is not a whole number")  # type: ignore[misc]
-        if self.format == "wikistats":
-            ready["time"], bad = self._row_hours(lines)
-            drop(bad, lambda _: "the date or time is not valid")
-        line_of_row = None
-        if self.format == "pageview_complete":
-            ready["code"] = self._column_of_lines(lines, "code")
-            letters = self._letter_times()
-            pattern = f"^(?:[A-{re.escape(max(letters))}][0-9]{{1,30}})+$"
-            drop(
-                ~ready["code"].str.contains(pattern).to_numpy(),
-                lambda _: f"the counts are not letters A to {max(letters)} with numbers",
-            )
-            line_of_row, ready = _one_row_a_letter(ready["code"], letters)
-
-        def column(name: str) -> pl.Series:
-            if name in ready:
-                return ready[name]
-            values = self._column_of_lines(lines, name)
-            return values if line_of_row is None else values.gather(line_of_row)
-
-        index = slice(None) if line_of_row is None else line_of_row.to_numpy()
-        starts, ends = lines.starts[index], lines.ends[index]
-        return Batch(lines.block, column, starts, ends, read, total - read, rejections)
-
-    def _column_of_lines(self, lines: Fields, name: str) -> pl.Series:
-        if name == "time":
-            hour = self.hours[0] if self.hours else None
-            return pl.repeat(hour, len(lines), dtype=pl.Int64, eager=True)
-        if name == "language" and self.format == "pageview_complete":
-            return _language(lines.text(0), lines.text(-3))
-        if name == "title":
-            titles = self._column_of_lines(lines, "raw_title")
-            return decoded(titles) if b"%" in lines.block.data else titles
-        values = lines.text(POSITIONS[self.format]["title" if name == "raw_title" else name])
-        if self.format in ("pageviews", "pageview_complete") and b'"' in lines.block.data:
-            return _unquoted(values)
-        return values
-
-    def _row_hours(self, lines: Fields) -> tuple[pl.Series, Mask]:
-        """Each row's hour from its `20081104 110000`, and which rows have none."""
-        stamps = words_at(lines.block.data, lines.starts)
-        day, clock = stamps.T
-        # Neighbouring rows mostly share a stamp, so each run of them is worked out once.
-        changes = np.ones(len(day), bool)
-        changes[1:] = (day[1:] != day[:-1]) | (clock[1:] != clock[:-1])
-        runs = np.flatnonzero(changes)
-        text = stamps[runs].view(np.uint8)
-        digits = text[:, STAMP_DIGITS] - ord("0")
-        century, year, month, date, hour, minute, second = (
-            digits[:, ::2].astype(int) * 10 + digits[:, 1::2]
-        ).T
-        months = ((century * 100 + year - 1970) * 12 + month - 1).astype("datetime64[M]")
-        days = months.astype("datetime64[D]") + (date - 1)
-        valid = (
-            (digits <= 9).all(1)
-            & (text[:, 8::7] == ord(" ")).all(1)
-            & (days.astype(months.dtype) == months)
-        )
-        valid &= (century >= 19) & (century <= 21) & (month >= 1) & (month <= 12)
-        valid &= (hour < 24) & (minute < 60) & (second <= 60)
-        lengths = np.diff(runs, append=len(day))
-        hours = (days.astype(np.int64) * 24 + hour) * HOUR + self.shift
-        return pl.Series(np.repeat(hours, lengths)), np.repeat(~valid, lengths)
-
-    def _letter_times(self) -> dict[str, int | None]:
+    def letter_times(self) -> Integers:
         """The time that each letter stands for. Without a stamp, the file may be of either kind."""
         if not self.hours:
-            return dict.fromkeys(LETTERS)
+            return np.zeros(MOST_LETTERS, np.int64)
         first, last = self.hours
-        times = range(first, last + 1, DAY if is_month(first, last) else HOUR)
-        return dict(zip(LETTERS, times, strict=False))
+        return np.arange(first, last + 1, DAY if is_month(first, last) else HOUR)
 
 
-def _one_row_a_letter(
-    codes: pl.Series, times: dict[str, int | None]
-) -> tuple[pl.Series, dict[str, pl.Series]]:
-    """For codes such as `K1U2`: the line of each row, and the rows' times and hits."""
-    pairs = codes.str.extract_all(f"{LETTER}[0-9]+").to_frame("pair").with_row_index()
-    pairs = pairs.explode("pair").drop_nulls()
-    time = pairs["pair"].str.head(1).replace_strict(times, return_dtype=pl.Int64)
-    return pairs["index"], {"time": time, "hits": pairs["pair"].str.slice(1)}
+class WikipediaBatch(TextBatch):
+    def __init__(self, block: Block, parser: WikipediaParser) -> None:
+        records = split_lines(block, SPACED)
+        last_fields = records.column(np.arange(len(records), dtype=np.uint32), -1)
+        if not last_fields.filled().all():
+            records = SPACED.split_bytes(re.sub(rb"(?<! ) +(\r?\n)", rb"\1", records.content()))
+        super().__init__(block, records)
+        self.parser, self.positions = parser, POSITIONS[parser.format]
+        self.row_hours: Integers | None = None
+        self.row_hits: Text | None = None
+        self._check_widths(*WIDTHS[parser.format])
+        for name in FORMATS[parser.format].counts:
+            places = Numbers.parse(self._field(name, self.kept), None)[0].places
+            if places.any():
+                self._drop((places != 0) & (places != TOO_LONG), f"{name} is not a whole number")
+        if parser.format == "wikistats":
+            self._read_stamps()
+        elif parser.format == "pageview_complete":
+            self._one_row_a_letter(parser.letter_times())
+
+    def hours(self, rows: Rows) -> Integers:
+        if self.row_hours is not None:
+            return self.row_hours if rows is None else self.row_hours[rows]
+        hour = self.parser.hours[0] if self.parser.hours else 0
+        return np.full(len(self if rows is None else rows), hour)
+
+    def column(self, name: str, rows: Rows) -> Text:
+        records = self.records_of(rows)
+        if name == "hits" and self.row_hits is not None:
+            return self.row_hits if rows is None else self.row_hits[rows]
+        if name == "language" and "wiki" in self.positions:
+            return _language(self._field("wiki", records), self._field("access", records))
+        if name == "title":
+            return decoded(self._field("title", records))
+        return self._field("title" if name == "raw_title" else name, records)
+
+    def _field(self, name: str, records: Offsets) -> Text:
+        cells = self.records.column(records, self.positions[name])
+        return _unquoted(cells) if self.parser.format.startswith("pageview") else cells
+
+    def _drop(self, bad: Mask, reason: str) -> None:
+        self.reject(self.kept[bad], lambda _: reason)
+        self.kept = self.kept[~bad]
+
+    def _check_widths(self, narrowest: int, widest: int) -> None:
+        if (states := self.records.states(narrowest, widest, STARTS_BLANK)) is None:
+            return
+        self.kept = self.kept[states != BLANK]
+        self.read, self.empty = len(self.kept), len(states) - len(self.kept)
+        widths = self.records.widths(self.kept)
+        wrong = (widths < narrowest) | (widths > widest)
+        fields = self.records.fields
+        self.reject(self.kept[wrong], lambda each: f"{len(fields(each))} fields, expected {widest}")
+        self.kept = self.kept[~wrong]
+
+    def _read_stamps(self) -> None:
+        hours, lines = np.empty(len(self), np.int64), self.records.column(self.kept, 0)
+        if loops.parse_hour_stamps(lines.data, lines.starts, hours):
+            self._drop(hours == UNUSUAL_TIME, "the date or time is not valid")
+            hours = hours[hours != UNUSUAL_TIME]
+        self.row_hours = hours + self.parser.shift
+
+    def _one_row_a_letter(self, times: Integers) -> None:
+        """For codes such as `K1U2`."""
+        codes = self._field("code", self.kept)
+        most = int(codes.lengths().sum()) // 2
+        counts, letters, starts, ends = offsets(len(codes)), *offsets(3 * most).reshape(3, -1)
+        found = loops.split_letter_codes(*codes.spans, len(times), counts, letters, starts, ends)
+        last = chr(ord("A") + len(times) - 1)
+        self._drop(counts == 0, f"the counts are not letters A to {last} with numbers")
+        self.kept = self.kept.repeat(counts[counts > 0])
+        self.row_hours = times[letters[:found]]
+        self.row_hits = Text(codes.data, starts[:found], ends[:found], 0)
 
 
-def _unquoted(values: pl.Series) -> pl.Series:
+def _unquoted(cells: Text) -> Text:
     """Between quotes a backslash escapes a quote or itself; elsewhere it is text."""
-    quoted = values.str.contains(r'^".*"$').arg_true()
-    if not len(quoted):
-        return values
-    bare = values.gather(quoted).str.slice(1).str.head(-1)
-    return values.clone().scatter(quoted, bare.str.replace_many({'\\"': '"', "\\\\": "\\"}))
+    data, starts, ends = cells.spans
+    quoted = (data[starts] == QUOTE) & (ends - starts > 1)
+    if not quoted.any() or not (quoted := quoted & (data[np.maximum(ends, 1) - 1] == QUOTE)).any():
+        return cells
+    bare = Text(data, starts + quoted, ends - quoted, cells.holds)
+    escaped = np.flatnonzero(quoted & (bare.find(BACKSLASH)[0] < bare.ends))
+    return bare.replaced(
+        escaped, Text.of(re.sub(rb'\\(["\\])', rb"\1", cell) for cell in bare[escaped].to_list())
+    )
 
 
-def _language(wiki: pl.Series, access: pl.Series) -> pl.Series:
+def _language(wiki: Text, access: Text) -> Text:
     """`en.wikibooks` on mobile as the other formats spell it: `en.m.b`.
 
     A project without a language, such as `wikidata`, is `www.wd`, or `m.wd` on mobile.
     """
-    mobile = access.str.starts_with("mobile")
-    wikis = wiki.unique().to_list()
-    on_desktop, on_mobile = (
-        wiki.replace_strict(wikis, [_code(each, flag) for each in wikis], return_dtype=pl.String)
-        for flag in (False, True)
-    )
-    return on_mobile.zip_with(mobile, on_desktop)
+    sites = Groups()
+    numbers = sites.number(join_key([wiki, access], len(wiki)))
+    pairs = zip(*(column.to_list() for column in split_key(sites.keys(), 2)), strict=True)
+    return Text.of(_code(name.decode(), way.startswith(b"mobile")) for name, way in pairs)[numbers]
 
 
 def _code(wiki: str, mobile: bool) -> str:

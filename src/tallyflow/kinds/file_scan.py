@@ -18,6 +18,7 @@ from tallyflow.errors import (
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.parser import Parser
 from tallyflow.formats.text_file import Literals, TextFile
+from tallyflow.kernels.text import buffer
 from tallyflow.kinds.sink import BatchSink, ByteSink, Collector, Sink
 from tallyflow.sources.checksums import ContentDigest, file_checksums
 from tallyflow.sources.input_file import InputFile
@@ -25,8 +26,7 @@ from tallyflow.sources.source import Source
 from tallyflow.sources.watch import Watch
 from tallyflow.store.partials import Partial, PartialStore
 
-PARSED_CHUNK = 3 << 20  # repays each call into Polars; keep it within fields.FILTERED_SIZES
-SIEVED_CHUNK = 1 << 20  # small enough to stay in the processor's cache
+CHUNK = 1 << 19  # small enough to stay in the processor's cache
 
 Work = tuple[int, Parser, Block, list[BatchSink]]
 
@@ -66,7 +66,7 @@ class FileScan:
             file,
             copy or options.root / file.path,
             self.spec.dataset.encoding,
-            options.chunk_size or (SIEVED_CHUNK if self.sieved else PARSED_CHUNK),
+            options.chunk_size or CHUNK,
             options.sample_size,
             options.advance,
         )
@@ -122,7 +122,7 @@ class FileScan:
             if target not in self.postponed and target not in doubtful:
                 self._store(target, checksum)
         self.sinks, self.text = {}, None
-        source.close()
+        self.source.close()
         quiet = replace(self.options, advance=lambda _: None)
         for targets, options in (
             (self.postponed, quiet),
@@ -175,9 +175,9 @@ class FileScan:
         except TallyError as error:
             self.unparsable = error
         with suppress(DamagedError):  # the source keeps it
-            for _ in source.text if feeds else ():
-                if self.aborted:
-                    return
+            rest = buffer(source.chunk_size).data if feeds else None
+            while rest and not self.aborted and source.read_into(rest):
+                pass
 
     def _blocks(self) -> Iterator[Work]:
         sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, ScanJob
@@ -16,7 +15,7 @@ from tallyflow.wording import counted, listed
 
 SHOWN_REJECTS = 5
 SHOWN_FILES = 10
-HELD_CELLS = 64  # of each partial; more are loaded again when they are needed
+HELD_BYTES = 1000  # of each partial; more are loaded again when they are needed
 
 
 class Ledger:
@@ -30,8 +29,8 @@ class Ledger:
         self._abridged: set[str] = set()
         for file in files:
             partial = self._load(file)
-            if len(partial.rejects) > 1 or len(partial.inline) * len(partial.columns) > HELD_CELLS:
-                partial.rejects, partial.inline = partial.rejects[:1], []
+            if len(partial.rejects) > 1 or len(partial.inline) > HELD_BYTES:
+                partial.rejects, partial.inline = partial.rejects[:1], ""
                 self._abridged.add(file.id)
             self.entries.append((file, partial))
         self.good = [partial for _, partial in self.entries if not partial.fault]
@@ -51,15 +50,9 @@ class Ledger:
             self.store.drop_all({file.id for file in spoilt})
             raise _spoilt(spoilt[0])
 
-    def part_paths(self) -> list[str]:
-        return [f"{self.store.folder}/{part.name}" for each in self.good for part in each.parts]
-
     def partials(self) -> Iterator[Partial]:
         """The good ones with their inline rows, in input order."""
         return (partial for _, partial in self._whole() if not partial.fault)
-
-    def inline_rows(self) -> Iterator[list[Any]]:
-        return (row for partial in self.partials() for row in partial.inline)
 
     def rejects(self) -> Iterator[tuple[str, Reject]]:
         for file, partial in self.entries:
@@ -72,7 +65,12 @@ class Ledger:
 
     def faults(self) -> list[str]:
         """Every fault that the settings do not allow. Too many rejects come last."""
-        lines = [*self._faulty_files(), *self._unlike_endings(), *islice(self._coarse_times(), 1)]
+        lines = [
+            *self._faulty_files(),
+            *self._unlike_endings(),
+            *self._two_currencies(),
+            *islice(self._coarse_times(), 1),
+        ]
         return lines + (self._too_many_rejects() if self.has_too_many_rejects() else [])
 
     def _faulty_files(self) -> Iterator[str]:
@@ -93,6 +91,20 @@ class Ledger:
                 f"{self.name}: {endings[True]} ends in a footer, but {endings[False]} in an "
                 "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
             )
+
+    def _two_currencies(self) -> Iterator[str]:
+        examples: dict[str, dict[str, str]] = {}
+        for file, partial in self.entries:
+            for column, signs in partial.currencies.items():
+                for sign, cell in signs.items():
+                    examples.setdefault(column, {}).setdefault(sign, f"{cell!r} in {file.path}")
+        for column, signs in examples.items():
+            if len(signs) > 1:
+                yield (
+                    f"{self.name}: column {column} holds two currencies, as "
+                    f"{' and '.join(sorted(signs.values())[:2])}. Derive the sign and the bare "
+                    "amount as two columns, and group by the sign."
+                )
 
     def _coarse_times(self) -> Iterator[str]:
         if not isinstance(self.job, RowJob) or not self.dataset.traits.hours_in_file:
@@ -116,7 +128,7 @@ class Ledger:
         return [
             *(f"{self.name}: {describe_reject(path, reject)}" for path, reject in shown),
             f"{self.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. "
-            "Fix the files, or set max_rejects.",
+            "Mend the files or the settings; max_rejects would leave these rows out.",
         ]
 
 

@@ -2,23 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
-
-import polars as pl
 
 from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.kinds.ledger import Ledger
 
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-NUMERIC_KEY = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)"
-SMALL = 4 << 20
+if TYPE_CHECKING:  # a merge that writes no table itself need not load it
+    import polars as pl
 
 
 class Table(Protocol):
@@ -53,41 +48,3 @@ class Merging:
     def ledger(self) -> Ledger:
         assert self.partials
         return self.partials
-
-    def may_spill(self) -> bool:
-        if not self.partials:
-            return True
-        return sum(part.size for each in self.ledger.good for part in each.parts) > SMALL
-
-    @contextmanager
-    def database(self, sharers: int = 1) -> Iterator[DuckDBPyConnection]:
-        """DuckDB within a share of the step's cores and memory; it spills to private scratch."""
-        import duckdb
-
-        # The rest is for Python, the batches in flight and Snakemake's wrappers.
-        memory_mb = max(50, (self.mem_mb - min(1000, self.mem_mb // 2)) * 2 // 3 // sharers)
-        with ExitStack() as stack:
-            spill = stack.enter_context(self.scratch()) if self.may_spill() else self.folder
-            config: dict[str, Any] = {
-                "threads": max(1, self.threads // sharers),
-                "memory_limit": f"{memory_mb}MB",
-                "temp_directory": str(spill / "spill"),
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-            }
-            database = stack.enter_context(duckdb.connect(config=config))
-            database.execute(
-                "set enable_progress_bar = false; set python_enable_replacements = false"
-            )
-            yield database
-
-
-def key_order(database: DuckDBPyConnection, table: str, keys: list[str]) -> list[str]:
-    """ORDER BY terms for text keys. A column whose keys are all numbers sorts as numbers."""
-    terms = []
-    for key in keys:
-        numeric = f"{key} = '' or regexp_full_match({key}, '{NUMERIC_KEY}')"
-        if not database.sql(f"from {table} where not ({numeric}) limit 1").fetchall():
-            terms.append(f"try_cast({key} as double) nulls first")
-        terms.append(key)
-    return terms

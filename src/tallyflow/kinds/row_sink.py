@@ -1,54 +1,75 @@
-"""One job's share of one file's blocks: filters them, collects them and keeps the count."""
+"""One job's share of one file's blocks: filters them, hands them to its kind and keeps the count."""
 
 import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, WrongSettingError
+from tallyflow.formats.batch import Batch, LastRecord, Rows
 from tallyflow.formats.csv_footer import TAIL_ROWS
-from tallyflow.formats.numbers import NumberReader
-from tallyflow.formats.parser import Batch, LastRecord, Parser
+from tallyflow.formats.parser import Parser
 from tallyflow.formats.text_file import TextFile
 from tallyflow.kinds.filtering.query import Query
-from tallyflow.kinds.filtering.selection import Selection
-from tallyflow.kinds.parts import Aggregator, PartWriter
+from tallyflow.kinds.filtering.selection import FileColumns, Selection
 from tallyflow.kinds.sink import BatchSink, Collector
 from tallyflow.kinds.spec import Spec
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial, PartialStore
 
 FEW_LINES = 100
+EXAMPLES = 3
+
+
+class Aggregator(ABC):
+    """What a kind makes of one file's matching rows."""
+
+    @abstractmethod
+    def add(self, turn: int, rows: Selection) -> None:
+        """Called from several threads at once; `turn` gives the blocks' order."""
+
+    @abstractmethod
+    def finish(self, partial: Partial) -> None: ...
+
+
+# Takes the store, the file's id, and whether this is a sample, which must be stored as one part.
+NewAggregator = Callable[[PartialStore, str, bool], Aggregator]
 
 
 class RowCollector(Collector):
-    def __init__(self, spec: Spec, root: Path, aggregator: Aggregator) -> None:
+    def __init__(self, spec: Spec, root: Path, new_aggregator: NewAggregator) -> None:
         assert isinstance(spec.job, RowJob)
-        self.spec, self.aggregator = spec, aggregator
+        self.spec, self.new_aggregator = spec, new_aggregator
         self.query = Query(spec.job, spec.dataset, root)
         self.literals = self.query.literals
 
     def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> "RowSink":
-        writer = PartWriter(self.aggregator, store, partial.file_id, sampled)
-        return RowSink(self.query, path, writer, partial)
+        aggregator = self.new_aggregator(store, partial.file_id, sampled)
+        return RowSink(self.query, path, aggregator, partial, sampled)
 
 
 class RowSink(BatchSink):
-    def __init__(self, query: Query, path: str, writer: PartWriter, partial: Partial) -> None:
-        self.query, self.needs, self.writer, self.partial = (
+    def __init__(
+        self, query: Query, path: str, aggregator: Aggregator, partial: Partial, sampled: bool
+    ) -> None:
+        self.query, self.aggregator, self.partial, self.sampled = (
             query,
-            query.needs(path),
-            writer,
+            aggregator,
             partial,
+            sampled,
         )
-        self.readers: dict[str, NumberReader] = {}
+        self.needs = query.needs(path)
         self.lock = threading.Lock()
-        self.parsed_lines = self.malformed = 0
-        self.last_records: list[LastRecord] = []
+        self.malformed = 0
+        self.missing = Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
+        self.last_batches: list[tuple[int, Batch, Rows]] = []  # with the rows that were counted
 
     def start(self, parser: Parser) -> None:
-        self.parser, partial = parser, self.partial
+        self.file, partial = FileColumns(parser), self.partial
         partial.skipped = list(parser.skipped[:LISTED_SKIPS])
         partial.skipped_lines = len(parser.skipped)
         partial.hours = list(parser.hours) if parser.hours else None
@@ -56,67 +77,74 @@ class RowSink(BatchSink):
     def take(self, turn: int, batch: Batch) -> None:
         if self.fault:
             return
-        rows = Selection(self.query.columns, self.parser, batch, self.readers)
+        rows = Selection(self.query.columns, self.file, batch)
         try:
             for condition in self.query.filters:
                 condition.apply(rows)
-            self.writer.add(turn, self.writer.aggregator.aggregate_block(rows))
+            self.aggregator.add(turn, rows)
         except TallyError as error:
             self.fault = error
             return
-        self._count(batch, rows)
-        if batch.skipped:
-            skips = [(turn, n, text) for n, text in enumerate(batch.skipped[:LISTED_SKIPS])]
-            with self.lock:
-                self.skips = sorted(self.skips + skips)[:LISTED_SKIPS]
-                self.partial.skipped_lines += len(batch.skipped)
-        if batch.last_records:
-            self._keep_last(batch, rows)
+        with self.lock:
+            self._count(turn, batch, rows)
+            if batch.read:
+                self._keep_last(turn, batch, rows)
 
     def finish(self, file: TextFile) -> None:
+        partial = self.partial
         if self.mostly_rejects():
-            first = self.partial.rejects[0]
+            first = partial.rejects[0]
             raise WrongSettingError(
-                f"{self.malformed:,} of {self.parsed_lines:,} lines are not format "
+                f"{self.malformed:,} of {partial.parsed:,} lines are not format "
                 f"{self.query.dataset.format} (line {first.line:,}: {first.reason}: "
                 f"{first.text[:80]!r}). Check the dataset's format."
             )
-        self.partial.skipped += [text for _, _, text in self.skips]
+        partial.skipped += [text for _, _, text in self.skips]
+        for reader in self.file.readers.values():
+            self.missing[reader.column] += reader.missing
+            if reader.example_by_currency:
+                partial.currencies[reader.column] = reader.example_by_currency
+        partial.missing = dict(+self.missing)
         if file.footer and not file.source.cut_short:
-            file.footer.judge(self.query.dataset, self.partial, self.last_records)
-        self.writer.finish(self.partial)
+            file.footer.judge(self.query.dataset, partial, self._last_records())
+        self.aggregator.finish(partial)
 
     def mostly_rejects(self) -> bool:
-        mostly = self.parsed_lines > FEW_LINES and 2 * self.malformed > self.parsed_lines
+        mostly = self.partial.parsed > FEW_LINES and 2 * self.malformed > self.partial.parsed
         return mostly and self.query.dataset.traits.hourly
 
-    def _keep_last(self, batch: Batch, rows: Selection) -> None:
-        index = slice(-TAIL_ROWS, None) if rows.index is None else rows.index[-TAIL_ROWS:]
-        counted = set(batch.starts[index].tolist())
-        lines = batch.block.lines_at(np.array([start for start, _ in batch.last_records]))
-        last = [
-            LastRecord(line, text, start in counted)
-            for line, (start, text) in zip(lines, batch.last_records, strict=True)
-        ]
-        with self.lock:
-            self.last_records = sorted(self.last_records + last)[-TAIL_ROWS:]
+    def _keep_last(self, turn: int, batch: Batch, rows: Selection) -> None:
+        last = sorted([*self.last_batches, (turn, batch, rows.index)], key=lambda each: each[0])
+        while sum(later.read for _, later, _ in last[1:]) >= TAIL_ROWS:
+            del last[0]
+        self.last_batches = last
 
-    def _count(self, batch: Batch, rows: Selection) -> None:
+    def _last_records(self) -> list[LastRecord]:
+        found = []
+        for _, batch, index in self.last_batches:
+            counted = range(len(batch)) if index is None else index[-TAIL_ROWS:].tolist()
+            for each in batch.last_records(TAIL_ROWS):
+                found.append(each._replace(counted=each.row is not None and each.row in counted))
+        return found[-TAIL_ROWS:]
+
+    def _count(self, turn: int, batch: Batch, rows: Selection) -> None:
         traits, partial = self.query.dataset.traits, self.partial
-        hours = batch.column("time") if traits.hourly and not traits.hours_in_file else ()
-        with self.lock:
-            self.parsed_lines += batch.read
-            self.malformed += batch.rejections.count
-            partial.read += batch.read + batch.block.unparsed
-            partial.parsed += batch.read
-            partial.empty += batch.empty
-            partial.matched += len(rows) + rows.unkeyed
-            partial.unkeyed += rows.unkeyed
-            partial.rejected += batch.rejections.count + rows.rejections.count
-            if listed := batch.rejections.listed + rows.rejections.listed:
-                partial.rejects = sorted(partial.rejects + listed)[:LISTED_REJECTS]
-            if self.writer.one_part and not partial.examples:
-                partial.examples = rows.examples()
-            if len(hours):
-                seen = [*(partial.hours or ()), hours.min(), hours.max()]  # type: ignore[union-attr]
-                partial.hours = [min(seen), max(seen)]  # type: ignore[type-var,list-item]
+        self.malformed += batch.rejections.count
+        self.missing.update(rows.missing)
+        partial.read += batch.read + batch.unparsed
+        partial.parsed += batch.read
+        partial.empty += batch.empty
+        partial.matched += len(rows) + rows.unkeyed
+        partial.unkeyed += rows.unkeyed
+        partial.rejected += batch.rejections.count + rows.rejections.count
+        if listed := batch.rejections.listed + rows.rejections.listed:
+            partial.rejects = sorted(partial.rejects + listed)[:LISTED_REJECTS]
+        if batch.skipped_count:
+            skips = [(turn, n, text) for n, text in enumerate(batch.skipped)]
+            self.skips = sorted(self.skips + skips)[:LISTED_SKIPS]
+            partial.skipped_lines += batch.skipped_count
+        if self.sampled and not partial.examples:
+            partial.examples = batch.texts(rows.rows()[:EXAMPLES])
+        if traits.hourly and not traits.hours_in_file and len(batch):
+            seen = np.append(batch.hours(None), partial.hours or batch.hours(None)[:1])
+            partial.hours = [int(seen.min()), int(seen.max())]

@@ -3,7 +3,8 @@
 from abc import ABC, abstractmethod
 
 from tallyflow.errors import TallyError
-from tallyflow.formats.parser import Batch, Needs, Parser
+from tallyflow.formats.batch import Batch
+from tallyflow.formats.parser import Needs, Parser
 from tallyflow.formats.text_file import TextFile
 from tallyflow.kinds.spec import Spec
 from tallyflow.store.partials import Partial, PartialStore
@@ -21,7 +22,7 @@ class ByteSink(Sink):
     """Takes the file's text as it comes."""
 
     @abstractmethod
-    def feed(self, chunk: bytes) -> None: ...
+    def feed(self, chunk: memoryview) -> None: ...
 
     @abstractmethod
     def finish(self, cut_short: bool) -> None: ...

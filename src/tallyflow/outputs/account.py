@@ -38,6 +38,9 @@ def account_for(ledger: Ledger | None, root: Path, folder: Path, read: int) -> d
         "duplicates": _duplicates(ledger) if ledger else {},
     }
     summary["rows"]["skipped"] = sum(partial.skipped_lines for partial in good)
+    summary["missing_values"] = dict(
+        sum((Counter(each.missing) for each in good if each.missing), Counter[str]())
+    )
     summary["notes"] = [f"{file.path}: {note}" for file, p in entries for note in p.notes][:100]
     if summary["shortcut"]:
         summary["note"] = (

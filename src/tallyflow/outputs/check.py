@@ -1,6 +1,7 @@
 """Compares a table with its control totals, with pandas."""
 
 import os
+from collections.abc import Iterable, Mapping
 from decimal import Decimal, localcontext
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from tallyflow.formats.numbers import NumberReader
 from tallyflow.formats.parser import Needs
 from tallyflow.formats.text_file import TextFile
 from tallyflow.formats.times import read_times
+from tallyflow.kernels.codes import NO_TIME
+from tallyflow.kernels.text import Text
 from tallyflow.kinds.ledger import describe_reject
 from tallyflow.kinds.tally.buckets import bucket_starts
 from tallyflow.outputs.tables import iso_times, write_listing
@@ -80,8 +83,10 @@ def compare(
     return rows
 
 
-def _frame(slots: list[str], keys: list[pl.Series], values: dict[str, pl.Series]) -> pd.DataFrame:
-    columns = dict(zip(slots, keys, strict=True)) | values
+def _frame(
+    slots: list[str], keys: list[pl.Series], values: Mapping[str, Iterable[Any]]
+) -> pd.DataFrame:
+    columns = {**dict(zip(slots, keys, strict=True)), **values}
     return pd.DataFrame(
         {name: pd.Series(list(each), dtype=object) for name, each in columns.items()}
     )
@@ -121,24 +126,29 @@ def _key_text(job: Job, dataset: Dataset, key: str, text: pl.Series) -> pl.Serie
     pattern = (
         dataset.time.format if dataset.time and not full.str.contains(r"^\d{4}-").any() else None
     )
-    times, bad = read_times("time of expect", full, pattern)
-    if bad.any():
+    times, bad, _ = read_times("time of expect", Text.from_polars(full), pattern)
+    if bad is not None and bad.any():
         raise TallyError(f"expect: {text.filter(bad)[0]!r} is not a time such as 2024-03-31.")
-    starts = bucket_starts(times.fill_null(0).to_numpy(), period, job.zone(), True, None)
+    known = times != NO_TIME
+    starts = bucket_starts(times * known, period, job.zone(), True, None)
     moments = pl.Series(starts).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(job.zone())
-    return _as_text(moments).zip_with(times.is_not_null(), text)
+    return _as_text(moments).zip_with(pl.Series(known), text)
 
 
-def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> pl.Series:
+def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> list[Decimal | None]:
     """Read in the control file's own notation; the dataset's settles what that leaves open."""
-    label = f"{name} of expect"
+    label, cells = f"{name} of expect", Text.from_polars(text)
     try:
-        numbers = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(text)
+        found, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(
+            cells
+        )
     except TallyError:
-        numbers = NumberReader(label, dataset.decimal_mark, dataset.thousands, commas).read(text)
-    if numbers.bad is not None and numbers.bad.any():
-        raise TallyError(f"expect: {name} {text.filter(numbers.bad)[0]!r} is not a number.")
-    return numbers.values
+        found, bad = NumberReader(label, dataset.decimal_mark, dataset.thousands, commas).read(
+            cells
+        )
+    if bad is not None and bad.any():
+        raise TallyError(f"expect: {name} {text.filter(bad)[0]!r} is not a number.")
+    return found.exact(label).decimals()
 
 
 def _expected_text(
@@ -165,9 +175,10 @@ def _expected_text(
 def _read_control_file(
     path: str, keys: list[str], values: list[str], encoding: str, root: Path, console: Console
 ) -> tuple[dict[str, pl.Series], bool]:
-    source = Source(fingerprint(path, os.stat(root / path)), root / path, encoding)
-    file = TextFile(source, Dataset(files=[path]))
-    parser = file.parser(Needs(path, tuple(keys), all_columns=True))
+    with Source(fingerprint(path, os.stat(root / path)), root / path, encoding) as source:
+        file = TextFile(source, Dataset(files=[path]))
+        parser = file.parser(Needs(path, tuple(keys), all_columns=True))
+        blocks = [parser.parse(block) for _, block in file.blocks(parser, [()])]
     present = set(map(fold, parser.columns))
     names = keys + [name for name in values if fold(name) in present]
     for other in (name for name in parser.columns if fold(name) not in map(fold, names)):
@@ -177,9 +188,10 @@ def _read_control_file(
         console.say(f"{path}: the table has no column {other!r}, so it is not checked.")
     if names == keys:
         raise TallyError(f"has no value to check. {nearest('', values)}")
-    blocks = [parser.parse(block) for _, block in file.blocks(parser, [()])]
     for reject in (each for block in blocks for each in block.rejections.listed):
         raise TallyError(describe_reject("", reject).removeprefix(", "))
     empty = pl.Series(dtype=pl.String)
-    columns = {n: pl.concat([empty, *(b.column(fold(n)) for b in blocks)]) for n in names}
+    columns = {
+        n: pl.concat([empty, *(b.column(fold(n), None).to_polars() for b in blocks)]) for n in names
+    }
     return columns, parser.commas_may_be_decimal

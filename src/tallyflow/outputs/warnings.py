@@ -43,6 +43,8 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         found.append(
             f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."
         )
+    for column, cells in summary.get("missing_values", {}).items():
+        found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
     if missing := hours.get("missing"):
         found.append(f"No file for {counted(len(missing), 'hour')}: {listed(missing, 3)}.")
     if doubled := hours.get("doubled"):

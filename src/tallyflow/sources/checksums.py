@@ -31,7 +31,7 @@ class ContentDigest:
     def __init__(self) -> None:
         self.size, self.crc, self.opening = 0, 0, ""
 
-    def update(self, chunk: bytes) -> None:
+    def update(self, chunk: memoryview) -> None:
         self.size, self.crc = self.size + len(chunk), crc32(chunk, self.crc)
         # Among thousands of small files of one size, CRCs alone would clash.
         self.opening = self.opening or hashlib.sha256(chunk[:65536]).hexdigest()[:16]

@@ -1,10 +1,12 @@
 """Opens compressed data so that every stream in it is read, or else an error is raised."""
 
-import bz2
 import io
 import lzma
 import os
-from typing import Any, BinaryIO
+import re
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
@@ -12,14 +14,27 @@ READ_SIZE = 1 << 16
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
-def open_inflated(raw: io.BufferedReader, compression: str | None) -> BinaryIO:
+class Inflated(NamedTuple):
+    readinto: Callable[[memoryview], int]
+    stored_position: Callable[[], int]  # how much of the file has been read
+
+
+@contextmanager
+def open_inflated(
+    raw: io.BufferedReader, compression: str | None, threads: int
+) -> Iterator[Inflated]:
     if compression is None:
-        return raw
-    if not (head := raw.peek(16)) or _is_cut_bgzf(raw, head):
+        yield Inflated(raw.readinto, raw.tell)
+    elif not (head := raw.peek(16)) or _is_cut_bgzf(raw, head):
         raise EOFError
-    if compression in ("bz2", "xz"):
-        return io.BufferedReader(_Streams(raw, compression))
-    return xopen(raw, "rb", threads=0, format=compression)
+    elif compression == "xz":
+        yield Inflated(_XzStreams(raw).readinto, raw.tell)
+    elif compression == "bz2":
+        with closing(_Bzip2(raw, threads)) as blocks:
+            yield Inflated(blocks.readinto, blocks.stored_position)
+    else:
+        with xopen(raw, "rb", threads=0, format=compression) as stream:
+            yield Inflated(stream.readinto, raw.tell)  # type: ignore[attr-defined]
 
 
 def _is_cut_bgzf(raw: BinaryIO, head: bytes) -> bool:
@@ -30,13 +45,46 @@ def _is_cut_bgzf(raw: BinaryIO, head: bytes) -> bool:
     return os.pread(raw.fileno(), len(BGZF_END), start) != BGZF_END
 
 
-class _Streams(io.RawIOBase):
-    """Python's own readers stop without a word at a corrupt later stream, or at xz's padding."""
+class _Bzip2:
+    """indexed_bzip2 stops without an error at a corrupt later stream, so its end is checked here."""
 
-    def __init__(self, raw: BinaryIO, compression: str) -> None:
-        self.raw, self.padded = raw, compression == "xz"
-        self.new_stream = lzma.LZMADecompressor if compression == "xz" else bz2.BZ2Decompressor
-        self.stream = self.new_stream()
+    def __init__(self, raw: BinaryIO, threads: int) -> None:
+        import indexed_bzip2
+
+        self.size = os.fstat(raw.fileno()).st_size
+        os.lseek(raw.fileno(), 0, os.SEEK_SET)
+        with _library_errors():
+            self.stream = indexed_bzip2.open(raw.fileno(), threads)
+
+    def readinto(self, buffer: memoryview) -> int:
+        with _library_errors():
+            size: int = self.stream.readinto(buffer)
+        if not size and max(self.stream.block_offsets()) != 8 * self.size:
+            raise OSError("what follows a stream is no bzip2")
+        return size
+
+    def stored_position(self) -> int:
+        return int(self.stream.tell_compressed()) // 8
+
+    def close(self) -> None:
+        self.stream.close()
+
+
+@contextmanager
+def _library_errors() -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, ValueError) as error:
+        raise (
+            EOFError if re.search("End of file|Truncated", str(error)) else OSError(str(error))
+        ) from None
+
+
+class _XzStreams(io.RawIOBase):
+    """Python's own reader stops without a word at a corrupt later stream, or at padding."""
+
+    def __init__(self, raw: BinaryIO) -> None:
+        self.raw, self.stream = raw, lzma.LZMADecompressor()
 
     def readable(self) -> bool:
         return True
@@ -48,7 +96,7 @@ class _Streams(io.RawIOBase):
             if self.stream.eof:
                 if not (stored := self._next_stream()):
                     return 0
-                self.stream = self.new_stream()
+                self.stream = lzma.LZMADecompressor()
             elif self.stream.needs_input and not (stored := self.raw.read(READ_SIZE)):
                 raise EOFError
             inflated = self.stream.decompress(stored, len(buffer))
@@ -58,7 +106,7 @@ class _Streams(io.RawIOBase):
     def _next_stream(self) -> bytes:
         """The first bytes of the next stream; none at the file's end."""
         stored, padding = self.stream.unused_data or self.raw.read(READ_SIZE), 0
-        while self.padded and stored.startswith(b"\0"):
+        while stored.startswith(b"\0"):
             rest = stored.lstrip(b"\0")
             padding += len(stored) - len(rest)
             stored = rest or self.raw.read(READ_SIZE)

@@ -2,21 +2,20 @@
 
 import codecs
 import errno
-import io
 import lzma
 import os
 import zlib
-from collections.abc import Callable, Generator, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from isal import isal_zlib
 from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.errors import DamagedError, TallyError, UnavailableError, WrongSettingError
 from tallyflow.sources import signatures
-from tallyflow.sources.inflate import open_inflated
+from tallyflow.sources.inflate import Inflated, open_inflated
 from tallyflow.sources.input_file import InputFile
 
 CORRUPT: tuple[Any, ...] = (
@@ -26,10 +25,12 @@ CORRUPT: tuple[Any, ...] = (
     lzma.LZMAError,
     zstd.ZstdError,
 )
-FIRST_CHUNK = 1 << 18  # small files are common, and each read allocates what it asks for
+FIRST_PIECE = 1 << 17
 
 
 class Source:
+    """The text of one file, in UTF-8. Text that claims to be so already is checked by its format."""
+
     def __init__(
         self,
         file: InputFile,
@@ -41,95 +42,124 @@ class Source:
     ) -> None:
         self.file, self.location, self.encoding, self.advance = file, location, encoding, advance
         self.chunk_size, self.sample_size = chunk_size, sample_size
+        self.threads = 1  # that a compression may use
         self.stored_bytes = self.inflated_bytes = 0
-        self.cut_short = False
+        self.cut_short = self.ended = False
         self.fault: TallyError | None = None
-        self.listeners: list[Callable[[bytes], None]] = []  # each is given all of `text`
-        self.text = self._text()
+        self.listeners: list[Callable[[memoryview], None]] = []  # each is given all the text
+        self._ahead = memoryview(b"")  # read from the file, but not yet taken
+        self._opened = ExitStack()
+        self._stream: Inflated | None = None
+        self._decoder = codecs.getincrementaldecoder(encoding)()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._opened.close()
+        self.listeners, self._ahead, self._stream, self.ended = [], memoryview(b""), None, True
 
     def again(self) -> "Source":
         return Source(self.file, self.location, self.encoding, self.chunk_size)
 
-    def close(self) -> None:
-        self.text.close()
-        self.listeners = []
+    def peek(self, size: int) -> bytes:
+        """The next `size` bytes, or all that are left, without taking them."""
+        self._read_ahead(size)
+        return self._ahead[:size].tobytes()
 
-    def _text(self) -> Generator[bytes]:
-        try:
-            for chunk in _as_utf8(self.chunks(), self.encoding, self):
-                for listener in self.listeners:
-                    listener(chunk)
-                yield chunk
-        except DamagedError as error:
-            self.fault = error
-            raise
+    def skip(self, size: int) -> None:
+        """Take bytes that have been peeked at."""
+        self._ahead = self._ahead[size:]
 
-    def chunks(self) -> Iterator[bytes]:
+    def read_into(self, target: memoryview) -> int:
+        """Fills `target`, unless the text ends."""
+        direct = self.encoding == "utf-8"
+        if not (direct and self._stream):
+            self._read_ahead(1 if direct else len(target))
+        size = min(len(self._ahead), len(target))
+        target[:size] = self._ahead[:size]
+        self.skip(size)
+        if size == len(target) or self.ended:
+            return size
+        with self._damage_named():
+            more = target[size : size + self._inflate_into(target[size:])]
+        self._tell(more)
+        return size + len(more)
+
+    def _read_ahead(self, size: int) -> None:
+        while len(self._ahead) < size and not self.ended:
+            first, piece = not self._stream, buffer_of(max(size - len(self._ahead), FIRST_PIECE))
+            with self._damage_named():
+                piece = piece[: self._inflate_into(piece)]
+                if first:
+                    head = piece[: signatures.HEAD_SIZE].tobytes()
+                    signatures.refuse_foreign_content(head)
+                    _require_width(head, self.encoding)
+                if self.encoding != "utf-8":
+                    text = self._decoder.decode(piece, self.ended and not self.cut_short)
+                    piece = memoryview(text.encode())
+            self._tell(piece)
+            self._ahead = memoryview(b"".join((self._ahead, piece))) if self._ahead else piece
+
+    def _tell(self, text: memoryview) -> None:
+        for listener in self.listeners if text else ():
+            listener(text)
+
+    def _inflate_into(self, target: memoryview) -> int:
+        self._stream = stream = self._stream or self._open()
+        size = 0
+        while size < len(target) and (more := stream.readinto(target[size:])):
+            size += more
+        self.ended, position = size < len(target), stream.stored_position()
+        self.advance(position - self.stored_bytes)
+        self.stored_bytes, self.inflated_bytes = position, self.inflated_bytes + size
+        if self.sample_size and self.inflated_bytes > self.sample_size:
+            self.cut_short = self.ended = True
+            return size - (self.inflated_bytes - self.sample_size)
+        return size
+
+    def _open(self) -> Inflated:
         signatures.refuse_foreign_name(self.file.path)
-        try:
-            with open(self.location, "rb") as raw:
-                head, chunks = _peek(self._inflate(raw))
-                signatures.refuse_foreign_content(head)
-                yield from chunks
-        except EOFError:
-            raise self._damage("truncated: the data ends early") from None
-        except CORRUPT as error:
-            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
-                cure = "Check its permissions and its disk."
-                if os.path.islink(self.location) and not os.path.exists(self.location):
-                    target = os.readlink(self.location)
-                    cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
-                raise UnavailableError(f"cannot be read: {error.strerror}. {cure}") from None
-            kind = self.file.compression or "compressed"
-            raise self._damage(f"corrupt {kind} data ({error})") from None
-
-    def _inflate(self, raw: io.BufferedReader) -> Iterator[bytes]:
+        raw = self._opened.enter_context(open(self.location, "rb"))  # noqa: SIM115
         head = raw.peek(signatures.HEAD_SIZE)
-        if not (compression := signatures.compression_of(head)):
+        compression = signatures.compression_of(head)
+        if self.file.compression and not compression:
             signatures.refuse_foreign_content(head)  # such as a zip archive called .gz
-        with open_inflated(raw, self.file.compression or compression) as stream:
-            size = min(FIRST_CHUNK, self.chunk_size)
-            while chunk := stream.read(size):
-                position = raw.tell()
-                self.advance(position - self.stored_bytes)
-                self.stored_bytes = position
-                self.inflated_bytes += len(chunk)
-                if self.sample_size and self.inflated_bytes > self.sample_size:
-                    self.cut_short = True
-                    yield chunk[: self.sample_size - self.inflated_bytes]
-                    return
-                yield chunk
-                size = self.chunk_size if len(chunk) == size else size
+        inflated = open_inflated(raw, self.file.compression or compression, self.threads)
+        return self._opened.enter_context(inflated)
 
-    def _damage(self, cause: str) -> DamagedError:
+    @contextmanager
+    def _damage_named(self) -> Iterator[None]:
+        try:
+            yield
+        except (DamagedError, EOFError, UnicodeError, *CORRUPT) as error:
+            self.fault, self.ended = self._explained(error), True
+            raise self.fault from None
+
+    def _explained(self, error: BaseException) -> TallyError:
+        if isinstance(error, DamagedError):
+            return error
+        if isinstance(error, UnicodeError):
+            return wrong_encoding(self.encoding, getattr(error, "reason", str(error)))
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            cure = "Check its permissions and its disk."
+            if os.path.islink(self.location) and not os.path.exists(self.location):
+                target = os.readlink(self.location)
+                cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
+            return UnavailableError(f"cannot be read: {error.strerror}. {cure}")
+        cause = f"corrupt {self.file.compression or 'compressed'} data ({error})"
+        cause = "truncated: the data ends early" if isinstance(error, EOFError) else cause
         with open(self.location, "rb") as raw:
             if raw.read(200).lstrip().lower().startswith((b"<!doctype", b"<html")):
                 cause = f"an HTML page, not {self.file.compression} data"
         return DamagedError(f"{cause}. Fetch the file again.")
 
 
-def _peek(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
-    """The first bytes, and all the chunks."""
-    head, taken = b"", []
-    while len(head) < signatures.HEAD_SIZE and (chunk := next(chunks, None)) is not None:
-        head += chunk[: signatures.HEAD_SIZE - len(head)]
-        taken.append(chunk)
-    return head, chain(taken, chunks)
-
-
-def _as_utf8(chunks: Iterable[bytes], encoding: str, source: Source) -> Iterator[bytes]:
-    """`chunks` in UTF-8. Those that claim to be already are checked by their format, in parallel."""
-    head, chunks = _peek(iter(chunks))
-    _require_width(head, encoding)
-    if encoding == "utf-8":
-        yield from chunks
-        return
-    try:
-        for text in codecs.iterdecode(chunks, encoding):
-            yield text.encode()
-    except UnicodeError as error:
-        if not source.cut_short:
-            raise wrong_encoding(encoding, getattr(error, "reason", str(error))) from None
+def buffer_of(size: int) -> memoryview:
+    return memoryview(bytearray(size))
 
 
 def _require_width(head: bytes, encoding: str) -> None:

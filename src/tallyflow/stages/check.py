@@ -27,6 +27,7 @@ def check(run: Run, name: str) -> None:
     summary.pop("check", None)
     result.write_summary(summary)  # so that no earlier pass outlives an error below
     wanted = check_digest(run, name)
+    run.load_kernels()
     result.claim(CHECK_FILES)
     dataset = run.config.dataset(job.dataset)
     outcome = write_check(job, dataset, summary, result.path, run.root, run.console)

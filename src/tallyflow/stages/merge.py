@@ -64,6 +64,7 @@ def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     if ledger:
+        run.load_kernels()
         ledger.require_sound_parts()
     spark = Spark(
         name, run.config, run.root, folder, run.threads, run.mem_mb, run.on_cluster, run.log

@@ -47,6 +47,12 @@ class Run:
             cycle = " -> ".join(error.args[1])
             raise TallyError(f"jobs: these read each other in a cycle: {cycle}.") from None
 
+    def load_kernels(self) -> None:
+        """Here, and not at their first use, a compilation can be announced and kept."""
+        from tallyflow.kernels.compiled import loops
+
+        loops.load(self.workspace.state / "kernels", self.console)
+
     def kind(self, job: str) -> Kind:
         return kind_of(self.config.jobs[job])
 

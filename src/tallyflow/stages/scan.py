@@ -51,6 +51,7 @@ def _scan(run: Run, plan: Plan, shard: int, staged: Path | None, again: bool) ->
     from tallyflow.engines.dask_scan import run_scans
     from tallyflow.kinds.file_scan import FileScan, ScanOptions, Target
 
+    run.load_kernels()
     targets = {
         spec.key: Target(
             scan_kind_of(spec.job).collector(spec, run.root),

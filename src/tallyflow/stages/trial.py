@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from importlib import import_module
 from pathlib import Path
 
 from tallyflow.engines.java import require_spark
@@ -22,8 +21,8 @@ from tallyflow.wording import counted, duration, size
 
 SAMPLE_FILES = 3
 SAMPLE_BYTES = 2 << 20
-SERIAL_CHUNK = 700_000  # unlike the parallel one, so that the two passes cut different blocks
-PARALLEL_CHUNK = 1 << 20
+CHUNK = 1 << 19
+OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
 
 Results = list[tuple[InputFile, Partial]]
 
@@ -35,6 +34,7 @@ def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
     untried = [job for job in specs if not sizing.forecast_path(run, specs[job].key).exists()]
     run.workspace.live.mkdir(exist_ok=True)  # the next run clears it, however this one ends
     for job in specs if again or plan.rescan else untried:
+        run.load_kernels()
         with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
             try:
                 Trial(run, plan, job, specs[job], Path(folder)).perform()
@@ -45,14 +45,16 @@ def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
     return faults
 
 
+def _content(partial: Partial) -> object:
+    return partial.matched, partial.inline, [part.checksum for part in partial.parts]
+
+
 class Trial:
     def __init__(self, run: Run, plan: Plan, name: str, spec: Spec, folder: Path) -> None:
         self.run, self.plan, self.name, self.spec = run, plan, name, spec
         self.kind = scan_kind_of(run.config.scan_job(name))
         self.collector = scan_kind_of(spec.job).collector(spec, run.root)
-        self.parallel, self.serial = (
-            PartialStore(folder / each) for each in ("parallel", "serial")
-        )
+        self.store, self.other_store = (PartialStore(folder / each) for each in ("first", "second"))
         self.last_scan_seconds = 0.0
         last = len(plan.files) - 1
         picks = {n * last // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
@@ -63,12 +65,14 @@ class Trial:
             require_spark()
         first, repeatable = self.sample[:1], self.kind.repeatable
         if repeatable:
-            ((_, alone),), _ = self._scan(first, self.serial, chunk=SERIAL_CHUNK, shortcut=False)
-        results, bytes_read = self._scan(self.sample, self.parallel)
+            ((_, alone),), _ = self._scan(
+                first, self.other_store, chunk=OTHER_CHUNK, shortcut=False
+            )
+        results, bytes_read = self._scan(self.sample, self.store)
         if not repeatable and results[0][1].fault and bytes_read < first[0].size:
             # A command that needs a whole document may fail on its head alone.
-            results, bytes_read = self._scan(first, self.parallel, most=None)
-        seconds = self.last_scan_seconds * min(self.run.threads, len(self.sample))
+            results, bytes_read = self._scan(first, self.store, most=None)
+        seconds = self.last_scan_seconds
         self._stop_if_hopeless(results)
         if repeatable and not alone.fault and not results[0][1].fault:
             self._require_agreement(alone, results[0][1])
@@ -81,7 +85,7 @@ class Trial:
         files: list[InputFile],
         store: PartialStore,
         most: int | None = SAMPLE_BYTES,
-        chunk: int = PARALLEL_CHUNK,
+        chunk: int = CHUNK,
         shortcut: bool = True,
     ) -> tuple[Results, float]:
         from tallyflow.engines.dask_scan import run_scans
@@ -90,10 +94,9 @@ class Trial:
         target = Target(self.collector, store, Watch(self.spec.files, self.run.root))
         options = ScanOptions(self.run.root, sample_size=most, chunk_size=chunk, shortcut=shortcut)
         scans = [FileScan(file, [target], options) for file in files]
-        if len(files) > 1:
-            import_module("dask.threaded")
-        started = time.monotonic()  # after the imports, which take longer than a small sample
-        run_scans(scans, self.run.threads)
+        started = time.monotonic()
+        for scan in scans:
+            run_scans([scan], 1)
         self.last_scan_seconds = time.monotonic() - started
         results = [(file, partial) for file in files if (partial := store.load(file.id))]
         used = (
@@ -125,19 +128,15 @@ class Trial:
                 ]
             raise TallyError("\n".join(lines))
 
-    def _require_agreement(self, alone: Partial, together: Partial) -> None:
-        from tallyflow.kinds.parts import same_rows
-
-        if alone.matched != together.matched or not same_rows(
-            (self.serial, alone), (self.parallel, together)
-        ):
+    def _require_agreement(self, alone: Partial, again: Partial) -> None:
+        if _content(alone) != _content(again):
             raise TallyError(
-                f"the serial and the parallel reading of {self.sample[0].path} disagree. "
+                f"two readings of {self.sample[0].path} disagree. "
                 "Check that each derive gives one fixed value for a row."
             )
 
     def _show(self, good: list[Partial]) -> None:
-        outcome, examples = self.kind.preview(good, self.parallel, self.run.root)
+        outcome, examples = self.kind.preview(good, self.store, self.run.root)
         lines = counted(sum(each.read for each in good), "line")
         self.run.console.say(
             f"{self.name}: trial on {lines} of {counted(len(good), 'file')}. {outcome}"

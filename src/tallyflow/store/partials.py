@@ -1,6 +1,6 @@
 """The cache of what each input file contributes to a job.
 
-A partial is a small record, with its rows inline or in Parquet parts beside it. Both carry a
+A partial is a small record, with its rows inline or in parts beside it. Both carry a
 checksum, and whatever fails its checksum counts as never scanned.
 """
 
@@ -9,8 +9,9 @@ import os
 import secrets
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from isal.isal_zlib import crc32
 
@@ -18,6 +19,7 @@ from tallyflow.store.files import file_crc, write_whole
 
 LISTED_REJECTS = 1000
 LISTED_SKIPS = 100
+INLINE_BYTES = 8000
 
 
 class Reject(NamedTuple):
@@ -53,7 +55,12 @@ class Partial:
     examples: list[str] = field(default_factory=list)  # matching lines, in a trial
     checksum: str = ""  # of the file as delivered, for a manifest
     columns: list[str] = field(default_factory=list)
-    inline: list[list[Any]] = field(default_factory=list)
+    ranges: list[tuple[int, float]] = field(default_factory=list)  # see kinds.tally.partial
+    missing: dict[str, int] = field(default_factory=dict)  # cells such as NA, by column
+    currencies: dict[str, dict[str, str]] = field(
+        default_factory=dict
+    )  # by column: an example of each
+    inline: str = ""  # in base64
     parts: list[Part] = field(default_factory=list)
     fault: str = ""
     lasting: bool = True  # whether reading the file again would give the same
@@ -77,11 +84,15 @@ class PartialStore:
         if not partial.lasting:
             self.drop(partial.file_id)
 
-    def save_part(self, file_id: str, content: memoryview, rows: int) -> Part:
-        # Two datasets may read one file at once.
-        part = Part(f"{file_id}.{secrets.token_hex(4)}.parquet", len(content), crc32(content), rows)
-        write_whole(self.folder / part.name, content)
-        return part
+    def save_part(self, file_id: str, rows: int, *content: bytes | memoryview) -> Part:
+        name = f"{file_id}.{secrets.token_hex(4)}.part"  # two datasets may read one file at once
+        write_whole(self.folder / name, *content)
+        return Part(
+            name,
+            sum(map(len, content)),
+            reduce(lambda crc, more: crc32(more, crc), content, 0),
+            rows,
+        )
 
     def load(self, file_id: str) -> Partial | None:
         partial = self._read(file_id) or self._read(f"{file_id}.once")

@@ -24,7 +24,7 @@ class Collisions(RowJob):
     ignore_case: bool = False
     """Compare `same` and `by` values without regard to letter case."""
     engine: Literal["auto", "spark", "local"] = "auto"
-    """`auto` is Spark where Java 17 or later is found, otherwise `local` (in-process)."""
+    """`auto` is Spark where Java 17 is found, if the config has a `spark` key or the partials pass 200 GB."""
     expect: str | dict[str, str] | None = None
     """Control totals: a CSV file of key and value columns, or a mapping of key to `people`."""
     plot: PlotOrNone = Field(default_factory=Plot)

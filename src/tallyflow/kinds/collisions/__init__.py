@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.kinds.base import RowKind
-from tallyflow.kinds.collisions.tasks import task_count
 from tallyflow.kinds.spec import Spec
 
 if TYPE_CHECKING:
@@ -26,14 +26,15 @@ class CollisionsKind(RowKind):
         return self.job.engine == "spark"
 
     def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
-        task_mb = (150 * rows + 6 * stored) / task_count(rows) / 1e6
+        task_mb = min(800, 6 * stored / 64e6)  # the keys of one task, with their table
         return 1200 + threads * (250 + task_mb), 60 + rows / 1e6, 0
 
     def collector(self, spec: Spec, root: Path) -> Collector:
         from tallyflow.kinds.collisions.partial import CollisionsAggregator
         from tallyflow.kinds.row_sink import RowCollector
 
-        return RowCollector(spec, root, CollisionsAggregator(spec))
+        assert isinstance(spec.job, Collisions)
+        return RowCollector(spec, root, functools.partial(CollisionsAggregator, spec.job))
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.collisions.merge import merge

@@ -1,100 +1,107 @@
-"""Counts the colliding groups in one range of buckets. Both engines run exactly this."""
+"""Counts the colliding groups in some buckets. Both engines run exactly this."""
 
-import os
+import math
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
-import polars as pl
 
-from tallyflow.kinds.collisions.tasks import BUCKETS
+from tallyflow.kernels.codes import Offsets
+from tallyflow.kernels.keys import Groups, hashes, join_key, split_key
+from tallyflow.kernels.text import Text, padded
+from tallyflow.kinds.keyed.entries import Accumulator, Entries, bucket_by_hash
+from tallyflow.kinds.keyed.reader import BucketRange, Parts
+from tallyflow.store.files import write_whole
 
-MOST_SORTED = 1 << 23  # rows that a task holds at once
-HASH_BITS = np.uint64(2**64 - 1)
+COUNTED_AT_ONCE = 3 << 20  # bytes of entries, whose table then fits the processor's cache
+MOST_HELD = 128 << 20  # a larger bucket is counted in several passes
+FEWEST_TASKS, MOST_TASKS = 8, 64
+
+
+@dataclass(frozen=True)
+class Keys:
+    """The columns of a stored key."""
+
+    compared: int
+    ignore_case: bool
+
+    def compared_part(self, keys: Text) -> Text:
+        if not self.ignore_case:
+            return keys
+        return join_key(split_key(keys, 2 * self.compared)[: self.compared], len(keys))
+
+    def route(self, keys: Text) -> Offsets:
+        return bucket_by_hash(self.compared_part(keys))
+
+    def first(self, keys: Text, count: int) -> Text:
+        """Keys of the same form, of only the first `count` values."""
+        columns = split_key(keys, self.compared * (1 + self.ignore_case))
+        return join_key(columns[:count] + columns[self.compared :][:count], len(keys))
+
+    def written(self, keys: Text) -> list[Text]:
+        columns = split_key(keys, self.compared * (1 + self.ignore_case))
+        return columns[self.compared :] if self.ignore_case else columns
+
+    def with_spellings_united(self, entries: Entries) -> Entries:
+        """One entry for those that differ in case, in the spelling of each value that sorts first."""
+        if not self.ignore_case:
+            return entries
+        groups = Groups()
+        numbers = groups.number(self.compared_part(entries.keys))
+        totals = np.zeros((groups.count, entries.values.shape[1]), np.int64)
+        np.add.at(totals, numbers, entries.values)
+        columns = split_key(groups.keys(), self.compared)
+        for column in self.written(entries.keys):
+            order = column.order()
+            columns.append(column[order[np.unique(numbers[order], return_index=True)[1]]])
+        return Entries(join_key(columns, groups.count), totals)
 
 
 @dataclass(frozen=True)
 class Counting:
-    parts: list[str]  # absolute, since Spark's workers start elsewhere
-    folder: str
-    tasks: int
-    by: int  # how many of the compared columns are keys
-    compared: int
-    ignore_case: bool
+    parts: Parts
+    size: int
+    keys: Keys
+    by: int  # how many of the compared columns are the table's keys
+    folder: Path
 
-    def shown(self, n: int) -> str:
-        """The column that holds the n-th compared value as it was written."""
-        return f"shown{n}" if self.ignore_case else f"c{n}"
+    @property
+    def steps(self) -> list[BucketRange]:
+        return self.parts.ranges(max(FEWEST_TASKS, self.size // COUNTED_AT_ONCE))
 
-    def key_columns(self) -> list[str]:
-        return [f"c{n}" for n in range(self.by)]
-
-    def shown_keys(self) -> list[str]:
-        return [self.shown(n) for n in range(self.by) if self.ignore_case]
-
-    def groups_path(self, task: int) -> str:
-        return f"{self.folder}/{task}.parquet"
-
-    def totals_path(self, task: int) -> str:
-        return f"{self.folder}/{task}.totals"
+    @property
+    def tasks(self) -> int:
+        return min(len(self.steps), max(MOST_TASKS, self.size // MOST_HELD))
 
     def count(self, task: int) -> None:
-        """Write this task's groups, and its people and groups for each key."""
-        values = [f"c{n}" for n in range(self.compared)]
-        shown = [f"shown{n}" for n in range(self.compared) if self.ignore_case]
-        rows = pl.LazyFrame(schema=dict.fromkeys(values + shown, pl.String))
-        if self.parts:
-            first, beyond = (edge * BUCKETS // self.tasks for edge in (task, task + 1))
-            in_range = pl.col("bucket").is_between(first, beyond - 1)
-            rows = pl.scan_parquet(self.parts, glob=False, hive_partitioning=False).filter(in_range)
-        if not shown and 0 < rows.select(pl.len()).collect(engine="streaming").item() < MOST_SORTED:
-            groups = _groups_by_sorting(rows.select(values).collect(engine="streaming").rechunk())
-        else:
-            groups = _groups_by_streaming(rows, values, shown)
-        _write(groups, self.groups_path(task))
-        totals = groups.group_by(self.key_columns() or pl.lit("").alias("all")).agg(
-            *(pl.col(name).min() for name in self.shown_keys()),
-            people=pl.col("size").sum(),
-            groups=pl.len().cast(pl.Int64),
-        )
-        _write(
-            totals.filter(pl.col("groups") > 0).drop("all", strict=False), self.totals_path(task)
-        )
+        """Store this task's groups with their sizes, and its people and groups for each key."""
+        found, totals = [], Accumulator(2)
+        for step in self.steps[task :: self.tasks]:
+            passes = math.ceil(self.size / self.parts.buckets / MOST_HELD) or 1
+            for number in range(passes):
+                groups = self._groups(step, number, passes)
+                found.append(groups.packed().cell(0))
+                people = np.column_stack([groups.values, np.ones(len(groups.keys), np.int64)])
+                totals.add(Entries(self.keys.first(groups.keys, self.by), people))
+        write_whole(self.folder / f"{task}.groups", *found)
+        write_whole(self.folder / f"{task}.totals", totals.entries().packed().cell(0))
 
+    def groups(self, task: int) -> Entries:
+        return self._stored(f"{task}.groups", 1)
 
-def _write(frame: pl.DataFrame, path: str) -> None:
-    """Spark may run a task twice."""
-    draft = f"{path}.{os.getpid()}"
-    frame.write_parquet(draft, compression="lz4", statistics=False)
-    os.replace(draft, path)
+    def totals(self, task: int) -> Entries:
+        return self._stored(f"{task}.totals", 2)
 
+    def _stored(self, name: str, width: int) -> Entries:
+        content = (self.folder / name).read_bytes()
+        return Entries.unpacked(padded(content), len(content), width)
 
-def _groups_by_streaming(rows: pl.LazyFrame, values: list[str], shown: list[str]) -> pl.DataFrame:
-    """Holds each distinct value once, so a name that half of all rows share is cheap."""
-    sizes = rows.group_by(values).agg(
-        *(pl.col(name).min() for name in shown), size=pl.len().cast(pl.Int64)
-    )
-    return sizes.filter(pl.col("size") > 1).collect(engine="streaming").sort(values)
-
-
-def _groups_by_sorting(rows: pl.DataFrame) -> pl.DataFrame:
-    """Twice as fast as a hash table: a sort of hashes makes equal rows neighbours.
-
-    Neighbours are then compared by value, and a run whose rows share only a hash is counted apart.
-    """
-    position = np.uint64(MOST_SORTED - 1)
-    keys = (rows.hash_rows(seed=1).to_numpy() & HASH_BITS & ~position) | np.arange(
-        len(rows), dtype=np.uint64
-    )
-    keys.sort()
-    follows = np.append(False, (keys[1:] ^ keys[:-1]) <= position)
-    in_run = follows | np.append(follows[1:], False)
-    members, follows = rows[(keys[in_run] & position).astype(np.uint32)], follows[in_run]
-    firsts, run = np.flatnonzero(~follows), np.cumsum(~follows) - 1
-    sizes = np.diff(firsts, append=len(members))
-    differs = members.select(pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))).to_series()
-    mixed = np.zeros(len(firsts), bool)
-    mixed[run[follows & differs.to_numpy()]] = True
-    pure = members[firsts[~mixed]].with_columns(size=pl.Series(sizes[~mixed]))
-    return pl.concat(
-        [pure, _groups_by_streaming(members.filter(mixed[run]).lazy(), rows.columns, [])]
-    )
+    def _groups(self, step: BucketRange, number: int, passes: int) -> Entries:
+        """Holds each different key once, so a name that half of all rows share is cheap."""
+        sizes = Accumulator()
+        for keys, _ in self.parts.pieces(step):
+            if passes > 1:
+                keys = keys[hashes(self.keys.compared_part(keys)) % passes == number]
+            sizes.count(keys)
+        entries = self.keys.with_spellings_united(sizes.entries())
+        return entries.only(np.flatnonzero(entries.values[:, 0] > 1))

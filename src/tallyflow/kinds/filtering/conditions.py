@@ -1,6 +1,5 @@
 """Evaluates the conditions of `where` on columns."""
 
-import math
 import operator
 import unicodedata
 from collections.abc import Callable
@@ -8,18 +7,20 @@ from fractions import Fraction
 from functools import reduce
 from pathlib import Path
 
-import polars as pl
+import numpy as np
 
 from tallyflow.config.moments import is_moment
 from tallyflow.config.where import Condition
 from tallyflow.errors import TallyError
 from tallyflow.formats import sieve
-from tallyflow.formats.numbers import DIGITS, scale_of
-from tallyflow.formats.titles import Titles, fixed_part
+from tallyflow.formats.titles import fixed_part, spellings
 from tallyflow.formats.zones import limits_of
+from tallyflow.kernels.codes import NO_TIME, Mask
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
 from tallyflow.kinds.filtering.selection import Selection
 
-TextTest = Callable[[pl.Series], pl.Series]
+TextTest = Callable[[Text], Mask]
 
 
 class Filter:
@@ -36,7 +37,9 @@ class Filter:
         }
         self.tests = [self._text_test(key, values) for key, values in self.wanted.items()]
         if condition.regex is not None:
-            self.tests.append(_regex_test(column, condition.regex))
+            from tallyflow.kinds.filtering.text_search import matches
+
+            self.tests.append(matches(column, condition.regex))
         inner = condition.negated
         self.negated = Filter(column, inner, root, zone, titles, trimmed) if inner else None
 
@@ -60,7 +63,7 @@ class Filter:
         for mask in self._other_mask(rows):
             rows.keep(mask)
 
-    def _other_mask(self, rows: Selection) -> list[pl.Series]:
+    def _other_mask(self, rows: Selection) -> list[Mask]:
         """What the bounds and `not` let through, as one mask; none where there are neither."""
         masks = [
             self._bound_mask(rows, bound, lower)
@@ -72,37 +75,22 @@ class Filter:
             masks.append(~reduce(operator.and_, [*held, *inner._other_mask(rows)]))
         return [reduce(operator.and_, masks)] if masks else []
 
-    def _bound_mask(self, rows: Selection, bound: str, lower: bool) -> pl.Series:
-        if is_moment(bound):
-            values = rows.times(self.column)
-            instant, clock = limits_of(bound, self.zone, lower)
-            value = pl.first() // 2
-            limit = pl.when(pl.first() % 2 == 1).then(pl.lit(clock)).otherwise(pl.lit(instant))
-        else:
-            values = rows.numbers(self.column).values
-            scaled = (math.ceil if lower else math.floor)(Fraction(bound) * 10 ** scale_of(values))
-            value = pl.first().to_physical()
-            limit = pl.lit(max(-(10**DIGITS), min(10**DIGITS, scaled)), pl.Int128)
-        holds = value >= limit if lower else value <= limit
-        return values.to_frame().select(holds.fill_null(False)).to_series()
+    def _bound_mask(self, rows: Selection, bound: str, lower: bool) -> Mask:
+        if not is_moment(bound):
+            return rows.numbers(self.column).within(Fraction(bound), lower)
+        times, (instant, clock) = rows.times(self.column), limits_of(bound, self.zone, lower)
+        micros, limits = times >> 1, np.where(times & 1, clock, instant)
+        holds: Mask = (micros >= limits if lower else micros <= limits) & (times != NO_TIME)
+        return holds
 
     def _text_test(self, key: str, values: list[str]) -> TextTest:
-        wanted = Titles(values).wanted if self.titles else values
-        members = pl.Series(wanted, dtype=pl.String).implode()
-        prefixes = (
-            "^(?:" + "|".join(map(pl.escape_regex, wanted)) + ")" if key == "starts_with" else ""
-        )
+        wanted = spellings(values) if self.titles else values
+        if not wanted or key in ("equals", "in_file"):
+            return Groups.of(Text.of(wanted)).holds
 
-        def test(column: pl.Series) -> pl.Series:
-            if not wanted or key in ("equals", "in_file"):
-                return column == wanted[0] if len(wanted) == 1 else column.is_in(members)
-            if prefixes:
-                return column.str.contains(prefixes)
-            if len(wanted) == 1:
-                return column.str.contains(wanted[0], literal=True)
-            return column.str.contains_any(wanted)
+        from tallyflow.kinds.filtering.text_search import contains, starts_with
 
-        return test
+        return contains(wanted) if key == "contains" else starts_with(wanted)
 
 
 def _values(condition: Condition, key: str, root: Path) -> list[str] | None:
@@ -114,12 +102,3 @@ def _values(condition: Condition, key: str, root: Path) -> list[str] | None:
     except UnicodeError:
         raise TallyError(f"in_file {condition.in_file} is not UTF-8. Save it as UTF-8.") from None
     return [line.strip() for line in lines if line.strip()]
-
-
-def _regex_test(column: str, pattern: str) -> TextTest:
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.PolarsError as error:
-        problem = str(error).partition("\n\n")[0]
-        raise TallyError(f"where.{column}.regex is not valid: {problem}") from None
-    return lambda values: values.str.contains(pattern)

@@ -1,24 +1,27 @@
 """A derived column: compiled once, then computed for each block."""
 
 import re
-from collections.abc import Collection
 
 import polars as pl
 
 from tallyflow.config.base import fold
 from tallyflow.errors import TallyError
 from tallyflow.formats.numbers import DIGITS
+from tallyflow.kernels.text import Text
 from tallyflow.kinds.filtering.arithmetic import CAST_FIRST, Arithmetic
+from tallyflow.kinds.filtering.selection import DerivedColumn, Selection
 
 OVERFLOW = r"overflow|conversion from `decimal\S*` to `(i\d+|decimal\S*)` failed"
 
 
 class Derived:
     def __init__(
-        self, name: str, sql: str, types: dict[str, pl.DataType], earlier: Collection[str]
+        self, name: str, sql: str, earlier: dict[str, DerivedColumn], hourly: bool
     ) -> None:
-        """`types` has the columns that are not text, and `earlier` the derived, by folded name."""
-        self.name = name
+        """`earlier` has the derived columns before it, by folded name."""
+        self.name, self.earlier, self.hourly = name, earlier, hourly
+        types: dict[str, pl.DataType] = {"time": pl.Datetime()} if hourly else {}
+        types |= {key: each.type for key, each in earlier.items() if isinstance(each, Derived)}
         try:
             meta = pl.sql_expr(sql).meta
         except pl.exceptions.PolarsError as error:
@@ -36,11 +39,27 @@ class Derived:
         except pl.exceptions.PolarsError as error:
             raise self._failure(error) from None
         self.expression, self.misorders = exact.expression, exact.misorders
-        self.type = result.dtypes()[0]
+        self.type: pl.DataType = result.dtypes()[0]
+        self.is_text = self.type == pl.String
 
-    def compute(self, inputs: pl.DataFrame) -> pl.Series:
+    def text(self, rows: Selection) -> Text:
+        return Text.from_polars(self._values(rows).cast(pl.String))
+
+    def _input(self, rows: Selection, name: str) -> pl.Series:
+        """An empty cell is null."""
+        earlier = self.earlier.get(fold(name))
+        if isinstance(earlier, Derived) and not earlier.is_text:
+            return earlier._values(rows)
+        if not earlier and self.hourly and fold(name) == "time":
+            return pl.from_epoch(pl.Series(rows.hours()), "s")
+        return (rows.text(name) if earlier else rows.source(name)).to_polars(empty_as_null=True)
+
+    def _values(self, rows: Selection) -> pl.Series:
+        columns = {name: self._input(rows, name) for name in self.inputs}
+        inputs = pl.DataFrame(columns or {"": pl.zeros(len(rows), eager=True)})
         try:
-            values = inputs.with_columns(self.expression.alias("\0"))["\0"]
+            computed = inputs.lazy().with_columns(self.expression.alias(self.name))
+            values = computed.collect(engine="in-memory")[self.name]
             values.head(1).cast(pl.String)
             wrong = inputs.filter(pl.any_horizontal(self.misorders)) if self.misorders else ()
         except pl.exceptions.PolarsError as error:

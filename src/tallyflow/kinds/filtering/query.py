@@ -1,28 +1,55 @@
 """A job's settings, compiled once for all the files that it reads."""
 
+import re
 from pathlib import Path
-
-import polars as pl
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.parser import Needs
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
 from tallyflow.kinds.filtering.conditions import Filter
-from tallyflow.kinds.filtering.derive import Derived
-from tallyflow.kinds.filtering.selection import Columns
+from tallyflow.kinds.filtering.selection import Columns, DerivedColumn, Selection
+
+LEFT = re.compile(
+    r"\s*left\(\s*(?!(?:null|true|false|time)\b)([a-z_]\w*)\s*,\s*(\d{1,6})\s*\)\s*", re.I | re.A
+)
+
+
+class Prefix:
+    """`left(column, n)`, which needs no copy of the text."""
+
+    is_text = True
+
+    def __init__(self, column: str, is_derived: bool, length: int) -> None:
+        self.column, self.length, self.inputs = column, length, {column: is_derived}
+
+    def text(self, rows: Selection) -> Text:
+        whole = rows.text(self.column) if self.inputs[self.column] else rows.source(self.column)
+        return whole.left(self.length)
+
+
+def _derived_columns(expressions: dict[str, str], dataset: Dataset) -> dict[str, DerivedColumn]:
+    derived: dict[str, DerivedColumn] = {}
+    for name, sql in expressions.items():
+        left = LEFT.fullmatch(sql)
+        if left and (fold(left[1]) not in derived or derived[fold(left[1])].is_text):
+            derived[fold(name)] = Prefix(left[1], fold(left[1]) in derived, int(left[2]))
+        else:
+            from tallyflow.kinds.filtering.derive import Derived
+
+            derived[fold(name)] = Derived(name, sql, dict(derived), dataset.traits.hourly)
+    return derived
 
 
 class Query:
     def __init__(self, job: RowJob, dataset: Dataset, root: Path) -> None:
         self.job, self.dataset = job, dataset
-        self.derived: dict[str, Derived] = {}
-        types: dict[str, pl.DataType] = {"time": pl.Datetime()} if dataset.traits.hourly else {}
-        for name, sql in job.derives(dataset).items():
-            derived = Derived(name, sql, types, self.derived)
-            self.derived[fold(name)], types[fold(name)] = derived, derived.type
-        self.columns = Columns(dataset, self.derived, job.trims_values)
+        self.derived = _derived_columns(job.derives(dataset), dataset)
+        missing = Groups.of(Text.of(dataset.missing)) if dataset.missing else None
+        self.columns = Columns(dataset, self.derived, job.trims_values, missing)
         titles = dataset.traits.hourly and "title" not in self.derived
         self.filters = [
             Filter(

@@ -1,29 +1,47 @@
 """The rows of one block that a job still wants, as text, numbers or times."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
-import polars as pl
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import shorten
 from tallyflow.formats import times
-from tallyflow.formats.blocks import Offsets, Rejections, shown
-from tallyflow.formats.numbers import NumberReader, Numbers
-from tallyflow.formats.parser import Batch, Parser
-from tallyflow.kinds.filtering.derive import Derived
+from tallyflow.formats.batch import Batch, Rejections, Rows
+from tallyflow.formats.numbers import NumberColumn, NumberReader
+from tallyflow.formats.parser import Parser
+from tallyflow.kernels.codes import COMBINING, Integers, Mask, Offsets
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.store.partials import LISTED_REJECTS
 
-BLANKS = " \t\u00a0\u2007\u2009\u202f\u3000"
+
+class DerivedColumn(Protocol):
+    inputs: dict[str, bool]  # each column that it names, and whether that is derived as well
+    is_text: bool
+
+    def text(self, rows: "Selection") -> Text: ...
 
 
-class Columns(NamedTuple):
+@dataclass(frozen=True)
+class Columns:
     """How a job's columns come from a file's."""
 
     dataset: Dataset
-    derived: dict[str, Derived]
+    derived: dict[str, DerivedColumn]
     trimmed: bool
+    missing: Groups | None  # the dataset's own marks for an empty cell
+
+
+@dataclass
+class FileColumns:
+    """What a job has learnt of one file's columns."""
+
+    parser: Parser
+    readers: dict[str, NumberReader] = field(default_factory=dict)
 
 
 class Selection:
@@ -32,116 +50,98 @@ class Selection:
     `numbers` and `times` drop the rows that they reject, so a caller asks for those first.
     """
 
-    def __init__(
-        self, columns: Columns, parser: Parser, batch: Batch, readers: dict[str, NumberReader]
-    ) -> None:
-        self.columns, self.parser, self.batch, self.readers = columns, parser, batch, readers
+    def __init__(self, columns: Columns, file: FileColumns, batch: Batch) -> None:
+        self.columns, self.file, self.batch = columns, file, batch
         self.rejections = Rejections()
+        self.missing = Counter[str]()  # cells whose text stands for no value
         self.unkeyed = 0
-        self.index: Offsets | None = None
-        self.built: dict[tuple[str, str], pl.Series] = {}
+        self.index: Rows = None
+        self.built: dict[tuple[str, str], Any] = {}
 
     def __len__(self) -> int:
-        return len(self.batch.starts if self.index is None else self.index)
+        return len(self.batch if self.index is None else self.index)
 
-    def keep(self, mask: pl.Series) -> None:
+    def rows(self) -> Offsets:
+        """Their numbers in the batch."""
+        return np.arange(len(self.batch), dtype=np.uint32) if self.index is None else self.index
+
+    def keep(self, mask: Mask) -> None:
         if not mask.all():
-            kept = np.flatnonzero(mask.to_numpy())
-            self.index = kept if self.index is None else self.index[kept]
-            self.built = {key: values.filter(mask) for key, values in self.built.items()}
+            kept = np.flatnonzero(mask)
+            self.index = self.rows()[kept]
+            self.built = {key: values[kept] for key, values in self.built.items()}
 
-    def examples(self) -> list[str]:
-        first = range(min(3, len(self))) if self.index is None else self.index[:3]
-        batch = self.batch
-        return [shown(batch.block.data[batch.starts[n] : batch.ends[n]]) for n in first]
-
-    def text(self, name: str) -> pl.Series:
-        if fold(name) not in self.columns.derived:
+    def text(self, name: str) -> Text:
+        derived = self.columns.derived.get(fold(name))
+        if not derived:
             return self.source(name)
-        return self._derived(name).cast(pl.String).fill_null("")
+        if (key := ("derived", fold(name))) not in self.built:
+            self.built[key] = derived.text(self)
+        text: Text = self.built[key]
+        return text
 
-    def source(self, name: str) -> pl.Series:
+    def source(self, name: str) -> Text:
         """A column as the file has it."""
+        if (key := ("source", fold(name))) not in self.built:
+            self.built[key] = self._cleaned(name, self.batch.column(fold(name), self.index))
+        text: Text = self.built[key]
+        return text
 
-        def build() -> pl.Series:
-            values = self.batch.column(fold(name))
-            values = values if self.index is None else values.gather(self.index)
-            return self._trimmed(values)
+    def hours(self) -> Integers:
+        return self.batch.hours(self.index)
 
-        return self._cached("source", name, build)
-
-    def numbers(self, name: str) -> Numbers:
-        if ("number", fold(name)) not in self.built:
-            values, places, bad = self._number_reader(name).read(self.text(name))
-            self.built["number", fold(name)], self.built["places", fold(name)] = values, places
+    def numbers(self, name: str) -> NumberColumn:
+        if (key := ("number", fold(name))) not in self.built:
+            self.built[key], bad = self._number_reader(name).read(self.text(name))
             self._reject(bad, name, "is not a number")
-        return Numbers(self.built["number", fold(name)], self.built["places", fold(name)])
+        numbers: NumberColumn = self.built[key]
+        return numbers
 
-    def times(self, name: str = "time") -> pl.Series:
+    def times(self, name: str = "time") -> Integers:
         dataset = self.columns.dataset
         if fold(name) == "time" and dataset.traits.hourly:
-            return times.from_seconds(self.source(name))
+            return times.from_seconds(self.hours())
         if dataset.time and fold(name) == "time":
             name = dataset.time.column
-        if ("time", fold(name)) not in self.built:
+        if (key := ("time", fold(name))) not in self.built:
             own = dataset.time and fold(dataset.time.column) == fold(name)
-            pattern = dataset.time.format if dataset.time and own else None
-            self.built["time", fold(name)], bad = times.read_times(name, self.text(name), pattern)
-            problem = (
-                f"does not fit {pattern}" if pattern else "is not an ISO date (see time.format)"
-            )
-            self._reject(bad, name, problem)
-        return self.built["time", fold(name)]
+            patterns = dataset.time.format if dataset.time and own else None
+            self.built[key], bad, missing = times.read_times(name, self.text(name), patterns)
+            self.missing[name] += missing
+            unfit = f"does not fit {' or '.join(patterns or ())}"
+            self._reject(bad, name, unfit if patterns else "is not an ISO date (see time.format)")
+        values: Integers = self.built[key]
+        return values
 
-    def _cached(self, form: str, name: str, build: Callable[[], pl.Series]) -> pl.Series:
-        if (form, fold(name)) not in self.built:
-            self.built[form, fold(name)] = build()
-        return self.built[form, fold(name)]
-
-    def _trimmed(self, values: pl.Series) -> pl.Series:
-        if not self.columns.trimmed or values.dtype != pl.String:
-            return values
-        # Both are slow, and a look at the block's bytes mostly shows that they would change nothing.
-        block = self.batch.block
-        escapes = self.columns.dataset.traits.hourly and b"%" in block.data  # titles are decoded
-        values = values.str.strip_chars(BLANKS) if escapes or block.may_need_trimming else values
-        return values.str.normalize("NFC") if escapes or block.may_need_composing else values
-
-    def _derived(self, name: str) -> pl.Series:
-        derived = self.columns.derived[fold(name)]
-
-        def build() -> pl.Series:
-            inputs = {root: self._input(root, own) for root, own in derived.inputs.items()}
-            return derived.compute(pl.DataFrame(inputs or {"": pl.zeros(len(self), eager=True)}))
-
-        return self._cached("derived", name, build)
-
-    def _input(self, name: str, is_derived: bool) -> pl.Series:
-        values = self._derived(name) if is_derived else self.source(name)
-        if values.dtype == pl.String:
-            return values.replace("", None) if (values == "").any() else values
-        return values if is_derived else pl.from_epoch(values, "s")  # an hourly format's time
+    def _cleaned(self, name: str, text: Text) -> Text:
+        if self.columns.trimmed:
+            text = text.trimmed()
+            if text.holds & COMBINING:
+                text = Text.from_polars(text.to_polars().str.normalize("NFC"))
+        if self.columns.missing and (marked := self.columns.missing.holds(text.trimmed())).any():
+            self.missing[name] += int(marked.sum())
+            return text.emptied(marked)
+        return text
 
     def _number_reader(self, name: str) -> NumberReader:
-        dataset = self.columns.dataset
-        if fold(name) in self.columns.derived and self._derived(name).dtype != pl.String:
-            return NumberReader(name, ".", None, False)  # computed, so not in the file's notation
-        commas = self.parser.commas_may_be_decimal
-        reader = NumberReader(name, dataset.decimal_mark, dataset.thousands, commas)
-        return self.readers.setdefault(fold(name), reader)
+        dataset, derived = self.columns.dataset, self.columns.derived.get(fold(name))
+        if fold(name) not in self.file.readers:
+            commas = self.file.parser.commas_may_be_decimal
+            computed = derived and not derived.is_text  # and so not in the file's notation
+            notation = (".", None) if computed else (dataset.decimal_mark, dataset.thousands)
+            self.file.readers.setdefault(fold(name), NumberReader(name, *notation, commas))
+        return self.file.readers[fold(name)]
 
-    def _reject(self, bad: pl.Series | None, name: str, problem: str) -> None:
+    def _reject(self, bad: Mask | None, name: str, problem: str) -> None:
         if bad is None or not bad.any():
             return
-        positions = np.flatnonzero(bad.to_numpy())
-        rows = positions if self.index is None else self.index[positions]
-        values = self.text(name).gather(positions)
+        rows, values = self.rows()[bad], self.text(name)[bad]
         # A line that gives several rows is one reject.
-        starts, first = np.unique(self.batch.starts[rows], return_index=True)
+        lines, first = np.unique(self.batch.lines(rows), return_index=True)
+        texts = self.batch.texts(rows[first[:LISTED_REJECTS]])
         self.rejections.add(
-            self.batch.block,
-            starts,
-            self.batch.ends[rows[first]],
-            lambda n: f"{name} {shorten(values[int(first[n])], 40)!r} {problem}",
+            len(lines),
+            list(zip(lines[:LISTED_REJECTS].tolist(), texts, strict=True)),
+            lambda n: f"{name} {shorten(values.shown(int(first[n])), 40)!r} {problem}",
         )
         self.keep(~bad)

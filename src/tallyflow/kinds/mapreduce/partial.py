@@ -6,74 +6,19 @@ from codecs import BOM_UTF8
 from pathlib import Path
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.errors import TallyError
-from tallyflow.formats.blocks import Cutter, cut_at_newline
-from tallyflow.formats.fields import Fields, spans_as_text
+from tallyflow.formats.blocks import Cutter
+from tallyflow.formats.lines import LINES
+from tallyflow.kinds.keyed.entries import Accumulator
+from tallyflow.kinds.keyed.writer import PartWriter
 from tallyflow.kinds.mapreduce.shell import Pipeline
-from tallyflow.kinds.parts import Aggregator, PartWriter
 from tallyflow.kinds.sink import ByteSink, Collector
 from tallyflow.kinds.spec import Spec
 from tallyflow.store.partials import Partial, PartialStore
 
-OUTPUT_CHUNK = 2 << 20
-HASHED_AT_ONCE = 1 << 19
-TAB = 9
-MULTIPLIER = 0x9E3779B97F4A7C15
-
-
-class LineCounter(Aggregator):
-    """Stores each distinct line as its `key`, the `rest` from its first tab on, and a count `n`."""
-
-    shrinks = True
-    batch_rows = 800_000
-    batch_bytes = 24 << 20
-
-    def combine(self, frames: list[pl.DataFrame]) -> pl.DataFrame:
-        return frames[0] if len(frames) == 1 else pl.concat(frames).group_by("line").sum()
-
-    def stored(self, frame: pl.DataFrame) -> pl.DataFrame:
-        lines = frame["line"].rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-        _, offset_buffer, data_buffer = lines.buffers()
-        offsets = np.frombuffer(offset_buffer, np.int64)[: len(lines) + 1]
-        data = data_buffer.to_pybytes() if data_buffer else b""
-        array, starts, ends = np.frombuffer(data, np.uint8), offsets[:-1], offsets[1:]
-        tabs = np.append(np.flatnonzero(array == TAB), len(array))
-        key_ends = np.minimum(tabs[np.searchsorted(tabs, starts)], ends)
-        return pl.DataFrame(
-            {
-                "hash": key_hashes(array, starts, key_ends),
-                "key": spans_as_text(data, starts, key_ends, binary=True),
-                "rest": spans_as_text(data, key_ends, ends, binary=True),
-                "n": frame["n"],
-            }
-        )
-
-
-def key_hashes(
-    array: NDArray[np.uint8], starts: NDArray[np.int64], ends: NDArray[np.int64]
-) -> NDArray[np.uint32]:
-    """A polynomial hash of each span.
-
-    Not Polars' own, which changes between its versions and would move keys between partitions.
-    """
-    lengths = ends - starts
-    powers = np.cumprod(np.full(int(lengths.max(initial=0)) + 1, MULTIPLIER, np.uint64))
-    sums = np.empty(len(starts), np.uint64)
-    cuts = np.unique(np.searchsorted(starts, np.arange(0, len(array) + 1, HASHED_AT_ONCE)))
-    for first, last in zip(cuts, [*cuts[1:], len(starts)], strict=True):
-        sizes = lengths[first:last]
-        stops = np.cumsum(sizes)
-        within = np.arange(sizes.sum()) - np.repeat(stops - sizes, sizes)
-        terms = powers[within] * array[np.repeat(starts[first:last], sizes) + within]
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)])
-        sums[first:last] = running[stops] - running[stops - sizes]
-    sums += lengths.astype(np.uint64)
-    mixed = (sums ^ (sums >> 32)) * np.uint64(MULTIPLIER)
-    return (mixed >> 32).astype(np.uint32)
+OUTPUT_CHUNK = 1 << 19
 
 
 class MapCollector(Collector):
@@ -82,7 +27,7 @@ class MapCollector(Collector):
 
     def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> "Mapper":
         assert isinstance(self.spec.job, MapReduce)
-        writer = PartWriter(LineCounter(), store, partial.file_id, sampled)
+        writer = PartWriter(store, partial.file_id)
         return Mapper(self.spec.job, writer, partial, self.root, sampled)
 
 
@@ -101,13 +46,13 @@ class Mapper(ByteSink):
         self.drain = threading.Thread(target=self._collect, daemon=True)
         self.drain.start()
 
-    def feed(self, chunk: bytes) -> None:
-        if not self.lines_in and not self.open_line:  # the mark is no part of the first line
-            chunk = chunk.removeprefix(BOM_UTF8)
+    def feed(self, chunk: memoryview) -> None:
+        if not self.lines_in and not self.open_line and bytes(chunk[:3]) == BOM_UTF8:
+            chunk = chunk[3:]  # the mark is no part of the first line
         if not chunk:
             return
         self.lines_in += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
-        self.open_line = not chunk.endswith(b"\n")
+        self.open_line = chunk[-1] != ord("\n")
         if self.sample is None:
             self.pipeline.write(chunk)
         else:
@@ -134,14 +79,15 @@ class Mapper(ByteSink):
         output = self.pipeline.process.stdout
         assert output
         with output:
-            chunks = iter(lambda: output.read(OUTPUT_CHUNK), b"")
             try:
-                for turn, block in enumerate(Cutter(cut_at_newline).blocks(chunks)):
-                    lines = Fields.split(block, b"", 1)
-                    self.lines_out += len(lines)
-                    column = spans_as_text(block.data, lines.starts, lines.ends, binary=True)
-                    counts = column.to_frame("line").group_by("line").agg(n=pl.len().cast(pl.Int64))
-                    self.writer.add(turn, counts)
+                counts = Accumulator()
+                for block in Cutter().blocks(output.readinto, OUTPUT_CHUNK):  # type: ignore[attr-defined]
+                    self.lines_out += block.lines
+                    counts.count(LINES.split(block.data, block.size).whole(slice(None)))
+                    if counts.is_full():
+                        self.writer.add(counts.entries())
+                        counts = Accumulator()
+                self.writer.add(counts.entries())
             except TallyError as error:
                 self.error = TallyError(f"in the output of map, {error}")
             except BaseException as error:

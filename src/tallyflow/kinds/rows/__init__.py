@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,8 @@ class RowsKind(RowKind):
         from tallyflow.kinds.row_sink import RowCollector
         from tallyflow.kinds.rows.partial import RowsAggregator
 
-        return RowCollector(spec, root, RowsAggregator(spec))
+        assert isinstance(spec.job, Rows)
+        return RowCollector(spec, root, functools.partial(RowsAggregator, spec.job, spec.dataset))
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.rows.merge import merge

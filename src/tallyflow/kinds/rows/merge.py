@@ -1,23 +1,28 @@
 """Joins a rows job's partials end to end."""
 
+import base64
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
+from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.config.base import fold
 from tallyflow.config.jobs.rows import Rows
 from tallyflow.errors import TallyError
+from tallyflow.kernels.keys import integers_of_key, split_key
+from tallyflow.kernels.text import Text, padded
+from tallyflow.kinds.keyed.entries import Entries
+from tallyflow.kinds.ledger import Ledger
 from tallyflow.kinds.merging import Merging
 
-BATCH_ROWS = 100_000
+BATCH_BYTES = 8 << 20
 
 
 def merge(job: Rows, merging: Merging) -> None:
     dataset = merging.ledger.dataset
     traits = dataset.traits
     known = [*["time"] * traits.hourly, *(dataset.columns or traits.columns)]
-    seen = [name for partial in merging.ledger.good for name in partial.columns]
+    seen = list({name: None for partial in merging.ledger.good for name in partial.columns})
     # The job's spelling of a name wins over a file's.
     spelling = {
         fold(name): name
@@ -25,41 +30,38 @@ def merge(job: Rows, merging: Merging) -> None:
     }
     wanted = job.select or [*known, *seen, *dataset.derive] or job.named_columns() or ["row"]
     names = {fold(name): spelling.get(fold(name), name) for name in wanted}
-    stored = {key: pl.Int64 if key == "time" and traits.hourly else pl.String for key in names}
     counts = set(traits.counts) - set(map(fold, dataset.derive))
 
-    def typed(key: str, values: pl.Series) -> pl.Series:
-        if stored[key] == pl.Int64:
-            return (
-                (values * 1_000_000)
-                .cast(pl.Datetime("us", "UTC"))
-                .dt.convert_time_zone(job.timezone)
-            )
+    def typed(key: str, cells: Text) -> pl.Series:
+        if key == "time" and traits.hourly:
+            times = pl.Series(integers_of_key(cells) * 1_000_000).cast(pl.Datetime("us", "UTC"))
+            return times.dt.convert_time_zone(job.timezone)
         if key not in counts:
-            return (
-                values if key == "line" and dataset.format == "lines" else values.replace("", None)
-            )
-        numbers = values.cast(pl.Int64, strict=False)
+            return cells.to_polars(empty_as_null=key not in traits.never_null)
+        numbers = cells.to_polars().cast(pl.Int64, strict=False)
         if numbers.has_nulls():
             raise TallyError(f"a value of {key} is past 2^63. Leave the column out with select.")
         return numbers
 
-    for frame in _batches(merging, stored):
-        merging.table.write(pl.DataFrame({names[key]: typed(key, frame[key]) for key in names}))
+    for columns, stored in _batches(merging.ledger):
+        rows = Entries.unpacked(padded(stored), len(stored), 0).keys
+        present = dict(zip(map(fold, columns), split_key(rows, len(columns)), strict=True))
+        absent = Text.repeated(b"", len(rows))
+        frame = {name: typed(key, present.get(key, absent)) for key, name in names.items()}
+        merging.table.write(pl.DataFrame(frame))
 
 
-def _batches(merging: Merging, schema: dict[str, Any]) -> Iterator[pl.DataFrame]:
-    """The stored rows in input order, with the columns of `schema`; at least one batch."""
-    held: list[dict[str, Any]] = []
-    for partial in merging.ledger.partials():
-        keys = list(map(fold, partial.columns))
-        held += [dict(zip(keys, row, strict=True)) for row in partial.inline]
-        if held and (partial.parts or len(held) > BATCH_ROWS):
-            yield pl.DataFrame(held, schema)
-            held = []
-        for part in partial.parts:
-            frame = pl.read_parquet(merging.ledger.store.folder / part.name)
-            present = {fold(column.name): column for column in frame}
-            absent = pl.repeat(None, len(frame), dtype=pl.String, eager=True)
-            yield pl.DataFrame({key: present.get(key, absent) for key in schema})
-    yield pl.DataFrame(held, schema)
+def _batches(ledger: Ledger) -> Iterator[tuple[list[str], bytes]]:
+    """The stored rows in input order, with their columns' names; at least one batch."""
+    columns, held = list[str](), bytearray()
+    for partial in ledger.partials():
+        parts = (
+            zstd.decompress((ledger.store.folder / p.name).read_bytes()) for p in partial.parts
+        )
+        for stored in parts if partial.parts else [base64.b64decode(partial.inline)]:
+            if held and (partial.columns != columns or len(held) > BATCH_BYTES):
+                yield columns, bytes(held)
+                held.clear()
+            columns = partial.columns
+            held += stored
+    yield columns, bytes(held)

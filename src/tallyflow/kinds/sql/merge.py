@@ -1,6 +1,9 @@
 """Runs an sql job's query in a DuckDB that can reach nothing but the tables it names."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import duckdb
 import polars as pl
@@ -24,7 +27,7 @@ def merge(job: Sql, merging: Merging) -> None:
     ]
     zone = job.timezone or next(filter(None, zones), "UTC")
     try:
-        with merging.database() as database:
+        with _database(merging) as database:
             for name, path in tables.items():
                 database.read_parquet(path).create_view(name)
             database.execute("set TimeZone = ?", [zone])
@@ -46,6 +49,26 @@ def merge(job: Sql, merging: Merging) -> None:
         if getattr(error, "errno", None):
             raise
         raise TallyError(f"query failed: {error}") from None
+
+
+@contextmanager
+def _database(merging: Merging) -> Iterator[duckdb.DuckDBPyConnection]:
+    """DuckDB within the step's cores and memory; it spills to private scratch."""
+    # The rest is for Python, the batches in flight and Snakemake's wrappers.
+    memory_mb = max(50, (merging.mem_mb - min(1000, merging.mem_mb // 2)) * 2 // 3)
+    with merging.scratch() as spill:
+        config: dict[str, Any] = {
+            "threads": merging.threads,
+            "memory_limit": f"{memory_mb}MB",
+            "temp_directory": str(spill / "spill"),
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+        }
+        with duckdb.connect(config=config) as database:
+            database.execute(
+                "set enable_progress_bar = false; set python_enable_replacements = false"
+            )
+            yield database
 
 
 def _writable(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:

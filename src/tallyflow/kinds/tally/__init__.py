@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,9 +27,13 @@ class TallyKind(RowKind):
 
     def collector(self, spec: Spec, root: Path) -> Collector:
         from tallyflow.kinds.row_sink import RowCollector
+        from tallyflow.kinds.tally.layout import Layout
         from tallyflow.kinds.tally.partial import TallyAggregator
 
-        return RowCollector(spec, root, TallyAggregator(spec))
+        assert isinstance(spec.job, Tally)
+        return RowCollector(
+            spec, root, functools.partial(TallyAggregator, spec.job, Layout(spec.job))
+        )
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.kinds.tally.merge import merge

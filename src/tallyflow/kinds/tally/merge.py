@@ -1,189 +1,161 @@
-"""Merges a tally's partials with pandas.
-
-DuckDB first sorts the partial rows by key, on disk if need be. Equal keys are then neighbours, so
-pandas can take them a batch at a time and memory stays bounded however many keys there are.
-"""
+"""Merges a tally's partials with pandas, a range of keys at a time."""
 
 from collections.abc import Iterable, Iterator
-from decimal import ROUND_HALF_EVEN, Decimal, localcontext
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-import pandas as pd
+import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.parquet as pq
-from duckdb import DuckDBPyConnection
 
+from tallyflow.config.base import fold
 from tallyflow.config.jobs.tally import Tally
-from tallyflow.formats.numbers import DIGITS, too_precise
-from tallyflow.kinds.merging import Merging, key_order
+from tallyflow.kernels.codes import NO_TIME, Integers
+from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
+from tallyflow.kernels.text import Text
+from tallyflow.kinds.keyed.entries import Entries
+from tallyflow.kinds.keyed.key_order import KeyOrder
+from tallyflow.kinds.keyed.ordering import Range, ahead, in_ranges
+from tallyflow.kinds.keyed.reader import Parts
+from tallyflow.kinds.merging import Merging
 from tallyflow.kinds.tally.buckets import bucket_starts
 from tallyflow.kinds.tally.layout import Layout
+from tallyflow.kinds.tally.measures import Column, NumericColumn
 
-BATCH_ROWS = 250_000
-MEAN_PLACES = 12
-CENTS = 2
+FOLDED_AT_ONCE = 500_000  # rows
 
 
-class Range(NamedTuple):
-    """Of one numeric column over all partials."""
+class Rows(NamedTuple):
+    keys: Text
+    columns: dict[str, Column]
 
-    scale: int
-    reach: float  # no sum, least or greatest value is further from 0
+    def only(self, rows: slice | Column) -> "Rows":
+        return Rows(self.keys[rows], {name: each[rows] for name, each in self.columns.items()})
+
+
+def fold_rows(batches: Iterable[Rows], ways: dict[str, str]) -> Rows:
+    """One row for each key, in the order in which the keys first come."""
+    groups, numbers, held = Groups(), list[Column](), list[dict[str, Column]]()
+
+    def fold_held() -> dict[str, Column]:
+        columns = {name: np.concatenate([each[name] for each in held]) for name in ways}
+        if sum(map(len, numbers)) == groups.count:  # no key came twice
+            return columns
+
+        import pandas as pd
+
+        folded = pd.DataFrame(columns, copy=False).groupby(np.concatenate(numbers)).agg(ways)
+        return {name: folded[name].to_numpy(columns[name].dtype) for name in ways}
+
+    for batch in batches:
+        if sum(map(len, numbers)) > 2 * groups.count + FOLDED_AT_ONCE:
+            held, numbers = [fold_held()], [np.arange(groups.count)]
+        numbers.append(groups.number(batch.keys))
+        held.append(batch.columns)
+    return Rows(groups.keys(), fold_held() if held else dict.fromkeys(ways, np.empty(0, np.int64)))
 
 
 def merge(job: Tally, merging: Merging) -> None:
     layout = Layout(job)
-    with merging.database() as database, TemporaryDirectory(dir=merging.folder) as folder:
-        _register_partials(database, layout, merging, Path(folder))
-        ranges = [_range(database, layout, n) for n in range(len(layout.numeric))]
-        keys = layout.keys or ["everything"]
-        batches = _sorted_batches(database, job, layout, merging, ranges)
-        if layout.distinct:
-            unique = fold_sorted(batches, keys + layout.distinct, layout.combined_by)
-            batches = (
-                batch.assign(
-                    **{name: batch[name].notna().astype("int64") for name in layout.distinct}
-                )
-                for batch in unique
-            )
-        combined_by = layout.combined_by | dict.fromkeys(layout.distinct, "sum")
-        for batch in fold_sorted(batches, keys, combined_by):
-            merging.table.write(
-                *_table(pa.Table.from_pandas(batch, preserve_index=False), job, layout, ranges)
-            )
-
-
-def fold_sorted(
-    batches: Iterable[pd.DataFrame], keys: list[str], combined_by: dict[str, str]
-) -> Iterator[pd.DataFrame]:
-    """Group batches that are sorted by `keys`. A batch's last group may go on in the next."""
-    held = None
-    for batch in batches:
-        if held is not None:
-            yield held.iloc[:-1]
-            batch = pd.concat([held.iloc[-1:], batch], ignore_index=True)
-        held = batch.groupby(keys, sort=False, dropna=False, as_index=False).agg(combined_by)
-    assert held is not None
-    yield held
-
-
-def _register_partials(
-    database: DuckDBPyConnection, layout: Layout, merging: Merging, folder: Path
-) -> None:
-    texts = {*layout.by, *layout.distinct, *layout.exact}
-    schema = pa.schema((c, pa.string() if c in texts else pa.int64()) for c in layout.columns)
-    inline, rows = folder / "inline.parquet", merging.ledger.inline_rows()
-    with pq.ParquetWriter(inline, schema) as writer:
-        while batch := list(islice(rows, 50_000)):
-            writer.write_table(pa.table(list(zip(*batch, strict=True)), schema=schema))
-    database.read_parquet([str(inline), *merging.ledger.part_paths()]).create_view("partials")
-
-
-def _range(database: DuckDBPyConnection, layout: Layout, n: int) -> Range:
-    names = [name for name in layout.exact if layout.measures[name][1] == n]
-    reach = " + ".join(f"coalesce(abs({name}::double), 0)" for name in names)
-    ((scale, total),) = database.sql(
-        f"select max(places{n}), sum({reach}) from partials"
-    ).fetchall()
-    return Range(scale or 0, total or 0.0)
-
-
-def _sorted_batches(
-    database: DuckDBPyConnection, job: Tally, layout: Layout, merging: Merging, ranges: list[Range]
-) -> Iterator[pd.DataFrame]:
-    source, columns = "partials", "*, 0 as everything"
-    if job.every:
-        dataset = merging.ledger.dataset
-        times = database.sql("select distinct t from partials where t is not null").fetchnumpy()[
-            "t"
-        ]
-        repeated_hour = dataset.time.repeated_hour if dataset.time else None
-        starts = bucket_starts(times, job.every, job.timezone, dataset.traits.hourly, repeated_hour)
-        database.register("buckets", pa.table({"t": times, "bucket": starts}))
-        source, columns = (
-            "partials left join buckets using (t)",
-            "* exclude (t, bucket), bucket as t",
+    with TemporaryDirectory(dir=merging.folder) as folder:
+        parts = Parts.of(
+            merging.ledger.partials(), merging.ledger.store, layout.width, Path(folder)
         )
-    order = ["bucket nulls first"] * bool(job.every) + key_order(database, "partials", layout.by)
-    query = (
-        f"select {columns} from {source} order by {', '.join([*order, *layout.distinct]) or 'rows'}"
-    )
-    reader = database.sql(query).to_arrow_reader(BATCH_ROWS)
-
-    def for_pandas(table: pa.Table) -> pd.DataFrame:
-        # Twice the digits that a partial may have, so that no sum can overflow on the way.
-        wide = {
-            name: pa.decimal256(2 * DIGITS, ranges[layout.measures[name][1]].scale)
-            for name in layout.exact
-        }
-        schema = pa.schema((field.name, wide.get(field.name, field.type)) for field in table.schema)
-        frame: pd.DataFrame = table.cast(schema).to_pandas(types_mapper=pd.ArrowDtype)
-        return frame
-
-    empty = True
-    for batch in reader:
-        empty = False
-        yield for_pandas(pa.Table.from_batches([batch]))
-    if empty:
-        yield for_pandas(reader.schema.empty_table())
+        tally = TallyMerge(job, layout, parts, merging)
+        with in_ranges(parts, tally.rekeyed, merging) as found:
+            batches = ahead(tally.merged, found.ranges, merging.threads)
+            for rows in tally.with_distinct_counted(batches) if job.distinct else batches:
+                merging.table.write(*tally.table(rows))
 
 
-def _table(
-    merged: pa.Table, job: Tally, layout: Layout, ranges: list[Range]
-) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-    """A merged batch under the table's own names and types, and the CSV text of its decimals."""
-    columns = [pl.Series(merged[key]).replace("", None) for key in layout.by]
-    if job.every:
-        time = pl.Series(merged["t"]).cast(pl.Int64)
-        if job.every != "hour_of_day":
-            time = time.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(job.timezone)
-        columns.insert(0, time)
-    columns.append(pl.Series(merged["rows"]).cast(pl.Int64))
-    spelt = {}
-    for name, (measure, column) in zip(job.value_columns()[1:], job.measures(), strict=False):
-        n = layout.number_of(column)
-        scale, reach = ranges[n]
-        if measure == "mean":
-            scale = (
-                max(scale, min(scale + MEAN_PLACES, DIGITS - len(str(int(reach)))))
-                if reach < 1e38
-                else scale
+class TallyMerge:
+    def __init__(self, job: Tally, layout: Layout, parts: Parts, merging: Merging) -> None:
+        self.job, self.layout, self.dataset = job, layout, merging.ledger.dataset
+        self.by = slice(layout.timed, layout.key_columns)
+        by_columns = (
+            split_key(each.keys, layout.all_key_columns)[self.by] for each in parts.pieces()
+        )
+        self.order = KeyOrder(len(job.by), by_columns)
+        self.key_columns = layout.timed + self.order.width  # once they are rekeyed
+        self.numeric: dict[str, NumericColumn] = {}
+        self.ways = {"rows": "sum"}
+        for number, name in enumerate(layout.numeric):
+            ranges = [each.ranges[number] for each in merging.ledger.good if each.ranges]
+            scale, reach = max((s for s, _ in ranges), default=0), sum(r for _, r in ranges)
+            self.numeric[fold(name)] = NumericColumn(name, layout, scale, reach)
+            self.ways |= self.numeric[fold(name)].folded_by()
+
+    def rekeyed(self, entries: Entries) -> Entries:
+        """With each time's bucket for its time, and keys that sort as the table does."""
+        if not self.layout.timed and not self.order.numeric:
+            return entries
+        columns = split_key(entries.keys, self.layout.all_key_columns)
+        columns[self.by] = self.order.sortable(columns[self.by])
+        if self.layout.timed:
+            columns[0] = integers_as_key(self._buckets(integers_of_key(columns[0])))
+        return Entries(join_key(columns, len(entries.keys)), entries.values)
+
+    def _buckets(self, times: Integers) -> Integers:
+        job, time = self.job, self.dataset.time
+        assert job.every
+        buckets, places = np.unique(times, return_inverse=True)
+        known = buckets != NO_TIME
+        repeated_hour, hourly = time.repeated_hour if time else None, self.dataset.traits.hourly
+        buckets[known] = bucket_starts(
+            buckets[known], job.every, job.timezone, hourly, repeated_hour
+        )
+        return buckets[places]
+
+    def merged(self, pieces: Range) -> Rows:
+        def as_rows(entries: Entries) -> Rows:
+            measures = (c for each in self.numeric.values() for c in each.columns(entries.values))
+            return Rows(
+                entries.keys, dict(zip(self.ways, [entries.values[:, 0], *measures], strict=True))
             )
-            exact = _means(merged[f"sum{n}"], merged[f"count{n}"], scale)
-        else:
-            exact = merged[f"{measure}{n}"]
-        try:
-            values = pl.Series(exact.cast(pa.decimal128(DIGITS, scale)))
-        except pa.ArrowInvalid:
-            raise too_precise(f"the {measure} of {column}") from None
-        if scale:
-            spelt[name] = _without_idle_zeros(values, pl.Series(merged[f"places{n}"]), scale)
-        columns.append(values if scale or reach > 9e18 else values.cast(pl.Int64))
-    columns += [pl.Series(merged[name]).cast(pl.Int64) for name in layout.distinct]
-    return pl.DataFrame(
-        dict(zip(job.key_columns() + job.value_columns(), columns, strict=True))
-    ), spelt
 
+        rows = fold_rows(map(as_rows, pieces()), self.ways)
+        return rows.only(rows.keys.order())
 
-def _means(sums: pa.ChunkedArray, counts: pa.ChunkedArray, scale: int) -> pa.Array:
-    step = Decimal(1).scaleb(-scale)
-    with localcontext(prec=4 * DIGITS, rounding=ROUND_HALF_EVEN):
-        pairs = zip(sums.to_pylist(), counts.to_pylist(), strict=True)
-        means = [(total / count).quantize(step) if count else None for total, count in pairs]
-    return pa.array(means, pa.decimal256(2 * DIGITS, scale))
+    def with_distinct_counted(self, batches: Iterable[Rows]) -> Iterator[Rows]:
+        """Folds each key's tagged entries into it. A batch's last key may go on in the next."""
+        tags = [self.layout.tag(number) for number in range(len(self.job.distinct))]
+        known_tags, ways = Groups.of(Text.of(tags)), self.ways | {t.decode(): "sum" for t in tags}
+        held: list[Rows] = []
+        for batch in batches:
+            *keys, tagged, _ = split_key(batch.keys, self.key_columns + 2)
+            found = known_tags.find(tagged)
+            counts = {tag.decode(): (found == n).astype(np.int64) for n, tag in enumerate(tags)}
+            counts["rows"] = np.where(tagged.filled(), 0, batch.columns["rows"])
+            rows = fold_rows(
+                [*held, Rows(join_key(keys, len(tagged)), batch.columns | counts)], ways
+            )
+            yield rows.only(slice(-1))
+            held = [rows.only(slice(-1, None))]
+        yield from held
 
+    def table(self, rows: Rows) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
+        """Under the table's own names and types, with the CSV text of its decimals."""
+        job, keys = self.job, split_key(rows.keys, self.key_columns)
+        columns = [self._time_column(keys[0])] if job.every else []
+        columns += [
+            each.to_polars(empty_as_null=True)
+            for each in self.order.plain(keys[self.layout.timed :])
+        ]
+        columns.append(pl.Series(rows.columns["rows"]))
+        spelt: dict[str, pl.Series] = {}
+        for name, (measure, column) in zip(job.value_columns()[1:], job.measures(), strict=False):
+            values, text = self.numeric[fold(column)].shown(measure, rows.columns)
+            columns.append(values)
+            spelt |= {} if text is None else {name: text}
+        columns += [
+            pl.Series(rows.columns[self.layout.tag(n).decode()]) for n in range(len(job.distinct))
+        ]
+        return pl.DataFrame(
+            dict(zip(job.key_columns() + job.value_columns(), columns, strict=True))
+        ), spelt
 
-def _without_idle_zeros(values: pl.Series, places: pl.Series, scale: int) -> pl.Series:
-    """Drop trailing zeros, except the cents of a key whose inputs were written with them."""
-    text = values.cast(pl.String)
-    least = (
-        text.str.len_bytes().cast(pl.Int64)
-        - scale
-        + places.cast(pl.Int64).fill_null(0).clip(0, CENTS)
-    )
-    length = pl.max_horizontal(least, text.str.strip_chars_end("0").str.len_bytes())
-    return pl.select(pl.lit(text).str.head(length).str.strip_suffix(".")).to_series()
+    def _time_column(self, key: Text) -> pl.Series:
+        times = pl.Series(integers_of_key(key)).replace(NO_TIME, None)
+        if self.job.every == "hour_of_day":
+            return times
+        return times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.job.timezone)

@@ -1,0 +1,111 @@
+"""The rows of one block, as every format gives them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.errors import shorten
+from tallyflow.formats.blocks import Block
+from tallyflow.kernels.codes import Integers, Offsets
+from tallyflow.kernels.records import Records
+from tallyflow.kernels.text import Text
+from tallyflow.store.partials import LISTED_REJECTS, Reject
+
+SHOWN_TEXT = 500
+
+Rows = Offsets | None  # the ascending numbers of some of a batch's rows; None for all
+
+
+def shown(text: bytes) -> str:
+    return shorten(text[: 4 * SHOWN_TEXT].decode(errors="backslashreplace"), SHOWN_TEXT)
+
+
+@dataclass
+class Rejections:
+    """An exact count of rejects, and the first of them."""
+
+    count: int = 0
+    listed: list[Reject] = field(default_factory=list)
+
+    def add(self, count: int, places: list[tuple[int, str]], why: Callable[[int], str]) -> None:
+        """`places` has the line and text of the first; `why` gives the reason for the n-th."""
+        self.count += count
+        self.listed += [Reject(line, why(n), text) for n, (line, text) in enumerate(places)]
+
+
+class LastRecord(NamedTuple):
+    line: int
+    text: bytes
+    cells: list[str]  # none for a line with a stray quote
+    row: int | None  # none for a reject
+    counted: bool = False
+
+
+class Batch(ABC):
+    def __init__(self) -> None:
+        self.read = 0  # records that are rows or rejects
+        self.empty = self.unparsed = 0
+        self.rejections = Rejections()
+        self.skipped: list[str] = []  # the first of the records that are no rows, such as a rule
+        self.skipped_count = 0
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def column(self, name: str, rows: Rows) -> Text:
+        """By its folded name. A missing value is empty."""
+
+    @abstractmethod
+    def lines(self, rows: Offsets) -> Integers:
+        """The line on which each row starts. One line may give several rows."""
+
+    @abstractmethod
+    def texts(self, rows: Offsets) -> list[str]:
+        """The rows as a message shows them."""
+
+    def hours(self, rows: Rows) -> Integers:
+        """Of an hourly format: the start of each row's hour, in Unix seconds."""
+        raise NotImplementedError
+
+    def last_records(self, count: int) -> list[LastRecord]:
+        """Of a format that may have a footer."""
+        return []
+
+
+class TextBatch(Batch):
+    """Rows that are records of a block."""
+
+    def __init__(self, block: Block, records: Records) -> None:
+        super().__init__()
+        self.block, self.records, self.unparsed = block, records, block.unparsed
+        self.kept = np.arange(len(records), dtype=np.uint32)  # the record of each row
+        self.read = len(records)
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def records_of(self, rows: Rows) -> Offsets:
+        return self.kept if rows is None else self.kept[rows]
+
+    def lines(self, rows: Offsets) -> Integers:
+        return self.lines_of(self.kept[rows])
+
+    def texts(self, rows: Offsets) -> list[str]:
+        return [shown(self.records.text(record)) for record in self.kept[rows].tolist()]
+
+    def lines_of(self, records: Offsets) -> Integers:
+        before, numbers = self.records.lines_before(records), self.block.line_numbers
+        return (
+            before.astype(np.int64) + self.block.first_line if numbers is None else numbers[before]
+        )
+
+    def reject(self, records: Offsets, why: Callable[[int], str]) -> None:
+        """`why` is given the number of a record."""
+        first = records[:LISTED_REJECTS]
+        texts = (shown(self.records.text(record)) for record in first.tolist())
+        places = list(zip(self.lines_of(first).tolist(), texts, strict=True))
+        self.rejections.add(len(records), places, lambda n: why(int(first[n])))

@@ -1,0 +1,82 @@
+"""Keys with whole numbers as their values, and the form in which they are stored."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.kernels.codes import SLACK, Bytes, Integers, Offsets
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.keys import Groups, hashes
+from tallyflow.kernels.text import Text, buffer, offsets
+
+BUCKETS = 256
+MOST_KEYS = 1 << 20
+MOST_KEY_BYTES = 32 << 20
+
+
+class Entries(NamedTuple):
+    keys: Text
+    values: Integers  # a row for each key
+
+    @classmethod
+    def of_keys(cls, keys: Text) -> "Entries":
+        return cls(keys, np.empty((len(keys), 0), np.int64))
+
+    def only(self, rows: np.ndarray) -> "Entries":
+        return Entries(self.keys[rows], self.values[rows])
+
+    def packed(self, buckets: Offsets | None = None, count: int = 1) -> Text:
+        """The stored entries of each of `count` buckets, in their order."""
+        rows, width = self.values.shape
+        data = buffer(int(self.keys.lengths().sum()) + rows * (9 + 8 * width) + count * SLACK)
+        starts, ends = offsets(count), np.zeros(count, np.uint32)
+        buckets = np.zeros(rows, np.uint32) if buckets is None else buckets
+        loops.pack_entries(
+            *self.keys.spans, self.values.ravel(), width, buckets, data, starts, ends
+        )
+        return Text(data, starts, ends)
+
+    @classmethod
+    def unpacked(cls, data: Bytes, size: int, width: int) -> "Entries":
+        most = size // (1 + 8 * width)
+        starts, ends, values = offsets(most), offsets(most), np.empty((most, width), np.int64)
+        rows = loops.unpack_entries(data, size, width, starts, ends, values.ravel())
+        return cls(Text(data, starts[:rows], ends[:rows]), values[:rows])
+
+
+def bucket_by_hash(keys: Text) -> Offsets:
+    """Equal keys share a bucket. The hash only routes them."""
+    return hashes(keys) >> np.uint32(24)
+
+
+class Accumulator:
+    """A row of `width` numbers, from zero, for each different key."""
+
+    def __init__(self, width: int = 1) -> None:
+        self.groups, self.table = Groups(), np.zeros((0, width), np.int64)
+
+    def number(self, keys: Text) -> Offsets:
+        """Each key's row in `table`."""
+        groups = self.groups.number(keys)
+        if self.groups.count > len(self.table):
+            table = np.zeros((2 * self.groups.count, self.table.shape[1]), np.int64)
+            table[: len(self.table)] = self.table
+            self.table = table
+        return groups
+
+    def count(self, keys: Text) -> Offsets:
+        """The same, and adds one to the first column for each."""
+        groups = self.number(keys)
+        loops.count_rows(groups, self.table.ravel(), self.table.shape[1])
+        return groups
+
+    def add(self, entries: Entries) -> None:
+        groups = self.number(entries.keys)
+        for column in range(self.table.shape[1]):
+            np.add.at(self.table[:, column], groups, entries.values[:, column])
+
+    def is_full(self) -> bool:
+        return self.groups.count > MOST_KEYS or self.groups.size > MOST_KEY_BYTES
+
+    def entries(self) -> Entries:
+        return Entries(self.groups.keys(), self.table[: self.groups.count])
