@@ -1,0 +1,129 @@
+"""What the suites share: inputs, timed runs of tallyflow and of peers, and the printed rows."""
+
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from measure import measure
+
+HERE = Path(__file__).resolve().parent
+CORES = len(os.sched_getaffinity(0))
+SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", str(CORES)]
+WORKFLOW = [*SNAKEMAKE, "--snakefile", HERE.parent / "Snakefile", "--configfile", "config.yaml"]
+LONG_SECONDS = 20  # a peer that takes longer is run only once
+
+
+class Bench:
+    def __init__(self, folder, scale, repeat, peers, skipped):
+        self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
+        self.peers, self.skipped = peers, skipped
+        self.work = self.folder / "work"
+        self.result = self.work / "results" / "job"
+
+    def scaled(self, number):
+        return max(10, int(number * self.scale) // 10 * 10)
+
+    def inputs(self, workload, files, rows, name=None):
+        """The workload's folder, with its files in the page cache. `rows` is scaled."""
+        folder = self.folder / ((name or workload) + (f"-{self.scale}" if self.scale != 1 else ""))
+        if not (folder / "expected.csv").exists():
+            size = ["--files", str(files), "--rows", str(self.scaled(rows))]
+            generate = [sys.executable, HERE / "generate.py", workload, folder]
+            subprocess.run([*generate, *size], check=True)
+        for path in (folder / "data").iterdir():
+            with path.open("rb") as file:
+                while file.read(1 << 24):
+                    pass
+        return folder
+
+    def configure(self, files, dataset, job):
+        config = {
+            "datasets": {"d": {"files": files, **dataset}},
+            "jobs": {"job": {"dataset": "d", **job}},
+        }
+        (self.work / "config.yaml").write_text(yaml.safe_dump(config))
+
+    def clear(self):
+        shutil.rmtree(self.work, ignore_errors=True)
+        self.work.mkdir()
+
+    def tallyflow(self, label, folder, dataset, job, env=None):
+        """A whole `snakemake` run from an empty folder."""
+        runs = []
+        for _ in range(self.repeat):
+            self.clear()
+            self.configure(f"{folder}/data", dataset, job)
+            runs.append((measure(WORKFLOW, self.work, env), self.steps()))
+        run, steps = min(runs)
+        show(f"tallyflow: {label}", run, steps)
+        return run
+
+    def second_run(self, folder, dataset, job):
+        """`tallyflow.run` from an empty folder, without the time to start Python and to import."""
+        runs = []
+        for _ in range(self.repeat):
+            self.clear()
+            self.configure(f"{folder}/data", dataset, job | {"plot": False})
+            run = measure([sys.executable, HERE / "second_run.py"], self.work)
+            runs.append(run._replace(seconds=float(run.output)))
+        return min(runs)
+
+    def peer(self, name, folder, answer, ours):
+        """Runs a function of peers.py. `ours` has tallyflow's runs to compare, by label."""
+        if not self.peers or name.rpartition("_")[2] in self.skipped:
+            return
+        command = [sys.executable, HERE / "peers.py", name, folder]
+        runs = [measure(command, self.folder)]
+        if runs[0].seconds < LONG_SECONDS:
+            runs += [measure(command, self.folder) for _ in range(self.repeat - 1)]
+        run = min(runs)
+        require(pairs(run.output) == answer, f"{name} gave another answer")
+        show(name, run, ratios(ours, run))
+
+    def summary(self):
+        return json.loads((self.result / "summary.json").read_text())
+
+    def steps(self):
+        return ", ".join(
+            f"{step['rule']} {step['used']['seconds']:.1f} s {step['used']['mem_mb']} MB"
+            for step in self.summary()["resources"]
+        )
+
+    def table(self, key, value, width=None):
+        with (self.result / "table.csv").open() as file:
+            return {row[key][:width]: row[value] for row in csv.DictReader(file)}
+
+    def check(self, key, value, answer, width=None):
+        require(self.table(key, value, width) == answer, "tallyflow gave another answer")
+
+
+def compile_kernels(env=None):
+    load = "from tallyflow.kernels.compiled import loops; loops.load()"
+    measure([sys.executable, "-c", load], HERE, env)
+
+
+def show(label, run, note=""):
+    print(f"| {label} | {run.seconds:.2f} | {run.peak_mb:.0f} | {note} |", flush=True)
+
+
+def ratios(ours, peer):
+    shares = (f"{label} {run.seconds / peer.seconds:.2f}" for label, run in ours.items())
+    return "tallyflow / this: " + ", ".join(shares)
+
+
+def pairs(text):
+    return dict(line.rsplit(",", 1) for line in text.splitlines())
+
+
+def expected(folder, name="expected.csv"):
+    return {key: value for key, value in pairs((folder / name).read_text()).items() if value != "0"}
+
+
+def require(holds, problem):
+    if not holds:
+        raise SystemExit(problem)
