@@ -19,7 +19,7 @@ def traffic(bench):
 
 
 def bzip2(bench):
-    folder = bench.inputs("bzip2", 4, 10_000_000)
+    folder = bench.inputs("bzip2", 4, 9_000_000)
     job = HITS | {"every": "day", "where": OBAMA | {"wiki": "en.wikipedia"}}
     run = bench.tallyflow("one title", folder, {"format": "pageview_complete"}, job)
     bench.check("time", "hits", expected(folder), DAY)
