@@ -105,22 +105,21 @@ class Groups:
 
     def number(self, keys: Text) -> Offsets:
         self._make_room(self.count + len(keys), self.size + len(keys.data))
-        groups = offsets(len(keys))
-        self.count = loops.number_keys(*keys.spans, *self._table(), 1, groups)
+        self.count, groups = self._look_up(keys, adding=True)
         return groups
 
     def find(self, keys: Text) -> Offsets:
         """ABSENT for a key that it lacks. Any number of threads may call this."""
-        groups = offsets(len(keys))
-        loops.number_keys(*keys.spans, *self._table(), 0, groups)
-        return groups
+        return self._look_up(keys, adding=False)[1]
 
     def holds(self, keys: Text) -> Mask:
         held: Mask = self.find(keys) != ABSENT
         return held
 
-    def _table(self) -> tuple[object, ...]:
-        return self._slots, self._shift, self._known, self._edges, self.count
+    def _look_up(self, keys: Text, adding: bool) -> tuple[int, Offsets]:
+        table = self._slots, self._shift, self._known, self._edges, self.count
+        fingerprints, groups = np.empty(len(keys), np.uint64), offsets(len(keys))
+        return loops.number_keys(*keys.spans, *table, adding, fingerprints, groups), groups
 
     def _make_room(self, count: int, size: int) -> None:
         if 3 * count > len(self._slots):  # two words to a slot, so two thirds full

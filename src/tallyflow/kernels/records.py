@@ -84,7 +84,7 @@ class Records:
         return self.data[: self.size].tobytes()
 
     def start(self, record: int) -> int:
-        return int(self.bounds[self.firsts[record]])
+        return self.bounds.item(self.firsts.item(record))
 
     def head(self, count: int) -> "Records":
         return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
@@ -130,15 +130,13 @@ class Records:
 
     def whole(self, records: Offsets | slice) -> Text:
         """The records as they were written, without the last byte of their line ends."""
-        starts, beyond = (
-            self.bounds[edges[records]] for edges in (self.firsts[:-1], self.firsts[1:])
-        )
-        return Text(self.data, starts, beyond - 1)
+        edges = self.bounds.take(self.firsts)
+        return Text(self.data, edges[:-1][records], edges[1:][records] - 1)
 
     # One record at a time.
 
     def text(self, record: int) -> bytes:
-        written = self.data[self.start(record) : self.start(record + 1)].tobytes()
+        written = self.data.data[self.start(record) : self.start(record + 1)].tobytes()
         return written.removesuffix(b"\n").removesuffix(b"\r").removeprefix(BOM_UTF8)
 
     def fields(self, record: int) -> list[bytes]:

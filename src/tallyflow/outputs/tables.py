@@ -17,6 +17,7 @@ from tallyflow.wording import printable
 
 FURTHEST_DAY = 90_000_000  # from 1970; Polars can write none much further
 LISTED_AT_ONCE = 20_000
+DICTIONARY_BYTES = 1 << 16  # soon given up on, for a column whose values all differ
 FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
 NUMBER = r"^ *[+-]?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)? *$"
 
@@ -93,7 +94,9 @@ class TableWriter:
         table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
         shown = pl.DataFrame({column.name: column for column in frame} | dict(spelt or {}))
         write_csv(shown, self.csv, header=self.parquet is None)
-        self.parquet = self.parquet or pq.ParquetWriter(self.folder / "table.parquet", table.schema)
+        self.parquet = self.parquet or pq.ParquetWriter(
+            self.folder / "table.parquet", table.schema, dictionary_pagesize_limit=DICTIONARY_BYTES
+        )
         self.parquet.write_table(table)
         self.rows += len(frame)
 

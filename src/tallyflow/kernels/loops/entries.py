@@ -5,9 +5,12 @@ The length is one byte; or 255, and then a word.
 
 from tallyflow.kernels.codes import LF, SLACK, TAB, Bytes, Integers, Offsets
 from tallyflow.kernels.loops.machine import (
+    LANES,
     U64,
     Int,
+    at_least_bits,
     copy_over,
+    first_bit,
     inlined,
     kernel,
     load_word,
@@ -87,6 +90,8 @@ def to_shuffle_keys(
         start, length, to = Int(starts[n]), Int(ends[n]) - Int(starts[n]), Int(places[n]) + 2
         copy_over(target, to, data, start, length)
         total, power, at = U64(0), MULTIPLIER, 0
+        if partitions == 1:  # which needs no hash
+            at = _first_low_byte(data, start, length)
         while at < length and data[U64(start + at)] != TAB:
             byte = data[U64(start + at)]
             total, power = total + power * U64(byte), power * MULTIPLIER
@@ -136,9 +141,19 @@ def write_lines(
 
 
 @inlined
+def _first_low_byte(data: Bytes, start: int, length: int) -> int:
+    """The place of the first byte up to a tab, or else `length`."""
+    for at in range(0, length, LANES):
+        low = ~at_least_bits(data, start + at, TAB + 1)
+        if low:
+            return min(at + first_bit(low), length)
+    return length
+
+
+@inlined
 def _restore(target: Bytes, to: int, data: Bytes, start: int, length: int) -> None:
     copy_over(target, to, data, start, length)
-    for at in range(U64(to), U64(to + length)):
+    for at in range(U64(to + _first_low_byte(data, start, length)), U64(to + length)):
         if target[at] <= TAB:
             if not target[at]:
                 target[at] = TAB

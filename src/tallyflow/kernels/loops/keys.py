@@ -11,10 +11,12 @@ from tallyflow.kernels.loops.machine import (
     kernel,
     load_up_to,
     load_word,
+    prefetch,
     reversed_bytes,
 )
 
 MULTIPLIER = U64(0x9E3779B97F4A7C15)
+AHEAD = 24  # keys whose slots are on their way from memory
 
 
 @inlined
@@ -59,6 +61,7 @@ def number_keys(
     edges: Offsets,
     count: int,
     adding: int,
+    fingerprints: Words,
     groups: Offsets,
 ) -> int:
     """Give each key its group's number, or ABSENT unless `adding`. Gives the new count of groups.
@@ -67,10 +70,14 @@ def number_keys(
     the fingerprint, then the length above the group's number plus one.
     """
     last_slot = U64(len(slots) - 2)
+    for n in range(len(starts)):  # `groups` first holds each key's slot
+        length = Int(ends[n]) - Int(starts[n])
+        fingerprints[n] = _fingerprint(data, Int(starts[n]), length)
+        groups[n] = _hash(fingerprints[n], length) >> U64(shift)
     for n in range(len(starts)):
+        prefetch(slots, U64(groups[U64(min(n + AHEAD, len(starts) - 1))]) << ONE)
         start, length = Int(starts[n]), Int(ends[n]) - Int(starts[n])
-        fingerprint = _fingerprint(data, start, length)
-        slot = (_hash(fingerprint, length) >> U64(shift)) << ONE
+        fingerprint, slot = fingerprints[n], U64(groups[n]) << ONE
         entry, group = slots[slot + ONE], 0
         while entry:
             group = Int(entry & U64(ABSENT)) - 1

@@ -131,6 +131,16 @@ def copy_16(builder: Any, target: _Buffer, to: Any, source: _Buffer, at: Any) ->
     return cgutils.voidptr_t(None)
 
 
+@_operation(types.none, types.uint64[::1], WORD)
+def prefetch(builder: Any, words: _Buffer, at: Any) -> Any:
+    """Starts to bring words[at] into the cache, without waiting for it."""
+    index, address = ir.IntType(32), builder.gep(words.array.data, [at])
+    hint = ir.FunctionType(ir.VoidType(), [address.type, index, index, index])
+    function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
+    builder.call(function, [address, index(1), index(3), index(1)])
+    return cgutils.voidptr_t(None)
+
+
 @_operation(types.Tuple([INT, INT, types.boolean]), INT, INT, INT, INT)
 def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
     """The sum of two 128-bit integers, as its low and high word and whether it overflowed."""
