@@ -1,6 +1,7 @@
 """What all config models share."""
 
 import unicodedata
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
@@ -9,6 +10,7 @@ from pydantic_core import PydanticCustomError
 from tallyflow.errors import nearest
 
 
+@lru_cache(maxsize=1 << 12)
 def fold(name: str) -> str:
     """The form in which column names are compared."""
     return unicodedata.normalize("NFC", name).strip().casefold()

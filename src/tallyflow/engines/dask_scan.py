@@ -1,7 +1,7 @@
 """Schedules the scans of many files on Dask."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -11,6 +11,8 @@ from tallyflow.kinds.file_scan import FileScan
 
 SHARED_FROM = 4 << 20  # a smaller file is not worth a second thread
 THREADS_PER_INFLATER = 4
+MOST_TASKS = 600
+OPENING = 100_000  # bytes that could be read in the time that a file takes to open
 
 
 def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lambda: None) -> None:
@@ -22,17 +24,18 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
         scan.finish()
         done()
 
-    def whole(scan: FileScan) -> None:
-        scan.work()
-        finish(scan)
+    def whole(*bundle: FileScan) -> None:
+        for scan in bundle:
+            scan.work()
+            finish(scan)
 
     graph: dict[Any, Any] = {}
     # Dask takes independent tasks in the order of their keys: the largest files go first.
-    for rank, scan in enumerate(sorted(scans, key=lambda scan: scan.file.size)):
-        threads = _threads_for(scan, total, cores)
-        scan.source.threads = threads
-        if threads == 1 or scan.sieved:
-            graph[f"scan-{rank:09}"] = (partial(whole, scan),)
+    for rank, bundle in enumerate(_bundles(scans, total)):
+        scan = bundle[-1]
+        threads = scan.source.threads = _threads_for(scan, total, cores)
+        if threads == 1 or scan.sieved or len(bundle) > 1:
+            graph[f"scan-{rank:09}"] = (partial(whole, *bundle),)
         else:
             lanes = [f"work-{rank:09}-{lane}" for lane in range(threads)]
             graph |= dict.fromkeys(lanes, (scan.work,))
@@ -40,8 +43,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
     with ThreadPoolExecutor(cores) as pool:
         try:
             if len(graph) == 1:  # not worth loading Dask
-                for scan in scans:
-                    whole(scan)
+                whole(*scans)
             else:
                 import dask.threaded
 
@@ -52,6 +54,19 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
             for scan in scans:
                 scan.abort()
             raise
+
+
+def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
+    """Small files share a task, since Dask's cost for each task grows with their number."""
+    least = (total + OPENING * len(scans)) / MOST_TASKS
+    bundle, size = [], 0
+    for scan in sorted(scans, key=lambda scan: scan.file.size):
+        bundle.append(scan)
+        if (size := size + scan.file.size + OPENING) >= least:
+            yield bundle
+            bundle, size = [], 0
+    if bundle:
+        yield bundle
 
 
 def _threads_for(scan: FileScan, total: int, cores: int) -> int:

@@ -24,7 +24,7 @@ class InputFile(NamedTuple):
         if self.mtime_ns is None:
             return True
         try:
-            now = os.stat(root / self.path)
+            now = os.stat(os.path.join(root, self.path))
         except OSError:
             return False
         same_ctime = self.ctime_ns in (None, now.st_ctime_ns)

@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 from isal import isal_zlib
 from xopen import zstd  # type: ignore[attr-defined]
 
@@ -159,7 +160,7 @@ class Source:
 
 
 def buffer_of(size: int) -> memoryview:
-    return memoryview(bytearray(size))
+    return np.empty(size, np.uint8).data
 
 
 def _require_width(head: bytes, encoding: str) -> None:

@@ -40,16 +40,17 @@ def make_private(folder: Path) -> None:
 
 def write_whole(path: Path, *content: str | bytes | memoryview) -> None:
     """Write by rename, so that a reader sees all of `content` or none of it."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    folder, name = os.path.split(path)  # pathlib would double the cost of a small file
+    draft = os.path.join(folder, f".{name}.{secrets.token_hex(4)}.tmp")
     try:
-        if not path.parent.is_dir():
-            path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
+        if folder and not os.path.isdir(folder):
+            os.makedirs(folder, exist_ok=True)
+        with open(draft, "wb") as file:
             file.writelines(each.encode() if isinstance(each, str) else each for each in content)
-        draft.replace(path)
+        os.replace(draft, path)
     except OSError as error:
-        if draft.exists():
-            draft.unlink()
+        if os.path.exists(draft):
+            os.unlink(draft)
         error.filename = str(path)
         raise
 
