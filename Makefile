@@ -2,15 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Java for Spark, and Chromium for the report's test. The SLURM tests install SLURM themselves.
 JAVA := openjdk-17-jre-headless
+FUZZERS := tests/test_fuzz_*.py
 
-.PHONY: demo test quick lint format reference setup system-packages
+.PHONY: demo test quick fuzz lint format reference setup system-packages
 
 demo: setup
 	$(BIN)/tallyflow run config/config.yaml
 
 test: setup system-packages lint
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 $(FUZZERS)
+	NUMBA_CPU_NAME=generic $(BIN)/pytest $(FUZZERS)
 	$(BIN)/pytest -m slurm
+
+fuzz: setup
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(BIN)/pytest --numprocesses 3 $(FUZZERS)
 
 quick: setup
 	$(BIN)/pytest --numprocesses 2 -m "not workflow"

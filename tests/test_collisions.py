@@ -1,5 +1,6 @@
 import os
 import random
+import re
 import socket
 import time
 import unicodedata
@@ -12,7 +13,7 @@ import pytest
 from project import BIN, wait_for
 
 from tallyflow.kinds import file_scan
-from tallyflow.kinds.collisions import count
+from tallyflow.kinds.collisions import count, merge
 
 PEOPLE = {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
 NAMESAKES = {"kind": "collisions", "same": ["first", "last"], "by": ["region"], "engine": "local"}
@@ -190,3 +191,28 @@ def test_an_existing_cluster_and_a_sites_own_spark(project, java, monkeypatch):
     assert project.text("output.csv") == "1,5\n2,2\n"
     executor_log = next(work.glob("app-*/0/stderr")).read_text()
     assert "-Xmx600M" in executor_log and "Finished task" in executor_log
+
+
+def test_auto_counts_small_data_locally(project, java):
+    project.write("data/people.csv", EXAMPLE)
+    project.run(PEOPLE, NAMESAKES | {"engine": "auto"})
+    assert project.summary()["engine"] == "local" and "Spark" not in project.said
+
+
+@pytest.mark.workflow
+def test_auto_takes_spark_for_data_too_large_for_a_node(project, java, monkeypatch):
+    monkeypatch.setattr(merge, "TOO_LARGE_FOR_A_NODE", 10)
+    project.write("data/people.csv", EXAMPLE)
+    project.run(PEOPLE, NAMESAKES | {"engine": "auto"})
+    assert (project.summary()["engine"], project.rows()) == ("spark", [["1", "5", "2"]])
+
+
+@pytest.mark.workflow
+def test_the_largest_groups_are_in_the_summary_and_the_report(project):
+    names = [f"<b>{size}" for size in range(1, 15) for _ in range(size)]
+    project.write("data/a.csv", "name\n" + "\n".join(names))
+    project.configure({}, {"kind": "collisions", "same": ["name"]}).snakemake()
+    largest = [{"name": f"<b>{size}", "size": size} for size in range(14, 4, -1)]
+    assert project.summary()["largest_groups"] == largest
+    page = (project.path / "results/report.html").read_text().partition("Largest groups")[2]
+    assert re.findall(r"&lt;b&gt;(\d+)", page)[:11] == [str(size) for size in range(14, 4, -1)]
