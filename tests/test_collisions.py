@@ -204,7 +204,10 @@ def test_auto_takes_spark_for_data_too_large_for_a_node(project, java, monkeypat
     monkeypatch.setattr(merge, "TOO_LARGE_FOR_A_NODE", 10)
     project.write("data/people.csv", EXAMPLE)
     project.run(PEOPLE, NAMESAKES | {"engine": "auto"})
-    assert (project.summary()["engine"], project.rows()) == ("spark", [["1", "5", "2"]])
+    assert (project.summary()["engine"], project.rows()) == (
+        "spark",
+        [["1", "5", "2"], ["2", "2", "1"]],
+    )
 
 
 @pytest.mark.workflow

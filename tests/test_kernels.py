@@ -17,7 +17,16 @@ from tallyflow.kernels import compiled
 from tallyflow.kernels.build import KERNELS
 from tallyflow.kernels.target import build_key
 
-COUNT = "from tallyflow.kernels.text import Text; print(Text.of(['a,b,c']).count(44)[0])"
+COUNT = """
+import sys
+from tallyflow.console import Console
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import Text
+
+for _ in range(2):
+    loops.load(console=Console(sys.stdout))
+print(Text.of(["a,b,c"]).count(ord(","))[0])
+"""
 PAST_THE_END = """
 import numpy as np, pytest
 from tallyflow.kernels.compiled import loops
