@@ -46,7 +46,9 @@ def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
 
 
 def _content(partial: Partial) -> object:
-    return partial.matched, partial.inline, [part.checksum for part in partial.parts]
+    """Where a sample fills several parts, the size of its blocks decides what each holds."""
+    checksums = [part.checksum for part in partial.parts]
+    return partial.matched, partial.inline, checksums if len(checksums) < 2 else None
 
 
 class Trial:

@@ -1,23 +1,23 @@
-"""The stored form of keyed entries: a length, the key's bytes, then `width` words of values.
+"""The stored form of keyed entries: a length, the key's bytes, then `width` values.
 
-The length is one byte; or 255, and then a word.
+Each number takes seven bits to a byte, the lowest first; a byte's top bit says that more follow.
+A value's sign is its lowest bit.
 """
 
 from tallyflow.kernels.codes import LF, SLACK, TAB, Bytes, Integers, Offsets
 from tallyflow.kernels.loops.machine import (
     LANES,
+    ONE,
     U64,
     Int,
+    Word,
     at_least_bits,
     copy_over,
     first_bit,
     inlined,
     kernel,
-    load_word,
-    store_word,
 )
 
-LONG = 255
 MULTIPLIER = U64(0x9E3779B97F4A7C15)
 
 
@@ -36,7 +36,10 @@ def pack_entries(
     """Write the entries bucket by bucket. Bucket b then lies from firsts[b] to cursors[b]."""
     for n in range(len(starts)):
         length = Int(ends[n]) - Int(starts[n])
-        cursors[buckets[n]] += 1 + 8 * (length >= LONG) + length + 8 * width
+        size = length + _bytes_for(U64(length))
+        for column in range(width):
+            size += _bytes_for(_unsigned(values[U64(n * width + column)]))
+        cursors[buckets[n]] += size
     size = 0
     for bucket in range(len(cursors)):
         firsts[bucket] = size
@@ -44,16 +47,11 @@ def pack_entries(
         cursors[bucket] = firsts[bucket]
     for n in range(len(starts)):
         to, length = Int(cursors[buckets[n]]), Int(ends[n]) - Int(starts[n])
-        target[U64(to)] = min(length, LONG)
-        to += 1
-        if length >= LONG:
-            store_word(target, to, U64(length))
-            to += 8
+        to = _put(target, to, U64(length))
         copy_over(target, to, data, Int(starts[n]), length)
         to += length
         for column in range(width):
-            store_word(target, to, U64(values[U64(n * width + column)]))
-            to += 8
+            to = _put(target, to, _unsigned(values[U64(n * width + column)]))
         cursors[buckets[n]] = to
     return size
 
@@ -64,17 +62,45 @@ def unpack_entries(
 ) -> int:
     at = count = 0
     while at < size:
-        length = Int(data[U64(at)])
-        at += 1
-        if length == LONG:
-            length, at = Int(load_word(data, at)), at + 8
-        starts[U64(count)], ends[U64(count)] = at, at + length
-        at += length
+        length, start = _get(data, at)
+        at = start + Int(length)
+        starts[U64(count)], ends[U64(count)] = start, at
         for column in range(width):
-            values[U64(count * width + column)] = load_word(data, at)
-            at += 8
+            value, at = _get(data, at)
+            values[U64(count * width + column)] = Int(value >> ONE) ^ -Int(value & ONE)
         count += 1
     return count
+
+
+@inlined
+def _unsigned(value: int) -> Word:
+    return U64(value << 1) ^ U64(value >> 63)
+
+
+@inlined
+def _bytes_for(number: Word) -> int:
+    size = 1
+    while number > U64(127):
+        number, size = number >> U64(7), size + 1
+    return size
+
+
+@inlined
+def _put(target: Bytes, to: int, number: Word) -> int:
+    while number > U64(127):
+        target[U64(to)] = number | U64(128)
+        number, to = number >> U64(7), to + 1
+    target[U64(to)] = number
+    return to + 1
+
+
+@inlined
+def _get(data: Bytes, at: int) -> tuple[Word, int]:
+    number, shift = U64(data[U64(at)] & 127), U64(0)
+    while data[U64(at)] > 127:
+        at, shift = at + 1, shift + U64(7)
+        number |= U64(data[U64(at)] & 127) << shift
+    return number, at + 1
 
 
 @kernel

@@ -13,7 +13,7 @@ from tallyflow.kinds.keyed.entries import Accumulator, Entries, bucket_by_hash
 from tallyflow.kinds.keyed.reader import BucketRange, Parts
 from tallyflow.store.files import write_whole
 
-COUNTED_AT_ONCE = 3 << 20  # bytes of entries, whose table then fits the processor's cache
+COUNTED_AT_ONCE = 600_000  # bytes of entries, whose table then fits the processor's cache
 MOST_HELD = 128 << 20  # a larger bucket is counted in several passes
 FEWEST_TASKS, MOST_TASKS = 8, 64
 

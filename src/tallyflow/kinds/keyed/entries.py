@@ -9,8 +9,9 @@ from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups, hashes
 from tallyflow.kernels.text import Text, buffer, offsets
 
-BUCKETS = 256
-MOST_KEYS = 1 << 20
+BUCKET_BITS = 10
+BUCKETS = 1 << BUCKET_BITS
+MOST_KEYS = 1 << 18
 MOST_KEY_BYTES = 32 << 20
 
 
@@ -28,7 +29,7 @@ class Entries(NamedTuple):
     def packed(self, buckets: Offsets | None = None, count: int = 1) -> Text:
         """The stored entries of each of `count` buckets, in their order."""
         rows, width = self.values.shape
-        data = buffer(int(self.keys.lengths().sum()) + rows * (9 + 8 * width) + count * SLACK)
+        data = buffer(int(self.keys.lengths().sum()) + rows * (5 + 10 * width) + count * SLACK)
         starts, ends = offsets(count), np.zeros(count, np.uint32)
         buckets = np.zeros(rows, np.uint32) if buckets is None else buckets
         loops.pack_entries(
@@ -38,7 +39,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def unpacked(cls, data: Bytes, size: int, width: int) -> "Entries":
-        most = size // (1 + 8 * width)
+        most = size // (1 + width)
         starts, ends, values = offsets(most), offsets(most), np.empty((most, width), np.int64)
         rows = loops.unpack_entries(data, size, width, starts, ends, values.ravel())
         return cls(Text(data, starts[:rows], ends[:rows]), values[:rows])
@@ -46,7 +47,7 @@ class Entries(NamedTuple):
 
 def bucket_by_hash(keys: Text) -> Offsets:
     """Equal keys share a bucket. The hash only routes them."""
-    return hashes(keys) >> np.uint32(24)
+    return hashes(keys) >> np.uint32(32 - BUCKET_BITS)
 
 
 class Accumulator:

@@ -22,7 +22,7 @@ from tallyflow.store.partials import PartialStore
 
 A = TypeVar("A")
 B = TypeVar("B")
-RANGE_BYTES = 8 << 20
+RANGE_BYTES = 3 << 20
 MOST_RANGES = 8192
 SAMPLED_PER_RANGE = 40
 LONGEST_LIMIT = 1 << 16  # bytes of a key that a limit keeps

@@ -13,7 +13,7 @@ from tallyflow.kinds.keyed.entries import BUCKETS, Entries, bucket_by_hash
 from tallyflow.kinds.keyed.writer import PartWriter
 from tallyflow.store.partials import Partial, PartialStore
 
-PIECE_BYTES = 4 << 20
+PIECE_BYTES = 1 << 20
 
 BucketRange = tuple[int, int]
 
@@ -51,7 +51,8 @@ class Parts:
         return cls([*paths, *writer.flush()], width)
 
     def size(self) -> int:
-        return sum(map(os.path.getsize, self.paths))
+        """The bytes of the entries."""
+        return sum(os.path.getsize(path) - 8 * (self.buckets + 1) for path in self.paths)
 
     def ranges(self, count: int) -> list[BucketRange]:
         count = max(1, min(count, self.buckets))

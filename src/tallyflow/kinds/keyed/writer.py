@@ -11,7 +11,7 @@ from tallyflow.kernels.text import Text, buffer
 from tallyflow.kinds.keyed.entries import BUCKETS, Entries, bucket_by_hash
 from tallyflow.store.partials import INLINE_BYTES, Part, Partial, PartialStore
 
-PART_BYTES = 32 << 20
+PART_BYTES = 24 << 20
 
 
 class PartWriter:
