@@ -41,7 +41,7 @@ rule scan:
     priority: 1
     group:
         "scan"
-    threads: flow.requests.threads("scan")
+    threads: flow.requests.scan_threads
     resources:
         **flow.requests.resources("scan"),
     run:

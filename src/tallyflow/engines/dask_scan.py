@@ -1,6 +1,5 @@
 """Schedules the scans of many files on Dask."""
 
-import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +11,7 @@ from tallyflow.kinds.file_scan import FileScan
 SHARED_FROM = 4 << 20  # a smaller file is not worth a second thread
 THREADS_PER_INFLATER = 4
 MOST_TASKS = 600
-OPENING = 100_000  # bytes that could be read in the time that a file takes to open
+TINY = 32 << 10  # all such files are one task, since threads would only vie for Python's lock
 
 
 def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lambda: None) -> None:
@@ -58,15 +57,14 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
 
 def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
     """Small files share a task, since Dask's cost for each task grows with their number."""
-    least = (total + OPENING * len(scans)) / MOST_TASKS
     bundle, size = [], 0
     for scan in sorted(scans, key=lambda scan: scan.file.size):
-        bundle.append(scan)
-        if (size := size + scan.file.size + OPENING) >= least:
+        if bundle and scan.file.size >= TINY and size >= total / MOST_TASKS:
             yield bundle
             bundle, size = [], 0
-    if bundle:
-        yield bundle
+        bundle.append(scan)
+        size += scan.file.size
+    yield bundle
 
 
 def _threads_for(scan: FileScan, total: int, cores: int) -> int:
@@ -74,4 +72,4 @@ def _threads_for(scan: FileScan, total: int, cores: int) -> int:
     if scan.file.size < SHARED_FROM:
         return 1
     most = min(cores, THREADS_PER_INFLATER) if scan.file.compression not in (None, "bz2") else cores
-    return min(most, math.ceil(2 * cores * scan.file.size / total))
+    return min(most, max(1, round(cores * scan.file.size / total)))

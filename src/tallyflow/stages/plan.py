@@ -20,6 +20,9 @@ from tallyflow.wording import listed
 
 MB = 1_000_000
 SMALLEST_LOCAL_SHARD = 8 * MB
+SMALLEST_PROCESS = 50 * MB  # worth the half second that it takes to start
+FILES_PER_PROCESS = 4
+OPENING = 100_000  # bytes that could be read in the time that a file's fixed cost takes
 LARGEST_SHARD = 50_000 * MB  # keeps a cluster job that reads in place to an hour or so
 
 
@@ -166,6 +169,12 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
     return max(1, min(len(unread), max(needed, min(at_once, int(total // smallest)))))
 
 
+def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
+    """Processes do not wait for one another's Python lock, but cannot share a file."""
+    sizes = [file.size + OPENING for file in unread]
+    return sum(sizes) >= cores * max(SMALLEST_PROCESS, FILES_PER_PROCESS * max(sizes, default=0))
+
+
 def _deal(made: Plan, count: int) -> None:
     """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
     unread = set[int]().union(*made.unread.values())
@@ -175,4 +184,4 @@ def _deal(made: Plan, count: int) -> None:
         for number in sorted(numbers, key=lambda number: -made.files[number].size):
             load, shard = loads[0]
             made.shards[shard].append(number)
-            heapq.heapreplace(loads, (load + made.files[number].size + 1, shard))
+            heapq.heapreplace(loads, (load + made.files[number].size + OPENING, shard))

@@ -7,7 +7,7 @@ from typing import Any
 
 from tallyflow.engines import machine, slurm
 from tallyflow.stages import sizing
-from tallyflow.stages.plan import Plan
+from tallyflow.stages.plan import Plan, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
@@ -45,6 +45,13 @@ class Requests:
 
     def threads(self, rule: str) -> int:
         return max(1, min(self.run.threads, self.most_cores // self.nodes(rule)))
+
+    def scan_threads(self, wildcards: Any) -> int:
+        """On this machine, the shards that are read in place share the cores."""
+        if self.run.on_cluster or is_staged(self.run, wildcards.dataset):
+            return self.threads("scan")
+        shards: int = self.markers.wanted_plan(wildcards.dataset).read()["shards"]
+        return max(1, min(self.threads("scan"), self.most_cores // shards))
 
     def local_memory(self, _: Any, threads: int) -> int:
         """A local step's part of the machine, which the steps that run side by side share."""

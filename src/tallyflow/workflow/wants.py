@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallyflow.errors import TallyError
-from tallyflow.stages.plan import Plan, shard_count, survey
+from tallyflow.stages.plan import Plan, is_staged, shard_count, suits_a_process_a_core, survey
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
 from tallyflow.workflow.markers import Markers, Wanted
@@ -60,4 +60,8 @@ def _shards(run: Run, markers: Markers, dataset: str, found: Plan | None, cores:
         return len(made.shards)
     settings = run.config.datasets.get(dataset)
     in_sight = found and settings and all(map(os.path.exists, settings.after))
-    return shard_count(run, dataset, found.unread_files() if found and in_sight else None, cores)
+    unread = found.unread_files() if found and in_sight else None
+    in_place = not (run.on_cluster or is_staged(run, dataset))
+    if in_place and unread and suits_a_process_a_core(unread, cores):
+        return cores
+    return shard_count(run, dataset, unread, cores)
