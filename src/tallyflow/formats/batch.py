@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -36,7 +35,8 @@ class Rejections:
         self.listed += [Reject(line, why(n), text) for n, (line, text) in enumerate(places)]
 
 
-class LastRecord(NamedTuple):
+@dataclass(slots=True)
+class LastRecord:
     line: int
     text: bytes
     cells: list[str]  # none for a line with a stray quote
@@ -95,7 +95,7 @@ class TextBatch(Batch):
         return self.lines_of(self.kept[rows])
 
     def texts(self, rows: Offsets) -> list[str]:
-        return [shown(self.records.text(record)) for record in self.kept[rows].tolist()]
+        return list(map(shown, self.records.texts(self.kept[rows])))
 
     def lines_of(self, records: Offsets) -> Integers:
         before, numbers = self.records.lines_before(records), self.block.line_numbers
@@ -106,6 +106,6 @@ class TextBatch(Batch):
     def reject(self, records: Offsets, why: Callable[[int], str]) -> None:
         """`why` is given the number of a record."""
         first = records[:LISTED_REJECTS]
-        texts = (shown(self.records.text(record)) for record in first.tolist())
+        texts = map(shown, self.records.texts(first))
         places = list(zip(self.lines_of(first).tolist(), texts, strict=True))
         self.rejections.add(len(records), places, lambda n: why(int(first[n])))

@@ -105,16 +105,13 @@ class CsvBatch(TextBatch):
 
     def last_records(self, count: int) -> list[LastRecord]:
         last, records = self.meant[-count:], self.records
-        rows = np.searchsorted(self.kept, last).tolist()
-        found = []
-        for record, line, row in zip(
-            last.tolist(), self.lines_of(last).tolist(), rows, strict=True
-        ):
-            stray = self.states is not None and self.states[record] == STRAY
-            cells = [] if stray else self.layout.filled_up(records.cells(record))
-            is_row = row < len(self.kept) and self.kept[row] == record
-            found.append(LastRecord(line, records.text(record), cells, row if is_row else None))
-        return found
+        tail = self.kept[-count:].tolist()
+        row_of = {record: row for row, record in enumerate(tail, len(self.kept) - len(tail))}
+        cells = list(map(self.layout.filled_up, records.rows(last)))
+        for stray in _where(self.states[last] == STRAY) if self.states is not None else ():
+            cells[stray] = []
+        rows = map(row_of.get, last.tolist())
+        return list(map(LastRecord, self.lines_of(last).tolist(), records.texts(last), cells, rows))
 
     def _sort_out(self, states: Bytes) -> None:
         """The slower branch, for a block with records that are not plainly rows."""

@@ -4,8 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import islice
+from itertools import count, islice, pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
@@ -143,13 +145,17 @@ def _records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[Record
     """The first records from `at` on that are neither blank nor comments."""
     records, found = dialect.split_bytes(data[at:], whole), list[Record]()
     states = {each >> 5: each & 31 for each in records.odd.tolist()}
-    for number in range(len(records)):
-        cells = [] if number in states else records.cells(number)
-        if states.get(number) == STRAY or any(map(str.strip, cells)):
-            found.append(Record(at + records.start(number), at + records.start(number + 1), cells))
-        if len(found) == SAMPLE_ROWS:
+    for first in range(0, len(records), SAMPLE_ROWS):
+        numbers = np.arange(first, min(first + SAMPLE_ROWS, len(records)), dtype=np.uint32)
+        edges = pairwise((records.bounds[records.firsts[first:][: SAMPLE_ROWS + 1]] + at).tolist())
+        for number, cells, (start, end) in zip(count(first), records.rows(numbers), edges):
+            if states.get(number) == STRAY:
+                found.append(Record(start, end, []))
+            elif number not in states and any(map(str.strip, cells)):
+                found.append(Record(start, end, cells))
+        if len(found) >= SAMPLE_ROWS:
             break
-    return found
+    return found[:SAMPLE_ROWS]
 
 
 def _usual_width(records: list[Record]) -> tuple[int, int]:
@@ -160,8 +166,8 @@ def _usual_width(records: list[Record]) -> tuple[int, int]:
 
 def _likeliest(readings: dict[Dialect, list[Record]]) -> Dialect:
     def fit(dialect: Dialect) -> tuple[int, int]:
-        width, count = _usual_width(readings[dialect])
-        return (count, width) if width > 1 else (0, 0)
+        width, rows = _usual_width(readings[dialect])
+        return (rows, width) if width > 1 else (0, 0)
 
     return _sole_best({dialect: fit(dialect) for dialect in readings})
 

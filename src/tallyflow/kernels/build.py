@@ -69,7 +69,8 @@ def _entry_point(function: Callable[..., int]) -> Any:
 
 def build(share: int, shares: int) -> bytes:
     """A line of JSON: each kernel's symbol and parameters, and the object file."""
-    whole, index = None, {}
+    whole: Any = None
+    index = {}
     for name, function in list(KERNELS.items())[share::shares]:
         entry = _entry_point(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
@@ -77,7 +78,13 @@ def build(share: int, shares: int) -> bytes:
         if whole:
             whole.link_in(module)
         whole = whole or module
-    code = base64.b64encode(target_machine().emit_object(whole)).decode()
+    machine = target_machine()
+    passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
+    for function in whole.functions:
+        if not function.is_declaration and not function.name.startswith("cfunc."):
+            function.linkage = "internal"  # so that it is dropped once it has been inlined
+    passes.getModulePassManager().run(whole, passes)
+    code = base64.b64encode(machine.emit_object(whole)).decode()
     return json.dumps([index, code]).encode() + b"\n"
 
 

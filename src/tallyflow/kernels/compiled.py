@@ -120,6 +120,7 @@ def _compile() -> bytes:
     name, features = processor()
     settings = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     settings |= {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    settings["NUMBA_OPT"] = "0"  # `build` optimises once, where Numba would at each level of calls
     shares = min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
 
     def compile_share(share: int) -> bytes:

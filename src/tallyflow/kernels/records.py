@@ -42,16 +42,17 @@ class Dialect:
         """data[:size] must end in a line end. Unless it is `last`, an open quote may close later."""
         bounds, firsts = offsets(size + PADDING), offsets(size + PADDING)
         irregular = self.quote or self.escape or self.comment
-        odd, met = np.empty(size // 2 + 1 if irregular else 0, np.int64), np.empty(2, np.int64)
+        odd, met = np.empty(size // 2 + 1 if irregular else 0, np.int64), np.empty(3, np.int64)
         count = loops.split(data, size, last, *self._marks, bounds, firsts, odd, met)
-        return Records(self, data, bounds, firsts[: count + 1], odd[: met[0]].copy(), int(met[1]))
+        oddities, flags, holds = met.tolist()
+        return Records(self, data, bounds, firsts[: count + 1], odd[:oddities].copy(), flags, holds)
 
     def split_bytes(self, text: bytes, last: bool = True) -> "Records":
         data = padded(text + b"\n" * (last and not text.endswith(b"\n")))
         return self.split(data, loops.end_of_lines(data, len(data) - PADDING, self.lone_cr), last)
 
     def plain(self, field: bytes) -> bytes:
-        """A field's text, for the few records that are looked at one by one."""
+        """A field's text, without its quoting."""
         quote = self.quote
         field = field[1:] if self.spaced and quote and field.startswith(b" " + quote) else field
         quoted = bool(quote) and len(field) > 1 and field.startswith(quote)
@@ -68,6 +69,7 @@ class Records:
     firsts: Offsets
     odd: Integers  # strays and comments, as `loops.split` gives them
     met: int
+    holds: int
 
     def __len__(self) -> int:
         return len(self.firsts) - 1
@@ -75,10 +77,6 @@ class Records:
     @property
     def size(self) -> int:
         return self.start(len(self))
-
-    @cached_property
-    def holds(self) -> int:
-        return loops.inspect_text(self.data, self.size)
 
     def content(self) -> bytes:
         return self.data[: self.size].tobytes()
@@ -133,11 +131,23 @@ class Records:
         edges = self.bounds.take(self.firsts)
         return Text(self.data, edges[:-1][records], edges[1:][records] - 1)
 
-    # One record at a time.
+    # As Python's own values, for the few records that are looked at one by one.
+
+    def texts(self, records: Offsets) -> list[bytes]:
+        starts, ends = (self.bounds[self.firsts[records + n]].tolist() for n in (0, 1))
+        view = self.data.data
+        return [_bare(bytes(view[start:end])) for start, end in zip(starts, ends, strict=True)]
+
+    def rows(self, records: Offsets) -> list[list[str]]:
+        """The cells of each."""
+        if self.met or self.dialect.escape:
+            return [self.cells(record) for record in records.tolist()]
+        separator = self.dialect.separator.decode()
+        texts = self.texts(records)
+        return [text.decode(errors="backslashreplace").split(separator) for text in texts]
 
     def text(self, record: int) -> bytes:
-        written = self.data.data[self.start(record) : self.start(record + 1)].tobytes()
-        return written.removesuffix(b"\n").removesuffix(b"\r").removeprefix(BOM_UTF8)
+        return _bare(bytes(self.data.data[self.start(record) : self.start(record + 1)]))
 
     def fields(self, record: int) -> list[bytes]:
         """As they were written."""
@@ -148,10 +158,9 @@ class Records:
         return [fields[0].removeprefix(BOM_UTF8), *fields[1:]]
 
     def cells(self, record: int) -> list[str]:
-        dialect = self.dialect
-        if not self.met and not dialect.escape:
-            text = self.text(record).decode(errors="backslashreplace")
-            return text.split(dialect.separator.decode())
-        return [
-            dialect.plain(each).decode(errors="backslashreplace") for each in self.fields(record)
-        ]
+        plain = map(self.dialect.plain, self.fields(record))
+        return [each.decode(errors="backslashreplace") for each in plain]
+
+
+def _bare(record: bytes) -> bytes:
+    return record.removesuffix(b"\n").removesuffix(b"\r").removeprefix(BOM_UTF8)

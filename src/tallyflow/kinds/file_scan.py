@@ -123,12 +123,9 @@ class FileScan:
                 self._store(target, checksum)
         self.sinks, self.text = {}, None
         self.source.close()
-        quiet = replace(self.options, advance=lambda _: None)
-        for targets, options in (
-            (self.postponed, quiet),
-            (doubtful, replace(quiet, shortcut=False)),
-        ):
+        for targets, shortcut in ((self.postponed, self.options.shortcut), (doubtful, False)):
             if targets:
+                options = replace(self.options, advance=lambda _: None, shortcut=shortcut)
                 again = FileScan(self.file, targets, options, self.copy)
                 again.work()
                 again.finish()

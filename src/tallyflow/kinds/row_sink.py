@@ -124,7 +124,8 @@ class RowSink(BatchSink):
         for _, batch, index in self.last_batches:
             counted = range(len(batch)) if index is None else index[-TAIL_ROWS:].tolist()
             for each in batch.last_records(TAIL_ROWS):
-                found.append(each._replace(counted=each.row is not None and each.row in counted))
+                each.counted = each.row is not None and each.row in counted
+                found.append(each)
         return found[-TAIL_ROWS:]
 
     def _count(self, turn: int, batch: Batch, rows: Selection) -> None:

@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
+from isal import isal_zlib
 from xopen import xopen
 
 READ_SIZE = 1 << 16
+GZIP_READ_SIZE = 1 << 17
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
@@ -29,6 +31,9 @@ def open_inflated(
         raise EOFError
     elif compression == "xz":
         yield Inflated(_XzStreams(raw).readinto, raw.tell)
+    elif compression == "gz":
+        # The reader inside isal's own GzipFile, which would copy each piece under Python's lock.
+        yield Inflated(isal_zlib._GzipReader(raw, GZIP_READ_SIZE).readinto, raw.tell)
     elif compression == "bz2":
         with closing(_Bzip2(raw, threads)) as blocks:
             yield Inflated(blocks.readinto, blocks.stored_position)

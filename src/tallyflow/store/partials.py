@@ -78,7 +78,7 @@ class PartialStore:
         return set(os.listdir(self.folder)) if self.folder.is_dir() else set()
 
     def save(self, partial: Partial) -> None:
-        body = json.dumps(vars(partial), separators=(",", ":")).encode()
+        body = json.dumps(vars(partial)).encode()
         name = partial.file_id if partial.lasting else f"{partial.file_id}.once"
         write_whole(self.folder / name, b"%08x" % crc32(body), body)
         if not partial.lasting:

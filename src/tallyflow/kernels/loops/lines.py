@@ -30,6 +30,11 @@ from tallyflow.kernels.loops.machine import (
 
 @kernel
 def inspect_text(data: Bytes, size: int) -> int:
+    return what_it_holds(data, size)
+
+
+@inlined
+def what_it_holds(data: Bytes, size: int) -> int:
     """Which of NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING and BOM the text holds."""
     low = high = combining = marks = wrong = owed = ZERO
     for at in range(0, size, LANES):

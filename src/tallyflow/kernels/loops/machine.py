@@ -12,6 +12,8 @@ from numba import config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from tallyflow.kernels.target import processor
+
 F = TypeVar("F", bound=Callable[..., Any])
 LANES = 64
 # Casts. Numba makes a float of a signed plus an unsigned integer, and checks a signed index for
@@ -21,6 +23,7 @@ U64: Any = np.uint64
 Int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 ZERO, ONE = U64(0), U64(1)
 I64, I128 = ir.IntType(64), ir.IntType(128)
+CAN_COMPRESS = "+avx512vbmi2" in processor()[1]  # one instruction gathers the chosen lanes
 # Nothing is allocated and nothing raised, so the machine code needs no runtime.
 OPTIONS = {"_nrt": bool(config.BOUNDSCHECK), "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -141,6 +144,21 @@ def prefetch(builder: Any, words: _Buffer, at: Any) -> Any:
     return cgutils.voidptr_t(None)
 
 
+@_operation(types.none, types.uint32[::1], WORD, WORD, INT)
+def _store_16_places(builder: Any, target: _Buffer, to: Any, bits: Any, base: Any) -> Any:
+    index, byte = ir.IntType(32), ir.IntType(8)
+    lanes, wide = ir.VectorType(byte, LANES), ir.VectorType(index, 16)
+    mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
+    name, kind = "llvm.experimental.vector.compress.v64i8", [lanes, mask.type, lanes]
+    compress = cgutils.get_or_insert_function(builder.module, ir.FunctionType(lanes, kind), name)
+    places = builder.call(compress, [lanes(list(range(LANES))), mask, lanes(ir.Undefined)])
+    first = builder.zext(builder.shuffle_vector(places, places, wide(list(range(16)))), wide)
+    one = builder.insert_element(wide(ir.Undefined), builder.trunc(base, index), index(0))
+    moved = builder.add(first, builder.shuffle_vector(one, one, wide(None)))
+    builder.store(moved, target.pointer(to, wide, 16), align=4)
+    return cgutils.voidptr_t(None)
+
+
 @_operation(types.Tuple([INT, INT, types.boolean]), INT, INT, INT, INT)
 def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
     """The sum of two 128-bit integers, as its low and high word and whether it overflowed."""
@@ -158,6 +176,21 @@ def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any)
 def bits_below(count: int) -> Any:
     """The lowest `count` bits set; all of them from 64 on."""
     return ~ZERO if count >= 64 else (ONE << U64(count)) - ONE
+
+
+@inlined
+def store_places(target: Any, to: int, bits: Word, base: int) -> None:
+    """Writes `base` plus the place of each set bit. A few too many are cheaper than a branch."""
+    slot = U64(to)
+    if CAN_COMPRESS and count_bits(bits) <= 16:
+        _store_16_places(target, slot, bits, base)
+        return
+    while True:
+        for _ in range(6):
+            target[slot] = base + first_bit(bits)
+            bits, slot = bits & (bits - ONE), slot + ONE
+        if not bits:
+            return
 
 
 @inlined

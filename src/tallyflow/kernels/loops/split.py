@@ -18,7 +18,7 @@ from tallyflow.kernels.codes import (
     Integers,
     Offsets,
 )
-from tallyflow.kernels.loops.lines import line_end_bits
+from tallyflow.kernels.loops.lines import line_end_bits, what_it_holds
 from tallyflow.kernels.loops.machine import (
     LANES,
     ONE,
@@ -28,10 +28,10 @@ from tallyflow.kernels.loops.machine import (
     bits_below,
     count_bits,
     equal_bits,
-    first_bit,
     inlined,
     kernel,
     load_up_to,
+    store_places,
 )
 
 BOM_WORD = 0xBFBBEF
@@ -56,7 +56,7 @@ def split(
     """The number of whole records in data[:size], which ends in a line end.
 
     Each stray or comment goes into `odd` as its record's number times 32, plus its code. `met`
-    gets their count, and QUOTED, ESCAPED and INNER_LINES.
+    gets their count; QUOTED, ESCAPED and INNER_LINES; and what `what_it_holds` says of the records.
     """
     bounds[0] = firsts[0] = met[0] = met[1] = records = 0
     comment_start = Int(comment[0]) if len(comment) else -1
@@ -78,7 +78,7 @@ def split(
         slot = Int(firsts[records])
         start = Int(bounds[slot])
         if start >= size:
-            return records
+            break
         state = COMMENT
         if not (len(comment) and _stands_at(data, after_bom(data, start), comment)):
             state, after, flags = _split_one(
@@ -86,7 +86,7 @@ def split(
             )
             met[1] |= flags
         if state == OPEN and not last:
-            return records
+            break
         if state:  # its first line is taken alone, so that it swallows no neighbour
             while not _line_end_at(data, start, lone_cr):
                 start += 1
@@ -96,6 +96,8 @@ def split(
             met[0] += 1
         records += 1
         firsts[records] = after
+    met[2] = what_it_holds(data, start)
+    return records
 
 
 @inlined
@@ -154,15 +156,8 @@ def _split_plain(
                 line_ends &= line_ends - ONE
             if not line_ends:
                 break
-        next_slot = U64(slot)
+        store_places(bounds, slot + 1, delimiters, at + 1)
         slot += count_bits(delimiters)
-        while True:
-            for _ in range(6):
-                next_slot += ONE
-                bounds[next_slot] = at + 1 + first_bit(delimiters)
-                delimiters &= delimiters - ONE
-            if not delimiters:
-                break
         if unusual:
             break
     return records, QUOTED * (quoted != 0) + ESCAPED * (doubled != 0) + INNER_LINES * (inner != 0)
