@@ -90,7 +90,7 @@ def check_any_text(rng):
     for block in blocks(rng, Cutter(Dialect(*marks, lone_cr=True)), text.encode()):
         records = block.records
         numbers = np.arange(len(records), dtype=np.uint32)
-        widths, odd = records.widths(numbers), dict(divmod(each, 32) for each in records.odd)
+        widths, odd = np.diff(records.firsts), dict(divmod(each, 32) for each in records.odd)
         columns = [records.column(numbers, n).to_list() for n in range(widths.max())]
         for n, before in enumerate(records.lines_before(numbers).tolist()):
             cells = [column[n].decode() for column in columns[: widths[n]] if n not in odd]

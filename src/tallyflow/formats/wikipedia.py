@@ -19,6 +19,7 @@ from tallyflow.kernels.codes import (
     SPACE,
     TOO_LONG,
     UNUSUAL_TIME,
+    WRONG_WIDTH,
     Integers,
     Mask,
     Offsets,
@@ -100,8 +101,7 @@ class WikipediaParser(Parser):
 class WikipediaBatch(TextBatch):
     def __init__(self, block: Block, parser: WikipediaParser) -> None:
         records = split_lines(block, SPACED)
-        last_fields = records.column(np.arange(len(records), dtype=np.uint32), -1)
-        if not last_fields.filled().all():
+        if loops.has_trailing_space(records.data, records.size):
             records = SPACED.split_bytes(re.sub(rb"(?<! ) +(\r?\n)", rb"\1", records.content()))
         super().__init__(block, records)
         self.parser, self.positions = parser, POSITIONS[parser.format]
@@ -109,8 +109,8 @@ class WikipediaBatch(TextBatch):
         self.row_hits: Text | None = None
         self._check_widths(*WIDTHS[parser.format])
         for name in FORMATS[parser.format].counts:
-            places = Numbers.parse(self._field(name, self.kept), None)[0].places
-            if places.any():
+            if not records.all_digits(self.kept, self.positions[name]):
+                places = Numbers.parse(self._field(name, self.kept), None)[0].places
                 self._drop((places != 0) & (places != TOO_LONG), f"{name} is not a whole number")
         if parser.format == "wikistats":
             self._read_stamps()
@@ -144,13 +144,11 @@ class WikipediaBatch(TextBatch):
     def _check_widths(self, narrowest: int, widest: int) -> None:
         if (states := self.records.states(narrowest, widest, STARTS_BLANK)) is None:
             return
-        self.kept = self.kept[states != BLANK]
-        self.read, self.empty = len(self.kept), len(states) - len(self.kept)
-        widths = self.records.widths(self.kept)
-        wrong = (widths < narrowest) | (widths > widest)
-        fields = self.records.fields
+        self.empty = int(np.count_nonzero(states == BLANK))
+        self.read -= self.empty
+        wrong, fields = states & WRONG_WIDTH > 0, self.records.fields
         self.reject(self.kept[wrong], lambda each: f"{len(fields(each))} fields, expected {widest}")
-        self.kept = self.kept[~wrong]
+        self.kept = self.kept[~wrong & (states != BLANK)]
 
     def _read_stamps(self) -> None:
         hours, lines = np.empty(len(self), np.int64), self.records.column(self.kept, 0)

@@ -40,9 +40,9 @@ class Dialect:
 
     def split(self, data: Bytes, size: int, last: bool = True) -> "Records":
         """data[:size] must end in a line end. Unless it is `last`, an open quote may close later."""
-        bounds, firsts = offsets(size + PADDING), offsets(size + PADDING)
-        irregular = self.quote or self.escape or self.comment
-        odd, met = np.empty(size // 2 + 1 if irregular else 0, np.int64), np.empty(3, np.int64)
+        # In one piece, which the allocator then keeps for the next block instead of returning it.
+        bounds, firsts, spare = np.empty((3, (size + PADDING) // 2 * 2), np.uint32)
+        odd, met = spare.view(np.int64), np.empty(3, np.int64)
         count = loops.split(data, size, last, *self._marks, bounds, firsts, odd, met)
         oddities, flags, holds = met.tolist()
         return Records(self, data, bounds, firsts[: count + 1], odd[:oddities].copy(), flags, holds)
@@ -87,9 +87,6 @@ class Records:
     def head(self, count: int) -> "Records":
         return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
 
-    def widths(self, records: Offsets) -> Offsets:
-        return self.firsts[records + 1] - self.firsts[records]
-
     def lines_before(self, records: Offsets) -> Offsets:
         """For ascending records."""
         if not self.met & codes.INNER_LINES:
@@ -125,6 +122,9 @@ class Records:
         data = buffer(self.size)
         loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
         return Text(data, starts, ends, self.holds)
+
+    def all_digits(self, records: Offsets, position: int) -> bool:
+        return bool(loops.all_digits(*self._fields, records, position))
 
     def whole(self, records: Offsets | slice) -> Text:
         """The records as they were written, without the last byte of their line ends."""

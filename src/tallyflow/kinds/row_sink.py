@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-
 from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Batch, LastRecord, Rows
@@ -147,5 +145,6 @@ class RowSink(BatchSink):
         if self.sampled and not partial.examples:
             partial.examples = batch.texts(rows.rows()[:EXAMPLES])
         if traits.hourly and not traits.hours_in_file and len(batch):
-            seen = np.append(batch.hours(None), partial.hours or batch.hours(None)[:1])
-            partial.hours = [int(seen.min()), int(seen.max())]
+            hours = batch.hours(None)
+            seen = [int(hours.min()), int(hours.max()), *(partial.hours or ())]
+            partial.hours = [min(seen), max(seen)]

@@ -14,10 +14,19 @@ from tallyflow.kernels.codes import (
     Bytes,
     Offsets,
 )
-from tallyflow.kernels.loops.machine import U64, Int, inlined, kernel, load_up_to
+from tallyflow.kernels.loops.machine import (
+    U64,
+    ZERO,
+    Int,
+    at_least_bits,
+    first_bit,
+    inlined,
+    kernel,
+    load_up_to,
+)
 from tallyflow.kernels.loops.split import after_bom
 
-CAPITAL_N = 78
+DIGIT_0, CAPITAL_N = 48, 78
 
 
 @inlined
@@ -139,6 +148,23 @@ def find_cells(
                 start, end = start + quoted, end - quoted
         starts[n], ends[n] = start, end
     return 0
+
+
+@kernel
+def all_digits(
+    data: Bytes, bounds: Offsets, firsts: Offsets, gap: int, rows: Offsets, position: int
+) -> int:
+    """Whether the field is 1 to 64 digits in each of the rows, which must all have it."""
+    others = ZERO
+    for n in range(len(rows)):
+        record = U64(rows[n])
+        first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
+        start, end = _field(
+            data, bounds, position + (first if position >= 0 else beyond), beyond, gap
+        )
+        digits = at_least_bits(data, start, DIGIT_0) & ~at_least_bits(data, start, DIGIT_0 + 10)
+        others |= U64(first_bit(~digits) != end - start) | U64(start == end)
+    return not others
 
 
 @kernel

@@ -8,6 +8,7 @@ from tallyflow.kernels.codes import (
     LOW_BYTES,
     NON_ASCII,
     NOT_UTF8,
+    SPACE,
     Bytes,
     Offsets,
 )
@@ -93,6 +94,16 @@ def count_lines(data: Bytes, stops: Offsets, lone_cr: int, counts: Offsets) -> i
             total += count_bits(line_end_bits(data, at, lone_cr) & bits_below(stop - at))
         counts[n], start = total, stop
     return total
+
+
+@kernel
+def has_trailing_space(data: Bytes, size: int) -> int:
+    """Whether a space stands before a control character, such as a line's end."""
+    found = ZERO
+    for at in range(0, size, LANES):
+        spaces = equal_bits(data, at, SPACE) & bits_below(size - at)
+        found |= spaces & ~at_least_bits(data, at + 1, SPACE)
+    return Int(found != 0)
 
 
 @kernel
