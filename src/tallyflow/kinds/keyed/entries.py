@@ -71,6 +71,12 @@ class Accumulator:
         loops.count_rows(groups, self.table.ravel(), self.table.shape[1])
         return groups
 
+    def count_one(self, key: Text, times: int) -> Offsets:
+        """The same, for one key that comes so many times."""
+        group = self.number(key)
+        self.table[group, 0] += times
+        return group.repeat(times)
+
     def add(self, entries: Entries) -> None:
         groups = self.number(entries.keys)
         for column in range(self.table.shape[1]):

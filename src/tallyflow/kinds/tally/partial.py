@@ -40,11 +40,20 @@ class TallyAggregator(Aggregator):
         job, layout = self.job, self.layout
         for column in layout.numeric:
             rows.numbers(column)
-        keys = [integers_as_key(_coarse(rows.times()))] if job.every else []
-        keys += map(rows.text, job.by)
-        untagged = [Text.repeated(b"", len(rows))] * 2 if job.distinct else []
+        times = rows.times() if job.every else None
         accumulator = self._accumulator(-1)
-        groups = accumulator.count(join_key([*keys, *untagged], len(rows)))
+        if (
+            len(rows)
+            and not (job.by or job.distinct)
+            and (times is None or times.min() == times.max())
+        ):
+            key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
+            groups = accumulator.count_one(key, len(rows))
+        else:
+            keys = [] if times is None else [integers_as_key(_coarse(times))]
+            keys += map(rows.text, job.by)
+            untagged = [Text.repeated(b"", len(rows))] * 2 if job.distinct else []
+            groups = accumulator.count(join_key([*keys, *untagged], len(rows)))
         for name in layout.numeric:
             numbers, column = rows.numbers(name).exact(name), fold(name)
             if loops.accumulate(
