@@ -46,6 +46,7 @@ class Flow:
             sys.exit(1)
         self.hooks = Hooks(self.run, self.setting)
         self.threads = self.run.threads
+        self.needed_later = self._libraries() if call.in_main_process else []
         self.requests = Requests(self.run, call, self.markers, found)
         self.results, self.logs = self.run.config.results, self.run.config.logs
         self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
@@ -74,6 +75,11 @@ class Flow:
         run.on_cluster = setting.on_cluster
         return setting, run
 
+    def _libraries(self) -> list[str]:
+        """What the later light steps will import. The first heavy step's wait is used for it."""
+        drawn = any(job.drawn() for job in self.run.config.jobs.values())
+        return ["tallyflow.outputs.tables", *["tallyflow.outputs.plots.figure"] * drawn]
+
     # How a rule does its work.
 
     def here(self, step: Callable[[Step], None], *rule: Any) -> None:
@@ -82,7 +88,8 @@ class Flow:
 
     def script(self, name: str, *rule: Any) -> None:
         """Run scripts/<name>.py in a process of its own."""
-        runner.run_script(self.setting, runner.order_of(name, *rule))
+        later, self.needed_later = self.needed_later, []
+        runner.run_script(self.setting, runner.order_of(name, *rule), later)
 
     # What the wildcards match.
 

@@ -7,9 +7,10 @@ import signal
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -146,16 +147,22 @@ def run_here(step: Callable[[Step], None], setting: Setting, config: Config, ord
     _require(succeeded, order)
 
 
-def run_script(setting: Setting, order: Order) -> None:
+def run_script(setting: Setting, order: Order, meanwhile: Iterable[str] = ()) -> None:
+    """`meanwhile` names modules to import while it runs."""
     # Polars and Arrow size their pools when they load, and neither reads SLURM's variables.
     limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(order.threads))
-    done = subprocess.run(
+    with subprocess.Popen(
         [sys.executable, "-P", WORKFLOW / "scripts" / f"{order.rule}.py"],
-        input=json.dumps([asdict(setting), asdict(order)], default=str).encode(),
+        stdin=subprocess.PIPE,
         env=os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"},
-        check=False,
-    )
-    _require(done.returncode == 0, order)
+    ) as script:
+        assert script.stdin
+        with suppress(BrokenPipeError), script.stdin:
+            script.stdin.write(json.dumps([asdict(setting), asdict(order)], default=str).encode())
+        for module in meanwhile:
+            import_module(module)
+            machine.stay_interruptible()
+    _require(script.returncode == 0, order)
 
 
 def _require(succeeded: bool, order: Order) -> None:
