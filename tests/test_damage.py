@@ -81,15 +81,15 @@ def test_a_file_that_changes_while_read(project, monkeypatch):
 def test_a_full_disk_names_the_file_and_keeps_finished_work(project, monkeypatch):
     for name in "ab":
         project.write(f"data/{name}", "x\n")
-    replace = Path.replace
+    replace = os.replace
 
     def filling(path, target):
-        if "partials" in path.parts and project.partials():
+        if "partials" in Path(path).parts and project.partials():
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return replace(path, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", filling)
+        patch.setattr(os, "replace", filling)
         message = project.fails(LINES, {}, threads=1)
     assert ".tallyflow/partials" in message and "The disk is full" in message
     assert project.run().summary()["files"]["reused"] == 1

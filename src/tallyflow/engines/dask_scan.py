@@ -57,7 +57,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
 
 def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
     """Small files share a task, since Dask's cost for each task grows with their number."""
-    bundle, size = [], 0
+    bundle, size = list[FileScan](), 0
     for scan in sorted(scans, key=lambda scan: scan.file.size):
         if bundle and scan.file.size >= TINY and size >= total / MOST_TASKS:
             yield bundle
