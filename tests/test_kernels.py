@@ -63,6 +63,11 @@ def test_bounds_checks_catch_a_raw_load_or_store_one_byte_too_far():
     assert said(python(PAST_THE_END, NUMBA_BOUNDSCHECK="1")) == ""
 
 
+def test_numba_can_be_imported_after_the_loops_are_loaded():
+    late = "from tallyflow.kernels.compiled import loops; loops.load(); import numba.core.registry"
+    assert said(python(f"{late}; numba.njit(lambda: 1)(); loops.trim")) == ""
+
+
 def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     for name in set(KERNELS) & set(vars(compiled.loops)):  # it keeps each once it is called
         monkeypatch.delattr(compiled.loops, name)

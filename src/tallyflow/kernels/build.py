@@ -84,6 +84,9 @@ def build(share: int, shares: int) -> bytes:
         if not function.is_declaration and not function.name.startswith("cfunc."):
             function.linkage = "internal"  # so that it is dropped once it has been inlined
     passes.getModulePassManager().run(whole, passes)
+    # A loop that can raise, as one over a tuple can, would call a runtime that is not loaded.
+    outside = [f.name for f in whole.functions if f.is_declaration and "llvm." not in f.name]
+    assert not outside, f"a loop calls {outside}"
     code = base64.b64encode(machine.emit_object(whole)).decode()
     return json.dumps([index, code]).encode() + b"\n"
 

@@ -143,17 +143,19 @@ def sort_keys(
         pivot = words[first + Int(((chance >> U64(32)) * U64(beyond - first)) >> U64(32))]
         less = _partition(order, words, first, beyond, pivot)
         equal = _partition(order, words, less, beyond, pivot + ONE)
-        goes_on = pivot & U64(0xFF) == U64(8)
-        for start, stop, deeper in (
-            (first, less, 0),
-            (equal, beyond, 0),
-            (less, equal * goes_on, 1),
-        ):
-            if stop - start > 1:
-                stack[top], stack[top + 1] = start, stop
-                stack[top + 2], stack[top + 3] = depth + 7 * deeper, deeper
-                top += 4
+        top = _push(stack, top, first, less, depth, 0)
+        top = _push(stack, top, equal, beyond, depth, 0)
+        if pivot & U64(0xFF) == U64(8):
+            top = _push(stack, top, less, equal, depth + 7, 1)
     return 0
+
+
+@inlined
+def _push(stack: Integers, top: int, start: int, stop: int, depth: int, fresh: int) -> int:
+    if stop - start < 2:
+        return top
+    stack[top], stack[top + 1], stack[top + 2], stack[top + 3] = start, stop, depth, fresh
+    return top + 4
 
 
 @inlined

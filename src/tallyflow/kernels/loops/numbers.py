@@ -106,7 +106,7 @@ def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, i
     exponent = 0
     if at + 1 < end and data[at] | 32 == LETTER_E and mark >= 0:
         sign = data[at + 1]
-        at += 1 + ((sign in (PLUS, MINUS)) and at + 2 < end)
+        at += 1 + ((sign == PLUS or sign == MINUS) and at + 2 < end)
         while at < end and 0 <= Int(data[at]) - DIGIT_0 <= 9 and exponent < 1000:
             exponent, at = 10 * exponent + Int(data[at]) - DIGIT_0, at + 1
         exponent = -exponent if sign == MINUS else exponent

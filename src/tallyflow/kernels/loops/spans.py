@@ -126,11 +126,11 @@ def trim(data: Bytes, starts: Offsets, ends: Offsets) -> int:
 def _blank_at(data: Bytes, at: int) -> int:
     first = data[U64(at)]
     if first < 0xC2:
-        return Int(first in (SPACE, TAB))
+        return Int(first == SPACE or first == TAB)
     if first == 0xC2:
         return 2 * Int(data[at + 1] == 0xA0)
     code = Int(first) << 16 | Int(data[at + 1]) << 8 | Int(data[at + 2])
-    return 3 * Int(code in (0xE28087, 0xE28089, 0xE280AF, 0xE38080))
+    return 3 * Int(code == 0xE28087 or code == 0xE28089 or code == 0xE280AF or code == 0xE38080)
 
 
 @kernel

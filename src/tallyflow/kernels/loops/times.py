@@ -53,7 +53,7 @@ def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers
 @inlined
 def _clock(data: Bytes, at: int, end: int) -> tuple[int, bool]:
     """The microseconds from midnight, less any offset, and whether there was one."""
-    if end - at < 6 or data[at] not in (LETTER_T, SPACE) or data[at + 3] != COLON:
+    if end - at < 6 or (data[at] != LETTER_T and data[at] != SPACE) or data[at + 3] != COLON:
         return INVALID, False
     hour, minute = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
     at, second, micros = at + 6, 0, 0
@@ -64,7 +64,7 @@ def _clock(data: Bytes, at: int, end: int) -> tuple[int, bool]:
             while at < end and 48 <= data[at] <= 57:
                 at, micros, unit = at + 1, micros + unit * (Int(data[at]) - 48), unit // 10
     zoned, hours, minutes, sign = at < end, 0, 0, 1
-    if end - at == 6 and data[at] in (PLUS, MINUS) and data[at + 3] == COLON:
+    if end - at == 6 and (data[at] == PLUS or data[at] == MINUS) and data[at + 3] == COLON:
         hours, minutes = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
         at, sign = end, 1 if data[at] == PLUS else -1
     at += at < end and data[at] == LETTER_Z
