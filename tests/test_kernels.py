@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import test_fuzz_json
 import test_fuzz_keys
 import test_fuzz_numbers
 import test_fuzz_reader
@@ -73,6 +74,7 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
         monkeypatch.delattr(compiled.loops, name)
     test_fuzz_numbers.one_round(random.Random(0), project)
     for seed in range(20):
+        test_fuzz_json.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
         test_fuzz_keys.one_round(random.Random(seed), project)
     assert not set(KERNELS) - set(vars(compiled.loops))

@@ -7,6 +7,7 @@ Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.uint32]  # also row, record and group numbers
 Integers = NDArray[np.int64]
 Words = NDArray[np.uint64]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 PADDING = 128  # every buffer has this many spare bytes, so that a loop may load past its end
@@ -22,6 +23,8 @@ QUOTED, ESCAPED, INNER_LINES = 1, 2, 4
 OPEN, STRAY, COMMENT, BLANK, WRONG_WIDTH, SUSPECT = 1, 2, 3, 4, 8, 16
 # Bits of a table of telltales: by a record's first two bytes, by a cell's signature, by a byte.
 BY_START, BY_CELL, IN_RULE = 1, 2, 4
+# The words that describe a path of JSON keys.
+PARENT, KEY_START, KEY_LENGTH, FOLLOWER, PATH_WORDS = 0, 1, 2, 3, 4
 # In place of a number's decimal places.
 EMPTY, UNUSUAL, TOO_LONG = -1, -2, -3
 # In place of a time.

@@ -44,6 +44,15 @@ def offsets(count: int) -> Offsets:
     return np.empty(count, np.uint32)
 
 
+def null_mask(array: pa.Array) -> Mask:
+    """Arrow's own way to NumPy would load pandas."""
+    if not array.null_count:
+        return np.zeros(len(array), np.bool_)
+    valid = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
+    nulls: Mask = valid[array.offset : array.offset + len(array)] == 0
+    return nulls
+
+
 @dataclass(slots=True)
 class Text:
     data: Bytes
@@ -67,15 +76,20 @@ class Text:
         """A null is empty."""
         import polars as pl
 
-        if not len(values):
+        return cls.from_arrow(values.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> Text:
+        """From strings or binaries. A null is empty."""
+        if not len(array):
             return cls.of([])
-        filled = values.fill_null("") if values.has_nulls() else values
-        array = filled.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
         _, edge_buffer, text = array.buffers()
-        edges = np.frombuffer(edge_buffer, np.int64, len(array) + 1, 8 * array.offset)
+        width = 8 if str(array.type).startswith("large") else 4
+        edges = np.frombuffer(edge_buffer, f"i{width}", len(array) + 1, width * array.offset)
         data = padded(memoryview(text or b"").cast("B")[edges[0] : edges[-1]])
         narrow = (edges - edges[0]).astype(np.uint32)
-        return cls(data, narrow[:-1], narrow[1:], loops.inspect_text(data, narrow[-1]))
+        cells = cls(data, narrow[:-1], narrow[1:], loops.inspect_text(data, narrow[-1]))
+        return cells.emptied(null_mask(array)) if array.null_count else cells
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -135,6 +149,12 @@ class Text:
         """Where each cell first holds `byte`, or else ends; and how many hold it."""
         places = offsets(len(self))
         return places, loops.find_byte(*self.spans, byte, places)
+
+    def partition(self, byte: int) -> tuple[Text, Text]:
+        """What stands before each cell's first `byte`, and what after it."""
+        places, _ = self.find(byte)
+        after = Text(self.data, np.minimum(places + 1, self.ends), self.ends, self.holds)
+        return Text(self.data, self.starts, places, self.holds), after
 
     def count(self, byte: int) -> Offsets:
         counts = offsets(len(self))

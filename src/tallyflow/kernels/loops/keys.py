@@ -26,7 +26,7 @@ def _mixed(word: Word) -> Word:
 
 
 @inlined
-def _fingerprint(data: Bytes, start: int, length: int) -> Word:
+def fingerprint_of(data: Bytes, start: int, length: int) -> Word:
     """A key of up to 8 bytes itself, and a hash of any longer one."""
     if length <= 8:
         return load_up_to(data, start, length)
@@ -37,7 +37,7 @@ def _fingerprint(data: Bytes, start: int, length: int) -> Word:
 
 
 @inlined
-def _hash(fingerprint: Word, length: int) -> Word:
+def hash_of(fingerprint: Word, length: int) -> Word:
     return _mixed(fingerprint + U64(length)) * MULTIPLIER
 
 
@@ -46,7 +46,7 @@ def hash_keys(data: Bytes, starts: Offsets, ends: Offsets, hashes: Offsets) -> i
     """Unrelated to the slots of `number_keys`, so that the keys of one bucket still spread."""
     for n in range(len(starts)):
         length = Int(ends[n]) - Int(starts[n])
-        hashes[n] = _mixed(_hash(_fingerprint(data, Int(starts[n]), length), length)) >> U64(32)
+        hashes[n] = _mixed(hash_of(fingerprint_of(data, Int(starts[n]), length), length)) >> U64(32)
     return 0
 
 
@@ -72,8 +72,8 @@ def number_keys(
     last_slot = U64(len(slots) - 2)
     for n in range(len(starts)):  # `groups` first holds each key's slot
         length = Int(ends[n]) - Int(starts[n])
-        fingerprints[n] = _fingerprint(data, Int(starts[n]), length)
-        groups[n] = _hash(fingerprints[n], length) >> U64(shift)
+        fingerprints[n] = fingerprint_of(data, Int(starts[n]), length)
+        groups[n] = hash_of(fingerprints[n], length) >> U64(shift)
     for n in range(len(starts)):
         prefetch(slots, U64(groups[U64(min(n + AHEAD, len(starts) - 1))]) << ONE)
         start, length = Int(starts[n]), Int(ends[n]) - Int(starts[n])
@@ -82,7 +82,7 @@ def number_keys(
         while entry:
             group = Int(entry & U64(ABSENT)) - 1
             alike = slots[slot] == fingerprint and entry >> U64(32) == U64(length)
-            if alike and (length <= 8 or _are_equal(data, start, known, Int(edges[group]), length)):
+            if alike and (length <= 8 or are_equal(data, start, known, Int(edges[group]), length)):
                 break
             slot = (slot + U64(2)) & last_slot
             entry = slots[slot + ONE]
@@ -98,7 +98,7 @@ def number_keys(
 
 
 @inlined
-def _are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
+def are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
     """For more than 8 bytes."""
     differs = load_word(data, start + length - 8) ^ load_word(other, other_start + length - 8)
     at = 0
@@ -113,7 +113,7 @@ def move_slots(slots: Words, larger: Words, shift: int) -> int:
     for old in range(0, len(slots), 2):
         entry = slots[old + 1]
         if entry:
-            slot = (_hash(slots[old], Int(entry >> U64(32))) >> U64(shift)) << ONE
+            slot = (hash_of(slots[old], Int(entry >> U64(32))) >> U64(shift)) << ONE
             while larger[slot + ONE]:
                 slot = (slot + U64(2)) & U64(len(larger) - 2)
             larger[slot], larger[slot + ONE] = slots[old], entry

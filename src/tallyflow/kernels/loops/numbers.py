@@ -1,5 +1,7 @@
 """Exact numbers. One is a 128-bit integer, as a low and a high word, and its decimal places."""
 
+import numpy as np
+
 from tallyflow.kernels.codes import (
     COUNT,
     EMPTY,
@@ -10,6 +12,7 @@ from tallyflow.kernels.codes import (
     TOO_LONG,
     UNUSUAL,
     Bytes,
+    Floats,
     Integers,
     Offsets,
 )
@@ -198,3 +201,27 @@ def rescale(pairs: Integers, places: Integers, scale: int) -> int:
         )
         overflowed |= over
     return Int(overflowed)
+
+
+@kernel
+def shorten_floats(values: Floats, lows: Integers, highs: Integers, places: Integers) -> int:
+    """Each float's shortest decimal spelling, where 6 places and 15 digits hold it: no two such
+    spellings are the same float. Gives how many are not so. It has no branch, so it is vectorised.
+    """
+    others = 0
+    for n in range(len(values)):
+        scaled = np.rint(values[n] * 1e6)
+        fits = (abs(scaled) < 1e15) & (scaled / 1e6 == values[n])
+        scaled, kept = _without_zeros(scaled if fits else 0.0, 6, 4, 1e4)
+        scaled, kept = _without_zeros(scaled, kept, 2, 1e2)
+        scaled, kept = _without_zeros(scaled, kept, 1, 1e1)
+        lows[n], highs[n], places[n] = Int(scaled), Int(scaled) >> 63, kept
+        others += not fits
+    return others
+
+
+@inlined
+def _without_zeros(whole: float, places: int, zeros: int, power: float) -> tuple[float, int]:
+    shorter = np.rint(whole * (1 / power))
+    fits = (shorter * power == whole) & (places >= zeros)
+    return shorter if fits else whole, places - zeros * fits

@@ -1,0 +1,68 @@
+"""A block of JSON lines, with the place of every value."""
+
+import json
+from functools import lru_cache
+
+import numpy as np
+
+from tallyflow.kernels.codes import KEY_LENGTH, PATH_WORDS, Bytes, Offsets
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.records import Records
+from tallyflow.kernels.text import Text, buffer, offsets
+
+DEEPEST = 200
+SLOTS = 1 << 14
+SMALLEST_MEMBER = 3  # bytes: {} and a line end
+BACKSLASH = ord("\\")
+MEANINGS = np.zeros(256, np.uint8)  # of a byte after a backslash
+MEANINGS[list(b'"\\/bfnrtu')] = list(b'"\\/\b\f\n\r\tu')
+
+
+class Members:
+    """See `loops.json_lines`."""
+
+    def __init__(self, lines: Records) -> None:
+        self.data, self.holds, most = lines.data, lines.holds, lines.size // SMALLEST_MEMBER + 2
+        self.firsts, self.states = offsets(len(lines) + 1), np.empty(len(lines), np.uint8)
+        self.paths_of, self.starts, self.ends = np.empty((3, most), np.uint32)
+        slots = np.zeros(SLOTS, np.uint32)
+        paths, stack = np.empty((most, PATH_WORDS), np.int64), np.empty(DEEPEST, np.int64)
+        work = MEANINGS, slots, paths.ravel(), stack
+        starts = lines.bounds[: len(lines)]
+        count = loops.index_json(self.data, starts, *work, *self._members, self.states)
+        self.has_escapes = bool(
+            Text(self.data, starts[:1], lines.bounds[len(lines) :][:1]).find(BACKSLASH)[1]
+        )
+        self.parents, self.names = [0], [""]  # of each path, with dots between its keys
+        for parent, start, length in paths[1:count, : KEY_LENGTH + 1].tolist():
+            key = _unquoted(self.data[start : start + length].tobytes())
+            self.names.append(f"{self.names[parent]}.{key}" if parent else key)
+            self.parents.append(parent)
+
+    @property
+    def _members(self) -> tuple[Offsets, Offsets, Offsets, Offsets]:
+        return self.firsts, self.paths_of, self.starts, self.ends
+
+    def used_paths(self, but_for: bytes = b"") -> list[int]:
+        """Those of valid lines, with a value that starts with none of the bytes `but_for`."""
+        count = self.firsts[-1]
+        chosen = ~np.isin(self.data[self.starts[:count]], list(but_for)) if but_for else slice(None)
+        return [path for path in np.unique(self.paths_of[:count][chosen]).tolist() if path]
+
+    def column(self, lines: Offsets, ranks: Bytes) -> tuple[Text, int | None]:
+        """The values by the `ranks` of their paths; and the first row that has two, if any."""
+        cells = Text(self.data, offsets(len(lines)), offsets(len(lines)), self.holds)
+        tie = loops.pick_members(self.data, *self._members, lines, ranks, cells.starts, cells.ends)
+        if tie >= 0:
+            return cells, tie
+        if not self.has_escapes:
+            return cells, None
+        data = buffer(int(cells.lengths().sum()))
+        size = loops.unescape_json(*cells.spans, MEANINGS, data)
+        return Text(data, cells.starts, cells.ends, loops.inspect_text(data, size)), None
+
+
+@lru_cache(maxsize=1 << 12)
+def _unquoted(key: bytes) -> str:
+    text: str = json.loads(key)
+    return text.encode(errors="backslashreplace").decode()
