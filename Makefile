@@ -9,14 +9,14 @@ FUZZERS := tests/test_fuzz_*.py
 demo: setup
 	$(BIN)/tallyflow run config/config.yaml
 
-test: setup system-packages lint
+test: setup system-packages .venv/seaweedfs lint
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 $(FUZZERS)
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(FUZZERS)
 	$(BIN)/pytest -m slurm
 
 fuzz: setup
-	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(BIN)/pytest --numprocesses 3 $(FUZZERS)
+	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(BIN)/pytest --numprocesses 4 $(FUZZERS)
 
 quick: setup
 	$(BIN)/pytest --numprocesses 2 -m "not workflow"
@@ -44,6 +44,12 @@ setup: .venv/installed
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	$(BIN)/python -m compileall -q src
 	touch $@
+
+# A real S3 server, for the tests of fetch.
+.venv/seaweedfs: | setup
+	@if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge seaweedfs; \
+	else echo "The S3 tests will be left out. To run them, install micromamba or SeaweedFS."; fi
 
 system-packages: setup
 	@missing=""; \

@@ -1,4 +1,5 @@
-# plan -> trial -> stage -> scan -> collide | reduce -> aggregate -> publish -> plot -> report -> cleanup
+# fetch -> plan -> trial -> stage -> scan -> collide | reduce -> aggregate -> publish -> plot -> report
+# -> cleanup
 
 from snakemake.utils import min_version
 
@@ -23,6 +24,7 @@ rule all:
         cleaned=flow.of_config("cleanup.json"),
 
 
+include: "rules/fetch.smk"
 include: "rules/plan.smk"
 include: "rules/trial.smk"
 include: "rules/scan.smk"

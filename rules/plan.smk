@@ -33,6 +33,7 @@ rule plan:
         wanted=flow.of_dataset("plan.wanted"),
         cache=rules.cache.output,
         after=flow.awaited,
+        downloads=flow.downloads,
     output:
         flow.of_dataset("plan.json"),
     log:

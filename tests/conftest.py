@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from project import ROOT, Project
+from web_server import WebServer
 
 IN_CI = bool(os.environ.get("CI"))
 
@@ -39,6 +40,19 @@ def tiny_limits(monkeypatch):
         (partial, "PART_BYTES", 50), (partial, "INLINE_BYTES", 20),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """With fewer and quicker retries, in this process."""
+    from tallyflow.sources.fetch import copies, web
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(web, "RETRIES", web.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(copies, "ATTEMPTS", 2)
+    (tmp_path / "served").mkdir()
+    with WebServer(tmp_path / "served") as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

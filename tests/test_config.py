@@ -11,7 +11,7 @@ MISTAKES = [
     ({"format": "pagecount"}, {}, "datasets.d.format: 'pagecount' is not allowed. Did you mean 'pagecounts'?"),
     ({}, {"kind": "taly"}, "jobs.j.kind: unknown kind 'taly'. Did you mean 'tally'?"),
     ({}, {"dataset": "dd"}, "jobs.j.dataset: unknown dataset 'dd'. Did you mean 'd'?"),
-    (WIKI, {"sum": ["hit"]}, "jobs.j.sum: unknown column 'hit'. Did you mean 'hits'?"),
+    (WIKI, {"sum": ["hit"]}, "j: data/a.csv: has no column 'hit'. Did you mean 'hits'?"),
     (WIKI, {"where": {"title": {"contain": "x"}}}, "jobs.j.where.title.contain: unknown key. Did you mean 'contains'?"),
     (WIKI, {"where": {"hits": {"min": "lots"}}}, "jobs.j.where.hits.min: 'lots' is neither"),
     (WIKI, {"where": {"time": "2008"}}, "time takes min and max"),

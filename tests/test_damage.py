@@ -138,11 +138,13 @@ def test_bytes_that_are_not_the_data_are_refused(project, dataset, job):
         "misnamed.gz": (zipped(), "an archive"),
         "tar": (tarred(), "an archive"),
         "packed_tar": (gzip.compress(tarred()), "an archive"),
-        "empty.tar": (bytes(10240), "by its name, an archive"),
+        "empty.tar": (bytes(10240), "an archive without a data file"),
+        "a.7z": (b"x", "by its name, an archive"),
         "a.br": (b"\x0b\x01\x80a\n\x03", "by its name, compressed"),
         "twice.gz": (gzip.compress(gzip.compress(TEXT)), "compressed twice"),
         "old_lzma": (lzma.compress(TEXT, lzma.FORMAT_ALONE), "compressed in a way"),
-        "parquet": (b"PAR1\x15\x04\x15\n", "a binary table"),
+        "parquet": (b"PAR1\x15\x04\x15\n", "a Parquet file"),
+        "avro": (b"Obj\x01", "a binary table"),
         "pointer": (b"version https://git-lfs.github.com/spec/v1\nsize 9\n", "a Git LFS pointer"),
     }
     project.write("data/a", b"name\n" + TEXT)

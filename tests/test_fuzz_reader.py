@@ -21,6 +21,7 @@ from tallyflow.kernels import codes
 from tallyflow.kernels.records import Dialect
 
 LINE_END = re.compile(r"\r\n?|\n")
+TEXT_FORMATS = [name for name, traits in FORMATS.items() if not traits.binary]
 STAND_IN = "\x1f"  # for a separator that `csv` cannot take
 
 
@@ -211,7 +212,12 @@ def check_any_bytes(rng):
         b"K1",
     ]
     pieces += [b"20081104 110000 ", b"en A 1 0\n", b"en.wikipedia A desktop 1 A1\n", b', "']
-    data, form = jumble(rng, pieces, 60), rng.choice([*FORMATS, "csv", "csv", "csv"])
+    pieces += [
+        b'{"a":1}\n',
+        b'h - - [01/Mar/2024:23:30:00 -0800] "GET /a?b HTTP/1.1" 200 5',
+        b' "x"',
+    ]
+    data, form = jumble(rng, pieces, 60), rng.choice([*TEXT_FORMATS, "csv", "csv", "csv"])
     options = [{}, {"escape": "\\"}, {"ragged": True}, {"separator": ", "}, {"quote": None}]
     settings = rng.choice(options) if form == "csv" else {}
     with suppress(TallyError):

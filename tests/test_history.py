@@ -4,6 +4,7 @@ The changes are drawn from the config's own schema, so a new setting is covered 
 """
 
 import copy
+import json
 import random
 import shutil
 from contextlib import suppress
@@ -19,18 +20,22 @@ SEEDS = 8
 MODELS = schema()["$defs"] | {"Config": schema()}
 TEXTS = ["k", "l", "v", "at", "rows", "a", "x", "1", "5", ";", "'", "data/0.csv", "list.txt", "latin-1",
          "2024-03-01", "2024-03-02", "%Y-%m-%d %H:%M", "Asia/Tokyo", "upper(k)", "sort -r", "head -2",
-         "select max(rows) m from tally", "d", "e", "words", "wiki"]  # fmt: skip
+         "select max(rows) m from tally", "d", "e", "words", "wiki", "rows", r"(?P<k>\d)"]  # fmt: skip
 START = {
     "datasets": {
         "d": {"files": "data", "time": {"column": "at"}, "derive": {"big": "upper(l)"}},
         "e": {"files": "data"},
         "wiki": {"files": "wiki", "format": "pagecounts"},
+        "log": {"files": "data", "format": "lines"},
+        "web": {"files": "downloads", "fetch": {"url": "SERVER/{time:%Y-%m-%d}.csv", "from": "2024-03-01", "to": "2024-03-02"}},
     },
     "jobs": {
         "tally": {"kind": "tally", "dataset": "d", "by": ["k"], "sum": ["v"], "plot": False,
                   "where": {"time": {"min": "2024-03-01 06:00"}, "v": {"min": "1"}}},
         "hits": {"kind": "tally", "dataset": "wiki", "every": "hour", "plot": {}},
         "rows": {"kind": "rows", "dataset": "e"},
+        "logged": {"kind": "rows", "dataset": "log"},
+        "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
         "words": {"kind": "mapreduce", "dataset": "d", "map": "cat"},
         "query": {"kind": "sql", "query": "select count(*) n from tally", "plot": {}},
@@ -82,6 +87,11 @@ def draw(field, rng):
     return rng.choice(TEXTS)
 
 
+def is_offline(config):
+    """A default URL is Wikimedia's, which no test may reach."""
+    return all(each.fetch.url for each in config.datasets.values() if each.fetch)
+
+
 def changed(settings, model, key, rng):
     """`settings` with another valid value for this key of one of the model's mappings."""
     paths = [path for name, path in places(settings) if name == model]
@@ -91,7 +101,7 @@ def changed(settings, model, key, rng):
             target = target[step]
         before, target[key] = target.get(key), draw(MODELS[model]["properties"][key], rng)
         with suppress(TallyError):
-            if before != target[key] and validate(trial):
+            if before != target[key] and is_offline(validate(trial)):
                 return trial
     pytest.fail(f"no valid value was drawn for {model}.{key}: add one to TEXTS")
 
@@ -130,9 +140,14 @@ def from_scratch(project, settings):
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_any_history_matches_a_run_from_scratch(project, monkeypatch, seed):
+def test_any_history_matches_a_run_from_scratch(project, monkeypatch, server, seed):
     monkeypatch.setenv("JAVA_HOME", "none")  # a drawn spark.master must reach nothing
-    rng, settings = random.Random(seed), START
+    start = json.loads(json.dumps(START).replace("SERVER", server.url))
+    urls = [f"{server.url}/2024-03-01.csv", server.url + "/{time:%Y-%m-%d}.c*"]
+    monkeypatch.setitem(globals(), "TEXTS", TEXTS + urls)
+    for day in (1, 2):
+        (server.folder / f"2024-03-0{day}.csv").write_text(f"k,l,v,at\na,x,{day},2024-03-01\n")
+    rng, settings = random.Random(seed), start
     project.write("list.txt", "a\n")
     for number in range(2):
         write_file(project, number, rng)
@@ -140,7 +155,7 @@ def test_any_history_matches_a_run_from_scratch(project, monkeypatch, seed):
     for model, key in fields()[seed::SEEDS]:
         if rng.random() < 0.3:
             write_file(project, rng.randrange(4), rng)
-        base = settings if any(name == model for name, _ in places(settings)) else START
+        base = settings if any(name == model for name, _ in places(settings)) else start
         trial = changed(base, model, key, rng)
         found = outcome(project, trial)
         if "scratch" in (key, model.lower()):  # a run that needs none does not try the folder

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import stat
 import sys
@@ -13,7 +14,9 @@ from conftest import require
 from lab import NODES, Lab
 from project import BIN, ROOT, wait_for
 from test_collisions import EXAMPLE, NAMESAKES, PEOPLE
+from test_fetch import assert_sandy, sandy
 from test_mapreduce import WORDS, counts
+from test_wikipedia import SANDY
 
 from tallyflow.engines import janitor
 
@@ -88,6 +91,17 @@ def test_the_same_tables_as_locally_within_polite_requests(cluster, lab):
     cluster.write("data/new.csv", EXAMPLE)
     cluster.cli("run", *PROFILE)
     assert len(lab.jobs(cluster.path)) == 5 and cluster.summary()["files"]["read"] == 1
+
+
+def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch):
+    """The server is on the login node's loopback, which no compute node can reach."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    served = shutil.copytree(real_data / "wiki/pagecounts_sandy", cluster.path.parent / "served")
+    cluster.start([sys.executable, ROOT / "tests/web_server.py", served, "8123"])
+    cluster.configure(sandy("http://127.0.0.1:8123"), SANDY | {"every": "hour"})
+    assert "staged" in cluster.snakemake(*PROFILE)
+    assert_sandy(cluster)
+    assert_nothing_left(lab)
 
 
 def test_the_cap_on_cores_holds(cluster, lab):

@@ -18,6 +18,7 @@ from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_exp
 from tallyflow.outputs import warnings
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
+from tallyflow.stages.fetch import fetch
 from tallyflow.stages.plan import Plan, is_staged, plan
 from tallyflow.stages.publish import publish
 from tallyflow.stages.run import Run
@@ -140,6 +141,7 @@ class _Stages:
     def _scanned(self, dataset: str) -> Plan:
         if dataset not in self.plans:
             run, jobs = self.run, self.run.config.jobs_on(dataset)
+            fetch(run, dataset)
             made = plan(run, dataset)
             with self._metered("trial", jobs):
                 made.faults |= trial.trial(run, made)

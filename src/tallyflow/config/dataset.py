@@ -1,6 +1,7 @@
 """A dataset: which files, and how to read them."""
 
 import codecs
+import glob
 import math
 import re
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
 
 from tallyflow.config.base import Columns, Model, Texts, fold, mistake
+from tallyflow.config.fetch import ShortFetch, without_secrets
 from tallyflow.config.formats import FORMATS, Format, FormatName
 from tallyflow.errors import nearest
 
@@ -61,15 +63,25 @@ class Dataset(Model):
     """A set of input files that share a format."""
 
     files: Texts
-    """A glob (`**` too), a folder, a file, or a list of those."""
+    """A glob (`**` too), a folder, a file, or a list of those. The members of a zip or tar file are inputs."""
+    fetch: ShortFetch = None
+    """Files to download first; `files` is then the folder that they go to."""
     exclude: Texts = []
     """Globs of paths or names to leave out."""
     after: Texts = []
     """Paths that another workflow's rules must make before the files are listed."""
     format: FormatName = "csv"
-    """Any of them plain, gzip, bzip2, xz or zstd."""
+    """Any but parquet may be plain, gzip, bzip2, xz or zstd."""
     columns: Columns | None = None
     """csv: the column names of files without a header."""
+    aliases: dict[str, Texts] = {}
+    """For a column, the other names that it has in some files."""
+    optional: Columns = []
+    """Columns that a file may lack; they are then empty. One that no file has is an error."""
+    from_path: str | None = None
+    """A regular expression (Python syntax), searched in each file's path; its named groups are columns."""
+    pattern: str | None = None
+    """lines: a regular expression (Rust syntax) whose named groups are columns. A line that does not match is a reject."""
     separator: str | None = None
     """csv: any text, or `tab`. Default: comma, semicolon, tab or pipe, found for each file."""
     quote: str | None = '"'
@@ -97,13 +109,13 @@ class Dataset(Model):
     time: Annotated[
         TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
     ] = None
-    """csv and lines: the column that gives `time`."""
+    """The column that gives `time`. The Wikipedia formats and access_log have their own."""
     stamp: Literal["start", "end"] | None = None
     """Which end of its hour a stamp marks. Default: `end` for pagecounts and pageviews."""
     derive: dict[str, str] = {}
     """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
-    """How many rejects a job allows over all files. Default: 0 for csv, otherwise ten or 1% of the parsed lines."""
+    """How many rejects a job allows over all files. Default: 0 for csv, jsonl and parquet, otherwise ten or 1% of the parsed lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
     manifest: str | None = None
@@ -112,6 +124,38 @@ class Dataset(Model):
     """Copy unread files to node-local disk before the scan. Default: only under SLURM."""
     ctime: bool = True
     """Count a changed ctime as a changed file. Switch it off if backups or `chmod` cause rescans."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _time_of_format(cls, given: Any) -> Any:
+        name = given.get("format") if isinstance(given, dict) else None
+        own = next((each.time for key, each in FORMATS.items() if key == name), None)
+        return {"time": {"column": own[0], "format": own[1]}} | given if own else given
+
+    @field_validator("from_path", "pattern")
+    @classmethod
+    def _names_a_group(cls, regex: str | None) -> str | None:
+        if regex is not None and not re.search(r"\(\?P?<\w", regex):
+            raise mistake("name a group for each column, as in (?P<day>[0-9]+).")
+        return regex
+
+    @field_validator("from_path")
+    @classmethod
+    def _python_regex(cls, regex: str | None) -> str | None:
+        try:
+            return regex and re.compile(re.sub(r"(?<!\\)\(\?<(?=\w)", "(?P<", regex)).pattern
+        except re.error as error:
+            raise mistake(f"not a valid regular expression: {error}.") from None
+
+    @field_validator("aliases")
+    @classmethod
+    def _one_meaning(cls, aliases: dict[str, list[str]]) -> dict[str, list[str]]:
+        meanings: dict[str, str] = {}
+        for column, others in aliases.items():
+            for name in (column, *others):
+                if meanings.setdefault(fold(name), column) != column:
+                    raise mistake(f"{name!r} names both {meanings[fold(name)]} and {column}.")
+        return aliases
 
     @field_validator("separator", "comment", mode="before")
     @classmethod
@@ -157,6 +201,13 @@ class Dataset(Model):
         for key in CSV_KEYS:
             if self.format != "csv" and key in self.model_fields_set:
                 raise mistake(f"applies to format csv only, not to {self.format}.", key)
+        if self.pattern and self.format != "lines":
+            raise mistake("needs `format: lines`.", "pattern")
+        if self.aliases and (self.columns or self.traits.columns):
+            raise mistake("applies only where the files name their own columns.", "aliases")
+        if self.format == "jsonl" and self.decimal_mark == ",":
+            cure = "Turn a comma in a string into a point with derive."
+            raise mistake(f"a number in JSON has a decimal point. {cure}", "decimal")
         if self.time and self.traits.hourly:
             raise mistake(f"format {self.format} has its own time; remove this key.", "time")
         if self.stamp and not self.traits.hourly:
@@ -170,6 +221,39 @@ class Dataset(Model):
             raise mistake("a doubled quote is always read as one; remove this key.", "escape")
         return self
 
+    @model_validator(mode="after")
+    def _fetchable(self) -> Self:
+        if not (fetch := self.fetch):
+            return self
+        if len(self.files) != 1 or glob.has_magic(self.files[0]):
+            raise mistake("with fetch, name one folder for the downloads.", "files")
+        if not self.urls:
+            raise mistake(f"format {self.format} has no default url. Give one.", "fetch", "url")
+        if not fetch.url and not fetch.start:
+            raise mistake("give from and to, such as {from: 2024-04-01, to: 2024-04-30}.", "fetch")
+        for url in self.urls if fetch.start else ():
+            if fetch.cuts_a_file(url):
+                raise mistake(
+                    f"from or to falls inside a file of {without_secrets(url)}. Cover whole files, "
+                    "and narrow the job with `where: {time: ...}`.",
+                    "fetch",
+                )
+        return self
+
+    @property
+    def urls(self) -> list[str]:
+        return [*filter(None, self.fetch.url or [self.traits.url])] if self.fetch else []
+
+    def names_of(self, column: str) -> list[str]:
+        """A column's name, and its aliases."""
+        aliased = (others for name, others in self.aliases.items() if fold(name) == fold(column))
+        return [column, *next(aliased, ())]
+
+    def renamed(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """A file's names, with each alias replaced by the column that it stands for."""
+        columns = {fold(other): name for name, others in self.aliases.items() for other in others}
+        return tuple(columns.get(fold(name), name) for name in names) if columns else names
+
     @property
     def traits(self) -> Format:
         return FORMATS[self.format]
@@ -181,7 +265,7 @@ class Dataset(Model):
     @property
     def reject_limit(self) -> int | None:
         if self.max_rejects is None:
-            return 0 if self.format == "csv" else None
+            return None if self.traits.columns else 0
         return None if self.max_rejects == "unlimited" else self.max_rejects
 
     def allowed_rejects(self, parsed_lines: int) -> float:
@@ -195,12 +279,8 @@ class Dataset(Model):
 
     def merge_settings(self) -> list[object]:
         """The settings that change a table but no partial."""
-        return [self.max_rejects, self.on_damaged, self.time and self.time.repeated_hour]
-
-    def known_columns(self) -> list[str] | None:
-        """The columns a job may name, or None where only the files' headers can tell."""
-        own = self.columns or self.traits.columns
-        return [*own, *self.derive, *(["time"] if self.has_time else [])] if own else None
+        fetched = self.fetch and self.fetch.model_dump()
+        return [self.max_rejects, self.on_damaged, self.time and self.time.repeated_hour, fetched]
 
     def derives_for(self, names: list[str]) -> dict[str, str]:
         """The derived columns that `names` can depend on, in the config's order."""

@@ -2,17 +2,30 @@
 
 from typing import Literal, NamedTuple
 
-FormatName = Literal["csv", "lines", "wikistats", "pagecounts", "pageviews", "pageview_complete"]
+FormatName = Literal[
+    "csv",
+    "jsonl",
+    "parquet",
+    "lines",
+    "access_log",
+    "wikistats",
+    "pagecounts",
+    "pageviews",
+    "pageview_complete",
+]
 
 
 class Format(NamedTuple):
     module: str  # in tallyflow.formats
-    columns: tuple[str, ...] = ()  # empty where a header gives them
+    columns: tuple[str, ...] = ()  # empty where the files name them
     counts: tuple[str, ...] = ()  # the columns that always hold whole numbers
     searched_column: str = ""  # stands verbatim in its line, so lines can be searched for it
     stamp: str = ""  # the default of `stamp`, for formats of hourly records
     hours_in_file: int = 0  # how many hours the stamp in a file's name stands for, unless a month
     never_null: tuple[str, ...] = ()  # the columns in which empty text is a value
+    binary: bool = False  # its module opens the file, and not just a parser
+    time: tuple[str, str] | None = None  # the column and pattern that are the default of `time`
+    url: str = ""  # the default of `fetch.url`
 
     @property
     def hourly(self) -> bool:
@@ -25,14 +38,41 @@ class Format(NamedTuple):
 
 _TRAFFIC = ("language", "title", "hits")
 _SIZED = ((*_TRAFFIC, "size", "raw_title"), ("hits", "size"), "title")
+_DUMPS = "https://dumps.wikimedia.org/other/{}/{{time:%Y/%Y-%m}}/{}".format
+_REQUEST = "time client user method path query protocol status bytes referer agent"
 
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv"),
+    "jsonl": Format("jsonl"),
+    "parquet": Format("parquet", binary=True),
     "lines": Format("lines", ("line",), searched_column="line", never_null=("line",)),
+    "access_log": Format(
+        "access_log", tuple(_REQUEST.split()), time=("time", "%d/%b/%Y:%H:%M:%S %z")
+    ),
     "wikistats": Format("wikipedia", *_SIZED, "start"),
-    "pagecounts": Format("wikipedia", *_SIZED, "end", 1),
-    "pageviews": Format("wikipedia", (*_TRAFFIC, "raw_title"), ("hits",), "title", "end", 1),
+    "pagecounts": Format(
+        "wikipedia",
+        *_SIZED,
+        "end",
+        1,
+        url=_DUMPS("pagecounts-raw", "pagecounts-{time:%Y%m%d-%H}*.gz"),
+    ),
+    "pageviews": Format(
+        "wikipedia",
+        (*_TRAFFIC, "raw_title"),
+        ("hits",),
+        "title",
+        "end",
+        1,
+        url=_DUMPS("pageviews", "pageviews-{time:%Y%m%d-%H}*.gz"),
+    ),
     "pageview_complete": Format(
-        "wikipedia", (*_TRAFFIC, "wiki", "access", "raw_title"), ("hits",), "title", "start", 24
+        "wikipedia",
+        (*_TRAFFIC, "wiki", "access", "raw_title"),
+        ("hits",),
+        "title",
+        "start",
+        24,
+        url=_DUMPS("pageview_complete", "pageviews-{time:%Y%m%d}-user.bz2"),
     ),
 }

@@ -10,6 +10,7 @@ SECTIONS = {
     "Config": "Top level",
     "Dataset": "`datasets.<name>`",
     "TimeColumn": "`datasets.<name>.time`",
+    "Fetch": "`datasets.<name>.fetch`",
     "Tally": "`kind: tally`",
     "Rows": "`kind: rows`",
     "Collisions": "`kind: collisions`",

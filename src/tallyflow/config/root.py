@@ -106,21 +106,31 @@ class Config(Model):
 
     @model_validator(mode="after")
     def _jobs_fit(self) -> Self:
-        sources = [*self.datasets, *(n for n, j in self.jobs.items() if j.output_format)]
-        for name, job in self.jobs.items():
-            if isinstance(job, ScanJob):
-                if job.dataset not in sources:
-                    problem = f"unknown dataset {job.dataset!r}. {nearest(job.dataset, sources)}"
-                    raise mistake(problem, "jobs", name, "dataset")
-                for key, problem in job.config_errors(self.dataset(job.dataset)):
-                    raise mistake(problem, "jobs", name, key)
+        readers = {name: job for name, job in self.jobs.items() if isinstance(job, ScanJob)}
+        for name, job in readers.items():
+            if job.dataset not in self.names():
+                hint = nearest(job.dataset, [each for each in self.names() if each != name])
+                raise mistake(f"unknown dataset {job.dataset!r}. {hint}", "jobs", name, "dataset")
+            chain = [name]
+            while (read := self.dataset_of(chain[-1])) in self.jobs.keys() - self.datasets.keys():
+                if read in chain:
+                    cycle = " -> ".join([*chain, read])
+                    raise mistake(f"these read each other in a cycle: {cycle}.", "jobs")
+                chain.append(read or "")
+        for name, job in readers.items():
+            errors = list(job.config_errors(self.dataset(job.dataset)))
+            if job.dataset not in self.datasets:
+                errors += job.bucket_errors(self.jobs[job.dataset])
+            for key, problem in errors:
+                raise mistake(problem, "jobs", name, key)
         return self
 
     def dataset(self, name: str) -> Dataset:
         """A dataset of the config, or the output of the job of that name."""
         if name in self.datasets:
             return self.datasets[name]
-        return Dataset(files=[], format=self.jobs[name].output_format or "csv")
+        source = self.dataset_of(name)
+        return self.jobs[name].as_dataset(self.dataset(source) if source else None)
 
     def scan_job(self, name: str) -> ScanJob:
         job = self.jobs[name]

@@ -1,5 +1,6 @@
 """Schedules the scans of many files on Dask."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -42,7 +43,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
     with ThreadPoolExecutor(cores) as pool:
         try:
             if len(graph) == 1:  # not worth loading Dask
-                whole(*scans)
+                whole(*bundle)
             else:
                 import dask.threaded
 
@@ -53,23 +54,30 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
             for scan in scans:
                 scan.abort()
             raise
+        finally:
+            pool.shutdown()
+            scans[0].options.streams.close()
 
 
 def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
     """Small files share a task, since Dask's cost for each task grows with their number."""
+    by_stream = defaultdict[str | None, list[FileScan]](list)
+    for scan in sorted(scans, key=lambda scan: scan.file.offset):
+        by_stream[scan.file.stream].append(scan)
     bundle, size = list[FileScan](), 0
-    for scan in sorted(scans, key=lambda scan: scan.file.size):
+    for scan in sorted(by_stream.pop(None, ()), key=lambda scan: scan.file.size):
         if bundle and scan.file.size >= TINY and size >= total / MOST_TASKS:
             yield bundle
             bundle, size = [], 0
         bundle.append(scan)
         size += scan.file.size
-    yield bundle
+    yield from filter(None, [bundle, *by_stream.values()])  # a tar is inflated once, in its order
 
 
 def _threads_for(scan: FileScan, total: int, cores: int) -> int:
     """More than one only for a file that would otherwise leave cores idle."""
     if scan.file.size < SHARED_FROM:
         return 1
-    most = min(cores, THREADS_PER_INFLATER) if scan.file.compression not in (None, "bz2") else cores
+    inflated_alone = scan.file.member or scan.file.compression not in (None, "bz2")
+    most = min(cores, THREADS_PER_INFLATER) if inflated_alone else cores
     return min(most, max(1, round(cores * scan.file.size / total)))

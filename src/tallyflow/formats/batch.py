@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from tallyflow.errors import shorten
 from tallyflow.formats.blocks import Block
-from tallyflow.kernels.codes import Integers, Offsets
+from tallyflow.kernels.codes import Integers, Mask, Offsets
+from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.records import Records
 from tallyflow.kernels.text import Text
 from tallyflow.store.partials import LISTED_REJECTS, Reject
@@ -44,6 +46,13 @@ class LastRecord:
     counted: bool = False
 
 
+class Coded(NamedTuple):
+    """A column as a few values, and each row's index among them."""
+
+    values: Text
+    indexes: Offsets
+
+
 class Batch(ABC):
     def __init__(self) -> None:
         self.read = 0  # records that are rows or rejects
@@ -57,7 +66,7 @@ class Batch(ABC):
 
     @abstractmethod
     def column(self, name: str, rows: Rows) -> Text:
-        """By its folded name. A missing value is empty."""
+        """By the name that its header's `locate` gives. A missing value is empty."""
 
     @abstractmethod
     def lines(self, rows: Offsets) -> Integers:
@@ -66,6 +75,21 @@ class Batch(ABC):
     @abstractmethod
     def texts(self, rows: Offsets) -> list[str]:
         """The rows as a message shows them."""
+
+    # A typed format may spare the way through text. None says that it does not.
+
+    def numbers(self, name: str, rows: Rows) -> Numbers | None:
+        return None
+
+    def times(self, name: str, rows: Rows) -> Integers | None:
+        return None
+
+    def coded(self, name: str, rows: Rows) -> Coded | None:
+        return None
+
+    def names(self) -> list[str]:
+        """Of a format whose rows name their columns: those that are named here."""
+        return []
 
     def hours(self, rows: Rows) -> Integers:
         """Of an hourly format: the start of each row's hour, in Unix seconds."""
@@ -102,6 +126,16 @@ class TextBatch(Batch):
         return (
             before.astype(np.int64) + self.block.first_line if numbers is None else numbers[before]
         )
+
+    def drop_blank(self, blank: Mask) -> None:
+        """`blank` has an entry for each row."""
+        self.kept = self.kept[~blank]
+        self.empty = int(blank.sum())
+        self.read -= self.empty
+
+    def drop(self, bad: Mask, reason: str) -> None:
+        self.reject(self.kept[bad], lambda _: reason)
+        self.kept = self.kept[~bad]
 
     def reject(self, records: Offsets, why: Callable[[int], str]) -> None:
         """`why` is given the number of a record."""

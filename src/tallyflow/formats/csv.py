@@ -1,6 +1,5 @@
 """CSV as people save it. Every row is checked: its quoting, its width and its encoding."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,17 +8,16 @@ import numpy as np
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import DamagedError, TallyError, shorten
+from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import LastRecord, Rows, TextBatch, shown
 from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.csv_layout import Layout, find_layout
-from tallyflow.formats.csv_suspects import NUL_BLOCK, telltale_table
+from tallyflow.formats.csv_suspects import telltale_table
 from tallyflow.formats.csv_tail import Tail
-from tallyflow.formats.parser import Head, Needs, Parser
+from tallyflow.formats.parser import Head, Needs, Parser, require_text
 from tallyflow.kernels import codes
 from tallyflow.kernels.codes import BLANK, COMMENT, STRAY, SUSPECT, WRONG_WIDTH, Bytes, Offsets
 from tallyflow.kernels.text import Text
-from tallyflow.sources.source import wrong_encoding
 from tallyflow.store.partials import LISTED_SKIPS
 
 REFUSED = 32  # a further state of a record: its judge has rejected it
@@ -28,38 +26,21 @@ REFUSED = 32  # a further state of a record: its judge has rejected it
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
     layout = find_layout(dataset, head, needs.columns)
     top = head.data[: layout.offset]
-    _require_text(top, 1)
-    folded = Counter(map(fold, layout.names))
-    for name in layout.names if needs.all_columns else needs.columns:
-        if folded[fold(name)] > 1:
-            raise TallyError(
-                f"has two columns named {name!r}. Name them with columns and skip_rows."
-            )
-    return CsvParser(
-        layout.names,
+    require_text(top, 1)
+    parser = CsvParser(
+        dataset.renamed(layout.names),
         Cutter(layout.dialect),
         layout.offset,
         len(top.splitlines()) + 1,
-        tuple(shown(line) for line in layout.above.splitlines()),
+        skipped=tuple(shown(line) for line in layout.above.splitlines()),
         commas_may_be_decimal=layout.dialect.separator == b";",
         layout=layout,
     )
-
-
-def _require_text(content: bytes, first_line: int) -> None:
-    def line_at(offset: int) -> int:
-        return first_line + len((content[:offset] + b".").splitlines()) - 1
-
-    if nuls := NUL_BLOCK.search(content):
-        raise DamagedError(
-            f"line {line_at(nuls.start()):,} holds NUL bytes in place of text, as a crash or a "
-            "broken copy leaves them, so rows may be lost. Fetch the file again."
-        )
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        detail = f"byte {content[error.start]:#x} on line {line_at(error.start):,}"
-        raise wrong_encoding("utf-8", detail) from None
+    aliased = len(set(parser.columns)) < len(set(layout.names))
+    parser.refuse_twins(
+        needs, "Mend aliases." if aliased else "Name them with columns and skip_rows."
+    )
+    return parser
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +64,7 @@ class CsvBatch(TextBatch):
         super().__init__(block, block.records)
         self.layout, self.positions, records = layout, positions, block.records
         if records.holds & (codes.NOT_UTF8 | codes.LOW_BYTES):
-            _require_text(block.content(), block.first_line)
+            require_text(block.content(), block.first_line)
         if records.met & codes.INNER_LINES:
             self._refuse_swallowed_rows()
         self.meant = self.kept  # the records that are meant as rows, rejects included

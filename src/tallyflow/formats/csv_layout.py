@@ -112,7 +112,7 @@ def _layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
         raise DamagedError("empty: it has no header. Fetch the file again.")
     reach = HEADER_ROWS if dataset.skip_rows is None else 1
     if needed:
-        dialect, index = _header_holding(needed, readings, reach, data)
+        dialect, index = _header_holding(dataset, needed, readings, reach, data)
     else:
         dialect = _likeliest(readings)
         index = _first_full_row(readings[dialect]) if reach > 1 else 0
@@ -213,9 +213,13 @@ def _headerless(
 
 
 def _header_holding(
-    needed: tuple[str, ...], readings: dict[Dialect, list[Record]], reach: int, data: bytes
+    dataset: Dataset,
+    needed: tuple[str, ...],
+    readings: dict[Dialect, list[Record]],
+    reach: int,
+    data: bytes,
 ) -> tuple[Dialect, int]:
-    wanted = set(map(fold, needed))
+    wanted = {fold(each) for name in needed for each in dataset.names_of(name)}
 
     def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
         cells = candidate[2].cells
@@ -223,7 +227,7 @@ def _header_holding(
 
     rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
     dialect, index, row = min(rows, key=rank)
-    present = set(map(fold, row.cells))
+    present = set(map(fold, dataset.renamed(tuple(row.cells))))
     missing = [name for name in needed if fold(name) not in present]
     if not missing:
         return dialect, index
@@ -236,6 +240,7 @@ def _header_holding(
     hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
     if not hint.startswith("Did you"):
         hint += " For files without a header set columns; for other than CSV set format."
+    hint += " If only some files differ, see aliases and optional."
     if prefix := re.match(b"#+", data):
         hint += f" If lines that start so are comments, set `comment: '{prefix[0].decode()}'`."
     raise TallyError(f"has no column {missing[0]!r}. {hint}")

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.parser import Head, Needs, Parser, line_cutter, split_lines
-from tallyflow.kernels.records import Dialect
+from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, split_lines
 from tallyflow.kernels.text import Text
 
-LINES = Dialect()
 
+def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
+    if dataset.pattern:
+        from tallyflow.formats.pattern import open_pattern
 
-def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "LinesParser":
+        return open_pattern(dataset.pattern, head)
     return LinesParser(dataset.traits.columns, line_cutter(head))
 
 

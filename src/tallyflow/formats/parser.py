@@ -1,16 +1,26 @@
 """What a format gives to the reader."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar, NamedTuple, Protocol, Self
 
+from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
+from tallyflow.errors import DamagedError, TallyError
 from tallyflow.formats.batch import Batch, LastRecord
 from tallyflow.formats.blocks import Block, Cutter
+from tallyflow.formats.csv_suspects import NUL_BLOCK
 from tallyflow.kernels.codes import NOT_UTF8
 from tallyflow.kernels.records import Dialect, Records
+from tallyflow.sources.source import Source, wrong_encoding
 from tallyflow.store.partials import Partial
+
+LINES = Dialect()
+
+Literals = tuple[bytes, ...]
+Unparsed = Callable[[], Batch]  # a block, which any thread may parse
 
 
 class Head(NamedTuple):
@@ -28,6 +38,7 @@ class Needs:
     columns: tuple[str, ...] = ()
     time: bool = False
     all_columns: bool = False
+    optional: tuple[str, ...] = ()  # further columns, which the file need not have
 
 
 class Footer(Protocol):
@@ -39,22 +50,55 @@ class Footer(Protocol):
 
 
 @dataclass(frozen=True)
-class Parser(ABC):
-    """Reads one file. Jobs whose parsers are equal share the work."""
+class Header:
+    """What a format has learnt of one file. Jobs for which it is equal share the work."""
+
+    rows_name_columns: ClassVar[bool] = False  # so that any row may bring a new one
 
     columns: tuple[str, ...]
-    cutter: Cutter
-    offset: int = 0  # of the first record
-    first_line: int = 1
+    _: KW_ONLY
     skipped: tuple[str, ...] = ()
     hours: tuple[int, int] | None = None  # the first and last that the file's name stands for
     commas_may_be_decimal: bool = False
+    numeric: frozenset[str] = frozenset()  # columns of a numeric type, whose text has a point
+
+    def locate(self, name: str) -> str:
+        """How its batches are asked for a column."""
+        return fold(name)
+
+    def refuse_twins(self, needs: Needs, cure: str) -> None:
+        counts = Counter(map(fold, self.columns))
+        for name in self.columns if needs.all_columns else (*needs.columns, *needs.optional):
+            if counts[fold(name)] > 1:
+                raise TallyError(f"has two columns named {name!r}. {cure}")
+
+
+@dataclass(frozen=True)
+class Parser(Header, ABC):
+    """Reads the blocks of one text file."""
+
+    cutter: Cutter
+    offset: int = 0  # of the first record
+    first_line: int = 1
 
     @abstractmethod
     def parse(self, block: Block) -> Batch: ...
 
     def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> Footer | None:
         return None
+
+    def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
+        return self
+
+
+class OpenFile(Protocol):
+    source: Source
+    footer: Footer | None
+
+    def header(self, needs: Needs) -> Header: ...
+
+    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
+        """Each block, once for each view: whole, or with only the lines that hold a literal."""
 
 
 def line_cutter(head: Head) -> Cutter:
@@ -68,3 +112,19 @@ def split_lines(block: Block, dialect: Dialect) -> Records:
     if records.holds & NOT_UTF8:
         return dialect.split_bytes(block.content().decode(errors="backslashreplace").encode())
     return records
+
+
+def require_text(content: bytes, first_line: int) -> None:
+    def line_at(offset: int) -> int:
+        return first_line + len((content[:offset] + b".").splitlines()) - 1
+
+    if nuls := NUL_BLOCK.search(content):
+        raise DamagedError(
+            f"line {line_at(nuls.start()):,} holds NUL bytes in place of text, as a crash or a "
+            "broken copy leaves them, so rows may be lost. Fetch the file again."
+        )
+    try:
+        content.decode()
+    except UnicodeDecodeError as error:
+        detail = f"byte {content[error.start]:#x} on line {line_at(error.start):,}"
+        raise wrong_encoding("utf-8", detail) from None

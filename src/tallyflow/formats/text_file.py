@@ -2,18 +2,17 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib import import_module
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.blocks import LONGEST_LINE, Block
-from tallyflow.formats.parser import Footer, Head, Needs, Parser
+from tallyflow.formats.parser import Footer, Head, Header, Literals, Needs, Parser, Unparsed
 from tallyflow.formats.sieve import Sieve
 from tallyflow.sources.source import Source
 
 HEAD_BYTES = 1 << 17
 HEAD_LINES = 200
-
-Literals = tuple[bytes, ...]
 
 
 def head_of(source: Source, comment: str | None = None) -> Head:
@@ -36,13 +35,14 @@ class TextFile:
         self.head = head_of(source, dataset.comment)
         self.footer: Footer | None = None
 
-    def parser(self, needs: Needs) -> Parser:
+    def header(self, needs: Needs) -> Parser:
         module = import_module(f"tallyflow.formats.{self.dataset.traits.module}")
         parser: Parser = module.open_parser(self.dataset, self.head, needs)
-        return parser
+        return parser.with_all_columns(lambda: self._again(parser)) if needs.all_columns else parser
 
-    def blocks(self, parser: Parser, views: list[Literals]) -> Iterator[tuple[Literals, Block]]:
-        """Each block, once for each view: whole, or with only the lines that hold a literal."""
+    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
+        assert isinstance(header, Parser)
+        parser = header
         self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
         blocks: Iterable[Block] = self._cut(parser)
         if self.footer:
@@ -51,10 +51,10 @@ class TextFile:
         for block in blocks:
             for view in views:
                 if kept := sieves[view].sift(block) if view else block:
-                    yield view, kept
+                    yield view, partial(parser.parse, kept)
         for view, sieve in sieves.items():
             if kept := sieve.rest():
-                yield view, kept
+                yield view, partial(parser.parse, kept)
 
     def _cut(self, parser: Parser) -> Iterator[Block]:
         source = self.source

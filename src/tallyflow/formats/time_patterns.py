@@ -46,6 +46,10 @@ def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple
     return times.fill_null(UNUSUAL_TIME).to_numpy(), int(missing.sum())
 
 
+def reads_all(text: pl.Series, pattern: str) -> bool:
+    return not (_by_iso(text) if pattern == "iso" else _by_pattern(text, pattern)).has_nulls()
+
+
 def _filled_in(
     times: pl.Series, text: pl.Series, read: Callable[[pl.Series], pl.Series]
 ) -> pl.Series:

@@ -10,6 +10,7 @@ from tallyflow.config.formats import FORMATS, FormatName
 from tallyflow.errors import TallyError
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
+from tallyflow.formats.escapes import QUOTE, without_escapes
 from tallyflow.formats.parser import Head, Needs, Parser, line_cutter, split_lines
 from tallyflow.formats.titles import decoded
 from tallyflow.formats.wikipedia_stamps import DAY, HOUR, hours_in_name, is_month
@@ -21,7 +22,6 @@ from tallyflow.kernels.codes import (
     UNUSUAL_TIME,
     WRONG_WIDTH,
     Integers,
-    Mask,
     Offsets,
 )
 from tallyflow.kernels.compiled import loops
@@ -31,7 +31,6 @@ from tallyflow.kernels.records import Dialect
 from tallyflow.kernels.text import Text, offsets
 
 SPACED = Dialect(b" ")
-QUOTE, BACKSLASH = b'"\\'
 STARTS_BLANK = np.tile(np.where(np.arange(256) <= SPACE, BY_START, 0).astype(np.uint8), 256)
 # Where each column stands, counted from the end where a field before it may be absent.
 POSITIONS = {
@@ -111,7 +110,7 @@ class WikipediaBatch(TextBatch):
         for name in FORMATS[parser.format].counts:
             if not records.all_digits(self.kept, self.positions[name]):
                 places = Numbers.parse(self._field(name, self.kept), None)[0].places
-                self._drop((places != 0) & (places != TOO_LONG), f"{name} is not a whole number")
+                self.drop((places != 0) & (places != TOO_LONG), f"{name} is not a whole number")
         if parser.format == "wikistats":
             self._read_stamps()
         elif parser.format == "pageview_complete":
@@ -137,23 +136,18 @@ class WikipediaBatch(TextBatch):
         cells = self.records.column(records, self.positions[name])
         return _unquoted(cells) if self.parser.format.startswith("pageview") else cells
 
-    def _drop(self, bad: Mask, reason: str) -> None:
-        self.reject(self.kept[bad], lambda _: reason)
-        self.kept = self.kept[~bad]
-
     def _check_widths(self, narrowest: int, widest: int) -> None:
         if (states := self.records.states(narrowest, widest, STARTS_BLANK)) is None:
             return
-        self.empty = int(np.count_nonzero(states == BLANK))
-        self.read -= self.empty
-        wrong, fields = states & WRONG_WIDTH > 0, self.records.fields
+        self.drop_blank(states == BLANK)
+        wrong, fields = states[states != BLANK] & WRONG_WIDTH > 0, self.records.fields
         self.reject(self.kept[wrong], lambda each: f"{len(fields(each))} fields, expected {widest}")
-        self.kept = self.kept[~wrong & (states != BLANK)]
+        self.kept = self.kept[~wrong]
 
     def _read_stamps(self) -> None:
         hours, lines = np.empty(len(self), np.int64), self.records.column(self.kept, 0)
         if loops.parse_hour_stamps(lines.data, lines.starts, hours):
-            self._drop(hours == UNUSUAL_TIME, "the date or time is not valid")
+            self.drop(hours == UNUSUAL_TIME, "the date or time is not valid")
             hours = hours[hours != UNUSUAL_TIME]
         self.row_hours = hours + self.parser.shift
 
@@ -164,7 +158,7 @@ class WikipediaBatch(TextBatch):
         counts, letters, starts, ends = offsets(len(codes)), *offsets(3 * most).reshape(3, -1)
         found = loops.split_letter_codes(*codes.spans, len(times), counts, letters, starts, ends)
         last = chr(ord("A") + len(times) - 1)
-        self._drop(counts == 0, f"the counts are not letters A to {last} with numbers")
+        self.drop(counts == 0, f"the counts are not letters A to {last} with numbers")
         self.kept = self.kept.repeat(counts[counts > 0])
         self.row_hours = times[letters[:found]]
         self.row_hits = Text(codes.data, starts[:found], ends[:found], 0)
@@ -176,11 +170,7 @@ def _unquoted(cells: Text) -> Text:
     quoted = (data[starts] == QUOTE) & (ends - starts > 1)
     if not quoted.any() or not (quoted := quoted & (data[np.maximum(ends, 1) - 1] == QUOTE)).any():
         return cells
-    bare = Text(data, starts + quoted, ends - quoted, cells.holds)
-    escaped = np.flatnonzero(quoted & (bare.find(BACKSLASH)[0] < bare.ends))
-    return bare.replaced(
-        escaped, Text.of(re.sub(rb'\\(["\\])', rb"\1", cell) for cell in bare[escaped].to_list())
-    )
+    return without_escapes(Text(data, starts + quoted, ends - quoted, cells.holds), quoted)
 
 
 def _language(wiki: Text, access: Text) -> Text:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:  # they load the numeric libraries
     from tallyflow.kinds.sink import Collector
 
 # A dataset's settings that change no partial.
-AFTER_READING = ("exclude", "after", "stage", "ctime", "manifest", "on_damaged")
+AFTER_READING = ("fetch", "exclude", "after", "stage", "ctime", "manifest", "on_damaged")
 
 
 class Kind(ABC):
@@ -44,7 +44,11 @@ class Kind(ABC):
 
     def readable_results(self) -> list[str]:
         """The files that another job reads when it has this one as its dataset."""
-        return []
+        return ["table.parquet"]
+
+    def table_to_query(self, result: Path, spare: Path) -> Path:
+        """The Parquet file that an sql job sees. One that must be made goes to `spare`."""
+        return result / "table.parquet"
 
     def merge_inputs(self, name: str, root: Path) -> object:
         """Digests of whatever outside the config changes the table, but no partial."""
@@ -116,6 +120,9 @@ class RowKind(ScanKind):
     def preview(
         self, partials: list[Partial], store: PartialStore, root: Path
     ) -> tuple[str, list[str]]:
+        for name, hint in partials[0].absent.items():
+            if all(name in each.absent for each in partials):
+                return f"Warning: none has the column {name!r}. {hint}", []
         if not (matched := sum(each.matched for each in partials)):
             return "Warning: none matched. Check `where`, unless matches are rare.", []
         return f"{matched:,} matched.", [line for each in partials for line in each.examples][:3]

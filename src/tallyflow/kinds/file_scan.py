@@ -15,20 +15,20 @@ from tallyflow.errors import (
     UnavailableError,
     WrongSettingError,
 )
-from tallyflow.formats.blocks import Block
-from tallyflow.formats.parser import Parser
-from tallyflow.formats.text_file import Literals, TextFile
+from tallyflow.formats.opening import open_file
+from tallyflow.formats.parser import Header, Literals, OpenFile, Unparsed
 from tallyflow.kernels.text import buffer
 from tallyflow.kinds.sink import BatchSink, ByteSink, Collector, Sink
-from tallyflow.sources.checksums import ContentDigest, file_checksums
+from tallyflow.sources.checksums import Checksums, ContentDigest
 from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
 from tallyflow.sources.watch import Watch
 from tallyflow.store.partials import Partial, PartialStore
 
 CHUNK = 1 << 19  # small enough to stay in the processor's cache
 
-Work = tuple[int, Parser, Block, list[BatchSink]]
+Work = tuple[int, Unparsed, list[BatchSink]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,8 @@ class ScanOptions:
     sample_size: int | None = None
     chunk_size: int | None = None
     shortcut: bool = True
+    streams: Streams = field(default_factory=Streams)
+    checksums: Checksums = field(default_factory=Checksums)
 
 
 class FileScan:
@@ -64,17 +66,18 @@ class FileScan:
         self.spec = targets[0].collector.spec  # all are of one dataset
         self.source = Source(
             file,
-            copy or options.root / file.path,
+            copy or options.root / file.stored,
             self.spec.dataset.encoding,
             options.chunk_size or CHUNK,
             options.sample_size,
             options.advance,
+            options.streams,
         )
         self.content = ContentDigest()
         self.lock = threading.Lock()
         self.pending = self._read()
         self.sinks: dict[Target, Sink] = {}
-        self.text: TextFile | None = None
+        self.opened: OpenFile | None = None
         self.unparsable: TallyError | None = None
         self.postponed: list[Target] = []
         self.aborted = False
@@ -86,9 +89,9 @@ class FileScan:
                 work = next(self.pending, None)
             if work is None:
                 return
-            turn, parser, block, sinks = work
+            turn, parse, sinks = work
             try:
-                batch = parser.parse(block)
+                batch = parse()
             except TallyError as error:
                 self.unparsable = self.unparsable or error
                 continue
@@ -106,7 +109,8 @@ class FileScan:
             return
         source, checksum = self.source, ""
         if self.spec.checksum and not source.fault and not source.sample_size:
-            checksum = file_checksums(source.location, self.spec.checksum)
+            place = self.options.root, source.location
+            checksum = self.options.checksums.of(self.file, *place, self.spec.checksum)
         unavailable = isinstance(source.fault, UnavailableError)
         if not unavailable and not self.file.unchanged(self.options.root):
             source.fault = UnavailableError(
@@ -121,7 +125,7 @@ class FileScan:
         for target in self.targets:
             if target not in self.postponed and target not in doubtful:
                 self._store(target, checksum)
-        self.sinks, self.text = {}, None
+        self.sinks, self.opened = {}, None
         self.source.close()
         for targets, shortcut in ((self.postponed, self.options.shortcut), (doubtful, False)):
             if targets:
@@ -136,8 +140,8 @@ class FileScan:
             if isinstance(sink, ByteSink):
                 sink.finish(self.source.cut_short)
             elif not (fault := fault or sink.fault or self.unparsable):
-                assert isinstance(sink, BatchSink) and self.text
-                sink.finish(self.text)
+                assert isinstance(sink, BatchSink) and self.opened
+                sink.finish(self.opened)
         except TallyError as error:
             fault = fault or error
         try:
@@ -178,26 +182,25 @@ class FileScan:
 
     def _blocks(self) -> Iterator[Work]:
         sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}
-        self.text = TextFile(self.source, next(iter(sinks)).collector.spec.dataset)
-        parser, views = None, dict[Literals, list[BatchSink]]()
+        self.opened = open_file(self.source, next(iter(sinks)).collector.spec.dataset)
+        header: Header | None = None
+        views = dict[Literals, list[BatchSink]]()
         for target, sink in sinks.items():
             try:
-                own = self.text.parser(sink.needs)
+                own = self.opened.header(sink.needs)
+                if header and own != header:  # its columns stand in another header row
+                    self.postponed.append(target)
+                    continue
+                sink.start(header := own)
+                views.setdefault(self._literals(target), []).append(sink)
             except TallyError as error:
                 sink.fault = error
-                continue
-            parser = parser or own
-            if own == parser:
-                sink.start(parser)
-                views.setdefault(self._literals(target), []).append(sink)
-            else:  # its columns stand in another header row
-                self.postponed.append(target)
-        if parser:
+        if header and views:
             turns = {view: count() for view in views}
-            for view, block in self.text.blocks(parser, list(views)):
+            for view, parse in self.opened.blocks(header, list(views)):
                 if self.unparsable or all(sink.fault for each in views.values() for sink in each):
                     return
-                yield next(turns[view]), parser, block, views[view]
+                yield next(turns[view]), parse, views[view]
 
 
 def _failed(file: InputFile, fault: TallyError) -> Partial:

@@ -1,6 +1,7 @@
 """A job's partials for exactly its current input files, and the verdict on their faults."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
@@ -68,6 +69,7 @@ class Ledger:
         lines = [
             *self._faulty_files(),
             *self._unlike_endings(),
+            *self._unknown_columns(),
             *self._two_currencies(),
             *islice(self._coarse_times(), 1),
         ]
@@ -91,6 +93,18 @@ class Ledger:
                 f"{self.name}: {endings[True]} ends in a footer, but {endings[False]} in an "
                 "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
             )
+
+    def absent_columns(self) -> Counter[str]:
+        """For each column that the job names, how many files with rows lack it."""
+        return Counter(name for each in self.good if each.read for name in each.absent)
+
+    def _unknown_columns(self) -> Iterator[str]:
+        filled = [partial for partial in self.good if partial.read]
+        for name, files in self.absent_columns().items():
+            if files == len(filled):
+                hints = (partial.absent[name] for partial in filled)
+                hint = max(hints, key=lambda each: each.startswith("Did you"))
+                yield f"{self.name}: no file has a column {name!r}. {hint}"
 
     def _two_currencies(self) -> Iterator[str]:
         examples: dict[str, dict[str, str]] = {}

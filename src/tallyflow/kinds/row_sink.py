@@ -10,12 +10,13 @@ from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Batch, LastRecord, Rows
 from tallyflow.formats.csv_footer import TAIL_ROWS
-from tallyflow.formats.parser import Parser
-from tallyflow.formats.text_file import TextFile
+from tallyflow.formats.parser import Header, OpenFile
+from tallyflow.kinds.filtering.file_columns import FileColumns
 from tallyflow.kinds.filtering.query import Query
-from tallyflow.kinds.filtering.selection import FileColumns, Selection
+from tallyflow.kinds.filtering.selection import Selection
 from tallyflow.kinds.sink import BatchSink, Collector
 from tallyflow.kinds.spec import Spec
+from tallyflow.sources.path_columns import path_columns
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial, PartialStore
 
 FEW_LINES = 100
@@ -59,18 +60,20 @@ class RowSink(BatchSink):
             partial,
             sampled,
         )
-        self.needs = query.needs(path)
+        self.of_path = path_columns(path, query.dataset.from_path)
+        self.needs = query.needs(path, self.of_path)
         self.lock = threading.Lock()
         self.malformed = 0
         self.missing = Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
         self.last_batches: list[tuple[int, Batch, Rows]] = []  # with the rows that were counted
 
-    def start(self, parser: Parser) -> None:
-        self.file, partial = FileColumns(parser), self.partial
-        partial.skipped = list(parser.skipped[:LISTED_SKIPS])
-        partial.skipped_lines = len(parser.skipped)
-        partial.hours = list(parser.hours) if parser.hours else None
+    def start(self, header: Header) -> None:
+        query, partial = self.query, self.partial
+        self.file = FileColumns(header, query.source_columns, query.dataset, self.of_path)
+        partial.skipped = list(header.skipped[:LISTED_SKIPS])
+        partial.skipped_lines = len(header.skipped)
+        partial.hours = list(header.hours) if header.hours else None
 
     def take(self, turn: int, batch: Batch) -> None:
         if self.fault:
@@ -80,6 +83,7 @@ class RowSink(BatchSink):
             for condition in self.query.filters:
                 condition.apply(rows)
             self.aggregator.add(turn, rows)
+            self.file.note(batch)
         except TallyError as error:
             self.fault = error
             return
@@ -88,28 +92,31 @@ class RowSink(BatchSink):
             if batch.read:
                 self._keep_last(turn, batch, rows)
 
-    def finish(self, file: TextFile) -> None:
+    def finish(self, file: OpenFile) -> None:
         partial = self.partial
         if self.mostly_rejects():
-            first = partial.rejects[0]
+            first, dataset = partial.rejects[0], self.query.dataset
             raise WrongSettingError(
                 f"{self.malformed:,} of {partial.parsed:,} lines are not format "
-                f"{self.query.dataset.format} (line {first.line:,}: {first.reason}: "
-                f"{first.text[:80]!r}). Check the dataset's format."
+                f"{dataset.format} (line {first.line:,}: {first.reason}: {first.text[:80]!r}). "
+                f"Check the dataset's {'pattern' if dataset.pattern else 'format'}."
             )
         partial.skipped += [text for _, _, text in self.skips]
         for reader in self.file.readers.values():
             self.missing[reader.column] += reader.missing
             if reader.example_by_currency:
                 partial.currencies[reader.column] = reader.example_by_currency
-        partial.missing = dict(+self.missing)
+        partial.missing, partial.absent = dict(+self.missing), self.file.absent()
         if file.footer and not file.source.cut_short:
             file.footer.judge(self.query.dataset, partial, self._last_records())
         self.aggregator.finish(partial)
 
     def mostly_rejects(self) -> bool:
-        mostly = self.partial.parsed > FEW_LINES and 2 * self.malformed > self.partial.parsed
-        return mostly and self.query.dataset.traits.hourly
+        """Of a format that allows some by default."""
+        traits, parsed = self.query.dataset.traits, self.partial.parsed
+        if parsed > FEW_LINES:
+            return 2 * self.malformed > parsed and bool(traits.columns)
+        return 0 < self.malformed == parsed and bool(traits.columns) and not traits.hourly
 
     def _keep_last(self, turn: int, batch: Batch, rows: Selection) -> None:
         last = sorted([*self.last_batches, (turn, batch, rows.index)], key=lambda each: each[0])

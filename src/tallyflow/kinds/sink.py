@@ -4,8 +4,7 @@ from abc import ABC, abstractmethod
 
 from tallyflow.errors import TallyError
 from tallyflow.formats.batch import Batch
-from tallyflow.formats.parser import Needs, Parser
-from tallyflow.formats.text_file import TextFile
+from tallyflow.formats.parser import Header, Needs, OpenFile
 from tallyflow.kinds.spec import Spec
 from tallyflow.store.partials import Partial, PartialStore
 
@@ -34,13 +33,13 @@ class BatchSink(Sink):
     needs: Needs
 
     @abstractmethod
-    def start(self, parser: Parser) -> None: ...
+    def start(self, header: Header) -> None: ...
 
     @abstractmethod
     def take(self, turn: int, batch: Batch) -> None: ...
 
     @abstractmethod
-    def finish(self, file: TextFile) -> None: ...
+    def finish(self, file: OpenFile) -> None: ...
 
     @abstractmethod
     def mostly_rejects(self) -> bool: ...

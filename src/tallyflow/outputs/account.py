@@ -4,11 +4,13 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats import coverage
 from tallyflow.formats.wikipedia_stamps import HOUR, hours_in_name
 from tallyflow.kinds.ledger import Ledger
 from tallyflow.outputs.tables import write_listing, write_rejects
+from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.manifest import read_manifest
 from tallyflow.wording import printable
 
@@ -49,10 +51,15 @@ def account_for(ledger: Ledger | None, root: Path, folder: Path, read: int) -> d
         )
     if ledger:
         dataset = ledger.dataset
+        optional, absent = set(map(fold, dataset.optional)), ledger.absent_columns()
+        summary["absent_columns"] = {c: n for c, n in absent.items() if fold(c) not in optional}
+        if dataset.fetch:
+            summary["not_on_server"] = Mirror(dataset, root).gaps()
         if dataset.traits.hourly:
             summary["hours"] = _hours(ledger, dataset)
         if dataset.manifest:
-            found = {file.path: partial.checksum for file, partial in entries}
+            found = dict.fromkeys((file.stored for file, _ in entries), "")
+            found |= {file.stored: each.checksum for file, each in entries if each.checksum}
             summary["manifest"] = read_manifest(dataset.manifest, root).compare(found)
             summary["complete"] &= not summary["manifest"]["missing"]
     write_rejects(folder / "rejects.csv", ledger.rejects() if ledger else [])
@@ -81,7 +88,11 @@ def _hours(ledger: Ledger, dataset: Dataset) -> dict[str, Any]:
     )
     spans = [(hours[0], hours[1] + HOUR) for hours in known if hours]
     covered = coverage.joined(spans)
-    missing = (hour for gap in coverage.gaps(covered) for hour in range(*gap, HOUR))
+    edges = []
+    if (fetch := dataset.fetch) and fetch.start and traits.hours_in_file:
+        first, beyond = int(fetch.first_hour.timestamp()), int(fetch.last_hour.timestamp()) + HOUR
+        edges = [(first, first), (beyond, beyond)]
+    missing = (hour for gap in coverage.gaps(sorted(covered + edges)) for hour in range(*gap, HOUR))
     hours = {"covered": coverage.written(covered), "missing": list(map(coverage.iso, missing))}
     if traits.hours_in_file:
         files = Counter(hour for span in spans for hour in range(*span, HOUR))
@@ -95,12 +106,14 @@ def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
     for file, partial in ledger.entries:
         original = summary["duplicates"].get(file.path)
         states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(original)
-        states += [state for state in ("altered", "extra") if file.path in manifest.get(state, ())]
+        states += [
+            state for state in ("altered", "extra") if file.stored in manifest.get(state, ())
+        ]
         detail = partial.fault or (f"same as {original}" if original else "")
         if partial.skipped and not detail:
             detail = "skipped: " + " | ".join(partial.skipped)
         counts = [partial.read, partial.matched, partial.rejected, partial.skipped_lines]
-        rows.append([file.path, file.size, *counts, " ".join(states) or "ok", detail])
+        rows.append([file.path, file.length, *counts, " ".join(states) or "ok", detail])
     for state in ("missing", "unread"):
         rows += [
             [name, *[None] * 5, state, "in the manifest"]

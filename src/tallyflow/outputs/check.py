@@ -177,8 +177,8 @@ def _read_control_file(
 ) -> tuple[dict[str, pl.Series], bool]:
     with Source(fingerprint(path, os.stat(root / path)), root / path, encoding) as source:
         file = TextFile(source, Dataset(files=[path]))
-        parser = file.parser(Needs(path, tuple(keys), all_columns=True))
-        blocks = [parser.parse(block) for _, block in file.blocks(parser, [()])]
+        parser = file.header(Needs(path, tuple(keys), all_columns=True))
+        blocks = [parse() for _, parse in file.blocks(parser, [()])]
     present = set(map(fold, parser.columns))
     names = keys + [name for name in values if fold(name) in present]
     for other in (name for name in parser.columns if fold(name) not in map(fold, names)):

@@ -1,9 +1,11 @@
-"""Progress of the scans. Each notes it in a file, so that it also arrives from a cluster node."""
+"""Progress of downloads and scans. Each notes it in a file, so that it also arrives from a cluster node."""
 
 import shutil
 import threading
 import time
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import TextIO
 
 from tallyflow.console import CLEAR_LINE
@@ -16,11 +18,13 @@ FEW_SHARDS = 5
 PLAIN_LINE_EVERY = 10.0
 
 
-def describe(files: int, all_files: int, done: int, total: int, elapsed: float, bar: bool) -> str:
+def describe(
+    verb: str, files: int, all_files: int, done: int, total: int, elapsed: float, bar: bool
+) -> str:
     from tqdm import tqdm
 
     figures = f"{files:,}/{all_files:,} files, {{n_fmt}}B/{{total_fmt}}B, {{rate_fmt}}, {{remaining}} left"
-    layout = "scan {percentage:3.0f}% " + ("|{bar}| " if bar else "") + figures
+    layout = verb + " {percentage:3.0f}% " + ("|{bar}| " if bar else "") + figures
     width = shutil.get_terminal_size().columns - 1 if bar else None
     return tqdm.format_meter(
         min(done, total), total, elapsed, width, unit="B", unit_scale=True, bar_format=layout
@@ -30,8 +34,10 @@ def describe(files: int, all_files: int, done: int, total: int, elapsed: float, 
 class ProgressNotes:
     """One scan's count of what it has read, from any of its threads."""
 
-    def __init__(self, workspace: Workspace, shard: str, files: int, size: int) -> None:
-        self.path, self.totals = workspace.live / "progress" / shard, (files, size)
+    def __init__(
+        self, workspace: Workspace, shard: str, files: int, size: int, verb: str = "scan"
+    ) -> None:
+        self.path, self.totals = workspace.live / "progress" / verb / shard, (files, size)
         self.lock = threading.Lock()
         self.files = self.bytes = 0
         self.started = self.noted = time.monotonic()
@@ -63,26 +69,39 @@ class ProgressDisplay(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        if not (stream := self.stream):
+        if not self.stream:
             return
-        bar, started, shown = stream.isatty(), None, None
+        lines = [ProgressLine(verb, self.folder / verb, self.stream) for verb in ("fetch", "scan")]
         while not self.stopped.wait(NOTE_EVERY):
-            notes = []
-            with suppress(OSError):  # a network file system can lose a file as it is replaced
-                notes = [note for path in self.folder.glob("[!.]*") if (note := read_json(path))]
-            if not any(note[2] for note in notes):
-                continue
-            files, done, _, all_files, total = map(sum, zip(*notes, strict=True))
-            now, longest = time.monotonic(), max(note[2] for note in notes)
-            started = started or now - longest
-            finished = files == all_files
-            long = longest > QUIET_START or len(notes) > FEW_SHARDS
-            due = long and (bar or not shown or now - shown > PLAIN_LINE_EVERY)
-            if shown if finished else due:
-                line = describe(files, all_files, done, total, now - started, bar)
-                stream.write(f"{CLEAR_LINE}{'' if finished else line}" if bar else f"{line}\n")
-                stream.flush()
-                shown = None if finished else now
-        if bar and shown:
-            stream.write(CLEAR_LINE)
-            stream.flush()
+            for line in lines:
+                line.update()
+        if self.stream.isatty() and any(line.shown for line in lines):
+            self.stream.write(CLEAR_LINE)
+            self.stream.flush()
+
+
+@dataclass
+class ProgressLine:
+    verb: str
+    folder: Path
+    stream: TextIO
+    started: float | None = None
+    shown: float | None = None
+
+    def update(self) -> None:
+        notes, bar = [], self.stream.isatty()
+        with suppress(OSError):  # a network file system can lose a file as it is replaced
+            notes = [note for path in self.folder.glob("[!.]*") if (note := read_json(path))]
+        if not any(note[2] for note in notes):
+            return
+        files, done, _, all_files, total = map(sum, zip(*notes, strict=True))
+        now, longest = time.monotonic(), max(note[2] for note in notes)
+        self.started = self.started or now - longest
+        finished = files == all_files
+        long = longest > QUIET_START or len(notes) > FEW_SHARDS
+        due = long and (bar or not self.shown or now - self.shown > PLAIN_LINE_EVERY)
+        if self.shown if finished else due:
+            line = describe(self.verb, files, all_files, done, total, now - self.started, bar)
+            self.stream.write(f"{CLEAR_LINE}{'' if finished else line}" if bar else f"{line}\n")
+            self.stream.flush()
+            self.shown = None if finished else now

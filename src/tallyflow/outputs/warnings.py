@@ -45,8 +45,12 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         )
     for column, cells in summary.get("missing_values", {}).items():
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+    for column, files in summary.get("absent_columns", {}).items():
+        found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
     if missing := hours.get("missing"):
         found.append(f"No file for {counted(len(missing), 'hour')}: {listed(missing, 3)}.")
+    elif gaps := summary.get("not_on_server"):
+        found.append(f"The server lacks {counted(len(gaps), 'file')}: {listed(gaps, 3)}.")
     if doubled := hours.get("doubled"):
         found.append(
             f"Two or more files, summed, for {counted(len(doubled), 'hour')}: {listed(doubled, 3)}."

@@ -1,10 +1,14 @@
 """The checksum of a delivered file, by each algorithm that its manifest may mean."""
 
 import hashlib
+import threading
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from isal.isal_zlib import crc32
+
+from tallyflow.sources.input_file import InputFile
 
 READ_SIZE = 1 << 20
 
@@ -23,6 +27,19 @@ def file_checksums(path: Path, algorithms: str) -> str:
             for hasher in hashers:
                 hasher.update(chunk)
     return " ".join(hasher.hexdigest() for hasher in hashers)
+
+
+class Checksums:
+    """Remembers that of an archive, which each of its members asks for."""
+
+    def __init__(self) -> None:
+        self.lock, self.of_archive = threading.Lock(), cache(file_checksums)
+
+    def of(self, file: InputFile, root: Path, location: Path, algorithms: str) -> str:
+        if not file.member:
+            return file_checksums(location, algorithms)
+        with self.lock:  # a staged archive holds only some of its members
+            return self.of_archive(root / file.stored, algorithms)
 
 
 class ContentDigest:

@@ -1,16 +1,27 @@
 """Opens compressed data so that every stream in it is read, or else an error is raised."""
 
+import bz2
 import io
 import lzma
 import os
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, BinaryIO, NamedTuple
 
 from isal import isal_zlib
-from xopen import xopen
+from xopen import xopen, zstd  # type: ignore[attr-defined]
 
+CORRUPT: tuple[Any, ...] = (
+    OSError,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+)
 READ_SIZE = 1 << 16
 GZIP_READ_SIZE = 1 << 17
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
@@ -30,7 +41,9 @@ def open_inflated(
     elif not (head := raw.peek(16)) or _is_cut_bgzf(raw, head):
         raise EOFError
     elif compression == "xz":
-        yield Inflated(_XzStreams(raw).readinto, raw.tell)
+        yield Inflated(_Streams(raw, lzma.LZMADecompressor).readinto, raw.tell)
+    elif compression == "bz2" and not raw.seekable():  # in an archive
+        yield Inflated(_Streams(raw, bz2.BZ2Decompressor).readinto, raw.tell)
     elif compression == "gz":
         # The reader inside isal's own GzipFile, which would copy each piece under Python's lock.
         yield Inflated(isal_zlib._GzipReader(raw, GZIP_READ_SIZE).readinto, raw.tell)
@@ -44,7 +57,7 @@ def open_inflated(
 
 def _is_cut_bgzf(raw: BinaryIO, head: bytes) -> bool:
     """BGZF that is cut between two blocks is valid gzip; only its missing end block tells."""
-    if head[:4] != BGZF_END[:4] or head[12:16] != BGZF_END[12:16]:
+    if head[:4] != BGZF_END[:4] or head[12:16] != BGZF_END[12:16] or not raw.seekable():
         return False
     start = max(0, os.fstat(raw.fileno()).st_size - len(BGZF_END))
     return os.pread(raw.fileno(), len(BGZF_END), start) != BGZF_END
@@ -85,11 +98,11 @@ def _library_errors() -> Iterator[None]:
         ) from None
 
 
-class _XzStreams(io.RawIOBase):
+class _Streams(io.RawIOBase):
     """Python's own reader stops without a word at a corrupt later stream, or at padding."""
 
-    def __init__(self, raw: BinaryIO) -> None:
-        self.raw, self.stream = raw, lzma.LZMADecompressor()
+    def __init__(self, raw: BinaryIO, new_stream: Callable[[], Any]) -> None:
+        self.raw, self.new_stream, self.stream = raw, new_stream, new_stream()
 
     def readable(self) -> bool:
         return True
@@ -101,7 +114,7 @@ class _XzStreams(io.RawIOBase):
             if self.stream.eof:
                 if not (stored := self._next_stream()):
                     return 0
-                self.stream = lzma.LZMADecompressor()
+                self.stream = self.new_stream()
             elif self.stream.needs_input and not (stored := self.raw.read(READ_SIZE)):
                 raise EOFError
             inflated = self.stream.decompress(stored, len(buffer))

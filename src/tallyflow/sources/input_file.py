@@ -3,17 +3,56 @@
 import hashlib
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 
+class Member(NamedTuple):
+    """Where an input lies in its archive."""
+
+    archive: str  # its path
+    archive_size: int
+    packing: str  # "zip", "tar", or "stream" for a compressed tar
+    start: int  # in a zip, of its header; in a stream, among the inflated bytes
+    end: int
+    length: int  # once unpacked
+    method: int = 0  # of a zip
+    packed: int = 0
+    crc: int = 0
+
+
 class InputFile(NamedTuple):
-    path: str  # from the working directory, as it is shown
+    path: str  # from the working directory, as it is shown; a member's goes on from its archive's
     id: str  # changes whenever the file may have
-    size: int
+    size: int  # of a member, its share of the archive
     mtime_ns: int | None = None  # None for the output of another job
     ctime_ns: int | None = None
+    member: Member | None = None
+    damage: str = ""  # that was met when its archive was listed
+
+    @classmethod
+    def from_json(cls, fields: list[Any]) -> "InputFile":
+        file = cls(*fields)
+        return file._replace(member=Member(*file.member)) if file.member else file
+
+    @property
+    def stored(self) -> str:
+        """The path of the file on disk."""
+        return self.member.archive if self.member else self.path
+
+    @property
+    def stream(self) -> str | None:
+        """The compressed tar that it is in, whose members must be read in their order."""
+        return self.member.archive if self.member and self.member.packing == "stream" else None
+
+    @property
+    def length(self) -> int:
+        return self.member.length if self.member else self.size
+
+    @property
+    def offset(self) -> int:
+        return self.member.start if self.member else 0
 
     @property
     def compression(self) -> str | None:
@@ -24,11 +63,12 @@ class InputFile(NamedTuple):
         if self.mtime_ns is None:
             return True
         try:
-            now = os.stat(os.path.join(root, self.path))
+            now = os.stat(os.path.join(root, self.stored))
         except OSError:
             return False
+        size = self.member.archive_size if self.member else self.size
         same_ctime = self.ctime_ns in (None, now.st_ctime_ns)
-        return same_ctime and (now.st_size, now.st_mtime_ns) == (self.size, self.mtime_ns)
+        return same_ctime and (now.st_size, now.st_mtime_ns) == (size, self.mtime_ns)
 
 
 def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputFile:

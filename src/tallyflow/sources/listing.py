@@ -4,14 +4,18 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
+from tallyflow.sources.archives import ARCHIVE_NAME, Archives
+from tallyflow.sources.exclusions import exclusions, relative
+from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.input_file import InputFile, fingerprint
+from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
 
 ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
@@ -24,18 +28,40 @@ class OwnFiles(NamedTuple):
     paths: list[str]
 
 
-def find_files(name: str, dataset: Dataset, root: Path, own: OwnFiles) -> list[InputFile]:
-    """The dataset's files, sorted by path."""
+def find_files(
+    name: str, dataset: Dataset, root: Path, own: OwnFiles, archives: Archives | None = None
+) -> list[InputFile]:
+    """The dataset's inputs, sorted by path: its files, with members in place of archives."""
+    archives, is_excluded = archives or Archives(root), exclusions(dataset, root)
+    inputs = [
+        each
+        for file in stored_files(name, dataset, root, own)
+        for each in archives.inputs(file)
+        if not each.member or not (is_excluded(each.path) or is_excluded(_inner_name(each)))
+    ]
+    if not inputs:
+        raise TallyError(f"{name}: exclude leaves no file. Narrow it.")
+    _refuse_two_forms(name, inputs)
+    if dataset.traits.binary:
+        refuse_table_folders(name, root, (file.path for file in inputs))
+    return sorted(inputs, key=lambda file: file.path)
+
+
+def stored_files(name: str, dataset: Dataset, root: Path, own: OwnFiles) -> list[InputFile]:
+    if dataset.fetch:
+        folder = relative(dataset.files[0], root)
+        paths = [os.path.normpath(f"{folder}/{each}") for each in Mirror(dataset, root).names(name)]
+        return [fingerprint(path, os.stat(root / path), dataset.ctime) for path in paths]
     barred = {_identity(os.stat(root / path)) for path in own.paths if os.path.exists(root / path)}
     is_own = cache(lambda folder: own.is_own_folder(root / folder))
-    is_excluded = _exclusions(dataset, root)
+    is_excluded = exclusions(dataset, root)
     found: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()
     for pattern in dataset.files:
         walk = Walk(root, is_excluded, is_own)
         try:
-            matches = dict(walk.files(_relative(pattern, root)))
+            matches = dict(walk.files(relative(pattern, root)))
         except TallyError as error:
             raise TallyError(f"{name}: {error}") from None
         matched = walk.exclusions > 0
@@ -55,42 +81,20 @@ def find_files(name: str, dataset: Dataset, root: Path, own: OwnFiles) -> list[I
         if not matched:
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
-    if not found:
-        raise TallyError(f"{name}: exclude leaves no file. Narrow it.")
-    _refuse_two_forms(name, found.values())
-    return [found[path] for path in sorted(found)]
+    return list(found.values())
 
 
 def would_match(dataset: Dataset, root: Path, path: str) -> bool:
     """Whether a file at `path`, which need not exist yet, would be one of the dataset's."""
-    path = _relative(path, root)
-    patterns = [_relative(pattern, root) for pattern in dataset.files]
+    path = relative(path, root)
+    patterns = [relative(pattern, root) for pattern in dataset.files]
     forms = [form for each in patterns for form in (each, each.replace("**/", ""), f"{each}/*")]
     matches = any(fnmatch.fnmatchcase(path, form) for form in forms)
-    return matches and not _exclusions(dataset, root)(path)
-
-
-def _exclusions(dataset: Dataset, root: Path) -> Callable[[str], bool]:
-    excluded = re.compile("|".join(_exclusion(each, root) for each in dataset.exclude) or "(?!)")
-    return lambda path: bool(excluded.match(path) or excluded.match(path.rpartition("/")[2]))
+    return matches and not exclusions(dataset, root)(path)
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
-
-
-def _exclusion(pattern: str, root: Path) -> str:
-    pattern = _relative(pattern, root)
-    forms = {pattern, pattern.replace("**/", ""), f"{pattern}/*", f"*/{pattern}/*"}
-    return "|".join(map(fnmatch.translate, forms))
-
-
-def _relative(path: str, root: Path) -> str:
-    """`path` as it is stored and shown: relative, if it lies in `root`."""
-    path = os.path.expanduser(path)
-    if ".." not in path:  # folding `link/..` would name another file
-        path = os.path.normpath(path)
-    return path.removeprefix(f"{root.absolute()}/")
 
 
 def _where_to_look(pattern: str, root: Path) -> str:
@@ -105,12 +109,24 @@ def _where_to_look(pattern: str, root: Path) -> str:
     return "It is empty, or holds only tallyflow's own files; to read a job's output, name the job."
 
 
-def _refuse_two_forms(name: str, files: Iterable[InputFile]) -> None:
-    stems: dict[str, str] = {}
+def _inner_name(file: InputFile) -> str:
+    return file.path[len(file.stored) + 1 :]
+
+
+def _refuse_two_forms(name: str, files: list[InputFile]) -> None:
+    """One file, compressed and not, or in an archive and unpacked beside it."""
+    stems = {f.path: f.path.rpartition(".")[0] if f.compression else f.path for f in files}
+    loose = {stems[file.path]: file.path for file in files if not file.member}
+    places = dict(loose)
     for file in files:
-        stem = file.path.rpartition(".")[0] if file.compression else file.path
-        if stems.setdefault(stem, file.path) != file.path:
+        place, beside = stems[file.path], ""
+        if file.member:
+            inner = place[len(file.stored) + 1 :]
+            place = f"{ARCHIVE_NAME.sub('', file.stored)}/{inner}"
+            beside = os.path.join(os.path.dirname(file.stored), inner)
+        if (other := loose.get(beside) or places.setdefault(place, file.path)) != file.path:
+            first, second = sorted([other, file.path])
             raise TallyError(
-                f"{name}: {stems[stem]} and {file.path} look like one file in two forms, and "
+                f"{name}: {first} and {second} look like one file in two forms, and "
                 "would count twice. Leave one out with exclude."
             )

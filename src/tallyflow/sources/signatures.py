@@ -13,10 +13,16 @@ COMPRESSIONS = {
     "xz": rb"\xfd7zXZ\0",
     "zst": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",  # the second is a skippable frame
 }
-ARCHIVE = "an archive, not a data file. Unpack it, or save a spreadsheet as CSV"
+ARCHIVE = (
+    "an archive that cannot be read in place. Unpack it, unless it is a zip or tar file that lies "
+    "in no other and needs only its name's ending"
+)
+WORKBOOK = "a workbook, not text. Save its sheet as CSV"
+PARQUET = rb"PAR1\x15"
 COMPRESSED = "compressed in a way that cannot be read. Recompress it with gzip, bzip2, xz or zstd"
 BINARY_TABLE = "a binary table or database, not text. Export it as CSV"
 FOREIGN_NAMES = {
+    r"\.(xls[xmb]|ods|numbers)": WORKBOOK,
     r"\.(zip|7z|rar|cpio|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zst))?)": ARCHIVE,
     r"\.(br|lz4|lzma|lzo|snappy|deflate|lzo_deflate|zlib)": COMPRESSED,
     r"\.(_COPYING_|crdownload)": "a copy that has not finished. Run again once it is whole",
@@ -28,8 +34,9 @@ FOREIGN_HEADS = {
     rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18|\x1f\x9d|LZIP\x01|\x89LZO\0|\xff\x06\0\0sNaPpY|\x82SNAPPY"
     rb"|\x5d\0\0[\0\x01\x02\x04\x08\x10\x20\x40\x80][\0-\x04]"
     rb"|\x78[\x01\x9c\xda].{0,200}[\0-\x08]": COMPRESSED,
-    # Parquet, ORC, Avro, SequenceFile, Arrow, SQLite, HDF5, old Excel
-    rb"PAR1\x15|ORC[\0-\x08\x11]|Obj\x01|SEQ[\x04-\x06]|ARROW1\0|SQLite format 3\0|\x89HDF"
+    PARQUET: "a Parquet file. Set the dataset's format: parquet",
+    # ORC, Avro, SequenceFile, Arrow, SQLite, HDF5, old Excel
+    rb"ORC[\0-\x08\x11]|Obj\x01|SEQ[\x04-\x06]|ARROW1\0|SQLite format 3\0|\x89HDF"
     rb"|\xd0\xcf\x11\xe0": BINARY_TABLE,
     b"|".join(COMPRESSIONS.values()): "compressed twice. Decompress it once",
     rb"version https://git-lfs\.github\.com/spec/": "a Git LFS pointer. Run `git lfs pull`",
@@ -55,6 +62,8 @@ def refuse_foreign_name(path: str) -> None:
 
 def refuse_foreign_content(head: bytes) -> None:
     found = (what for start, what in FOREIGN_HEADS.items() if re.match(start, head, re.DOTALL))
+    if head.startswith(b"PK") and re.search(rb"\[Content_Types]\.xml|xl/|opendocument", head):
+        raise WrongSettingError(f"{WORKBOOK}; or leave it out with exclude.")
     if what := ARCHIVE if _is_tar(head) else next(found, None):
         raise WrongSettingError(f"{what}; or leave it out with exclude.")
 

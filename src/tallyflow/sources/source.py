@@ -2,30 +2,21 @@
 
 import codecs
 import errno
-import lzma
+import io
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from isal import isal_zlib
-from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.errors import DamagedError, TallyError, UnavailableError, WrongSettingError
 from tallyflow.sources import signatures
-from tallyflow.sources.inflate import Inflated, open_inflated
+from tallyflow.sources.inflate import CORRUPT, Inflated, open_inflated
 from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams, open_member
 
-CORRUPT: tuple[Any, ...] = (
-    OSError,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-)
 FIRST_PIECE = 1 << 17
 
 
@@ -40,6 +31,7 @@ class Source:
         chunk_size: int = 1 << 20,
         sample_size: int | None = None,
         advance: Callable[[int], None] = lambda _: None,
+        streams: Streams | None = None,
     ) -> None:
         self.file, self.location, self.encoding, self.advance = file, location, encoding, advance
         self.chunk_size, self.sample_size = chunk_size, sample_size
@@ -51,6 +43,9 @@ class Source:
         self._ahead = memoryview(b"")  # read from the file, but not yet taken
         self._opened = ExitStack()
         self._stream: Inflated | None = None
+        self._streams = streams or Streams()
+        if not streams:
+            self._opened.callback(self._streams.close)
         self._decoder = codecs.getincrementaldecoder(encoding)()
 
     def __enter__(self) -> Self:
@@ -64,7 +59,27 @@ class Source:
         self.listeners, self._ahead, self._stream, self.ended = [], memoryview(b""), None, True
 
     def again(self) -> "Source":
-        return Source(self.file, self.location, self.encoding, self.chunk_size)
+        sizes = self.chunk_size, self.sample_size
+        return Source(self.file, self.location, self.encoding, *sizes, streams=self._streams)
+
+    def open_stored(self) -> io.BufferedReader:
+        """Its bytes as they were saved, until it is closed."""
+        if self.file.damage:
+            raise DamagedError(self.file.damage)
+        if self.file.member:
+            opened = open_member(self.file.member, self.location, self._streams)
+            return self._opened.enter_context(opened)
+        return self._opened.enter_context(open(self.location, "rb"))
+
+    def end_sample(self) -> None:
+        """For a format that measures its sample in rows."""
+        self.cut_short = self.ended = True
+        self.inflated_bytes = self.sample_size or 0
+
+    def note_progress(self, share: float) -> None:
+        position = int(share * self.file.size)
+        self.advance(position - self.stored_bytes)
+        self.stored_bytes = position
 
     def peek(self, size: int) -> bytes:
         """The next `size` bytes, or all that are left, without taking them."""
@@ -85,15 +100,15 @@ class Source:
         self.skip(size)
         if size == len(target) or self.ended:
             return size
-        with self._damage_named():
+        with self.damage_named():
             more = target[size : size + self._inflate_into(target[size:])]
-        self._tell(more)
+        self.tell(more)
         return size + len(more)
 
     def _read_ahead(self, size: int) -> None:
         while len(self._ahead) < size and not self.ended:
             first, piece = not self._stream, buffer_of(max(size - len(self._ahead), FIRST_PIECE))
-            with self._damage_named():
+            with self.damage_named():
                 piece = piece[: self._inflate_into(piece)]
                 if first:
                     head = piece[: signatures.HEAD_SIZE].tobytes()
@@ -102,10 +117,10 @@ class Source:
                 if self.encoding != "utf-8":
                     text = self._decoder.decode(piece, self.ended and not self.cut_short)
                     piece = memoryview(text.encode())
-            self._tell(piece)
+            self.tell(piece)
             self._ahead = memoryview(b"".join((self._ahead, piece))) if self._ahead else piece
 
-    def _tell(self, text: memoryview) -> None:
+    def tell(self, text: memoryview) -> None:
         for listener in self.listeners if text else ():
             listener(text)
 
@@ -114,17 +129,16 @@ class Source:
         size = 0
         while size < len(target) and (more := stream.readinto(target[size:])):
             size += more
-        self.ended, position = size < len(target), stream.stored_position()
-        self.advance(position - self.stored_bytes)
-        self.stored_bytes, self.inflated_bytes = position, self.inflated_bytes + size
+        self.ended, self.inflated_bytes = size < len(target), self.inflated_bytes + size
+        self.note_progress(stream.stored_position() / (self.file.length or 1))
         if self.sample_size and self.inflated_bytes > self.sample_size:
             self.cut_short = self.ended = True
             return size - (self.inflated_bytes - self.sample_size)
         return size
 
     def _open(self) -> Inflated:
+        raw = self.open_stored()
         signatures.refuse_foreign_name(self.file.path)
-        raw = self._opened.enter_context(open(self.location, "rb"))  # noqa: SIM115
         head = raw.peek(signatures.HEAD_SIZE)
         compression = signatures.compression_of(head)
         if self.file.compression and not compression:
@@ -133,7 +147,7 @@ class Source:
         return self._opened.enter_context(inflated)
 
     @contextmanager
-    def _damage_named(self) -> Iterator[None]:
+    def damage_named(self) -> Iterator[None]:
         try:
             yield
         except (DamagedError, EOFError, UnicodeError, *CORRUPT) as error:
@@ -151,7 +165,7 @@ class Source:
                 target = os.readlink(self.location)
                 cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
             return UnavailableError(f"cannot be read: {error.strerror}. {cure}")
-        cause = f"corrupt {self.file.compression or 'compressed'} data ({error})"
+        cause = f"corrupt {self.file.compression or 'packed'} data ({error})"
         cause = "truncated: the data ends early" if isinstance(error, EOFError) else cause
         with open(self.location, "rb") as raw:
             if raw.read(200).lstrip().lower().startswith((b"<!doctype", b"<html")):
@@ -181,5 +195,5 @@ def _require_width(head: bytes, encoding: str) -> None:
 def wrong_encoding(encoding: str, detail: str) -> WrongSettingError:
     return WrongSettingError(
         f"not {encoding} text ({detail}). Set the dataset's encoding, such as cp1252 or utf-16; "
-        "save a spreadsheet as CSV, and unpack a zip or tar archive."
+        "save a spreadsheet as CSV."
     )

@@ -10,6 +10,7 @@ from pathlib import Path
 from tallyflow.engines import slurm
 from tallyflow.errors import TallyError
 from tallyflow.kinds.spec import Spec
+from tallyflow.sources.archives import Archives
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.stages import digests
@@ -55,19 +56,21 @@ class Plan:
     def load(cls, path: Path) -> "Plan | None":
         if not (stored := read_json(path)):
             return None
-        return cls(**stored | {"files": [InputFile(*each) for each in stored["files"]]})
+        return cls(**stored | {"files": list(map(InputFile.from_json, stored["files"]))})
 
 
 def listing_digest(files: Iterable[InputFile]) -> str:
     return digest("".join(file.id for file in files))
 
 
-def list_files(run: Run, dataset: str) -> list[InputFile]:
+def list_files(run: Run, dataset: str, inflating: bool = False) -> list[InputFile]:
+    """Unless `inflating`, a compressed tar that no plan has listed yet stands for its members."""
     config, workspace = run.config, run.workspace
     if dataset in config.datasets:
         never = [*run.sources, *config.named_files(), str(workspace.report)]
         own = OwnFiles(workspace.owns, never)
-        return find_files(dataset, config.datasets[dataset], run.root, own)
+        archives = Archives(run.root, workspace.state / "archives", inflating)
+        return find_files(dataset, config.datasets[dataset], run.root, own, archives)
     # Another job's output is known by its content, so the same lines are not read twice.
     result = run.result(dataset)
     contents, files = result.contents(), []
@@ -78,9 +81,9 @@ def list_files(run: Run, dataset: str) -> list[InputFile]:
     return files
 
 
-def survey(run: Run, dataset: str, careful: bool = False) -> Plan:
+def survey(run: Run, dataset: str, careful: bool = False, inflating: bool = False) -> Plan:
     """What a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Plan(dataset, list_files(run, dataset))
+    found = Plan(dataset, list_files(run, dataset, inflating))
     for job in run.config.jobs_on(dataset):
         try:
             spec = digests.spec_of(run, job)
@@ -102,7 +105,7 @@ def survey(run: Run, dataset: str, careful: bool = False) -> Plan:
 def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False) -> Plan:
     jobs = run.config.jobs_on(dataset)
     try:
-        made = survey(run, dataset, careful=not rescan)
+        made = survey(run, dataset, careful=not rescan, inflating=True)
     except (TallyError, OSError):
         for job in jobs:
             run.mark_stale(job)
@@ -166,22 +169,33 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
     smallest = config.cluster.min_shard_mb * MB if run.on_cluster else SMALLEST_LOCAL_SHARD
     largest = 0.9 * config.scratch.budget_mb * MB if staged else LARGEST_SHARD
     needed = math.ceil(total / largest) if staged or run.on_cluster else 1
-    return max(1, min(len(unread), max(needed, min(at_once, int(total // smallest)))))
+    return max(
+        1, min(len(_read_together(unread)), max(needed, min(at_once, int(total // smallest))))
+    )
 
 
 def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
     """Processes do not wait for one another's Python lock, but cannot share a file."""
-    sizes = [file.size + OPENING for file in unread]
+    sizes = [size for size, _ in _read_together(unread)]
     return sum(sizes) >= cores * max(SMALLEST_PROCESS, FILES_PER_PROCESS * max(sizes, default=0))
+
+
+def _read_together(files: list[InputFile]) -> list[tuple[int, list[int]]]:
+    """The cost and the indexes of each file alone, and of all members of a compressed tar."""
+    groups: dict[str, list[int]] = {}
+    for number, file in enumerate(files):
+        groups.setdefault(file.stream or file.path, []).append(number)
+    return [(sum(files[n].size + OPENING for n in group), group) for group in groups.values()]
 
 
 def _deal(made: Plan, count: int) -> None:
     """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
     unread = set[int]().union(*made.unread.values())
     made.shards = [[] for _ in range(count)]
-    for numbers in (unread, set(range(len(made.files))) - unread):
+    for numbers in map(sorted, (unread, set(range(len(made.files))) - unread)):
         loads = [(0, shard) for shard in range(count)]
-        for number in sorted(numbers, key=lambda number: -made.files[number].size):
+        groups = _read_together([made.files[number] for number in numbers])
+        for cost, group in sorted(groups, key=lambda each: -each[0]):
             load, shard = loads[0]
-            made.shards[shard].append(number)
-            heapq.heapreplace(loads, (load + made.files[number].size + OPENING, shard))
+            made.shards[shard] += [numbers[n] for n in group]
+            heapq.heapreplace(loads, (load + cost, shard))

@@ -91,5 +91,5 @@ def has_large_merge(run: Run, job: str, plan: Plan | None) -> bool:
 
 
 def are_large_tables(run: Run, jobs: list[str]) -> bool:
-    tables = (run.result(job).path / "table.parquet" for job in jobs)
+    tables = (run.result(j).path / name for j in jobs for name in run.kind(j).readable_results())
     return sum(table.stat().st_size for table in tables if table.exists()) > LARGE_MERGE / 4

@@ -6,8 +6,11 @@ from pathlib import Path
 
 from tallyflow.engines import scratch
 from tallyflow.errors import TallyError
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Exactly
 from tallyflow.stages.plan import Plan
 from tallyflow.stages.run import Run
+from tallyflow.store.files import digest
 from tallyflow.wording import counted, size
 
 USABLE_SHARE = 0.8  # of the free space; others use this disk too
@@ -29,14 +32,14 @@ def stage(run: Run, plan: Plan, shard: int) -> Path | None:
     room, left_out, copied = min(budget, USABLE_SHARE * free), 0, 0
     try:
         for file in files:
-            if file.size > room - copied:
+            if (needed := _bytes_to_copy(file, folder)) > room - copied:
                 left_out += 1
                 continue
             try:
-                _copy(run.root / file.path, folder / file.id)
-                copied += file.size
-            except OSError as error:  # the scan reads it in place, and reports it if unreadable
-                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                _stage(file, run.root, folder)
+                copied += needed
+            except (OSError, EOFError) as error:  # the scan reads it in place, and reports it
+                if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
                     left_out, room = left_out + 1, 0
     except BaseException:
         scratch.release_if_here(folder)
@@ -48,6 +51,37 @@ def stage(run: Run, plan: Plan, shard: int) -> Path | None:
             f"short ({size(free)} free; scratch.budget_mb allows {size(budget)})."
         )
     return folder
+
+
+def _archive_copy(file: InputFile, folder: Path) -> Path:
+    return folder / f"{digest(file.stored)}.archive"
+
+
+def _bytes_to_copy(file: InputFile, folder: Path) -> int:
+    if file.member and file.stream:
+        return 0 if _archive_copy(file, folder).exists() else file.member.archive_size
+    return file.size
+
+
+def _stage(file: InputFile, root: Path, folder: Path) -> None:
+    """A member stays packed: its name links to a copy of its archive, or of its part of that."""
+    if not (member := file.member):
+        _copy(root / file.path, folder / file.id)
+        return
+    copy = _archive_copy(file, folder)
+    if not file.stream:
+        _copy_range(root / file.stored, copy, member.start, member.end)
+    elif not copy.exists():
+        _copy(root / file.stored, copy)
+    (folder / file.id).symlink_to(copy.name)
+
+
+def _copy_range(source: Path, target: Path, start: int, end: int) -> None:
+    """To the same place in `target`, whose other parts take no space."""
+    target.touch()
+    with source.open("rb") as whole, target.open("r+b") as sparse:
+        whole.seek(sparse.seek(start))
+        shutil.copyfileobj(Exactly(whole.readinto, end - start), sparse, 1 << 20)
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -2,8 +2,10 @@
 
 from functools import cache, partial
 
+from tallyflow.sources.fetch.mirror import NotFetchedError
 from tallyflow.stages import digests
 from tallyflow.stages.check import check_is_current
+from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.plan import survey
 from tallyflow.stages.plot import plot_is_current
 from tallyflow.stages.run import Run
@@ -15,7 +17,12 @@ def status(run: Run) -> list[str]:
     lines, pending = [], set[str]()
     for name, upstream in run.upstream.items():
         dataset = run.config.dataset_of(name)
-        plan = surveyed(dataset) if dataset else None
+        try:
+            plan = surveyed(dataset) if dataset else None
+        except NotFetchedError as error:
+            pending.add(name)
+            lines.append(f"{name}: stale, since {str(error).removeprefix(f'{dataset}: ')}")
+            continue
         wanted = digests.table_digest(run, name, plan.listing if plan else "")
         reason = digests.why_pending(run, name, wanted)
         if not reason and pending.intersection(upstream):
@@ -30,7 +37,8 @@ def status(run: Run) -> list[str]:
             reads = reads if unread else "no input"
             lines.append(f"{name}: stale, since {reason}. A run would read {reads}.")
         else:
-            lines.append(f"{name}: current")
+            asks = dataset and must_ask_server(run, dataset)
+            lines.append(f"{name}: current{', unless the server has news' if asks else ''}")
     return lines
 
 

@@ -21,6 +21,7 @@ from tallyflow.wording import counted, duration, size
 
 SAMPLE_FILES = 3
 SAMPLE_BYTES = 2 << 20
+EASY_REACH = 50 << 20
 CHUNK = 1 << 19
 OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
 
@@ -51,6 +52,14 @@ def _content(partial: Partial) -> object:
     return partial.matched, partial.inline, checksums if len(checksums) < 2 else None
 
 
+def _spread(files: list[InputFile]) -> list[InputFile]:
+    """The first, a middle one and the last. Of a compressed tar only the front is in easy reach."""
+    starts = {file.stream: file.offset for file in sorted(files, key=lambda file: -file.offset)}
+    near = [f for f in files if not f.stream or f.offset - starts[f.stream] < EASY_REACH]
+    picks = {n * (len(near) - 1) // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
+    return [near[n] for n in sorted(picks)]
+
+
 class Trial:
     def __init__(self, run: Run, plan: Plan, name: str, spec: Spec, folder: Path) -> None:
         self.run, self.plan, self.name, self.spec = run, plan, name, spec
@@ -58,9 +67,7 @@ class Trial:
         self.collector = scan_kind_of(spec.job).collector(spec, run.root)
         self.store, self.other_store = (PartialStore(folder / each) for each in ("first", "second"))
         self.last_scan_seconds = 0.0
-        last = len(plan.files) - 1
-        picks = {n * last // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
-        self.sample = [plan.files[n] for n in sorted(picks)][: None if self.kind.repeatable else 1]
+        self.sample = _spread(plan.files)[: None if self.kind.repeatable else 1]
 
     def perform(self) -> None:
         if self.kind.requires_spark() and not self.run.on_cluster:

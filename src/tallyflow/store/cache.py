@@ -51,6 +51,9 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
     for folder in (workspace.state / "partials").glob("*"):
         with suppress(OSError):
             folder.rmdir()
+    for listing in workspace.state.glob("archives/*"):
+        if _is_old(listing):
+            listing.unlink()
     for folder in (*workspace.state.glob("forecasts/*"), *workspace.markers.glob("datasets/*")):
         if _is_old(folder) and folder.name.partition(".")[0] not in used:
             shutil.rmtree(folder) if folder.is_dir() else folder.unlink()

@@ -6,6 +6,7 @@ import shutil
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.store.workspace import Workspace
@@ -30,4 +31,11 @@ def locked(workspace: Workspace, wait: bool = False, shared: bool = False) -> It
         file.flush()
         if not shared:
             shutil.rmtree(workspace.live, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    with path.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         yield

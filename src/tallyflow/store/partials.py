@@ -60,6 +60,7 @@ class Partial:
     currencies: dict[str, dict[str, str]] = field(
         default_factory=dict
     )  # by column: an example of each
+    absent: dict[str, str] = field(default_factory=dict)  # named columns that it lacks, with hints
     inline: str = ""  # in base64
     parts: list[Part] = field(default_factory=list)
     fault: str = ""

@@ -119,6 +119,10 @@ class Flow:
         made = [path for path in hosts if would_match(dataset, self.run.root, path)]
         return sorted({*dataset.after, *made, *[self.of_config("demo_data.json")] * config.demo})
 
+    def downloads(self, wildcards: Any) -> Paths:
+        fetched = bool(self.run.config.dataset(wildcards.dataset).fetch)
+        return [self.of_dataset("fetch.json", wildcards.dataset)] * fetched
+
     def copies(self, wildcards: Any) -> Paths:
         staged = is_staged(self.run, wildcards.dataset)
         return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)] * staged

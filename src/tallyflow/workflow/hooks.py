@@ -44,6 +44,9 @@ class Hooks:
                 self.held.enter_context(locked(workspace))
                 make_private(workspace.logs)
                 write_json(runner.SETTING_FILE, asdict(self.setting))
+                self.held.callback(
+                    runner.SETTING_FILE.unlink, missing_ok=True
+                )  # a URL may be secret
         except TallyError as error:
             runner.explained(self.console, [str(error)])
             sys.exit(1)

@@ -26,6 +26,8 @@ class Requests:
         self.capped = run.on_cluster or self.most_cores < call.cores
         if self.capped and call.in_main_process:
             call.limit(HELD_CORES, self.most_cores)
+        if call.in_main_process:  # two datasets may be on one host
+            call.limit("tallyflow_downloads", 1)
 
     def merge_rule(self, job: str) -> str:
         rule = self.run.kind(job).merge_rule

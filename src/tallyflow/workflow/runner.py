@@ -172,14 +172,14 @@ def _require(succeeded: bool, order: Order) -> None:
         raise WorkflowError(f"{order.rule} failed; see {order.log}.")
 
 
-def main(step: Callable[[Step], None]) -> None:
-    """The entry point of a script. Its order comes on standard input."""
+def main(step: Callable[[Step], None], local: bool = False) -> None:
+    """The entry point of a script. Its order comes on standard input. A `local` one is no cluster job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     machine.end_with_parent()
     given, ordered = json.load(sys.stdin)
     setting = Setting(**given)
     config = validate(setting.settings)
-    succeeded = _execute(step, setting, config, Order(**ordered), own_process=True)
+    succeeded = _execute(step, setting, config, Order(**ordered), own_process=not local)
     os._exit(not succeeded)  # all is written, and unloading the libraries takes a while
 
 

@@ -10,6 +10,7 @@ from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.stages import check as checking
 from tallyflow.stages import clean as cleaning
 from tallyflow.stages import demo, digests, merge
+from tallyflow.stages import fetch as fetching
 from tallyflow.stages import plan as planning
 from tallyflow.stages import plot as plotting
 from tallyflow.stages import publish as publishing
@@ -24,6 +25,10 @@ from tallyflow.workflow.runner import Step
 
 def demo_data(step: Step) -> None:
     demo.write_demo_data(step.run.workspace)
+
+
+def fetch(step: Step) -> None:
+    fetching.fetch(step.run, step.dataset)
 
 
 def cache(step: Step) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallyflow.errors import TallyError
+from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.plan import Plan, is_staged, shard_count, suits_a_process_a_core, survey
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
@@ -22,12 +23,14 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Plan | None
     Wanted(Path(markers.of_config("report.wanted"))).ask(digest(config.model_dump()))
     found: dict[str, Plan | None] = dict.fromkeys(filter(None, map(config.dataset_of, config.jobs)))
     for dataset in found:
+        asks_server = must_ask_server(run, dataset)
+        if config.dataset(dataset).fetch:
+            Wanted(Path(markers.of_dataset("fetch.wanted", dataset))).ask("", asks_server)
         with suppress(TallyError, OSError):  # its plan will say why, unless another rule mends it
             found[dataset] = survey(run, dataset)
         _ask_for_plan(run, markers, dataset, found[dataset], asked)
-        markers.wanted_plan(dataset).amend(
-            shards=_shards(run, markers, dataset, found[dataset], cores)
-        )
+        shards = _shards(run, markers, dataset, None if asks_server else found[dataset], cores)
+        markers.wanted_plan(dataset).amend(shards=shards)
     return found
 
 
@@ -56,7 +59,7 @@ def _shards(run: Run, markers: Markers, dataset: str, found: Plan | None, cores:
     """Those of the plan, if it stands; or else enough for the unread bytes in sight."""
     made, wanted = markers.plan(dataset), markers.wanted_plan(dataset)
     path = markers.of_dataset("plan.json", dataset)
-    if made and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:
+    if made and found and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:
         return len(made.shards)
     settings = run.config.datasets.get(dataset)
     in_sight = found and settings and all(map(os.path.exists, settings.after))

@@ -4,21 +4,26 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from tallyflow.config.base import Model, fold
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.formats import FormatName
+from tallyflow.config.dataset import Dataset, TimeColumn
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot
 from tallyflow.config.where import ShortCondition
 from tallyflow.errors import nearest
 
 ConfigErrors = Iterator[tuple[str, str]]
+PERIODS = ["hour_of_day", "hour", "day", "week", "month"]
+
+
+def timed_table() -> Dataset:
+    return Dataset(files=[], format="parquet", time=TimeColumn(column="time"))
 
 
 class Job(Model):
-    output_format: ClassVar[FormatName | None] = None
-    """The format in which another job reads this one's output as its dataset, if it can."""
-
     kind: str
+
+    def as_dataset(self, source: Dataset | None) -> Dataset:
+        """How another job reads this one's output. `source` is what this one reads."""
+        return Dataset(files=[], format="parquet")
 
     def list_files(self) -> list[str]:
         """The files of wanted values that it names."""
@@ -50,11 +55,21 @@ class ScanJob(Job):
     """The keys that change no partial. Any other is hashed into the partials' key."""
 
     dataset: str
-    """The dataset to read, or a mapreduce job whose output is read as `lines`."""
+    """The dataset to read, or another job: its table, or the output of a mapreduce job as `lines`."""
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         """Keys of the job that cannot work on `dataset`, each with the reason."""
         return iter(())
+
+    def bucket_errors(self, upstream: Job) -> ConfigErrors:
+        """A row of `upstream` stands for a whole bucket of time, which this job must not cut."""
+        mine, theirs = self.period(), upstream.period()
+        if not mine or theirs not in ("day", "week", "month"):
+            return
+        if PERIODS.index(mine) < PERIODS.index(theirs) or (theirs, mine) == ("week", "month"):
+            yield "every", f"{self.dataset} counts by {theirs}, which does not fit into this."
+        if self.zone() != upstream.zone():
+            yield "timezone", f"{self.dataset} counts by {theirs} in {upstream.zone()}. Use that."
 
 
 class RowJob(ScanJob):
@@ -92,17 +107,15 @@ class RowJob(ScanJob):
         return dataset.derives_for([*self.named_columns(), *timed])
 
     def takes_shortcut(self, dataset: Dataset) -> bool:
-        return bool(dataset.traits.searched_column) and dataset.reject_limit is None
+        searched = bool(dataset.traits.searched_column) and not dataset.pattern
+        return searched and dataset.reject_limit is None
 
     def list_files(self) -> list[str]:
         return [c.in_file for top in self.where.values() for c in top.nested() if c.in_file]
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
-        known = dataset.known_columns()
         for key, names in self.columns_by_key().items():
             for name in names:
-                if known and fold(name) not in map(fold, known):
-                    yield key, f"unknown column {name!r}. {nearest(name, known)}"
                 if fold(name) == "time" and dataset.has_time and key not in ("where", "select"):
                     yield key, "time cannot be used here; a tally groups by time with `every`."
         for name, condition in self.where.items():

@@ -5,14 +5,13 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from tallyflow.config.base import Texts
-from tallyflow.config.formats import FormatName
-from tallyflow.config.jobs.base import ScanJob
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import ConfigErrors, ScanJob
 
 
 class MapReduce(ScanJob):
     """Runs a bash pipeline on each file, groups its lines by key, and runs another on those."""
 
-    output_format: ClassVar[FormatName | None] = "lines"
     after_scan: ClassVar[frozenset[str]] = frozenset({"reduce", "partitions"})
 
     kind: Literal["mapreduce"]
@@ -26,3 +25,10 @@ class MapReduce(ScanJob):
     """Files to watch beyond those that the commands name; a change reruns both steps."""
     ok_status: list[int] | None = None
     """Exit statuses that count as success for any command. Default: 0, and 1 from `grep`."""
+
+    def as_dataset(self, source: Dataset | None) -> Dataset:
+        return Dataset(files=[], format="lines")
+
+    def config_errors(self, dataset: Dataset) -> ConfigErrors:
+        if dataset.traits.binary:
+            yield "dataset", f"map takes text, and {self.dataset} is a table. Use another kind."

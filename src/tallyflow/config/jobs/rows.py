@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from tallyflow.config.base import Columns
-from tallyflow.config.jobs.base import RowJob
+from tallyflow.config.base import Columns, fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import RowJob, timed_table
 
 
 class Rows(RowJob):
@@ -18,3 +19,14 @@ class Rows(RowJob):
 
     def takes_all_columns(self) -> bool:
         return not self.select
+
+    def as_dataset(self, source: Dataset | None) -> Dataset:
+        """Its cells are as the files wrote them, so they are read with the same settings."""
+        assert source
+        if source.traits.hourly:
+            return timed_table()
+        time = source.time
+        if time and "time" in map(fold, self.select):
+            time = time.model_copy(update={"column": "time"})
+        notation = {"time": time, "decimal": source.decimal, "thousands": source.thousands}
+        return super().as_dataset(source).model_copy(update=notation)

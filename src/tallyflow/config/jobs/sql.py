@@ -2,13 +2,14 @@
 
 from typing import Literal
 
-from tallyflow.config.jobs.base import Job
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import Job, timed_table
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot, PlotOrNone
 
 
 class Sql(Job):
-    """Runs one DuckDB query in which each other job's table is a view under the job's name."""
+    """Runs one DuckDB query in which each other job's table, or a mapreduce job's lines, is a view under the job's name."""
 
     kind: Literal["sql"]
     query: str
@@ -20,3 +21,6 @@ class Sql(Job):
 
     def drawn(self) -> Plot | None:
         return self.plot
+
+    def as_dataset(self, source: Dataset | None) -> Dataset:
+        return timed_table()

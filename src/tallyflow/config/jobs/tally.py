@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from tallyflow.config.base import Columns
+from tallyflow.config.base import Columns, fold
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import ConfigErrors, RowJob
+from tallyflow.config.jobs.base import ConfigErrors, RowJob, timed_table
 from tallyflow.config.plot import Plot, PlotOrNone
 
 
@@ -19,7 +19,7 @@ class Tally(RowJob):
     every: Literal["hour", "day", "week", "month", "hour_of_day"] | None = None
     """Also group by time. Weeks start on Monday."""
     sum: Columns = []
-    """Columns to add up; each keeps its name in the table."""
+    """Columns to add up; each keeps its name in the table, but `rows` becomes `sum_rows`."""
     min: Columns = []
     """Columns whose least number is wanted, as `min_<column>`."""
     max: Columns = []
@@ -46,13 +46,19 @@ class Tally(RowJob):
         return [*timed, *self.by]
 
     def value_columns(self) -> list[str]:
-        measured = [column if m == "sum" else f"{m}_{column}" for m, column in self.measures()]
+        measured = [
+            column if measure == "sum" and fold(column) != "rows" else f"{measure}_{column}"
+            for measure, column in self.measures()
+        ]
         return ["rows", *measured, *(f"distinct_{column}" for column in self.distinct)]
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         if self.every and not dataset.has_time:
             yield "every", f"dataset {self.dataset} has no time. Give it `time: <column>`."
         yield from super().config_errors(dataset)
+
+    def as_dataset(self, source: Dataset | None) -> Dataset:
+        return super().as_dataset(source) if self.every in (None, "hour_of_day") else timed_table()
 
     def drawn(self) -> Plot | None:
         return self.plot

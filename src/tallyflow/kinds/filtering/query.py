@@ -1,12 +1,12 @@
 """A job's settings, compiled once for all the files that it reads."""
 
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob
-from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.parser import Needs
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
@@ -72,12 +72,18 @@ class Query:
             self.literals = searches[0].literals() if searches else ()
         self.source_columns = self._source_columns()
 
-    def needs(self, path: str) -> Needs:
-        uses_time = self.job.uses_time(self.dataset)
-        return Needs(path, self.source_columns, uses_time, self.job.takes_all_columns())
+    def needs(self, path: str, of_path: Collection[str]) -> Needs:
+        spared = {*of_path, *map(fold, self.dataset.optional)}
+        return Needs(
+            path,
+            tuple(name for name in self.source_columns if fold(name) not in spared),
+            self.job.uses_time(self.dataset),
+            self.job.takes_all_columns(),
+            tuple(name for name in self.source_columns if fold(name) in spared),
+        )
 
     def _source_columns(self) -> tuple[str, ...]:
-        """The columns that the files themselves must hold."""
+        """The columns that are not derived."""
         dataset = self.dataset
         names = [
             n for n in self.job.named_columns() if not (dataset.has_time and fold(n) == "time")
@@ -87,10 +93,4 @@ class Query:
         names = [name for name in names if fold(name) not in self.derived]
         for each in self.derived.values():
             names += [name for name, is_derived in each.inputs.items() if not is_derived]
-        known = dataset.columns or [*dataset.traits.columns, *["time"] * dataset.traits.hourly]
-        for name in names:
-            if known and fold(name) not in map(fold, known):
-                raise TallyError(
-                    f"derive or time names an unknown column {name!r}. {nearest(name, known)}"
-                )
         return tuple({fold(name): name for name in names}.values())

@@ -1,8 +1,9 @@
 """The rows of one block that a job still wants, as text, numbers or times."""
 
 from collections import Counter
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import shorten
 from tallyflow.formats import times
-from tallyflow.formats.batch import Batch, Rejections, Rows
+from tallyflow.formats.batch import Batch, Coded, Rejections, Rows
 from tallyflow.formats.numbers import NumberColumn, NumberReader
-from tallyflow.formats.parser import Parser
 from tallyflow.kernels.codes import COMBINING, Integers, Mask, Offsets
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
+from tallyflow.kinds.filtering.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
+
+T = TypeVar("T")
 
 
 class DerivedColumn(Protocol):
@@ -34,14 +37,6 @@ class Columns:
     derived: dict[str, DerivedColumn]
     trimmed: bool
     missing: Groups | None  # the dataset's own marks for an empty cell
-
-
-@dataclass
-class FileColumns:
-    """What a job has learnt of one file's columns."""
-
-    parser: Parser
-    readers: dict[str, NumberReader] = field(default_factory=dict)
 
 
 class Selection:
@@ -83,17 +78,28 @@ class Selection:
     def source(self, name: str) -> Text:
         """A column as the file has it."""
         if (key := ("source", fold(name))) not in self.built:
-            self.built[key] = self._cleaned(name, self.batch.column(fold(name), self.index))
+            if (constant := self.file.constants.get(fold(name))) is not None:
+                cells = Text.repeated(constant, len(self))
+            else:
+                cells = self.batch.column(self.file.locate(name), self.index)
+            self.built[key] = self._cleaned(name, cells)
         text: Text = self.built[key]
         return text
+
+    def coded(self, name: str) -> Coded | None:
+        """Where that is quicker than `text`."""
+        return self._typed(self.batch.coded, name)
 
     def hours(self) -> Integers:
         return self.batch.hours(self.index)
 
     def numbers(self, name: str) -> NumberColumn:
         if (key := ("number", fold(name))) not in self.built:
-            self.built[key], bad = self._number_reader(name).read(self.text(name))
-            self._reject(bad, name, "is not a number")
+            if (typed := self._typed(self.batch.numbers, name)) is not None:
+                self.built[key] = NumberColumn(typed, {})
+            else:
+                self.built[key], bad = self._number_reader(name).read(self.text(name))
+                self._reject(bad, name, "is not a number")
         numbers: NumberColumn = self.built[key]
         return numbers
 
@@ -103,7 +109,10 @@ class Selection:
             return times.from_seconds(self.hours())
         if dataset.time and fold(name) == "time":
             name = dataset.time.column
-        if (key := ("time", fold(name))) not in self.built:
+        key = "time", fold(name)
+        if key not in self.built and (typed := self._typed(self.batch.times, name)) is not None:
+            self.built[key] = typed
+        if key not in self.built:
             own = dataset.time and fold(dataset.time.column) == fold(name)
             patterns = dataset.time.format if dataset.time and own else None
             self.built[key], bad, missing = times.read_times(name, self.text(name), patterns)
@@ -112,6 +121,16 @@ class Selection:
             self._reject(bad, name, unfit if patterns else "is not an ISO date (see time.format)")
         values: Integers = self.built[key]
         return values
+
+    def _typed(self, read: Callable[[str, Rows], T | None], name: str) -> T | None:
+        """A column of the file in its own type, unless something is to be done to its text."""
+        columns, key = self.columns, fold(name)
+        changed = columns.trimmed or columns.missing or key in columns.derived
+        return (
+            None
+            if changed or key in self.file.constants
+            else read(self.file.locate(name), self.index)
+        )
 
     def _cleaned(self, name: str, text: Text) -> Text:
         if self.columns.trimmed:
@@ -126,8 +145,9 @@ class Selection:
     def _number_reader(self, name: str) -> NumberReader:
         dataset, derived = self.columns.dataset, self.columns.derived.get(fold(name))
         if fold(name) not in self.file.readers:
-            commas = self.file.parser.commas_may_be_decimal
-            computed = derived and not derived.is_text  # and so not in the file's notation
+            commas = self.file.header.commas_may_be_decimal
+            # A number that was computed, or stored as one, is not in the file's notation.
+            computed = not derived.is_text if derived else fold(name) in self.file.header.numeric
             notation = (".", None) if computed else (dataset.decimal_mark, dataset.thousands)
             self.file.readers.setdefault(fold(name), NumberReader(name, *notation, commas))
         return self.file.readers[fold(name)]

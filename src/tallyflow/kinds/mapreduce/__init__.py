@@ -43,6 +43,12 @@ class MapReduceKind(ScanKind):
     def readable_results(self) -> list[str]:
         return self.extra_results()
 
+    def table_to_query(self, result: Path, spare: Path) -> Path:
+        from tallyflow.kinds.mapreduce.as_table import write_keys_and_values
+
+        write_keys_and_values([result / name for name in self.extra_results()], spare)
+        return spare
+
     def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
         memory, seconds, disk = super().merge_need(stored, rows, threads)
         return memory, seconds + rows / 5e5, disk

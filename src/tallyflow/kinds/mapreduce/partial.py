@@ -10,7 +10,7 @@ import numpy as np
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.errors import TallyError
 from tallyflow.formats.blocks import Cutter
-from tallyflow.formats.lines import LINES
+from tallyflow.formats.parser import LINES
 from tallyflow.kinds.keyed.entries import Accumulator
 from tallyflow.kinds.keyed.writer import PartWriter
 from tallyflow.kinds.mapreduce.shell import Pipeline

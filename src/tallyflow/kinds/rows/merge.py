@@ -21,7 +21,10 @@ BATCH_BYTES = 8 << 20
 def merge(job: Rows, merging: Merging) -> None:
     dataset = merging.ledger.dataset
     traits = dataset.traits
-    known = [*["time"] * traits.hourly, *(dataset.columns or traits.columns)]
+    known = [
+        *["time"] * traits.hourly,
+        *(dataset.columns or traits.columns * (not dataset.pattern)),
+    ]
     seen = list({name: None for partial in merging.ledger.good for name in partial.columns})
     # The job's spelling of a name wins over a file's.
     spelling = {

@@ -32,7 +32,7 @@ class RowsAggregator(Aggregator):
         self.parts: dict[int, Part] = {}
 
     def add(self, turn: int, rows: Selection) -> None:
-        every = {fold(name): name for name in [*rows.file.parser.columns, *self.dataset.derive]}
+        every = {fold(name): name for name in [*rows.file.header.columns, *self.dataset.derive]}
         self.names = self.job.select or list(every.values())
         keys = join_key([self._column(rows, name) for name in self.names], len(rows))
         packed = Entries.of_keys(keys).packed().cell(0)

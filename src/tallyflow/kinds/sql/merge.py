@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -11,6 +13,7 @@ import pyarrow.parquet as pq
 
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.errors import TallyError
+from tallyflow.kinds import kind_of
 from tallyflow.kinds.merging import Merging
 from tallyflow.kinds.sql.zones import ZoneCheck
 
@@ -19,7 +22,15 @@ PLAIN_TYPES = ("int", "float", "double", "decimal", "varchar", "boolean", "date"
 
 
 def merge(job: Sql, merging: Merging) -> None:
-    tables = {name: str(folder / "table.parquet") for name, folder in merging.upstream.items()}
+    with TemporaryDirectory(dir=merging.folder) as spare:
+        tables = {
+            name: str(kind_of(merging.config.jobs[name]).table_to_query(result, Path(spare, name)))
+            for name, result in merging.upstream.items()
+        }
+        _query(job, tables, merging)
+
+
+def _query(job: Sql, tables: dict[str, str], merging: Merging) -> None:
     zones = [
         getattr(field.type, "tz", None)
         for path in tables.values()

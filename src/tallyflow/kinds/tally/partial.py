@@ -49,6 +49,10 @@ class TallyAggregator(Aggregator):
         ):
             key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
             groups = accumulator.count_one(key, len(rows))
+        elif (
+            len(job.by) == 1 and not (job.every or job.distinct) and (coded := rows.coded(*job.by))
+        ):
+            groups = accumulator.count_coded(*coded)
         else:
             keys = [] if times is None else [integers_as_key(_coarse(times))]
             keys += map(rows.text, job.by)

@@ -1,0 +1,185 @@
+"""Parquet, through Arrow. Only the columns that some job names are read."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import DamagedError, WrongSettingError, shorten
+from tallyflow.formats import arrow_columns
+from tallyflow.formats.batch import SHOWN_TEXT, Batch, Coded, Rows
+from tallyflow.formats.parser import Footer, Header, Literals, Needs, Unparsed
+from tallyflow.kernels.codes import Integers, Offsets
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import Text
+from tallyflow.sources.source import Source
+
+MAGIC = b"PAR1"
+BATCH_ROWS = 1 << 17
+BATCH_BYTES = 16 << 20
+SAMPLE_ROWS = 50_000
+SMALL_DICTIONARY = 16 << 10  # stored bytes; a writer gives up on one long after this
+LARGEST_MEMBER = 1 << 30
+EDGE_BYTES = 1 << 16
+
+
+class ParquetFile:
+    def __init__(self, source: Source, dataset: Dataset) -> None:
+        self.source, self.wanted = source, set[str]()
+        self.footer: Footer | None = None
+        with self._damage_named():
+            self.stored = self._open()
+            first_look = pq.ParquetFile(self.stored)
+            self.metadata, types = first_look.metadata, dict(_leaves(first_look.schema_arrow))
+            own = tuple(name for name, _ in _leaves(first_look.schema_arrow))
+        self.names = dataset.renamed(own)
+        self.paths = dict(zip(map(fold, self.names), own, strict=True))
+        self.numeric = {n for n, path in self.paths.items() if arrow_columns.is_number(types[path])}
+
+    def header(self, needs: Needs) -> Header:
+        header = Header(self.names, numeric=frozenset(self.numeric))
+        header.refuse_twins(needs, "Mend the file, or aliases.")
+        named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
+        self.wanted |= set(map(fold, named)) & self.paths.keys()
+        return header
+
+    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
+        source, total, done = self.source, self.metadata.num_rows, 0
+        paths = {name: path for name, path in self.paths.items() if name in self.wanted}
+        with self._damage_named():
+            for batch in self._batches(list(paths.values())):
+                batch = batch.slice(0, SAMPLE_ROWS - done) if source.sample_size else batch
+                yield (), partial(ParquetBatch, batch, paths, self.instants, done)
+                done += len(batch)
+                source.note_progress(done / max(total, done, 1))
+                if source.sample_size and done == SAMPLE_ROWS:
+                    source.end_sample()
+                    return
+            if done != total:
+                raise pa.ArrowInvalid(f"it holds {done:,} rows, and says {total:,}")
+
+    def _open(self) -> pa.NativeFile:
+        source, raw = self.source, self.source.open_stored()
+        if raw.peek(len(MAGIC))[: len(MAGIC)] != MAGIC:
+            raise WrongSettingError(
+                "not a Parquet file. Check the dataset's format, or exclude it."
+            )
+        if source.file.member and source.file.length > LARGEST_MEMBER:
+            raise DamagedError("over 1 GB, the limit for Parquet in an archive. Unpack it.")
+        # Parquet is read from its end, which an archive does not allow.
+        stored = (
+            pa.BufferReader(raw.read()) if source.file.member else pa.OSFile(bytes(source.location))
+        )
+        for start in (0, max(0, stored.size() - EDGE_BYTES)):  # enough to tell a duplicate
+            source.tell(memoryview(b"%d" % stored.size() + stored.read_at(EDGE_BYTES, start)))
+        return stored
+
+    def _batches(self, paths: list[str]) -> Iterator[pa.RecordBatch]:
+        leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]
+        # Spark and Hive store instants so, and Arrow takes them for clock readings.
+        self.instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+        places = [n for n, leaf in enumerate(leaves) if leaf.path in paths]
+        for group in range(self.metadata.num_row_groups):
+            about = self.metadata.row_group(group)
+            chunks = [about.column(n) for n in places]
+            size = sum(chunk.total_uncompressed_size for chunk in chunks)
+            reader = pq.ParquetFile(
+                self.stored,
+                metadata=self.metadata,
+                read_dictionary=[each.path_in_schema for each in chunks if _has_few_texts(each)],
+                buffer_size=1 << 20,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",
+                page_checksum_verification=True,
+            )
+            rows = min(BATCH_ROWS, 1 + BATCH_BYTES * about.num_rows // (size + 1))
+            yield from reader.iter_batches(rows, [group], paths, use_threads=False)
+
+    @contextmanager
+    def _damage_named(self) -> Iterator[None]:
+        with self.source.damage_named():
+            try:
+                yield
+            except (pa.ArrowException, OSError, UnicodeError) as error:
+                if getattr(error, "errno", None) or isinstance(error, MemoryError):
+                    raise
+                problem = shorten(" ".join(str(error).split()), 120)
+                raise DamagedError(
+                    f"truncated or corrupt Parquet data ({problem}). Fetch the file again."
+                ) from None
+
+
+def _has_few_texts(chunk: pq.ColumnChunkMetaData) -> bool:
+    if chunk.physical_type != "BYTE_ARRAY" or not chunk.has_dictionary_page:
+        return False
+    return bool(0 < chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY)
+
+
+def _leaves(
+    fields: pa.Schema | pa.StructType, above: str = ""
+) -> Iterator[tuple[str, pa.DataType]]:
+    for field in fields:
+        if pa.types.is_struct(field.type):
+            yield from _leaves(field.type, f"{above}{field.name}.")
+        else:
+            yield above + field.name, field.type
+
+
+class ParquetBatch(Batch):
+    """A row's number stands for its line."""
+
+    def __init__(
+        self, batch: pa.RecordBatch, paths: dict[str, str], instants: set[str], before: int
+    ) -> None:
+        super().__init__()
+        self.read, self.before = len(batch), before
+        arrays = dict(_flattened(batch.schema.names, batch.columns))
+        for path in instants & arrays.keys():
+            arrays[path] = arrays[path].cast(pa.timestamp("us", "UTC"))
+        self.arrays = {name: arrays[path] for name, path in paths.items()}
+
+    def __len__(self) -> int:
+        return self.read
+
+    def _array(self, name: str, rows: Rows) -> pa.Array:
+        return self.arrays[name] if rows is None else self.arrays[name].take(rows)
+
+    def column(self, name: str, rows: Rows) -> Text:
+        return arrow_columns.as_text(self._array(name, rows))
+
+    def numbers(self, name: str, rows: Rows) -> Numbers | None:
+        return arrow_columns.as_numbers(self._array(name, rows))
+
+    def times(self, name: str, rows: Rows) -> Integers | None:
+        return arrow_columns.as_times(self._array(name, rows))
+
+    def coded(self, name: str, rows: Rows) -> Coded | None:
+        return arrow_columns.as_coded(self._array(name, rows))
+
+    def lines(self, rows: Offsets) -> Integers:
+        return rows.astype(np.int64) + self.before + 1
+
+    def texts(self, rows: Offsets) -> list[str]:
+        columns = {name: self.column(name, rows) for name in self.arrays}
+        return [
+            shorten(
+                ", ".join(f"{name}={cells.shown(n)}" for name, cells in columns.items()), SHOWN_TEXT
+            )
+            for n in range(len(rows))
+        ]
+
+
+def _flattened(names: list[str], arrays: list[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
+    for name, array in zip(names, arrays, strict=True):
+        if pa.types.is_struct(array.type):
+            yield from _flattened([f"{name}.{field.name}" for field in array.type], array.flatten())
+        else:
+            yield name, array
+
+
+FILE = ParquetFile

@@ -1,0 +1,31 @@
+"""The reducers' lines as a table, for an sql job."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tallyflow.formats.blocks import Cutter
+from tallyflow.formats.parser import LINES, split_lines
+from tallyflow.kernels.codes import TAB
+from tallyflow.kernels.text import Text
+
+BLOCK_BYTES = 8 << 20
+SCHEMA = pa.schema({"key": pa.string(), "value": pa.string()})
+
+
+def write_keys_and_values(outputs: list[Path], target: Path) -> None:
+    """A key ends at its line's first tab. A line without one has no value."""
+    with pq.ParquetWriter(target, SCHEMA) as writer:
+        for path in outputs:
+            with path.open("rb") as file:
+                for block in Cutter().blocks(file.readinto, BLOCK_BYTES):
+                    records = split_lines(block, LINES)
+                    lines = records.column(np.arange(len(records), dtype=np.uint32), 0)
+                    keys, values = lines.partition(TAB)
+                    writer.write_table(_table(keys, values))
+
+
+def _table(keys: Text, values: Text) -> pa.Table:
+    return pa.table([keys.to_arrow(), values.to_arrow(empty_as_null=True)], SCHEMA.names)

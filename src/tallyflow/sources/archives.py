@@ -1,0 +1,184 @@
+"""Lists the members of a zip or tar file. A member's name is only ever shown, never opened."""
+
+import errno
+import hashlib
+import io
+import json
+import os
+import re
+import struct
+import tarfile
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tallyflow.errors import DamagedError
+from tallyflow.sources import signatures
+from tallyflow.sources.inflate import CORRUPT
+from tallyflow.sources.input_file import InputFile, Member
+from tallyflow.sources.members import METHODS, Forward
+from tallyflow.sources.walk import LEFTOVER
+
+ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zst))?)\Z", re.IGNORECASE)
+MOST_MEMBERS = 100_000
+LARGEST_INDEX = 32 << 20  # of a zip's directory, or of a tar's extended header
+TOO_MANY = f"an archive of more than {MOST_MEMBERS:,} members, the limit. Pack it as several."
+WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml")
+UNREADABLE = (*CORRUPT, zipfile.BadZipFile, tarfile.TarError, struct.error, ValueError)
+
+
+class Entry(NamedTuple):
+    name: str
+    member: Member
+    damage: str = ""
+
+
+class Archives:
+    """Listing a compressed tar inflates all of it, so the lists of tars are kept in `cache`."""
+
+    def __init__(self, root: Path, cache: Path | None = None, inflating: bool = True) -> None:
+        self.root, self.cache, self.inflating = root, cache, inflating
+
+    def inputs(self, file: InputFile) -> list[InputFile]:
+        """The members of `file`; or itself, if it is no archive, damaged, or not yet listed."""
+        if not ARCHIVE_NAME.search(file.path):
+            return [file]
+        try:
+            entries = self._entries(file)
+            if entries is None:
+                return [file]
+            return _as_inputs(file, entries)
+        except (DamagedError, EOFError, NotImplementedError, *UNREADABLE) as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+                return [file]  # the scan names the cause, and tries again next time
+            return [file._replace(damage=_explained(error))]
+
+    def _entries(self, file: InputFile) -> list[Entry] | None:
+        kept = self.cache / file.id if self.cache else None
+        with suppress(OSError, ValueError):
+            if kept:
+                stored = json.loads(kept.read_bytes())
+                kept.touch()  # one that is long unused is deleted
+                return [Entry(name, Member(*member), damage) for name, member, damage in stored]
+        with open(self.root / file.path, "rb") as raw:
+            head = raw.peek(signatures.HEAD_SIZE)
+            if head.startswith(b"PK") or file.path.lower().endswith(".zip"):
+                return list(_zip_entries(file, self.root))
+        compressed = bool(signatures.compression_of(head))
+        if compressed and not self.inflating:
+            return None
+        entries = _tar_entries(file, self.root, compressed)
+        if kept and self.inflating:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            kept.write_text(json.dumps(entries))  # half of it would not parse
+        return entries
+
+
+def _explained(error: BaseException) -> str:
+    if isinstance(error, DamagedError):
+        return str(error)
+    cut = isinstance(error, EOFError) or "unexpected end" in str(error)
+    cause = (
+        "truncated: the archive ends early" if cut else f"a truncated or corrupt archive ({error})"
+    )
+    return f"{cause}. Fetch the file again."
+
+
+def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
+    named = [("/".join(parts), entry) for entry in entries if (parts := _data_name(entry.name))]
+    if not named:
+        raise DamagedError("an archive without a data file. Fetch it again.")
+    counts, total = Counter(name for name, _ in named), sum(e.member.length for e in entries) or 1
+    inputs = {}
+    for name, (_, member, damage) in named:
+        if counts[name] > 1:
+            damage = "its archive holds two members of this name. Pack it again, with one."
+        key = hashlib.blake2b(os.fsencode(f"{file.id} {name}"), digest_size=12).hexdigest()
+        size = member.end - member.start
+        size = size * file.size // total if member.packing == "stream" else size
+        path = f"{file.path}/{name}"
+        inputs[name] = InputFile(path, key, size, file.mtime_ns, file.ctime_ns, member, damage)
+    return list(inputs.values())
+
+
+def _data_name(name: str) -> list[str]:
+    """Its parts; none for what a folder would leave out too, and for macOS's own files."""
+    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+    hidden = (
+        p == "__MACOSX" or (p[0] == "." and p != "..") or LEFTOVER.fullmatch(p) for p in parts
+    )
+    return [] if any(hidden) else parts
+
+
+class _SmallReads(io.FileIO):
+    """zipfile reads a directory at once, so one of a million members is refused before that."""
+
+    def read(self, size: int | None = -1) -> Any:
+        if size and size > LARGEST_INDEX:
+            raise DamagedError(TOO_MANY)
+        return super().read(size)
+
+
+def _zip_entries(file: InputFile, root: Path) -> Iterator[Entry]:
+    with _SmallReads(root / file.path) as raw, zipfile.ZipFile(raw) as archive:
+        infos = sorted(archive.infolist(), key=lambda info: info.header_offset)
+    if len(infos) > MOST_MEMBERS:
+        raise DamagedError(TOO_MANY)
+    if any(info.filename in WORKBOOK_PARTS for info in infos):
+        raise DamagedError(f"{signatures.WORKBOOK}; or leave it out with exclude.")
+    ends = [*(info.header_offset for info in infos[1:]), archive.start_dir]
+    for info, end in zip(infos, ends, strict=False):
+        if info.header_offset < 0 or info.header_offset + info.compress_size >= end:
+            raise zipfile.BadZipFile("its members overlap")
+        damage = ""
+        if info.flag_bits & 1:
+            damage = "encrypted. Unpack it with its password."
+        elif info.compress_type not in METHODS:
+            damage = "packed by a method that cannot be read, such as Deflate64. Pack it with zip."
+        elif info.external_attr >> 28 == 0o12:
+            damage = "a link, not a file. Leave it out with exclude."
+        packed = info.compress_type, info.compress_size, info.CRC
+        member = Member(
+            file.path, file.size, "zip", info.header_offset, end, info.file_size, *packed
+        )
+        if not info.filename.endswith(("/", "\\")):
+            yield Entry(info.filename, member, damage)
+
+
+class _Headers(Forward):
+    """Keeps what tarfile read last, since that stops without a word at a bad header."""
+
+    last = b""
+
+    def read(self, size: int) -> bytes:
+        if size > LARGEST_INDEX:
+            raise tarfile.ReadError("a header is too long")
+        self.last = super().read(size)
+        return self.last
+
+
+def _tar_entries(file: InputFile, root: Path, compressed: bool) -> list[Entry]:
+    entries, by_name = [], dict[str, Member]()
+    with _Headers(root / file.path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:  # type: ignore[call-overload]
+        for number, info in enumerate(archive):
+            if number >= MOST_MEMBERS:
+                raise DamagedError(TOO_MANY)
+            span = info.offset_data, info.offset_data + info.size, info.size
+            member = Member(file.path, file.size, "stream" if compressed else "tar", *span)
+            if info.isreg() and not info.issparse():
+                entries.append(Entry(info.name, by_name.setdefault(info.name, member)))
+            elif info.islnk() and info.linkname in by_name:
+                entries.append(Entry(info.name, by_name[info.linkname]))
+            elif not info.isdir():
+                cure = "Leave it out with exclude, or pack it with `tar -h` and without -S."
+                entries.append(Entry(info.name, member, f"a link or a special file. {cure}"))
+        if len(rest := stream.last) < tarfile.BLOCKSIZE:
+            raise EOFError
+        while rest:  # to the very end, which also checks a compression's checksum
+            if rest.strip(b"\0"):
+                raise tarfile.ReadError("a header is spoilt, or a second archive follows")
+            rest = stream.read(1 << 20)
+    return entries

@@ -1,0 +1,138 @@
+"""The files of a download folder that tallyflow made, and so may replace or remove."""
+
+import hashlib
+import os
+import re
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from isal.isal_zlib import crc32
+
+from tallyflow.errors import TallyError
+from tallyflow.sources.fetch.journal import Journal
+from tallyflow.sources.fetch.server import BrokenTransferError, Remote, Server, failure
+from tallyflow.sources.fetch.wishes import key_of
+
+ATTEMPTS = 5  # in a row that bring no new byte
+WEB_PAGE = re.compile(
+    rb"(?i)(\xef\xbb\xbf)?\s*(<!--.*?-->\s*)*<(!doctype html|html|head)\b", re.DOTALL
+)
+
+
+class Copy(NamedTuple):
+    url: str  # its key
+    version: str | None
+    crc: int
+    earlier_crc: int | None  # of what it replaces, which is still there if the run was killed
+
+
+class Copies:
+    def __init__(self, folder: Path, shown: str) -> None:
+        self.folder, self.shown = folder, shown
+        self.record, self.drafts = (
+            Journal(folder / ".tallyflow-copies"),
+            folder / ".tallyflow-drafts",
+        )
+        self.stopped = threading.Event()
+
+    def get(self, name: str) -> Copy | None:
+        return Copy(*stored) if (stored := self.record.get(name)) else None
+
+    def is_current(self, name: str, remote: Remote) -> bool:
+        copy = self.get(name)
+        landed = copy and copy.earlier_crc is None and (self.folder / name).exists()
+        return bool(copy and landed and copy.version == remote.version)
+
+    def require_free(self, name: str, remote: Remote) -> None:
+        if os.path.lexists(self.folder / name) and not self._is_ours(name):
+            raise failure(
+                remote.url,
+                f"its place, {self.shown}/{name}, is taken by a file that tallyflow did not fetch "
+                "or that was edited since. Move it.",
+            )
+
+    def remove(self, name: str) -> None:
+        if self._is_ours(name):
+            (self.folder / name).unlink()
+        self.record.set(name, None)
+
+    def held(self, remote: Remote) -> int:
+        """The bytes that an earlier attempt has left."""
+        draft = self._draft(remote)
+        return draft.stat().st_size if draft.exists() else 0
+
+    def download(
+        self, server: Server, remote: Remote, name: str, advance: Callable[[int], None]
+    ) -> None:
+        self.drafts.mkdir(exist_ok=True)
+        failures = furthest = 0
+        while True:
+            try:
+                remote = self._transfer(server, remote, advance)
+                break
+            except BrokenTransferError:
+                failures = 0 if self.held(remote) > furthest else failures + 1
+                furthest = max(furthest, self.held(remote))
+                if failures == ATTEMPTS or self.stopped.wait(0.2 * 2**failures * bool(failures)):
+                    raise failure(remote.url, "the transfer keeps breaking. Run again.") from None
+        draft, target = self._draft(remote), self.folder / name
+        with draft.open("rb") as file:
+            is_page = WEB_PAGE.match(file.read(4096)) and not re.search(r"\.x?html?$", name)
+        if is_page:
+            draft.unlink()
+            raise failure(
+                remote.url, "the server sent a web page in place of the file. Check the URL."
+            )
+        self.require_free(name, remote)
+        earlier = _crc(target) if target.exists() else None
+        copy = Copy(key_of(remote.url), remote.version, _crc(draft), earlier)
+        self.record.set(name, list(copy))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.replace(target)
+        self.record.set(name, list(copy._replace(earlier_crc=None)))
+
+    def tidy(self) -> None:
+        """After a whole fetch, no draft is of any use."""
+        self.record.compact()
+        if self.drafts.exists():
+            for draft in self.drafts.glob("*.part"):
+                draft.unlink()
+            self.drafts.rmdir()
+
+    def _transfer(self, server: Server, remote: Remote, advance: Callable[[int], None]) -> Remote:
+        """Fills the draft of the version that it gives."""
+        held = self.held(remote)
+        with server.open(remote, held if remote.size and held < remote.size else 0) as body:
+            if body.offset > held:
+                raise failure(remote.url, "the server sent another part than was asked for.")
+            with self._draft(body.remote).open("ab") as draft:
+                draft.truncate(body.offset)
+                for chunk in body.chunks:
+                    if self.stopped.is_set():
+                        raise TallyError("stopped.")
+                    advance(draft.write(chunk))
+                draft.flush()
+                os.fsync(draft.fileno())
+        if body.remote.size not in (None, self.held(body.remote)):
+            raise BrokenTransferError
+        return body.remote
+
+    def _draft(self, remote: Remote) -> Path:
+        """Named by the version too, so that no two versions are ever joined."""
+        name = hashlib.sha256(f"{key_of(remote.url)} {remote.version}".encode()).hexdigest()[:24]
+        return self.drafts / f"{name}.part"
+
+    def _is_ours(self, name: str) -> bool:
+        copy, path = self.get(name), self.folder / name
+        plain = path.is_file() and not path.is_symlink()
+        return bool(copy and plain and _crc(path) in (copy.crc, copy.earlier_crc))
+
+
+def _crc(path: Path) -> int:
+    crc = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            crc = crc32(chunk, crc)
+    return crc

@@ -1,0 +1,161 @@
+"""Reads an archive's members in place."""
+
+import io
+import struct
+import threading
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from isal import isal_zlib
+
+from tallyflow.sources import signatures
+from tallyflow.sources.inflate import GZIP_READ_SIZE, open_inflated
+from tallyflow.sources.input_file import Member
+
+METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+LOCAL_HEADER = struct.Struct("<4s22xHH")  # the signature; the lengths of the name and the extras
+GZIP_HEADER = b"\x1f\x8b\x08" + bytes(7)
+SKIPPED_AT_ONCE = 1 << 18
+IDLE_STREAMS = 4
+
+ReadInto = Callable[[memoryview], int]
+
+
+class Forward:
+    """The bytes of a file, inflated if need be. If so, it can seek only forwards."""
+
+    def __init__(self, path: Path, compressed: bool | None = None) -> None:
+        with ExitStack() as opened:
+            self.raw = opened.enter_context(open(path, "rb"))
+            compression = signatures.compression_of(self.raw.peek(signatures.HEAD_SIZE))
+            self.compression = None if compressed is False else compression
+            self.stream = opened.enter_context(open_inflated(self.raw, self.compression, 1))
+            self.position, self.close = 0, opened.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def tell(self) -> int:
+        return self.position
+
+    def readinto(self, target: memoryview) -> int:
+        size = self.stream.readinto(target)
+        self.position += size
+        return size
+
+    def read(self, size: int) -> bytes:
+        target, filled = memoryview(bytearray(size)), 0
+        while filled < size and (more := self.readinto(target[filled:])):
+            filled += more
+        return bytes(target[:filled])
+
+    def seek(self, position: int) -> None:
+        if not self.compression:
+            self.position = self.raw.seek(position)
+        while self.position < position:
+            if not self.read(min(SKIPPED_AT_ONCE, position - self.position)):
+                raise EOFError
+
+
+class Streams:
+    """Compressed tars that stay open, so that each member goes on from the one before."""
+
+    def __init__(self) -> None:
+        self.lock, self.idle = threading.Lock(), defaultdict[int, list[tuple[str, Forward]]](list)
+
+    @contextmanager
+    def at(self, member: Member, location: Path) -> Iterator[Forward]:
+        with self.lock:
+            idle = self.idle[threading.get_ident()]
+            usable = [
+                each
+                for each in idle
+                if each[0] == member.archive and each[1].position <= member.start
+            ]
+            if nearest := max(usable, key=lambda each: each[1].position, default=None):
+                idle.remove(nearest)
+        stream = nearest[1] if nearest else Forward(location)
+        with ExitStack() as on_failure:
+            on_failure.enter_context(stream)
+            stream.seek(member.start)
+            yield stream
+            on_failure.pop_all()
+        with self.lock:
+            idle.append((member.archive, stream))
+            if len(idle) > IDLE_STREAMS:
+                idle.pop(0)[1].close()
+
+    def close(self) -> None:
+        for idle in self.idle.values():
+            while idle:
+                idle.pop()[1].close()
+
+
+class Exactly(io.RawIOBase):
+    """So many bytes of a stream, between two given pieces. Fewer are an error."""
+
+    def __init__(self, read_into: ReadInto, size: int, before: bytes = b"", after: bytes = b""):
+        self.read_into, self.size, self.left = read_into, size, size
+        self.before, self.after = io.BytesIO(before), io.BytesIO(after)
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self.size - self.left
+
+    def readinto(self, buffer: Any) -> int:
+        target = memoryview(buffer).cast("B")
+        if size := self.before.readinto(target):
+            return size
+        if not (self.left and target):
+            return self.after.readinto(target)
+        if not (size := self.read_into(target[: self.left])):
+            raise EOFError
+        self.left -= size
+        return size
+
+
+class Checked(Exactly):
+    """Reads on after the last byte, which is when a zip member's checksum is compared."""
+
+    def readinto(self, buffer: Any) -> int:
+        size = super().readinto(buffer)
+        if not self.left and self.read_into(memoryview(bytearray(1))):
+            raise zipfile.BadZipFile("a member is longer than its entry says")
+        return size
+
+
+@contextmanager
+def open_member(member: Member, location: Path, streams: Streams) -> Iterator[io.BufferedReader]:
+    in_stream = member.packing == "stream"
+    with streams.at(member, location) if in_stream else Forward(location, False) as archive:
+        archive.seek(member.start)
+        if member.packing == "zip":
+            yield io.BufferedReader(Checked(_unzipping(member, archive), member.length))
+        else:
+            yield io.BufferedReader(Exactly(archive.readinto, member.length))
+
+
+def _unzipping(member: Member, archive: Forward) -> ReadInto:
+    """Opening the member through ZipFile would read the whole directory again."""
+    signature, *lengths = LOCAL_HEADER.unpack(archive.read(LOCAL_HEADER.size))
+    if signature != b"PK\x03\x04":
+        raise zipfile.BadZipFile("a member's header is spoilt")
+    archive.seek(archive.tell() + sum(lengths))
+    if member.method == zipfile.ZIP_DEFLATED:  # framed as gzip, for ISA-L's speed and its check
+        trailer = struct.pack("<II", member.crc, member.length % 2**32)
+        framed = Exactly(archive.readinto, member.packed, GZIP_HEADER, trailer)
+        return isal_zlib._GzipReader(framed, GZIP_READ_SIZE).readinto  # type: ignore[arg-type]
+    info = zipfile.ZipInfo()
+    info.compress_type, info.compress_size = member.method, member.packed
+    info.file_size, info.CRC = member.length, member.crc
+    packed = io.BufferedReader(Exactly(archive.readinto, member.packed))
+    return zipfile.ZipExtFile(packed, "r", info).readinto

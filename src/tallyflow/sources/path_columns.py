@@ -1,0 +1,23 @@
+"""The columns that a file's path gives: `file`, `key=value` folders and the groups of `from_path`."""
+
+import re
+from urllib.parse import unquote
+
+from tallyflow.config.base import fold
+from tallyflow.wording import printable
+
+NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+
+
+def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
+    """By folded name. The groups are None where `from_path` does not match."""
+    path = printable(path)
+    columns: dict[str, str | None] = {"file": path}
+    for key, value in re.findall(r"([^/=]+)=([^/]*)/", path) if "=" in path else ():
+        plain = unquote(value, errors="backslashreplace")
+        columns[fold(unquote(key))] = "" if value == NO_PARTITION else plain
+    if from_path:
+        found = re.search(from_path, path)
+        groups = found.groupdict("") if found else dict.fromkeys(re.compile(from_path).groupindex)
+        columns |= {fold(name): value for name, value in groups.items()}
+    return columns

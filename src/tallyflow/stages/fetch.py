@@ -1,0 +1,34 @@
+"""Downloads what a dataset's `fetch` stands for and its folder lacks."""
+
+from functools import partial
+
+from tallyflow.errors import TallyError
+from tallyflow.outputs.progress import ProgressNotes
+from tallyflow.sources.fetch.mirror import Mirror
+from tallyflow.stages.run import Run
+from tallyflow.store.lock import in_turn
+
+
+def must_ask_server(run: Run, name: str) -> bool:
+    dataset = run.config.dataset(name)
+    return bool(dataset.fetch and Mirror(dataset, run.root).due())
+
+
+def fetch(run: Run, name: str) -> None:
+    if not must_ask_server(run, name):
+        return
+
+    from tallyflow.sources.fetch.download import Download
+
+    dataset = run.config.dataset(name)
+    folder = Mirror(dataset, run.root).folder
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with in_turn(folder / ".tallyflow-lock"):  # several projects may share the downloads
+            if (mirror := Mirror(dataset, run.root)).due():
+                download = Download(mirror, lambda text: run.console.say(f"{name}: {text}"))
+                download.run(partial(ProgressNotes, run.workspace, name, verb="fetch"))
+    except (TallyError, OSError) as error:
+        for job in run.config.jobs_on(name):
+            run.mark_stale(job)
+        raise (TallyError(f"{name}: {error}") if isinstance(error, TallyError) else error) from None

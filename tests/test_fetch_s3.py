@@ -1,0 +1,148 @@
+"""`fetch`, against a real S3 server on loopback: SeaweedFS."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import count
+
+import boto3
+import botocore.config
+import pytest
+from conftest import require
+from project import BIN, wait_for
+from test_fetch import TOTAL, visible
+
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "HUSH-secret"}
+BUCKETS = (f"bucket{number}" for number in count())
+
+
+def free_ports(number):
+    with ExitStack() as stack:
+        listeners = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(number)
+        ]
+        return [each.getsockname()[1] for each in listeners]
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    weed = shutil.which("weed", path=f"{BIN.parent}/seaweedfs/bin:{os.environ['PATH']}")
+    require(weed, "SeaweedFS is missing: `make test` gets it from conda-forge, with micromamba")
+    folder = tmp_path_factory.mktemp("s3")
+    credentials = [dict(zip(["accessKey", "secretKey"], KEYS.values(), strict=True))]
+    identity = {"name": "tester", "credentials": credentials, "actions": ["Admin"]}
+    (folder / "users.json").write_text(json.dumps({"identities": [identity]}))
+    names = [
+        f"{part}.port{kind}"
+        for part in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    options = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.config=users.json", "-dir=."]
+    options += ["-volume.max=100", "-master.volumeSizeLimitMB=8", "-master.telemetry=false"]
+    options += ["-s3.port.iceberg=0"]
+    options += [f"-{name}={port}" for name, port in ports.items()]
+    settings = KEYS | {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports['s3.port']}",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "no_proxy": "127.0.0.1",
+    }
+    with (folder / "log").open("w") as log, pytest.MonkeyPatch.context() as patch:
+        server = subprocess.Popen([weed, "server", *options], cwd=folder, stdout=log, stderr=log)
+        try:
+            for name, value in settings.items():
+                patch.setenv(name, value)
+            wait_for(lambda: server.poll() is not None or listens(ports["s3.port"]))
+            assert server.poll() is None, (folder / "log").read_text()
+            yield boto3.Session().client(
+                "s3", config=botocore.config.Config(retries={"max_attempts": 8})
+            )
+        finally:
+            server.kill()
+            server.wait()
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Bucket:
+    def __init__(self, client):
+        self.client, self.name = client, next(BUCKETS)
+        self.url = f"s3://{self.name}"
+        client.create_bucket(Bucket=self.name)
+
+    def put(self, key, text):
+        self.client.put_object(Bucket=self.name, Key=key, Body=text.encode())
+
+    def delete(self, key):
+        self.client.delete_object(Bucket=self.name, Key=key)
+
+
+@pytest.fixture
+def bucket(s3):
+    return Bucket(s3)
+
+
+def test_changed_objects_are_fetched_again_and_removed_ones_go(project, bucket):
+    for key in ("region=a/1.csv", "region=a/2.csv", "region=b/1.csv", "_SUCCESS"):
+        bucket.put(f"sales/{key}", "v\n1\n")
+    bucket.put("other.csv", "v\n100\n")
+    project.write("data/mine.csv", "v\n100\n")
+    project.run({"fetch": f"{bucket.url}/sales/"}, TOTAL | {"by": ["region"]})
+    assert project.rows() == [["a", "2", "2"], ["b", "1", "1"]]
+    assert project.run().scanned == 0 and "fetching" not in project.said
+
+    bucket.put("sales/region=b/1.csv", "v\n5\n")
+    bucket.delete("sales/region=a/2.csv")
+    assert project.run().rows() == [["a", "1", "1"], ["b", "1", "5"]] and project.scanned == 1
+    assert visible(project) == ["1.csv", "1.csv", "mine.csv"]
+
+    for key in ("region=a/1.csv", "region=b/1.csv"):
+        bucket.delete(f"sales/{key}")
+    assert f"{bucket.url}/sales/: the server lists no such file" in project.fails()
+    assert len(visible(project)) == 3 and project.summary()["stale"]
+
+
+def test_a_listing_of_several_pages(project, bucket):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: bucket.put(f"{number:04}.csv", "v\n1\n"), range(1010)))
+    dataset = {"fetch": f"{bucket.url}/*.csv", "exclude": "0*"}
+    assert project.run(dataset, TOTAL).rows() == [["10", "10"]]
+
+
+def test_a_range_of_days_and_a_single_object(project, bucket):
+    for day in (1, 3, 4):
+        bucket.put(f"logs/2024-04-0{day}/a.csv", f"v\n{day}\n")
+    fetch = {
+        "url": bucket.url + "/logs/{time:%Y-%m-%d}/*.csv",
+        "from": "2024-04-01",
+        "to": "2024-04-03",
+    }
+    assert project.run({"fetch": fetch}, TOTAL).rows() == [["2", "4"]]
+    assert project.summary()["not_on_server"] == ["2024-04-02/*.csv"]
+    assert project.run({"fetch": f"{bucket.url}/logs/2024-04-04/a.csv"}, TOTAL).rows() == [
+        ["1", "4"]
+    ]
+    assert "no such file" in project.fails({"fetch": f"{bucket.url}/logs/none.csv"}, {})
+
+
+@pytest.mark.workflow
+def test_the_workflow_sees_a_change_and_keeps_the_secret(project, bucket, monkeypatch):
+    bucket.put("a.csv", "v\n1\n")
+    project.configure({"fetch": bucket.url}, TOTAL)
+    said = project.snakemake()
+    bucket.put("a.csv", "v\n2\n")
+    said += project.snakemake()
+    assert project.rows() == [["1", "2"]]
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "HUSH-wrong")
+    said += project.snakemake(status=1)
+    assert "S3 answers SignatureDoesNotMatch" in said and visible(project) == ["a.csv"]
+    assert "HUSH" not in said
+    assert not [p for p in project.path.rglob("*") if p.is_file() and b"HUSH" in p.read_bytes()]
