@@ -66,7 +66,7 @@ def test_with_a_profile_it_leaves_no_more(project, tmp_path):
 def test_count_by_number_means_no_header(project):
     project.write("a.csv", "1;NA;1,5\n2;NA;2\n")
     assert project.cli("count", "--by", "2", "--sum", "3", "a.csv").stdout == "2,rows,3\nNA,2,3.5\n"
-    assert "unknown column '7'" in project.cli("count", "--by", "7", "a.csv", status=1).stderr
+    assert "no column '7'" in project.cli("count", "--by", "7", "a.csv", status=1).stderr
 
 
 def test_count_reads_standard_input_and_pipes(project):

@@ -22,7 +22,7 @@ from tallyflow.config.load import validate
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
-from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.listing import OwnFiles, stored_files
 from tallyflow.store.files import digest, read_json, write_whole
 from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
@@ -99,7 +99,7 @@ class Command:
         dataset, root = validate(config, ["options"]).datasets["input"], Path.cwd()
         if not (own := {os.path.realpath(path) for path in self.never_data if path.exists()}):
             return {}
-        found = find_files("input", dataset, root, OwnFiles(Workspace(root).owns, []))
+        found = stored_files("input", dataset, root, OwnFiles(Workspace(root).owns, []))
         data = [file.path for file in found if os.path.realpath(file.path) not in own]
         if not data:
             raise TallyError(f"{found[0].path} is both input and output. Write elsewhere.")

@@ -8,13 +8,14 @@ from pathlib import Path
 from tallyflow.about import WORKFLOW
 from tallyflow.cli.saved import as_yaml
 from tallyflow.console import Console
+from tallyflow.wording import CONTROL, printable
 
 BLANK = """\
 # Point `files` at your data, name your columns, then: tallyflow run
 datasets:
   data:
     files: data/*.csv*              # a glob, a folder, a file or a list; compressed or not
-    # format: csv                   # or lines, wikistats, pagecounts, pageviews, pageview_complete
+    # format: csv                   # or jsonl, parquet, access_log, lines, pageviews, ...
     # columns: [id, region, amount] # only for files without a header
 
 jobs:
@@ -50,12 +51,14 @@ def initialise(folder: Path, files: list[str]) -> None:
 
 
 def _fitted_config(folder: Path, files: list[str]) -> str:
-    from tallyflow.cli.sniff import fitted
+    from tallyflow.cli.fitting import fitted
 
-    dataset, job, columns = fitted(files)
+    fit = fitted(files)
     patterns = [p if os.path.isabs(p) else os.path.relpath(p, folder) for p in _as_patterns(files)]
-    dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **dataset}
-    job = {"kind": "tally", "dataset": "data", **job}
+    dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **fit.dataset}
+    job = {"kind": "tally", "dataset": "data", **fit.job}
+    advice = "".join(f"    # {_one_line(line)}\n" for line in fit.advice)
+    by_time = "    # every: day                    # or hour, week, month\n" * ("time" in dataset)
 
     def block(name: str, settings: dict[str, object]) -> str:
         # Dumped beside a nested list, which keeps the mapping itself from being set on one line.
@@ -63,10 +66,15 @@ def _fitted_config(folder: Path, files: list[str]) -> str:
         return f"  {name}:\n" + "".join(f"    {line}\n" for line in text.splitlines())
 
     return (
-        "# Fitted to the first of the files. Check it, then: tallyflow run\n"
-        f"# Columns: {', '.join(' '.join(name.split()) for name in columns)}\n"
-        f"datasets:\n{block('data', dataset)}\njobs:\n{block('totals', job)}"
+        "# Fitted to the heads of the files. Check it, then: tallyflow run\n"
+        f"# Columns: {', '.join(map(_one_line, fit.columns))}\n"
+        f"datasets:\n{block('data', dataset)}{advice}\njobs:\n{block('totals', job)}{by_time}"
     )
+
+
+def _one_line(text: str) -> str:
+    """So that it cannot end its comment."""
+    return " ".join(CONTROL.sub(" ", printable(text)).split())
 
 
 def _as_patterns(files: list[str]) -> list[str]:

@@ -46,11 +46,20 @@ def count(
         ),
     ] = None,
     file_format: Annotated[
-        str | None, Option("--format", help="csv (default), lines, pagecounts, ...")
+        str | None, Option("--format", help="csv, jsonl, parquet, lines, ... Default: found.")
+    ] = None,
+    pattern: Annotated[
+        str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
+    ] = None,
+    from_path: Annotated[
+        str | None, Option(metavar="REGEX", help="Its named groups in each path are columns.")
     ] = None,
     every: Annotated[str | None, Option(help="hour, day, week, month or hour_of_day.")] = None,
     time: Annotated[
-        str | None, Option(metavar="COLUMN", help="The column with ISO times, for --every.")
+        str | None, Option(metavar="COLUMN", help="The column with times, for --every.")
+    ] = None,
+    time_format: Annotated[
+        list[str] | None, Option(metavar="PATTERN", help="Such as %d/%m/%Y or unix; repeatable.")
     ] = None,
     timezone: Annotated[str | None, Option(help="Default: UTC.")] = None,
     separator: Separator = None,
@@ -70,6 +79,9 @@ def count(
     """
     if not files and (not sys.stdin or sys.stdin.isatty()):
         raise typer.BadParameter("give files, or pipe the rows in.")
+
+    from tallyflow.cli import sniff
+
     with one_line_command(cores, profile, verbose, save) as command:
         job = _given(
             kind="tally",
@@ -80,8 +92,10 @@ def count(
             timezone=timezone,
         )
         dataset = _given(
-            format=file_format,
-            time=time,
+            format=file_format or (pattern and "lines"),
+            pattern=pattern,
+            from_path=from_path,
+            time={"column": time, "format": time_format} if time and time_format else time,
             separator=separator,
             decimal=decimal,
             encoding=encoding,
@@ -91,9 +105,9 @@ def count(
         dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **dataset}
         named = [*(by or ()), *(summed or ()), *job.get("where", ()), *filter(None, [time])]
         if any(column.isdecimal() for column in named):
-            from tallyflow.cli.sniff import Sample
-
-            dataset["columns"] = Sample(dataset).numbered_columns()
+            dataset["columns"] = sniff.Sample(dataset).numbered_columns()
+        else:
+            dataset |= sniff.format_setting(dataset)
         command.save(dataset, job)
         with command.in_turn():
             result = command.run(name, dataset, job | {"plot": False})

@@ -1,27 +1,30 @@
-"""A look at the first of some files, to fit a config to them."""
+"""A look at the first of some files, to tell their format."""
 
-import os
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from tallyflow.config.load import validate
-from tallyflow.config.where import NUMBER
 from tallyflow.errors import TallyError
 from tallyflow.formats.csv_layout import first_rows
 from tallyflow.formats.parser import Head
 from tallyflow.formats.text_file import head_of
+from tallyflow.sources import signatures
+from tallyflow.sources.archives import Archives
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
 from tallyflow.store.workspace import Workspace
 
-TRAFFIC_LINES = {
+LINES_OF_FORMAT = {
+    "access_log": r'\S+ \S+ \S+ \[\d\d/\w{3}/\d{4}:[^]]+\] ".*" (\d{3}|-) (\d+|-)( ".*)?',
     "wikistats": r"\d{8} \d{6} \S+ \S+ \d+ \d+",
     "pageview_complete": r"\S+ \S+ (\S+ )?(desktop|mobile-\w+) \d+ ([A-X]\d+)+",
     "pageviews": r"\S+ \S+ \d+ 0",
     "pagecounts": r"\S+ \S+ \d+ \d+",
 }
-MOSTLY_DIGITS = r"[\d\s.,:/+-]*\d[\d\s.,:/+-]*"
+TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 
 
 class Sample:
@@ -30,14 +33,22 @@ class Sample:
             "datasets": {"input": settings},
             "jobs": {"j": {"kind": "rows", "dataset": "input"}},
         }
-        self.dataset = validate(config, ["options"]).datasets["input"]
+        self.dataset, workspace = (
+            validate(config, ["options"]).datasets["input"],
+            Workspace(Path.cwd()),
+        )
+        cache = workspace.state / "archives" if workspace.state.is_dir() else None
+        own, archives = OwnFiles(workspace.owns, []), Archives(workspace.root, cache)
+        self.files = find_files("input", self.dataset, workspace.root, own, archives)
         self.head, faults = Head(b"", True), []
-        for file in find_files(
-            "input", self.dataset, Path.cwd(), OwnFiles(Workspace(Path.cwd()).owns, [])
-        )[:20]:
+        for file in self.files[:20]:
             try:
-                with Source(file, Path(file.path), self.dataset.encoding) as source:
-                    self.head = head_of(source)
+                with Source(file, Path(file.stored), self.dataset.encoding) as source:
+                    with source.damage_named():
+                        self.is_parquet = bool(
+                            re.match(signatures.PARQUET, source.open_stored().peek(8))
+                        )
+                    self.head = Head(b"-", True) if self.is_parquet else head_of(source)
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():
@@ -54,47 +65,35 @@ class Sample:
     def numbered_columns(self) -> list[str]:
         return [str(n + 1) for n in range(max(map(len, self.rows()), default=1))]
 
-    def traffic_format(self) -> str | None:
-        lines = self.head.data.decode(errors="replace").splitlines()[:200]
-        for name, pattern in TRAFFIC_LINES.items():
-            if sum(bool(re.fullmatch(pattern, line)) for line in lines) > 0.8 * len(lines):
+    def evident_format(self) -> str | None:
+        """One that no CSV file could be taken for."""
+        if self.is_parquet:
+            return "parquet"
+        lines = self.head.data.decode(errors="replace").split("\n")[
+            : None if self.head.whole else -1
+        ]
+        lines = [line.strip() for line in lines if line.strip()][:200]
+        if 2 * sum(map(_is_object, lines)) > len(lines):
+            return "jsonl"
+        for name, pattern in LINES_OF_FORMAT.items():
+            fitting = sum(bool(re.fullmatch(pattern, line)) for line in lines)
+            if fitting > 0.8 * len(lines) and not re.search(TABULAR_NAME, self.path):
                 return name
         return None
 
 
-def fitted(files: list[str]) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
-    """A dataset (without its files), a first job, and the columns that were seen."""
-    sample = Sample({"files": files})
-    if name := sample.traffic_format():
-        timed = name == "wikistats" or re.search(r"\d{8}", os.path.basename(sample.path))
-        job: dict[str, Any] = {"every": "hour"} if timed else {"by": ["language"]}
-        return {"format": name}, job | {"sum": ["hits"]}, ["time", "language", "title", "hits"]
-    rows = sample.rows()
-    tabular = re.search(r"\.[ct]sv(\.\w+)?$", sample.path.lower())
-    lines = sum(bool(line.strip()) for line in sample.head.data.splitlines()[:130])
-    if not tabular and (len(rows) < 0.7 * lines or len(rows[0]) == 1):
-        return {"format": "lines"}, {}, ["line"]
-    at = next((n for n, row in enumerate(rows) if all(map(str.strip, row[:-1] or row))), 0)
-    names, body = [name.strip() for name in rows[at]], rows[at + 1 :]
-    dataset: dict[str, Any] = {}
-    repeats_a_value = any(name and name in (row[n] for row in body) for n, name in enumerate(names))
-    if repeats_a_value or any(re.fullmatch(MOSTLY_DIGITS, name) for name in names):
-        names, body = [f"column_{n + 1}" for n in range(len(names))], rows
-        dataset["columns"] = names
-    return dataset, _first_question(names, body), [name for name in names if name]
+def format_setting(settings: dict[str, Any]) -> dict[str, str]:
+    """The format that the files evidently have, if it is not CSV. The run names any fault."""
+    with suppress(TallyError):
+        if not settings.keys() & {"format", "separator"} and (
+            name := Sample(settings).evident_format()
+        ):
+            return {"format": name}
+    return {}
 
 
-def _first_question(names: list[str], body: list[list[str]]) -> dict[str, Any]:
-    """Count by the column with the fewest values, and sum one that holds amounts."""
-    values = {name: {row[n].strip() for row in body} - {""} for n, name in enumerate(names) if name}
-    texts = [
-        n for n, seen in values.items() if any(not re.fullmatch(MOSTLY_DIGITS, v) for v in seen)
-    ]
-    keys = sorted(texts, key=lambda name: (len(values[name]) < 2, len(values[name])))
-    amounts = [
-        name
-        for name, seen in values.items()
-        if all(re.fullmatch(NUMBER, v) for v in seen)
-        and any(re.search(r"\.\d\d?$", v) for v in seen)
-    ]
-    return {key: found[:1] for key, found in (("by", keys), ("sum", amounts)) if found}
+def _is_object(line: str) -> bool:
+    try:
+        return line.startswith("{") and isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False

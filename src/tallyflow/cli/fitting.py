@@ -1,0 +1,207 @@
+"""Fits a dataset and a first job to the heads of all the files."""
+
+import os
+import re
+from contextlib import closing
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tallyflow.cli.fitting_times import date_in_paths, patterns_of
+from tallyflow.cli.saved import as_line
+from tallyflow.cli.sniff import TABULAR_NAME, Sample
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.where import NUMBER
+from tallyflow.errors import TallyError
+from tallyflow.formats.opening import open_file
+from tallyflow.formats.parser import Needs
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams
+from tallyflow.sources.path_columns import path_columns
+from tallyflow.sources.source import Source
+from tallyflow.wording import counted, listed
+
+MOSTLY_DIGITS = r"[\d\s.,:/+-]*\d[\d\s.,:/+-]*"
+HEAD_BYTES = 1 << 17
+ROWS_OF_A_FILE = 130
+MOST_VALUES = 100_000
+ALIKE = 0.6  # of two names, by difflib
+
+
+@dataclass
+class Fit:
+    dataset: dict[str, Any] = field(default_factory=dict)  # without its files
+    job: dict[str, Any] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # comment lines for the dataset
+
+
+@dataclass
+class Seen:
+    """One column, over all the heads."""
+
+    name: str
+    files: set[int] = field(default_factory=set)
+    places: set[int] = field(default_factory=set)
+    values: set[str] = field(default_factory=set)
+
+
+def fitted(files: list[str]) -> Fit:
+    sample = Sample({"files": files})
+    fit = Fit(_reading(sample))
+    dataset = Dataset(files=files, **fit.dataset)
+    if dataset.traits.hourly:
+        timed = not dataset.traits.hours_in_file or re.search(
+            r"\d{6}", os.path.basename(sample.path)
+        )
+        fit.job = ({"every": "hour"} if timed else {"by": ["language"]}) | {"sum": ["hits"]}
+        fit.columns = ["time", "language", "title", "hits"]
+    elif dataset.traits.time:
+        fit.job = {"every": "day", "by": ["status"], "sum": ["bytes"]}
+        fit.columns = list(dataset.traits.columns)
+    else:
+        _fit_columns(fit, dataset, sample.files)
+    return fit
+
+
+def _reading(sample: Sample) -> dict[str, Any]:
+    if name := sample.evident_format():
+        return {"format": name}
+    rows = sample.rows()
+    lines = sum(bool(line.strip()) for line in sample.head.data.splitlines()[:130])
+    if not re.search(TABULAR_NAME, sample.path) and (len(rows) < 0.7 * lines or len(rows[0]) == 1):
+        return {"format": "lines"}
+    at = next((n for n, row in enumerate(rows) if all(map(str.strip, row[:-1] or row))), 0)
+    names, body = [name.strip() for name in rows[at]], rows[at + 1 :]
+    repeats_a_value = any(name and name in (row[n] for row in body) for n, name in enumerate(names))
+    if repeats_a_value or any(re.fullmatch(MOSTLY_DIGITS, name) for name in names):
+        return {"columns": [f"column_{n + 1}" for n in range(len(names))]}
+    return {}
+
+
+def _fit_columns(fit: Fit, dataset: Dataset, files: list[InputFile]) -> None:
+    seen, faults = _columns_seen(dataset, files)
+    readable = [file for file in files if file.path not in faults]
+    if not readable:
+        raise TallyError("\n".join(f"{path}: {fault}" for path, fault in [*faults.items()][:3]))
+    fit.advice += [f"{path}: {fault}" for path, fault in [*faults.items()][:3]]
+    fit.columns = [column.name for column in seen]
+    common = [column for column in seen if len(column.files) == len(readable)]
+    _advise_on_layouts(fit, [column for column in seen if column not in common])
+    times = _fit_time(fit, common, [file.path for file in readable])
+    if dataset.format != "lines":
+        fit.job |= _first_question({c.name: c.values for c in common if c.name not in times})
+
+
+def _columns_seen(dataset: Dataset, files: list[InputFile]) -> tuple[list[Seen], dict[str, str]]:
+    seen, faults = dict[str, Seen](), dict[str, str]()
+    with closing(Streams()) as streams:
+        for number, file in enumerate(sorted(files, key=lambda file: (file.stored, file.offset))):
+            source = Source(
+                file, Path(file.stored), dataset.encoding, HEAD_BYTES, HEAD_BYTES, streams=streams
+            )
+            try:
+                with source:
+                    head = _head(source, dataset)
+            except TallyError as error:
+                faults[file.path] = str(error)
+                continue
+            folders = {
+                k: [v or ""] for k, v in path_columns(file.path, None).items() if k != "file"
+            }
+            for place, (name, values) in enumerate((head | folders).items()):
+                column = seen.setdefault(fold(name), Seen(name))
+                column.files.add(number)
+                column.places.add(place)
+                if len(column.values) < MOST_VALUES:
+                    column.values.update(filter(None, map(str.strip, values)))
+    return list(seen.values()), faults
+
+
+def _head(source: Source, dataset: Dataset) -> dict[str, list[str]]:
+    file = open_file(source, dataset)
+    header = file.header(Needs(source.file.path, all_columns=True))
+    head = {name: list[str]() for name in header.columns}
+    for _, parse in file.blocks(header, [()]):
+        batch = parse()
+        rows = np.arange(0, len(batch), len(batch) // ROWS_OF_A_FILE + 1, dtype=np.uint32)
+        for name in header.columns:
+            head[name] += map(bytes.decode, batch.column(header.locate(name), rows).to_list())
+    return head
+
+
+def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
+    """Neither aliases nor optional is set: only the user knows whether two names mean one thing."""
+    families: list[list[Seen]] = []
+    for column in partial:
+        family = max(families, key=lambda family: _kinship(family, column), default=[])
+        if family and _kinship(family, column) >= ALIKE:
+            family.append(column)
+        else:
+            families.append([column])
+    renamed = {each[-1].name: [c.name for c in each[:-1]] for each in families if len(each) > 1}
+    if renamed:
+        fit.advice += ["These columns look renamed. If they are, take the # off the next line."]
+        fit.advice += [f"aliases: {as_line(renamed)}"]
+    if alone := [family[0] for family in families if len(family) == 1]:
+        names = [f"{column.name} ({counted(len(column.files), 'file')})" for column in alone]
+        fit.advice.append(f"Only some files have {listed(names, 12)}: see aliases and optional.")
+
+
+def _kinship(family: list[Seen], column: Seen) -> float:
+    """How much a column looks like another name for these. No file has two names for one."""
+    if any(each.files & column.files for each in family):
+        return 0
+
+    def likeness(other: Seen) -> float:
+        one, two = (re.sub(r"[\W_]", "", fold(each.name)) for each in (column, other))
+        by_name = max(
+            SequenceMatcher(None, one, two).ratio(),
+            ALIKE * (one.startswith(two) or two.startswith(one)),
+        )
+        shared = len(column.values & other.values) / (
+            min(len(column.values), len(other.values)) or 1
+        )
+        return max(by_name, ALIKE * (bool(column.places & other.places) and shared > 0.5))
+
+    return max(map(likeness, family))
+
+
+def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
+    """Sets `time` from the first column or path that holds times. Gives all that do."""
+    choices = {column.name: patterns_of(column.name, column.values) for column in common}
+    name = "file_day" if "day" in map(fold, fit.columns) else "day"
+    if (dated := date_in_paths(paths, name)) and not any(
+        f"={v}/" in paths[0] for v in dated.values
+    ):
+        fit.dataset["from_path"], choices[name] = dated.regex, dated.choices
+        fit.columns.append(name)
+    for column, options in choices.items():
+        times = [
+            column if each == ["iso"] else {"column": column, "format": each} for each in options
+        ]
+        if len(times) == 1 and "time" not in fit.dataset:
+            fit.dataset["time"] = times[0]
+        elif times:
+            fit.advice += [f"{column} may have its day or its month first:"] * (len(times) > 1)
+            fit.advice += [f"time: {as_line(each)}" for each in times]
+    return [column for column, options in choices.items() if options]
+
+
+def _first_question(values: dict[str, set[str]]) -> dict[str, Any]:
+    """Count by the column with the fewest values, and sum one that holds amounts."""
+    texts = [
+        n for n, seen in values.items() if any(not re.fullmatch(MOSTLY_DIGITS, v) for v in seen)
+    ]
+    keys = sorted(texts, key=lambda name: (len(values[name]) < 2, len(values[name])))
+    amounts = [
+        name
+        for name, seen in values.items()
+        if all(re.fullmatch(NUMBER, v) for v in seen)
+        and any(re.search(r"\.\d\d?$", v) for v in seen)
+    ]
+    return {key: found[:1] for key, found in (("by", keys), ("sum", amounts)) if found}
