@@ -35,11 +35,14 @@ class Bench:
             size = ["--files", str(files), "--rows", str(self.scaled(rows))]
             generate = [sys.executable, HERE / "generate.py", workload, folder]
             subprocess.run([*generate, *size], check=True)
+        self.warm(folder)
+        return folder
+
+    def warm(self, folder):
         for path in (folder / "data").iterdir():
             with path.open("rb") as file:
                 while file.read(1 << 24):
                     pass
-        return folder
 
     def configure(self, files, dataset, job):
         config = {

@@ -6,9 +6,9 @@ from project import ROOT
 
 @pytest.mark.workflow
 def test_the_benchmarks_run_and_all_answers_agree(project):
-    suites = ["quoted", "keys", "words"]
+    suites = ["quoted", "keys", "words", "parquet"]
     done = project.call(
         [sys.executable, ROOT / "benchmarks/run.py", "bench", *suites, "--scale", "0.001"]
     )
-    for peer in ("delivery_polars", "keys_duckdb", "words_pipe", "words_sort"):
+    for peer in ("delivery_polars", "keys_duckdb", "words_pipe", "words_sort", "orders_duckdb"):
         assert f"| {peer} " in done.stdout

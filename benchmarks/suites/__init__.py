@@ -1,12 +1,15 @@
 """A suite is a function of a `Bench`. To add one, write it in its topic's module and list it here."""
 
-from suites import deliveries, growth, many_keys, startup, wikipedia
+from suites import deliveries, formats, growth, many_keys, startup, wikipedia
 
 SUITES = {
     "delivery": deliveries.delivery,
     "quoted": deliveries.quoted,
     "traffic": wikipedia.traffic,
     "bzip2": wikipedia.bzip2,
+    "jsonl": formats.jsonl,
+    "parquet": formats.parquet,
+    "zipped": formats.zipped,
     "people": many_keys.people,
     "keys": many_keys.keys,
     "words": many_keys.words,

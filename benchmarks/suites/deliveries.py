@@ -15,6 +15,16 @@ def count(bench, label, folder, env=None):
     return run
 
 
+def exact_sum(bench, label, folder, dataset):
+    run = bench.tallyflow(label, folder, dataset, COUNT | {"sum": ["amount"]})
+    found, answer = (
+        {region: Decimal(amount) for region, amount in amounts.items()}
+        for amounts in (bench.table("region", "amount"), expected(folder, "amounts.csv"))
+    )
+    require(found == answer, "tallyflow gave another sum")
+    return run
+
+
 def delivery(bench):
     folder = bench.inputs("delivery", 500, 1_000_000)
     compile_kernels(AVX2)
@@ -22,12 +32,7 @@ def delivery(bench):
         "count": count(bench, "count", folder),
         "count on AVX2": count(bench, "count on AVX2", folder, AVX2),
     }
-    summed = bench.tallyflow("exact sum", folder, DELIVERY, COUNT | {"sum": ["amount"]})
-    found, answer = (
-        {region: Decimal(amount) for region, amount in amounts.items()}
-        for amounts in (bench.table("region", "amount"), expected(folder, "amounts.csv"))
-    )
-    require(found == answer, "tallyflow gave another sum")
+    summed = exact_sum(bench, "exact sum", folder, DELIVERY)
     bench.peer("inflating", folder, {}, counts | {"exact sum": summed})
     for peer in ("delivery_polars", "delivery_duckdb"):
         bench.peer(peer, folder, expected(folder), counts)

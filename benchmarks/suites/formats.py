@@ -1,0 +1,28 @@
+"""JSON Lines, Parquet and zip files."""
+
+from harness import expected, show
+
+from suites.deliveries import COUNT, DELIVERY, count, exact_sum
+
+
+def jsonl(bench):
+    folder = bench.inputs("jsonl", 20, 1_000_000)
+    run = exact_sum(bench, "count and sum", folder, {"format": "jsonl"})
+    bench.peer("orders_duckdb", folder, expected(folder), {"whole run": run})
+
+
+def parquet(bench):
+    folder = bench.inputs("parquet", 40, 5_000_000)
+    run = exact_sum(bench, "count and sum", folder, {"format": "parquet"})
+    steps = bench.summary()["resources"]  # the shards run side by side
+    scan = run._replace(seconds=max(s["used"]["seconds"] for s in steps if s["rule"] == "scan"))
+    bench.peer("orders_duckdb", folder, expected(folder), {"whole run": run, "scan": scan})
+
+
+def zipped(bench):
+    folder = bench.inputs("zipped", 100, 1_000_000)
+    gzipped = count(bench, "gzip files", folder)
+    bench.warm(folder / "zip")
+    run = bench.tallyflow("one zip file", folder / "zip", DELIVERY, COUNT)
+    bench.check("region", "rows", expected(folder))
+    show("zip / gzip", run, f"{run.seconds / gzipped.seconds:.2f}")
