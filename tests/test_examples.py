@@ -8,7 +8,10 @@ from datetime import datetime, timedelta
 
 import pytest
 from project import BIN, ROOT
+from test_archives import zipped
 from test_collisions import EXAMPLE
+from test_fetch import HOURLY, serve_hours
+from test_parquet import as_parquet
 
 pytestmark = pytest.mark.workflow
 
@@ -40,6 +43,17 @@ def inputs(project):
     project.write("data/people.csv", EXAMPLE)
     project.write("books/a.txt", "foo bar baz\nfoo foo")
     project.write("books/b.txt", "bar")
+    project.write("march.zip", zipped({"east.csv": "k\na\nb\n", "west.csv": "k\nc\n"}))
+    events = (f'{{"user": {{"name": "Ann"}}, "amount": {each}}}\n' for each in (0.1, 0.2))
+    project.write("events.jsonl", "".join(events))
+    for year, amounts in {2023: [1.5], 2024: [3.0, 4.0]}.items():
+        project.write(f"lake/year={year}/part-0.parquet", as_parquet({"amount": amounts}))
+    answers = [(10, "200 100"), (10, "200 900"), (10, "404 -"), (11, "200 500")]
+    requests = (f'h - - [01/Mar/2024:{h}:05:00 +0000] "GET / HTTP/1.1" {a}\n' for h, a in answers)
+    project.write("access.log", "".join(requests))
+    project.write("app.log", "10:00 INFO up\n10:01 ERROR disk\n10:02 INFO down\n")
+    project.write("daily/03-21-2020.csv", "Country/Region,Confirmed\nItaly,5\n")
+    project.write("daily/03-22-2020.csv", "Country_Region,Confirmed,Active\nItaly,7,6\n")
 
 
 def test_wikipedia_studies(project, inputs):
@@ -77,8 +91,10 @@ def test_four_ways_to_ask_agree(project):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/cookbook.md"])
-def test_documented_commands_print_what_the_page_shows(project, inputs, page):
+def test_documented_commands_print_what_the_page_shows(project, inputs, server, page):
     """A yaml block that starts with `# name.yaml` is saved; a console block is run."""
+    serve_hours(server, range(24), datetime(2024, 4, 8))
+    mirrored = f"fetch: {{url: '{server.url}{HOURLY}', "  # no test may reach Wikimedia
     environment = os.environ | {
         "PATH": f"{BIN}:{os.environ['PATH']}",
         "JAVA_HOME": "none: for speed",
@@ -88,7 +104,7 @@ def test_documented_commands_print_what_the_page_shows(project, inputs, page):
         r"```(yaml|console)\n(.*?)```", (ROOT / page).read_text(), re.DOTALL
     ):
         if kind == "yaml":
-            project.write(block.split()[1], block)
+            project.write(block.split()[1], block.replace("fetch: {", mirrored))
         for command, shown in re.findall(
             r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE
         ):
