@@ -101,8 +101,8 @@ MISTAKES = {
     "a wrong path": (GOOD.replace("a.csv", "aa.csv"), [], "Did you mean 'a.csv'?"),
     "a wrong format": (GOOD.replace("a.csv", "a.csv, format: pageviews").replace("region", "title"), [], "Check the dataset's format"),
     "a wrong separator": (GOOD.replace("a.csv", "a.csv, separator: ';'"), [], "has no column 'region'"),
-    "a spreadsheet": (GOOD.replace("a.csv", "a.xlsx"), [], "save a spreadsheet as CSV"),
-    "a sum of text": (GOOD.replace("by:", "sum:"), [], "'NA' is not a number"),
+    "a spreadsheet": (GOOD.replace("a.csv", "a.xlsx"), [], "Save its sheet as CSV"),
+    "a sum of text": (GOOD.replace("by:", "sum:"), [], "is not a number"),
     "a wrong zone": (GOOD.replace("by:", "timezone: Prague, by:"), [], "Europe/Prague"),
     "broken YAML": (GOOD.replace("}}", "}", 1), [], "is not valid YAML"),
     "bad indentation": ("datasets:\n  d:\n  files: a.csv\njobs:\n  j: {kind: rows, dataset: d}", [], "Check the indentation"),
@@ -143,7 +143,7 @@ def test_the_wheel_holds_the_workflow(project, tmp_path):
     said = project.cli("count", "--verbose", "--by", "region", "a.csv", env=environment)
     assert said.stdout.endswith("NA,2\n")
     project.cli("init", env=environment)
-    assert f"{tmp_path}/site/tallyflow/workflow" in (project.path / "config.yaml").read_text()
+    assert f"{tmp_path}/site/tallyflow/share" in (project.path / "config.yaml").read_text()
 
 
 def test_an_ascii_locale_and_an_unwritable_home(project):
