@@ -20,7 +20,7 @@ rule all:
         tables=flow.tables(),
         verdicts=flow.verdicts(),
         report=f"{RESULTS}/report.html",
-        trial=flow.of_config("trial.json"),
+        tried=flow.of_config("samples_hold.json"),
         cleaned=flow.of_config("cleanup.json"),
 
 

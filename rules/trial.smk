@@ -19,15 +19,28 @@ rule sample:
         flow.here(steps.sample, wildcards, input, output, log, threads, resources)
 
 
-rule trial:
+rule samples_hold:
     """Fail if any job failed on its subset. The other jobs go on."""
     input:
-        samples=flow.samples,
+        samples=flow.of_listed_datasets("sample.json"),
     output:
-        flow.of_config("trial.json"),
+        flow.of_config("samples_hold.json"),
+    log:
+        f"{LOGS}/samples_hold.log",
+    retries: 0
+    localrule: True
+    run:
+        flow.here(steps.samples_hold, wildcards, input, output, log, threads, resources)
+
+
+rule trial:
+    """As a target: try every job on a subset, say what came of it, and forecast the whole."""
+    input:
+        plans=flow.of_listed_datasets("plan.json"),
     log:
         f"{LOGS}/trial.log",
     retries: 0
     localrule: True
+    threads: min(2, flow.threads)
     run:
         flow.here(steps.trial, wildcards, input, output, log, threads, resources)

@@ -32,11 +32,11 @@ def tiny_limits(monkeypatch):
     """So that a few rows take every path that large inputs take."""
     from tallyflow.kinds.keyed import entries, ordering, reader, writer
     from tallyflow.kinds.rows import partial
-    from tallyflow.kinds.tally import merge
+    from tallyflow.kinds.tally import folding
 
     for module, name, value in [
         (entries, "MOST_KEYS", 40), (writer, "PART_BYTES", 6000), (writer, "INLINE_BYTES", 100),
-        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (merge, "FOLDED_AT_ONCE", 10),
+        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (folding, "FOLDED_AT_ONCE", 10),
         (partial, "PART_BYTES", 50), (partial, "INLINE_BYTES", 20),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)

@@ -87,7 +87,13 @@ def test_a_file_is_read_once_for_all_jobs(project, monkeypatch):
     assert reads.count(None) == 1 and project.outputs("m") == [b"a,1\nk,v\n"]
 
 
-def test_the_trial_repeats_for_a_setting_but_not_for_a_file(project):
+def test_the_trial_of_a_short_run_is_silent(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    assert "trial" not in project.run({}, BY_KEY).said and "forecast" not in project.said
+
+
+def test_the_trial_repeats_for_a_setting_but_not_for_a_file(project, monkeypatch):
+    monkeypatch.setattr("tallyflow.stages.trial.WORTH_A_FORECAST", 0)
     project.write("data/a.csv", "k,v\na,1\n")
     assert "1 matched" in project.run({}, BY_KEY).said and "forecast" in project.said
     project.write("data/b.csv", "k,v\nb,1\n")

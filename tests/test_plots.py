@@ -56,7 +56,7 @@ def test_only_the_largest_keys_are_drawn_and_data_stays_text(project):
     project.write("data/a.csv", "k,v,day\n" + "".join(rows))
     job = {"by": ["k"], "sum": ["v"], "plot": {"top": 3}}
     project.run({"time": "day"}, job)
-    assert drawing(project).bars == {"$x^$": 200, "_under": 198, "<b>&": 196}
+    assert drawing(project).bars == {"$x^$": [200], "_under": [198], "<b>&": [196]}
     assert {*keys[:3], "k (largest 3 of 7)"} <= set(texts(project))
     project.run({"time": "day"}, job | {"every": "month"})
     assert drawing(project).lines["_under"][1] == [99, 0, 99]

@@ -48,7 +48,7 @@ def test_where(project, where, names):
 def test_no_match_gives_a_header_alone_and_a_warning(project, job, header):
     project.write("data/a.csv", FRUIT)
     assert project.run({}, {"where": {"name": "kiwi"}, **job}).text() == f"{header}\n"
-    assert "none matched" in project.said
+    assert "No row matched" in project.said
 
 
 @pytest.mark.parametrize(

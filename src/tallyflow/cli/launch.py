@@ -42,8 +42,6 @@ def launch(config: Path | None, flags: list[str], verbose: bool = False) -> int:
         run = Run(root, validate(read_config(config), [config]))  # sooner than Snakemake would
     _find_room_for_caches(Workspace(root))
     arguments = _with_profile(flags)
-    if "trial" in flags:
-        arguments += ["--forcerun", "sample"]
     arguments += ["--snakefile", str(SNAKEFILE)]
     if not any(re.match(SIZING, flag) for flag in flags):
         arguments += ["--cores", "all"]

@@ -21,7 +21,7 @@ def mistake(text: str, *place: str) -> PydanticCustomError:
     return PydanticCustomError("mistake", "{text}", {"text": text, "place": place})
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
@@ -36,7 +36,7 @@ def _distinct(names: list[str]) -> list[str]:
     return names
 
 
-Texts = Annotated[list[str], BeforeValidator(_as_list, json_schema_input_type=str | list[str])]
+Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
 Columns = Annotated[Texts, AfterValidator(_distinct)]
 
 

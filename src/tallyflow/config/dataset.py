@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_val
 from tallyflow.config.base import Columns, Model, Texts, fold, mistake
 from tallyflow.config.fetch import ShortFetch, without_secrets
 from tallyflow.config.formats import FORMATS, Format, FormatName
+from tallyflow.config.lookup import Lookups
 from tallyflow.errors import nearest
 
 LONGEST_MARK = 32
@@ -112,6 +113,8 @@ class Dataset(Model):
     """The column that gives `time`. The Wikipedia formats and access_log have their own."""
     stamp: Literal["start", "end"] | None = None
     """Which end of its hour a stamp marks. Default: `end` for pagecounts and pageviews."""
+    lookup: Lookups = []
+    """One or a list of `{file, on}`. The file's other columns join each row."""
     derive: dict[str, str] = {}
     """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tallyflow.config.base import Model, mistake
+from tallyflow.config.base import Columns, Model, mistake
 from tallyflow.config.moments import Moment, first_moment, last_moment
 
 
@@ -12,11 +12,11 @@ class Plot(Model):
     """A time series for a table with time, otherwise a bar chart. `plot: false` draws none."""
 
     title: str | None = None
-    """Default: the job's name."""
+    """Default: the job's title, or its name."""
     x: str | None = None
     """sql jobs: the column along the axis. Default: the first."""
-    y: str | None = None
-    """The column to draw. Default: the first sum, or `rows`."""
+    y: Columns = []
+    """The columns to draw. Default: the first sum, or else the percentiles or `rows`; for an sql job, every column of numbers."""
     label: str | None = None
     """The label of the value axis."""
     top: int | None = Field(default=None, ge=1, le=60)

@@ -1,5 +1,6 @@
 """Keys of several columns, and the numbers of their groups."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -62,16 +63,16 @@ def _unescaped(column: Text) -> Text:
 
 
 def integers_as_key(values: Integers) -> Text:
-    """Text that sorts as the integers do."""
-    data = buffer(len(values) * INTEGER_BYTES)
-    loops.spell_integers(values, data)
-    edges = np.arange(0, (len(values) + 1) * INTEGER_BYTES, INTEGER_BYTES, dtype=np.uint32)
+    """Text that sorts as the integers do; or as the rows do, if each row has several."""
+    data, step = buffer(values.size * INTEGER_BYTES), INTEGER_BYTES * math.prod(values.shape[1:])
+    loops.spell_integers(values.ravel(), data)
+    edges = np.arange(0, (len(values) + 1) * step, step, dtype=np.uint32)
     return Text(data, edges[:-1], edges[1:], 0)
 
 
-def integers_of_key(key: Text) -> Integers:
+def integers_of_key(key: Text, place: int = 0) -> Integers:
     values = np.empty(len(key), np.int64)
-    loops.read_integers(key.data, key.starts, values)
+    loops.read_integers(key.data, key.starts + place * INTEGER_BYTES, values)
     return values
 
 

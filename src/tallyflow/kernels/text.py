@@ -72,6 +72,15 @@ class Text:
         return cls(one.data, one.starts.repeat(rows), one.ends.repeat(rows))
 
     @classmethod
+    def joined(cls, texts: list[Text]) -> Text:
+        """Their cells one after another, in a buffer of their own."""
+        packed = [each.packed() for each in texts]
+        lengths = np.concatenate([np.zeros(1, np.uint32), *(each.lengths() for each in texts)])
+        edges = np.cumsum(lengths, dtype=np.uint32)
+        data = padded(b"".join(data[: ends[-1]].data for data, ends in packed))
+        return cls(data, edges[:-1], edges[1:])
+
+    @classmethod
     def from_polars(cls, values: pl.Series) -> Text:
         """A null is empty."""
         import polars as pl

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job, RowJob, ScanJob
 from tallyflow.config.root import Config
+from tallyflow.kinds.filtering.used_lookups import used_lookups
 from tallyflow.kinds.spec import Spec, with_defaults
 from tallyflow.kinds.versions import named_contents
 from tallyflow.store.partials import Partial, PartialStore
@@ -40,6 +41,10 @@ class Kind(ABC):
         """Write the job's table, and its `extra_results`."""
 
     def extra_results(self) -> list[str]:
+        return []
+
+    def drafts(self) -> list[str]:
+        """The extra results that a user is likely to edit in place."""
         return []
 
     def readable_results(self) -> list[str]:
@@ -97,6 +102,7 @@ class RowKind(ScanKind):
 
     def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
         job = self.job
+        dataset = dataset.model_copy(update={"lookup": used_lookups(job, dataset, root)})
         timed = dataset.time if job.uses_time(dataset) else None
         reading = with_defaults(
             dataset,
@@ -109,8 +115,13 @@ class RowKind(ScanKind):
         zoned = any(condition.bounded_by_time for condition in job.where.values())
         scanned = with_defaults(self.scanned(), job.after_scan, dataset="")
         scanned = scanned if zoned else with_defaults(scanned, ["timezone"])
+        tables = [lookup.file for lookup in dataset.lookup]
+        files = named_contents(f"datasets.{job.dataset}.lookup", root, tables)
         return Spec(
-            scanned, reading, checksum, named_contents(f"jobs.{name}", root, job.list_files())
+            scanned,
+            reading,
+            checksum,
+            files | named_contents(f"jobs.{name}", root, job.list_files()),
         )
 
     def scanned(self) -> RowJob:

@@ -26,6 +26,9 @@ EXAMPLES = 3
 class Aggregator(ABC):
     """What a kind makes of one file's matching rows."""
 
+    def start(self, file: FileColumns, added: list[str]) -> None:  # noqa: B027
+        """`added` has the columns of the lookups and the derived ones."""
+
     @abstractmethod
     def add(self, turn: int, rows: Selection) -> None:
         """Called from several threads at once; `turn` gives the blocks' order."""
@@ -71,6 +74,8 @@ class RowSink(BatchSink):
     def start(self, header: Header) -> None:
         query, partial = self.query, self.partial
         self.file = FileColumns(header, query.source_columns, query.dataset, self.of_path)
+        self.file.tolerate(query.job.tolerated_columns(), self.of_path)
+        self.aggregator.start(self.file, query.added_columns)
         partial.skipped = list(header.skipped[:LISTED_SKIPS])
         partial.skipped_lines = len(header.skipped)
         partial.hours = list(header.hours) if header.hours else None
@@ -137,6 +142,8 @@ class RowSink(BatchSink):
         traits, partial = self.query.dataset.traits, self.partial
         self.malformed += batch.rejections.count
         self.missing.update(rows.missing)
+        for lookup, count in (+rows.unmatched).items() if rows.unmatched else ():
+            partial.unmatched[lookup] = partial.unmatched.get(lookup, 0) + count
         partial.read += batch.read + batch.unparsed
         partial.parsed += batch.read
         partial.empty += batch.empty

@@ -43,6 +43,9 @@ def account_for(ledger: Ledger | None, root: Path, folder: Path, read: int) -> d
     summary["missing_values"] = dict(
         sum((Counter(each.missing) for each in good if each.missing), Counter[str]())
     )
+    summary["unmatched"] = dict(
+        sum((Counter(each.unmatched) for each in good if each.unmatched), Counter[str]())
+    )
     summary["notes"] = [f"{file.path}: {note}" for file, p in entries for note in p.notes][:100]
     if summary["shortcut"]:
         summary["note"] = (

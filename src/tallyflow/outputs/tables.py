@@ -47,6 +47,12 @@ def iso_times(times: pl.Series) -> pl.Series:
     return clocks + offsets.replace_strict(spelt, return_dtype=pl.String) if spelt else clocks
 
 
+def as_text(column: pl.Series) -> pl.Series:
+    if isinstance(column.dtype, pl.Datetime):
+        column = iso_times(column)
+    return column.cast(pl.String).fill_null("")
+
+
 def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool, guard: bool = True) -> None:
     def as_shown(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.Datetime):

@@ -5,6 +5,13 @@ from typing import Any
 from tallyflow.wording import counted, listed
 
 
+def findings(summary: dict[str, Any]) -> str:
+    """What a failed check has found."""
+    violations = summary.get("violations", {}).get("count", 0)
+    counts = {"violation": violations, "difference": summary["check"]["differences"] - violations}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
 def problems(summary: dict[str, Any]) -> list[str]:
     """Why a result cannot be signed off as it stands."""
     found = []
@@ -13,7 +20,7 @@ def problems(summary: dict[str, Any]) -> list[str]:
             "Stale: its inputs or settings have changed since, or a later run did not finish."
         )
     if summary.get("check", {}).get("passed") is False:
-        found.append(f"Check failed: {counted(summary['check']['differences'], 'difference')}.")
+        found.append(f"Check failed: {findings(summary)}.")
     if damaged := list(summary["damaged"]):
         found.append(
             f"Incomplete: {counted(len(damaged), 'damaged file')} left out: {listed(damaged)}."
@@ -45,6 +52,10 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         )
     for column, cells in summary.get("missing_values", {}).items():
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+    for lookup, count in summary.get("unmatched", {}).items():
+        found.append(f"{counted(count, 'row')} had no match in {lookup}.")
+    if len(layouts := summary.get("layouts", [])) > 1:
+        found.append(f"The files have {len(layouts)} different layouts; see layouts.csv.")
     for column, files in summary.get("absent_columns", {}).items():
         found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
     if missing := hours.get("missing"):
@@ -66,7 +77,12 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         found.append(f"Duplicate files, each counted: {listed(twins)}.")
     if unread := summary.get("manifest", {}).get("unread"):
         found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
-    return [*found, *summary.get("notes", []), *summary.get("command_notes", [])]
+    return [
+        *found,
+        *summary.get("notes", []),
+        *summary.get("command_notes", []),
+        *summary.get("doubts", []),
+    ]
 
 
 def _bucket(start: str | int) -> str:

@@ -1,6 +1,9 @@
 """Checks a result against its control totals and manifest, and fails the run if they differ."""
 
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.base import EMPTY_TABLE
 from tallyflow.errors import TallyError
+from tallyflow.outputs.warnings import findings
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
@@ -22,14 +25,15 @@ def check(run: Run, name: str) -> None:
     """Write check.csv, and the outcome into the summary. A difference is no error here."""
     from tallyflow.outputs.check import write_check
 
-    result, job = run.result(name), run.config.scan_job(name)
+    result, job = run.result(name), run.config.jobs[name]
     summary = result.summary()
     summary.pop("check", None)
     result.write_summary(summary)  # so that no earlier pass outlives an error below
     wanted = check_digest(run, name)
     run.load_kernels()
     result.claim(CHECK_FILES)
-    dataset = run.config.dataset(job.dataset)
+    source = run.config.dataset_of(name)
+    dataset = run.config.dataset(source) if source else Dataset(files=[])
     outcome = write_check(job, dataset, summary, result.path, run.root, run.console)
     result.write_summary(summary | {"check": outcome})
     result.set_stamp("check", wanted)
@@ -38,10 +42,15 @@ def check(run: Run, name: str) -> None:
 
 def verdict(run: Run, name: str) -> None:
     result = run.result(name)
-    outcome = result.summary().get("check")
-    if run.config.is_checked(name) and outcome and not outcome["passed"]:
-        count = counted(outcome["differences"], "difference")
-        lead = (
-            f"{name}: {count} from what was expected; see {result.shown}/check.csv and files.csv."
-        )
-        raise TallyError("\n  ".join([lead, *outcome["first"]]))
+    summary = result.summary()
+    if not run.config.is_checked(name) or summary.get("check", {}).get("passed", True):
+        return
+    lead = (
+        f"{findings(summary)} from what was expected; see {result.shown}/check.csv and files.csv."
+    )
+    if summary.get("violations", {}).get("count"):
+        lead = f"{findings(summary)}; see {result.shown}/violations.csv."
+    elif run.config.jobs[name].expected() == EMPTY_TABLE and summary["table_rows"]:
+        rows = counted(summary["table_rows"], "row")
+        lead = f"{rows}, where none was expected; see {result.shown}/table.csv."
+    raise TallyError("\n  ".join([f"{name}: {lead}", *summary["check"]["first"]]))

@@ -1,5 +1,6 @@
 """Digests of all that a table, a plot or a check is made from, and whether each is current."""
 
+from tallyflow.config.jobs.base import EMPTY_TABLE, PRESENTATION
 from tallyflow.kinds import scan_kind_of
 from tallyflow.kinds.spec import Spec
 from tallyflow.kinds.versions import all_code, named_contents
@@ -19,7 +20,7 @@ def spec_of(run: Run, name: str) -> Spec:
 
 def settings_digest(run: Run, name: str) -> str:
     settings: list[object] = [
-        run.config.jobs[name].model_dump(exclude={"plot", "expect"}),
+        run.config.jobs[name].model_dump(exclude=set(PRESENTATION)),
         run.kind(name).merge_inputs(name, run.root),
         run.config.demo,
     ]
@@ -38,13 +39,13 @@ def table_digest(run: Run, name: str, listing: str) -> str:
 
 
 def plot_settings(run: Run, name: str) -> str:
-    plot = run.config.jobs[name].drawn()
-    return digest(plot and plot.model_dump())
+    job = run.config.jobs[name]
+    return digest((plot := job.drawn()) and plot.model_dump(), job.title)
 
 
 def check_settings(run: Run, name: str) -> str:
     expected = run.config.jobs[name].expected()
-    files = [expected] if isinstance(expected, str) else []
+    files = [expected] if isinstance(expected, str) and expected != EMPTY_TABLE else []
     return digest(expected, named_contents(f"jobs.{name}.expect", run.root, files))
 
 

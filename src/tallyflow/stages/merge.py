@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from tallyflow.about import __version__
+from tallyflow.config.jobs.base import PRESENTATION
 from tallyflow.engines import machine, scratch
 from tallyflow.errors import TallyError
 from tallyflow.kinds.ledger import Ledger
@@ -119,9 +120,7 @@ def summarise(
 
 def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:
     config = run.config
-    job = config.jobs[name].model_dump(
-        by_alias=True, exclude_unset=True, exclude={"plot", "expect"}
-    )
+    job = config.jobs[name].model_dump(by_alias=True, exclude_unset=True, exclude=set(PRESENTATION))
     settings = {"job": job}
     if dataset := config.datasets.get(config.dataset_of(name) or ""):
         settings["dataset"] = dataset.model_dump(exclude_unset=True)

@@ -68,6 +68,7 @@ def list_files(run: Run, dataset: str, inflating: bool = False) -> list[InputFil
     config, workspace = run.config, run.workspace
     if dataset in config.datasets:
         never = [*run.sources, *config.named_files(), str(workspace.report)]
+        never += [lookup.file for lookup in config.datasets[dataset].lookup]
         own = OwnFiles(workspace.owns, never)
         archives = Archives(run.root, workspace.state / "archives", inflating)
         return find_files(dataset, config.datasets[dataset], run.root, own, archives)

@@ -33,6 +33,9 @@ class Run:
     owner: int = field(default_factory=os.getpid)  # scratch folders end with this process
     log: Path = Path(os.devnull)  # for what other programs print
 
+    def __post_init__(self) -> None:
+        self.config = self.config.with_implied_jobs(self.root)
+
     @cached_property
     def workspace(self) -> Workspace:
         return Workspace(self.root, self.config.results, self.config.logs)
@@ -52,6 +55,10 @@ class Run:
         from tallyflow.kernels.compiled import loops
 
         loops.load(self.workspace.state / "kernels", self.console)
+
+    def listed_datasets(self) -> list[str]:
+        """Those that some job reads, but for the outputs of other jobs."""
+        return [name for name in self.config.datasets if self.config.jobs_on(name)]
 
     def kind(self, job: str) -> Kind:
         return kind_of(self.config.jobs[job])

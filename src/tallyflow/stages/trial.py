@@ -21,6 +21,7 @@ from tallyflow.wording import counted, duration, size
 
 SAMPLE_FILES = 3
 SAMPLE_BYTES = 2 << 20
+WORTH_A_FORECAST = 30  # seconds
 EASY_REACH = 50 << 20
 CHUNK = 1 << 19
 OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
@@ -28,17 +29,20 @@ OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
 Results = list[tuple[InputFile, Partial]]
 
 
-def trial(run: Run, plan: Plan, again: bool = False) -> dict[str, str]:
-    """Try each job whose settings are new. Gives the fault of each that fails."""
+def trial(run: Run, plan: Plan, again: bool = False, asked: bool = False) -> dict[str, str]:
+    """Try each job whose settings are new. Gives the fault of each that fails.
+
+    Unless it was `asked` for, it speaks only before a long scan.
+    """
     faults = dict(plan.faults)
     specs = current_specs(run, plan)
     untried = [job for job in specs if not sizing.forecast_path(run, specs[job].key).exists()]
     run.workspace.live.mkdir(exist_ok=True)  # the next run clears it, however this one ends
-    for job in specs if again or plan.rescan else untried:
+    for job in specs if again or asked or plan.rescan else untried:
         run.load_kernels()
         with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
             try:
-                Trial(run, plan, job, specs[job], Path(folder)).perform()
+                Trial(run, plan, job, specs[job], Path(folder)).perform(asked)
             except TallyError as error:
                 faults[job] = addressed(error, job, run.config.names())
     for job in faults:
@@ -69,7 +73,7 @@ class Trial:
         self.last_scan_seconds = 0.0
         self.sample = _spread(plan.files)[: None if self.kind.repeatable else 1]
 
-    def perform(self) -> None:
+    def perform(self, asked: bool) -> None:
         if self.kind.requires_spark() and not self.run.on_cluster:
             require_spark()
         first, repeatable = self.sample[:1], self.kind.repeatable
@@ -86,8 +90,10 @@ class Trial:
         if repeatable and not alone.fault and not results[0][1].fault:
             self._require_agreement(alone, results[0][1])
         if good := [partial for _, partial in results if not partial.fault]:
-            self._show(good)
-            self._forecast(good, seconds, max(bytes_read, 1))
+            expected, words = self._forecast(good, seconds, max(bytes_read, 1))
+            if asked or expected > WORTH_A_FORECAST:
+                self._show(good)
+                self.run.console.say(words)
 
     def _scan(
         self,
@@ -153,7 +159,10 @@ class Trial:
         for line in examples:
             self.run.console.show(f"    {shorten(line, 100)}")  # the input may be private
 
-    def _forecast(self, good: list[Partial], seconds: float, bytes_read: float) -> None:
+    def _forecast(
+        self, good: list[Partial], seconds: float, bytes_read: float
+    ) -> tuple[float, str]:
+        """Stores it. Gives the seconds that the scan should take, and the forecast in words."""
         run, plan = self.run, self.plan
         forecast = {
             "seconds_per_byte": seconds / bytes_read,
@@ -167,9 +176,10 @@ class Trial:
         staged = min(unread / len(plan.shards), budget) * is_staged(run, plan.dataset)
         memory = sizing.scan_memory_mb([forecast], max(sizes, default=0), run.threads)
         kept = unread * forecast["partial_bytes_per_byte"]
-        run.console.say(
+        expected = unread * forecast["seconds_per_byte"] / run.threads
+        return expected, (
             f"{self.name}: forecast for {counted(len(sizes), 'unread file')} ({size(unread)}): "
-            f"about {duration(unread * forecast['seconds_per_byte'] / run.threads)} on "
+            f"about {duration(expected)} on "
             f"{counted(run.threads, 'core')}, {memory:,.0f} MB of memory, "
             f"{size(staged) if staged else 'no'} scratch"
             + (f", {size(kept)} of partials." if kept else ".")

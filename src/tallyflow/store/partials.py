@@ -61,7 +61,8 @@ class Partial:
         default_factory=dict
     )  # by column: an example of each
     absent: dict[str, str] = field(default_factory=dict)  # named columns that it lacks, with hints
-    inline: str = ""  # in base64
+    unmatched: dict[str, int] = field(default_factory=dict)  # rows, by lookup
+    inline: str = ""  # a few entries in base64, or whatever else its kind keeps here
     parts: list[Part] = field(default_factory=list)
     fault: str = ""
     lasting: bool = True  # whether reading the file again would give the same

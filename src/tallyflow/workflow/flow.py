@@ -147,10 +147,8 @@ class Flow:
         upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]
         return checks * self.run.config.is_checked(wildcards.job) + upstream
 
-    def samples(self, _: Any) -> Paths:
-        datasets = set(map(self.run.config.dataset_of, self.order))
-        listed = [name for name in self.run.config.datasets if name in datasets]
-        return [self.of_dataset("sample.json", name) for name in listed]
+    def of_listed_datasets(self, marker: str) -> Paths:
+        return [self.of_dataset(marker, name) for name in self.run.listed_datasets()]
 
     def for_report(self, _: Any) -> Paths:
         config, paths = self.run.config, [self.of_config("report.wanted")]

@@ -54,6 +54,15 @@ def sample(step: Step) -> None:
 
 
 def trial(step: Step) -> None:
+    plans = (_plan(step, name, tried=False) for name in step.run.listed_datasets())
+    faults = [
+        fault for made in plans for fault in trying.trial(step.run, made, asked=True).values()
+    ]
+    if faults:
+        raise TallyError("\n".join(dict.fromkeys(faults)))
+
+
+def samples_hold(step: Step) -> None:
     faults = [fault for marker in step.receive("samples") for fault in marker["faults"].values()]
     if faults:
         for dataset in step.run.config.datasets:

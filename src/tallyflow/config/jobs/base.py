@@ -1,6 +1,7 @@
 """The settings that job kinds share."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import ClassVar
 
 from tallyflow.config.base import Model, fold
@@ -11,6 +12,8 @@ from tallyflow.config.where import ShortCondition
 from tallyflow.errors import nearest
 
 ConfigErrors = Iterator[tuple[str, str]]
+PRESENTATION = frozenset({"title", "description", "plot", "expect"})  # these change no table
+EMPTY_TABLE = "empty"  # as `expect`
 PERIODS = ["hour_of_day", "hour", "day", "week", "month"]
 
 
@@ -20,6 +23,10 @@ def timed_table() -> Dataset:
 
 class Job(Model):
     kind: str
+    title: str | None = None
+    """Its heading in the report. Default: its name."""
+    description: str | None = None
+    """Text under that heading."""
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
         """How another job reads this one's output. `source` is what this one reads."""
@@ -41,6 +48,16 @@ class Job(Model):
     def expected(self) -> str | dict[str, str] | None:
         return None
 
+    def checks_itself(self) -> bool:
+        return False
+
+    def implied_jobs(self, name: str, sources: list[str], root: Path) -> dict[str, "Job"]:
+        """Further jobs whose tables this one, called `name`, needs. They may read `sources`."""
+        return {}
+
+    def drawn_by_default(self) -> list[str]:
+        return self.value_columns()[:1]
+
     def zone(self) -> str:
         return "UTC"
 
@@ -51,7 +68,7 @@ class Job(Model):
 class ScanJob(Job):
     """A job that reads a dataset."""
 
-    after_scan: ClassVar[frozenset[str]] = frozenset({"plot", "expect"})
+    after_scan: ClassVar[frozenset[str]] = PRESENTATION
     """The keys that change no partial. Any other is hashed into the partials' key."""
 
     dataset: str
@@ -87,6 +104,10 @@ class RowJob(ScanJob):
         """The columns that each key of the job names."""
         return {"where": list(self.where)}
 
+    def tolerated_columns(self) -> list[str]:
+        """Those that it reads where a file has them."""
+        return []
+
     def takes_all_columns(self) -> bool:
         return False
 
@@ -104,7 +125,8 @@ class RowJob(ScanJob):
         if self.takes_all_columns():
             return dataset.derive
         timed = [dataset.time.column] if dataset.time and self.uses_time(dataset) else []
-        return dataset.derives_for([*self.named_columns(), *timed])
+        joined = [name for lookup in dataset.lookup for name in lookup.on]
+        return dataset.derives_for([*self.named_columns(), *timed, *joined])
 
     def takes_shortcut(self, dataset: Dataset) -> bool:
         searched = bool(dataset.traits.searched_column) and not dataset.pattern
@@ -133,8 +155,8 @@ class RowJob(ScanJob):
             if names.count(fold(name)) > 1:
                 yield "by", f"the table would have two columns {name!r}. Rename one with derive."
         if plot := self.drawn():
-            if plot.y and plot.y not in values:
-                yield "plot.y", f"unknown value column {plot.y!r}. {nearest(plot.y, values)}"
+            for name in (name for name in plot.y if name not in values):
+                yield "plot.y", f"unknown value column {name!r}. {nearest(name, values)}"
             if plot.x:
                 yield "plot.x", "applies to sql jobs only."
             if (plot.zoom or plot.mark) and self.period() in (None, "hour_of_day"):

@@ -26,7 +26,7 @@ class Collisions(RowJob):
     engine: Literal["auto", "spark", "local"] = "auto"
     """`auto` is Spark where Java 17 is found, if the config has a `spark` key or the partials pass 200 GB."""
     expect: str | dict[str, str] | None = None
-    """Control totals: a CSV file of key and value columns, or a mapping of key to `people`."""
+    """Control totals: a CSV file of key and value columns, a mapping of key to `people`, or `empty`."""
     plot: PlotOrNone = Field(default_factory=Plot)
     """How to draw the table."""
 

@@ -12,7 +12,7 @@ from tallyflow.config.jobs.base import ConfigErrors, ScanJob
 class MapReduce(ScanJob):
     """Runs a bash pipeline on each file, groups its lines by key, and runs another on those."""
 
-    after_scan: ClassVar[frozenset[str]] = frozenset({"reduce", "partitions"})
+    after_scan: ClassVar[frozenset[str]] = ScanJob.after_scan | {"reduce", "partitions"}
 
     kind: Literal["mapreduce"]
     map: str = Field(min_length=1)

@@ -13,6 +13,8 @@ class Rows(RowJob):
     kind: Literal["rows"]
     select: Columns = []
     """The columns to keep. Default: all, derived ones included."""
+    expect: str | dict[str, str] | None = None
+    """`empty`, a CSV file of the rows that the table must have, or a mapping of column to value such as `{rows: 12}`."""
 
     def columns_by_key(self) -> dict[str, list[str]]:
         return super().columns_by_key() | {"select": self.select}
@@ -30,3 +32,6 @@ class Rows(RowJob):
             time = time.model_copy(update={"column": "time"})
         notation = {"time": time, "decimal": source.decimal, "thousands": source.thousands}
         return super().as_dataset(source).model_copy(update=notation)
+
+    def expected(self) -> str | dict[str, str] | None:
+        return self.expect

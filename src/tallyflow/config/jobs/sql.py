@@ -16,6 +16,8 @@ class Sql(Job):
     """One SELECT. It can read or write no file and load no extension."""
     timezone: Zone | None = None
     """The zone in which times are computed and written. Default: that of the first table with time."""
+    expect: str | dict[str, str] | None = None
+    """`empty`, a CSV file of the rows that the table must have, or a mapping of column to value such as `{rows: 12}`."""
     plot: PlotOrNone = None
     """`true` or plot settings, to draw the table."""
 
@@ -24,3 +26,6 @@ class Sql(Job):
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
         return timed_table()
+
+    def expected(self) -> str | dict[str, str] | None:
+        return self.expect

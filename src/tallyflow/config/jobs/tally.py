@@ -1,17 +1,31 @@
 """Counts, sums and other measures for each key."""
 
-from typing import Literal
+from decimal import Decimal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, PositiveInt
 
-from tallyflow.config.base import Columns, fold
+from tallyflow.config.base import Columns, as_list, fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob, timed_table
 from tallyflow.config.plot import Plot, PlotOrNone
 
+Percentile = Annotated[Decimal, Field(ge=0, le=100, decimal_places=4)]
+Percentiles = Annotated[
+    list[Percentile],
+    Field(min_length=1),
+    BeforeValidator(as_list, json_schema_input_type=float | list[float]),
+]
+
+
+def rank_name(percentile: Decimal) -> str:
+    return f"p{percentile.normalize():f}"
+
 
 class Tally(RowJob):
     """Counts the matching rows for each key, with exact sums and other measures."""
+
+    after_scan: ClassVar[frozenset[str]] = RowJob.after_scan | {"top"}
 
     kind: Literal["tally"]
     by: Columns = []
@@ -26,20 +40,34 @@ class Tally(RowJob):
     """Columns whose greatest number is wanted, as `max_<column>`."""
     mean: Columns = []
     """Columns to average, as `mean_<column>`, rounded half-even 12 places past the inputs."""
+    quantiles: dict[str, Percentiles] = {}
+    """For a column, the percentiles wanted, as `p50_<column>`: exact, by nearest rank."""
     distinct: Columns = []
     """Columns whose different values are counted exactly, as `distinct_<column>`."""
+    top: PositiveInt | None = None
+    """Keep, in each time bucket, this many keys with the largest first sum, or else `rows`."""
     expect: str | dict[str, str] | None = None
-    """Control totals: a CSV file of key and value columns, or a mapping of key to row count."""
+    """Control totals: a CSV file of key and value columns, a mapping of key to row count, or `empty`."""
     plot: PlotOrNone = Field(default_factory=Plot)
     """How to draw the table."""
 
     def measures(self) -> list[tuple[str, str]]:
         """Each number wanted, as (measure, column), in the table's order."""
-        return [(m, column) for m in ("sum", "min", "max", "mean") for column in getattr(self, m)]
+        plain = [(m, column) for m in ("sum", "min", "max", "mean") for column in getattr(self, m)]
+        return plain + [(rank_name(p), c) for c, wanted in self.quantiles.items() for p in wanted]
+
+    def drawn_by_default(self) -> list[str]:
+        values = self.value_columns()
+        if self.sum or not (self.top or self.quantiles):
+            return values[1:2] or values
+        if self.top:
+            return ["rows"]
+        column, wanted = next(iter(self.quantiles.items()))
+        return [f"{rank_name(percentile)}_{column}" for percentile in wanted]
 
     def columns_by_key(self) -> dict[str, list[str]]:
-        keys = ("by", "sum", "min", "max", "mean", "distinct")
-        return super().columns_by_key() | {key: getattr(self, key) for key in keys}
+        keys = ("by", "sum", "min", "max", "mean", "quantiles", "distinct")
+        return super().columns_by_key() | {key: list(getattr(self, key)) for key in keys}
 
     def key_columns(self) -> list[str]:
         timed = ["hour_of_day" if self.every == "hour_of_day" else "time"] if self.every else []
@@ -55,6 +83,11 @@ class Tally(RowJob):
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         if self.every and not dataset.has_time:
             yield "every", f"dataset {self.dataset} has no time. Give it `time: <column>`."
+        if self.top and not self.by:
+            yield (
+                "top",
+                "ranks the keys of `by`, and there are none. To rank times, use an sql job.",
+            )
         yield from super().config_errors(dataset)
 
     def as_dataset(self, source: Dataset | None) -> Dataset:

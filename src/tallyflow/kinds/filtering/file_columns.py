@@ -37,6 +37,12 @@ class FileColumns:
                     raise TallyError(f"has no column {self.spelling[key]!r}. {self._hint(key)}")
                 self.constants[key] = ""
 
+    def tolerate(self, names: Iterable[str], of_path: dict[str, str | None]) -> None:
+        """Columns that are read only if the file or its path has them."""
+        for key in map(fold, names):
+            if key not in self.offered and (value := of_path.get(key)) is not None:
+                self.constants[key] = value
+
     def locate(self, name: str) -> str:
         return self.header.locate(self.spelling.get(fold(name), name))
 

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Collection
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob
+from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Needs
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
 from tallyflow.kinds.filtering.conditions import Filter
+from tallyflow.kinds.filtering.lookup import LookedUp, LookupTable
 from tallyflow.kinds.filtering.selection import Columns, DerivedColumn, Selection
 
 LEFT = re.compile(
@@ -31,8 +34,18 @@ class Prefix:
         return whole.left(self.length)
 
 
-def _derived_columns(expressions: dict[str, str], dataset: Dataset) -> dict[str, DerivedColumn]:
-    derived: dict[str, DerivedColumn] = {}
+def _added_columns(job: RowJob, dataset: Dataset, root: Path) -> dict[str, DerivedColumn]:
+    """Those of the lookups, then the derived ones; by their folded names."""
+    expressions, derived = job.derives(dataset), dict[str, DerivedColumn]()
+    for lookup in dataset.lookup:
+        taken = {*derived, *map(fold, expressions)}
+        table = LookupTable(lookup, root, taken, dataset.traits.hourly)
+        for name in table.columns:
+            if fold(name) in taken:
+                raise TallyError(
+                    f"lookup {lookup.file}: derive or another lookup has a column {name!r} too. Rename one."
+                )
+            derived[fold(name)] = LookedUp(table, name)
     for name, sql in expressions.items():
         left = LEFT.fullmatch(sql)
         if left and (fold(left[1]) not in derived or derived[fold(left[1])].is_text):
@@ -41,13 +54,20 @@ def _derived_columns(expressions: dict[str, str], dataset: Dataset) -> dict[str,
             from tallyflow.kinds.filtering.derive import Derived
 
             derived[fold(name)] = Derived(name, sql, dict(derived), dataset.traits.hourly)
+    needs = {
+        key: [fold(n) for n, added in each.inputs.items() if added] for key, each in derived.items()
+    }
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        raise TallyError(f"a lookup's key is derived from its own {error.args[1][0]!r}.") from None
     return derived
 
 
 class Query:
     def __init__(self, job: RowJob, dataset: Dataset, root: Path) -> None:
         self.job, self.dataset = job, dataset
-        self.derived = _derived_columns(job.derives(dataset), dataset)
+        self.derived = _added_columns(job, dataset, root)
         missing = Groups.of(Text.of(dataset.missing)) if dataset.missing else None
         self.columns = Columns(dataset, self.derived, job.trims_values, missing)
         titles = dataset.traits.hourly and "title" not in self.derived
@@ -71,6 +91,8 @@ class Query:
             searches = [each for each in self.filters if fold(each.column) == searched]
             self.literals = searches[0].literals() if searches else ()
         self.source_columns = self._source_columns()
+        looked_up = [each.name for each in self.derived.values() if isinstance(each, LookedUp)]
+        self.added_columns = [*looked_up, *job.derives(dataset)]
 
     def needs(self, path: str, of_path: Collection[str]) -> Needs:
         spared = {*of_path, *map(fold, self.dataset.optional)}

@@ -49,6 +49,7 @@ class Selection:
         self.columns, self.file, self.batch = columns, file, batch
         self.rejections = Rejections()
         self.missing = Counter[str]()  # cells whose text stands for no value
+        self.unmatched = Counter[str]()  # rows, by the lookup that lacks their key
         self.unkeyed = 0
         self.index: Rows = None
         self.built: dict[tuple[str, str], Any] = {}

@@ -10,6 +10,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.rows import Rows
 from tallyflow.kernels.keys import integers_as_key, join_key
 from tallyflow.kernels.text import Text
+from tallyflow.kinds.filtering.file_columns import FileColumns
 from tallyflow.kinds.filtering.selection import Selection
 from tallyflow.kinds.keyed.entries import Entries
 from tallyflow.kinds.row_sink import Aggregator
@@ -31,9 +32,11 @@ class RowsAggregator(Aggregator):
         self.turn = self.size = 0
         self.parts: dict[int, Part] = {}
 
-    def add(self, turn: int, rows: Selection) -> None:
-        every = {fold(name): name for name in [*rows.file.header.columns, *self.dataset.derive]}
+    def start(self, file: FileColumns, added: list[str]) -> None:
+        every = {fold(name): name for name in [*file.header.columns, *added]}
         self.names = self.job.select or list(every.values())
+
+    def add(self, turn: int, rows: Selection) -> None:
         keys = join_key([self._column(rows, name) for name in self.names], len(rows))
         packed = Entries.of_keys(keys).packed().cell(0)
         with self.lock:

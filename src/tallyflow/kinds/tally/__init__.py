@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,11 +20,14 @@ class TallyKind(RowKind):
     job: Tally
 
     def scanned(self) -> Tally:
-        """Times are stored finely enough for any `every`."""
-        return self.job.model_copy(update={"every": self.job.every and "hour"})
+        """Times are stored finely enough for any `every`, and numbers for any percentile."""
+        medians = {column: [Decimal(50)] for column in self.job.quantiles}
+        return self.job.model_copy(
+            update={"every": self.job.every and "hour", "quantiles": medians}
+        )
 
     def partials_stay_small(self) -> bool:
-        return not (self.job.by or self.job.distinct)
+        return not (self.job.by or self.job.distinct or self.job.quantiles)
 
     def collector(self, spec: Spec, root: Path) -> Collector:
         from tallyflow.kinds.row_sink import RowCollector

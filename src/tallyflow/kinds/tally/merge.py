@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,61 +10,34 @@ import polars as pl
 from tallyflow.config.base import fold
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.kernels.codes import NO_TIME, Integers
-from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
+from tallyflow.kernels.keys import integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
 from tallyflow.kinds.keyed.entries import Entries
 from tallyflow.kinds.keyed.key_order import KeyOrder
 from tallyflow.kinds.keyed.ordering import Range, ahead, in_ranges
-from tallyflow.kinds.keyed.reader import Parts
+from tallyflow.kinds.keyed.reader import BucketRange, Parts
 from tallyflow.kinds.merging import Merging
 from tallyflow.kinds.tally.buckets import bucket_starts
+from tallyflow.kinds.tally.folding import Rows, fold_rows
 from tallyflow.kinds.tally.layout import Layout
-from tallyflow.kinds.tally.measures import Column, NumericColumn
+from tallyflow.kinds.tally.leaders import Leaders
+from tallyflow.kinds.tally.measures import NumericColumn
+from tallyflow.kinds.tally.tagged import TaggedValues
 
-FOLDED_AT_ONCE = 500_000  # rows
-
-
-class Rows(NamedTuple):
-    keys: Text
-    columns: dict[str, Column]
-
-    def only(self, rows: slice | Column) -> "Rows":
-        return Rows(self.keys[rows], {name: each[rows] for name, each in self.columns.items()})
-
-
-def fold_rows(batches: Iterable[Rows], ways: dict[str, str]) -> Rows:
-    """One row for each key, in the order in which the keys first come."""
-    groups, numbers, held = Groups(), list[Column](), list[dict[str, Column]]()
-
-    def fold_held() -> dict[str, Column]:
-        columns = {name: np.concatenate([each[name] for each in held]) for name in ways}
-        if sum(map(len, numbers)) == groups.count:  # no key came twice
-            return columns
-
-        import pandas as pd
-
-        folded = pd.DataFrame(columns, copy=False).groupby(np.concatenate(numbers)).agg(ways)
-        return {name: folded[name].to_numpy(columns[name].dtype) for name in ways}
-
-    for batch in batches:
-        if sum(map(len, numbers)) > 2 * groups.count + FOLDED_AT_ONCE:
-            held, numbers = [fold_held()], [np.arange(groups.count)]
-        numbers.append(groups.number(batch.keys))
-        held.append(batch.columns)
-    return Rows(groups.keys(), fold_held() if held else dict.fromkeys(ways, np.empty(0, np.int64)))
+RANKED_AT_ONCE = 2 << 20  # bytes of entries
 
 
 def merge(job: Tally, merging: Merging) -> None:
-    layout = Layout(job)
+    layout, ledger = Layout(job), merging.ledger
     with TemporaryDirectory(dir=merging.folder) as folder:
-        parts = Parts.of(
-            merging.ledger.partials(), merging.ledger.store, layout.width, Path(folder)
-        )
+        parts = Parts.of(ledger.partials(), ledger.store, layout.width, Path(folder), layout.route)
         tally = TallyMerge(job, layout, parts, merging)
-        with in_ranges(parts, tally.rekeyed, merging) as found:
-            batches = ahead(tally.merged, found.ranges, merging.threads)
-            for rows in tally.with_distinct_counted(batches) if job.distinct else batches:
-                merging.table.write(*tally.table(rows))
+        unsorted = job.top and not layout.tagged
+        batches = (
+            tally.leaders_by_bucket(parts, merging) if unsorted else tally.in_order(parts, merging)
+        )
+        for rows in [tally.leaders.of_all(batches)] if job.top else batches:
+            merging.table.write(*tally.table(rows))
 
 
 class TallyMerge:
@@ -84,13 +56,35 @@ class TallyMerge:
             scale, reach = max((s for s, _ in ranges), default=0), sum(r for _, r in ranges)
             self.numeric[fold(name)] = NumericColumn(name, layout, scale, reach)
             self.ways |= self.numeric[fold(name)].folded_by()
+        ranked_by = f"sum {self.numeric[fold(job.sum[0])].start}" if job.sum else "rows"
+        self.leaders = Leaders(job.top or 0, ranked_by, layout.timed)
+        self.tagged = TaggedValues(job, layout, self.numeric, self.key_columns)
+
+    def in_order(self, parts: Parts, merging: Merging) -> Iterator[Rows]:
+        def in_order(pieces: Range) -> Rows:
+            rows = self._folded(pieces())
+            return rows.only(rows.keys.order())
+
+        with in_ranges(parts, self.rekeyed, merging) as found:
+            batches = ahead(in_order, found.ranges, merging.threads)
+            yield from self.tagged.folded_in(batches, self.ways) if self.layout.tagged else batches
+
+    def leaders_by_bucket(self, parts: Parts, merging: Merging) -> Iterator[Rows]:
+        """A few keys of each bucket may make the top, so nothing else needs sorting."""
+
+        def leading(buckets: BucketRange) -> Rows:
+            return self.leaders.among(self._folded(map(self.rekeyed, parts.pieces(buckets))))
+
+        return ahead(leading, parts.ranges(parts.size() // RANKED_AT_ONCE), merging.threads)
 
     def rekeyed(self, entries: Entries) -> Entries:
         """With each time's bucket for its time, and keys that sort as the table does."""
-        if not self.layout.timed and not self.order.numeric:
+        if not self.layout.timed and not self.order.numeric and not self.job.quantiles:
             return entries
         columns = split_key(entries.keys, self.layout.all_key_columns)
         columns[self.by] = self.order.sortable(columns[self.by])
+        if self.job.quantiles:
+            columns[-1] = self.tagged.sortable(*columns[-2:])
         if self.layout.timed:
             columns[0] = integers_as_key(self._buckets(integers_of_key(columns[0])))
         return Entries(join_key(columns, len(entries.keys)), entries.values)
@@ -106,32 +100,14 @@ class TallyMerge:
         )
         return buckets[places]
 
-    def merged(self, pieces: Range) -> Rows:
+    def _folded(self, pieces: Iterable[Entries]) -> Rows:
         def as_rows(entries: Entries) -> Rows:
             measures = (c for each in self.numeric.values() for c in each.columns(entries.values))
             return Rows(
                 entries.keys, dict(zip(self.ways, [entries.values[:, 0], *measures], strict=True))
             )
 
-        rows = fold_rows(map(as_rows, pieces()), self.ways)
-        return rows.only(rows.keys.order())
-
-    def with_distinct_counted(self, batches: Iterable[Rows]) -> Iterator[Rows]:
-        """Folds each key's tagged entries into it. A batch's last key may go on in the next."""
-        tags = [self.layout.tag(number) for number in range(len(self.job.distinct))]
-        known_tags, ways = Groups.of(Text.of(tags)), self.ways | {t.decode(): "sum" for t in tags}
-        held: list[Rows] = []
-        for batch in batches:
-            *keys, tagged, _ = split_key(batch.keys, self.key_columns + 2)
-            found = known_tags.find(tagged)
-            counts = {tag.decode(): (found == n).astype(np.int64) for n, tag in enumerate(tags)}
-            counts["rows"] = np.where(tagged.filled(), 0, batch.columns["rows"])
-            rows = fold_rows(
-                [*held, Rows(join_key(keys, len(tagged)), batch.columns | counts)], ways
-            )
-            yield rows.only(slice(-1))
-            held = [rows.only(slice(-1, None))]
-        yield from held
+        return fold_rows(map(as_rows, pieces), self.ways)
 
     def table(self, rows: Rows) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
         """Under the table's own names and types, with the CSV text of its decimals."""
@@ -147,9 +123,7 @@ class TallyMerge:
             values, text = self.numeric[fold(column)].shown(measure, rows.columns)
             columns.append(values)
             spelt |= {} if text is None else {name: text}
-        columns += [
-            pl.Series(rows.columns[self.layout.tag(n).decode()]) for n in range(len(job.distinct))
-        ]
+        columns += [pl.Series(rows.columns[t.decode()]) for t in self.layout.distinct_tags.values()]
         return pl.DataFrame(
             dict(zip(job.key_columns() + job.value_columns(), columns, strict=True))
         ), spelt

@@ -9,7 +9,7 @@ from tallyflow.config.base import fold
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.formats.numbers import too_precise
 from tallyflow.formats.zones import SECOND
-from tallyflow.kernels.codes import GREATEST, LEAST, NO_TIME, PLACES, SUM, Integers
+from tallyflow.kernels.codes import GREATEST, LEAST, NO_TIME, PLACES, SUM, Integers, Mask, Offsets
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import integers_as_key, join_key
 from tallyflow.kernels.text import Text
@@ -33,7 +33,7 @@ class TallyAggregator(Aggregator):
         self.job, self.layout, self.sampled = job, layout, sampled
         self.writer = PartWriter(store, file_id)
         # By thread and tag, so that a sample is stored alike however its blocks were cut.
-        self.held = defaultdict[tuple[int, int], Accumulator](lambda: Accumulator(layout.width))
+        self.held = defaultdict[tuple[int, bytes], Accumulator](lambda: Accumulator(layout.width))
         self.ranges: list[list[tuple[int, float]]] = []
 
     def add(self, turn: int, rows: Selection) -> None:
@@ -41,23 +41,13 @@ class TallyAggregator(Aggregator):
         for column in layout.numeric:
             rows.numbers(column)
         times = rows.times() if job.every else None
-        accumulator = self._accumulator(-1)
-        if (
-            len(rows)
-            and not (job.by or job.distinct)
-            and (times is None or times.min() == times.max())
-        ):
-            key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
-            groups = accumulator.count_one(key, len(rows))
-        elif (
-            len(job.by) == 1 and not (job.every or job.distinct) and (coded := rows.coded(*job.by))
-        ):
-            groups = accumulator.count_coded(*coded)
+        accumulator = self._accumulator(b"")
+        if layout.tagged:
+            keys, untagged = self._keys(rows, times), Text.repeated(b"", len(rows))
+            groups = accumulator.count(join_key([*keys, untagged, untagged], len(rows)))
+            self._count_values(rows, keys)
         else:
-            keys = [] if times is None else [integers_as_key(_coarse(times))]
-            keys += map(rows.text, job.by)
-            untagged = [Text.repeated(b"", len(rows))] * 2 if job.distinct else []
-            groups = accumulator.count(join_key([*keys, *untagged], len(rows)))
+            groups = self._count(accumulator, rows, times)
         for name in layout.numeric:
             numbers, column = rows.numbers(name).exact(name), fold(name)
             if loops.accumulate(
@@ -72,11 +62,31 @@ class TallyAggregator(Aggregator):
                 column in layout.extremes,
             ):
                 raise too_precise(name)
-        for number, name in enumerate(job.distinct):
-            values, tags = rows.text(name), Text.repeated(layout.tag(number), len(rows))
-            self._accumulator(number).count(
-                join_key([*keys, tags, values], len(rows))[values.filled()]
-            )
+
+    def _keys(self, rows: Selection, times: Integers | None) -> list[Text]:
+        timed = [] if times is None else [integers_as_key(_coarse(times))]
+        return [*timed, *map(rows.text, self.job.by)]
+
+    def _count(self, accumulator: Accumulator, rows: Selection, times: Integers | None) -> Offsets:
+        by = self.job.by
+        if len(rows) and not by and (times is None or times.min() == times.max()):
+            key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
+            return accumulator.count_one(key, len(rows))
+        if len(by) == 1 and times is None and (coded := rows.coded(by[0])):
+            return accumulator.count_coded(*coded)
+        return accumulator.count(join_key(self._keys(rows, times), len(rows)))
+
+    def _count_values(self, rows: Selection, keys: list[Text]) -> None:
+        def count(tag: bytes, values: Text, present: Mask) -> None:
+            tagged = join_key([*keys, Text.repeated(tag, len(rows)), values], len(rows))
+            self._accumulator(tag).count(tagged[present])
+
+        for name, tag in self.layout.distinct_tags.items():
+            count(tag, rows.text(name), rows.text(name).filled())
+        for name, tag in self.layout.quantile_tags.items():
+            numbers = rows.numbers(name).exact(name)
+            words = np.column_stack([numbers.places, numbers.lows, numbers.highs])
+            count(tag, integers_as_key(words), numbers.places >= 0)
 
     def finish(self, partial: Partial) -> None:
         for accumulator in self.held.values():
@@ -87,7 +97,7 @@ class TallyAggregator(Aggregator):
                 (max(scale for scale, _ in ranges), sum(reach for _, reach in ranges))
             )
 
-    def _accumulator(self, tag: int) -> Accumulator:
+    def _accumulator(self, tag: bytes) -> Accumulator:
         place = threading.get_ident(), tag
         if self.held[place].is_full() and not self.sampled:
             self._store(self.held.pop(place))
@@ -95,7 +105,7 @@ class TallyAggregator(Aggregator):
 
     def _store(self, accumulator: Accumulator) -> None:
         entries = accumulator.entries()
-        self.writer.add(entries)
+        self.writer.add(entries, self.layout.route(entries.keys))
         self.ranges.append([self._range(entries.values, each) for each in self.layout.starts])
 
     def _range(self, values: Integers, column: str) -> tuple[int, float]:

@@ -3,6 +3,7 @@
 import math
 import warnings
 from datetime import UTC, datetime
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ from tallyflow.wording import counted
 
 WIDTH = 8.0
 GREY = "#555555"
+# Okabe and Ito's, which colour-blind readers can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 STYLE: Any = {
     "font.size": 9.5,
     "text.parse_math": False,  # a $ in the data is text
@@ -39,9 +42,7 @@ STYLE: Any = {
     "axes.titlelocation": "left",
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
-    # Okabe and Ito's colours, which colour-blind readers can tell apart.
-    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"])
-    * cycler(color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]),
+    "axes.prop_cycle": cycler(linestyle=["-", "--", ":"]) * cycler(color=COLOURS),
 }
 
 
@@ -52,7 +53,9 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
     notes = ["synthetic data"] * summary["synthetic"] + ["incomplete input"] * (
         not summary["complete"]
     )
-    title = _plain(plot.title or name, 90) + (f" ({', '.join(notes)})" if notes else "")
+    title = _plain(plot.title or job.title or name, 90) + (
+        f" ({', '.join(notes)})" if notes else ""
+    )
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text whole
         figure = _bars(drawing, plot) if drawing.lines is None else _lines(drawing, plot, job)
@@ -99,18 +102,29 @@ def _key_title(drawing: Drawing, shown: int) -> str:
 
 def _bars(drawing: Drawing, plot: Plot) -> Figure:
     bars = drawing.bars or {}
-    figure = Figure((WIDTH, max(2.2, 1.2 + 0.27 * len(bars))))
-    axes = figure.subplots()
-    drawn = axes.barh(range(len(bars)), list(bars.values()), height=0.7, color="#0072B2")
-    axes.bar_label(drawn, [_number(value) for value in bars.values()], padding=3, color=GREY)
+    count = len(drawing.y_names)
+    figure = Figure((WIDTH, max(2.2, 1.2 + 0.27 * len(bars) * count)))
+    axes, height = figure.subplots(), 0.7 / count
+    for n, colour in zip(range(count), cycle(COLOURS)):
+        places = [place + (n - (count - 1) / 2) * height for place in range(len(bars))]
+        values = [each[n] for each in bars.values()]
+        drawn = axes.barh(places, values, height=height, color=colour)
+        axes.bar_label(drawn, list(map(_number, values)), padding=3, color=GREY)
+    if count > 1 and bars:
+        names = [_plain(name, 30) for name in drawing.y_names]
+        axes.legend(axes.containers, names, loc="upper left", bbox_to_anchor=(1, 1))
     axes.set_yticks(range(len(bars)), [_plain(key) for key in bars])
     axes.invert_yaxis()
     axes.margins(x=0.22, y=0.03)
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(FuncFormatter(_number))
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=all(v % 1 == 0 for v in bars.values())))
+    whole_numbers = all(value % 1 == 0 for each in bars.values() for value in each)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=whole_numbers))
     axes.grid(axis="x")
-    axes.set(xlabel=_plain(plot.label or drawing.y_name, 90), ylabel=_key_title(drawing, len(bars)))
+    axes.set(
+        xlabel=_plain(plot.label or ", ".join(drawing.y_names), 90),
+        ylabel=_key_title(drawing, len(bars)),
+    )
     return figure
 
 
@@ -118,8 +132,8 @@ def _lines(drawing: Drawing, plot: Plot, job: Job) -> Figure:
     figure = Figure((WIDTH, 6.2 if plot.zoom else 3.8))
     whole = figure.add_subplot(2 if plot.zoom else 1, 1, 1)
     _panel(whole, drawing, plot, job, None)
-    if drawing.key_name and drawing.lines:
-        title = _key_title(drawing, len(drawing.lines)).replace(" (", "\n(")
+    if drawing.lines and (drawing.key_name or len(drawing.y_names) > 1):
+        title = _key_title(drawing, len(drawing.lines) // len(drawing.y_names)).replace(" (", "\n(")
         labels = [_plain(key, 30) for key in drawing.lines]
         handles = [line for line in whole.lines if line.get_gid() == "series"]
         whole.legend(
@@ -186,7 +200,7 @@ def _panel(
     axes.yaxis.set_major_formatter(FuncFormatter(_number))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole_numbers, steps=[1, 2, 2.5, 5, 10]))
     per = f" per {job.period()}" if job.period() not in (None, "hour_of_day") else ""
-    axes.set_ylabel(_plain(plot.label or drawing.y_name + per))
+    axes.set_ylabel(_plain(plot.label or ", ".join(drawing.y_names) + per))
     if drawing.zone:
         _time_axis(axes, drawing.zone, plot, span)
         _shade_gaps(axes, drawing)

@@ -1,5 +1,6 @@
 """Takes from a table the few lines or bars that a plot shows."""
 
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from math import nan
@@ -17,17 +18,17 @@ from tallyflow.formats.coverage import Span
 
 LINES, BARS = 6, 20
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
-NOT_ADDITIVE = ("min_", "max_", "mean_")
+NOT_ADDITIVE = re.compile(r"(min|max|mean|p[0-9.]+)_")
 
 
 @dataclass
 class Drawing:
     x_name: str
-    y_name: str
+    y_names: list[str]
     key_name: str
     keys: int  # how many there are, drawn or not
     lines: dict[str, tuple[list[Any], list[float]]] | None = None
-    bars: dict[str, float] | None = None
+    bars: dict[str, list[float]] | None = None  # for each key, a value for each of `y_names`
     zone: str | None = None  # set for a time axis
     gaps: list[Span] = field(default_factory=list)  # the hours without input
     partly_covered: set[Any] = field(default_factory=set)  # places along the axis
@@ -38,24 +39,25 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
     spans = coverage.read(covered.get("spans", []))
     table = pl.scan_parquet(path)
     schema = table.collect_schema()
-    x, keys, y = _roles(job, plot, schema)
+    x, keys, ys = _roles(job, plot, schema)
     column = {name: pl.nth(n) for n, name in enumerate(schema)}
     labels = [column[key].cast(pl.String).fill_null("(empty)") for key in keys]
     table = table.select(
         key=pl.concat_str(labels, separator=", ") if labels else pl.lit("all"),
-        y=column[y].cast(pl.Float64),
         x=column[x] if x else pl.lit(0),
+        **{f"y{n}": column[y].cast(pl.Float64) for n, y in enumerate(ys)},
     )
-    drawing = Drawing(x or "", y, ", ".join(keys), 0, gaps=coverage.gaps(spans))
-    totals = table.group_by("key").agg(pl.col("y").sum()) if x else table.drop("x").drop_nulls()
-    top = plot.top or (LINES if x else BARS)
+    drawing = Drawing(x or "", ys, ", ".join(keys), 0, gaps=coverage.gaps(spans))
+    totals = table.group_by("key").agg(pl.col("y0").sum()) if x else table.drop("x")
+    totals = totals.filter(pl.any_horizontal(pl.exclude("key").is_not_null())).fill_null(nan)
+    top = plot.top or max(1, (LINES if x else BARS) // len(ys))
     drawing.keys = totals.select(pl.len()).collect(engine="streaming").item()
     if drawing.keys > top or x:
-        order = [pl.col("y").abs(), "key"]
+        order = [pl.col("y0").fill_nan(0).abs(), "key"]
         totals = totals.top_k(top, by=order, reverse=[False, True]).sort(
             order, descending=[True, False]
         )
-    chosen = dict(totals.collect(engine="streaming").iter_rows())
+    chosen = {key: row for key, *row in totals.collect(engine="streaming").iter_rows()}
     if not x:
         drawing.bars = chosen
         return drawing
@@ -66,11 +68,9 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
         drawing.zone = getattr(schema[x], "time_zone", None) or covered.get("timezone", job.zone())
     if getattr(schema[x], "time_zone", None):  # or Polars would apply zone rules of its own
         points = points.with_columns(pl.col("x").dt.convert_time_zone("UTC"))
-    values: dict[str, dict[Any, float]] = {key: {} for key in chosen}
-    for key, value, at in points.iter_rows():
-        values[key][_instant(at, drawing.zone) if drawing.zone else at] = (
-            nan if value is None else value
-        )
+    values: dict[str, dict[Any, list[float]]] = {key: {} for key in chosen}
+    for key, at, *row in points.with_columns(pl.exclude("key", "x").fill_null(nan)).iter_rows():
+        values[key][_instant(at, drawing.zone) if drawing.zone else at] = row
     seen = {at for line in values.values() for at in line}
     period, zone = job.period(), drawing.zone or job.zone()
     if spans and not period:
@@ -84,38 +84,40 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
         drawing.partly_covered.add(
             start if isinstance(start, int) else datetime.fromisoformat(start).astimezone(UTC)
         )
-    absent = nan if y.startswith(NOT_ADDITIVE) else 0.0
     drawing.lines = {}
     for key, line in values.items():
         xs = sorted({*grid, *line})
-        drawing.lines[key] = xs, [line.get(at, absent if grid.get(at) else nan) for at in xs]
+        for n, y in enumerate(ys):
+            # A key that missed a bucket's top need not have been 0 there.
+            absent = nan if NOT_ADDITIVE.match(y) or getattr(job, "top", None) else 0.0
+            label = key if len(ys) == 1 else f"{key}: {y}" if keys else y
+            gaps = (absent if grid.get(at) else nan for at in xs)
+            drawing.lines[label] = (
+                xs,
+                [line[at][n] if at in line else gap for at, gap in zip(xs, gaps, strict=True)],
+            )
     return drawing
 
 
-def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[str], str]:
-    """The column along a line plot's axis (none for bars), the key columns, and the value."""
-    if values := job.value_columns():
-        keys = job.key_columns()
-        default = values[1] if values[0] == "rows" and len(values) > 1 else values[0]
-        return (
-            (keys[0], keys[1:], plot.y or default)
-            if job.period()
-            else (None, keys, plot.y or default)
-        )
-    for name in filter(None, (plot.x, plot.y)):
+def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[str], list[str]]:
+    """The column along a line plot's axis (none for bars), the key columns, and the values."""
+    if job.value_columns():
+        keys, ys = job.key_columns(), plot.y or job.drawn_by_default()
+        return (keys[0], keys[1:], ys) if job.period() else (None, keys, ys)
+    for name in filter(None, (plot.x, *plot.y)):
         if name not in schema:
             raise TallyError(f"plot: the query has no column {name!r}. {nearest(name, schema)}")
     x = plot.x or next(iter(schema))
     numeric = [name for name in schema if schema[name].is_numeric()]
-    y = plot.y or next((name for name in reversed(numeric) if name != x), x)
-    if y not in numeric:
+    ys = plot.y or [name for name in numeric if name != x] or [x]
+    if not set(ys) <= set(numeric):
         raise TallyError("plot: there is no column of numbers to draw. Set plot.y.")
     texts = [name for name in schema if schema[name] == pl.String and name != x]
     if schema[x].is_temporal():
-        return x, texts, y
+        return x, texts, ys
     if plot.zoom or plot.mark:
         raise TallyError("plot: zoom and mark need a time column as x.")
-    return None, [x] * (x != y) + texts, y
+    return None, [x] * (x not in ys) + texts, ys
 
 
 def _instant(at: datetime | date, zone: str) -> datetime:

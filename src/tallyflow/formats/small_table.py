@@ -1,0 +1,45 @@
+"""A CSV file that is held whole, such as control totals or a lookup table."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import TallyError, shorten
+from tallyflow.formats.parser import Needs
+from tallyflow.formats.text_file import TextFile
+from tallyflow.kernels.text import Text
+from tallyflow.sources.input_file import fingerprint
+from tallyflow.sources.source import Source
+
+LARGEST = 200_000_000  # bytes of text
+
+
+@dataclass(frozen=True)
+class SmallTable:
+    columns: dict[str, Text]  # by the file's own names
+    commas_may_be_decimal: bool
+
+    def __getitem__(self, name: str) -> Text:
+        return next(cells for own, cells in self.columns.items() if fold(own) == fold(name))
+
+
+def read_small_table(dataset: Dataset, root: Path, needed: list[str]) -> SmallTable:
+    (path,) = dataset.files
+    with Source(fingerprint(path, os.stat(root / path)), root / path, dataset.encoding) as source:
+        file = TextFile(source, dataset)
+        header = file.header(Needs(path, tuple(needed), all_columns=True))
+        pieces = {name: list[Text]() for name in header.columns}
+        for _, parse in file.blocks(header, [()]):
+            if source.inflated_bytes > LARGEST:
+                raise TallyError(
+                    f"larger than {LARGEST // 10**6} MB, the limit. Join it in an sql job."
+                )
+            batch = parse()
+            for line, reason, text in sorted(batch.rejections.listed):
+                raise TallyError(f"line {line:,}: {reason}: {shorten(text)!r}")
+            for name, held in pieces.items():
+                held.append(Text.joined([batch.column(fold(name), None)]))
+    columns = {name: Text.joined(held) for name, held in pieces.items()}
+    return SmallTable(columns, header.commas_may_be_decimal)

@@ -1,0 +1,47 @@
+"""What `expect` says, as text under the table's names."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.console import Console
+from tallyflow.errors import TallyError, nearest
+from tallyflow.formats.small_table import read_small_table
+
+
+class Expected(NamedTuple):
+    columns: dict[str, pl.Series]
+    commas_may_be_decimal: bool = False
+
+
+def of_mapping(mapping: dict[str, str], keys: list[str], values: list[str]) -> Expected:
+    if keys:
+        columns = {keys[0]: list(mapping), values[0]: list(mapping.values())}
+    else:
+        for name in mapping:
+            if name not in values:
+                raise TallyError(f"expect: unknown column {name!r}. {nearest(name, values)}")
+        columns = {name: [value] for name, value in mapping.items()} or {values[0]: []}
+    return Expected({name: pl.Series(cells, dtype=pl.String) for name, cells in columns.items()})
+
+
+def of_file(
+    path: str, keys: list[str], values: list[str], encoding: str, root: Path, console: Console
+) -> Expected:
+    try:
+        table = read_small_table(Dataset(files=[path], encoding=encoding), root, keys)
+        present = set(map(fold, table.columns))
+        names = keys + [name for name in values if fold(name) in present]
+        for other in (name for name in table.columns if fold(name) not in map(fold, names)):
+            hint = nearest(other, [name for name in values if name not in names])
+            if names == keys or hint.startswith("Did you"):
+                raise TallyError(f"the table has no column {other!r}. {hint}")
+            console.say(f"{path}: the table has no column {other!r}, so it is not checked.")
+        if names == keys:
+            raise TallyError(f"has no value to check. {nearest('', values)}")
+    except TallyError as error:
+        raise TallyError(f"expect: {path}: {error}") from None
+    return Expected({name: table[name].to_polars() for name in names}, table.commas_may_be_decimal)
