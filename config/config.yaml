@@ -1,6 +1,7 @@
 # The demo, which runs when no other config is given. Its data is synthetic.
 # Every key is explained in README.md beside this file.
 demo: true
+title: The tallyflow demo
 
 # With this key, collision jobs run on Spark where Java is found.
 spark: {nodes: 1}
@@ -23,31 +24,47 @@ datasets:
 jobs:
   demo_obama:
     kind: tally
+    title: English Wikipedia pages about Barack Obama
     dataset: wiki
     where: {language: en, title: {contains: Barack_Obama}}
     every: hour
     timezone: America/New_York
     sum: [hits]
     plot:
-      title: English Wikipedia pages about Barack Obama
       zoom: [2008-11-03, 2008-11-05]
       mark: {"2008-11-04 23:00": Result announced}
   demo_peak:
     kind: sql
+    title: The five busiest hours
     query: select time, hits from demo_obama order by hits desc limit 5
+  demo_valid:
+    kind: validate
+    title: The delivery against its schema
+    description: Every order has an id of its own, a known region and an amount of at most 1,000.
+    dataset: sales
+    schema:
+      fields:
+        - {name: id, type: integer}
+        - {name: customer, type: string, constraints: {required: true}}
+        - {name: region, type: string, constraints: {enum: [APAC, EMEA, LATAM, NA]}}
+        - {name: amount, type: number, constraints: {minimum: 0, maximum: 1000}}
+      primaryKey: id
   demo_delivery:
     kind: tally
+    title: The delivery against the sender's totals
     dataset: sales
     by: [region]
     sum: [amount]
     expect: demo_data/control.csv
   demo_namesakes:
     kind: collisions
+    title: People who share a name within a region
     dataset: people
     same: [first, last]
     by: [region]
   demo_words:
     kind: mapreduce
+    title: Word counts
     dataset: books
     map: tr '[:blank:]' '\n'
     reduce: uniq -c

@@ -20,10 +20,11 @@ SEEDS = 8
 MODELS = schema()["$defs"] | {"Config": schema()}
 TEXTS = ["k", "l", "v", "at", "rows", "a", "x", "1", "5", ";", "'", "data/0.csv", "list.txt", "latin-1",
          "2024-03-01", "2024-03-02", "%Y-%m-%d %H:%M", "Asia/Tokyo", "upper(k)", "sort -r", "head -2",
-         "select max(rows) m from tally", "d", "e", "words", "wiki", "rows", r"(?P<k>\d)"]  # fmt: skip
+         "select max(rows) m from tally", "d", "e", "words", "wiki", "rows", "names.csv", "schema.json", r"(?P<k>\d)"]  # fmt: skip
 START = {
     "datasets": {
         "d": {"files": "data", "time": {"column": "at"}, "derive": {"big": "upper(l)"}},
+        "named": {"files": "data", "lookup": {"file": "names.csv", "on": "k"}},
         "e": {"files": "data"},
         "wiki": {"files": "wiki", "format": "pagecounts"},
         "log": {"files": "data", "format": "lines"},
@@ -34,6 +35,9 @@ START = {
                   "where": {"time": {"min": "2024-03-01 06:00"}, "v": {"min": "1"}}},
         "hits": {"kind": "tally", "dataset": "wiki", "every": "hour", "plot": {}},
         "rows": {"kind": "rows", "dataset": "e"},
+        "labelled": {"kind": "tally", "dataset": "named", "by": ["name"], "plot": False},
+        "look": {"kind": "profile", "dataset": "e"},
+        "valid": {"kind": "validate", "dataset": "e", "schema": {"fields": [{"name": "k"}], "fieldsMatch": "subset"}},
         "logged": {"kind": "rows", "dataset": "log"},
         "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
@@ -127,7 +131,15 @@ def outcome(project, settings):
         project.run(**copy.deepcopy(settings))
     except TallyError:
         return None
-    wanted = ("table.csv", "rejects.csv", "files.csv", "check.csv", "plot.svg", "out/*")
+    wanted = (
+        "table.csv",
+        "rejects.csv",
+        "files.csv",
+        "check.csv",
+        "schema.json",
+        "plot.svg",
+        "out/*",
+    )
     paths = (p for job in settings["jobs"] for n in wanted for p in project.result("", job).glob(n))
     return {path.relative_to(project.path): path.read_bytes() for path in paths}
 
@@ -149,6 +161,10 @@ def test_any_history_matches_a_run_from_scratch(project, monkeypatch, server, se
         (server.folder / f"2024-03-0{day}.csv").write_text(f"k,l,v,at\na,x,{day},2024-03-01\n")
     rng, settings = random.Random(seed), start
     project.write("list.txt", "a\n")
+    project.write("names.csv", "k,name\na,Ann\n")
+    project.write(
+        "schema.json", '{"fields": [{"name": "v", "type": "integer"}], "fieldsMatch": "subset"}'
+    )
     for number in range(2):
         write_file(project, number, rng)
     assert outcome(project, settings)

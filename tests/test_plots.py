@@ -61,3 +61,23 @@ def test_only_the_largest_keys_are_drawn_and_data_stays_text(project):
     project.run({"time": "day"}, job | {"every": "month"})
     assert drawing(project).lines["_under"][1] == [99, 0, 99]
     assert set(keys[:3]) <= set(texts(project)) and "d" not in texts(project)
+
+
+def test_several_columns_are_drawn(project):
+    project.write("data/a.csv", "k,v,day\na,1,2024-03-01\na,9,2024-03-01\nb,5,2024-03-03\n")
+    ranks = {"quantiles": {"v": [50, 95]}, "plot": {}}
+    project.run({"time": "day"}, ranks | {"every": "day"})
+    lines = {name: str(values) for name, (_, values) in drawing(project).lines.items()}
+    assert lines == {"p50_v": "[1.0, nan, 5.0]", "p95_v": "[9.0, nan, 5.0]"}
+    assert {"p50_v", "p95_v"} <= set(texts(project))
+    query = {"kind": "sql", "query": "select k, p50_v, p95_v from t", "plot": True}
+    project.run({}, jobs={"t": ranks | {"by": ["k"], "plot": {"y": ["rows", "p95_v"]}}, "j": query})
+    assert drawing(project).bars == {"a": [1, 9], "b": [5, 5]}
+    assert {"p50_v", "p95_v"} <= set(texts(project))
+
+
+@pytest.mark.parametrize("job", [{"every": "hour"}, {"every": "hour_of_day"}, {"by": ["title"]}])
+def test_a_table_without_rows_is_drawn_as_such(project, job):
+    project.write("data/pagecounts-20121029-010000.gz", "en Other 1 9\n")
+    project.run({"format": "pagecounts"}, {"where": {"title": "Wanted"}, "plot": {}, **job})
+    assert "No rows" in texts(project)

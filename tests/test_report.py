@@ -23,10 +23,14 @@ onload = () => {{
 @pytest.mark.parametrize("width", [360, 1200])
 def test_the_report_in_a_browser(project, chromium, tmp_path, width):
     project.write("data/<b>.csv", f"k,v\n{ATTACK},1\n{ATTACK}\n")
-    jobs = {"fine": {"by": ["k"], "plot": {}}, "wrong": {"by": ["k"], "expect": {ATTACK: 5}}}
+    jobs = {
+        "fine": {"by": ["k"], "plot": {}, "title": ATTACK, "description": ATTACK},
+        "wrong": {"by": ["k"], "expect": {ATTACK: 5}},
+        "look": {"kind": "profile"},
+    }
     project.fails({"max_rejects": 1}, jobs=jobs)
     page = (project.path / "results/report.html").read_text()
-    assert not re.search(r'(src|href)="(?!data:|#)', page)
+    assert not re.search(r'(src|href)="(?!data:|#|fine/|wrong/|look/)', page)
     assert all(
         text in page
         for text in ("Check failed", "1 fields, expected 2", "Input digest", "CPU seconds")
@@ -44,7 +48,7 @@ def test_the_report_in_a_browser(project, chromium, tmp_path, width):
         timeout=120,
         env=environment,
     ).stdout
-    assert '["tallyflow report",true,0,[true],["job-wrong","job-fine"],true]' in seen
+    assert '["tallyflow report",true,0,[true],["job-fine","job-wrong","job-look"],true]' in seen
 
 
 def test_a_users_own_report_is_never_overwritten(project):
@@ -59,3 +63,39 @@ def test_what_a_command_wrote_to_standard_error_is_among_the_warnings(project):
     project.write("results/j/summary.json", json.dumps(summary))
     project.result("../report.html").unlink()
     assert "map said &lt;this&gt;" in project.run().text("../report.html")
+
+
+def verdict(project):
+    return re.search(
+        r'id="verdict".*?<strong>(.*?)</strong>(.*?)</div>',
+        (project.path / "results/report.html").read_text(),
+    ).groups()
+
+
+def test_one_verdict_over_this_configs_jobs(project):
+    project.write("data/a.csv", "k\n" + "".join(f"k{n:02}\n" for n in range(60)))
+    expect = {f"k{n:02}": "1" for n in range(59)} | {"k59": "7"}
+    project.fails({}, jobs={"old": {"by": ["k"], "expect": expect, "title": "Old totals"}})
+    assert verdict(project) == ("Failed", "1 of 1 check failed: Old totals.")
+    assert re.search(
+        r'</thead>\s*<tr class="bad"><td>k59</td>',
+        (project.path / "results/report.html").read_text(),
+    )
+
+    jobs = {"j": {"by": ["k"], "top": 40}, "a": {"expect": {"rows": "60"}}}
+    project.run({}, jobs=jobs, title="March delivery")
+    page = (project.path / "results/report.html").read_text()
+    assert verdict(project) == ("Passed", "The check passed.") and "<h1>March delivery</h1>" in page
+    assert re.findall(r'id="(job-\w+|others)"', page) == ["job-j", "job-a", "others", "job-old"]
+    assert page[: page.index('id="job-a"')].count("<td>k") == 40
+    links = re.findall(r'href="([^#].*?)"', page)
+    assert "j/table.csv" in links and all(
+        (project.path / "results" / link).exists() for link in links
+    )
+
+    project.run({}, jobs=jobs | {"j": jobs["j"] | {"title": "Keys", "description": "All of them"}})
+    assert (
+        "All of them" in (project.path / "results/report.html").read_text() and not project.scanned
+    )
+    project.fails({}, jobs={"new": {"by": ["nothing"]}})
+    assert verdict(project)[0] == "Not finished"

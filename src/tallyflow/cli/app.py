@@ -14,6 +14,7 @@ from tallyflow.about import WORKFLOW
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
 from tallyflow.cli.one_line import Verbose, collisions, count, mapreduce
+from tallyflow.cli.sign_off import profile, validate_files
 from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
 from tallyflow.stages.run import Run
@@ -126,5 +127,5 @@ def status(
         print("\n".join(status(this)))
 
 
-for one_line_form in (count, collisions, mapreduce):
-    app.command()(one_line_form)
+for one_line_form in (count, profile, validate_files, collisions, mapreduce):
+    app.command(one_line_form.__name__.removesuffix("_files"))(one_line_form)

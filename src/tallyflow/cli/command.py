@@ -46,6 +46,7 @@ class Command:
     verbose: bool
     save_as: Path | None
     never_data: list[Path] = field(default_factory=list)
+    datasets: dict[str, Any] = field(default_factory=dict)  # beside the one that the job reads
     shown: dict[str, str] = field(default_factory=dict)  # the user's words for our own names
 
     def spooled(self, files: list[str]) -> list[str]:
@@ -70,17 +71,21 @@ class Command:
                 held.enter_context(exclusive(COMMANDS / "turn"))
             yield
 
+    def config(self, name: str, dataset: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+        config = one_job(name, dataset, job)
+        return config | {"datasets": self.datasets | config["datasets"]}
+
     def save(self, dataset: dict[str, Any], job: dict[str, Any]) -> None:
         if self.save_as:
-            validate(one_job("job", dataset, job), ["options"])
-            save_config(self.save_as, dataset, job)
+            validate(self.config("job", dataset, job), ["options"])
+            save_config(self.save_as, lambda name: self.config(name, dataset, job))
             self.never_data.append(self.save_as)
             say(f"Saved the config. To run it: tallyflow run {self.save_as}")
 
     def run(self, name: str, dataset: dict[str, Any], job: dict[str, Any], **top: Any) -> Path:
         """Gives the folder of the result, which lasts as long as the command."""
         self.shown[name] = name.partition("_")[0]
-        config = top | one_job(name, dataset, job)
+        config = top | self.config(name, dataset, job)
         config |= {"results": str(self.folder.results), "logs": str(self.folder.logs)}
         config["datasets"]["input"] = dataset | self._data_files(config)
         try:
@@ -124,13 +129,16 @@ class Command:
         say(f"Read {files['read']:,} of {counted(files['total'], 'file')}.")
         for note in warnings.problems(summary) + warnings.warnings(summary):
             text = note
-            for listing in ("rejects.csv", "files.csv"):
+            for listing in ("rejects.csv", "files.csv", "layouts.csv"):
                 if note.endswith(f"; see {listing}."):
-                    self.folder.keep_logs()
-                    self.folder.logs.mkdir(exist_ok=True)
-                    kept = shutil.copy(result / listing, self.folder.logs)
-                    text = f"{note.removesuffix(f'{listing}.')}{kept}."
+                    text = f"{note.removesuffix(f'{listing}.')}{self.kept(result / listing)}."
             say(f"  ! {self.in_users_words(text)}")
+
+    def kept(self, listing: Path) -> str:
+        """A copy that outlasts the command."""
+        self.folder.keep_logs()
+        self.folder.logs.mkdir(exist_ok=True)
+        return str(shutil.copy(listing, self.folder.logs))
 
     def in_users_words(self, text: str) -> str:
         for ours, theirs in self.shown.items():

@@ -25,6 +25,16 @@ def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:
     return where
 
 
+def percentiles(texts: list[str]) -> dict[str, list[str]]:
+    wanted: dict[str, list[str]] = {}
+    for text in texts:
+        column, _, numbers = text.rpartition("=")
+        if not column:
+            raise TallyError(f"--quantiles {text!r}: write COLUMN=50,95.")
+        wanted.setdefault(column.strip(), []).extend(map(str.strip, numbers.split(",")))
+    return wanted
+
+
 def print_table(folder: Path) -> None:
     import polars as pl
 

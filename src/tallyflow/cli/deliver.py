@@ -54,7 +54,7 @@ class Delivery:
 
 def deliver_file(source: Path, target: Path) -> None:
     record = Path(".tallyflow", "delivered", digest(os.path.relpath(target)))
-    way_out = "Move it or give another --output, and run again: no file is read twice."
+    way_out = "Move it or name another file, and run again: no file is read twice."
     delivery = Delivery(target.parent, record, way_out)
     delivery.prepare({target.name: source}, [])
     delivery.complete({target.name: source}, [])

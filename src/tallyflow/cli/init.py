@@ -20,7 +20,7 @@ datasets:
 
 jobs:
   totals:
-    kind: tally                     # or rows, collisions, mapreduce, sql
+    kind: tally                     # or rows, profile, validate, collisions, mapreduce, sql
     dataset: data
     # by: [region]                  # one row for each value
     # sum: [amount]

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tallyflow.cli.command import job_name, one_line_command, say
-from tallyflow.cli.count import conditions, print_table
+from tallyflow.cli.count import conditions, percentiles, print_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.job_folder import JobFolder
 from tallyflow.cli.pipes import STANDARD_INPUT
@@ -24,7 +24,7 @@ MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or u
 Save = Annotated[Path | None, Option(metavar="FILE", help="Also write the job as a config.")]
 
 
-def _given(**settings: Any) -> dict[str, Any]:
+def given(**settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value}
 
 
@@ -38,6 +38,13 @@ def count(
     ] = None,
     summed: Annotated[
         list[str] | None, Option("--sum", metavar="COLUMN", help="Column to add up; repeatable.")
+    ] = None,
+    quantiles: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=50,95", help="Percentiles of a column; repeatable."),
+    ] = None,
+    top: Annotated[
+        int | None, Option(min=1, help="Keep this many keys, with the largest first sum or count.")
     ] = None,
     where: Annotated[
         list[str] | None,
@@ -83,15 +90,17 @@ def count(
     from tallyflow.cli import sniff
 
     with one_line_command(cores, profile, verbose, save) as command:
-        job = _given(
+        job = given(
             kind="tally",
             by=by,
             sum=summed,
+            quantiles=percentiles(quantiles or []),
+            top=top,
             where=conditions(where or []),
             every=every,
             timezone=timezone,
         )
-        dataset = _given(
+        dataset = given(
             format=file_format or (pattern and "lines"),
             pattern=pattern,
             from_path=from_path,
@@ -103,7 +112,13 @@ def count(
         )
         name = job_name("count", job, dataset)
         dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **dataset}
-        named = [*(by or ()), *(summed or ()), *job.get("where", ()), *filter(None, [time])]
+        named = [
+            *(by or ()),
+            *(summed or ()),
+            *job.get("where", ()),
+            *job.get("quantiles", ()),
+            *filter(None, [time]),
+        ]
         if any(column.isdecimal() for column in named):
             dataset["columns"] = sniff.Sample(dataset).numbered_columns()
         else:
@@ -135,11 +150,11 @@ def collisions(
     The files have no header and four columns: first name, last name, phone, ZIP code. The region
     is the ZIP code's first digit.
     """
-    dataset = _given(separator=separator, encoding=encoding, max_rejects=max_rejects)
+    dataset = given(separator=separator, encoding=encoding, max_rejects=max_rejects)
     name = job_name("collisions", dataset, ignore_case)
     dataset = {"files": files, **dataset}
     dataset |= {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
-    job = _given(
+    job = given(
         kind="collisions",
         same=["first", "last"],
         by=["region"],
@@ -189,6 +204,6 @@ def mapreduce(
         raise typer.BadParameter("give --map, --reduce and files, or --update.")
     with one_line_command(cores, profile, verbose, save) as command, command.in_turn():
         folder = JobFolder(jobdir, command)
-        settings = _given(map=mapper, reduce=reducer, partitions=partitions)
+        settings = given(map=mapper, reduce=reducer, partitions=partitions)
         (folder.update if update else folder.start)(files or [], settings)
         say(f"Wrote {folder.out}/.")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -35,10 +35,10 @@ def one_job(name: str, dataset: dict[str, Any], job: dict[str, Any]) -> dict[str
     return {"datasets": {"input": dataset}, "jobs": {name: job | {"dataset": "input"}}}
 
 
-def save_config(path: Path, dataset: dict[str, Any], job: dict[str, Any]) -> None:
+def save_config(path: Path, config_of: Callable[[str], dict[str, Any]]) -> None:
     """For `--save`. The job is named after the file, so two saved configs share no result."""
     name = re.sub(r"[^A-Za-z0-9_]", "_", path.stem)[:100]
-    text = as_yaml(one_job(name, dataset, job))
+    text = as_yaml(config_of(name))
     if not os.path.lexists(path):
         write_whole(path, text)
     elif not path.is_file() or path.read_bytes() != text.encode():

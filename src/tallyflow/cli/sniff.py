@@ -85,7 +85,7 @@ class Sample:
 def format_setting(settings: dict[str, Any]) -> dict[str, str]:
     """The format that the files evidently have, if it is not CSV. The run names any fault."""
     with suppress(TallyError):
-        if not settings.keys() & {"format", "separator"} and (
+        if not settings.keys() & {"format", "separator", "columns"} and (
             name := Sample(settings).evident_format()
         ):
             return {"format": name}

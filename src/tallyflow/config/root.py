@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
@@ -11,12 +12,14 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ScanJob
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.config.jobs.profile import Profile
 from tallyflow.config.jobs.rows import Rows
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.config.jobs.tally import Tally
+from tallyflow.config.jobs.validate import Validate
 from tallyflow.errors import nearest
 
-AnyJob = Tally | Rows | Collisions | MapReduce | Sql
+AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"
 
 
@@ -69,6 +72,8 @@ class Spark(Model):
 class Config(Model):
     """The top level."""
 
+    title: str | None = None
+    """Heads the report."""
     datasets: dict[str, Dataset] = {}
     """The inputs, by name."""
     jobs: dict[str, Annotated[AnyJob, Field(discriminator="kind")]] = Field(min_length=1)
@@ -125,6 +130,14 @@ class Config(Model):
                 raise mistake(problem, "jobs", name, key)
         return self
 
+    def with_implied_jobs(self, root: Path) -> Self:
+        implied = {
+            key: each
+            for name, job in self.jobs.items()
+            for key, each in job.implied_jobs(name, self.names(), root).items()
+        }
+        return self.model_copy(update={"jobs": self.jobs | implied}) if implied else self
+
     def dataset(self, name: str) -> Dataset:
         """A dataset of the config, or the output of the job of that name."""
         if name in self.datasets:
@@ -146,7 +159,10 @@ class Config(Model):
 
     def is_checked(self, name: str) -> bool:
         dataset = self.datasets.get(self.dataset_of(name) or "")
-        return self.jobs[name].expected() is not None or bool(dataset and dataset.manifest)
+        job = self.jobs[name]
+        return (
+            job.expected() is not None or job.checks_itself() or bool(dataset and dataset.manifest)
+        )
 
     def names(self) -> list[str]:
         return [*self.jobs, *self.datasets]
@@ -155,5 +171,5 @@ class Config(Model):
         """Files that the config names for another purpose, and that are therefore never data."""
         named: list[object] = [dataset.manifest for dataset in self.datasets.values()]
         for job in self.jobs.values():
-            named += [job.expected(), *job.list_files()]
+            named += job.other_files()
         return [path for path in named if isinstance(path, str)]

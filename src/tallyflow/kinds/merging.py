@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +20,10 @@ class Table(Protocol):
     def write(self, frame: pl.DataFrame, spelt: Mapping[str, pl.Series] | None = None) -> None: ...
 
     def write_bare(self, name: str, frame: pl.DataFrame) -> None: ...
+
+    def write_listing(
+        self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]
+    ) -> None: ...
 
 
 class Cluster(Protocol):

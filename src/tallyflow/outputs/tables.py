@@ -111,6 +111,9 @@ class TableWriter:
         with (self.folder / name).open("wb") as file:
             write_csv(frame, file, header=False)
 
+    def write_listing(self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        write_listing(self.folder / name, names, rows)
+
     def __enter__(self) -> Self:
         return self
 

@@ -54,8 +54,8 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
     for lookup, count in summary.get("unmatched", {}).items():
         found.append(f"{counted(count, 'row')} had no match in {lookup}.")
-    if len(layouts := summary.get("layouts", [])) > 1:
-        found.append(f"The files have {len(layouts)} different layouts; see layouts.csv.")
+    if (layouts := summary.get("layout_count", 0)) > 1:
+        found.append(f"The files have {layouts:,} different layouts; see layouts.csv.")
     for column, files in summary.get("absent_columns", {}).items():
         found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
     if missing := hours.get("missing"):

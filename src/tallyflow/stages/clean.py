@@ -31,7 +31,7 @@ def purge(run: Run) -> None:
     purged = [name for name in run.config.jobs if run.result(name).purge()]
     if run.workspace.report_is_ours():
         if reported_jobs(run.workspace):
-            write_report(run.workspace, [])
+            write_report(run.workspace, None, [])
         else:
             run.workspace.report.unlink(missing_ok=True)
     names = ", ".join(purged)

@@ -15,7 +15,7 @@ from tallyflow.kinds.versions import library_versions
 from tallyflow.stages import digests
 from tallyflow.stages.plan import Plan, changed_during_run, require_as_planned
 from tallyflow.stages.run import Run, new_id
-from tallyflow.store.files import write_json
+from tallyflow.store.files import content_digest, write_json
 
 SUMMARY_FORMAT = 1
 
@@ -40,6 +40,7 @@ def verify(run: Run, name: str, plan: Plan | None) -> Ledger | None:
     """Name every fault that the scans found, and fail if the settings do not allow it."""
     run.mark_stale(name)
     run.result(name).require_free(run.result_files(name))
+    _keep_edited_drafts(run, name)
     shutil.rmtree(run.merged(name), ignore_errors=True)
     ledger = open_ledger(run, name, plan)
     if ledger and (faults := ledger.faults()):
@@ -52,6 +53,16 @@ def verify(run: Run, name: str, plan: Plan | None) -> Ledger | None:
             faults[-1] += f" They are listed in {run.workspace.shown(listing)}."
         raise TallyError("\n".join(faults))
     return ledger
+
+
+def _keep_edited_drafts(run: Run, name: str) -> None:
+    result = run.result(name)
+    for draft, written in result.summary().get("drafts", {}).items():
+        if (result.path / draft).is_file() and content_digest(result.path / draft) != written:
+            raise TallyError(
+                f"{result.shown}/{draft} was edited, and a new result would replace it. "
+                f"Move it out of {result.shown}."
+            )
 
 
 def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
@@ -110,6 +121,8 @@ def summarise(
     lineage.inherit(summary, run.config.jobs[name], upstream, folder / "table.parquet")
     if not ledger:
         summary["rows"]["matched"] = summary["table_rows"]
+    if drafts := run.kind(name).drafts():
+        summary["drafts"] = {draft: content_digest(folder / draft) for draft in drafts}
     summary |= _provenance(run, name, digest)
     run.console.transcript += warnings.log_lines(summary)
     # A file that could not be read this time must be tried again, so the table is not current.

@@ -18,7 +18,7 @@ def report(run: Run, failures: list[str]) -> None:
     require_free_report(run)
     for name in run.config.jobs:
         _drop_unwanted(run, name)
-    write_report(run.workspace, failures)
+    write_report(run.workspace, run.config, failures)
 
 
 def _drop_unwanted(run: Run, name: str) -> None:

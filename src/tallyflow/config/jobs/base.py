@@ -36,6 +36,10 @@ class Job(Model):
         """The files of wanted values that it names."""
         return []
 
+    def other_files(self) -> list[object]:
+        """The settings that name a file, where they are text."""
+        return [self.expected(), *self.list_files()]
+
     def key_columns(self) -> list[str]:
         return []
 

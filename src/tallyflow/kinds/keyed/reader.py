@@ -6,8 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
-from tallyflow.kernels.codes import PADDING, Offsets
+import numpy as np
+
+from tallyflow.kernels.codes import PADDING, Integers, Offsets
 from tallyflow.kernels.text import Text, buffer, padded
 from tallyflow.kinds.keyed.entries import BUCKETS, Entries, bucket_by_hash
 from tallyflow.kinds.keyed.writer import PartWriter
@@ -16,6 +19,17 @@ from tallyflow.store.partials import Partial, PartialStore
 PIECE_BYTES = 1 << 20
 
 BucketRange = tuple[int, int]
+
+
+class Piece(NamedTuple):
+    entries: Entries
+    origins: list[tuple[int, int]]  # the byte at which a part's entries begin, and its index
+
+    def parts(self) -> Integers:
+        """For each entry, the index of its part."""
+        starts, indexes = np.array(self.origins).T
+        found: Integers = indexes[np.searchsorted(starts, self.entries.keys.starts) - 1]
+        return found
 
 
 @dataclass(frozen=True)
@@ -60,17 +74,21 @@ class Parts:
 
     def pieces(self, wanted: BucketRange | None = None) -> Iterator[Entries]:
         """The entries of these buckets, or of all, in pieces of a few megabytes."""
-        data, size = buffer(0), 0
-        for path in self.paths:
+        return (piece.entries for piece in self.traced_pieces(wanted))
+
+    def traced_pieces(self, wanted: BucketRange | None = None) -> Iterator[Piece]:
+        data, size, origins = buffer(0), 0, list[tuple[int, int]]()
+        for number, path in enumerate(self.paths):
             with open(path, "rb", buffering=0) as file:
                 for start, stop in self._stretches(file.fileno(), wanted or (0, self.buckets)):
                     if size + stop - start + PADDING > len(data):
                         if size:
-                            yield Entries.unpacked(data, size, self.width)
-                        data, size = buffer(max(PIECE_BYTES, stop - start)), 0
+                            yield Piece(Entries.unpacked(data, size, self.width), origins)
+                        data, size, origins = buffer(max(PIECE_BYTES, stop - start)), 0, []
+                    origins.append((size, number))
                     size += os.preadv(file.fileno(), [data[size : size + stop - start].data], start)
         if size:
-            yield Entries.unpacked(data, size, self.width)
+            yield Piece(Entries.unpacked(data, size, self.width), origins)
 
     def _stretches(self, descriptor: int, wanted: BucketRange) -> Iterator[tuple[int, int]]:
         """Where the buckets lie in the file, in runs of whole buckets that fit a piece."""

@@ -58,7 +58,7 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
     )
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text whole
-        figure = _bars(drawing, plot) if drawing.lines is None else _lines(drawing, plot, job)
+        figure = _bars(drawing, plot) if not drawing.lines else _lines(drawing, plot, job)
         figure.axes[0].set_title(title, fontweight="bold", fontsize=11)
         if not drawing.keys:
             axes = figure.axes[0]

@@ -1,0 +1,172 @@
+"""`tallyflow profile` and `tallyflow validate`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from tallyflow.cli.command import Command, job_name, one_line_command, say
+from tallyflow.cli.count import print_table
+from tallyflow.cli.deliver import deliver_file
+from tallyflow.cli.one_line import (
+    Cores,
+    Encoding,
+    Files,
+    MaxRejects,
+    Profile,
+    Save,
+    Separator,
+    Verbose,
+    given,
+)
+from tallyflow.config.load import validate
+from tallyflow.errors import TallyError
+from tallyflow.store.files import read_json, write_whole
+from tallyflow.store.results import SUMMARY
+from tallyflow.store.workspace import Workspace
+from tallyflow.wording import listed
+
+FileFormat = Annotated[
+    str | None, Option("--format", help="csv, jsonl, parquet, ... Default: found.")
+]
+Columns = Annotated[
+    str | None, Option(metavar="A,B,C", help="The columns of files without a header.")
+]
+Report = Annotated[Path | None, Option(metavar="FILE", help="Also write the report, as HTML.")]
+
+
+def profile(
+    files: Files,
+    schema: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a draft Table Schema, for validate.")
+    ] = None,
+    report: Report = None,
+    file_format: FileFormat = None,
+    columns: Columns = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    max_rejects: MaxRejects = None,
+    save: Save = None,
+    cores: Cores = None,
+    profile: Profile = None,
+    verbose: Verbose = False,
+) -> None:
+    """Describe every column: its type, range, distinct values and commonest ones."""
+    dataset = _reading(file_format, columns, separator, encoding, max_rejects)
+    with one_line_command(cores, profile, verbose, save) as command:
+        command.never_data += filter(None, [schema, report])
+        name, dataset = job_name("profile", dataset), _with_files(command, files, dataset)
+        command.save(dataset, {"kind": "profile"})
+        with command.in_turn():
+            result = command.run(name, dataset, {"kind": "profile"})
+            command.sum_up(result)
+            print_table(result)
+            _deliver(result / "schema.json", schema)
+            _deliver_report(command, name, {"kind": "profile"}, "Profile", files, report)
+
+
+def validate_files(
+    files: Files,
+    schema: Annotated[Path, Option(metavar="FILE", help="A Frictionless Table Schema.")],
+    resource: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=FILES", help="The files to which a foreign key refers; repeatable."),
+    ] = None,
+    violations: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the first 1,000 of each rule.")
+    ] = None,
+    report: Report = None,
+    file_format: FileFormat = None,
+    columns: Columns = None,
+    separator: Separator = None,
+    encoding: Encoding = None,
+    max_rejects: MaxRejects = None,
+    save: Save = None,
+    cores: Cores = None,
+    profile: Profile = None,
+    verbose: Verbose = False,
+) -> None:
+    """Check every row against a schema, and print each rule's violations. Any gives status 1."""
+    from tallyflow.cli.sniff import format_setting
+
+    dataset = _reading(file_format, columns, separator, encoding, max_rejects)
+    job = {"kind": "validate", "schema": str(schema)}
+    with one_line_command(cores, profile, verbose, save) as command:
+        for text in resource or ():
+            key, _, pattern = text.partition("=")
+            if not pattern:
+                raise TallyError(f"--resource {text!r}: write NAME=FILES.")
+            command.datasets[key] = {"files": pattern} | format_setting({"files": pattern})
+        command.never_data += filter(None, [schema, violations, report])
+        name, dataset = job_name("validate", job, dataset), _with_files(command, files, dataset)
+        command.save(dataset, job)
+        with command.in_turn():
+            result, failure = command.folder.results / name, None
+            try:
+                command.run(name, dataset, job)
+            except (TallyError, typer.Exit) as error:
+                if "check" not in (read_json(result / SUMMARY) or {}):
+                    raise
+                failure = error
+            command.sum_up(result)
+            print_table(result)
+            if failure:
+                kept = str(violations or command.kept(result / "violations.csv"))
+                command.shown = {f"{result}/violations.csv": kept, **command.shown}
+            _deliver(result / "violations.csv", violations)
+            _deliver_report(command, name, job, "Validation", files, report)
+            if failure:
+                raise failure
+
+
+def _reading(
+    form: str | None,
+    columns: str | None,
+    separator: str | None,
+    encoding: str | None,
+    rejects: str | None,
+) -> dict[str, Any]:
+    names = columns and [name.strip() for name in columns.split(",")]
+    return given(
+        format=form, columns=names, separator=separator, encoding=encoding, max_rejects=rejects
+    )
+
+
+def _with_files(command: Command, files: list[str], reading: dict[str, Any]) -> dict[str, Any]:
+    from tallyflow.cli.sniff import format_setting
+
+    dataset = {"files": command.spooled(files), **reading}
+    return dataset | format_setting(dataset)
+
+
+def _deliver(source: Path, target: Path | None) -> None:
+    if target:
+        deliver_file(source, target)
+        say(f"Wrote {target}.")
+
+
+def _deliver_report(
+    command: Command,
+    name: str,
+    job: dict[str, Any],
+    what: str,
+    files: list[str],
+    target: Path | None,
+) -> None:
+    """Without links, since the files beside it go when the command ends."""
+    if not target:
+        return
+
+    from tallyflow.outputs.report import report_page
+
+    workspace, title = (
+        Workspace(Path.cwd(), str(command.folder.results)),
+        f"{what} of {listed(files, 2)}",
+    )
+    config = validate(
+        command.config(name, {"files": files}, job | {"title": what}) | {"title": title}
+    )
+    page = report_page(workspace, config.with_implied_jobs(workspace.root), [], links=False)
+    write_whole(workspace.report, page)
+    _deliver(workspace.report, target)
