@@ -1,6 +1,6 @@
 """A suite is a function of a `Bench`. To add one, write it in its topic's module and list it here."""
 
-from suites import deliveries, formats, growth, many_keys, startup, wikipedia
+from suites import deliveries, formats, growth, many_keys, sign_off, startup, wikipedia
 
 SUITES = {
     "delivery": deliveries.delivery,
@@ -10,6 +10,9 @@ SUITES = {
     "jsonl": formats.jsonl,
     "parquet": formats.parquet,
     "zipped": formats.zipped,
+    "validate": sign_off.validate,
+    "profile": sign_off.profile,
+    "top": sign_off.top,
     "people": many_keys.people,
     "keys": many_keys.keys,
     "words": many_keys.words,
