@@ -1,7 +1,6 @@
 """`kind: validate`."""
 
 import json
-from contextlib import suppress
 
 import pytest
 from test_parquet import as_parquet

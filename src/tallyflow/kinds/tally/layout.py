@@ -37,6 +37,9 @@ class Layout:
 
     def route(self, keys: Text) -> Offsets:
         """The buckets leave out the time, so that each holds all times of its keys."""
-        if self.timed:
-            keys = Text(keys.data, np.minimum(keys.starts + INTEGER_BYTES, keys.ends), keys.ends)
-        return bucket_by_hash(keys)
+        return bucket_by_hash(self.without_time(keys))
+
+    def without_time(self, keys: Text) -> Text:
+        if not self.timed:
+            return keys
+        return Text(keys.data, np.minimum(keys.starts + INTEGER_BYTES, keys.ends), keys.ends)

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from tallyflow.kernels.codes import Integers, Mask, Offsets
 from tallyflow.kernels.keys import integers_of_key
 from tallyflow.kinds.tally.folding import Rows, fold_rows
+from tallyflow.kinds.tally.measures import Column
 
 FEW_BUCKETS = 32
+MOST_SLOT_BITS = 20
+ROUNDING = 1e-6  # far more than a sum of floats can lose
+
+
+class Claims(NamedTuple):
+    """What some entries add to their keys' ranks."""
+
+    times: Integers
+    hashes: Offsets  # of the keys without their time
+    values: Column
 
 
 @dataclass(frozen=True)
@@ -35,6 +48,24 @@ class Leaders:
         order = order[np.argsort(self._times(rows)[order], kind="stable")]
         times = self._times(rows)[order]
         return rows.only(order[np.arange(len(order)) - np.searchsorted(times, times) < self.count])
+
+    def hopeful(self, batches: list[Claims], leading: Rows) -> list[Mask]:
+        """Which entries could have a key that catches up with `leading`, a result of `among`.
+
+        No key has more than the positive values of all the keys that share a slot with it.
+        """
+        times, counts = np.unique(self._times(leading), return_counts=True)
+        lasts = leading.columns[self.ranked_by][counts.cumsum() - 1].astype(float)
+        lasts = np.append(np.where(counts == self.count, lasts, -np.inf), -np.inf)
+        size = 1 << min(MOST_SLOT_BITS, sum(len(each.times) for each in batches).bit_length())
+        totals, placed = np.zeros(size), []
+        for batch in batches:
+            places = np.searchsorted(times, batch.times)
+            places[np.append(times, 0)[places] != batch.times] = len(times)
+            slots = (batch.hashes + places) & (size - 1)
+            np.add.at(totals, slots, np.maximum(batch.values, 0).astype(float))
+            placed.append((slots, places))
+        return [totals[slots] * (1 + ROUNDING) >= lasts[places] for slots, places in placed]
 
     def _contenders(self, rows: Rows) -> Rows:
         """Spares sorting the many keys that are below the last place."""

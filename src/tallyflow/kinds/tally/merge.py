@@ -10,7 +10,7 @@ import polars as pl
 from tallyflow.config.base import fold
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.kernels.codes import NO_TIME, Integers
-from tallyflow.kernels.keys import integers_as_key, integers_of_key, join_key, split_key
+from tallyflow.kernels.keys import hashes, integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
 from tallyflow.kinds.keyed.entries import Entries
 from tallyflow.kinds.keyed.key_order import KeyOrder
@@ -20,7 +20,7 @@ from tallyflow.kinds.merging import Merging
 from tallyflow.kinds.tally.buckets import bucket_starts
 from tallyflow.kinds.tally.folding import Rows, fold_rows
 from tallyflow.kinds.tally.layout import Layout
-from tallyflow.kinds.tally.leaders import Leaders
+from tallyflow.kinds.tally.leaders import Claims, Leaders
 from tallyflow.kinds.tally.measures import NumericColumn
 from tallyflow.kinds.tally.tagged import TaggedValues
 
@@ -72,10 +72,24 @@ class TallyMerge:
     def leaders_by_bucket(self, parts: Parts, merging: Merging) -> Iterator[Rows]:
         """A few keys of each bucket may make the top, so nothing else needs sorting."""
 
-        def leading(buckets: BucketRange) -> Rows:
-            return self.leaders.among(self._folded(map(self.rekeyed, parts.pieces(buckets))))
+        def leading(pieces: Iterable[Entries]) -> Rows:
+            return self.leaders.among(self._folded(map(self.rekeyed, pieces)))
 
-        return ahead(leading, parts.ranges(parts.size() // RANKED_AT_ONCE), merging.threads)
+        def catching_up(buckets: BucketRange) -> Rows:
+            pieces = list(parts.pieces(buckets))
+            kept = self.leaders.hopeful(list(map(self._claims, pieces)), ahead_so_far)
+            return leading(map(Entries.only, pieces, kept))
+
+        first, *others = parts.ranges(parts.size() // RANKED_AT_ONCE)
+        yield (ahead_so_far := leading(parts.pieces(first)))
+        yield from ahead(catching_up, others, merging.threads)
+
+    def _claims(self, entries: Entries) -> Claims:
+        times = np.zeros(len(entries.keys), np.int64)
+        if self.layout.timed:
+            times = self._buckets(integers_of_key(entries.keys))
+        values = self._as_rows(entries).columns[self.leaders.ranked_by]
+        return Claims(times, hashes(self.layout.without_time(entries.keys)), values)
 
     def rekeyed(self, entries: Entries) -> Entries:
         """With each time's bucket for its time, and keys that sort as the table does."""
@@ -92,22 +106,22 @@ class TallyMerge:
     def _buckets(self, times: Integers) -> Integers:
         job, time = self.job, self.dataset.time
         assert job.every
-        buckets, places = np.unique(times, return_inverse=True)
+        runs = np.flatnonzero(np.diff(times, prepend=~times[:1]))  # a file has few times
+        buckets, places = np.unique(times[runs], return_inverse=True)
         known = buckets != NO_TIME
         repeated_hour, hourly = time.repeated_hour if time else None, self.dataset.traits.hourly
         buckets[known] = bucket_starts(
             buckets[known], job.every, job.timezone, hourly, repeated_hour
         )
-        return buckets[places]
+        return buckets[places].repeat(np.diff(runs, append=len(times)))
 
     def _folded(self, pieces: Iterable[Entries]) -> Rows:
-        def as_rows(entries: Entries) -> Rows:
-            measures = (c for each in self.numeric.values() for c in each.columns(entries.values))
-            return Rows(
-                entries.keys, dict(zip(self.ways, [entries.values[:, 0], *measures], strict=True))
-            )
+        return fold_rows(map(self._as_rows, pieces), self.ways)
 
-        return fold_rows(map(as_rows, pieces), self.ways)
+    def _as_rows(self, entries: Entries) -> Rows:
+        measures = (c for each in self.numeric.values() for c in each.columns(entries.values))
+        columns = zip(self.ways, [entries.values[:, 0], *measures], strict=True)
+        return Rows(entries.keys, dict(columns))
 
     def table(self, rows: Rows) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
         """Under the table's own names and types, with the CSV text of its decimals."""
