@@ -95,7 +95,7 @@ class Project:
     def start(self, command):
         with (self.path.parent / "background.log").open("w") as log:
             process = subprocess.Popen(
-                [*self.prefix, *command],
+                ["env", "--default-signal", *self.prefix, *command],  # even under nohup
                 cwd=self.path,
                 stdout=log,
                 stderr=log,

@@ -176,6 +176,8 @@ def test_any_history_matches_a_run_from_scratch(project, monkeypatch, server, se
         found = outcome(project, trial)
         if "scratch" in (key, model.lower()):  # a run that needs none does not try the folder
             trial["scratch"].pop("dir", None)
+        if found:  # nor does a table that is current ask for Spark
+            trial["spark"].pop("master", None)
         assert found == from_scratch(project, trial), (model, key, trial)
         if found and rng.random() < 0.5:
             settings = trial

@@ -31,7 +31,8 @@ def two_files(project):
     project.write("data/b/part.txt", "bar")
 
 
-def test_word_count_maps_only_what_is_new(project, two_files):
+def test_word_count_maps_only_what_is_new(project, two_files, monkeypatch):
+    monkeypatch.setattr("tallyflow.stages.trial.WORTH_A_FORECAST", 0)
     assert counts(project.run(LINES, WORDS)) == ["1 baz", "2 bar", "3 foo"]
     assert "3 foo" in project.said
     project.write("data/c.txt.gz", "qux")

@@ -132,7 +132,7 @@ def test_collisions_replaces_only_its_own_output(project):
     project.cli(*COLLISIONS, ".")
     assert (project.path / "output.csv").read_text() == "1,5\n2,2\n9,2\n"
     output = project.write("output.csv", "mine")
-    assert "another --output" in project.cli(*COLLISIONS, "data", status=1).stderr
+    assert "name another file" in project.cli(*COLLISIONS, "data", status=1).stderr
     assert output.read_text() == "mine"
 
 

@@ -37,7 +37,7 @@ def test_the_demo(project):
     assert "Nothing to be done" in project.snakemake(config=None)
     graph = project.snakemake("--rulegraph", config=None)
     stages = [
-        "trial",
+        "sample",
         "stage",
         "scan",
         "collide",
@@ -215,7 +215,10 @@ def test_a_scan_keeps_to_its_cores(project, cores, variables, wanted):
     threads = 'cat >/dev/null; sleep 1; echo "$(cat /proc/$PPID/task/*/comm | grep -c "^polars-[0-9]") $OMP_NUM_THREADS"'
     project.configure(
         {"format": "lines"},
-        jobs={"j": {"kind": "mapreduce", "map": threads}, "t": {"by": ["line"]}},
+        jobs={
+            "j": {"kind": "mapreduce", "map": threads},
+            "t": {"where": {"line": {"regex": "[xy]"}}},
+        },
     )
     project.snakemake("--cores", cores, env=os.environ | variables)
     assert project.outputs() == [b"%d 1\n" % wanted]
