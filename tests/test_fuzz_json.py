@@ -41,11 +41,12 @@ def drawn(rng, depth=0):
 
 
 def loaded(line):
-    """None for a reject, and False where two keys are the same."""
+    """None for a reject, and False where two keys are the same, or would be matched as one."""
     twice = []
 
     def pairs(items):
-        twice.append(len(dict(items)) < len(items))
+        alike = any(key not in KEYS and key.strip().lower() in KEYS for key, _ in items)
+        twice.append(alike or len(dict(items)) < len(items))
         return dict(items)
 
     try:
