@@ -95,6 +95,10 @@ def _write_private_settings(path: Path) -> None:
         "spark.authenticate": "true",
         "spark.authenticate.secret": secrets.token_hex(32),
         "spark.network.crypto.enabled": "true",
+        # The defaults are older forms, which Spark keeps for older peers.
+        "spark.network.crypto.cipher": "AES/GCM/NoPadding",
+        "spark.network.crypto.authEngineVersion": "2",
+        "spark.network.crypto.saslFallback": "false",
         "spark.master.rest.enabled": "false",
         "spark.ui.killEnabled": "false",
         # Nobody is given this key, so the web pages refuse other users of the same node too.
