@@ -87,6 +87,7 @@ def _find_room_for_caches(workspace: Workspace) -> None:
 def _snakemake(arguments: list[str]) -> int:
     from snakemake.cli import main
 
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(WORKFLOW / "scripts" / "bin")])
     try:
         main(arguments)
     except SystemExit as end:
