@@ -1,8 +1,11 @@
 import os
 import shutil
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
+from lab import Lab
 from project import ROOT, Project
 from web_server import WebServer
 
@@ -71,3 +74,34 @@ def java():
 def chromium():
     require(shutil.which("chromium"), "Chromium is missing: apt install chromium")
     return shutil.which("chromium")
+
+
+@pytest.fixture(scope="session")
+def lab(tmp_path_factory):
+    require(
+        os.geteuid() == 0, "the SLURM tests were left out: starting the test cluster needs root"
+    )
+    base = tmp_path_factory.getbasetemp()
+    accounting = os.environ.get("TALLYFLOW_TEST_ACCOUNTING", "0")
+    lab = Lab(base / "lab", [base, ROOT, sys.prefix], accounting)
+    try:
+        lab.up()
+        yield lab
+    finally:
+        lab.call("down")
+
+
+@pytest.fixture
+def cluster(project, lab, monkeypatch):
+    """A project that is run from the login node."""
+    monkeypatch.delenv("TMPDIR")
+    (project.path / "slurm").symlink_to(ROOT / "slurm")
+    project.prefix = lab.login
+    yield project
+    lab.run("scancel", "--user=root")
+
+
+@pytest.fixture
+def tmpfs():
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)

@@ -43,6 +43,14 @@ class Lab:
     def running(self):
         return self.run("squeue", "--noheader", "--states=R", "--format=%i").split()
 
+    def run_out_of_time(self, job):
+        self.run("scontrol", "update", f"JobId={job}", "EndTime=now+2")
+
+    def remember_jobs_for(self, seconds):
+        conf = self.folder / "etc/slurm.conf"
+        conf.write_text(re.sub(r"MinJobAge=\d+", f"MinJobAge={seconds}", conf.read_text()))
+        self.run("scontrol", "reconfigure")
+
     def is_idle(self):
         return not self.run("squeue", "--noheader").strip()
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from conftest import require
-from lab import NODES, Lab
+from lab import NODES
 from project import BIN, ROOT, wait_for
 from test_collisions import EXAMPLE, NAMESAKES, PEOPLE
 from test_fetch import assert_sandy, sandy
@@ -34,31 +33,6 @@ OBEYING = {
     "kind": "mapreduce",
     "map": 'read -r x; if [ "$x" = wait -a -n "$SLURM_JOB_ID" ]; then touch ${x}ing; eval "$(cat ${x}_order)"; fi; echo "$x"',
 }
-
-
-@pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    require(
-        os.geteuid() == 0, "the SLURM tests were left out: starting the test cluster needs root"
-    )
-    base = tmp_path_factory.getbasetemp()
-    accounting = os.environ.get("TALLYFLOW_TEST_ACCOUNTING", "0")
-    lab = Lab(base / "lab", [base, ROOT, sys.prefix], accounting)
-    try:
-        lab.up()
-        yield lab
-    finally:
-        lab.call("down")
-
-
-@pytest.fixture
-def cluster(project, lab, monkeypatch):
-    """A project that is run from the login node."""
-    monkeypatch.delenv("TMPDIR")
-    (project.path / "slurm").symlink_to(ROOT / "slurm")
-    project.prefix = lab.login
-    yield project
-    lab.run("scancel", "--user=root")
 
 
 def assert_nothing_left(lab):
@@ -91,6 +65,36 @@ def test_the_same_tables_as_locally_within_polite_requests(cluster, lab):
     cluster.write("data/new.csv", EXAMPLE)
     cluster.cli("run", *PROFILE)
     assert len(lab.jobs(cluster.path)) == 5 and cluster.summary()["files"]["read"] == 1
+
+
+GENERIC = (
+    *("--executor", "cluster-generic", "--jobs", "4", "--cores", "16"),
+    *("--seconds-between-status-checks", "1", "--cluster-generic-submit-cmd"),
+    "sbatch --parsable -c {threads} --mem {resources.mem_mb} -t {resources.runtime} -o /dev/null",
+)
+
+
+@pytest.mark.parametrize("executor", [PROFILE, GENERIC], ids=["slurm", "cluster-generic"])
+def test_every_kind_gives_its_local_answer(cluster, lab, executor):
+    for number in range(2):
+        cluster.write(f"data/{number}.csv.gz", EXAMPLE)
+    fields = [{"name": name} for name in PEOPLE["columns"]]
+    jobs = {
+        "j": {"by": ["last"], "top": 2, "quantiles": {"phone": [50]}},
+        "rows": {"kind": "rows"},
+        "same": NAMESAKES,
+        "lines": {"kind": "mapreduce", "map": "cut -d, -f2", "reduce": "uniq -c"},
+        "look": {"kind": "profile"},
+        "valid": {"kind": "validate", "schema": {"fields": fields}},
+        "query": {"kind": "sql", "query": "select sum(rows) as total from j"},
+    }
+    cluster.run(PEOPLE, jobs=jobs)
+    wanted, lines = [cluster.text(job=job) for job in jobs], cluster.outputs("lines")
+    cluster.snakemake("purge")
+    assert "staged" in cluster.snakemake(*executor)
+    assert [cluster.text(job=job) for job in jobs] == wanted and cluster.outputs("lines") == lines
+    assert {each["host"] for each in cluster.summary()["resources"]} & set(NODES)
+    assert_nothing_left(lab)
 
 
 def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch):
@@ -134,12 +138,12 @@ def test_word_count_and_a_fault_that_is_not_retried(cluster, lab):
     assert len(lab.jobs(cluster.path)) == 4
 
 
-def start_held(cluster, lab, order="sleep 600"):
+def start_held(cluster, lab, order="sleep 600", flags=(), prefix=()):
     cluster.write("data/a", "first of the files\n")
-    cluster.write("data/z", "wait\n")
+    cluster.write("data/z", "wait\nsince small files are read by size, this one comes second\n")
     cluster.write("wait_order", order)
     cluster.configure({"format": "lines"}, OBEYING)
-    run = cluster.start(cluster.snakemake_command(*PROFILE))
+    run = cluster.start([*prefix, *cluster.snakemake_command(*PROFILE, *flags)])
     wait_for(
         lambda: (
             os.path.exists("waiting") and any(p.suffix in ("", ".once") for p in cluster.partials())
@@ -165,7 +169,7 @@ def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, dea
     if death == "scancel":
         lab.run("scancel", job)
     elif death == "time limit":
-        lab.run("scontrol", "update", f"JobId={job}", "TimeLimit=0:01")
+        lab.run_out_of_time(job)
     elif death == "kill -9":
         mine = (process for node in NODES for process in lab.processes(node))
         next(p for p in mine if str(ROOT / "scripts/scan.py") in p.info["cmdline"]).kill()
@@ -243,6 +247,12 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
     (conf,) = Path(".tallyflow").rglob("spark-defaults.conf")
     assert stat.S_IMODE(conf.stat().st_mode) == 0o600
     secret = re.search(r"authenticate.secret (\w+)", conf.read_text())[1]
+    chosen = dict(line.split() for line in conf.read_text().splitlines())
+    crypto = [
+        chosen[f"spark.network.crypto.{key}"]
+        for key in ("cipher", "authEngineVersion", "saslFallback")
+    ]
+    assert crypto == ["AES/GCM/NoPadding", "2", "false"]
     # While the driver is paused, the cluster stays up for the stranger.
     wait_for(
         lambda: all(

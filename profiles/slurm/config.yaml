@@ -6,6 +6,7 @@ default-resources:
   nodes: 1
   # slurm_account: my-account
   # slurm_partition: my-partition
+  # qos: my-qos
 
 executor: slurm
 jobs: 100
@@ -13,13 +14,13 @@ jobs: 100
 # The light rules run on the login node, two at a time.
 local-cores: 2
 
-# A job that was killed is tried again with twice the memory and time.
+# A job that was killed is tried again with twice the memory and time, within the partition's limits.
 retries: 2
 
 # How long a shared file system may take to show a node's output.
 latency-wait: 60
 
-# The default, sacct, hangs where accounting is off and after an outside scancel.
+# For the jobs of a workflow that imports tallyflow: the default, sacct, hangs without accounting.
 slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 8
 seconds-between-status-checks: 8

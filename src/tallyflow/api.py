@@ -18,13 +18,13 @@ from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_exp
 from tallyflow.outputs import warnings
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
+from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
 from tallyflow.stages.plan import Plan, is_staged, plan
 from tallyflow.stages.publish import publish
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
 from tallyflow.stages.stage import stage
-from tallyflow.store.lock import locked
 from tallyflow.store.results import ResultFolder
 
 if TYPE_CHECKING:
@@ -76,7 +76,10 @@ def run(
         root, threads = Path(directory).resolve(strict=True), cores or machine.cores()
         memory = machine.memory_share_mb(valid.memory_mb)
         this = Run(root, valid, sources, Console(messages), threads, memory)
-        with locked(this.workspace, wait), ProgressDisplay(this.workspace, messages):
+        with (
+            exclusive(this.workspace, this.console, wait),
+            ProgressDisplay(this.workspace, messages),
+        ):
             failures = _Stages(this).run_all()
             if failures:
                 raise TallyError("\n".join(failures))

@@ -15,7 +15,7 @@ import typer
 from tallyflow import api
 from tallyflow.cli import pipes
 from tallyflow.cli.faults import faults_as_messages
-from tallyflow.cli.private import COMMANDS, PrivateFolder, exclusive, private_folder
+from tallyflow.cli.private import COMMANDS, PrivateFolder, private_folder
 from tallyflow.cli.saved import as_yaml, one_job, save_config
 from tallyflow.cli.stopping import stoppable
 from tallyflow.config.load import validate
@@ -24,6 +24,7 @@ from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
 from tallyflow.sources.listing import OwnFiles, stored_files
 from tallyflow.store.files import digest, read_json, write_whole
+from tallyflow.store.lock import BusyError, holding
 from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
 from tallyflow.wording import counted
@@ -65,10 +66,10 @@ class Command:
         """From reading a record to writing it, no other command may come between."""
         with ExitStack() as held:
             try:
-                held.enter_context(exclusive(COMMANDS / "turn", wait=False))
-            except BlockingIOError:
+                held.enter_context(holding(COMMANDS / "turns", wait=False))
+            except BusyError:
                 say("Waiting for another tallyflow command in this folder.")
-                held.enter_context(exclusive(COMMANDS / "turn"))
+                held.enter_context(holding(COMMANDS / "turns"))
             yield
 
     def config(self, name: str, dataset: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """A folder under .tallyflow/ for one command, so that commands never see each other's tables."""
 
-import fcntl
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tallyflow.store.lock import BusyError, holding
 from tallyflow.store.workspace import Workspace
 
 COMMANDS = Path(".tallyflow", "commands")
@@ -33,27 +33,19 @@ def private_folder() -> Iterator[PrivateFolder]:
     Workspace(Path.cwd()).prepare()
     COMMANDS.mkdir(exist_ok=True)
     with ExitStack() as held:
-        with exclusive(COMMANDS / "lock"):  # or a sweep could find the new folder not yet locked
+        with holding(COMMANDS / "sweeps"):  # or a sweep could find the new folder not yet locked
             _sweep()
             folder = PrivateFolder(COMMANDS / Path(tempfile.mkdtemp("", "c", COMMANDS)).name)
-            held.enter_context(exclusive(folder.path / "lock"))
+            held.enter_context(holding(folder.path / "claims"))
         held.callback(folder.clear)
         yield folder
-
-
-@contextmanager
-def exclusive(path: Path, wait: bool = True) -> Iterator[None]:
-    """A lock that ends with its process, even after `kill -9`."""
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
 
 
 def _sweep() -> None:
     """Clear the folders of dead commands, and drop all but the newest logs."""
     kept = []
     for path in COMMANDS.glob("c*"):
-        with suppress(OSError), exclusive(path / "lock", wait=False):
+        with suppress(OSError, BusyError), holding(path / "claims", wait=False):
             PrivateFolder(path).clear()
             kept.append(((path / "keep").stat().st_mtime, path))
     for _, path in sorted(kept)[:-KEPT_LOGS]:

@@ -86,7 +86,8 @@ def main(setting: str, owner: int) -> None:
         return
     try:
         with open(os.path.join(folder, MARKER), "w") as marker:
-            fcntl.flock(marker, fcntl.LOCK_EX)
+            with suppress(OSError):  # without locks, no sweep removes anything
+                fcntl.flock(marker, fcntl.LOCK_EX)
             marker.write(socket.gethostname())
             marker.flush()
             print(f"ready {folder}", flush=True)

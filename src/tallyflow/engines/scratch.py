@@ -3,41 +3,70 @@
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
+
 from tallyflow.engines import janitor, slurm
 from tallyflow.errors import TallyError
+from tallyflow.store.workspace import Workspace
+
+START_TIMEOUT = 60  # seconds; srun waits without end for a step that SLURM will not place
 
 
 def base_folder(setting: str | None, root: Path) -> str:
     return janitor.base_folder(setting or "", str(root))
 
 
+def is_in_memory(setting: str | None, root: Path) -> bool:
+    folder = Path(base_folder(setting, root)).resolve()
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    mounts.sort(key=lambda mount: len(mount.mountpoint))
+    return bool(mounts) and mounts[-1].fstype in ("tmpfs", "ramfs")
+
+
 def open_folder(setting: str | None, root: Path, owner: int, node: str = "") -> Path:
-    """A new folder that lasts until it is released, `owner` dies or the SLURM job ends."""
-    command = [sys.executable, "-I", "-S", janitor.__file__, setting or "", str(owner)]
-    if slurm.job_id():
-        command = [*slurm.step_command(node or slurm.this_node(), "tallyflow-janitor"), *command]
-    process = subprocess.Popen(
-        command,
-        cwd=root,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=slurm.step_environment(),
-        start_new_session=True,  # out of reach of whatever kills this process group
-    )
+    """A new folder that lasts until it is released or `owner` dies; for 0, until the job ends."""
+    command = [sys.executable, "-I", "-S", janitor.__file__, setting or ""]
+    if not slurm.job_id():  # under another scheduler, a job is a session
+        return _start([*command, str(owner or os.getsid(0))], root)
+    step = slurm.step_command(node or slurm.this_node(), "tallyflow-janitor")
+    try:
+        return _start([*step, *command, str(owner)], root)
+    except TallyError:
+        if not owner:
+            raise
+        return _start([*command, str(owner)], root)  # as in a container, which has no srun
+
+
+def _start(command: list[str], root: Path) -> Path:
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=slurm.step_environment(),
+            start_new_session=True,  # out of reach of whatever kills this process group
+        )
+    except OSError as error:
+        raise TallyError(f"no scratch folder could be made ({error}).") from None
     assert process.stdout
-    said = []
-    for line in map(os.fsdecode, process.stdout):
-        if line.startswith("ready "):
-            return Path(line.removeprefix("ready ").rstrip("\n"))
-        said.append(line.strip())
-    raise TallyError(
-        f"no scratch folder could be made ({' '.join(said)}). Set scratch.dir or TMPDIR."
-    )
+    said, deadline = [], threading.Timer(START_TIMEOUT, process.kill)
+    deadline.start()
+    try:
+        for line in map(os.fsdecode, process.stdout):
+            if line.startswith("ready "):
+                return Path(line.removeprefix("ready ").rstrip("\n"))
+            said.append(line.strip())
+    finally:
+        deadline.cancel()
+    cause = " ".join(said) or f"{command[0]} did not start its keeper"
+    raise TallyError(f"no scratch folder could be made ({cause}). Set scratch.dir or TMPDIR.")
 
 
 def release_if_here(folder: str | Path | None) -> None:
@@ -48,6 +77,10 @@ def release_if_here(folder: str | Path | None) -> None:
 
 @contextmanager
 def private_folder(setting: str | None, root: Path) -> Iterator[Path]:
+    """For what does not fit in memory, and therefore not on a tmpfs unless the user says so."""
+    if not setting and is_in_memory(None, root):
+        (live := Workspace(root).live).mkdir(exist_ok=True)
+        setting = str(live.relative_to(root))
     folder = open_folder(setting, root, os.getpid())
     try:
         yield folder

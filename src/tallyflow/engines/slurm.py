@@ -3,7 +3,16 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from functools import cache
+
+from tallyflow.errors import MachineError
+
+PATIENCE = 120  # seconds
+
+
+class SlurmError(MachineError):
+    pass
 
 
 def job_id() -> str | None:
@@ -39,6 +48,7 @@ def granted_memory_mb() -> list[int]:
 def step_command(node: str, name: str) -> list[str]:
     """The start of a command line that runs one task on `node`, beside this job's other steps."""
     options = ["--overlap", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--export=ALL", "--quiet"]
+    options.append("--mem=0")  # before 22.05, a step that claimed memory waited for the others
     return ["srun", f"--jobid={job_id()}", f"--nodelist={node}", f"--job-name={name}", *options]
 
 
@@ -50,30 +60,49 @@ def step_environment() -> dict[str, str]:
     }
 
 
-def _ask(*command: str) -> list[str]:
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=True, env=step_environment()
-    )
-    return done.stdout.split()
+def ask(*command: str) -> str:
+    """What one of SLURM's commands prints. Raises SlurmError, in SLURM's own words."""
+    # A user's defaults for squeue, sinfo and scancel would hide jobs and nodes.
+    hiding = ("SQUEUE_", "SINFO_", "SCANCEL_")
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+            env={k: v for k, v in step_environment().items() if not k.startswith(hiding)},
+            timeout=PATIENCE,
+            start_new_session=True,  # a hang-up must not end a scancel
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SlurmError(str(error)) from None
+    if done.returncode:
+        raise SlurmError(" ".join(done.stderr.split()))
+    return done.stdout
 
 
 def job_nodes() -> list[str]:
     """From squeue, since inside a step SLURM_JOB_NODELIST shows only that step's node."""
-    (compact,) = _ask("squeue", "--noheader", f"--jobs={job_id()}", "--format=%N")
-    return _ask("scontrol", "show", "hostnames", compact)
+    compact = ask("squeue", "--noheader", f"--jobs={job_id()}", "--format=%N").strip()
+    return ask("scontrol", "show", "hostnames", compact).split()
 
 
 def signal_steps(name: str) -> None:
     """TERM this job's steps called `name`. A TERM to srun itself would KILL them instead."""
-    for step in _ask("squeue", "--noheader", "--steps", f"--jobs={job_id()}", "--format=%i|%j"):
+    steps = ask("squeue", "--noheader", "--steps", f"--jobs={job_id()}", "--format=%i|%j")
+    for step in steps.split():
         if step.endswith(f"|{name}"):
-            subprocess.run(["scancel", "--signal=TERM", step.partition("|")[0]], check=False)
+            with suppress(SlurmError):  # it may have ended since
+                ask("scancel", "--signal=TERM", step.partition("|")[0])
 
 
 @cache
 def declared_scratch_mb() -> int:
     """The local disk that every node declares."""
     try:
-        return min(int(size.rstrip("+")) for size in _ask("sinfo", "--noheader", "--format=%d"))
-    except (OSError, ValueError, subprocess.CalledProcessError):
+        sizes = ask("sinfo", "--noheader", "--format=%d").split()
+        return min(int(size.rstrip("+")) for size in sizes)
+    except (SlurmError, ValueError):
         return 0

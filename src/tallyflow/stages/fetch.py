@@ -6,7 +6,7 @@ from tallyflow.errors import TallyError
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.stages.run import Run
-from tallyflow.store.lock import in_turn
+from tallyflow.store.lock import holding
 
 
 def must_ask_server(run: Run, name: str) -> bool:
@@ -24,7 +24,7 @@ def fetch(run: Run, name: str) -> None:
     folder = Mirror(dataset, run.root).folder
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with in_turn(folder / ".tallyflow-lock"):  # several projects may share the downloads
+        with holding(folder / ".tallyflow-claims"):  # several projects may share the downloads
             if (mirror := Mirror(dataset, run.root)).due():
                 download = Download(mirror, lambda text: run.console.say(f"{name}: {text}"))
                 download.run(partial(ProgressNotes, run.workspace, name, verb="fetch"))

@@ -155,6 +155,12 @@ def changed_during_run(job: str, paths: list[str]) -> TallyError:
     return TallyError(f"{job}: {what} changed during the run. Run again.")
 
 
+def unfinished_files(run: Run, plan: Plan, shard: int) -> list[InputFile]:
+    """A shard's unread files, but for those that a killed attempt has finished since."""
+    stored = [run.workspace.partials(key).names() for key in set(plan.specs.values())]
+    return [f for f in plan.unread_files(shard) if any(f.id not in names for names in stored)]
+
+
 def is_staged(run: Run, dataset: str) -> bool:
     stage = run.config.dataset(dataset).stage
     return run.on_cluster or slurm.granted_cores() is not None if stage is None else stage

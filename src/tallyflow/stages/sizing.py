@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
+from tallyflow.engines import scratch
 from tallyflow.kinds import scan_kind_of
 from tallyflow.stages.plan import Plan, is_staged
 from tallyflow.stages.run import Run
@@ -40,12 +41,28 @@ def forecast(run: Run, spec_key: str) -> dict[str, float]:
     return ASSUMED | (read_json(forecast_path(run, spec_key)) or {})
 
 
+def with_margin(memory_mb: float) -> float:
+    return WRAPPERS_MB + 1.25 * memory_mb
+
+
+def memory_note(run: Run) -> Path:
+    """Holds the `scratch.dir` that a node has found to be in its memory."""
+    return run.workspace.state / "scratch_in_memory.json"
+
+
+def chose_memory_for_scratch(run: Run) -> bool:
+    chosen = run.config.scratch.dir
+    return bool(chosen) and (
+        scratch.is_in_memory(chosen, run.root) or read_json(memory_note(run)) == chosen
+    )
+
+
 def demand(need: Need, attempt: int) -> Demand:
     """With margins. Each retry doubles memory and time."""
     memory, seconds, disk = need
     more = 2 ** (attempt - 1)
     return Demand(
-        100 * math.ceil((WRAPPERS_MB + 1.25 * memory) / 100) * more,
+        100 * math.ceil(with_margin(memory) / 100) * more,
         math.ceil(START_MINUTES + TIME_MARGIN * seconds / 60) * more,
         math.ceil(disk / MB),
     )

@@ -8,9 +8,10 @@ from tallyflow.engines import scratch
 from tallyflow.errors import TallyError
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Exactly
-from tallyflow.stages.plan import Plan
+from tallyflow.stages import sizing
+from tallyflow.stages.plan import Plan, unfinished_files
 from tallyflow.stages.run import Run
-from tallyflow.store.files import digest
+from tallyflow.store.files import digest, write_json
 from tallyflow.wording import counted, size
 
 USABLE_SHARE = 0.8  # of the free space; others use this disk too
@@ -18,18 +19,31 @@ USABLE_SHARE = 0.8  # of the free space; others use this disk too
 
 def stage(run: Run, plan: Plan, shard: int) -> Path | None:
     """The folder of copies, each named by its file's id."""
-    files, say = plan.unread_files(shard), run.console.say
+    files, say = unfinished_files(run, plan, shard), run.console.say
     if not files:
+        return None
+    chosen, budget = run.config.scratch.dir, run.config.scratch.budget_mb * 10**6
+    in_memory = scratch.is_in_memory(chosen, run.root)
+    if in_memory and not chosen:
+        say(
+            f"{plan.dataset}: reading in place, since {scratch.base_folder(None, run.root)} is a "
+            "tmpfs, whose files would take the job's memory. scratch.dir can name a disk."
+        )
         return None
     try:
         # On a cluster the folder ends with the SLURM job, elsewhere with the run.
         owner = 0 if run.on_cluster else run.owner
-        folder = scratch.open_folder(run.config.scratch.dir, run.root, owner)
+        folder = scratch.open_folder(chosen, run.root, owner)
     except TallyError as error:
         say(f"{plan.dataset}: reading in place, since {error}")
         return None
-    free, budget = shutil.disk_usage(folder).free, run.config.scratch.budget_mb * 10**6
+    free = shutil.disk_usage(folder).free
     room, left_out, copied = min(budget, USABLE_SHARE * free), 0, 0
+    if in_memory:
+        write_json(sizing.memory_note(run), chosen)  # the login node's may be a disk
+        spare_mb = run.mem_mb - sizing.with_margin(sizing.shard_need(run, plan, shard, "scan")[0])
+        free = min(free, max(0, int(spare_mb * sizing.MB)))
+        room = min(room, free)
     try:
         for file in files:
             if (needed := _bytes_to_copy(file, folder)) > room - copied:

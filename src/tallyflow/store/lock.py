@@ -1,41 +1,119 @@
-"""One run at a time works in a folder. Unlike Snakemake's lock, this one ends with `kill -9`."""
+"""Locks that end with their process, even after `kill -9`, and hold on cluster file systems.
+
+`flock` is absent on some of those, and local to a node on others. So whoever wants a lock puts a
+claim in the lock's folder, keeps it fresh, and gives way if another claim there is alive.
+"""
 
 import fcntl
 import os
-import shutil
+import random
+import secrets
 import socket
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
+import psutil
+
 from tallyflow.errors import TallyError
-from tallyflow.store.workspace import Workspace
+
+LEASE = 60  # seconds for which a claim from another host counts
+REFRESH_EVERY = 5
+TRIES = 4  # since two claims that are made at once both give way
+
+
+class BusyError(TallyError):
+    def __init__(self, claim: Path) -> None:
+        process, host = _claimant(claim)
+        elsewhere = f" If it was killed, its lock ends in {LEASE} s."
+        super().__init__(
+            f"Another run is at work in this folder (process {process} on {host}). "
+            f"Wait for it, or stop it.{elsewhere * (host != socket.gethostname())}"
+        )
 
 
 @contextmanager
-def locked(workspace: Workspace, wait: bool = False, shared: bool = False) -> Iterator[None]:
-    """`shared` is for the steps of one run that has no process to hold the lock throughout."""
-    workspace.prepare()
-    path = workspace.state / "lock"
-    with path.open("a+") as file:
-        mode = (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | (0 if wait else fcntl.LOCK_NB)
+def holding(lock: Path, wait: bool = True, shared: bool = False) -> Iterator[None]:
+    """`shared` holders exclude only the others."""
+    lock.mkdir(exist_ok=True)
+    mode, rivals = ("shared", "sole_*") if shared else ("sole", "[!.]*")
+    claim = lock / f"{mode}_{secrets.token_hex(4)}_{os.getpid()}_{socket.gethostname()}"
+    for tries in count(1):
+        with _claimed(claim):
+            now = claim.stat().st_mtime  # by the file server's clock, as the other claims are
+            others = (each for each in lock.glob(rivals) if each != claim)
+            if not (rival := next((each for each in others if _is_alive(each, now)), None)):
+                with _kept_fresh(claim):
+                    yield
+                return
+        if not wait and tries == TRIES:
+            raise BusyError(rival)
+        time.sleep(random.random() * min(0.5, 0.02 * tries))
+
+
+@contextmanager
+def _claimed(claim: Path) -> Iterator[None]:
+    with claim.open("w") as file:
         try:
-            fcntl.flock(file, mode)
-        except BlockingIOError:
-            raise TallyError(
-                f"Another run is at work in this folder ({path.read_text()}). "
-                "Wait for it, or stop it."
-            ) from None
-        file.truncate(0)
-        file.write(f"process {os.getpid()} on {socket.gethostname()}")
-        file.flush()
-        if not shared:
-            shutil.rmtree(workspace.live, ignore_errors=True)
-        yield
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+        finally:
+            claim.unlink(missing_ok=True)
 
 
 @contextmanager
-def in_turn(path: Path) -> Iterator[None]:
-    with path.open("a") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+def _kept_fresh(claim: Path) -> Iterator[None]:
+    released = threading.Event()
+
+    def refresh() -> None:
+        while not released.wait(REFRESH_EVERY):
+            with suppress(OSError):
+                os.utime(claim)
+
+    threading.Thread(target=refresh, daemon=True).start()
+    try:
         yield
+    finally:
+        released.set()
+
+
+def _claimant(claim: Path) -> tuple[int, str]:
+    _, _, process, host = claim.name.split("_", 3)
+    return int(process), host
+
+
+def _is_alive(claim: Path, now: float) -> bool:
+    """Removes a dead claim."""
+    try:
+        with claim.open() as file:  # opening makes NFS ask the server for its time
+            fresh = now - os.fstat(file.fileno()).st_mtime < LEASE
+            if _is_flocked(file.fileno()):
+                return True
+    except FileNotFoundError:
+        return False
+    process, host = _claimant(claim)
+    alive = _is_running(process, fresh) if host == socket.gethostname() else fresh
+    if not alive:
+        claim.unlink(missing_ok=True)
+    return alive
+
+
+def _is_flocked(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _is_running(process: int, fresh: bool) -> bool:
+    """A process that runs but lets its claim age is another one with the same number."""
+    try:
+        status: str = psutil.Process(process).status()
+    except psutil.Error:
+        return False
+    return status == "stopped" or (fresh and status != "zombie")

@@ -26,6 +26,10 @@ class Workspace:
         return self.state / "run"
 
     @property
+    def lock(self) -> Path:
+        return self.state / "claims"
+
+    @property
     def markers(self) -> Path:
         """The files by which Snakemake knows what has run."""
         return self.state / "workflow"

@@ -22,6 +22,8 @@ from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.requests import Requests
 from tallyflow.workflow.runner import Setting, Step
+from tallyflow.workflow.site import Site
+from tallyflow.workflow.slurm_watch import SlurmWatch
 from tallyflow.workflow.wants import ask_for_all
 
 Paths = list[str]
@@ -35,7 +37,7 @@ class Flow:
         self.call = call = Invocation(workflow)
         try:
             with faults_explained():
-                self.setting, self.run = self._read(config)
+                self.setting, self.run, self.site = self._read(config)
                 self.order = self.run.upstream
                 self.markers, found = Markers(self.run, call.imported), {}
                 if call.in_main_process:
@@ -44,15 +46,18 @@ class Flow:
         except TallyError as error:
             runner.explained(Console(runner.terminal()), [str(error)])
             sys.exit(1)
-        self.hooks = Hooks(self.run, self.setting)
+        watch = SlurmWatch(self.run, self.markers, call.imported)
+        if call.in_main_process and call.on_cluster:
+            watch.attach()
+        self.hooks = Hooks(self.run, self.setting, call, watch)
         self.threads = self.run.threads
         self.needed_later = self._libraries() if call.in_main_process else []
-        self.requests = Requests(self.run, call, self.markers, found)
+        self.requests = Requests(self.run, call, self.markers, found, self.site)
         self.results, self.logs = self.run.config.results, self.run.config.logs
         self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
         self.of_job = self.markers.of_job
 
-    def _read(self, config: Mapping[str, Any]) -> tuple[Setting, Run]:
+    def _read(self, config: Mapping[str, Any]) -> tuple[Setting, Run, Site]:
         call = self.call
         if call.in_main_process:
             os.environ[OWNER] = str(os.getpid())
@@ -69,11 +74,12 @@ class Flow:
         valid = validate(setting.settings, setting.sources)
         cores = machine.cores(call.cores)
         threads = cores // -(-cores // THREADS_PER_PROCESS)
+        run, site = Run(Path.cwd(), valid, setting.sources, threads=threads), Site()
         if setting.on_cluster:
-            threads = min(valid.cluster.cores_per_job, valid.cluster.max_cores)
-        run = Run(Path.cwd(), valid, setting.sources, threads=threads)
-        run.on_cluster = setting.on_cluster
-        return setting, run
+            site, cluster = Site.of(run, call), valid.cluster
+            run.threads = min(cluster.cores_per_job, cluster.max_cores, site.limits.cores)
+            run.on_cluster = True
+        return setting, run, site
 
     def _libraries(self) -> list[str]:
         """What the later light steps will import. The first heavy step's wait is used for it."""

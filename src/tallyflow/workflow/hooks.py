@@ -20,18 +20,22 @@ from tallyflow.engines import scratch
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import report
+from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.run import Run
 from tallyflow.store.files import make_private, read_json, write_json
-from tallyflow.store.lock import locked
 from tallyflow.workflow import runner
+from tallyflow.workflow.invocation import Invocation
+from tallyflow.workflow.slurm_watch import SlurmWatch
 
 INTERRUPTED = 130
 PATIENCE = 2.0  # seconds that a local step gets to finish after a signal
 
 
 class Hooks:
-    def __init__(self, run: Run, setting: runner.Setting) -> None:
-        self.run, self.setting = run, setting
+    def __init__(
+        self, run: Run, setting: runner.Setting, call: Invocation, watch: SlurmWatch
+    ) -> None:
+        self.run, self.setting, self.call, self.watch = run, setting, call, watch
         self.console = Console(runner.terminal())
         self.held = ExitStack()
         self.started = time.time()
@@ -41,13 +45,16 @@ class Hooks:
         workspace = self.run.workspace
         try:
             with faults_explained():
-                self.held.enter_context(locked(workspace))
+                self.held.enter_context(exclusive(workspace, self.console))
+                if (options := self.call.sbatch_options()) is not None:
+                    self.watch.require_acceptance(options)
                 make_private(workspace.logs)
                 write_json(runner.SETTING_FILE, asdict(self.setting))
                 self.held.callback(
                     runner.SETTING_FILE.unlink, missing_ok=True
                 )  # a URL may be secret
         except TallyError as error:
+            self.held.close()
             runner.explained(self.console, [str(error)])
             sys.exit(1)
         self.held.enter_context(ProgressDisplay(workspace, runner.terminal()))
@@ -67,6 +74,7 @@ class Hooks:
         if self.stopped:  # a second signal would cut the cancelling of cluster jobs short
             return
         self.stopped = True
+        self.watch.cancel_all()
         for child in psutil.Process().children():
             with suppress(psutil.Error):
                 if any(word.startswith(str(WORKFLOW / "scripts")) for word in child.cmdline()):
@@ -96,9 +104,12 @@ class Hooks:
             scratch.release_if_here(read_json(staged))
         failures = sorted({path.read_text("utf-8") for path in live.glob("failures/[!.]*")})
         with self.held:
+            if not succeeded:
+                self.watch.cancel_all()
             if self.stopped:
                 self._say_stopped()
                 sys.exit(INTERRUPTED)
+            self.watch.forget()
             fresh = (
                 run.workspace.report.exists()
                 and run.workspace.report.stat().st_mtime > self.started

@@ -1,5 +1,6 @@
 """How Snakemake was started. All that is read from its `workflow` object is read here."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -7,6 +8,14 @@ from typing import Any
 
 from tallyflow.about import WORKFLOW
 from tallyflow.config.load import overlay, read_config
+
+CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
+SBATCH_OPTIONS = {
+    "slurm_account": "account",
+    "slurm_partition": "partition",
+    "qos": "qos",
+    "constraint": "constraint",
+} | dict.fromkeys(CLUSTER_RESOURCES, "clusters")
 
 
 class Invocation:
@@ -43,6 +52,16 @@ class Invocation:
             return ""
         job = {"input": [], "attempt": 1, "threads": 1, "rulename": ""}
         return str(defaults[name].evaluate(None, async_run=self._workflow.async_run, **job).value)
+
+    def sbatch_options(self) -> list[str] | None:
+        """What the profile adds to each job; None for another executor. Known once jobs start."""
+        if self._workflow.executor_plugin.name != "slurm":
+            return None
+        settings = self._workflow.executor_settings
+        given = [(option, self.default_resource(name)) for name, option in SBATCH_OPTIONS.items()]
+        given += [("qos", settings.qos), ("reservation", settings.reservation)]
+        options = [f"--{option}={value}" for option, value in given if value]
+        return options + shlex.split(self.default_resource("slurm_extra"))
 
     def paths_made_by_host(self) -> Iterator[str]:
         """The paths that an importing workflow names in full, and has a rule for."""

@@ -11,15 +11,23 @@ from tallyflow.stages.plan import Plan, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
+from tallyflow.workflow.site import Site
 
 HELD_CORES = "tallyflow_cores"
+STAGING_SHARE = 0.25  # the most of a job's time limit
 
 
 class Requests:
     def __init__(
-        self, run: Run, call: Invocation, markers: Markers, found: dict[str, Plan | None]
+        self,
+        run: Run,
+        call: Invocation,
+        markers: Markers,
+        found: dict[str, Plan | None],
+        site: Site,
     ) -> None:
         self.run, self.call, self.markers, self.found = run, call, markers, found
+        self.site = site
         self.most_cores = (
             run.config.cluster.max_cores if run.on_cluster else machine.cores(call.cores)
         )
@@ -83,14 +91,23 @@ class Requests:
     def _demand(self, rule: str, wildcards: Any, attempt: int) -> sizing.Demand:
         """Snakemake asks again just before it submits a job, when the plan and forecast exist."""
         if rule in ("stage", "scan"):
-            plan = self._plan(wildcards.dataset)
-            need = sizing.shard_need(self.run, plan, int(wildcards.shard), rule)
-        else:
-            dataset = self.run.config.dataset_of(wildcards.job)
-            need = sizing.merge_need(
-                self.run, wildcards.job, self._plan(dataset) if dataset else None
-            )
-        return sizing.demand(need, attempt)
+            return self._shard_demands(wildcards.dataset, int(wildcards.shard), attempt)[rule]
+        dataset = self.run.config.dataset_of(wildcards.job)
+        need = sizing.merge_need(self.run, wildcards.job, self._plan(dataset) if dataset else None)
+        return self.site.demand(need, attempt, self.threads(rule))
+
+    def _shard_demands(self, dataset: str, shard: int, attempt: int) -> dict[str, sizing.Demand]:
+        """The two steps share a cluster job, in which their times add up."""
+        needs = (
+            sizing.shard_need(self.run, self._plan(dataset), shard, s) for s in ("stage", "scan")
+        )
+        stage, scan = (self.site.demand(need, attempt, self.threads("scan")) for need in needs)
+        limit = self.site.limits.minutes
+        staging = min(stage.runtime, int(STAGING_SHARE * limit)) * is_staged(self.run, dataset)
+        return {
+            "stage": stage._replace(runtime=staging),
+            "scan": scan._replace(runtime=min(scan.runtime, limit - staging)),
+        }
 
     def _plan(self, dataset: str) -> Plan | None:
         path = Path(self.markers.of_dataset("plan.json", dataset))

@@ -23,7 +23,7 @@ from tallyflow.engines.meter import Meter
 from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, make_private, read_json, write_json, write_whole
-from tallyflow.store.lock import locked
+from tallyflow.store.lock import holding
 from tallyflow.wording import printable
 from tallyflow.workflow.markers import Markers
 
@@ -201,7 +201,9 @@ def _execute(
         with faults_explained(_memory_cure(step)), ExitStack() as stack:
             make_private(run.workspace.logs)
             if setting.imported and not remote:
-                stack.enter_context(locked(run.workspace, shared=True))
+                # A module has no process that could hold the lock throughout.
+                run.workspace.prepare()
+                stack.enter_context(holding(run.workspace.lock, wait=False, shared=True))
             work(step)
     except TallyError as error:
         fault, lasting = addressed(error, name, config.names()), not isinstance(error, MachineError)
@@ -228,11 +230,15 @@ def _memory_cure(step: Step) -> str:
     return f"It had {step.run.mem_mb:,} MB: set memory_mb to more."
 
 
+def failure_path(run: Run, rule: str, wildcards: dict[str, str]) -> Path:
+    return run.workspace.live / "failures" / digest(rule, wildcards)
+
+
 def _record(step: Step, fault: str, lasting: bool) -> bool:
     order, run = step.order, step.run
     # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
     failed = bool(fault) and not (step.remote and lasting)
-    failure = run.workspace.live / "failures" / digest(order.rule, order.wildcards)
+    failure = failure_path(run, order.rule, order.wildcards)
     if fault and "job" in order.wildcards:
         product = {"plot": "plot", "check": "check", "verdict": "check"}.get(order.rule, "table")
         step.markers.wanted(product, step.job).ask_again_next_time()

@@ -1,0 +1,20 @@
+"""One run at a time works in a folder."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from tallyflow.console import Console
+from tallyflow.engines.slurm_queue import end_earlier_jobs
+from tallyflow.store.lock import holding
+from tallyflow.store.workspace import Workspace
+
+
+@contextmanager
+def exclusive(workspace: Workspace, console: Console, wait: bool = False) -> Iterator[None]:
+    """Take the folder over from whatever an earlier run has left."""
+    workspace.prepare()
+    with holding(workspace.lock, wait):
+        end_earlier_jobs(workspace, console)
+        shutil.rmtree(workspace.live, ignore_errors=True)
+        yield

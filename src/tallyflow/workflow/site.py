@@ -1,0 +1,37 @@
+"""What a cluster allows. It is asked once, so that a job sizes itself as its submission did."""
+
+import json
+import os
+from typing import NamedTuple
+
+from tallyflow.engines.slurm_limits import Limits, partition_limits
+from tallyflow.stages import sizing
+from tallyflow.stages.run import Run
+from tallyflow.workflow.invocation import CLUSTER_RESOURCES, Invocation
+
+VARIABLE = "TALLYFLOW_SITE"
+
+
+class Site(NamedTuple):
+    limits: Limits = Limits()
+    scratch_in_memory: bool = False
+
+    @classmethod
+    def of(cls, run: Run, call: Invocation) -> "Site":
+        if call.in_main_process:
+            partition = call.default_resource("slurm_partition")
+            cluster = max(map(call.default_resource, CLUSTER_RESOURCES))
+            limits = partition_limits(partition, cluster, run.config.cluster.cores_per_job)
+            os.environ[VARIABLE] = json.dumps(cls(limits, sizing.chose_memory_for_scratch(run)))
+        numbers, in_memory = json.loads(os.environ.get(VARIABLE) or json.dumps(cls()))
+        return cls(Limits(*numbers), in_memory)
+
+    def demand(self, need: sizing.Need, attempt: int, cores: int) -> sizing.Demand:
+        memory, seconds, disk = need
+        if self.scratch_in_memory:
+            memory, disk = memory + disk / sizing.MB, 0
+        wanted, limits = sizing.demand((memory, seconds, disk), attempt), self.limits
+        return wanted._replace(
+            mem_mb=min(wanted.mem_mb, limits.mem_mb, limits.mem_mb_per_core * cores),
+            runtime=min(wanted.runtime, limits.minutes),
+        )
