@@ -10,10 +10,9 @@ demo: setup
 	$(BIN)/tallyflow run config/config.yaml
 
 test: setup system-packages .venv/seaweedfs lint
-	$(BIN)/pytest --numprocesses 2 -m "not slurm"
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup  # one process has the SLURM tests, which mostly wait
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 $(FUZZERS)
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(FUZZERS)
-	$(BIN)/pytest -m slurm
 
 fuzz: setup
 	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(BIN)/pytest --numprocesses 4 $(FUZZERS)

@@ -19,7 +19,7 @@ from test_wikipedia import SANDY
 
 from tallyflow.engines import janitor
 
-pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
+pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
 PROFILE = (
     "--profile",
     "slurm",

@@ -10,7 +10,7 @@ import pytest
 from project import wait_for
 from test_slurm import PROFILE, assert_finished, assert_nothing_left, start_held
 
-pytestmark = [pytest.mark.workflow, pytest.mark.slurm]
+pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
 SMALL = ("--default-resources", "slurm_partition=small")
 # Runs a command on a terminal, which closes when this process is killed.
 ON_A_TERMINAL = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
