@@ -106,3 +106,11 @@ def test_the_heads_of_all_files_give_the_time_format(project, values, time):
         "config.yaml", (project.path / "config.yaml").read_text().replace("# every", "every")
     )
     assert sum(int(row[-1]) for row in project.run().rows(job="totals")) == len(values)
+
+
+@pytest.mark.workflow
+def test_count_takes_a_file_named_json_for_json(project):
+    project.write("a.jsonl", '{"k": "a"}\r{"k": "a"}\r')
+    assert project.cli("count", "--by", "k", "a.jsonl").stdout == "k,rows\na,2\n"
+    project.write("b.json", '[\n  {\n    "k": "a"\n  }\n]\n')
+    assert "jq -c" in project.cli("count", "--by", "k", "b.json", status=1).stderr

@@ -24,6 +24,7 @@ LINES_OF_FORMAT = {
     "pageviews": r"\S+ \S+ \d+ 0",
     "pagecounts": r"\S+ \S+ \d+ \d+",
 }
+JSON_NAME = r"(?i)\.(nd)?jsonl?(\.(gz|bz2|xz|zst))?$"
 TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 
 
@@ -73,7 +74,7 @@ class Sample:
             : None if self.head.whole else -1
         ]
         lines = [line.strip() for line in lines if line.strip()][:200]
-        if 2 * sum(map(_is_object, lines)) > len(lines):
+        if re.search(JSON_NAME, self.path) or 2 * sum(map(_is_object, lines)) > len(lines):
             return "jsonl"
         for name, pattern in LINES_OF_FORMAT.items():
             fitting = sum(bool(re.fullmatch(pattern, line)) for line in lines)
