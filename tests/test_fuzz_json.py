@@ -45,7 +45,8 @@ def loaded(line):
     twice = []
 
     def pairs(items):
-        alike = any(key not in KEYS and key.strip().lower() in KEYS for key, _ in items)
+        others = (key.strip().lower().split(".") for key, _ in items if key not in KEYS)
+        alike = any(set(path) <= set(KEYS) for path in others)
         twice.append(alike or len(dict(items)) < len(items))
         return dict(items)
 
