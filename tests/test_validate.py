@@ -206,7 +206,8 @@ def test_the_command(project):
     assert len((project.path / listing).read_text().splitlines()) == 3
     assert "<strong>Failed</strong>" in (project.path / "r.html").read_text()
     project.write("a.csv", HEAD + "1,N,5\n")
-    project.cli(*command, "--violations", "v.csv", "--report", "r.html")
+    done = project.cli(*command, "--violations", "v.csv", "--report", "r.html")
+    assert "validate: the check passed" in done.stderr
     assert (project.path / "v.csv").read_text() == "file,line,column,rule,value\n"
     assert "<strong>Passed</strong>" in (project.path / "r.html").read_text()
 

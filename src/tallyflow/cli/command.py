@@ -1,10 +1,11 @@
 """Runs the one job of a one-line command, and says what came of it."""
 
+import io
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,6 +38,21 @@ def job_name(command: str, *question: object) -> str:
 
 def say(text: str) -> None:
     Console(sys.stderr).show(text)
+
+
+class Reworded(io.StringIO):
+    """Standard error, with each message reworded on its way."""
+
+    def __init__(self, reword: Callable[[str], str]) -> None:
+        super().__init__()
+        self.reword = reword
+
+    def write(self, text: str) -> int:
+        print(self.reword(text), end="", file=sys.stderr, flush=True)
+        return len(text)
+
+    def isatty(self) -> bool:
+        return sys.stderr.isatty()
 
 
 @dataclass
@@ -93,7 +109,7 @@ class Command:
             if self.profile or self.verbose:
                 self._on_snakemake(config)
             else:
-                api.run(config, cores=self.cores, messages=sys.stderr, wait=True)
+                api.run(config, cores=self.cores, messages=Reworded(self.in_users_words), wait=True)
         except TallyError as error:
             if str(self.folder.logs) in str(error):
                 self.folder.keep_logs()
