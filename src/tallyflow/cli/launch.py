@@ -85,9 +85,9 @@ def _find_room_for_caches(workspace: Workspace) -> None:
 
 
 def _snakemake(arguments: list[str]) -> int:
+    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(WORKFLOW / "scripts" / "bin")])
     from snakemake.cli import main
 
-    os.environ["PATH"] = os.pathsep.join([*os.get_exec_path(), str(WORKFLOW / "scripts" / "bin")])
     try:
         main(arguments)
     except SystemExit as end:
