@@ -8,6 +8,7 @@ import json
 import random
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from project import Project
@@ -15,6 +16,7 @@ from project import Project
 from tallyflow.config.load import validate
 from tallyflow.config.reference import schema
 from tallyflow.errors import TallyError
+from tallyflow.stages import demo
 
 SEEDS = 8
 MODELS = schema()["$defs"] | {"Config": schema()}
@@ -147,7 +149,8 @@ def outcome(project, settings):
 def from_scratch(project, settings):
     folder = project.path.parent / "fresh"
     shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(project.path, folder, ignore=shutil.ignore_patterns(".*", "results", "logs"))
+    made = shutil.ignore_patterns(".*", "results", "logs", Path(demo.FOLDER).name)
+    shutil.copytree(project.path, folder, ignore=made)
     return outcome(Project(folder, project.scratch), settings)
 
 

@@ -285,9 +285,7 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
     stranger = [launcher, "org.apache.spark.deploy.Client", "kill", master, "driver-0"]
     refusal = cluster.call(["bash", "-c", 'timeout 60 "$@"; true', "-", *stranger]).text
     driver.resume()
-    assert re.search(
-        "Unknown message type|Expected SaslMessage|[Aa]uthenticat\\w+ fail", refusal
-    ), refusal
+    assert re.search("Unknown challenge message", refusal), refusal
     assert run.wait(400) == 0, cluster.background_log()
     assert cluster.text("output.csv") == "1,2000\n" and cluster.summary()["spark_hosts"] == list(
         NODES

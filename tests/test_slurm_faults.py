@@ -149,7 +149,7 @@ def test_a_tmpfs_is_used_only_if_chosen_and_then_asked_for(cluster, lab, tmpfs):
     cluster.configure({"format": "lines"}, {}, scratch={"dir": str(tmpfs)})
     cluster.snakemake("clean")
     cluster.path.joinpath("data/a").touch()
-    assert f"staged 200 MB in {tmpfs}" in cluster.snakemake(*PROFILE)
+    assert f"staged 200.0 MB in {tmpfs}" in cluster.snakemake(*PROFILE)
     first, second = (int(job["MinMemoryNode"][:-1]) for job in lab.jobs(cluster.path))
     assert second >= first + 200 and cluster.rows() == [["200000"]]
     assert_nothing_left(lab)

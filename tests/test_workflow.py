@@ -157,7 +157,7 @@ def test_kill_9_resumes_and_a_second_live_run_is_refused(project, whole_group):
     reporting = ["--report-after-run", "--report", "made.html"] * whole_group
     assert "Another run is at work" in project.snakemake(*reporting, status=1)
     (os.killpg if whole_group else os.kill)(run.pid, signal.SIGKILL)
-    wait_for(lambda: not staged.exists())
+    wait_for(lambda: not staged.exists() and not project.processes())
     project.write("waited", "")
     project.snakemake()
     assert project.outputs() == [b"one\ntwo\nwait\n"]
