@@ -30,10 +30,8 @@ def partition_limits(names: str, cluster: str, cores: int) -> Limits:
     try:
         for line in ask("scontrol", *at, "--all", "--oneliner", "show", "partition").splitlines():
             keys = dict(re.findall(r"(\S+?)=(\S*)", line))
-            if keys.get("PartitionName") in wanted or (keys.get("Default"), wanted) == (
-                "YES",
-                [""],
-            ):
+            is_default = keys.get("Default") == "YES"
+            if keys.get("PartitionName") in wanted or (is_default and wanted == [""]):
                 found.append(_limits_of(keys, at, cores))
     except SlurmError:  # another scheduler; or a fault that the first submission will name
         return Limits()
