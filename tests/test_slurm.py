@@ -1,4 +1,4 @@
-"""The workflow on a real SLURM. TALLYFLOW_TEST_ACCOUNTING=1 switches its accounting on."""
+"""The workflow on a real SLURM."""
 
 import os
 import re
@@ -28,10 +28,11 @@ PROFILE = (
     "--seconds-between-status-checks",
     "2",
 )
-# On a node, the file that says "wait" holds the scan, or eats memory, as the file `order` says.
+# On a node, the file that says "wait" holds the scan, or eats memory, as `wait_order` says.
+# It reads the order before it gives its sign, since the test then writes the next one.
 OBEYING = {
     "kind": "mapreduce",
-    "map": 'read -r x; if [ "$x" = wait -a -n "$SLURM_JOB_ID" ]; then touch ${x}ing; eval "$(cat ${x}_order)"; fi; echo "$x"',
+    "map": 'read -r x; if [ "$x" = wait -a -n "$SLURM_JOB_ID" ]; then order=$(cat ${x}_order); touch ${x}ing; eval "$order"; fi; echo "$x"',
 }
 
 
@@ -174,7 +175,10 @@ def test_a_killed_scan_leaves_nothing_and_is_retried_with_more(cluster, lab, dea
         mine = (process for node in NODES for process in lab.processes(node))
         next(p for p in mine if str(ROOT / "scripts/scan.py") in p.info["cmdline"]).kill()
     elif death == "kill -9 of map":  # as a cgroup's memory limit kills the largest process alone
-        next(p for p in cluster.processes() if p.info["cmdline"] == ["sleep", "600"]).kill()
+        sleeping = ["sleep", "600"]
+        wait_for(lambda: [p for p in cluster.processes() if p.info["cmdline"] == sleeping])[
+            0
+        ].kill()
     assert run.wait(300) == 0, cluster.background_log()
     first, second = lab.jobs(cluster.path)[:2]
     assert first["JobState"] != "COMPLETED"
