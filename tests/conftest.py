@@ -82,8 +82,7 @@ def lab(tmp_path_factory):
         os.geteuid() == 0, "the SLURM tests were left out: starting the test cluster needs root"
     )
     base = tmp_path_factory.getbasetemp()
-    accounting = os.environ.get("TALLYFLOW_TEST_ACCOUNTING", "0")
-    lab = Lab(base / "lab", [base, ROOT, sys.prefix], accounting)
+    lab = Lab(base / "lab", [base, ROOT, sys.prefix])
     try:
         lab.up()
         yield lab

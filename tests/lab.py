@@ -11,14 +11,9 @@ NODES = ("n1", "n2")
 
 
 class Lab:
-    def __init__(self, folder, shared, accounting):
+    def __init__(self, folder, shared):
         self.folder, self.mounts = folder, set()
-        settings = {
-            "DIR": folder,
-            "SHARE": ":".join(map(str, shared)),
-            "DBD": accounting,
-            "TMP_MB": 50_000,
-        }
+        settings = {"DIR": folder, "SHARE": ":".join(map(str, shared)), "TMP_MB": 50_000}
         self.script = [
             "env",
             *(f"SLURM_LAB_{key}={value}" for key, value in settings.items()),
@@ -56,13 +51,17 @@ class Lab:
 
     def on_disk(self):
         """What is in the nodes' /tmp, but for the shared folders that the lab mounts there."""
-        return {
-            path for node in NODES for path in (self.folder / node / "tmp").iterdir()
-        } - self.mounts
+        return self._in_tmp() - self.mounts
 
-    def up(self):
-        self.call("up")
-        self.mounts = self.on_disk()
+    def _in_tmp(self):
+        return {path for node in NODES for path in (self.folder / node / "tmp").iterdir()}
+
+    def up(self, accounting=False):
+        """Afresh. With `accounting`, it enforces accounts, QOS and their limits."""
+        self.call("down")
+        accounting = f"SLURM_LAB_DBD={int(accounting)}"
+        subprocess.run(["env", accounting, *self.script, "up"], capture_output=True, check=True)
+        self.mounts = self._in_tmp()
 
     def processes(self, node):
         """Those on `node`, but for the lab's own daemons."""

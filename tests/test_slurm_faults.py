@@ -14,14 +14,6 @@ pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("
 SMALL = ("--default-resources", "slurm_partition=small")
 # Runs a command on a terminal, which closes when this process is killed.
 ON_A_TERMINAL = [sys.executable, "-c", "import pty, sys; pty.spawn(sys.argv[1:])"]
-# The lab has no accounting, and so takes any account and QOS.
-SBATCH_WITH_ACCOUNTS = """#!/bin/sh
-case "$*" in
-  *--qos=gold*) echo "allocation failure: Invalid qos specification" >&2; exit 1;;
-  *--account=nobody*) echo "allocation failure: Invalid account" >&2; exit 1;;
-esac
-exec /usr/bin/sbatch "$@"
-"""
 
 
 def one_line(cluster, **top):
@@ -29,23 +21,22 @@ def one_line(cluster, **top):
     return cluster.configure({"format": "lines"}, {}, **top)
 
 
+def assert_refused_before_any_work(cluster, lab, resource, words):
+    flags = [*PROFILE, "--default-resources", resource]
+    said = one_line(cluster).cli("run", *flags, status=1).stderr
+    assert words in said and "slurm/config.yaml" in said and len(said.splitlines()) == 2
+    assert not lab.jobs(cluster.path) and not cluster.path.joinpath("results").exists()
+
+
 @pytest.mark.parametrize(
     ("resource", "words"),
     [
         ("slurm_partition=nowhere", "invalid partition specified: nowhere"),
-        ("qos=gold", "Invalid qos specification"),
-        ("slurm_account=nobody", "Invalid account"),
         ("slurm_extra='--nodelist=n9'", "Invalid node name"),
     ],
 )
 def test_a_refusal_comes_before_any_work_with_its_reason(cluster, lab, resource, words):
-    sbatch = cluster.write("../programs/sbatch", SBATCH_WITH_ACCOUNTS)
-    sbatch.chmod(0o755)
-    environment = os.environ | {"PATH": f"{sbatch.parent}:{os.environ['PATH']}"}
-    flags = [*PROFILE, "--default-resources", resource]
-    said = one_line(cluster).cli("run", *flags, status=1, env=environment).stderr
-    assert words in said and "slurm/config.yaml" in said and len(said.splitlines()) == 2
-    assert not lab.jobs(cluster.path) and not cluster.path.joinpath("results").exists()
+    assert_refused_before_any_work(cluster, lab, resource, words)
 
 
 def test_the_refusal_of_one_rules_job_has_sbatchs_words(cluster, lab):

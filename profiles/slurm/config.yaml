@@ -14,7 +14,7 @@ jobs: 100
 # The light rules run on the login node, two at a time.
 local-cores: 2
 
-# A job that was killed is tried again with twice the memory and time, within the partition's limits.
+# A job that was killed is tried again with twice the memory and time, within SLURM's limits.
 retries: 2
 
 # How long a shared file system may take to show a node's output.

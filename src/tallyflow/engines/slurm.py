@@ -106,3 +106,10 @@ def declared_scratch_mb() -> int:
         return min(int(size.rstrip("+")) for size in sizes)
     except (SlurmError, ValueError):
         return 0
+
+
+def minutes_of(limit: str) -> int | None:
+    """Of a time such as 2-00:30:00. None for any other text, such as UNLIMITED."""
+    if time := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", limit):
+        return (int(time[1] or 0) * 24 + int(time[2])) * 60 + int(time[3])
+    return None

@@ -1,10 +1,10 @@
 """What SLURM would grant a job, asked before any is submitted."""
 
-import os
 import re
 from typing import NamedTuple
 
-from tallyflow.engines.slurm import SlurmError, ask
+from tallyflow.engines.slurm import SlurmError, ask, minutes_of
+from tallyflow.engines.slurm_accounts import accounting_caps
 from tallyflow.errors import TallyError
 
 UNLIMITED = 10**9
@@ -23,35 +23,58 @@ class Limits(NamedTuple):
     minutes: int = UNLIMITED
 
 
-def partition_limits(names: str, cluster: str, cores: int) -> Limits:
-    """What fits each of these partitions, or the default one, for a job that wants `cores`."""
-    wanted = (names or os.environ.get("SBATCH_PARTITION", "")).split(",")
-    at, found = [f"--clusters={cluster}"] * bool(cluster), [Limits()]
+class Destination(NamedTuple):
+    """Where the jobs go. An empty name stands for SLURM's default."""
+
+    cluster: str
+    partitions: str
+    account: str
+    qos: str
+
+
+def limits_at(place: Destination, cores: int) -> Limits:
+    """What fits each of its partitions, for a job that wants `cores`."""
+    wanted, found = place.partitions.split(","), [Limits()]
     try:
-        for line in ask("scontrol", *at, "--all", "--oneliner", "show", "partition").splitlines():
+        for line in _ask(place, "scontrol", "--all", "--oneliner", "show", "partition"):
             keys = dict(re.findall(r"(\S+?)=(\S*)", line))
             is_default = keys.get("Default") == "YES"
             if keys.get("PartitionName") in wanted or (is_default and wanted == [""]):
-                found.append(_limits_of(keys, at, cores))
+                found.append(_limits_of(keys, place, cores))
     except SlurmError:  # another scheduler; or a fault that the first submission will name
         return Limits()
     return Limits(*map(min, zip(*found, strict=True)))
 
 
-def _limits_of(partition: dict[str, str], at: list[str], cores: int) -> Limits:
-    def limit(key: str) -> int:
-        return int(value) if (value := partition.get(key, "")).isdigit() else UNLIMITED
+def _ask(place: Destination, command: str, *arguments: str) -> list[str]:
+    at = [f"--clusters={place.cluster}"] * bool(place.cluster)
+    return ask(command, *at, *arguments).splitlines()
 
-    name = partition["PartitionName"]
-    listed = ask("sinfo", *at, "--exact", "--noheader", f"--partition={name}", "-o%c %m")
-    nodes = [(int(c), int(m)) for c, m in re.findall(r"^(\d+) (\d+)", listed, re.MULTILINE)]
-    nodes = nodes or [(UNLIMITED, UNLIMITED)]
-    cores = min(cores, limit("MaxCPUsPerNode"), max(count for count, _ in nodes))
+
+def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Limits:
+    name, qos = partition["PartitionName"], partition.get("QoS", "")
+    caps = accounting_caps(_cluster_name(place), name, qos, place.account, place.qos)
+
+    def limit(key: str, resource: str = "") -> int:
+        own = int(value) if (value := partition.get(key, "")).isdigit() else UNLIMITED
+        return min([own, *(cap.amount for cap in caps if cap.resource == resource)])
+
+    listed = _ask(place, "sinfo", "--exact", "--noheader", f"--partition={name}", "-o%c %m")
+    sizes = filter(None, (re.match(r"(\d+) (\d+)", line) for line in listed))
+    nodes = [(int(size[1]), int(size[2])) for size in sizes] or [(UNLIMITED, UNLIMITED)]
+    cores = min(cores, limit("MaxCPUsPerNode", "cpu"), max(count for count, _ in nodes))
     memory = int(USABLE_SHARE * max(size for count, size in nodes if count >= cores))
-    minutes = UNLIMITED
-    if time := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", partition.get("MaxTime", "")):
-        minutes = (int(time[1] or 0) * 24 + int(time[2])) * 60 + int(time[3])
-    return Limits(cores, min(memory, limit("MaxMemPerNode")), limit("MaxMemPerCPU"), minutes)
+    times = [cap.amount for cap in caps if cap.resource == "minutes"]
+    minutes = min([minutes_of(partition.get("MaxTime", "")) or UNLIMITED, *times])
+    return Limits(cores, min(memory, limit("MaxMemPerNode", "mem")), limit("MaxMemPerCPU"), minutes)
+
+
+def _cluster_name(place: Destination) -> str:
+    """One accounting database may serve several clusters."""
+    if place.cluster:
+        return place.cluster
+    settings = (line.partition("=") for line in _ask(place, "scontrol", "show", "config"))
+    return next((value.strip() for key, _, value in settings if key.strip() == "ClusterName"), "")
 
 
 def require_acceptance(options: list[str]) -> None:

@@ -4,7 +4,7 @@ import json
 import os
 from typing import NamedTuple
 
-from tallyflow.engines.slurm_limits import Limits, partition_limits
+from tallyflow.engines.slurm_limits import Destination, Limits, limits_at
 from tallyflow.stages import sizing
 from tallyflow.stages.run import Run
 from tallyflow.workflow.invocation import CLUSTER_RESOURCES, Invocation
@@ -19,9 +19,7 @@ class Site(NamedTuple):
     @classmethod
     def of(cls, run: Run, call: Invocation) -> "Site":
         if call.in_main_process:
-            partition = call.default_resource("slurm_partition")
-            cluster = max(map(call.default_resource, CLUSTER_RESOURCES))
-            limits = partition_limits(partition, cluster, run.config.cluster.cores_per_job)
+            limits = limits_at(_destination(call), run.config.cluster.cores_per_job)
             os.environ[VARIABLE] = json.dumps(cls(limits, sizing.chose_memory_for_scratch(run)))
         numbers, in_memory = json.loads(os.environ.get(VARIABLE) or json.dumps(cls()))
         return cls(Limits(*numbers), in_memory)
@@ -35,3 +33,15 @@ class Site(NamedTuple):
             mem_mb=min(wanted.mem_mb, limits.mem_mb, limits.mem_mb_per_core * cores),
             runtime=min(wanted.runtime, limits.minutes),
         )
+
+
+def _destination(call: Invocation) -> Destination:
+    def chosen(resource: str, variable: str) -> str:
+        return call.default_resource(resource) or os.environ.get(variable, "")
+
+    return Destination(
+        max(map(call.default_resource, CLUSTER_RESOURCES)),
+        chosen("slurm_partition", "SBATCH_PARTITION"),
+        chosen("slurm_account", "SBATCH_ACCOUNT"),
+        chosen("qos", "SBATCH_QOS"),
+    )
