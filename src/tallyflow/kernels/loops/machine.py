@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -24,10 +24,12 @@ Int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 ZERO, ONE = U64(0), U64(1)
 I64, I128 = ir.IntType(64), ir.IntType(128)
 CAN_COMPRESS = "+avx512vbmi2" in processor()[1]  # one instruction gathers the chosen lanes
+HAS_MASK_REGISTERS = "+avx512bw" in processor()[1]
 # Nothing is allocated and nothing raised, so the machine code needs no runtime.
 OPTIONS = {"_nrt": bool(config.BOUNDSCHECK), "error_model": "numpy", "no_cfunc_wrapper": True}
 
 KERNELS: dict[str, Callable[..., int]] = {}
+binding.initialize_native_asmparser()  # for `_opaque`
 
 
 def kernel(function: F) -> F:
@@ -84,7 +86,16 @@ def _compared(builder: Any, relation: str, data: _Buffer, at: Any, byte: Any) ->
     one = builder.insert_element(ir.Constant(vector, ir.Undefined), byte, index(0))
     repeated = builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(index, LANES), None))
     loaded = builder.load(data.pointer(at, vector, LANES), align=1)
-    return builder.bitcast(builder.icmp_unsigned(relation, loaded, repeated), I64)
+    bits = builder.bitcast(builder.icmp_unsigned(relation, loaded, repeated), I64)
+    return bits if HAS_MASK_REGISTERS else _opaque(builder, bits)
+
+
+def _opaque(builder: Any, word: Any) -> Any:
+    """The same word, in a register, behind an empty instruction that LLVM cannot see through.
+
+    It would otherwise carry the bits over a branch as 64 truth values, and move each one alone.
+    """
+    return builder.asm(ir.FunctionType(I64, [I64]), "", "=r,0", [word], side_effect=False)
 
 
 @_operation(WORD, BUFFER, INT, INT)
