@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 import pyarrow.parquet as pq
@@ -181,3 +182,14 @@ def test_many_keys_over_many_parts_and_batches(project, monkeypatch, tiny_limits
         [k, str(len(v)), str(sum(v)), str(len(set(v)))] for k, v in sorted(groups.items())
     ]
     assert len(project.partials()) > 9
+
+
+@pytest.mark.parametrize("places", [1, 9, 10])
+def test_numbers_with_fewer_decimals_than_their_group_at_the_edge_of_a_word(project, places):
+    edges = [sign * (2**bits + step) for sign in (1, -1) for bits in (0, 32, 34, 63, 64) for step in (-1, 0, 1)]  # fmt: skip
+    tiny = Fraction(1, 10**places)
+    rows = "".join(f"k{edge},0.{'1':0>{places}}\nk{edge},{edge}\n" for edge in set(edges))
+    project.write("data/a.csv", f"k,v\n{rows}")
+    project.run({}, {"by": ["k"], "sum": ["v"], "min": ["v"], "max": ["v"]})
+    found = {key: list(map(Fraction, measures)) for key, _, *measures in project.rows()}
+    assert found == {f"k{e}": [e + tiny, min(e, tiny), max(e, tiny)] for e in edges}

@@ -30,6 +30,7 @@ from tallyflow.kernels.loops.machine import (
 
 PLUS, MINUS, DIGIT_0, LETTER_E = 43, 45, 48, 101
 EACH_BYTE = U64(0x0101010101010101)
+POWERS_OF_TEN = 10 ** np.arange(10)  # each, times a number of 32 bits, fits in a word
 
 
 @kernel
@@ -168,7 +169,10 @@ def accumulate(
             continue
         at, low, high = Int(groups[n]) * width + column, lows[n], highs[n]
         more = places[n] - table[U64(at + PLACES)]
-        if more:
+        # With 1.5 among 2.25, a branch on `more` alone would often be guessed wrongly.
+        if (U64(-more) < U64(len(POWERS_OF_TEN))) & (high == low >> 63) & (low >> 32 == high):
+            low *= POWERS_OF_TEN[U64(-more)]
+        elif more:
             low, high, over = _shifted(low, high, -more)
             overflowed |= over
             for held in range(at + SUM, at + (GREATEST if extremes else SUM) + 1, 2):
