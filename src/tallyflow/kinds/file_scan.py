@@ -26,7 +26,7 @@ from tallyflow.sources.source import Source
 from tallyflow.sources.watch import Watch
 from tallyflow.store.partials import Partial, PartialStore
 
-CHUNK = 1 << 19  # small enough to stay in the processor's cache
+CHUNK = 1 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
 
 Work = tuple[int, Unparsed, list[BatchSink]]
 
