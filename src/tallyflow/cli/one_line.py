@@ -18,6 +18,9 @@ Files = Annotated[list[str], Argument(help="Files, folders or quoted globs; comp
 Cores = Annotated[int | None, Option(min=1, help="Cores to use. Default: all that are granted.")]
 Profile = Annotated[str | None, Option(help="A Snakemake profile, such as slurm.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show Snakemake's own output.")]
+FileFormat = Annotated[
+    str | None, Option("--format", help="csv, jsonl, parquet, lines, ... Default: found.")
+]
 Separator = Annotated[str | None, Option(help="Default: found for each file.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8.")]
 MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or unlimited.")]
@@ -52,9 +55,7 @@ def count(
             metavar="TEST", help="COLUMN=VALUE, or with !=, ~ (contains), >= or <=; repeatable."
         ),
     ] = None,
-    file_format: Annotated[
-        str | None, Option("--format", help="csv, jsonl, parquet, lines, ... Default: found.")
-    ] = None,
+    file_format: FileFormat = None,
     pattern: Annotated[
         str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
     ] = None,

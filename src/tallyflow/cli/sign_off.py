@@ -12,6 +12,7 @@ from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.one_line import (
     Cores,
     Encoding,
+    FileFormat,
     Files,
     MaxRejects,
     Profile,
@@ -27,9 +28,6 @@ from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
 from tallyflow.wording import listed
 
-FileFormat = Annotated[
-    str | None, Option("--format", help="csv, jsonl, parquet, ... Default: found.")
-]
 Columns = Annotated[
     str | None, Option(metavar="A,B,C", help="The columns of files without a header.")
 ]

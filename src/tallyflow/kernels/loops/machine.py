@@ -131,12 +131,6 @@ def load_word(builder: Any, data: _Buffer, at: Any) -> Any:
     return builder.load(data.pointer(at, I64, 8), align=1)
 
 
-@_operation(types.none, BUFFER, INT, WORD)
-def store_word(builder: Any, data: _Buffer, at: Any, word: Any) -> Any:
-    builder.store(word, data.pointer(at, I64, 8), align=1)
-    return cgutils.voidptr_t(None)
-
-
 @_operation(types.none, BUFFER, INT, BUFFER, INT)
 def copy_16(builder: Any, target: _Buffer, to: Any, source: _Buffer, at: Any) -> Any:
     vector = ir.VectorType(I64, 2)
