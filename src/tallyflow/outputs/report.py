@@ -88,9 +88,10 @@ def _verdict(jobs: list[dict[str, Any]], unmade: list[str], failures: list[str])
     if failures:
         return Verdict("bad", "Not finished", "The last run failed, for the reasons below.")
     notes = len({text for job in jobs for text in warnings.own_warnings(job["summary"])})
-    passed = f"{'The check' if len(checks) == 1 else f'All {len(checks)} checks'} passed."
-    detail = passed if checks else "Every file was read. No check was asked for."
-    detail += f" Read the {counted(notes, 'note')} below.".replace(" 1 ", " ") * bool(notes)
+    passed = {1: "The check", 2: "Both checks"}.get(len(checks), f"All {len(checks)} checks")
+    detail = f"{passed} passed." if checks else "Every file was read. No check was asked for."
+    if notes:
+        detail += " Read the note below." if notes == 1 else f" Read the {notes:,} notes below."
     headline = ("Passed" if checks else "Complete") + ", with notes" * bool(notes)
     return Verdict("warn" if notes else "good", headline, detail)
 
