@@ -118,7 +118,7 @@ class Dataset(Model):
     derive: dict[str, str] = {}
     """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
-    """How many rejects a job allows over all files. Default: 0 for csv, jsonl and parquet, otherwise ten or 1% of the parsed lines."""
+    """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl and parquet, otherwise ten or 1% of the parsed lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
     manifest: str | None = None

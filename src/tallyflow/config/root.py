@@ -70,7 +70,7 @@ class Spark(Model):
 
 
 class Config(Model):
-    """The top level."""
+    """A config names its inputs in `datasets`, and what to ask of them in `jobs`."""
 
     title: str | None = None
     """Heads the report."""
