@@ -15,7 +15,7 @@ HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--cores", str(CORES)]
 WORKFLOW = [*SNAKEMAKE, "--snakefile", HERE.parent / "Snakefile", "--configfile", "config.yaml"]
-LONG_SECONDS = 20  # a peer that takes longer is run only once
+LONG_SECONDS = 70  # a peer that takes longer is run only once
 
 
 class Bench:
@@ -29,16 +29,16 @@ class Bench:
         return max(10, int(number * self.scale) // 10 * 10)
 
     def inputs(self, workload, files, rows, name=None):
-        """The workload's folder, with its files in the page cache. `rows` is scaled."""
+        """The workload's folder. `rows` is scaled."""
         folder = self.folder / ((name or workload) + (f"-{self.scale}" if self.scale != 1 else ""))
         if not (folder / "expected.csv").exists():
             size = ["--files", str(files), "--rows", str(self.scaled(rows))]
             generate = [sys.executable, HERE / "generate.py", workload, folder]
             subprocess.run([*generate, *size], check=True)
-        self.warm(folder)
         return folder
 
     def warm(self, folder):
+        """Before each run, since a virtual machine may drop its page cache within a minute."""
         for path in (folder / "data").iterdir():
             with path.open("rb") as file:
                 while file.read(1 << 24):
@@ -61,6 +61,7 @@ class Bench:
         for _ in range(self.repeat):
             self.clear()
             self.configure(f"{folder}/data", dataset, job)
+            self.warm(folder)
             runs.append((measure(WORKFLOW, self.work, env), self.steps()))
         run, steps = min(runs)
         show(f"tallyflow: {label}", run, steps)
@@ -72,6 +73,7 @@ class Bench:
         for _ in range(self.repeat):
             self.clear()
             self.configure(f"{folder}/data", dataset, job | {"plot": False})
+            self.warm(folder)
             run = measure([sys.executable, HERE / "second_run.py"], self.work)
             runs.append(run._replace(seconds=float(run.output)))
         return min(runs)
@@ -81,9 +83,10 @@ class Bench:
         if not self.peers or name.rpartition("_")[2] in self.skipped:
             return
         command = [sys.executable, HERE / "peers.py", name, folder]
-        runs = [measure(command, self.folder)]
-        if runs[0].seconds < LONG_SECONDS:
-            runs += [measure(command, self.folder) for _ in range(self.repeat - 1)]
+        runs = []
+        while len(runs) < self.repeat and not (runs and runs[0].seconds > LONG_SECONDS):
+            self.warm(folder)
+            runs.append(measure(command, self.folder))
         run = min(runs)
         require(pairs(run.output) == answer, f"{name} gave another answer")
         show(name, run, ratios(ours, run))

@@ -22,7 +22,6 @@ def parquet(bench):
 def zipped(bench):
     folder = bench.inputs("zipped", 100, 1_000_000)
     gzipped = count(bench, "gzip files", folder)
-    bench.warm(folder / "zip")
     run = bench.tallyflow("one zip file", folder / "zip", DELIVERY, COUNT)
     bench.check("region", "rows", expected(folder))
     show("zip / gzip", run, f"{run.seconds / gzipped.seconds:.2f}")
