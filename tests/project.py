@@ -35,6 +35,12 @@ def wait_for(condition, seconds=90):
     return result
 
 
+def signal_another_thread(process, number):
+    """Not the main one. Linux prefers the thread whose id it is given; by chance, any can get it."""
+    threads = (thread.id for thread in psutil.Process(process.pid).threads())
+    os.kill(min(thread for thread in threads if thread != process.pid), number)
+
+
 class Project:
     def __init__(self, path, scratch):
         self.path, self.scratch = path, scratch

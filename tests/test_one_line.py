@@ -10,7 +10,7 @@ import sys
 from collections import Counter
 
 import pytest
-from project import BIN, wait_for
+from project import BIN, signal_another_thread, wait_for
 from test_collisions import EXAMPLE
 from test_workflow import GATED
 
@@ -156,6 +156,17 @@ def test_mapreduce_goes_on_after_a_typo_a_move_and_a_deleted_cache(project):
     assert "Move it" in project.cli("mapreduce", "--update", "job", status=1).stderr
     assert (project.path / "job/out/0").read_text() == "mine"
     assert sorted(os.listdir()) == [".tallyflow", *texts, "job"]
+
+
+def test_a_signal_stops_the_command_whichever_thread_gets_it(project):
+    project.write("data/a", "one\n")
+    project.write("data/z", "wait\n")
+    options = ["--map", GATED["map"], "--reduce", "cat"]
+    run = project.start([BIN / "tallyflow", "mapreduce", *options, "job", "data"])
+    wait_for(lambda: os.path.exists("waiting"))
+    signal_another_thread(run, signal.SIGTERM)
+    assert run.wait(30) == 130 and "Stopped." in project.background_log()
+    wait_for(lambda: not list(project.scratch.iterdir()) and not project.processes(), 30)
 
 
 @pytest.mark.parametrize("step", ["map", "reduce"])

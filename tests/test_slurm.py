@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 import pytest
 from lab import NODES
-from project import BIN, ROOT, wait_for
+from project import BIN, ROOT, signal_another_thread, wait_for
 from test_collisions import EXAMPLE, NAMESAKES, PEOPLE
 from test_fetch import assert_sandy, sandy
 from test_mapreduce import WORDS, counts
@@ -202,6 +202,13 @@ def test_ctrl_c_and_the_sweep_after_a_node_crash(cluster, lab):
     assert other.parts[-3] != host and cluster.summary()["files"]["reused"] == 1
     janitor.remove(str(other))
     assert_finished(cluster, lab)
+
+
+def test_ctrl_c_cancels_the_jobs_whichever_thread_gets_it(cluster, lab):
+    run = start_held(cluster, lab)
+    signal_another_thread(run, signal.SIGINT)
+    assert run.wait(60) == 130 and "Stopped." in cluster.background_log()
+    assert_nothing_left(lab)
 
 
 def test_an_allocation_of_the_users_own(cluster, lab):

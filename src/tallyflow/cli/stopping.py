@@ -1,15 +1,15 @@
 """Makes Ctrl-C, SIGTERM and SIGHUP end a one-line command promptly."""
 
 import os
-import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 import typer
 
 from tallyflow.console import Console
+from tallyflow.engines.signals import on_stop
 
 INTERRUPTED = 130
 PATIENCE = 2.0  # seconds that other threads get to finish
@@ -31,15 +31,11 @@ def stoppable(clear: Callable[[], None]) -> Iterator[None]:
     timer = threading.Timer(PATIENCE, abandon)
     timer.daemon = True
 
-    def stop(*_: object) -> None:
-        if not timer.ident:
-            timer.start()
-            raise KeyboardInterrupt
+    def stop() -> None:
+        timer.start()
+        raise KeyboardInterrupt
 
-    with ExitStack() as handlers:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-                handlers.callback(signal.signal, number, signal.signal(number, stop))
+    with on_stop(stop):
         try:
             yield
         except BaseException:

@@ -5,7 +5,6 @@ Snakemake calls these only when it is about to run jobs, and never for a `module
 
 import gc
 import os
-import signal
 import sys
 import threading
 import time
@@ -17,6 +16,7 @@ import psutil
 from tallyflow.about import WORKFLOW
 from tallyflow.console import Console
 from tallyflow.engines import scratch
+from tallyflow.engines.signals import on_stop
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import report
@@ -65,14 +65,9 @@ class Hooks:
         gc.freeze()  # spares each collection all that Snakemake has loaded
         if threading.current_thread() is threading.main_thread():
             # Snakemake itself would let the running jobs finish after SIGTERM.
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if (earlier := signal.getsignal(number)) != signal.SIG_IGN:  # as under nohup
-                    signal.signal(number, self._stop)
-                    self.held.callback(signal.signal, number, earlier)
+            self.held.enter_context(on_stop(self._stop))
 
-    def _stop(self, *_: object) -> None:
-        if self.stopped:  # a second signal would cut the cancelling of cluster jobs short
-            return
+    def _stop(self) -> None:
         self.stopped = True
         self.watch.cancel_all()
         for child in psutil.Process().children():
