@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tallyflow.about import WORKFLOW
 from tallyflow.config.load import overlay, read_config
 
 CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
@@ -21,7 +20,10 @@ SBATCH_OPTIONS = {
 class Invocation:
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
-        self.imported: bool = Path(workflow.basedir).resolve() != WORKFLOW  # as a `module`
+        # Snakemake calls the hooks, which hold the lock, by the same test: never for a `module`.
+        self.imported: bool = not workflow.modifier.is_main_snakefile()
+        # The Snakefile's own folder, which for a clone is not the installed package's.
+        self._folder = Path(str(workflow.current_basedir))
         # A cluster job parses the Snakefile again, as does a `run` rule without threads.
         self.in_main_process: bool = workflow.is_main_process
         self.on_cluster: bool = workflow.remote_exec or (
@@ -39,7 +41,7 @@ class Invocation:
         overrides = self._workflow.config_settings.config
         files = [str(path) for path in self._workflow.configfiles]
         if not files and not {"datasets", "jobs"} <= set(overrides):
-            files = [str(WORKFLOW / "config" / "config.yaml")]
+            files = [str(self._folder / "config" / "config.yaml")]
         return overlay(read_config(*files), overrides), files
 
     def limit(self, resource: str, amount: int) -> None:
