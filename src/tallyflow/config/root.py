@@ -9,7 +9,8 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from tallyflow.config.base import Model, mistake
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import ScanJob
+from tallyflow.config.jobs.base import RowJob, ScanJob
+from tallyflow.config.jobs.buckets import Buckets
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.jobs.profile import Profile
@@ -124,11 +125,22 @@ class Config(Model):
                 chain.append(read or "")
         for name, job in readers.items():
             errors = list(job.config_errors(self.dataset(job.dataset)))
-            if job.dataset not in self.datasets:
-                errors += job.bucket_errors(self.jobs[job.dataset])
+            if isinstance(job, RowJob) and (buckets := self._buckets_of(job.dataset)):
+                errors += buckets.cuts_by(job)
             for key, problem in errors:
                 raise mistake(problem, "jobs", name, key)
         return self
+
+    def _buckets_of(self, name: str) -> Buckets | None:
+        """Return the buckets of time that the rows of a dataset or table stand for, if any."""
+        if name in self.datasets or not isinstance(job := self.jobs[name], RowJob):
+            return None
+        if isinstance(job, Rows):
+            return self._buckets_of(job.dataset)
+        period = job.period()
+        if period == "hour" and self.dataset(job.dataset).traits.hourly:
+            return None  # the input is no finer, and its hours are never cut
+        return Buckets(name, period, job.zone()) if period and period != "hour_of_day" else None
 
     def with_implied_jobs(self, root: Path) -> Self:
         implied = {

@@ -14,7 +14,6 @@ from tallyflow.errors import nearest
 ConfigErrors = Iterator[tuple[str, str]]
 PRESENTATION = frozenset({"title", "description", "plot", "expect"})  # these change no table
 EMPTY_TABLE = "empty"  # as `expect`
-PERIODS = ["hour_of_day", "hour", "day", "week", "month"]
 
 
 def timed_table() -> Dataset:
@@ -81,16 +80,6 @@ class ScanJob(Job):
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         """Keys of the job that cannot work on `dataset`, each with the reason."""
         return iter(())
-
-    def bucket_errors(self, upstream: Job) -> ConfigErrors:
-        """A row of `upstream` stands for a whole bucket of time, which this job must not cut."""
-        mine, theirs = self.period(), upstream.period()
-        if not mine or theirs not in ("day", "week", "month"):
-            return
-        if PERIODS.index(mine) < PERIODS.index(theirs) or (theirs, mine) == ("week", "month"):
-            yield "every", f"{self.dataset} counts by {theirs}, which does not fit into this."
-        if self.zone() != upstream.zone():
-            yield "timezone", f"{self.dataset} counts by {theirs} in {upstream.zone()}. Use that."
 
 
 class RowJob(ScanJob):

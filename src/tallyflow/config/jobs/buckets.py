@@ -1,0 +1,74 @@
+"""A row of a table by time stands for a whole bucket, which a job that reads it must not cut."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime, time, timedelta
+from typing import NamedTuple
+
+from tallyflow.config.base import fold
+from tallyflow.config.jobs.base import ConfigErrors, RowJob
+from tallyflow.config.moments import DATE, first_moment, is_moment, zone_rules
+
+PERIODS = ["hour_of_day", "hour", "day", "week", "month"]
+HOUR, MINUTE = timedelta(hours=1), timedelta(minutes=1)
+# Long ago nearly any two zones were some minutes apart, so only these times are compared.
+SEASONS = [datetime(year, month, 1, tzinfo=UTC) for year in range(1990, 2040) for month in (1, 7)]
+
+
+class Buckets(NamedTuple):
+    """The buckets of time that the job `name` counts by."""
+
+    name: str
+    period: str
+    zone: str
+
+    def cuts_by(self, job: RowJob) -> ConfigErrors:
+        """Yield each key of `job` that would cut a bucket, with the cure."""
+        counts = f"{self.name} counts by {self.period}"
+        if period := job.period():
+            is_finer = PERIODS.index(period) < PERIODS.index(self.period) and self.period != "hour"
+            if is_finer or (self.period, period) == ("week", "month"):
+                yield "every", f"{counts}, which does not fit into this."
+            if self.period != "hour" and job.zone() != self.zone:
+                yield "timezone", f"{counts} in {self.zone}. Use that."
+            elif not _share_hours(self.zone, job.zone()):
+                cure = f"Give {self.name} timezone: {job.zone()}."
+                yield "timezone", f"{counts} in {self.zone}, whose hours this zone cuts. {cure}"
+        for bound, is_upper in _time_bounds(job):
+            if not self._is_edge(bound, job.zone(), is_upper):
+                problem = f"{counts} in {self.zone}, and {bound} falls inside one {self.period}."
+                cure = f"Let min start one and max end one, or move the condition to {self.name}."
+                yield "where", f"{problem} {cure}"
+
+    def _is_edge(self, bound: str, zone: str, is_upper: bool) -> bool:
+        """Tell whether a bucket starts at a lower bound, or ends with an upper one's day or minute."""
+        try:
+            moment = first_moment(bound, zone)
+            if is_upper and re.fullmatch(DATE, bound):
+                moment += timedelta(days=1)
+            elif is_upper:
+                moment = moment.replace(second=0, microsecond=0) + MINUTE
+            clock = moment.astimezone(zone_rules(self.zone))
+        except OverflowError:  # the first or last day of the calendar, which stands for no bound
+            return True
+        if self.period == "hour":
+            return clock.time() == time(clock.hour)
+        midnight = datetime.combine(clock.date(), time(), clock.tzinfo)
+        starts_period = {"day": True, "week": clock.weekday() == 0, "month": clock.day == 1}
+        return clock.timestamp() == midnight.timestamp() and starts_period[self.period]
+
+
+def _time_bounds(job: RowJob) -> Iterator[tuple[str, bool]]:
+    """Yield each bound on `time`, and whether it is an upper one."""
+    for name, top in job.where.items():
+        for condition in top.nested() if fold(name) == "time" else ():
+            for bound, is_upper in ((condition.min, False), (condition.max, True)):
+                if bound and is_moment(bound):
+                    yield bound, is_upper
+
+
+def _share_hours(one: str, other: str) -> bool:
+    def offset(moment: datetime, zone: str) -> timedelta:
+        return moment.astimezone(zone_rules(zone)).utcoffset() or timedelta()
+
+    return not any((offset(each, one) - offset(each, other)) % HOUR for each in SEASONS)
