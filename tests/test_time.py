@@ -32,6 +32,10 @@ def timed(project, values, pattern=None):
         ("2024-03-01 23:30 -0800 PST", "%Y-%m-%d %H:%M %z %Z", "UTC", "2024-03-02"),
         ("2024-03-02T01:30:00Z", "%Y-%m-%dT%H:%M:%SZ", NEW_YORK, "2024-03-01"),
         ("1709343000.5", "%s%.f", NEW_YORK, "2024-03-01"),
+        ('"2024-03-01 23:59:59,999"', None, "UTC", "2024-03-01"),
+        ('"2024-03-02T00:30:00,5+01:00"', None, "UTC", "2024-03-01"),
+        ("20240302T013000Z", None, NEW_YORK, "2024-03-01"),
+        ("2024-03-01T23", None, "UTC", "2024-03-01"),
         ("2026-12-15T07:30Z", None, "America/Vancouver", "2026-12-15"),
     ],
 )
@@ -40,6 +44,75 @@ def test_the_day_of_a_time(project, value, pattern, zone, day):
     project.run(timed(project, [value], pattern), job | {"expect": {day: "1"}})
     midnight = datetime.fromisoformat(day).replace(tzinfo=zone_rules(zone))
     assert project.rows() == [[midnight.isoformat(), "1"]]
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern"),
+    [
+        ("2024-03-01 10:00:00.25", "%Y-%m-%d %H:%M:%S.%f"),
+        ('"2024-03-01 10:00:00,25"', "%Y-%m-%d %H:%M:%S,%f"),
+        ("2024-03-01 10:00:00:250", "%Y-%m-%d %H:%M:%S:%f"),
+        ("20240301100000250000", "%Y%m%d%H%M%S%f"),
+        ("2024-03-01 11:00:00.250 +0100", "%Y-%m-%d %H:%M:%S.%f %z"),
+        ("1709287200.25", "%s.%f"),
+    ],
+)
+def test_percent_f_is_a_fraction_of_a_second(project, value, pattern):
+    moment = "2024-03-01 10:00:00.25"
+    job = {"where": {"time": {"min": moment, "max": moment}}}
+    assert project.run(timed(project, [value], pattern), job).rows() == [["1"]]
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern"),
+    [
+        ("2024-03-01 18", "%Y-%m-%d %H"),
+        ("2024030118", "%Y%m%d%H"),
+        ("3/1/2024 6 PM", "%m/%d/%Y %I %p"),
+        ("2024-03-01 19 +0100", "%F %H %z"),
+    ],
+)
+def test_an_hour_needs_no_minute(project, value, pattern):
+    project.run(timed(project, [value], pattern), {"every": "hour"})
+    assert project.rows() == [["2024-03-01T18:00:00+00:00", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern"), [("Feb 11 20:44:26", "%b %d %H:%M:%S"), ("0211", "%m%d")]
+)
+def test_a_missing_year_is_named_with_its_cure(project, value, pattern):
+    assert "has no year" in project.fails(timed(project, [value], pattern), {"every": "day"})
+    cured = {"derive": {"at": "'2024 ' || t"}, "time": {"column": "at", "format": f"%Y {pattern}"}}
+    assert project.run(cured, {"every": "day"}).rows() == [["2024-02-11T00:00:00+00:00", "1"]]
+
+
+@pytest.mark.parametrize(
+    ("value", "pattern"),
+    [
+        ("1709294400", "unix_ms"),
+        ("1709294400.5", "unix_ms"),
+        ("1709294400", "unix_us"),
+        ("1709294400000", "unix_us"),
+        ("1709294400000", "unix"),
+    ],
+)
+def test_a_count_in_another_unit_is_a_reject(project, value, pattern):
+    said = project.fails(timed(project, [0, value], pattern), {"every": "day"})
+    assert f"line 3: t '{value}' does not fit {pattern}" in said and "another unit" in said
+
+
+def test_milliseconds_around_1970_are_read(project):
+    dataset = timed(project, [-86_400_000, 0, 86_400_000 * 100], "unix_ms")
+    days = [day[:10] for day, _ in project.run(dataset, {"every": "day"}).rows()]
+    assert days == ["1969-12-31", "1970-01-01", "1970-04-11"]
+
+
+@pytest.mark.parametrize("every", ["hour", "day", "week", "month"])
+@pytest.mark.parametrize("far", ["9999-12-31", "1000-01-01"])
+def test_a_far_date_is_counted_and_drawn(project, every, far):
+    project.run(timed(project, ["2024-03-01", far]), {"every": every, "plot": {}})
+    assert [rows for _, rows in project.rows()] == ["1", "1"]
+    assert ("Not drawn: 1 point" in project.text("plot.svg")) == (far == "9999-12-31")
 
 
 def test_a_zone_name_is_not_guessed(project):

@@ -18,6 +18,8 @@ CLOCKS = [f"{gap}{clock}" for clock in ("%H:%M:%S%.f", "%H:%M") for gap in "T "]
 KNOWN_FORMATS = [
     "%Y-%m-%d",
     *(f"%Y-%m-%d{clock}{offset}" for offset in ("", "%#z") for clock in CLOCKS),
+    *(f"%Y%m%dT%H%M%S%.f{offset}" for offset in ("", "%#z")),
+    "%Y-%m-%dT%H",
     *(f"%Y/%m/%d{clock}" for clock in ("", " %H:%M:%S%.f", " %H:%M")),
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),  # a month's English name, whole or short
 ]
@@ -25,6 +27,12 @@ TWO_WAYS = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:
 DAY_AND_MONTH = r"^[0-9][0-9]?([-/.])[0-9][0-9]?[-/.]([0-9]{4}|[0-9]{2})(?:$|[ T,])"
 WRITTEN_CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 UNIX_PLACES = {"%s": 6, "unix": 6, "unix_ms": 3, "unix_us": 0}  # that make microseconds of them
+# The seconds since 1970 of the years 1990 to 2099. As milliseconds they would fall in early 1970.
+RECENT_SECONDS = (631_152_000, 4_102_444_800)
+COARSER_UNITS = {"unix_ms": [1000], "unix_us": [1, 1000]}  # what a second is, misread as micros
+YEAR = r"%[-_0]?[YyGgFDxcv+s]"
+HOUR_ALONE = r"^(?!.*%[-_0]?[MSRTXcr+s])(?!.*%m.*%m).*%[-_0]?[HkIl]"
+DECIMAL_COMMA = r"^(.*\d\d:?\d\d),(\d)"
 OFFSET = r"%[:#]*z|%\+"
 NAMES_UTC = r"%s|(?<![%A-Za-z])(?:UTC|GMT|Z)\b|%[.\d]*[A-Za-z](?:UTC|GMT|Z)\b"
 END_OF_DAY = r"(^|[T ])24(:00(?::00(?:\.0+)?)?(?:$|[^:.0-9]))"
@@ -38,6 +46,11 @@ def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple
     missing = says_no_value(text)
     times = pl.Series(dtype=pl.Int64).clear(len(text)).set(missing | (text == ""), NO_TIME)
     for pattern in patterns:
+        if pattern not in ("iso", *UNIX_PLACES) and not re.search(YEAR, pattern):
+            raise TallyError(
+                f"time.format {pattern!r} has no year (%Y). Where the values lack one, derive a "
+                f"column such as \"'2024 ' || {column}\", and read that with '%Y {pattern}'."
+            )
         times = _filled_in(
             times, text, _by_iso if pattern == "iso" else partial(_by_pattern, pattern=pattern)
         )
@@ -59,6 +72,7 @@ def _filled_in(
 
 def _by_iso(text: pl.Series) -> pl.Series:
     text = text.str.replace(" UTC$", "Z") if text.str.ends_with("UTC").any() else text
+    text = _with_decimal_point(text)
     fitting = (each for each in KNOWN_FORMATS if not _by_pattern(text.head(1), each).has_nulls())
     times = _by_pattern(text, next(fitting, KNOWN_FORMATS[0]))
     for other in KNOWN_FORMATS:
@@ -96,8 +110,7 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
         return _by_zone_name(text, pattern)
     zoned = bool(re.search(f"{OFFSET}|{NAMES_UTC}", directives))
     if pattern in UNIX_PLACES:
-        exact = pl.Decimal(18, UNIX_PLACES[pattern])
-        micros, zoned = text.cast(exact, strict=False).to_physical().cast(pl.Int64), True
+        micros, zoned = _by_unix_unit(text, pattern), True
     else:
         micros = _parsed(text, pattern)
         if re.search("%-?[HkRTXcr+I]", directives):
@@ -106,7 +119,36 @@ def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
     return micros.to_frame().select(plausible).to_series()
 
 
+def _by_unix_unit(text: pl.Series, unit: str) -> pl.Series:
+    """Return microseconds, but null for a number that is a recent date in a coarser unit."""
+    exact = pl.Decimal(18, UNIX_PLACES[unit])
+    micros = text.cast(exact, strict=False).to_physical().cast(pl.Int64)
+    for scale in COARSER_UNITS.get(unit, ()):
+        first, last = (seconds * scale for seconds in RECENT_SECONDS)
+        micros = micros.set(micros.is_between(first, last).fill_null(False), None)
+    return micros
+
+
+def _with_decimal_point(text: pl.Series) -> pl.Series:
+    has_comma = text.str.contains(",", literal=True).any()
+    return text.str.replace(DECIMAL_COMMA, "${1}.${2}") if has_comma else text
+
+
 def _parsed(text: pl.Series, pattern: str) -> pl.Series:
+    """Return microseconds as Python's strptime would, where Polars reads a pattern otherwise."""
+    if re.search(HOUR_ALONE, pattern):
+        text, pattern = text + "|00", f"{pattern}|%M"
+    if ":%S,%f" in pattern:
+        text, pattern = _with_decimal_point(text), pattern.replace(":%S,%f", ":%S.%f")
+    pattern = pattern.replace(".%f", "%.f")
+    if "%f" not in pattern:
+        return _by_polars(text, pattern)
+    # To Polars, %f is a count of nanoseconds. Without a point, it knows only these widths.
+    millis, micros, nanos = (_by_polars(text, pattern.replace("%f", f"%{n}f")) for n in (3, 6, 9))
+    return millis.fill_null(micros).fill_null(nanos)
+
+
+def _by_polars(text: pl.Series, pattern: str) -> pl.Series:
     try:
         return text.str.to_datetime(pattern, time_unit="us", strict=False).to_physical()
     except pl.exceptions.PolarsError as error:

@@ -25,6 +25,14 @@ def from_seconds(seconds: Integers) -> Integers:
     return seconds * (2 * SECOND)
 
 
+def why_unread(patterns: list[str] | None) -> str:
+    """Return what a reject's reason says of a value that `read_times` could not read."""
+    if not patterns:
+        return "is not an ISO date (see time.format)"
+    is_count = any(pattern.startswith("unix") for pattern in patterns)
+    return f"does not fit {' or '.join(patterns)}{', or is in another unit' if is_count else ''}"
+
+
 def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     patterns = patterns or ["iso"]
     if patterns[0] == "iso":

@@ -118,8 +118,7 @@ class Selection:
             patterns = dataset.time.format if dataset.time and own else None
             self.built[key], bad, missing = times.read_times(name, self.text(name), patterns)
             self.missing[name] += missing
-            unfit = f"does not fit {' or '.join(patterns or ())}"
-            self._reject(bad, name, unfit if patterns else "is not an ISO date (see time.format)")
+            self._reject(bad, name, times.why_unread(patterns))
         values: Integers = self.built[key]
         return values
 

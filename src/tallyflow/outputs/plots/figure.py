@@ -82,6 +82,8 @@ def _caption(drawing: Drawing) -> str:
         notes.append(f"No input for {counted(hours, 'hour')}{' (grey)' * bool(drawing.zone)}.")
     if drawing.partly_covered and drawing.lines:
         notes.append("Hollow points have input for only some of their hours.")
+    if drawing.far_points:
+        notes.append(f"Not drawn: {counted(drawing.far_points, 'point')} at the calendar's ends.")
     return " ".join(notes)
 
 

@@ -18,6 +18,7 @@ from tallyflow.formats.coverage import Span
 
 LINES, BARS = 6, 20
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
+DRAWN_YEARS = (100, 8999)  # an axis cannot reach the ends of the calendar, which mean "never"
 NOT_ADDITIVE = re.compile(r"(min|max|mean|p[0-9.]+)_")
 
 
@@ -31,6 +32,7 @@ class Drawing:
     bars: dict[str, list[float]] | None = None  # for each key, a value for each of `y_names`
     zone: str | None = None  # set for a time axis
     gaps: list[Span] = field(default_factory=list)  # the hours without input
+    far_points: int = 0  # left out, since they lie outside DRAWN_YEARS
     partly_covered: set[Any] = field(default_factory=set)  # places along the axis
 
 
@@ -68,6 +70,9 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
         drawing.zone = getattr(schema[x], "time_zone", None) or covered.get("timezone", job.zone())
     if getattr(schema[x], "time_zone", None):  # or Polars would apply zone rules of its own
         points = points.with_columns(pl.col("x").dt.convert_time_zone("UTC"))
+    if schema[x] in (pl.Date, pl.Datetime):
+        near = points.filter(pl.col("x").dt.year().is_between(*DRAWN_YEARS))
+        points, drawing.far_points = near, len(points) - len(near)
     values: dict[str, dict[Any, list[float]]] = {key: {} for key in chosen}
     for key, at, *row in points.with_columns(pl.exclude("key", "x").fill_null(nan)).iter_rows():
         values[key][_instant(at, drawing.zone) if drawing.zone else at] = row
