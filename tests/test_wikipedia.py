@@ -33,7 +33,7 @@ def test_sandy(project, real_data):
         ("wikistats", "wikistats", {"language": "en", "title": {"contains": "Barack_Obama"}}, [["8", "13970"]], 20, 0),
         ("pageviews", "pageviews", {}, [["995", "3040"]], 995, 0),
         ("pageviews", "pageviews", {"language": ""}, [["2", "2"]], 995, 0),
-        ("broken/*20081021*", "pagecounts", {}, [], 1, 1),
+        ("broken/*0000.gz", "pagecounts", {}, [["10", "15"]], 11, 1),
         ("broken/*20110116*", "pagecounts", {}, [["10", "15"]], 10, 0),
         ("odd_lines.txt", "pagecounts", {}, [["7", "7"]], 7, 0),
     ],
@@ -45,6 +45,11 @@ def test_real_files(project, real_data, files, form, where, table, read, rejecte
         read,
         rejected,
     )
+
+
+def test_a_real_file_of_one_cut_line_fails_alone(project, real_data):
+    dataset = {"files": f"{real_data}/wiki/broken/*20081021*", "format": "pagecounts"}
+    assert "every line is a reject" in project.fails(dataset, HITS)
 
 
 def test_real_mobile_views_and_daily_files(project, real_data):

@@ -18,7 +18,7 @@ from tallyflow.sources.source import Source
 from tallyflow.store.workspace import Workspace
 
 LINES_OF_FORMAT = {
-    "access_log": r'\S+ \S+ \S+ \[\d\d/\w{3}/\d{4}:[^]]+\] ".*" (\d{3}|-) (\d+|-)( ".*)?',
+    "access_log": r'\S+( \S+){2,} \[\d\d/\w{3}/\d{4}:[^]]+\] ".*" (\d{3}|-) (\d+|-)( .*)?',
     "wikistats": r"\d{8} \d{6} \S+ \S+ \d+ \d+",
     "pageview_complete": r"\S+ \S+ (\S+ )?(desktop|mobile-\w+) \d+ ([A-X]\d+)+",
     "pageviews": r"\S+ \S+ \d+ 0",

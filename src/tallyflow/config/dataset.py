@@ -118,7 +118,7 @@ class Dataset(Model):
     derive: dict[str, str] = {}
     """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
-    """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl and parquet, otherwise ten or 1% of the parsed lines."""
+    """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl, parquet and a `pattern`, else ten or 1% of the lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
     manifest: str | None = None
@@ -268,7 +268,7 @@ class Dataset(Model):
     @property
     def reject_limit(self) -> int | None:
         if self.max_rejects is None:
-            return None if self.traits.columns else 0
+            return None if self.traits.columns and not self.pattern else 0
         return None if self.max_rejects == "unlimited" else self.max_rejects
 
     def allowed_rejects(self, parsed_lines: int) -> float:

@@ -25,6 +25,7 @@ class Format(NamedTuple):
     never_null: tuple[str, ...] = ()  # the columns in which empty text is a value
     binary: bool = False  # its module opens the file, and not just a parser
     time: tuple[str, str] | None = None  # the column and pattern that are the default of `time`
+    rejects_by_file: bool = False  # the default allowance of rejects holds for each file too
     url: str = ""  # the default of `fetch.url`
 
     @property
@@ -47,7 +48,10 @@ FORMATS: dict[FormatName, Format] = {
     "parquet": Format("parquet", binary=True),
     "lines": Format("lines", ("line",), searched_column="line", never_null=("line",)),
     "access_log": Format(
-        "access_log", tuple(_REQUEST.split()), time=("time", "%d/%b/%Y:%H:%M:%S %z")
+        "access_log",
+        tuple(_REQUEST.split()),
+        time=("time", "%d/%b/%Y:%H:%M:%S %z"),
+        rejects_by_file=True,
     ),
     "wikistats": Format("wikipedia", *_SIZED, "start"),
     "pagecounts": Format(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, split_lines
+from tallyflow.formats.log_cutter import log_cutter
+from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
 from tallyflow.kernels.text import Text
 
 
@@ -14,7 +15,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
         from tallyflow.formats.pattern import open_pattern
 
         return open_pattern(dataset.pattern, head)
-    return LinesParser(dataset.traits.columns, line_cutter(head))
+    return LinesParser(dataset.traits.columns, log_cutter(head))
 
 
 class LinesBatch(TextBatch):

@@ -8,7 +8,8 @@ from tallyflow.config.base import fold
 from tallyflow.errors import TallyError
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.parser import LINES, Head, Parser, line_cutter, split_lines
+from tallyflow.formats.log_cutter import log_cutter
+from tallyflow.formats.parser import LINES, Head, Parser, split_lines
 from tallyflow.kernels.text import Text
 
 
@@ -20,7 +21,7 @@ def open_pattern(pattern: str, head: Head) -> "PatternParser":
         raise TallyError(f"the dataset's pattern is not valid: {problem}") from None
     named = [name for name in groups if not name.isdecimal()]
     whole = ["line"] * ("line" not in map(fold, named))
-    return PatternParser((*named, *whole), line_cutter(head), pattern=pattern)
+    return PatternParser((*named, *whole), log_cutter(head), pattern=pattern)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, ScanJob
 from tallyflow.errors import SpoiltCacheError, shorten
 from tallyflow.formats.wikipedia_stamps import is_month
+from tallyflow.kinds.malformed import describe_malformed, is_damaged_log
 from tallyflow.kinds.monthly import finer_than_days
 from tallyflow.sources.input_file import InputFile
 from tallyflow.store.partials import Partial, PartialStore, Reject
@@ -40,6 +41,9 @@ class Ledger:
     def _load(self, file: InputFile) -> Partial:
         if not (partial := self.store.load(file.id)):
             raise _spoilt(file)
+        if is_damaged_log(partial, self.dataset):
+            fault = describe_malformed(partial, self.dataset)
+            return Partial(file.id, fault=fault, damaged=True, checksum=partial.checksum)
         return partial
 
     def _whole(self) -> Iterator[tuple[InputFile, Partial]]:
@@ -61,8 +65,29 @@ class Ledger:
             yield from ((file.path, reject) for reject in whole.rejects)
 
     def has_too_many_rejects(self) -> bool:
+        return bool(self._broken_reject_rule())
+
+    def _broken_reject_rule(self) -> str:
+        """Return in words the rule that the rejects break, or nothing."""
+        dataset = self.dataset
         parsed = sum(partial.parsed for partial in self.good)
-        return sum(partial.rejected for partial in self.good) > self.dataset.allowed_rejects(parsed)
+        rejected = sum(partial.rejected for partial in self.good)
+        if rejected > dataset.allowed_rejects(parsed):
+            if dataset.reject_limit is not None:
+                return f"max_rejects is {dataset.reject_limit:,}"
+            return f"the default allows ten, or 1% of the {counted(parsed, 'parsed line')}"
+        if dataset.traits.rejects_by_file and dataset.max_rejects is None:
+            for file, partial in self.entries:
+                if partial.rejected > dataset.allowed_rejects(partial.parsed):
+                    return (
+                        f"{file.path} has {partial.rejected:,} rejects in {partial.parsed:,} "
+                        "lines, where the default allows ten, or 1% of each file"
+                    )
+        return "every line is a reject" if self._has_only_rejects() else ""
+
+    def _has_only_rejects(self) -> bool:
+        filled = [partial for partial in self.good if partial.read]
+        return bool(filled) and all(p.rejected >= p.read and not p.matched for p in filled)
 
     def faults(self) -> list[str]:
         """Every fault that the settings do not allow. Too many rejects come last."""
@@ -134,15 +159,13 @@ class Ledger:
     def _too_many_rejects(self) -> list[str]:
         firsts = [(file.path, p.rejects[0]) for file, p in self.entries if p.rejects]
         shown = sorted({*firsts[:SHOWN_REJECTS], *islice(self.rejects(), SHOWN_REJECTS)})
-        parsed = counted(sum(partial.parsed for partial in self.good), "parsed line")
-        limit = self.dataset.reject_limit
-        rule = f"the default allows ten, or 1% of the {parsed}"
-        rule = rule if limit is None else f"max_rejects is {limit:,}"
+        rule, cure = self._broken_reject_rule(), "Mend the files or the settings"
+        if not self._has_only_rejects():
+            cure += "; max_rejects would leave these rows out"
         rejected = counted(sum(partial.rejected for partial in self.good), "reject")
         return [
             *(f"{self.name}: {describe_reject(path, reject)}" for path, reject in shown),
-            f"{self.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. "
-            "Mend the files or the settings; max_rejects would leave these rows out.",
+            f"{self.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. {cure}.",
         ]
 
 

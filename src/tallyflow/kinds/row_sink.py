@@ -14,12 +14,12 @@ from tallyflow.formats.parser import Header, OpenFile
 from tallyflow.kinds.filtering.file_columns import FileColumns
 from tallyflow.kinds.filtering.query import Query
 from tallyflow.kinds.filtering.selection import Selection
+from tallyflow.kinds.malformed import describe_malformed, is_other_format
 from tallyflow.kinds.sink import BatchSink, Collector
 from tallyflow.kinds.spec import Spec
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial, PartialStore
 
-FEW_LINES = 100
 EXAMPLES = 3
 
 
@@ -66,7 +66,6 @@ class RowSink(BatchSink):
         self.of_path = path_columns(path, query.dataset.from_path)
         self.needs = query.needs(path, self.of_path)
         self.lock = threading.Lock()
-        self.malformed = 0
         self.missing = Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
         self.last_batches: list[tuple[int, Batch, Rows]] = []  # with the rows that were counted
@@ -100,12 +99,7 @@ class RowSink(BatchSink):
     def finish(self, file: OpenFile) -> None:
         partial = self.partial
         if self.mostly_rejects():
-            first, dataset = partial.rejects[0], self.query.dataset
-            raise WrongSettingError(
-                f"{self.malformed:,} of {partial.parsed:,} lines are not format "
-                f"{dataset.format} (line {first.line:,}: {first.reason}: {first.text[:80]!r}). "
-                f"Check the dataset's {'pattern' if dataset.pattern else 'format'}."
-            )
+            raise WrongSettingError(describe_malformed(partial, self.query.dataset))
         partial.skipped += [text for _, _, text in self.skips]
         for reader in self.file.readers.values():
             self.missing[reader.column] += reader.missing
@@ -117,11 +111,7 @@ class RowSink(BatchSink):
         self.aggregator.finish(partial)
 
     def mostly_rejects(self) -> bool:
-        """Of a format that allows some by default."""
-        traits, parsed = self.query.dataset.traits, self.partial.parsed
-        if parsed > FEW_LINES:
-            return 2 * self.malformed > parsed and bool(traits.columns)
-        return 0 < self.malformed == parsed and bool(traits.columns) and not traits.hourly
+        return is_other_format(self.partial, self.query.dataset)
 
     def _keep_last(self, turn: int, batch: Batch, rows: Selection) -> None:
         last = sorted([*self.last_batches, (turn, batch, rows.index)], key=lambda each: each[0])
@@ -140,7 +130,7 @@ class RowSink(BatchSink):
 
     def _count(self, turn: int, batch: Batch, rows: Selection) -> None:
         traits, partial = self.query.dataset.traits, self.partial
-        self.malformed += batch.rejections.count
+        partial.malformed += batch.rejections.count
         self.missing.update(rows.missing)
         for lookup, count in (+rows.unmatched).items() if rows.unmatched else ():
             partial.unmatched[lookup] = partial.unmatched.get(lookup, 0) + count

@@ -42,6 +42,7 @@ class Partial:
     parsed: int = 0  # fewer than were read, under the literal shortcut
     matched: int = 0
     rejected: int = 0
+    malformed: int = 0  # the rejects that do not fit the format, whatever the job
     empty: int = 0
     unkeyed: int = 0  # matching rows that lack a value which the job groups by
     rejects: list[Reject] = field(default_factory=list)
