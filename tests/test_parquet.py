@@ -131,3 +131,70 @@ def test_the_wrong_format_is_named(project):
     assert "map takes text" in project.fails(PARQUET, {"kind": "mapreduce", "map": "cat"})
     project.write("data/a", "k\n1\n")
     assert "not a Parquet file" in project.fails(PARQUET, {})
+
+
+@pytest.mark.parametrize("kind", [pa.float64(), pa.dictionary(pa.int8(), pa.float64())])
+def test_an_id_is_one_key_as_an_integer_and_as_a_double(project, kind):
+    ids = [7, 10**10, 12345678901, -(10**15), 2**53 - 1]
+    doubles = pa.array([*map(float, ids), None])
+    doubles = doubles if kind == pa.float64() else doubles.dictionary_encode()
+    project.write("data/a", as_parquet({"id": ids}))
+    project.write("data/b", as_parquet({"id": doubles}))
+    assert dict(project.run(PARQUET, {"by": ["id"]}).rows()) == {"": "1"} | {
+        str(each): "2" for each in ids
+    }
+    field = {"name": "id", "type": "integer", "constraints": {"unique": True}}
+    project.fails(PARQUET, {"kind": "validate", "schema": {"fields": [field]}})
+    assert project.rows()[1:] == [["id", "type", "0"], ["id", "unique", "5"]]
+
+
+def test_large_floats_are_written_out_below_1e21(project):
+    doubles = [1709294400123.25, 10000000000.000002, 9.99e20, 1e21, float("-inf"), 0.5]
+    singles = pa.array([1e10, 1.5e12, -2e20, 1e30, float("nan"), 100], pa.float32())
+    project.write("data/a", as_parquet({"double": doubles, "single": singles}))
+    assert project.run(PARQUET, {"kind": "rows"}).result("table.parquet").exists()
+    assert pq.read_table(project.result("table.parquet")).to_pydict() == {
+        "double": ["1709294400123.25", "10000000000.000002", "999" + "0" * 18, "1e+21", "-inf", "0.5"],
+        "single": ["10000000000", "1500000000000", "-2" + "0" * 20, "1e+30", "nan", "100"],
+    }  # fmt: skip
+
+
+def with_optional_map_keys():
+    """As Athena and older versions of Presto and Trino write a map."""
+    maps = pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64()))
+    whole = as_parquet({"k": ["b"], "m": maps}, store_schema=False)
+    return whole.replace(b"\x25\x00\x18\x03key", b"\x25\x02\x18\x03key")
+
+
+def marked_as_lzo():
+    whole = as_parquet({"k": ["b"]}, compression="snappy")
+    return whole.replace(b"\x18\x01k\x15\x02", b"\x18\x01k\x15\x06")
+
+
+def marked_as_encrypted():
+    return b"PARE" + as_parquet({"k": ["b"]})[4:-4] + b"PARE"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(with_optional_map_keys, "Map keys"), (marked_as_lzo, "LZO"), (marked_as_encrypted, "encrypted")],
+)  # fmt: skip
+def test_a_file_that_pyarrow_does_not_support_is_not_skipped_as_damaged(project, content, cause):
+    project.write("data/a", as_parquet({"k": ["a"]}))
+    project.write("data/b", content())
+    message = project.fails(PARQUET | {"on_damaged": "skip"}, {"by": ["k"]})
+    assert "data/b" in message and cause in message and "corrupt" not in message
+
+
+@pytest.mark.parametrize("compression", ["snappy", "gzip", "zstd", "lz4", "brotli"])
+@pytest.mark.parametrize("harm", ["cut", "page", "header", "footer", "hole"])
+def test_a_damaged_file_can_be_skipped(project, compression, harm):
+    keys = [f"key {n}" for n in range(2000)]
+    whole = as_parquet({"k": keys}, compression=compression, write_page_checksum=True)
+    footer = len(whole) - 8 - int.from_bytes(whole[-8:-4], "little")
+    start = {"page": 200, "header": 4, "footer": footer}.get(harm, 0)
+    spoilt = {"cut": whole[:-20], "hole": whole[:4] + bytes(500) + whole[504:]}
+    project.write("data/a", as_parquet({"k": ["a"]}))
+    project.write("data/b", spoilt.get(harm, whole[:start] + b"\xff" * 9 + whole[start + 9 :]))
+    assert project.run(PARQUET | {"on_damaged": "skip"}, {"by": ["k"]}).rows() == [["a", "1"]]
+    assert list(project.summary()["damaged"]) == ["data/b"]

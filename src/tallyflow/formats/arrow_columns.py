@@ -32,7 +32,9 @@ def as_text(array: pa.Array) -> Text:
         return _timestamps(array)
     if types.is_nested(kind) or types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
         return Text.of(map(_spelt, array.to_pylist()))
-    if kind not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+    if types.is_floating(kind):
+        array = _floats_as_strings(array)
+    elif kind not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         array = array.cast(pa.large_binary() if "binary" in str(kind) else pa.large_string())
     text = Text.from_arrow(array)
     if text.holds & NOT_UTF8 or _cuts_a_character(text):
@@ -88,6 +90,21 @@ def as_times(array: pa.Array) -> Integers | None:
     if (~nulls & ((seconds < FIRST_SECOND) | (seconds > LAST_SECOND + 2 * 86_400))).any():
         return None  # its text is then a reject
     return np.where(nulls, NO_TIME, times)
+
+
+def _floats_as_strings(array: pa.Array) -> pa.Array:
+    """Spell floats without an exponent up to 1e21, so that a whole one reads as its integer does."""
+    strings = array.cast(pa.large_string())
+    sizes = np.abs(array.to_numpy(zero_copy_only=False), dtype=np.float64)
+    large = (sizes >= 1e10) & (sizes < 1e21)  # Arrow gives these an exponent
+    if not large.any():
+        return strings
+
+    import pyarrow.compute as pc
+
+    # Of a float's 17 digits, at most 6 then follow the point.
+    padded = strings.filter(large).cast(pa.decimal128(28, 6)).cast(pa.large_string())
+    return pc.replace_with_mask(strings, large, pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), "."))
 
 
 def _timestamps(array: pa.Array) -> Text:

@@ -1,5 +1,6 @@
 """Parquet, through Arrow. Only the columns that some job names are read."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -10,7 +11,7 @@ import pyarrow.parquet as pq
 
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import DamagedError, WrongSettingError, shorten
+from tallyflow.errors import DamagedError, TallyError, WrongSettingError, shorten
 from tallyflow.formats import arrow_columns
 from tallyflow.formats.batch import SHOWN_TEXT, Batch, Coded, Rows
 from tallyflow.formats.parser import Footer, Header, Literals, Needs, Unparsed
@@ -19,7 +20,15 @@ from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 from tallyflow.sources.source import Source
 
-MAGIC = b"PAR1"
+MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
+# Arrow raises the same types for spoilt bytes as for what it does not support, so its words must
+# tell. Any others stop the job, since `on_damaged: skip` must never drop an intact file.
+SIGNS_OF_DAMAGE = re.compile(
+    r"magic bytes not found|file size is \d+ bytes|CRC checksum|Unexpected end of stream"
+    r"|Corrupt \w+ compressed data|decompression failed|GZipCodec failed|didn't decompress"
+    r"|Invalid page header|thrift: (TProtocolException: Invalid data|don't know|invalid TType)"
+    r"|thrift: Variable-length int|rows, and says"
+)
 BATCH_ROWS = 1 << 17
 BATCH_BYTES = 16 << 20
 SAMPLE_ROWS = 50_000
@@ -65,12 +74,15 @@ class ParquetFile:
 
     def _open(self) -> pa.NativeFile:
         source, raw = self.source, self.source.open_stored()
-        if raw.peek(len(MAGIC))[: len(MAGIC)] != MAGIC:
+        magic = raw.peek(len(MAGIC))[: len(MAGIC)]
+        if magic == ENCRYPTED_MAGIC:
+            raise TallyError("an encrypted Parquet file. Decrypt it, or leave it out with exclude.")
+        if magic != MAGIC:
             raise WrongSettingError(
                 "not a Parquet file. Check the dataset's format, or exclude it."
             )
         if source.file.member and source.file.length > LARGEST_MEMBER:
-            raise DamagedError("over 1 GB, the limit for Parquet in an archive. Unpack it.")
+            raise TallyError("over 1 GB, the limit for Parquet in an archive. Unpack it.")
         # Parquet is read from its end, which an archive does not allow.
         stored = (
             pa.BufferReader(raw.read()) if source.file.member else pa.OSFile(bytes(source.location))
@@ -109,8 +121,13 @@ class ParquetFile:
                 if getattr(error, "errno", None) or isinstance(error, MemoryError):
                     raise
                 problem = shorten(" ".join(str(error).split()), 120)
-                raise DamagedError(
-                    f"truncated or corrupt Parquet data ({problem}). Fetch the file again."
+                if SIGNS_OF_DAMAGE.search(str(error)):
+                    raise DamagedError(
+                        f"truncated or corrupt Parquet data ({problem}). Fetch the file again."
+                    ) from None
+                raise TallyError(
+                    f"PyArrow cannot read this Parquet file ({problem}). If Spark or DuckDB can, "
+                    "write it anew with them; else fetch it again, or leave it out with exclude."
                 ) from None
 
 
