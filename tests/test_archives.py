@@ -7,6 +7,7 @@ import io
 import struct
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 
@@ -182,3 +183,30 @@ def test_the_workflow_lists_a_compressed_tar_in_its_plan(project):
     project.snakemake()
     assert project.rows() == TABLE and project.outputs("lines") == [b"x,1\nx,2\ny,3\n"]
     assert "Nothing to be done" in project.snakemake()
+
+
+def zipped_without_the_utf8_flag(name, extra=b""):
+    info = zipfile.ZipInfo("#" * len(name) + "/a.csv")
+    info.extra = extra
+    return zipped({info: "v\n1\n"}).replace(b"#" * len(name) + b"/", name + b"/")
+
+
+def unicode_path(name, stored):
+    field = struct.pack("<BI", 1, zlib.crc32(stored + b"/a.csv")) + f"{name}/a.csv".encode()
+    return struct.pack("<HHB", 0x5455, 1, 0) + struct.pack("<HH", 0x7075, len(field)) + field
+
+
+@pytest.mark.parametrize(
+    ("city", "stored", "extra"),
+    [
+        ("Zürich", "Zürich".encode(), b""),
+        ("東京", "東京".encode(), b""),
+        ("Zürich", "Zürich".encode("cp437"), b""),
+        ("Омск", "Омск".encode("cp866"), unicode_path("Омск", "Омск".encode("cp866"))),
+        ("Bern", b"Bern", unicode_path("Renamed", b"Other")),
+    ],
+)
+def test_a_name_without_the_utf8_flag(project, city, stored, extra):
+    project.write("data/a.zip", zipped_without_the_utf8_flag(stored, extra))
+    project.run({"from_path": r"zip/(?P<city>[^/]+)/"}, {"by": ["city"]})
+    assert project.rows() == [[city, "1"]]

@@ -9,6 +9,7 @@ import re
 import struct
 import tarfile
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -27,6 +28,7 @@ MOST_MEMBERS = 100_000
 LARGEST_INDEX = 32 << 20  # of a zip's directory, or of a tar's extended header
 TOO_MANY = f"an archive of more than {MOST_MEMBERS:,} members, the limit. Pack it as several."
 WORKBOOK_PARTS = ("xl/workbook.xml", "xl/workbook.bin", "META-INF/manifest.xml")
+UTF8_FLAG, UNICODE_PATH_FIELD = 0x800, 0x7075
 UNREADABLE = (*CORRUPT, zipfile.BadZipFile, tarfile.TarError, struct.error, ValueError)
 
 
@@ -144,8 +146,26 @@ def _zip_entries(file: InputFile, root: Path) -> Iterator[Entry]:
         member = Member(
             file.path, file.size, "zip", info.header_offset, end, info.file_size, *packed
         )
-        if not info.filename.endswith(("/", "\\")):
-            yield Entry(info.filename, member, damage)
+        name = _zip_name(info)
+        if not name.endswith(("/", "\\")):
+            yield Entry(name, member, damage)
+
+
+def _zip_name(info: zipfile.ZipInfo) -> str:
+    """Return a member's name. zipfile takes it for cp437 unless it is flagged as UTF-8."""
+    if info.flag_bits & UTF8_FLAG:
+        return info.filename
+    stored, extra = info.orig_filename.encode("cp437"), info.extra
+    spelling = stored  # `zip` and macOS write UTF-8 without the flag
+    while len(extra) >= 4:
+        tag, size = struct.unpack_from("<HH", extra)
+        field, extra = extra[4 : 4 + size], extra[4 + size :]
+        if tag == UNICODE_PATH_FIELD and field[:5] == struct.pack("<BI", 1, zlib.crc32(stored)):
+            spelling = field[5:] or stored
+    try:
+        return spelling.decode().partition("\0")[0]
+    except UnicodeDecodeError:
+        return info.filename
 
 
 class _Headers(Forward):
