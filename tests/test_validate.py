@@ -221,3 +221,17 @@ def test_through_snakemake_with_a_foreign_key(project):
     assert "line 3: parent: foreignKeys: 3" in project.snakemake("results/j/table.csv", status=1)
     project.write("data/b.csv", "id,parent\n3,1\n")
     assert "the check passed" in project.snakemake()
+
+
+@pytest.mark.parametrize(
+    ("field", "rule"),
+    [
+        ({"constraints": {"pattern": "[a-z@.]+"}}, "pattern"),
+        ({"constraints": {"minLength": 2}}, "minLength"),
+        ({"format": "email"}, "type"),
+    ],
+)
+def test_a_field_without_a_type_is_a_string(project, field, rule):
+    project.write("data/a.csv", "k,v\nx,a@b.org\ny,7\n")
+    assert len(violations(project, {"fields": [{"name": "k"}, {"name": "v", **field}]})) == 1
+    assert ["v", rule, "1"] in project.rows()

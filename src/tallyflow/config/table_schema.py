@@ -84,7 +84,7 @@ class Constraints(Descriptor):
 
 class SchemaField(Descriptor):
     name: str
-    type: TypeName = "any"
+    type: TypeName = "string"  # as in version 1; the `any` of version 2 takes the same cells
     format: str = "default"
     constraints: Constraints = Field(default=Constraints())
     missing_values: list[Value] | None = None
