@@ -65,3 +65,17 @@ def test_empty_names_the_rows_that_are_there(project):
     assert project.rows("check.csv") == [
         ["2024-03-01", "2", "1", "rows", "0", "1", "1", "unexpected"]
     ]
+
+
+@pytest.mark.parametrize("job", [{"by": ["k"]}, {"kind": "sql", "query": "select k, rows from t"}])
+@pytest.mark.parametrize("figure", ["999", '"1,234.50"', "-3 €", "USD 12", "1e6"])
+def test_a_control_figure_that_cannot_be_checked_is_an_error(project, job, figure):
+    project.write("control.csv", f"k,rows,revenue\na,2,n/a\nb,1,{figure}\n")
+    project.configure({"time": "day"}, jobs={"t": TOTALS, "j": job | {"expect": "control.csv"}})
+    assert "control.csv: the table has no column 'revenue'" in project.fails()
+    assert "check" not in project.summary()
+
+
+def test_a_control_file_may_have_remarks(project):
+    assert outcome(project, {"by": ["k"]}, "k,rows,remark\na,2,sent 2024-03-01\nb,1,\n")
+    assert "no column 'remark', so it is not checked" in project.said

@@ -10,6 +10,10 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.console import Console
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.small_table import read_small_table
+from tallyflow.wording import listed
+
+# A number in any notation, perhaps with a sign, brackets or a currency.
+FIGURE = r"^\W*([A-Z]{3})?\W*\d[\d\s.,'’]*([eE][+-]?\d+)?\W*([A-Z]{3})?\s*$"
 
 
 class Expected(NamedTuple):
@@ -39,6 +43,11 @@ def of_file(
             hint = nearest(other, [name for name in values if name not in names])
             if names == keys or hint.startswith("Did you"):
                 raise TallyError(f"the table has no column {other!r}. {hint}")
+            if table[other].to_polars().str.contains(FIGURE).any():
+                raise TallyError(
+                    f"the table has no column {other!r}, so its figures cannot be checked. Give "
+                    f"it the name of one ({listed(values, 30)}), add it to the job, or remove it."
+                )
             console.say(f"{path}: the table has no column {other!r}, so it is not checked.")
         if names == keys:
             raise TallyError(f"has no value to check. {nearest('', values)}")
