@@ -3,15 +3,49 @@
 import fnmatch
 import os
 import re
-from collections.abc import Callable
+from difflib import get_close_matches
+from itertools import islice
 from pathlib import Path
 
 from tallyflow.config.dataset import Dataset
 
+COMPARED_PATHS = 2000  # in the search for a near miss
 
-def exclusions(dataset: Dataset, root: Path) -> Callable[[str], bool]:
-    excluded = re.compile("|".join(_exclusion(each, root) for each in dataset.exclude) or "(?!)")
-    return lambda path: bool(excluded.match(path) or excluded.match(path.rpartition("/")[2]))
+
+class Exclusions:
+    """Tells whether a path is excluded, and remembers which patterns have matched none."""
+
+    def __init__(self, forms: dict[str, re.Pattern[str]]) -> None:
+        self.unused = forms  # by the pattern as it was written
+        self.any = re.compile("|".join(each.pattern for each in self.unused.values()) or "(?!)")
+        self.kept: dict[str, None] = {}  # in order, and each once
+
+    def __call__(self, path: str) -> bool:
+        if _matches(self.any, path):
+            self.unused = {p: form for p, form in self.unused.items() if not _matches(form, path)}
+            return True
+        if self.unused and "\0" not in path:  # a NUL stands for any name in a folder
+            self.kept[path] = None
+        return False
+
+    def warnings(self) -> list[str]:
+        """Return a sentence for each pattern that has matched nothing, with the nearest name."""
+        paths = islice(self.kept, COMPARED_PATHS)
+        names = {name.casefold(): name for path in paths for name in (path, *path.split("/"))}
+        found = []
+        for pattern in self.unused:
+            close = get_close_matches(pattern.casefold(), names, n=1)
+            hint = f" Did you mean {names[close[0]]!r}?" if close else ""
+            found.append(f"exclude {pattern!r} matches no file.{hint}")
+        return found
+
+
+def exclusions(dataset: Dataset, root: Path) -> Exclusions:
+    return Exclusions({each: re.compile(_exclusion(each, root)) for each in dataset.exclude})
+
+
+def _matches(form: re.Pattern[str], path: str) -> bool:
+    return bool(form.match(path) or form.match(path.rpartition("/")[2]))
 
 
 def _exclusion(pattern: str, root: Path) -> str:

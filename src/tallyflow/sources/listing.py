@@ -12,7 +12,8 @@ from typing import NamedTuple
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
 from tallyflow.sources.archives import ARCHIVE_NAME, Archives
-from tallyflow.sources.exclusions import exclusions, relative
+from tallyflow.sources.commit_logs import refuse_uncommitted
+from tallyflow.sources.exclusions import Exclusions, exclusions, relative
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.input_file import InputFile, fingerprint
 from tallyflow.sources.table_folders import refuse_table_folders
@@ -29,32 +30,45 @@ class OwnFiles(NamedTuple):
 
 
 def find_files(
-    name: str, dataset: Dataset, root: Path, own: OwnFiles, archives: Archives | None = None
+    name: str,
+    dataset: Dataset,
+    root: Path,
+    own: OwnFiles,
+    archives: Archives | None = None,
+    warn: Callable[[str], None] | None = None,
 ) -> list[InputFile]:
     """The dataset's inputs, sorted by path: its files, with members in place of archives."""
     archives, is_excluded = archives or Archives(root), exclusions(dataset, root)
     inputs = [
         each
-        for file in stored_files(name, dataset, root, own)
+        for file in stored_files(name, dataset, root, own, is_excluded)
         for each in archives.inputs(file)
         if not each.member or not (is_excluded(each.path) or is_excluded(_inner_name(each)))
     ]
     if not inputs:
         raise TallyError(f"{name}: exclude leaves no file. Narrow it.")
+    if warn:
+        for warning in is_excluded.warnings():
+            warn(f"{name}: {warning}")
     _refuse_two_forms(name, inputs)
+    refuse_uncommitted(name, root, {file.stored for file in inputs})
     if dataset.traits.binary:
         refuse_table_folders(name, root, (file.path for file in inputs))
     return sorted(inputs, key=lambda file: file.path)
 
 
-def stored_files(name: str, dataset: Dataset, root: Path, own: OwnFiles) -> list[InputFile]:
+def stored_files(
+    name: str, dataset: Dataset, root: Path, own: OwnFiles, is_excluded: Exclusions | None = None
+) -> list[InputFile]:
+    is_excluded = is_excluded or exclusions(dataset, root)
     if dataset.fetch:
         folder = relative(dataset.files[0], root)
-        paths = [os.path.normpath(f"{folder}/{each}") for each in Mirror(dataset, root).names(name)]
+        mirror = Mirror(dataset, root)
+        mirror.excluded = is_excluded  # so that it learns of the names on the server
+        paths = [os.path.normpath(f"{folder}/{each}") for each in mirror.names(name)]
         return [fingerprint(path, os.stat(root / path), dataset.ctime) for path in paths]
     barred = {_identity(os.stat(root / path)) for path in own.paths if os.path.exists(root / path)}
     is_own = cache(lambda folder: own.is_own_folder(root / folder))
-    is_excluded = exclusions(dataset, root)
     found: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()

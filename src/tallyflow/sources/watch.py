@@ -1,10 +1,12 @@
 """Notices an edit, during a run, to a script or list that a job names."""
 
 import os
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
 from tallyflow.errors import CommandError
+from tallyflow.wording import listed
 
 SYSTEM_FOLDERS = ("/usr/", "/bin/", "/sbin/")  # these may differ from node to node
 
@@ -17,7 +19,7 @@ class Watch:
         """By the files' times, which also tell of an edit that was undone."""
         for path, stamp in self.stamps.items():
             if _stamp(self.root / path) != stamp:
-                raise _changed(path)
+                raise CommandError(changed_files([path]))
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:
@@ -28,8 +30,8 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _changed(path: str) -> CommandError:
-    return CommandError(
-        f"{path} changed during the run. Run again. If a command writes it, let it do so "
-        "with > or tee."
+def changed_files(paths: list[str]) -> str:
+    return (
+        f"{listed(paths)} changed during the run. Run again. If a command writes it, show that by "
+        f"starting the command with `: >> {shlex.quote(paths[0])};`."
     )

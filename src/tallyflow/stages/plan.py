@@ -13,11 +13,11 @@ from tallyflow.kinds.spec import Spec
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.watch import changed_files
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store import cache
 from tallyflow.store.files import digest, read_json, write_whole
-from tallyflow.wording import listed
 
 MB = 1_000_000
 SMALLEST_LOCAL_SHARD = 8 * MB
@@ -63,15 +63,19 @@ def listing_digest(files: Iterable[InputFile]) -> str:
     return digest("".join(file.id for file in files))
 
 
-def list_files(run: Run, dataset: str, inflating: bool = False) -> list[InputFile]:
-    """Unless `inflating`, a compressed tar that no plan has listed yet stands for its members."""
+def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile]:
+    """Return the dataset's inputs. Only `planning` warns, and lists a new compressed tar.
+
+    Otherwise such a tar stands for its members.
+    """
     config, workspace = run.config, run.workspace
     if dataset in config.datasets:
         never = [*run.sources, *config.named_files(), str(workspace.report)]
         never += [lookup.file for lookup in config.datasets[dataset].lookup]
         own = OwnFiles(workspace.owns, never)
-        archives = Archives(run.root, workspace.state / "archives", inflating)
-        return find_files(dataset, config.datasets[dataset], run.root, own, archives)
+        archives = Archives(run.root, workspace.state / "archives", planning)
+        warn = run.console.say if planning else None
+        return find_files(dataset, config.datasets[dataset], run.root, own, archives, warn)
     # Another job's output is known by its content, so the same lines are not read twice.
     result = run.result(dataset)
     contents, files = result.contents(), []
@@ -82,9 +86,9 @@ def list_files(run: Run, dataset: str, inflating: bool = False) -> list[InputFil
     return files
 
 
-def survey(run: Run, dataset: str, careful: bool = False, inflating: bool = False) -> Plan:
+def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False) -> Plan:
     """What a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Plan(dataset, list_files(run, dataset, inflating))
+    found = Plan(dataset, list_files(run, dataset, planning))
     for job in run.config.jobs_on(dataset):
         try:
             spec = digests.spec_of(run, job)
@@ -106,7 +110,7 @@ def survey(run: Run, dataset: str, careful: bool = False, inflating: bool = Fals
 def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False) -> Plan:
     jobs = run.config.jobs_on(dataset)
     try:
-        made = survey(run, dataset, careful=not rescan, inflating=True)
+        made = survey(run, dataset, careful=not rescan, planning=True)
     except (TallyError, OSError):
         for job in jobs:
             run.mark_stale(job)
@@ -151,7 +155,9 @@ def require_as_planned(made: Plan, job: str, spec: Spec) -> None:
 
 
 def changed_during_run(job: str, paths: list[str]) -> TallyError:
-    what = listed(paths) or "a file or variable that its settings name"
+    if paths:
+        return TallyError(f"{job}: {changed_files(paths)}")
+    what = "a file or variable that its settings name"
     return TallyError(f"{job}: {what} changed during the run. Run again.")
 
 
