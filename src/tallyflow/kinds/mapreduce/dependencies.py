@@ -15,10 +15,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import pairwise
 from pathlib import Path
 
+from tallyflow.kinds.mapreduce import data_files
 from tallyflow.sources.watch import SYSTEM_FOLDERS
 
 CODE_SUFFIXES = (".py", ".sh", ".bash", ".awk", ".sed", ".jq", ".pl", ".pm", ".rb", ".R", ".r",
                  ".js", ".mjs", ".cjs", ".lua", ".php", ".jl")  # fmt: skip
+SHELL_SHEBANG = re.compile(r"#!.*\b(ba|da|k|z)?sh\b")
 LONGEST_SCRIPT = 1 << 20
 # These differ between runs, or between the shells that start them, and mean nothing to a result.
 IGNORED_VARIABLES = re.compile(r"SLURM_\w*|TMPDIR|_")
@@ -27,15 +29,17 @@ SCRIPT_VARIABLE = re.compile(r"""(?:[$'"{]|\$\{[#!]|env\.|printenv |\(\( ?)([A-Z
 
 
 def files(command: str, root: Path, uses: Iterable[str] = ()) -> list[str]:
-    """The files that `command` names, those in `uses`, and the code that any of them loads."""
-    words = list(_read_words(command))
+    """The files that `command` names, those in `uses`, and what their code loads or reads."""
+    words, written = _words(command)
     pending = [*uses, *_named_files(words, root), *_inline_modules(words, root)]
     found: set[str] = set()
     while pending:
         if (path := pending.pop()) not in found:
             found.add(path)
             pending += _loaded_by(path, root)
-    return sorted(found)
+    read = set(data_files.read_by(command, True, "", root))
+    read.update(each for path in found for each in _read_by_script(path, root))
+    return sorted(found | read - {os.path.normpath(word) for word in written})
 
 
 def variables(
@@ -52,8 +56,8 @@ def variables(
     }
 
 
-def _read_words(command: str) -> Iterator[str]:
-    """The command's words, but for the files that it writes."""
+def _words(command: str) -> tuple[list[str], set[str]]:
+    """Return the command's words, with those apart that name the files it writes."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     words: list[str] = []
@@ -64,14 +68,14 @@ def _read_words(command: str) -> Iterator[str]:
         writing = word in ("tee", "touch") or (writing and bool(word.strip("|&;()")))
         if writing or (">" in before and not before.strip("<>&|")) or "%(RID)" in word:
             written.add(word)
-    return (word for word in words if word not in written)
+    return [word for word in words if word not in written], written
 
 
 def _named_files(words: list[str], root: Path) -> Iterator[str]:
     for word in words:
         for name in {word, word.partition("=")[2], re.sub(r"^-\w", "", word)}:
             path = os.path.expanduser(os.path.expandvars(name))
-            if os.path.isfile(root / path):
+            if data_files.is_data(path, root):
                 yield path
             elif (program := shutil.which(path)) and _has_shebang(root / program):
                 yield program
@@ -89,14 +93,24 @@ def _inline_modules(words: list[str], root: Path) -> Iterator[str]:
 def _loaded_by(path: str, root: Path) -> Iterator[str]:
     if not (code := _code(path, root)):
         return
-    place = root / path
-    folder = os.path.dirname(os.path.realpath(place) if place.is_symlink() else path)
+    place, folder = root / path, _folder_of(path, root)
     if place.suffix == ".py" or "python" in code.partition("\n")[0]:
         yield from _imported(code, folder, root)
         yield from _mentioned(code, [folder, ""], root)
     else:
         yield from _mentioned(code, [folder, ""], root, place.suffix.replace(".pl", ".pm"))
-        yield from _inline_modules(list(_read_words(code)), root)
+        yield from _inline_modules(_words(code)[0], root)
+
+
+def _read_by_script(path: str, root: Path) -> Iterator[str]:
+    code = _code(path, root)
+    is_shell = path.endswith((".sh", ".bash", ".sed")) or bool(SHELL_SHEBANG.match(code))
+    return data_files.read_by(code, is_shell, _folder_of(path, root), root)
+
+
+def _folder_of(path: str, root: Path) -> str:
+    place = root / path
+    return os.path.dirname(os.path.realpath(place) if place.is_symlink() else path)
 
 
 def _mentioned(code: str, folders: list[str], root: Path, implied: str = "") -> Iterator[str]:
