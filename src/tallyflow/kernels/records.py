@@ -151,15 +151,20 @@ class Records:
 
     def fields(self, record: int) -> list[bytes]:
         """As they were written."""
-        edges = self.bounds[self.firsts[record] : self.firsts[record + 1] + 1].tolist()
-        view, gap = self.data.data, len(self.dialect.separator)
+        # A view, since a list would take 40 bytes for each of what may be millions of fields.
+        edges = self.bounds[self.firsts[record] : self.firsts[record + 1] + 1].data
+        text, separator = self.text(record), self.dialect.separator
+        if len(separator) == 1 and text.count(separator) == len(edges) - 2:
+            return text.split(separator)
+        view, gap = self.data.data, len(separator)
         fields = [bytes(view[a : b - gap]) for a, b in pairwise(edges[:-1])]
         fields.append(bytes(view[edges[-2] : edges[-1]]).removesuffix(b"\n").removesuffix(b"\r"))
-        return [fields[0].removeprefix(BOM_UTF8), *fields[1:]]
+        fields[0] = fields[0].removeprefix(BOM_UTF8)
+        return fields
 
     def cells(self, record: int) -> list[str]:
-        plain = map(self.dialect.plain, self.fields(record))
-        return [each.decode(errors="backslashreplace") for each in plain]
+        plain, fields = self.dialect.plain, self.fields(record)
+        return [plain(each).decode(errors="backslashreplace") if each else "" for each in fields]
 
 
 def _bare(record: bytes) -> bytes:
