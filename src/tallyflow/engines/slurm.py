@@ -83,15 +83,21 @@ def ask(*command: str) -> str:
     return done.stdout
 
 
+def _own_job_filter() -> str:
+    """Return squeue's option for this job. An array's last task has the id of the whole array."""
+    array, task = map(os.environ.get, ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"))
+    return f"--jobs={array}_{task}" if array and task else f"--jobs={job_id()}"
+
+
 def job_nodes() -> list[str]:
     """From squeue, since inside a step SLURM_JOB_NODELIST shows only that step's node."""
-    compact = ask("squeue", "--noheader", f"--jobs={job_id()}", "--format=%N").strip()
+    compact = ask("squeue", "--noheader", "--array", _own_job_filter(), "--format=%N").strip()
     return ask("scontrol", "show", "hostnames", compact).split()
 
 
 def signal_steps(name: str) -> None:
     """TERM this job's steps called `name`. A TERM to srun itself would KILL them instead."""
-    steps = ask("squeue", "--noheader", "--steps", f"--jobs={job_id()}", "--format=%i|%j")
+    steps = ask("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
     for step in steps.split():
         if step.endswith(f"|{name}"):
             with suppress(SlurmError):  # it may have ended since

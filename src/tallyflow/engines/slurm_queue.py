@@ -29,7 +29,9 @@ class Queue(NamedTuple):
 
     def statuses(self) -> dict[str, Status]:
         """By job id. SLURM forgets a job some minutes after its end."""
-        said = self._ask("squeue", "--all", "--states=all", "--noheader", "--format=%i|%T|%r")
+        # Without --array, the pending tasks of an array share one line, such as 7_[1-4].
+        options = ["--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"]
+        said = self._ask("squeue", *options)
         rows = (line.split("|", 2) for line in said.splitlines() if "|" in line)
         return {job: Status(state, reason) for job, state, reason in rows}
 
