@@ -1,12 +1,13 @@
 """`tallyflow count`: from its options to a tally, and from the tally to standard output."""
 
 import re
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
 
+from tallyflow.console import escaped
 from tallyflow.errors import TallyError
-from tallyflow.wording import CONTROL
 
 OPERATORS = {"=": "equals", "!=": "not", "~": "contains", ">=": "min", "<=": "max"}
 SHOWN_ROWS = 1000
@@ -36,20 +37,29 @@ def percentiles(texts: list[str]) -> dict[str, list[str]]:
 
 
 def print_table(folder: Path) -> None:
-    import polars as pl
+    """Print the table: aligned for a terminal, and as table.csv for a file or a pipe."""
+    if sys.stdout.isatty():
+        _print_aligned(folder)
+    else:
+        with (folder / "table.csv").open("rb") as table:
+            shutil.copyfileobj(table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
 
-    from tallyflow.outputs.tables import write_csv
+
+def _shown(cell: str | None) -> str:
+    return escaped(cell or "").replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _print_aligned(folder: Path) -> None:
+    import polars as pl
 
     # Numbers and times as table.csv spells them, and text without its guard against formulas.
     typed = pl.read_parquet(folder / "table.parquet")
     spelt = pl.read_csv(folder / "table.csv", infer_schema=False)
     pairs = zip(typed, spelt, strict=True)
     table = pl.DataFrame({a.name: a if a.dtype == pl.String else b for a, b in pairs})
-    if not sys.stdout.isatty():
-        write_csv(table, sys.stdout.buffer, header=True, guard=False)
-        return
     rows = [table.columns, *table.head(SHOWN_ROWS).rows()]
-    cells = [[CONTROL.sub("?", " ".join((cell or "").split("\n"))) for cell in row] for row in rows]
+    cells = [[_shown(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = [">" if column.dtype.is_numeric() else "<" for column in typed]
     for row in cells:

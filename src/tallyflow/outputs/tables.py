@@ -53,7 +53,7 @@ def as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String).fill_null("")
 
 
-def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool, guard: bool = True) -> None:
+def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool) -> None:
     def as_shown(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.Datetime):
             return iso_times(column)
@@ -61,11 +61,11 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool, guard: bool = 
             return column
         # An empty cell is written bare, unless the row would then be an empty line.
         column = column.fill_null("") if frame.width == 1 else column.replace("", None)
-        return guarded(column) if guard else column
+        return guarded(column)
 
     if header:
         names = pl.Series(frame.columns, dtype=pl.String)
-        titles = pl.DataFrame([list(guarded(names) if guard else names)], orient="row")
+        titles = pl.DataFrame([list(guarded(names))], orient="row")
         file.write(titles.write_csv(include_header=False).encode())
     shown = pl.DataFrame({str(n): as_shown(column) for n, column in enumerate(frame)})
     file.write(shown.write_csv(include_header=False, float_scientific=False).encode())

@@ -17,7 +17,7 @@ from typing import Any, TextIO
 from tallyflow.about import WORKFLOW
 from tallyflow.config.load import validate
 from tallyflow.config.root import Config
-from tallyflow.console import Console
+from tallyflow.console import Console, escaped
 from tallyflow.engines import machine
 from tallyflow.engines.meter import Meter
 from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
@@ -256,5 +256,5 @@ def _record(step: Step, fault: str, lasting: bool) -> bool:
         if step.receipt and not fault:
             write_json(step.receipt_path, step.receipt)
     with run.log.open("a", encoding="utf-8") as log:
-        log.writelines(f"{line}\n" for line in [*run.console.transcript, fault] if line)
+        log.writelines(f"{escaped(line)}\n" for line in [*run.console.transcript, fault] if line)
     return not failed
