@@ -86,7 +86,7 @@ def test_one_verdict_over_this_configs_jobs(project):
     project.run({}, jobs=jobs, title="March delivery")
     page = (project.path / "results/report.html").read_text()
     assert verdict(project) == ("Passed", "The check passed.") and "<h1>March delivery</h1>" in page
-    assert re.findall(r'id="(job-\w+|others)"', page) == ["job-j", "job-a", "others", "job-old"]
+    assert re.findall(r'id="(job-\w+|others)"', page) == ["job-j", "job-a"]
     assert page[: page.index('id="job-a"')].count("<td>k") == 40
     links = re.findall(r'href="([^#].*?)"', page)
     assert "j/table.csv" in links and all(

@@ -3,7 +3,6 @@
 import base64
 import csv
 import json
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import cache
@@ -19,6 +18,7 @@ from tallyflow.config.jobs.base import Job
 from tallyflow.config.root import Config
 from tallyflow.errors import shorten
 from tallyflow.outputs import warnings
+from tallyflow.outputs.report_quotes import without_input
 from tallyflow.store.files import write_whole
 from tallyflow.store.results import ResultFolder
 from tallyflow.store.workspace import Workspace
@@ -37,11 +37,6 @@ class Verdict(NamedTuple):
     detail: str
 
 
-def reported_jobs(workspace: Workspace) -> list[ResultFolder]:
-    names = sorted(os.listdir(workspace.results)) if workspace.results.is_dir() else []
-    return [result for result in map(workspace.result, names) if result.summary()]
-
-
 @cache
 def _template() -> Template:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -49,23 +44,27 @@ def _template() -> Template:
     return environment.from_string(TEMPLATE.read_text("utf-8"))
 
 
-def write_report(workspace: Workspace, config: Config | None, failures: list[str]) -> None:
+def write_report(workspace: Workspace, config: Config, failures: list[str]) -> None:
     write_whole(workspace.report, report_page(workspace, config, failures))
 
 
 def report_page(
-    workspace: Workspace, config: Config | None, failures: list[str], links: bool = True
+    workspace: Workspace, config: Config, failures: list[str], links: bool = True
 ) -> str:
-    own = config.jobs if config else {}
-    found = {result.path.name: result for result in reported_jobs(workspace)}
-    jobs = [_describe(found[name], job) for name, job in own.items() if name in found]
-    unmade = [job.title or name for name, job in own.items() if name not in found]
+    """Return the page of this config's jobs, whatever else is in the results folder."""
+    jobs, unmade = [], []
+    for name, job in config.jobs.items():
+        result = workspace.result(name)
+        if result.summary():
+            jobs.append(_describe(result, job))
+        else:
+            unmade.append(job.title or name)
     page = _template().render(
-        title=(config and config.title) or "tallyflow report",
-        verdict=_verdict(jobs, unmade, failures) if config else None,
+        title=config.title or "tallyflow report",
+        names=list(config.jobs),
+        verdict=_verdict(jobs, unmade, failures),
         jobs=jobs,
-        others=[_describe(result, None) for name, result in found.items() if name not in own],
-        failures=failures,
+        failures=[without_input(failure) for failure in failures],
         links=links,
         version=__version__,
         now=f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
@@ -96,7 +95,7 @@ def _verdict(jobs: list[dict[str, Any]], unmade: list[str], failures: list[str])
     return Verdict("warn" if notes else "good", headline, detail)
 
 
-def _describe(result: ResultFolder, job: Job | None) -> dict[str, Any]:
+def _describe(result: ResultFolder, job: Job) -> dict[str, Any]:
     summary, results = result.summary(), result.path
     plot, output = results / "plot.png", results / "out" / "0"
     first_lines = ""
@@ -111,23 +110,35 @@ def _describe(result: ResultFolder, job: Job | None) -> dict[str, Any]:
         if has_rules or "distributions" in summary
         else max(HEAD_ROWS, min(top, MOST_ROWS))
     )
+    doubts = summary.get("doubts", [])  # part of a profile, whose result is the cells themselves
     return {
         "name": results.name,
-        "title": (job and job.title) or results.name,
-        "description": job and job.description,
+        "title": job.title or results.name,
+        "description": job.description,
         "summary": summary,
         "problems": warnings.problems(summary),
-        "warnings": warnings.warnings(summary),
+        "warnings": [
+            text if text in doubts else without_input(text) for text in warnings.warnings(summary)
+        ],
+        "damaged": {path: without_input(fault) for path, fault in summary["damaged"].items()},
         "plot": base64.b64encode(plot.read_bytes()).decode() if plot.is_file() else None,
         "table": _grid(
             results / "table.csv", shown, (lambda row: row[-1] != "0") if has_rules else None
         ),
         "check": _grid(results / "check.csv", HEAD_ROWS, lambda row: row[-1] != "ok"),
-        "rejects": _grid(results / "rejects.csv", HEAD_ROWS),
+        "rejects": _rejects(results / "rejects.csv"),
         "output": first_lines,
         "files": [name for name in result.made_files() if (results / name).exists()][:20],
         "settings": json.dumps(summary["settings"], indent=2, ensure_ascii=False),
     }
+
+
+def _rejects(path: Path) -> dict[str, Any] | None:
+    """Return the first rejects' places and reasons. Their text can hold what no job reads."""
+    if not (grid := _grid(path, HEAD_ROWS)):
+        return None
+    rows = [[file, line, without_input(reason)] for file, line, reason, _ in grid["rows"]]
+    return grid | {"header": ["file", "line", "reason"], "rows": rows}
 
 
 def _grid(

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from tallyflow.engines import janitor, scratch
+from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store import cache
 
@@ -25,14 +26,11 @@ def clean(run: Run) -> None:
 
 def purge(run: Run) -> None:
     """Drop their results too."""
-    from tallyflow.outputs.report import reported_jobs, write_report
-
     clean(run)
     purged = [name for name in run.config.jobs if run.result(name).purge()]
-    if run.workspace.report_is_ours():
-        if reported_jobs(run.workspace):
-            write_report(run.workspace, None, [])
-        else:
-            run.workspace.report.unlink(missing_ok=True)
+    reported = reported_jobs(run)
+    is_of_other_jobs = reported is not None and run.config.jobs.keys().isdisjoint(reported)
+    if run.workspace.report_is_ours() and not is_of_other_jobs:
+        run.workspace.report.unlink(missing_ok=True)
     names = ", ".join(purged)
     run.console.say(f"Dropped the results of {names}." if purged else "There were no results.")

@@ -1,15 +1,31 @@
 """Writes results/report.html, and says at the end of a run what it made."""
 
+import re
+from itertools import islice
+
 from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
 from tallyflow.stages.run import Run
 from tallyflow.wording import counted
+
+HEAD_LINES = 10
 
 
 def require_free_report(run: Run) -> None:
     if not run.workspace.report_is_ours():
         shown = run.workspace.shown(run.workspace.report)
         raise TallyError(f"{shown} exists, and tallyflow did not make it. Move it.")
+
+
+def reported_jobs(run: Run) -> list[str] | None:
+    """Return the names of the jobs that the present page is about, if it says."""
+    try:
+        with run.workspace.report.open(encoding="utf-8", errors="replace") as page:
+            head = "".join(islice(page, HEAD_LINES))
+    except OSError:
+        return None
+    named = re.search(r'<meta name="jobs" content="(.*?)">', head)
+    return named[1].split() if named else None
 
 
 def report(run: Run, failures: list[str]) -> None:

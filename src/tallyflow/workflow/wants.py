@@ -7,6 +7,7 @@ from pathlib import Path
 from tallyflow.errors import TallyError
 from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.plan import Plan, is_staged, shard_count, suits_a_process_a_core, survey
+from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
 from tallyflow.workflow.markers import Markers, Wanted
@@ -20,7 +21,9 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Plan | None
     for job in config.jobs:
         for product in ("plot", "check"):
             markers.wanted(product, job).ask(markers.job_digest(product, job))
-    Wanted(Path(markers.of_config("report.wanted"))).ask(digest(config.model_dump()))
+    # A run without Snakemake may have put another config's page in its place.
+    replaced = run.workspace.report.exists() and reported_jobs(run) != list(config.jobs)
+    Wanted(Path(markers.of_config("report.wanted"))).ask(digest(config.model_dump()), replaced)
     found: dict[str, Plan | None] = dict.fromkeys(filter(None, map(config.dataset_of, config.jobs)))
     for dataset in found:
         asks_server = must_ask_server(run, dataset)
