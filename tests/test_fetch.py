@@ -12,7 +12,7 @@ from test_wikipedia import SANDY
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
-from tallyflow.sources.fetch.wishes import wishes_of
+from tallyflow.sources.fetch.urls import expand_urls
 
 HOURLY = "/pageviews-{time:%Y%m%d-%H}0000.gz"
 TOTAL = {"sum": ["v"]}
@@ -88,7 +88,8 @@ def test_sandy_from_an_empty_folder_to_a_plot(project, real_data, server):
 def test_the_dates_are_those_of_the_traffic(form, first, last):
     dataset = Dataset(files="x", format=form, fetch={"from": "2024-04-30", "to": "2024-04-30"})
     urls = [
-        wish.url.removeprefix("https://dumps.wikimedia.org/other/") for wish in wishes_of(dataset)
+        pattern.url.removeprefix("https://dumps.wikimedia.org/other/")
+        for pattern in expand_urls(dataset)
     ]
     assert (urls[0], urls[-1]) == (first, last)
 

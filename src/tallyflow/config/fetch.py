@@ -88,10 +88,10 @@ def _problem_of(url: str, has_range: bool) -> str:
     return ""
 
 
-def _spelt_out(given: Any) -> Any:
+def _expand_shorthand(given: Any) -> Any:
     return {"url": given} if isinstance(given, str | list) else given
 
 
 ShortFetch = Annotated[
-    Fetch | None, BeforeValidator(_spelt_out, json_schema_input_type=str | list[str] | Fetch)
+    Fetch | None, BeforeValidator(_expand_shorthand, json_schema_input_type=str | list[str] | Fetch)
 ]

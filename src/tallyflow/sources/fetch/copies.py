@@ -12,8 +12,8 @@ from isal.isal_zlib import crc32
 
 from tallyflow.errors import TallyError
 from tallyflow.sources.fetch.journal import Journal
-from tallyflow.sources.fetch.server import BrokenTransferError, Remote, Server, failure
-from tallyflow.sources.fetch.wishes import key_of
+from tallyflow.sources.fetch.server import BrokenTransferError, RemoteFile, Server, failure
+from tallyflow.sources.fetch.urls import url_key
 
 ATTEMPTS = 5  # in a row that bring no new byte
 WEB_PAGE = re.compile(
@@ -40,12 +40,12 @@ class Copies:
     def get(self, name: str) -> Copy | None:
         return Copy(*stored) if (stored := self.record.get(name)) else None
 
-    def is_current(self, name: str, remote: Remote) -> bool:
+    def is_current(self, name: str, remote: RemoteFile) -> bool:
         copy = self.get(name)
         landed = copy and copy.earlier_crc is None and (self.folder / name).exists()
         return bool(copy and landed and copy.version == remote.version)
 
-    def require_free(self, name: str, remote: Remote) -> None:
+    def require_free(self, name: str, remote: RemoteFile) -> None:
         if os.path.lexists(self.folder / name) and not self._is_ours(name):
             raise failure(
                 remote.url,
@@ -58,13 +58,13 @@ class Copies:
             (self.folder / name).unlink()
         self.record.set(name, None)
 
-    def held(self, remote: Remote) -> int:
+    def draft_size(self, remote: RemoteFile) -> int:
         """The bytes that an earlier attempt has left."""
         draft = self._draft(remote)
         return draft.stat().st_size if draft.exists() else 0
 
     def download(
-        self, server: Server, remote: Remote, name: str, advance: Callable[[int], None]
+        self, server: Server, remote: RemoteFile, name: str, advance: Callable[[int], None]
     ) -> None:
         self.drafts.mkdir(exist_ok=True)
         failures = furthest = 0
@@ -73,8 +73,8 @@ class Copies:
                 remote = self._transfer(server, remote, advance)
                 break
             except BrokenTransferError:
-                failures = 0 if self.held(remote) > furthest else failures + 1
-                furthest = max(furthest, self.held(remote))
+                failures = 0 if self.draft_size(remote) > furthest else failures + 1
+                furthest = max(furthest, self.draft_size(remote))
                 if failures == ATTEMPTS or self.stopped.wait(0.2 * 2**failures * bool(failures)):
                     raise failure(remote.url, "the transfer keeps breaking. Run again.") from None
         draft, target = self._draft(remote), self.folder / name
@@ -87,7 +87,7 @@ class Copies:
             )
         self.require_free(name, remote)
         earlier = _crc(target) if target.exists() else None
-        copy = Copy(key_of(remote.url), remote.version, _crc(draft), earlier)
+        copy = Copy(url_key(remote.url), remote.version, _crc(draft), earlier)
         self.record.set(name, list(copy))
         target.parent.mkdir(parents=True, exist_ok=True)
         draft.replace(target)
@@ -101,9 +101,11 @@ class Copies:
                 draft.unlink()
             self.drafts.rmdir()
 
-    def _transfer(self, server: Server, remote: Remote, advance: Callable[[int], None]) -> Remote:
+    def _transfer(
+        self, server: Server, remote: RemoteFile, advance: Callable[[int], None]
+    ) -> RemoteFile:
         """Fills the draft of the version that it gives."""
-        held = self.held(remote)
+        held = self.draft_size(remote)
         with server.open(remote, held if remote.size and held < remote.size else 0) as body:
             if body.offset > held:
                 raise failure(remote.url, "the server sent another part than was asked for.")
@@ -115,13 +117,13 @@ class Copies:
                     advance(draft.write(chunk))
                 draft.flush()
                 os.fsync(draft.fileno())
-        if body.remote.size not in (None, self.held(body.remote)):
+        if body.remote.size not in (None, self.draft_size(body.remote)):
             raise BrokenTransferError
         return body.remote
 
-    def _draft(self, remote: Remote) -> Path:
+    def _draft(self, remote: RemoteFile) -> Path:
         """Named by the version too, so that no two versions are ever joined."""
-        name = hashlib.sha256(f"{key_of(remote.url)} {remote.version}".encode()).hexdigest()[:24]
+        name = hashlib.sha256(f"{url_key(remote.url)} {remote.version}".encode()).hexdigest()[:24]
         return self.drafts / f"{name}.part"
 
     def _is_ours(self, name: str) -> bool:

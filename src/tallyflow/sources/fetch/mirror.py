@@ -7,7 +7,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.sources.exclusions import exclusions, relative
 from tallyflow.sources.fetch.journal import Journal
-from tallyflow.sources.fetch.wishes import Wish, key_of, path_of, wishes_of
+from tallyflow.sources.fetch.urls import UrlPattern, bare_url, expand_urls, url_key
 
 RECENT = 7 * 86_400  # seconds after its time is over, in which a file may still appear
 
@@ -19,46 +19,50 @@ class NotFetchedError(TallyError):
 class Mirror:
     def __init__(self, dataset: Dataset, root: Path) -> None:
         self.shown = relative(dataset.files[0], root)
-        self.folder, self.wishes = root / self.shown, wishes_of(dataset)
+        self.folder, self.patterns = root / self.shown, expand_urls(dataset)
         self.excluded = exclusions(dataset, root)
-        # By a wish's key: its files' names, and when it was last asked for.
-        self.answers = Journal(self.folder / ".tallyflow-listings")
-        self.absences = Journal(self.folder / ".tallyflow-gaps")
+        # By a pattern's key: its files' names, and when it was last asked for.
+        self.listings = Journal(self.folder / ".tallyflow-listings")
+        self.gap_records = Journal(self.folder / ".tallyflow-gaps")
 
     def is_wanted(self, name: str) -> bool:
         return not self.excluded(os.path.normpath(f"{self.shown}/{name}"))
 
-    def answer(self, wish: Wish) -> tuple[list[str], float] | None:
-        key = key_of(wish.url)
-        answer: tuple[list[str], float] | None = self.answers.get(key) or self.absences.get(key)
+    def recorded(self, pattern: UrlPattern) -> tuple[list[str], float] | None:
+        key = url_key(pattern.url)
+        answer: tuple[list[str], float] | None = self.listings.get(key) or self.gap_records.get(key)
         return answer
 
-    def note(self, wish: Wish, names: list[str], asked: float) -> None:
-        asked = min(asked, wish.ends + RECENT) if wish.ends else 0
-        self.answers.set(key_of(wish.url), [names, asked] if names else None)
-        self.absences.set(key_of(wish.url), None if names else [[], asked])
+    def record(self, pattern: UrlPattern, names: list[str], asked: float) -> None:
+        asked = min(asked, pattern.period_end + RECENT) if pattern.period_end else 0
+        self.listings.set(url_key(pattern.url), [names, asked] if names else None)
+        self.gap_records.set(url_key(pattern.url), None if names else [[], asked])
 
-    def due(self) -> list[Wish]:
+    def due(self) -> list[UrlPattern]:
         """Those for which the server must be asked."""
-        return [wish for wish in self.wishes if self._lacks(wish) or self._may_grow(wish)]
+        return [
+            pattern for pattern in self.patterns if self._lacks(pattern) or self._may_grow(pattern)
+        ]
 
     def names(self, dataset: str) -> list[str]:
         """The files that the dataset's `fetch` stands for, whatever else the folder holds."""
-        if lacking := next(filter(self._lacks, self.wishes), None):
-            raise NotFetchedError(f"{dataset}: {path_of(lacking.url)} is yet to be fetched.")
-        answers = filter(None, map(self.answer, self.wishes))
+        if lacking := next(filter(self._lacks, self.patterns), None):
+            raise NotFetchedError(f"{dataset}: {bare_url(lacking.url)} is yet to be fetched.")
+        answers = filter(None, map(self.recorded, self.patterns))
         return sorted({name for names, _ in answers for name in names if self.is_wanted(name)})
 
     def gaps(self) -> list[str]:
-        absent = (wish for wish in self.wishes if self.absences.get(key_of(wish.url)))
-        return [wish.own_part(wish.url) for wish in absent]
+        absent = (
+            pattern for pattern in self.patterns if self.gap_records.get(url_key(pattern.url))
+        )
+        return [pattern.varying_part(pattern.url) for pattern in absent]
 
-    def _lacks(self, wish: Wish) -> bool:
-        answer = self.answer(wish)
+    def _lacks(self, pattern: UrlPattern) -> bool:
+        answer = self.recorded(pattern)
         wanted = filter(self.is_wanted, answer[0] if answer else ())
         return not answer or not all(os.path.exists(self.folder / name) for name in wanted)
 
-    def _may_grow(self, wish: Wish) -> bool:
-        names, asked = self.answer(wish) or ([], 0)
-        recent = asked < (wish.ends or 0) + RECENT
-        return wish.may_change or (recent and (wish.is_pattern or not names))
+    def _may_grow(self, pattern: UrlPattern) -> bool:
+        names, asked = self.recorded(pattern) or ([], 0)
+        recent = asked < (pattern.period_end or 0) + RECENT
+        return pattern.may_change or (recent and (pattern.needs_listing or not names))

@@ -15,10 +15,10 @@ from tallyflow.sources.fetch.server import (
     USER_AGENT,
     Body,
     BrokenTransferError,
-    Remote,
+    RemoteFile,
     failure,
 )
-from tallyflow.sources.fetch.wishes import Wish
+from tallyflow.sources.fetch.urls import UrlPattern
 
 BROKEN = (
     faults.IncompleteReadError,
@@ -41,26 +41,26 @@ class S3:
     def name_of(self, part: str) -> str:
         return part
 
-    def find(self, wish: Wish) -> list[Remote]:
-        if not wish.is_pattern:
-            return [Remote(wish.url)]
-        bucket, pattern = _place(wish.url)
-        parts = re.split(r"(\*\*/?|\*)", pattern + "**" * wish.url.endswith("/"))
+    def find(self, pattern: UrlPattern) -> list[RemoteFile]:
+        if not pattern.needs_listing:
+            return [RemoteFile(pattern.url)]
+        bucket, glob = _bucket_and_key(pattern.url)
+        parts = re.split(r"(\*\*/?|\*)", glob + "**" * pattern.url.endswith("/"))
         meanings = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
         wanted = re.compile("".join(meanings.get(part) or re.escape(part) for part in parts))
-        with _explained(wish.url):
+        with _explained(pattern.url):
             pages = self.client.get_paginator("list_objects_v2").paginate(
                 Bucket=bucket, Prefix=parts[0]
             )
             return [
-                Remote(f"s3://{bucket}/{each['Key']}", each["Size"], each["ETag"])
+                RemoteFile(f"s3://{bucket}/{each['Key']}", each["Size"], each["ETag"])
                 for page in pages
                 for each in page.get("Contents", ())
                 if wanted.fullmatch(each["Key"]) and not each["Key"].endswith("/")
             ]
 
-    def probe(self, url: str) -> Remote | None:
-        bucket, key = _place(url)
+    def probe(self, url: str) -> RemoteFile | None:
+        bucket, key = _bucket_and_key(url)
         with _explained(url):
             try:
                 head = self.client.head_object(Bucket=bucket, Key=key)
@@ -68,11 +68,11 @@ class S3:
                 if error.response["Error"]["Code"] == "404":
                     return None
                 raise
-        return Remote(url, head["ContentLength"], head["ETag"])
+        return RemoteFile(url, head["ContentLength"], head["ETag"])
 
     @contextmanager
-    def open(self, remote: Remote, offset: int) -> Iterator[Body]:
-        bucket, key = _place(remote.url)
+    def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
+        bucket, key = _bucket_and_key(remote.url)
         rest = {"Range": f"bytes={offset}-"} if offset else {}
         with _explained(remote.url):
             got = self.client.get_object(Bucket=bucket, Key=key, IfMatch=remote.version, **rest)
@@ -80,7 +80,7 @@ class S3:
                 yield Body(remote, offset, stream.iter_chunks(CHUNK_BYTES))
 
 
-def _place(url: str) -> tuple[str, str]:
+def _bucket_and_key(url: str) -> tuple[str, str]:
     bucket, _, key = url[len("s3://") :].partition("/")
     return bucket, key
 

@@ -6,20 +6,20 @@ from typing import NamedTuple, Protocol
 
 from tallyflow.about import __version__
 from tallyflow.errors import TallyError
-from tallyflow.sources.fetch.wishes import Wish, path_of
+from tallyflow.sources.fetch.urls import UrlPattern, bare_url
 
 USER_AGENT = f"tallyflow/{__version__} (a batch tool that mirrors data files, to count in them)"
 CHUNK_BYTES = 1 << 16
 
 
-class Remote(NamedTuple):
+class RemoteFile(NamedTuple):
     url: str
     size: int | None = None
     version: str | None = None  # changes with its content; None until the server is asked
 
 
 class Body(NamedTuple):
-    remote: Remote  # as it is now
+    remote: RemoteFile  # as it is now
     offset: int  # where the chunks begin
     chunks: Iterator[bytes]
 
@@ -29,19 +29,19 @@ class BrokenTransferError(TallyError):
 
 
 def failure(url: str, cause: str) -> TallyError:
-    return TallyError(f"{path_of(url)}: {cause}")
+    return TallyError(f"{bare_url(url)}: {cause}")
 
 
 class Server(Protocol):
     connections: int
 
-    def find(self, wish: Wish) -> list[Remote]:
-        """The files that a wish may stand for. A listing is complete, or else an error."""
+    def find(self, pattern: UrlPattern) -> list[RemoteFile]:
+        """The files that a pattern may stand for. A listing is complete, or else an error."""
 
-    def probe(self, url: str) -> Remote | None:
+    def probe(self, url: str) -> RemoteFile | None:
         """None if the server lacks it."""
 
-    def open(self, remote: Remote, offset: int) -> AbstractContextManager[Body]:
+    def open(self, remote: RemoteFile, offset: int) -> AbstractContextManager[Body]:
         """From `offset` on if the server allows it and the file is unchanged, or else from 0."""
 
     def name_of(self, part: str) -> str:

@@ -17,10 +17,10 @@ from tallyflow.sources.fetch.server import (
     USER_AGENT,
     Body,
     BrokenTransferError,
-    Remote,
+    RemoteFile,
     failure,
 )
-from tallyflow.sources.fetch.wishes import Wish, path_of
+from tallyflow.sources.fetch.urls import UrlPattern, bare_url
 
 TIMEOUT = 60  # seconds of silence
 RETRIES = urllib3.Retry(
@@ -49,51 +49,51 @@ class Web:
     def name_of(self, part: str) -> str:
         return unquote(part)
 
-    def find(self, wish: Wish) -> list[Remote]:
-        if not wish.is_pattern:
-            return [Remote(wish.url)]
-        address, mark, query = wish.url.partition("?")
-        folder, _, pattern = address.rpartition("/")
+    def find(self, pattern: UrlPattern) -> list[RemoteFile]:
+        if not pattern.needs_listing:
+            return [RemoteFile(pattern.url)]
+        address, mark, query = pattern.url.partition("?")
+        folder, _, glob = address.rpartition("/")
         with self.lock:
             if folder not in self.listings:
-                self.listings[folder] = self._listing(f"{folder}/{mark}{query}", wish)
-        names = _matching(self.listings[folder], pattern or "*")
-        return [Remote(f"{folder}/{quote(name, safe='=')}{mark}{query}") for name in names]
+                self.listings[folder] = self._listing(f"{folder}/{mark}{query}", pattern)
+        names = _matching(self.listings[folder], glob or "*")
+        return [RemoteFile(f"{folder}/{quote(name, safe='=')}{mark}{query}") for name in names]
 
-    def probe(self, url: str) -> Remote | None:
-        with self._asking("HEAD", url, LACKING + NO_HEAD) as response:
+    def probe(self, url: str) -> RemoteFile | None:
+        with self._request("HEAD", url, LACKING + NO_HEAD) as response:
             if response.status_code not in NO_HEAD:
-                return _described(url, response) if response.ok else None
-        with self._asking("GET", url, LACKING) as response:
-            return _described(url, response) if response.ok else None
+                return _describe(url, response) if response.ok else None
+        with self._request("GET", url, LACKING) as response:
+            return _describe(url, response) if response.ok else None
 
     @contextmanager
-    def open(self, remote: Remote, offset: int) -> Iterator[Body]:
+    def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
         headers = {"Range": f"bytes={offset}-"} if offset else {}
         if offset and (validator := (remote.version or "").rpartition(" of ")[0]):
             headers["If-Range"] = validator
-        with self._asking("GET", remote.url, (), headers) as response:
+        with self._request("GET", remote.url, (), headers) as response:
             part = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
             start = int(part[1]) if part and response.status_code == 206 else 0
-            now = remote if start else _described(remote.url, response)
+            now = remote if start else _describe(remote.url, response)
             yield Body(now, start, response.raw.stream(CHUNK_BYTES, decode_content=False))
 
-    def _listing(self, url: str, wish: Wish) -> list[str]:
-        with self._asking("GET", url, LACKING) as response:
+    def _listing(self, url: str, pattern: UrlPattern) -> list[str]:
+        with self._request("GET", url, LACKING) as response:
             if not response.ok:
                 return []
-            page, here = response.text, path_of(response.url)
-        links = (path_of(urljoin(here, html.unescape(link))) for link in LINK.findall(page))
+            page, here = response.text, bare_url(response.url)
+        links = (bare_url(urljoin(here, html.unescape(link))) for link in LINK.findall(page))
         inside = (unquote(link.removeprefix(here)) for link in links if link.startswith(here))
         names = sorted({name for name in inside if name and "/" not in name})
-        family = TIME_FIELD.sub("*", path_of(wish.template)).rpartition("/")[2] or "*"
+        family = TIME_FIELD.sub("*", bare_url(pattern.template)).rpartition("/")[2] or "*"
         # An error page with status 200 must not pass for a folder without files.
         if not _matching(names, family) and not re.search("Index of|Directory listing", page):
             raise failure(url, f"this page lists no file such as {family}. Check the URL.")
         return names
 
     @contextmanager
-    def _asking(
+    def _request(
         self, method: str, url: str, allowed: tuple[int, ...], headers: dict[str, str] | None = None
     ) -> Iterator[requests.Response]:
         try:
@@ -114,16 +114,16 @@ class Web:
                 raise BrokenTransferError from None
 
 
-def _matching(names: list[str], pattern: str) -> list[str]:
-    wanted = re.compile(".*".join(re.escape(unquote(part)) for part in pattern.split("*")))
+def _matching(names: list[str], glob: str) -> list[str]:
+    wanted = re.compile(".*".join(re.escape(unquote(part)) for part in glob.split("*")))
     return [name for name in names if wanted.fullmatch(name)]
 
 
-def _described(url: str, response: requests.Response) -> Remote:
+def _describe(url: str, response: requests.Response) -> RemoteFile:
     length, tag = response.headers.get("Content-Length", ""), response.headers.get("ETag", "W/")
     size = int(length) if length.isdecimal() else None
     validator = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
-    return Remote(url, size, f"{validator} of {size}")
+    return RemoteFile(url, size, f"{validator} of {size}")
 
 
 def _why_unreachable(error: Exception) -> str:

@@ -10,12 +10,12 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.fetch import HOUR, TIME_FIELD, names_hours, stamped, without_secrets
 
 
-class Wish(NamedTuple):
+class UrlPattern(NamedTuple):
     """One URL, which with a * or a last / may stand for many files."""
 
     url: str
     template: str
-    ends: float | None = None  # when the time that it holds is over, in Unix seconds
+    period_end: float | None = None  # when the time that it holds is over, in Unix seconds
 
     @property
     def on_s3(self) -> bool:
@@ -24,49 +24,49 @@ class Wish(NamedTuple):
     @property
     def may_change(self) -> bool:
         """A web server's file for a stated time is taken to be final."""
-        return self.on_s3 or self.ends is None
+        return self.on_s3 or self.period_end is None
 
     @property
-    def is_pattern(self) -> bool:
-        return "*" in (path := path_of(self.url)) or path.endswith("/")
+    def needs_listing(self) -> bool:
+        return "*" in (path := bare_url(self.url)) or path.endswith("/")
 
-    def own_part(self, url: str) -> str:
+    def varying_part(self, url: str) -> str:
         """Of a file's URL, what tells it from the others: its name, and any folders that vary."""
-        template = path_of(self.template)
+        template = bare_url(self.template)
         varying = re.search(r"\*|\{time:|$", template)
         assert varying
         last_name = TIME_FIELD.sub(lambda field: field[0].replace("/", "\0"), template).split("/")[
             -1
         ]
         if re.search("%[YF]", last_name) and "\0" not in last_name and not self.on_s3:
-            return path_of(url).rpartition("/")[2]
-        return path_of(url)[template.rfind("/", 0, varying.start()) + 1 :]
+            return bare_url(url).rpartition("/")[2]
+        return bare_url(url)[template.rfind("/", 0, varying.start()) + 1 :]
 
 
-def path_of(url: str) -> str:
+def bare_url(url: str) -> str:
     return without_secrets(url).removesuffix("?...")
 
 
-def key_of(url: str) -> str:
+def url_key(url: str) -> str:
     """Tells URLs apart, and holds none of their secrets."""
     query = "" if url.lower().startswith("s3:") else url.partition("?")[2]
-    return path_of(url) + (query and "?" + hashlib.sha256(query.encode()).hexdigest()[:8])
+    return bare_url(url) + (query and "?" + hashlib.sha256(query.encode()).hexdigest()[:8])
 
 
-def wishes_of(dataset: Dataset) -> list[Wish]:
-    found = (wish for template in dataset.urls for wish in _wishes(dataset, template))
-    return list({wish.url: wish for wish in found}.values())
+def expand_urls(dataset: Dataset) -> list[UrlPattern]:
+    found = (pattern for template in dataset.urls for pattern in _expand(dataset, template))
+    return list({pattern.url: pattern for pattern in found}.values())
 
 
-def _wishes(dataset: Dataset, template: str) -> Iterator[Wish]:
+def _expand(dataset: Dataset, template: str) -> Iterator[UrlPattern]:
     fetch = dataset.fetch
     if not fetch or not fetch.start:
         url = template + "/" * (template.count("/") == 2)  # a bucket alone is a folder
-        yield Wish(url, url)
+        yield UrlPattern(url, url)
         return
     hourly = names_hours(template)
     step = HOUR if hourly else timedelta(days=1)
     shift = timedelta(seconds=dataset.traits.shift(dataset.stamp) * hourly)
     for number in range((fetch.last_hour - fetch.first_hour) // step + 1):
         start = fetch.first_hour + number * step
-        yield Wish(stamped(template, start - shift), template, (start + step).timestamp())
+        yield UrlPattern(stamped(template, start - shift), template, (start + step).timestamp())
