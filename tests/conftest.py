@@ -48,10 +48,10 @@ def tiny_limits(monkeypatch):
 @pytest.fixture
 def server(tmp_path, monkeypatch):
     """With fewer and quicker retries, in this process."""
-    from tallyflow.sources.fetch import copies, web
+    from tallyflow.sources.fetch import copies, http_client
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(web, "RETRIES", web.RETRIES.new(backoff_factor=0))
+    monkeypatch.setattr(http_client, "BACKOFF", 0)
     monkeypatch.setattr(copies, "ATTEMPTS", 2)
     (tmp_path / "served").mkdir()
     with WebServer(tmp_path / "served") as server:

@@ -44,7 +44,8 @@ def assert_sandy(project):
 
 
 def visible(project):
-    return sorted(path.name for path in (project.path / "data").rglob("[!.]*") if path.is_file())
+    files = (path for path in (project.path / "data").rglob("[!.]*") if path.is_file())
+    return sorted(path.name for path in files if path.parent.name != ".tallyflow-drafts")
 
 
 @pytest.mark.workflow
@@ -234,13 +235,14 @@ def test_no_secret_is_written_or_said(project, server):
     (server.folder / "a.csv").write_text("v\n1\n")
     url = server.url.replace("//", "//ann:HUSH1@") + "/a.csv?token=HUSH2"
     server.faults["a.csv"] = ["drop", 503, 403]
-    project.configure({"fetch": url}, TOTAL | {"plot": {}})
+    project.configure({"fetch": {"url": url, "contact": "HUSH3@example.org"}}, TOTAL | {"plot": {}})
     said = (
         project.snakemake(status=1)
         + project.snakemake()
         + project.snakemake("--report", "all.html")
     )
     assert "Authorization" in server.requests[0] and project.rows() == [["1", "1"]]
+    assert "HUSH3@example.org" in server.requests[0]["User-Agent"]
     written = [p for p in project.path.rglob("*") if p.is_file() and p.name != "config.yaml"]
     assert [path for path in written if b"HUSH" in path.read_bytes()] == []
     assert "HUSH" not in said

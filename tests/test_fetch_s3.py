@@ -1,5 +1,6 @@
 """`fetch`, against a real S3 server on loopback: SeaweedFS."""
 
+import gzip
 import json
 import os
 import shutil
@@ -15,6 +16,7 @@ import pytest
 from conftest import require
 from project import BIN, wait_for
 from test_fetch import TOTAL, visible
+from test_fetch_listings import TABLE_MARKS, parquet_of
 
 KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "HUSH-secret"}
 BUCKETS = (f"bucket{number}" for number in count())
@@ -78,8 +80,8 @@ class Bucket:
         self.url = f"s3://{self.name}"
         client.create_bucket(Bucket=self.name)
 
-    def put(self, key, text):
-        self.client.put_object(Bucket=self.name, Key=key, Body=text.encode())
+    def put(self, key, content, **headers):
+        self.client.put_object(Bucket=self.name, Key=key, Body=content, **headers)
 
     def delete(self, key):
         self.client.delete_object(Bucket=self.name, Key=key)
@@ -131,6 +133,24 @@ def test_a_range_of_days_and_a_single_object(project, bucket):
         ["1", "4"]
     ]
     assert "no such file" in project.fails({"fetch": f"{bucket.url}/logs/none.csv"}, {})
+
+
+@pytest.mark.parametrize("kind", TABLE_MARKS)
+def test_the_files_of_a_table_are_refused(project, bucket, kind):
+    for key in ("t/day=1/a.parquet", "t2/a.parquet", "t2/metadata/notes.txt"):
+        bucket.put(f"lake/{key}", parquet_of(1))
+    bucket.put(f"lake/t/{TABLE_MARKS[kind]}", "{}")
+    for path in ("t/**/*.parquet", "t/", "t/day=1/*.parquet", "t/day=1/a.parquet", "**/*.parquet"):
+        dataset = {"fetch": f"{bucket.url}/lake/{path}", "format": "parquet"}
+        assert f"{bucket.url}/lake/t is a table in {kind} format" in project.fails(dataset, TOTAL)
+    assert not visible(project)
+    assert project.run(dataset | {"exclude": "data/t/*"}, TOTAL).rows() == [["1", "1"]]
+
+
+def test_content_encoding_is_undone(project, bucket):
+    bucket.put("a.parquet", gzip.compress(parquet_of(1, 2)), ContentEncoding="gzip")
+    assert project.run({"fetch": bucket.url, "format": "parquet"}, TOTAL).rows() == [["2", "3"]]
+    assert project.run().scanned == 0 and "fetching" not in project.said
 
 
 @pytest.mark.workflow

@@ -19,6 +19,9 @@ class WebServer(ThreadingHTTPServer):
         self.folder, self.url = Path(folder), f"http://127.0.0.1:{self.server_port}"
         self.faults = defaultdict(list)  # by name: what its next GETs meet
         self.requests = []
+        self.headers = {}  # what files are sent with in place of the usual; None leaves one out
+        self.pages = {}  # by path and query: a status, a body and headers
+        self.ignores_if_range = False
         self.lock, self.connections, self.most_connections = threading.Lock(), 0, 0
 
     def __enter__(self):
@@ -58,16 +61,27 @@ class Handler(BaseHTTPRequestHandler):
         address = unquote(self.path.partition("?")[0])
         name, path = address.rpartition("/")[2], self.server.folder / address.lstrip("/")
         self.server.requests.append(
-            {"method": self.command, "name": name, "at": time.monotonic(), **self.headers}
+            {
+                "method": self.command,
+                "name": name,
+                "path": self.path,
+                "at": time.monotonic(),
+                **self.headers,
+            }
         )
         faults = self.server.faults[name]
         fault = faults.pop(0) if faults and (self.command == "GET" or faults[0] == 405) else None
-        if isinstance(fault, int):
+        if isinstance(fault, tuple):
+            self.answer(*fault)
+        elif self.path in self.server.pages:
+            self.answer(*self.server.pages[self.path])
+        elif isinstance(fault, int):
             self.answer(fault, b"", {"Retry-After": "1"} if fault == 429 else {})
         elif fault == "page":
             self.answer(200, b"<!DOCTYPE html><title>Please log in</title>")
         elif path.is_dir():
-            links = (f'<a href="{html.escape(quote(each.name))}">x</a>' for each in path.iterdir())
+            names = (each.name + "/" * each.is_dir() for each in path.iterdir())
+            links = (f'<a href="{html.escape(quote(name))}">x</a>' for name in names)
             self.answer(200, f'Index of <a href="../">up</a>{"".join(links)}'.encode())
         elif path.is_file():
             self.send_file(path, fault)
@@ -77,25 +91,32 @@ class Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET
 
     def send_file(self, path, fault):
-        content, tag = path.read_bytes(), f'"{path.stat().st_mtime_ns}"'
-        status, headers = 200, {"ETag": tag}
+        content = path.read_bytes()
+        status, headers = 200, {"ETag": f'"{path.stat().st_mtime_ns}"', **self.server.headers}
         wanted = re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", ""))
-        if wanted and self.headers.get("If-Range", tag) == tag and fault != "whole":
+        condition = None if self.server.ignores_if_range else self.headers.get("If-Range")
+        unchanged = condition in (None, headers["ETag"], headers.get("Last-Modified"))
+        if wanted and unchanged and fault != "whole":
             headers["Content-Range"] = f"bytes {wanted[1]}-{len(content) - 1}/{len(content)}"
             status, content = 206, content[int(wanted[1]) :]
+        if callable(fault):  # the transfer breaks, and this happens before the next
+            fault()
+            fault = "drop"
         self.answer(status, content, headers, {"drop": len(content) // 2, "hang up": 0}.get(fault))
 
     def answer(self, status, content, headers=(), cut=None):
         self.send_response(status)
-        for key, value in {**dict(headers), "Content-Length": len(content)}.items():
-            self.send_header(key, value)
+        headers = {"Content-Length": len(content), **dict(headers)}
+        for key, value in headers.items():
+            if value is not None:
+                self.send_header(key, value)
         self.end_headers()
         time.sleep(0.001)
         with self.server.lock:
             self.server.connections -= 1
         if self.command == "GET":
             self.wfile.write(content[:cut])
-        self.close_connection |= cut is not None
+        self.close_connection |= cut is not None or headers["Content-Length"] is None
 
 
 if __name__ == "__main__":

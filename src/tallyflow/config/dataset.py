@@ -235,6 +235,8 @@ class Dataset(Model):
         if not fetch.url and not fetch.start:
             raise mistake("give from and to, such as {from: 2024-04-01, to: 2024-04-30}.", "fetch")
         for url in self.urls if fetch.start else ():
+            if not self.traits.hourly and (problem := fetch.problem_with_minutes(url)):
+                raise mistake(problem, "fetch")
             if fetch.cuts_a_file(url):
                 raise mistake(
                     f"from or to falls inside a file of {without_secrets(url)}. Cover whole files, "

@@ -10,9 +10,11 @@ from tallyflow.config.base import Model, Texts, mistake
 from tallyflow.config.moments import Moment, first_moment, last_moment
 
 TIME_FIELD = re.compile(r"\{time:([^{}]+)\}")
+SECONDS = "STXcrsf"  # the strftime directives that show seconds
 SCHEME = re.compile(r"(https?|s3)://[^/?#]+", re.IGNORECASE)
-HOUR = timedelta(hours=1)
+MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)
 LONGEST_RANGE = timedelta(days=30 * 366)
+LONGEST_RANGE_OF_MINUTES = timedelta(days=92)
 
 
 def without_secrets(url: str) -> str:
@@ -26,8 +28,16 @@ def stamped(url: str, stamp: datetime) -> str:
     return TIME_FIELD.sub(lambda field: stamp.strftime(field[1]), url)
 
 
-def names_hours(url: str) -> bool:
-    return any(re.search("%-?[HkIRT]", pattern) for pattern in TIME_FIELD.findall(url))
+def time_step(url: str) -> timedelta:
+    """Return the time from one of a URL's files to the next, as its finest field shows it."""
+    if _has_directive(url, "MR" + SECONDS):
+        return MINUTE
+    return HOUR if _has_directive(url, "HkIl") else DAY
+
+
+def _has_directive(url: str, letters: str) -> bool:
+    directives = re.findall(r"%[-_0^]?(.)", " ".join(TIME_FIELD.findall(url)))
+    return any(directive in letters for directive in directives)
 
 
 class Fetch(Model):
@@ -39,6 +49,8 @@ class Fetch(Model):
     """The first date or hour of the data, in UTC."""
     end: Moment | None = Field(None, alias="to")
     """The last date or hour, inclusive."""
+    contact: str | None = Field(None, exclude=True)
+    """An email address or URL for the User-Agent header, as Wikimedia asks for. No result shows it."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -46,6 +58,8 @@ class Fetch(Model):
             raise mistake("give both from and to.")
         if self.start and not timedelta() <= self.last_hour - self.first_hour <= LONGEST_RANGE:
             raise mistake("to must not come before from, nor over 30 years after it.")
+        if self.contact and not (self.contact.isascii() and self.contact.isprintable()):
+            raise mistake("give an email address or a URL, in ASCII and on one line.", "contact")
         for url in self.url:
             if problem := _problem_of(url, bool(self.start)):
                 raise mistake(problem, "url")
@@ -62,6 +76,34 @@ class Fetch(Model):
     @property
     def last_hour(self) -> datetime:
         return _floored(last_moment(self.end or "", "UTC"))
+
+    @property
+    def minutes(self) -> tuple[datetime, datetime]:
+        """The first and the last minute of the range. A `to` on the hour means that whole hour."""
+        first = first_moment(self.start or "", "UTC").astimezone(UTC)
+        last = last_moment(self.end or "", "UTC").astimezone(UTC)
+        first_minute = self.first_hour + first.minute * MINUTE
+        return first_minute, self.last_hour + (last.minute or 59) * MINUTE
+
+    def problem_with_minutes(self, url: str) -> str:
+        """Return why the URL's files cannot be asked for minute by minute, if they cannot."""
+        if time_step(url) != MINUTE:
+            return ""
+        if _has_directive(url, SECONDS):
+            return (
+                f"{without_secrets(url)}: files cannot be asked for second by second. Write * in "
+                "place of the seconds, or 00 if they are always that."
+            )
+        first, last = self.minutes
+        if last < first:
+            return "to must not come before from."
+        if last - first > LONGEST_RANGE_OF_MINUTES:
+            return (
+                f"{without_secrets(url)}: a URL for each minute can cover "
+                f"{LONGEST_RANGE_OF_MINUTES.days} days at most. Write * in place of the minutes, "
+                "or 00 if they are always that."
+            )
+        return ""
 
     def cuts_a_file(self, url: str) -> bool:
         """Whether a daily or monthly file holds hours on both sides of an end of the range."""

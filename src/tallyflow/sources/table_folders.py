@@ -3,28 +3,51 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from tallyflow.errors import TallyError
 
 MARKS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
-IN_PATH = {"Delta": r"(.*)/_delta_log/", "Iceberg": r"(.*)/metadata/[^/]*\.metadata\.json"}
+LOG_FOLDERS = [mark.partition("/")[0] for mark in MARKS.values()]
+IN_PATH = {
+    "Delta": re.compile(r"(.*)/_delta_log/"),
+    "Iceberg": re.compile(r"(.*)/metadata/[^/]*\.metadata\.json"),
+    "Hudi": re.compile(r"(.*)/\.hoodie/"),
+}
+
+
+class TableFolder(NamedTuple):
+    """The folder of a Delta, Iceberg or Hudi table."""
+
+    folder: str
+    kind: str
+
+    @property
+    def refusal(self) -> str:
+        """The message that says why its files are not read."""
+        return (
+            f"{self.folder} is a table in {self.kind} format, whose files also hold deleted and "
+            "replaced rows. Export its current version as plain Parquet, with Spark or DuckDB."
+        )
+
+
+def table_marked_by(path: str) -> TableFolder | None:
+    """Return the table to whose log a path or URL belongs, if any."""
+    for kind, pattern in IN_PATH.items():
+        if found := pattern.match(path):
+            return TableFolder(found[1], kind)
+    return None
 
 
 def refuse_table_folders(name: str, root: Path, paths: Iterable[str]) -> None:
+    """Fail if any of a dataset's files lies in a table's folder."""
     folders = set[Path]()
     for path in paths:
-        for kind, pattern in IN_PATH.items():  # as in an archive
-            if found := re.match(pattern, path):
-                raise _refusal(name, found[1], kind)
+        if table := table_marked_by(path):  # as in an archive
+            raise TallyError(f"{name}: {table.refusal}")
         folders.add(root / path.rpartition("/")[0])
     for folder in {each for below in folders for each in (below, *below.parents)}:
         for kind, mark in MARKS.items():
             if any(folder.glob(mark)):
-                raise _refusal(name, str(folder).removeprefix(f"{root}/"), kind)
-
-
-def _refusal(name: str, folder: str, kind: str) -> TallyError:
-    return TallyError(
-        f"{name}: {folder} is a table in {kind} format, whose files also hold deleted and replaced "
-        "rows. Export its current version as plain Parquet, with Spark or DuckDB."
-    )
+                table = TableFolder(str(folder).removeprefix(f"{root}/"), kind)
+                raise TallyError(f"{name}: {table.refusal}")

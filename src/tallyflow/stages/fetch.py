@@ -26,7 +26,9 @@ def fetch(run: Run, name: str) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         with holding(folder / ".tallyflow-claims"):  # several projects may share the downloads
             if (mirror := Mirror(dataset, run.root)).due():
-                download = Download(mirror, lambda text: run.console.say(f"{name}: {text}"))
+                download = Download(
+                    dataset, mirror, lambda text: run.console.say(f"{name}: {text}")
+                )
                 download.run(partial(ProgressNotes, run.workspace, name, verb="fetch"))
     except (TallyError, OSError) as error:
         for job in run.config.jobs_on(name):

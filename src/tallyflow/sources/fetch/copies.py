@@ -1,5 +1,6 @@
 """The files of a download folder that tallyflow made, and so may replace or remove."""
 
+import filecmp
 import hashlib
 import os
 import re
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from isal.isal_zlib import crc32
 
 from tallyflow.errors import TallyError
+from tallyflow.sources.fetch.content_encoding import decode
 from tallyflow.sources.fetch.journal import Journal
 from tallyflow.sources.fetch.server import BrokenTransferError, RemoteFile, Server, failure
 from tallyflow.sources.fetch.urls import url_key
@@ -43,7 +45,7 @@ class Copies:
     def is_current(self, name: str, remote: RemoteFile) -> bool:
         copy = self.get(name)
         landed = copy and copy.earlier_crc is None and (self.folder / name).exists()
-        return bool(copy and landed and copy.version == remote.version)
+        return bool(copy and landed and remote.validator and copy.version == remote.version)
 
     def require_free(self, name: str, remote: RemoteFile) -> None:
         if os.path.lexists(self.folder / name) and not self._is_ours(name):
@@ -61,7 +63,7 @@ class Copies:
     def draft_size(self, remote: RemoteFile) -> int:
         """The bytes that an earlier attempt has left."""
         draft = self._draft(remote)
-        return draft.stat().st_size if draft.exists() else 0
+        return draft.stat().st_size if remote.if_range and draft.exists() else 0
 
     def download(
         self, server: Server, remote: RemoteFile, name: str, advance: Callable[[int], None]
@@ -76,8 +78,13 @@ class Copies:
                 failures = 0 if self.draft_size(remote) > furthest else failures + 1
                 furthest = max(furthest, self.draft_size(remote))
                 if failures == ATTEMPTS or self.stopped.wait(0.2 * 2**failures * bool(failures)):
-                    raise failure(remote.url, "the transfer keeps breaking. Run again.") from None
-        draft, target = self._draft(remote), self.folder / name
+                    cause = "the transfer keeps breaking off before the end of the file. Run again."
+                    raise failure(remote.url, cause) from None
+        self._publish(remote, decode(remote.url, self._draft(remote), remote.encodings, name), name)
+
+    def _publish(self, remote: RemoteFile, draft: Path, name: str) -> None:
+        """Move a finished draft into place, and record it as ours."""
+        target = self.folder / name
         with draft.open("rb") as file:
             is_page = WEB_PAGE.match(file.read(4096)) and not re.search(r"\.x?html?$", name)
         if is_page:
@@ -90,7 +97,10 @@ class Copies:
         copy = Copy(url_key(remote.url), remote.version, _crc(draft), earlier)
         self.record.set(name, list(copy))
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft.replace(target)
+        if earlier == copy.crc and filecmp.cmp(draft, target, shallow=False):
+            draft.unlink()  # the copy keeps its time, and so is not read again
+        else:
+            draft.replace(target)
         self.record.set(name, list(copy._replace(earlier_crc=None)))
 
     def tidy(self) -> None:
@@ -117,7 +127,7 @@ class Copies:
                     advance(draft.write(chunk))
                 draft.flush()
                 os.fsync(draft.fileno())
-        if body.remote.size not in (None, self.draft_size(body.remote)):
+        if self._draft(body.remote).stat().st_size < (body.remote.size or 0):
             raise BrokenTransferError
         return body.remote
 

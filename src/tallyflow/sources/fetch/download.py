@@ -5,11 +5,13 @@ import os
 import shutil
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import NamedTuple, Protocol, TypeVar
 
+from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.sources.fetch.copies import ATTEMPTS, Copies
+from tallyflow.sources.fetch.http_client import HttpClient
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.fetch.server import BrokenTransferError, RemoteFile, Server, failure
 from tallyflow.sources.fetch.urls import UrlPattern, bare_url, url_key
@@ -33,11 +35,11 @@ class Item(NamedTuple):
 
 
 class Download:
-    def __init__(self, mirror: Mirror, say: Callable[[str], None]) -> None:
-        self.mirror, self.say, self.due = mirror, say, mirror.due()
+    def __init__(self, dataset: Dataset, mirror: Mirror, say: Callable[[str], None]) -> None:
+        self.dataset, self.mirror, self.say, self.due = dataset, mirror, say, mirror.due()
         self.copies = Copies(mirror.folder, mirror.shown)
         one_of_each = {pattern.on_s3: pattern for pattern in self.due}
-        self.server_of = {on_s3: _connect(pattern) for on_s3, pattern in one_of_each.items()}
+        self.server_of = {on_s3: self._connect(pattern) for on_s3, pattern in one_of_each.items()}
         self.owners: dict[str, str] = {}  # the URL that each name is for
 
     def run(self, new_progress: Callable[[int, int], Progress]) -> None:
@@ -48,6 +50,8 @@ class Download:
         listed = [
             item for pattern, remotes in found for item in self._with_local_names(pattern, remotes)
         ]
+        if self.dataset.format == "parquet":
+            self._refuse_tables(listed)
         items = list(filter(None, self._in_parallel(self._probed, listed)))
         names = self._names_by_pattern(items)
         self._require_files(names)
@@ -59,15 +63,29 @@ class Download:
         for journal in (self.mirror.listings, self.mirror.gap_records):
             journal.compact()
 
+    def _connect(self, pattern: UrlPattern) -> Server:
+        contact = self.dataset.fetch.contact if self.dataset.fetch else None
+        if not pattern.on_s3:
+            return Web(HttpClient(contact, self.say, self.copies.stopped))
+        try:
+            from tallyflow.sources.fetch.s3 import S3
+        except ModuleNotFoundError:
+            raise TallyError("s3:// needs the extra s3. Run: pip install boto3") from None
+        return S3(pattern.url, contact)
+
     def _in_parallel(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
         """Side by side. The first failure ends the others."""
         threads = min(server.connections for server in self.server_of.values())
         with ThreadPoolExecutor(threads) as pool:
             try:
-                return list(pool.map(work, items))
+                futures = [pool.submit(work, item) for item in items]
+                for future in as_completed(futures):
+                    future.result()
             except BaseException:
                 self.copies.stopped.set()
+                pool.shutdown(cancel_futures=True)
                 raise
+        return [future.result() for future in futures]
 
     def _find(self, pattern: UrlPattern) -> list[RemoteFile]:
         for _ in range(ATTEMPTS):
@@ -91,12 +109,19 @@ class Download:
                 name = f"{hashlib.sha256(key.encode()).hexdigest()[:8]}/{name}"
             yield Item(pattern, remote, name)
 
+    def _refuse_tables(self, items: list[Item]) -> None:
+        """Fail if a file is part of a table. The local check would miss it: no log is fetched."""
+        for item in items:
+            server = self.server_of[item.pattern.on_s3]
+            if self.mirror.is_wanted(item.name) and (table := server.table_around(item.remote.url)):
+                raise TallyError(table.refusal)
+
     def _probed(self, item: Item) -> Item | None:
         """With its size and version, if they are needed. None for a gap."""
         final = not item.pattern.may_change and self.copies.get(item.name) and self._exists(item)
         if item.remote.version is not None or final or not self.mirror.is_wanted(item.name):
             return item
-        if remote := self.server_of[item.pattern.on_s3].probe(item.remote.url):
+        if remote := self.server_of[item.pattern.on_s3].probe(item.remote):
             return item._replace(remote=remote)
         if item.pattern.period_end is None:
             cure = " To fetch a folder, end its URL with /." * item.pattern.on_s3
@@ -168,13 +193,3 @@ class Download:
         for name in set(earlier) - set(names):
             self.copies.remove(name)
         self.mirror.record(pattern, names, asked)
-
-
-def _connect(pattern: UrlPattern) -> Server:
-    if not pattern.on_s3:
-        return Web()
-    try:
-        from tallyflow.sources.fetch.s3 import S3
-    except ModuleNotFoundError:
-        raise TallyError("s3:// needs the extra s3. Run: pip install boto3") from None
-    return S3(pattern.url)

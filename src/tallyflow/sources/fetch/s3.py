@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import Any
 
 import boto3
 import botocore
@@ -10,15 +11,17 @@ import botocore.config
 import botocore.exceptions as faults
 import urllib3
 
+from tallyflow.sources.fetch.content_encoding import encodings_in
 from tallyflow.sources.fetch.server import (
     CHUNK_BYTES,
-    USER_AGENT,
     Body,
     BrokenTransferError,
     RemoteFile,
     failure,
+    user_agent,
 )
 from tallyflow.sources.fetch.urls import UrlPattern
+from tallyflow.sources.table_folders import LOG_FOLDERS, TableFolder, table_marked_by
 
 BROKEN = (
     faults.IncompleteReadError,
@@ -31,11 +34,13 @@ BROKEN = (
 class S3:
     connections = 8
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, contact: str | None) -> None:
+        self.listed_prefixes: set[str] = set()  # as URLs
+        self.tables: dict[str, TableFolder | None] = {}  # by a folder's URL
         with _explained(url):
             session = boto3.Session()
             unsigned = {} if session.get_credentials() else {"signature_version": botocore.UNSIGNED}
-            config = botocore.config.Config(user_agent_extra=USER_AGENT, **unsigned)
+            config = botocore.config.Config(user_agent_extra=user_agent(contact), **unsigned)
             self.client = session.client("s3", config=config)
 
     def name_of(self, part: str) -> str:
@@ -48,18 +53,53 @@ class S3:
         parts = re.split(r"(\*\*/?|\*)", glob + "**" * pattern.url.endswith("/"))
         meanings = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
         wanted = re.compile("".join(meanings.get(part) or re.escape(part) for part in parts))
+        found = []
         with _explained(pattern.url):
-            pages = self.client.get_paginator("list_objects_v2").paginate(
-                Bucket=bucket, Prefix=parts[0]
-            )
-            return [
-                RemoteFile(f"s3://{bucket}/{each['Key']}", each["Size"], each["ETag"])
-                for page in pages
-                for each in page.get("Contents", ())
-                if wanted.fullmatch(each["Key"]) and not each["Key"].endswith("/")
-            ]
+            for each in self._objects(bucket, parts[0]):
+                url = f"s3://{bucket}/{each['Key']}"
+                if table := table_marked_by(url):
+                    self.tables[table.folder] = table
+                if wanted.fullmatch(each["Key"]) and not url.endswith("/"):
+                    found.append(_describe(url, each["Size"], each["ETag"]))
+        self.listed_prefixes.add(f"s3://{bucket}/{parts[0]}")
+        return found
 
-    def probe(self, url: str) -> RemoteFile | None:
+    def table_around(self, url: str) -> TableFolder | None:
+        bucket, key = _bucket_and_key(url)
+        names = [f"s3://{bucket}", *key.split("/")]
+        for depth in range(1, len(names)):
+            folder = "/".join(names[:depth])
+            if folder not in self.tables:
+                self.tables[folder] = self._table_at(folder)
+            if table := self.tables[folder]:
+                return table
+        return None
+
+    def _table_at(self, folder: str) -> TableFolder | None:
+        """Ask whether a folder holds a table's log, unless a listing would have shown it."""
+        inside = f"{folder}/"
+        if any(inside[:end] in self.listed_prefixes for end in range(len(inside) + 1)):
+            return None
+        bucket, prefix = _bucket_and_key(inside)
+        with _explained(folder):
+            try:
+                for log_folder in LOG_FOLDERS:
+                    for each in self._objects(bucket, f"{prefix}{log_folder}/"):
+                        table = table_marked_by(f"s3://{bucket}/{each['Key']}")
+                        if table and table.folder == folder:
+                            return table
+            except faults.ClientError as error:  # a user may be allowed one prefix only
+                if error.response["Error"]["Code"] != "AccessDenied":
+                    raise
+        return None
+
+    def _objects(self, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
+        paginator = self.client.get_paginator("list_objects_v2")
+        for page in paginator.paginate(Bucket=bucket, Prefix=prefix):
+            yield from page.get("Contents", ())
+
+    def probe(self, remote: RemoteFile) -> RemoteFile | None:
+        url = remote.url
         bucket, key = _bucket_and_key(url)
         with _explained(url):
             try:
@@ -68,7 +108,7 @@ class S3:
                 if error.response["Error"]["Code"] == "404":
                     return None
                 raise
-        return RemoteFile(url, head["ContentLength"], head["ETag"])
+        return _describe(url, head["ContentLength"], head["ETag"])
 
     @contextmanager
     def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
@@ -77,7 +117,13 @@ class S3:
         with _explained(remote.url):
             got = self.client.get_object(Bucket=bucket, Key=key, IfMatch=remote.version, **rest)
             with closing(got["Body"]) as stream:
-                yield Body(remote, offset, stream.iter_chunks(CHUNK_BYTES))
+                encodings = encodings_in(remote.url, got.get("ContentEncoding", ""))
+                now = remote._replace(encodings=encodings)
+                yield Body(now, offset, stream.iter_chunks(CHUNK_BYTES))
+
+
+def _describe(url: str, size: int, etag: str) -> RemoteFile:
+    return RemoteFile(url, size, version=etag, validator=etag, if_range=etag)
 
 
 def _bucket_and_key(url: str) -> tuple[str, str]:

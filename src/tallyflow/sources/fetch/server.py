@@ -7,15 +7,26 @@ from typing import NamedTuple, Protocol
 from tallyflow.about import __version__
 from tallyflow.errors import TallyError
 from tallyflow.sources.fetch.urls import UrlPattern, bare_url
+from tallyflow.sources.table_folders import TableFolder
 
-USER_AGENT = f"tallyflow/{__version__} (a batch tool that mirrors data files, to count in them)"
 CHUNK_BYTES = 1 << 16
 
 
 class RemoteFile(NamedTuple):
-    url: str
-    size: int | None = None
-    version: str | None = None  # changes with its content; None until the server is asked
+    """A file on a server, and what is known of it so far."""
+
+    url: str  # as the config names it, which is what the records hold
+    size: int | None = None  # of the bytes as sent
+    version: str | None = None  # what the records compare; None until the server is asked
+    validator: str = ""  # changes with the content; without one, an equal version proves nothing
+    if_range: str = ""  # a validator strong enough to resume a transfer by
+    encodings: tuple[str, ...] = ()  # of Content-Encoding, in the order of their use
+    link: str = ""  # where a listing points to
+
+    @property
+    def location(self) -> str:
+        """The URL to request."""
+        return self.link or self.url
 
 
 class Body(NamedTuple):
@@ -28,6 +39,14 @@ class BrokenTransferError(TallyError):
     """Another attempt may get further."""
 
 
+def user_agent(contact: str | None) -> str:
+    """Return the User-Agent header, which says who is downloading."""
+    about = "a batch tool that mirrors data files, to count in them"
+    if contact:
+        about += f"; {contact}"
+    return f"tallyflow/{__version__} ({about})"
+
+
 def failure(url: str, cause: str) -> TallyError:
     return TallyError(f"{bare_url(url)}: {cause}")
 
@@ -38,8 +57,11 @@ class Server(Protocol):
     def find(self, pattern: UrlPattern) -> list[RemoteFile]:
         """The files that a pattern may stand for. A listing is complete, or else an error."""
 
-    def probe(self, url: str) -> RemoteFile | None:
-        """None if the server lacks it."""
+    def table_around(self, url: str) -> TableFolder | None:
+        """Return the Delta, Iceberg or Hudi table that a file lies in, if one can be seen."""
+
+    def probe(self, remote: RemoteFile) -> RemoteFile | None:
+        """Return the file with its size and version, or None if the server lacks it."""
 
     def open(self, remote: RemoteFile, offset: int) -> AbstractContextManager[Body]:
         """From `offset` on if the server allows it and the file is unchanged, or else from 0."""

@@ -7,7 +7,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.fetch import HOUR, TIME_FIELD, names_hours, stamped, without_secrets
+from tallyflow.config.fetch import HOUR, MINUTE, TIME_FIELD, stamped, time_step, without_secrets
 
 
 class UrlPattern(NamedTuple):
@@ -64,9 +64,11 @@ def _expand(dataset: Dataset, template: str) -> Iterator[UrlPattern]:
         url = template + "/" * (template.count("/") == 2)  # a bucket alone is a folder
         yield UrlPattern(url, url)
         return
-    hourly = names_hours(template)
-    step = HOUR if hourly else timedelta(days=1)
-    shift = timedelta(seconds=dataset.traits.shift(dataset.stamp) * hourly)
-    for number in range((fetch.last_hour - fetch.first_hour) // step + 1):
-        start = fetch.first_hour + number * step
+    step = time_step(template)
+    if dataset.traits.hourly:  # such a format has one file for an hour, whatever its name shows
+        step = max(step, HOUR)
+    shift = timedelta(seconds=dataset.traits.shift(dataset.stamp) if step == HOUR else 0)
+    first, last = fetch.minutes if step == MINUTE else (fetch.first_hour, fetch.last_hour)
+    for number in range((last - first) // step + 1):
+        start = first + number * step
         yield UrlPattern(stamped(template, start - shift), template, (start + step).timestamp())

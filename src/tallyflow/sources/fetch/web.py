@@ -1,50 +1,42 @@
-"""A web server. Its errors are put in our own words, since the library's show the whole URL."""
+"""Finds, describes and opens the files of a web server."""
 
-import html
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
-from urllib.parse import quote, unquote, urljoin
+from contextlib import contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from urllib.parse import quote, unquote
 
 import requests
-import urllib3
-from requests.adapters import HTTPAdapter
 
 from tallyflow.config.fetch import TIME_FIELD
+from tallyflow.errors import TallyError
+from tallyflow.sources.fetch.content_encoding import encodings_in
+from tallyflow.sources.fetch.http_client import CONNECTIONS, HttpClient
 from tallyflow.sources.fetch.server import (
     CHUNK_BYTES,
-    USER_AGENT,
     Body,
     BrokenTransferError,
     RemoteFile,
     failure,
 )
 from tallyflow.sources.fetch.urls import UrlPattern, bare_url
+from tallyflow.sources.fetch.web_listing import MISSING, Listing, list_folder
+from tallyflow.sources.table_folders import TableFolder, table_marked_by
 
-TIMEOUT = 60  # seconds of silence
-RETRIES = urllib3.Retry(
-    5, status_forcelist=(408, 429, 500, 502, 503, 504), backoff_factor=0.5, raise_on_status=False
-)
-LACKING = (404, 410)
-NO_HEAD = (400, 403, 405, 501)  # a signed URL, for one, allows GET alone
-LINK = re.compile(r"""(?i)<a\s[^>]*?href\s*=\s*["']?([^"'\s>]+)""")
-CURES = {
-    401: " Put the user and password in ~/.netrc.",
-    403: " Check the URL, and that you may read it.",
-}
+PARTIAL, BAD_RANGE = 206, 416
+NO_HEAD = (202, 204, 400, 403, 405, 501)  # a signed URL, for one, allows GET alone
+CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+)")
 
 
 class Web:
-    connections = 2
+    """The `Server` for HTTP and HTTPS."""
 
-    def __init__(self) -> None:
-        self.session = requests.Session()
-        self.session.headers.update({"User-Agent": USER_AGENT, "Accept-Encoding": "identity"})
-        adapter = HTTPAdapter(pool_maxsize=self.connections, pool_block=True, max_retries=RETRIES)
-        for scheme in ("http://", "https://"):
-            self.session.mount(scheme, adapter)
-        self.lock, self.listings = threading.Lock(), dict[str, list[str]]()
+    connections = CONNECTIONS
+
+    def __init__(self, client: HttpClient) -> None:
+        self.client, self.lock = client, threading.Lock()
+        self.listings: dict[str, Listing] = {}
 
     def name_of(self, part: str) -> str:
         return unquote(part)
@@ -52,87 +44,151 @@ class Web:
     def find(self, pattern: UrlPattern) -> list[RemoteFile]:
         if not pattern.needs_listing:
             return [RemoteFile(pattern.url)]
-        address, mark, query = pattern.url.partition("?")
-        folder, _, glob = address.rpartition("/")
-        with self.lock:
-            if folder not in self.listings:
-                self.listings[folder] = self._listing(f"{folder}/{mark}{query}", pattern)
-        names = _matching(self.listings[folder], glob or "*")
-        return [RemoteFile(f"{folder}/{quote(name, safe='=')}{mark}{query}") for name in names]
+        folder, glob, query = _split(pattern.url)
+        listing = self._listing(f"{folder}/{query}")
+        family = TIME_FIELD.sub("*", bare_url(pattern.template)).rpartition("/")[2] or "*"
+        # An error page with status 200 must not pass for a folder without files.
+        if not listing.is_index and not listing.matching(family):
+            raise failure(f"{folder}/", f"this page lists no file such as {family}. Check the URL.")
+        return [
+            RemoteFile(
+                f"{folder}/{quote(name, safe='=', errors='surrogateescape')}{query}",
+                link=listing.urls[name],
+            )
+            for name in listing.matching(glob or "*")
+        ]
 
-    def probe(self, url: str) -> RemoteFile | None:
-        with self._request("HEAD", url, LACKING + NO_HEAD) as response:
-            if response.status_code not in NO_HEAD:
-                return _describe(url, response) if response.ok else None
-        with self._request("GET", url, LACKING) as response:
-            return _describe(url, response) if response.ok else None
+    def table_around(self, url: str) -> TableFolder | None:
+        """Look in the file's folder if it was listed, and above it if it is named as a partition."""
+        folder, _, query = _split(url)
+        if f"{folder}/{query}" not in self.listings:
+            return None
+        while True:
+            names = self._visible_names(f"{folder}/{query}")
+            if "metadata/" in names:
+                inner = self._visible_names(f"{folder}/metadata/{query}")
+                names += [f"metadata/{name}" for name in inner]
+            for name in names:
+                if table := table_marked_by(f"{bare_url(folder)}/{name}"):
+                    return table
+            folder, _, last = folder.rpartition("/")
+            if folder.endswith("/") or not (last == "data" or "=" in unquote(last)):
+                return None
+
+    def probe(self, remote: RemoteFile) -> RemoteFile | None:
+        with self.client.request("HEAD", remote.location, (PARTIAL, *MISSING, *NO_HEAD)) as head:
+            if head.status_code not in NO_HEAD:
+                return _describe(remote, head) if head.ok else None
+        with self.client.request("GET", remote.location, (PARTIAL, *MISSING)) as response:
+            return _describe(remote, response) if response.ok else None
 
     @contextmanager
     def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
-        headers = {"Range": f"bytes={offset}-"} if offset else {}
-        if offset and (validator := (remote.version or "").rpartition(" of ")[0]):
-            headers["If-Range"] = validator
-        with self._request("GET", remote.url, (), headers) as response:
-            part = re.match(r"bytes (\d+)-", response.headers.get("Content-Range", ""))
-            start = int(part[1]) if part and response.status_code == 206 else 0
-            now = remote if start else _describe(remote.url, response)
-            yield Body(now, start, response.raw.stream(CHUNK_BYTES, decode_content=False))
+        if offset and remote.if_range:
+            rest = {"Range": f"bytes={offset}-", "If-Range": remote.if_range}
+            with self.client.request(
+                "GET", remote.location, (PARTIAL, BAD_RANGE), rest
+            ) as response:
+                if response.ok and not _start(response):
+                    yield _body_from_start(remote, response)
+                    return
+                if response.ok and _continues(remote, response):
+                    yield Body(remote, _start(response), _chunks(response))
+                    return
+        with self.client.request("GET", remote.location, (PARTIAL,)) as response:
+            if _start(response):
+                raise failure(remote.url, "the server sent another part than was asked for.")
+            yield _body_from_start(remote, response)
 
-    def _listing(self, url: str, pattern: UrlPattern) -> list[str]:
-        with self._request("GET", url, LACKING) as response:
-            if not response.ok:
-                return []
-            page, here = response.text, bare_url(response.url)
-        links = (bare_url(urljoin(here, html.unescape(link))) for link in LINK.findall(page))
-        inside = (unquote(link.removeprefix(here)) for link in links if link.startswith(here))
-        names = sorted({name for name in inside if name and "/" not in name})
-        family = TIME_FIELD.sub("*", bare_url(pattern.template)).rpartition("/")[2] or "*"
-        # An error page with status 200 must not pass for a folder without files.
-        if not _matching(names, family) and not re.search("Index of|Directory listing", page):
-            raise failure(url, f"this page lists no file such as {family}. Check the URL.")
-        return names
+    def _listing(self, url: str) -> Listing:
+        with self.lock:
+            if url not in self.listings:
+                self.listings[url] = list_folder(self.client, url)
+            return self.listings[url]
 
-    @contextmanager
-    def _request(
-        self, method: str, url: str, allowed: tuple[int, ...], headers: dict[str, str] | None = None
-    ) -> Iterator[requests.Response]:
+    def _visible_names(self, url: str) -> list[str]:
+        """Return the names in a folder that the user did not ask for, and may not be let into."""
         try:
-            response = self.session.request(
-                method, url, headers=headers, stream=True, timeout=TIMEOUT
-            )
-        except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
-            raise failure(url, _why_unreachable(error)) from None
-        with response:
-            if not response.ok and (status := response.status_code) not in allowed:
-                cure = CURES.get(status, " Run again later.")
-                raise failure(url, f"the server answers {status} {response.reason}.{cure}")
-            try:
-                yield response
-                if method == "HEAD" or not response.ok:
-                    response.raw.drain_conn()  # so that the connection can be used again
-            except (requests.RequestException, urllib3.exceptions.HTTPError):
-                raise BrokenTransferError from None
+            return list(self._listing(url).urls)
+        except TallyError:
+            self.listings[url] = Listing({}, is_index=False)
+            return []
 
 
-def _matching(names: list[str], glob: str) -> list[str]:
-    wanted = re.compile(".*".join(re.escape(unquote(part)) for part in glob.split("*")))
-    return [name for name in names if wanted.fullmatch(name)]
+def _split(url: str) -> tuple[str, str, str]:
+    """Return a URL's folder, its last name, and its query with the question mark."""
+    address, mark, query = url.partition("?")
+    folder, _, name = address.rpartition("/")
+    return folder, name, mark + query
 
 
-def _describe(url: str, response: requests.Response) -> RemoteFile:
-    length, tag = response.headers.get("Content-Length", ""), response.headers.get("ETag", "W/")
+def _chunks(response: requests.Response) -> Iterator[bytes]:
+    """Return the body as it was sent, since sizes and ranges count the encoded bytes."""
+    return response.raw.stream(CHUNK_BYTES, decode_content=False)
+
+
+def _start(response: requests.Response) -> int:
+    part = CONTENT_RANGE.match(response.headers.get("Content-Range", ""))
+    return int(part["start"]) if part and response.status_code == PARTIAL else 0
+
+
+def _continues(remote: RemoteFile, response: requests.Response) -> bool:
+    """Return whether a part is of the version asked for. Some servers ignore If-Range."""
+    now = _describe(remote, response)
+    stated = response.headers.get("ETag") or response.headers.get("Last-Modified")
+    return now.size == remote.size and stated in (None, remote.if_range)
+
+
+def _body_from_start(probed: RemoteFile, response: requests.Response) -> Body:
+    """Return the body, held to the size that HEAD gave unless the file has changed since."""
+    now = _describe(probed, response)
+    changed = now.validator and probed.validator and now.validator != probed.validator
+    if probed.size and not changed and now.encodings == probed.encodings:
+        if now.size is None:
+            now = probed if now.validator == probed.validator else now._replace(size=probed.size)
+        elif now.size < probed.size:
+            raise BrokenTransferError
+    return Body(now, 0, _chunks(response))
+
+
+def _describe(remote: RemoteFile, response: requests.Response) -> RemoteFile:
+    """Return the file with the size and the version that a response states."""
+    headers = response.headers
+    length = headers.get("Content-Length", "")
+    if response.status_code == PARTIAL:
+        part = CONTENT_RANGE.match(headers.get("Content-Range", ""))
+        if not part:
+            cause = "the server sent a part of it, without the size of the whole. Run again later."
+            raise failure(remote.url, cause)
+        length = part["size"]
     size = int(length) if length.isdecimal() else None
-    validator = response.headers.get("Last-Modified", "") if tag.startswith("W/") else tag
-    return RemoteFile(url, size, f"{validator} of {size}")
-
-
-def _why_unreachable(error: Exception) -> str:
-    if isinstance(error, requests.exceptions.SSLError):
-        return "its certificate cannot be verified. Set REQUESTS_CA_BUNDLE to your site's."
-    if isinstance(error, requests.TooManyRedirects):
-        return "it redirects without end. Check the URL."
-    found = re.search(r"\[Errno -?\d+\] ([A-Za-z ]+)", str(error))
-    return (
-        f"cannot be reached ({found[1].strip().lower() if found else 'no answer'}). Check the URL, "
-        "and this machine's network or HTTPS_PROXY."
+    validator, if_range = _validators(response)
+    encodings = encodings_in(remote.url, headers.get("Content-Encoding", ""))
+    return remote._replace(
+        size=size,
+        version=" ".join([f"{validator} of {size}", *encodings]),
+        validator=validator,
+        if_range=if_range,
+        encodings=encodings,
     )
+
+
+def _validators(response: requests.Response) -> tuple[str, str]:
+    """Return what changes when the file does, and the strong validator that If-Range needs.
+
+    Either may be empty. The rules are those of RFC 9110, sections 8.8 and 13.1.5.
+    """
+    etag, modified = response.headers.get("ETag", ""), response.headers.get("Last-Modified", "")
+    if etag and not etag.startswith("W/"):
+        return etag, etag
+    if modified and not _is_earlier(modified, response.headers.get("Date", "")):
+        return "", ""  # the file may change again within the same second
+    if etag:
+        return f"{etag} {modified}".strip(), ""
+    return modified, modified
+
+
+def _is_earlier(first: str, second: str) -> bool:
+    with suppress(ValueError, TypeError):
+        return parsedate_to_datetime(first) < parsedate_to_datetime(second)
+    return False
