@@ -1,4 +1,4 @@
-"""Where a dataset's files are downloaded from."""
+"""Defines `fetch`, which says where a dataset's files are downloaded from."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -18,13 +18,14 @@ LONGEST_RANGE_OF_MINUTES = timedelta(days=92)
 
 
 def without_secrets(url: str) -> str:
-    """As messages and summaries show a URL: without a user, a password or a query."""
+    """Return the URL as messages show it: without a user, a password or a query."""
     if url.lower().startswith("s3:"):
         return url
     return re.sub(r"(?s)[?#].*", "?...", re.sub(r"(?<=://)[^/]*@", "", url))
 
 
 def stamped(url: str, stamp: datetime) -> str:
+    """Return the URL with its time fields filled in."""
     return TIME_FIELD.sub(lambda field: stamp.strftime(field[1]), url)
 
 
@@ -106,7 +107,7 @@ class Fetch(Model):
         return ""
 
     def cuts_a_file(self, url: str) -> bool:
-        """Whether a daily or monthly file holds hours on both sides of an end of the range."""
+        """Return whether a daily or monthly file holds hours on both sides of an end of the range."""
         edges = (self.first_hour, self.last_hour + HOUR)
         return any(stamped(url, edge) == stamped(url, edge - HOUR) for edge in edges)
 

@@ -10,11 +10,13 @@ from tallyflow.store.lock import holding
 
 
 def must_ask_server(run: Run, name: str) -> bool:
+    """Return whether the dataset has files that are missing or may have changed."""
     dataset = run.config.dataset(name)
     return bool(dataset.fetch and Mirror(dataset, run.root).due())
 
 
 def fetch(run: Run, name: str) -> None:
+    """Bring the dataset's download folder up to date. A failure marks its jobs as stale."""
     if not must_ask_server(run, name):
         return
 

@@ -1,4 +1,4 @@
-"""The files of a download folder that tallyflow made, and so may replace or remove."""
+"""Downloads, replaces and removes the files of a folder that tallyflow made, and no others."""
 
 import filecmp
 import hashlib
@@ -24,6 +24,8 @@ WEB_PAGE = re.compile(
 
 
 class Copy(NamedTuple):
+    """The record of one downloaded file."""
+
     url: str  # its key
     version: str | None
     crc: int
@@ -31,6 +33,8 @@ class Copy(NamedTuple):
 
 
 class Copies:
+    """The downloaded files of one folder, and the drafts of unfinished ones."""
+
     def __init__(self, folder: Path, shown: str) -> None:
         self.folder, self.shown = folder, shown
         self.record, self.drafts = (
@@ -43,11 +47,13 @@ class Copies:
         return Copy(*stored) if (stored := self.record.get(name)) else None
 
     def is_current(self, name: str, remote: RemoteFile) -> bool:
+        """Return whether the copy is known to be of the server's present version."""
         copy = self.get(name)
         landed = copy and copy.earlier_crc is None and (self.folder / name).exists()
         return bool(copy and landed and remote.validator and copy.version == remote.version)
 
     def require_free(self, name: str, remote: RemoteFile) -> None:
+        """Fail if a file that is not our unedited copy has this name."""
         if os.path.lexists(self.folder / name) and not self._is_ours(name):
             raise failure(
                 remote.url,
@@ -56,18 +62,20 @@ class Copies:
             )
 
     def remove(self, name: str) -> None:
+        """Forget a copy, and delete it unless it was edited."""
         if self._is_ours(name):
             (self.folder / name).unlink()
         self.record.set(name, None)
 
     def draft_size(self, remote: RemoteFile) -> int:
-        """The bytes that an earlier attempt has left."""
+        """Return how many bytes an earlier attempt has left to resume from."""
         draft = self._draft(remote)
         return draft.stat().st_size if remote.if_range and draft.exists() else 0
 
     def download(
         self, server: Server, remote: RemoteFile, name: str, advance: Callable[[int], None]
     ) -> None:
+        """Fetch a file, and try again for as long as the attempts get further."""
         self.drafts.mkdir(exist_ok=True)
         failures = furthest = 0
         while True:
@@ -104,7 +112,7 @@ class Copies:
         self.record.set(name, list(copy._replace(earlier_crc=None)))
 
     def tidy(self) -> None:
-        """After a whole fetch, no draft is of any use."""
+        """Compact the record and delete the drafts, which are of no use after a whole fetch."""
         self.record.compact()
         if self.drafts.exists():
             for draft in self.drafts.glob("*.part"):
@@ -114,7 +122,7 @@ class Copies:
     def _transfer(
         self, server: Server, remote: RemoteFile, advance: Callable[[int], None]
     ) -> RemoteFile:
-        """Fills the draft of the version that it gives."""
+        """Fill the draft of the version that the server sends, and return that version."""
         held = self.draft_size(remote)
         with server.open(remote, held if remote.size and held < remote.size else 0) as body:
             if body.offset > held:
@@ -132,7 +140,7 @@ class Copies:
         return body.remote
 
     def _draft(self, remote: RemoteFile) -> Path:
-        """Named by the version too, so that no two versions are ever joined."""
+        """Return the draft's path. It depends on the version, so that no two are joined."""
         name = hashlib.sha256(f"{url_key(remote.url)} {remote.version}".encode()).hexdigest()[:24]
         return self.drafts / f"{name}.part"
 

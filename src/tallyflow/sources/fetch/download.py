@@ -25,16 +25,22 @@ SPARE_BYTES = 50_000_000  # for the run that follows
 
 
 class Progress(Protocol):
+    """A progress line, which counts bytes and files."""
+
     def advance(self, bytes_read: int = 0, files: int = 0) -> None: ...
 
 
 class Item(NamedTuple):
+    """A file on a server, with the pattern that found it and its name in the folder."""
+
     pattern: UrlPattern
     remote: RemoteFile
     name: str
 
 
 class Download:
+    """One update of a download folder."""
+
     def __init__(self, dataset: Dataset, mirror: Mirror, say: Callable[[str], None]) -> None:
         self.dataset, self.mirror, self.say, self.due = dataset, mirror, say, mirror.due()
         self.copies = Copies(mirror.folder, mirror.shown)
@@ -43,6 +49,7 @@ class Download:
         self.owners: dict[str, str] = {}  # the URL that each name is for
 
     def run(self, new_progress: Callable[[int, int], Progress]) -> None:
+        """List, probe and download what is due, and record the outcome."""
         asked = time.time()
         # A file for a time that is not yet over would be unfinished.
         past = [pattern for pattern in self.due if (pattern.period_end or 0) <= asked]
@@ -74,7 +81,7 @@ class Download:
         return S3(pattern.url, contact)
 
     def _in_parallel(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
-        """Side by side. The first failure ends the others."""
+        """Return the result of `work` for each item. The first failure ends the others."""
         threads = min(server.connections for server in self.server_of.values())
         with ThreadPoolExecutor(threads) as pool:
             try:
@@ -96,6 +103,7 @@ class Download:
         raise failure(pattern.url, "its listing keeps breaking off. Run again.")
 
     def _with_local_names(self, pattern: UrlPattern, remotes: list[RemoteFile]) -> Iterable[Item]:
+        """Give each file a name in the folder, leaving out hidden and temporary ones."""
         for remote in remotes:
             name = self.server_of[pattern.on_s3].name_of(pattern.varying_part(remote.url))
             parts = [part for part in name.split("/") if part]
@@ -117,7 +125,7 @@ class Download:
                 raise TallyError(table.refusal)
 
     def _probed(self, item: Item) -> Item | None:
-        """With its size and version, if they are needed. None for a gap."""
+        """Return the item with its size and version, if they are needed, or None for a gap."""
         final = not item.pattern.may_change and self.copies.get(item.name) and self._exists(item)
         if item.remote.version is not None or final or not self.mirror.is_wanted(item.name):
             return item
@@ -143,6 +151,7 @@ class Download:
         return names
 
     def _require_files(self, names: dict[UrlPattern, list[str]]) -> None:
+        """Fail if the whole range has no file."""
         patterns = self.mirror.patterns
         if not any(
             names.get(pattern, (self.mirror.recorded(pattern) or [[]])[0]) for pattern in patterns
@@ -189,6 +198,7 @@ class Download:
         self._in_parallel(download, items)
 
     def _record(self, pattern: UrlPattern, names: list[str], asked: float) -> None:
+        """Record a pattern's files, and remove the copies of those that it no longer has."""
         earlier, _ = self.mirror.recorded(pattern) or ([], 0)
         for name in set(earlier) - set(names):
             self.copies.remove(name)

@@ -1,4 +1,4 @@
-"""A mapping in a file, to which each change is appended at once, so that it outlives `kill -9`."""
+"""Keeps a mapping in a file. Each change is appended at once, so that it outlives `kill -9`."""
 
 import json
 import threading
@@ -8,6 +8,8 @@ from typing import Any
 
 
 class Journal:
+    """A mapping that is stored as one JSON line for each change."""
+
     def __init__(self, path: Path) -> None:
         self.path, self.lock = path, threading.Lock()
         self.entries: dict[str, Any] = {}
@@ -22,7 +24,7 @@ class Journal:
         return self.entries.get(key)
 
     def set(self, key: str, value: Any) -> None:
-        """None removes the key."""
+        """Store a value. None removes the key."""
         with self.lock:
             if self.entries.get(key) != value:
                 with self.path.open("a") as file:
@@ -30,6 +32,7 @@ class Journal:
                 self.entries[key], self.lines = value, self.lines + 1
 
     def compact(self) -> None:
+        """Rewrite the file if most of its lines are outdated."""
         kept = [entry for entry in self.entries.items() if entry[1] is not None]
         if self.lines > 2 * len(kept) + 100:
             draft = self.path.with_name(f"{self.path.name}.tmp")

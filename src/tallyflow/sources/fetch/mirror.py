@@ -1,4 +1,4 @@
-"""A download folder, and its records of what was asked for and of which files are tallyflow's."""
+"""Knows from a download folder's records what was fetched, and what is still to be asked for."""
 
 import os
 from pathlib import Path
@@ -17,6 +17,8 @@ class NotFetchedError(TallyError):
 
 
 class Mirror:
+    """A dataset's download folder, with the outcome of each URL pattern's last fetch."""
+
     def __init__(self, dataset: Dataset, root: Path) -> None:
         self.shown = relative(dataset.files[0], root)
         self.folder, self.patterns = root / self.shown, expand_urls(dataset)
@@ -29,29 +31,32 @@ class Mirror:
         return not self.excluded(os.path.normpath(f"{self.shown}/{name}"))
 
     def recorded(self, pattern: UrlPattern) -> tuple[list[str], float] | None:
+        """Return the pattern's file names and the time of asking, or None if it is new."""
         key = url_key(pattern.url)
         answer: tuple[list[str], float] | None = self.listings.get(key) or self.gap_records.get(key)
         return answer
 
     def record(self, pattern: UrlPattern, names: list[str], asked: float) -> None:
+        """Store the pattern's file names. Without any, it is a gap."""
         asked = min(asked, pattern.period_end + RECENT) if pattern.period_end else 0
         self.listings.set(url_key(pattern.url), [names, asked] if names else None)
         self.gap_records.set(url_key(pattern.url), None if names else [[], asked])
 
     def due(self) -> list[UrlPattern]:
-        """Those for which the server must be asked."""
+        """Return the patterns for which the server must be asked."""
         return [
             pattern for pattern in self.patterns if self._lacks(pattern) or self._may_grow(pattern)
         ]
 
     def names(self, dataset: str) -> list[str]:
-        """The files that the dataset's `fetch` stands for, whatever else the folder holds."""
+        """Return the files that the dataset's `fetch` names, whatever else the folder holds."""
         if lacking := next(filter(self._lacks, self.patterns), None):
             raise NotFetchedError(f"{dataset}: {bare_url(lacking.url)} is yet to be fetched.")
         answers = filter(None, map(self.recorded, self.patterns))
         return sorted({name for names, _ in answers for name in names if self.is_wanted(name)})
 
     def gaps(self) -> list[str]:
+        """Return the names of the files that the server lacked."""
         absent = (
             pattern for pattern in self.patterns if self.gap_records.get(url_key(pattern.url))
         )

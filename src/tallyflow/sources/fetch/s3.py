@@ -1,4 +1,4 @@
-"""S3, by the usual AWS settings. Without credentials it asks as anyone, as public buckets allow."""
+"""Finds and opens objects on S3, by the usual AWS settings, or anonymously without credentials."""
 
 import re
 from collections.abc import Iterator
@@ -32,6 +32,8 @@ BROKEN = (
 
 
 class S3:
+    """The `Server` for `s3://` URLs."""
+
     connections = 8
 
     def __init__(self, url: str, contact: str | None) -> None:
@@ -133,6 +135,7 @@ def _bucket_and_key(url: str) -> tuple[str, str]:
 
 @contextmanager
 def _explained(url: str) -> Iterator[None]:
+    """Turn boto3's errors into messages that hold no secret."""
     try:
         yield
     except BROKEN:

@@ -1,4 +1,4 @@
-"""What is asked of a web server and of S3 alike."""
+"""Defines what a download needs from a web server and from S3 alike."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -30,13 +30,15 @@ class RemoteFile(NamedTuple):
 
 
 class Body(NamedTuple):
+    """The bytes that a server is sending."""
+
     remote: RemoteFile  # as it is now
     offset: int  # where the chunks begin
     chunks: Iterator[bytes]
 
 
 class BrokenTransferError(TallyError):
-    """Another attempt may get further."""
+    """A transfer ended early, and another attempt may get further."""
 
 
 def user_agent(contact: str | None) -> str:
@@ -48,14 +50,17 @@ def user_agent(contact: str | None) -> str:
 
 
 def failure(url: str, cause: str) -> TallyError:
+    """Return an error that names the URL, without its secrets."""
     return TallyError(f"{bare_url(url)}: {cause}")
 
 
 class Server(Protocol):
+    """A place that files are downloaded from."""
+
     connections: int
 
     def find(self, pattern: UrlPattern) -> list[RemoteFile]:
-        """The files that a pattern may stand for. A listing is complete, or else an error."""
+        """Return the files that a pattern may stand for. An incomplete listing is an error."""
 
     def table_around(self, url: str) -> TableFolder | None:
         """Return the Delta, Iceberg or Hudi table that a file lies in, if one can be seen."""
@@ -64,7 +69,7 @@ class Server(Protocol):
         """Return the file with its size and version, or None if the server lacks it."""
 
     def open(self, remote: RemoteFile, offset: int) -> AbstractContextManager[Body]:
-        """From `offset` on if the server allows it and the file is unchanged, or else from 0."""
+        """Open the file at `offset` if it is unchanged and the server can, or else at 0."""
 
     def name_of(self, part: str) -> str:
-        """A part of a URL as a file's name."""
+        """Return a part of a URL as a file's name."""

@@ -1,4 +1,4 @@
-"""The URLs that a dataset's `fetch` stands for."""
+"""Expands a dataset's `fetch` into URLs."""
 
 import hashlib
 import re
@@ -23,7 +23,7 @@ class UrlPattern(NamedTuple):
 
     @property
     def may_change(self) -> bool:
-        """A web server's file for a stated time is taken to be final."""
+        """Whether to ask again on each run. A web server's file for a stated time is final."""
         return self.on_s3 or self.period_end is None
 
     @property
@@ -31,7 +31,7 @@ class UrlPattern(NamedTuple):
         return "*" in (path := bare_url(self.url)) or path.endswith("/")
 
     def varying_part(self, url: str) -> str:
-        """Of a file's URL, what tells it from the others: its name, and any folders that vary."""
+        """Return what tells a file's URL from the others: its name, and folders that vary."""
         template = bare_url(self.template)
         varying = re.search(r"\*|\{time:|$", template)
         assert varying
@@ -44,16 +44,18 @@ class UrlPattern(NamedTuple):
 
 
 def bare_url(url: str) -> str:
+    """Return the URL without its user, password and query."""
     return without_secrets(url).removesuffix("?...")
 
 
 def url_key(url: str) -> str:
-    """Tells URLs apart, and holds none of their secrets."""
+    """Return a key that tells URLs apart, and holds none of their secrets."""
     query = "" if url.lower().startswith("s3:") else url.partition("?")[2]
     return bare_url(url) + (query and "?" + hashlib.sha256(query.encode()).hexdigest()[:8])
 
 
 def expand_urls(dataset: Dataset) -> list[UrlPattern]:
+    """Return the dataset's distinct URL patterns, with each time of the range filled in."""
     found = (pattern for template in dataset.urls for pattern in _expand(dataset, template))
     return list({pattern.url: pattern for pattern in found}.values())
 
