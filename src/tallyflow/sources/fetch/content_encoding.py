@@ -7,7 +7,7 @@ import zlib
 from pathlib import Path
 from typing import BinaryIO
 
-from xopen import zstd
+from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.sources.fetch.server import CHUNK_BYTES, failure
 
