@@ -45,6 +45,7 @@ def installed(environment, monkeypatch):
     others = [each for each in os.get_exec_path() if not Path(each, "tallyflow").exists()]
     monkeypatch.setenv("PATH", os.pathsep.join([str(environment / "bin"), *others]))
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # pip has compiled nothing
     return environment
 
 
