@@ -155,7 +155,7 @@ def test_headerless_files(project):
     columns = {"columns": ["region", "amount"]}
     assert project.run(columns, TOTALS).text() == CLEAN
     project.write("data/a.csv", SAVED_AS["plain"])
-    assert "first row is a header" in project.fails()
+    assert project.run().text() == CLEAN
     assert project.run(columns | {"skip_rows": 1}, TOTALS).text() == CLEAN
 
 
@@ -166,7 +166,7 @@ def test_skip_rows_and_no_quote(project):
 
 def test_jobs_may_find_their_headers_in_different_rows(project):
     project.write("data/a.csv", "x,y\na,b\n1,2\n")
-    project.run(jobs={"j": {"by": ["x"]}, "lower": {"by": ["a"]}})
+    project.run({"count_total_row": True}, jobs={"j": {"by": ["x"]}, "lower": {"by": ["a"]}})
     assert (len(project.rows()), project.rows(job="lower")) == (2, [["1", "1"]])
 
 

@@ -14,7 +14,8 @@ import test_fuzz_numbers
 import test_fuzz_reader
 
 import tallyflow
-from tallyflow.formats.csv_suspects import telltale_table
+from tallyflow.formats.csv.labels import label_table
+from tallyflow.formats.csv.suspects import suspect_table
 from tallyflow.kernels import compiled
 from tallyflow.kernels.build import KERNELS
 from tallyflow.kernels.target import build_key
@@ -73,7 +74,8 @@ def test_numba_can_be_imported_after_the_loops_are_loaded():
 def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     for name in set(KERNELS) & set(vars(compiled.loops)):  # it keeps each once it is called
         monkeypatch.delattr(compiled.loops, name)
-    telltale_table.cache_clear()  # or an earlier test would spare the call of its kernel
+    for table in (suspect_table, label_table):
+        table.cache_clear()  # or an earlier test would spare the call of its kernel
     test_fuzz_numbers.one_round(random.Random(0), project)
     for seed in range(20):
         test_fuzz_json.one_round(random.Random(seed))

@@ -30,7 +30,17 @@ def blocks(request, monkeypatch):
         (HEAD + BODY, '"Grand Total: 3",,\n'),
         (HEAD + BODY, "Yhteensä,kaikki,35\n"),
         (HEAD + BODY, "Total,,35\nAverage,,11.7\nFigures are provisional,,\n"),
-        (PAIRS, "Razem,35\n"),
+        (PAIRS, "Kokku,35\n"),
+        (PAIRS, "Total,7\n"),
+        (PAIRS, "Grand Total,35\n"),
+        (PAIRS, "Total cases,90\n"),
+        (PAIRS, "Average,11.67\n"),
+        (PAIRS, "Count,3\n"),
+        (PAIRS, "ИТОГО,99\n"),
+        (PAIRS, "合計,99\n"),
+        (PAIRS, "** Summe: **,99\n"),
+        (HEAD + BODY, "Kokku,,99\n"),
+        (HEAD + BODY, "4,Total,35\n"),
         (PAIRS, "Total,36\n"),
         (PAIRS, "Source: our books,\n"),
     ],
@@ -50,9 +60,22 @@ def test_a_footer_is_refused_with_both_cures(project, blocks, table, footer):
     ("text", "rows"),
     [
         ("firm,region,amount\nAcme,north,10\nZeta,south,20\nTotal,north,5\n", 3),
-        (PAIRS + "Total,7\n", 4),
         (PAIRS + "Total Oil,\n", 4),
         (PAIRS + "Crane,\n", 4),
+        (PAIRS + "Average,7\n", 4),
+        (PAIRS + "Count Basie,7\n", 4),
+        ("film,gross\nUp,7\nTotal Recall,261\nJaws,470\nHeat,187\n", 4),
+        ("name,n\nAnn,7\nSuma,12\nBob,3\n", 3),
+        ("id,firm,amount\n1,Acme,10\n2,Zeta,20\n3,Total,5\n", 3),
+        ("day,firm,amount\n2024-01-01,Total,10\n2024-01-02,Zeta,20\n2024-01-03,Total,5\n", 3),
+        ("word\nsum\nof\ntotal\n", 3),
+        ("region,amount\nnorth,pending\nsouth,2\nnorth,3\neast,4\n", 4),
+        ("region,amount\nwest,1\nsouth,2\nnorth,3\neast,pending\n", 4),
+        ("region,amount\nwest,<0.5\nsouth,2\nnorth,3\neast,4\n", 4),
+        ("region,amount\nwest,1\nsouth,2\n,3\neast,4\n", 4),
+        ('region\nnorth\n""\nsouth\n\n""\n', 4),
+        ("Scan 22,by Ann on Saturday, 11 February\nwave,share\n400,9.7\n399,9.7\n398,9.6\n", 3),
+        ("Q1,Q2\nlow,high\nhigh,low\n", 2),
         ("fruit,kg,price\napple,1,2\npear,3,4\nred plum,,\n", 3),
         (HEAD + BODY + "4,south,35\n", 4),
         (HEAD + BODY + "4,,7\n", 4),
@@ -77,7 +100,7 @@ def test_a_total_is_found_by_arithmetic_far_from_the_head(project, seed):
     cents = [rng.randrange(-500 * (seed % 2), 90_000) for _ in range(rng.randrange(200, 3000))]
     text = "firm;amount\n" + "".join(f"f{n};{c / 100:.2f}\n" for n, c in enumerate(cents))
     for excess in (0, 1):
-        last = f"Razem;{(sum(cents) + excess) / 100:.2f}\n"
+        last = f"Kokku;{(sum(cents) + excess) / 100:.2f}\n"
         project.write("data/a.csv.gz", (text + last).replace(".", ","))
         if excess:
             assert project.run({}, {}).rows() == [[str(len(cents) + 1)]]
@@ -129,15 +152,42 @@ def test_joined_files_whose_columns_are_named(project, blocks):
         ("a,,c\nx,y,z\nu,v,w\n", "looks like data", {"skip_rows": 0}, 2),
         ('t\tn\n"Open\t1\nplain\t2\nThe 12"\t3\n', "quote: null", {"quote": "null"}, 3),
         ('a,b,n\nx,",1\ny,",2\n', "quote: null", {"quote": "null"}, 2),
+        (
+            "A12,ann@x.org\nB7,bob@y.org\nC9,cy@z.org\n",
+            "looks like data",
+            {"columns": ["id", "mail"]},
+            3,
+        ),
+        (
+            "id,seconds\nNumber,Time taken\nR1,1\nR2,2\n",
+            "skip_rows_after_header: 1",
+            {"skip_rows_after_header": 1},
+            2,
+        ),
+        (
+            "t,w\ns,kg\nmin,max\n1,1\n2,2\n3,1\n",
+            "skip_rows_after_header: 2",
+            {"skip_rows_after_header": 2},
+            3,
+        ),
+        ("Scan 22,by Ann\nwave,share\n400,9\n399,8\n", "skip_rows: 1", {"skip_rows": 1}, 2),
+        ("region,shop\nnorth,a\nsouth,b\n\nregion,manager\neast,Ann\n", "second header", None, 0),
+        ("region,amt\nnorth,1\nsouth,2\neast,4\nregion,paid\neast,3\n", "second header", None, 0),
+        ("region,amt\nnorth,1\nsouth,2\neast,4\n,\nshop,staff\na,3\n", "second header", None, 0),
         (HEAD + BODY + "END,3\n", "skip_footer", {"skip_footer": 1}, 3),
         (HEAD + BODY + "\0" * 64 + BODY, "line 5 holds NUL", None, 0),
     ],
 )
-def test_a_doubtful_record_is_refused(project, text, named, cure, rows):
+def test_a_doubtful_record_is_refused(project, blocks, text, named, cure, rows):
     project.write("data/a.csv", text)
     assert named in project.fails({}, {})
     if cure:
         assert project.run(cure, {}).rows() == [[str(rows)]]
+
+
+def test_a_first_line_of_millions_of_cells_is_refused(project):
+    project.write("data/a.csv", "x" + "," * 2_000_000 + "\n1\n")
+    assert "more than 1,000,000 columns" in project.fails({}, {})
 
 
 def test_columns_survive_a_last_block_that_fills_a_batch(project, monkeypatch):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+SET_ENCODING = "Set the dataset's encoding"
+
 
 class TallyError(Exception):
     """A fault in the config, the data or the machine; the text names its cause and cure."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from tallyflow.config.load import validate
 from tallyflow.errors import TallyError
-from tallyflow.formats.csv_layout import first_rows
+from tallyflow.formats.csv.dialect import first_rows
 from tallyflow.formats.parser import Head
 from tallyflow.formats.text_file import head_of
 from tallyflow.sources import signatures

@@ -15,6 +15,7 @@ from tallyflow.config.lookup import Lookups
 from tallyflow.errors import nearest
 
 LONGEST_MARK = 32
+WHITESPACE = "whitespace"
 CSV_KEYS = (
     "columns",
     "separator",
@@ -23,6 +24,7 @@ CSV_KEYS = (
     "comment",
     "ragged",
     "skip_rows",
+    "skip_rows_after_header",
     "skip_footer",
     "count_total_row",
 )
@@ -74,7 +76,7 @@ class Dataset(Model):
     format: FormatName = "csv"
     """Any but parquet may be plain, gzip, bzip2, xz or zstd."""
     columns: Columns | None = None
-    """csv: the column names of files without a header."""
+    """csv: the column names of files without a header. A header of these very names is skipped."""
     aliases: dict[str, Texts] = {}
     """For a column, the other names that it has in some files."""
     optional: Columns = []
@@ -84,7 +86,7 @@ class Dataset(Model):
     pattern: str | None = None
     """lines: a regular expression (Rust syntax) whose named groups are columns. A line that does not match is a reject."""
     separator: str | None = None
-    """csv: any text, or `tab`. Default: comma, semicolon, tab or pipe, found for each file."""
+    """csv: any text, `tab`, or `whitespace` for aligned columns. Default: comma, semicolon, tab or pipe, found for each file."""
     quote: str | None = '"'
     """csv: the quote character; `null` for none."""
     escape: str | None = None
@@ -95,10 +97,12 @@ class Dataset(Model):
     """csv: a row may be short; its last cells are then empty."""
     skip_rows: NonNegativeInt | None = None
     """csv: the number of lines above the header. Default: found for each file."""
+    skip_rows_after_header: NonNegativeInt = 0
+    """csv: the number of rows to leave out under the header, such as a row of units."""
     skip_footer: NonNegativeInt = 0
     """csv: the number of rows to leave out at each file's end, rows of empty cells aside."""
     count_total_row: bool = False
-    """csv: last rows that look like a total or a footer are data. Otherwise a job that would count them fails."""
+    """csv: rows that look like a total, a footer or a second header are data. Otherwise a job that would count them fails."""
     encoding: str = "utf-8"
     """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
     decimal: Literal[".", ","] | None = None
@@ -204,6 +208,10 @@ class Dataset(Model):
         for key in CSV_KEYS:
             if self.format != "csv" and key in self.model_fields_set:
                 raise mistake(f"applies to format csv only, not to {self.format}.", key)
+        if self.skip_rows_after_header and self.columns:
+            raise mistake(
+                "with columns there is no header; use skip_rows.", "skip_rows_after_header"
+            )
         if self.pattern and self.format != "lines":
             raise mistake("needs `format: lines`.", "pattern")
         if self.aliases and (self.columns or self.traits.columns):
@@ -218,7 +226,7 @@ class Dataset(Model):
         if self.decimal and self.decimal == self.thousands:
             raise mistake("must differ from decimal.", "thousands")
         for key, mark in (("quote", self.quote), ("escape", self.escape)):
-            if mark and mark in (self.separator or ""):
+            if mark and self.separator != WHITESPACE and mark in (self.separator or ""):
                 raise mistake("must differ from separator.", key)
         if self.escape and self.escape == self.quote:
             raise mistake("a doubled quote is always read as one; remove this key.", "escape")

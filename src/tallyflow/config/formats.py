@@ -43,7 +43,7 @@ _DUMPS = "https://dumps.wikimedia.org/other/{}/{{time:%Y/%Y-%m}}/{}".format
 _REQUEST = "time client user method path query protocol status bytes referer agent"
 
 FORMATS: dict[FormatName, Format] = {
-    "csv": Format("csv"),
+    "csv": Format("csv.parser"),
     "jsonl": Format("jsonl"),
     "parquet": Format("parquet", binary=True),
     "lines": Format("lines", ("line",), searched_column="line", never_null=("line",)),

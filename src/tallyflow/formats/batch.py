@@ -37,13 +37,13 @@ class Rejections:
         self.listed += [Reject(line, why(n), text) for n, (line, text) in enumerate(places)]
 
 
-@dataclass(slots=True)
-class LastRecord:
+class NotableRecord(NamedTuple):
+    """A record that is judged by itself, since it may be a total, a note or a second header."""
+
     line: int
     text: bytes
     cells: list[str]  # none for a line with a stray quote
-    row: int | None  # none for a reject
-    counted: bool = False
+    counted: bool  # by the job in hand
 
 
 class Coded(NamedTuple):
@@ -95,8 +95,24 @@ class Batch(ABC):
         """Of an hourly format: the start of each row's hour, in Unix seconds."""
         raise NotImplementedError
 
-    def last_records(self, count: int) -> list[LastRecord]:
-        """Of a format that may have a footer."""
+    # Formats without totals and footers return no records. A job has `counted` some of the rows.
+
+    def first_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+        return []
+
+    def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+        return []
+
+    def suspect_count(self) -> int:
+        """Return how many rows may be totals."""
+        return 0
+
+    def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
+        """Return the first rows that may be totals."""
+        return []
+
+    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+        """Return one of each form of the counted rows that are totals by their label."""
         return []
 
 

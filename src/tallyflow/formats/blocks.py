@@ -24,6 +24,7 @@ class Block:
     records: Records | None = None  # where it took them to find the block's end
     line_numbers: Integers | None = None  # of each line, in a block of sieved lines
     unparsed: int = 0  # lines that the sieve left out
+    after_blank: bool = False  # the block before it ends in a blank line
 
     def content(self) -> bytes:
         return self.data[: self.size].tobytes()
@@ -42,7 +43,7 @@ class Cutter:
         cut_short: Callable[[], bool] = bool,
     ) -> Iterator[Block]:
         """The last record may lack its line end. That of a sample, which is `cut_short`, is dropped."""
-        carry, ended = buffer(0)[:0], False
+        carry, ended, after_blank = buffer(0)[:0], False, False
         while not ended:
             room = min(max(chunk_size, len(carry)), LONGEST_LINE + 1 - len(carry)) or 1
             data = buffer(len(carry) + room + 1)
@@ -56,8 +57,15 @@ class Cutter:
             data[filled] = 0
             block = self._cut(data, filled, last, line)
             if block.size:
+                block.after_blank, after_blank = after_blank, self._ends_blank(block)
                 yield block
             carry, line = data[block.size : filled], line + block.lines
+
+    def _ends_blank(self, block: Block) -> bool:
+        if not block.records or not self.dialect:
+            return False
+        last = block.records.text(len(block.records) - 1)
+        return not last.strip(b" \t" + self.dialect.separator + self.dialect.quote)
 
     def _closed(self, data: Bytes, filled: int) -> int:
         while self.dialect and filled and data[filled - 1] == CTRL_Z:

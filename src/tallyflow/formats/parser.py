@@ -1,5 +1,6 @@
 """What a format gives to the reader."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -9,15 +10,16 @@ from typing import ClassVar, NamedTuple, Protocol, Self
 from tallyflow.config.base import fold
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError
-from tallyflow.formats.batch import Batch, LastRecord
+from tallyflow.formats.batch import Batch
 from tallyflow.formats.blocks import Block, Cutter
-from tallyflow.formats.csv_suspects import NUL_BLOCK
+from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.kernels.codes import NOT_UTF8
 from tallyflow.kernels.records import Dialect, Records
 from tallyflow.sources.source import Source, wrong_encoding
 from tallyflow.store.partials import Partial
 
 LINES = Dialect()
+NUL_BLOCK = re.compile(rb"\0{16}|(?<![^\r\n])\0")  # a lone NUL within a cell is text
 
 Literals = tuple[bytes, ...]
 Unparsed = Callable[[], Batch]  # a block, which any thread may parse
@@ -42,11 +44,11 @@ class Needs:
 
 
 class Footer(Protocol):
-    """A format's judge of one file's last records."""
+    """Leaves out a file's footer, and judges the rows that may be none."""
 
     def left_out(self, blocks: Iterable[Block], whole: Callable[[], bool]) -> Iterator[Block]: ...
 
-    def judge(self, dataset: Dataset, partial: Partial, last: list[LastRecord]) -> None: ...
+    def judge(self, dataset: Dataset, partial: Partial, notable: NotableRows) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,16 @@ TAB, LF, CR, SPACE = 9, 10, 13, 32
 # What a text may hold. A clear bit is certain; a set one is not.
 NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING, BOM = 1, 2, 4, 8, 16
 # What splitting has met.
-QUOTED, ESCAPED, INNER_LINES = 1, 2, 4
+QUOTED, ESCAPED, INNER_LINES, EMPTY_CELLS = 1, 2, 4, 8
+# How spaces stand around a separator: one after it, or any number in its place.
+SPACED, ALIGNED = 1, 2
 # Why a record is not plainly a row. A SUSPECT may also have a WRONG_WIDTH.
 OPEN, STRAY, COMMENT, BLANK, WRONG_WIDTH, SUSPECT = 1, 2, 3, 4, 8, 16
-# Bits of a table of telltales: by a record's first two bytes, by a cell's signature, by a byte.
-BY_START, BY_CELL, IN_RULE = 1, 2, 4
+# Bits of a table of suspect cells: by a record's first two bytes, by a cell's signature, by a
+# byte, and by the signature of the header's first name.
+BY_START, BY_CELL, IN_RULE, BY_FIRST_NAME = 1, 2, 4, 8
+# Bits of a table of labels: a cell's edges, a word read from either end, and a cell such as "all".
+FIRST_THREE, LAST_THREE, LABEL_START, LABEL_END, NO_NAME = 1, 2, 4, 8, 16
 # The words that describe a path of JSON keys.
 PARENT, KEY_START, KEY_LENGTH, FOLLOWER, PATH_WORDS = 0, 1, 2, 3, 4
 # In place of a number's decimal places.

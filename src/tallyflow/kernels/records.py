@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from tallyflow.kernels import codes
-from tallyflow.kernels.codes import PADDING, Bytes, Integers, Offsets
+from tallyflow.kernels.codes import PADDING, Bytes, Integers, Offsets, Words
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import Text, buffer, offsets, padded
 
@@ -24,6 +24,11 @@ class Dialect:
     comment: bytes = b""
     lone_cr: bool = False  # ends a line too
     spaced: bool = False  # a space follows each separator
+    aligned: bool = False  # any run of spaces and tabs separates; `separator` is then a space
+
+    @cached_property
+    def spacing(self) -> int:
+        return codes.ALIGNED if self.aligned else codes.SPACED * self.spaced
 
     @cached_property
     def quote_byte(self) -> int:
@@ -36,7 +41,7 @@ class Dialect:
     @cached_property
     def _marks(self) -> tuple[object, ...]:
         texts = (np.array(list(text), np.uint8) for text in (self.separator, self.comment))
-        return *texts, self.quote_byte, self.escape_byte, self.lone_cr, self.spaced
+        return *texts, self.quote_byte, self.escape_byte, self.lone_cr, self.spacing
 
     def split(self, data: Bytes, size: int, last: bool = True) -> "Records":
         """data[:size] must end in a line end. Unless it is `last`, an open quote may close later."""
@@ -54,6 +59,7 @@ class Dialect:
     def plain(self, field: bytes) -> bytes:
         """A field's text, without its quoting."""
         quote = self.quote
+        field = field.strip(b" \t") if self.aligned else field
         field = field[1:] if self.spaced and quote and field.startswith(b" " + quote) else field
         quoted = bool(quote) and len(field) > 1 and field.startswith(quote)
         field = field[1:-1] if quoted else field
@@ -84,6 +90,9 @@ class Records:
     def start(self, record: int) -> int:
         return self.bounds.item(self.firsts.item(record))
 
+    def width(self, record: int) -> int:
+        return self.firsts.item(record + 1) - self.firsts.item(record)
+
     def head(self, count: int) -> "Records":
         return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
 
@@ -97,11 +106,11 @@ class Records:
         )
         return counts
 
-    def states(self, narrowest: int, widest: int, telltales: Bytes) -> Bytes | None:
+    def states(self, narrowest: int, widest: int, suspects: Bytes) -> Bytes | None:
         """Why each record is not plainly a row; None if all are."""
         states, dialect = np.empty(len(self), np.uint8), self.dialect
         odd = loops.check_records(
-            *self._fields, dialect.quote_byte, narrowest, widest, telltales, states
+            *self._fields, dialect.quote_byte, narrowest, widest, suspects, states
         )
         if len(self.odd):
             states[self.odd >> 5] = self.odd & 31
@@ -115,13 +124,34 @@ class Records:
         """A field of each record, without its quoting; empty where the record is too short."""
         dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
         quote = dialect.quote_byte if self.met & codes.QUOTED else -1
-        spaced, joined = dialect.spaced and position > 0, self.holds & codes.BOM and position == 0
-        loops.find_cells(*self._fields, records, position, quote, spaced, joined, starts, ends)
+        spacing, joined = dialect.spacing, self.holds & codes.BOM and position == 0
+        loops.find_cells(*self._fields, records, position, quote, spacing, joined, starts, ends)
         if not self.met & codes.ESCAPED:
             return Text(self.data, starts, ends, self.holds)
         data = buffer(self.size)
         loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
         return Text(data, starts, ends, self.holds)
+
+    def possible_totals(
+        self, records: Offsets, position: int, required: Offsets, labels: Bytes
+    ) -> tuple[Offsets, Words]:
+        """Return which of the records may be totals, and their patterns. See `loops.find_labels`."""
+        found, patterns = offsets(len(records)), np.empty(len(records), np.uint64)
+        padded_cells = bool(self.dialect.spacing or self.holds & codes.BOM)
+        if not (self.met & codes.EMPTY_CELLS or self.dialect.spacing):
+            required = required[:0]
+        count = loops.find_labels(
+            *self._fields,
+            self.dialect.quote_byte,
+            padded_cells,
+            records,
+            position,
+            required,
+            labels,
+            found,
+            patterns,
+        )
+        return found[:count].copy(), patterns[:count].copy()
 
     def all_digits(self, records: Offsets, position: int) -> bool:
         return bool(loops.all_digits(*self._fields, records, position))
@@ -140,7 +170,7 @@ class Records:
 
     def rows(self, records: Offsets) -> list[list[str]]:
         """The cells of each."""
-        if self.met or self.dialect.escape:
+        if self.met & ~codes.EMPTY_CELLS or self.dialect.escape or self.dialect.aligned:
             return [self.cells(record) for record in records.tolist()]
         separator = self.dialect.separator.decode()
         texts = self.texts(records)

@@ -7,7 +7,8 @@ from itertools import islice
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, ScanJob
-from tallyflow.errors import SpoiltCacheError, shorten
+from tallyflow.errors import SET_ENCODING, SpoiltCacheError, shorten
+from tallyflow.formats.csv.outline import disagreements
 from tallyflow.formats.wikipedia_stamps import is_month
 from tallyflow.kinds.malformed import describe_malformed, is_damaged_log
 from tallyflow.kinds.monthly import finer_than_days
@@ -93,7 +94,8 @@ class Ledger:
         """Every fault that the settings do not allow. Too many rejects come last."""
         lines = [
             *self._faulty_files(),
-            *self._unlike_endings(),
+            *self._encoding_scope(),
+            *self._unlike_files(),
             *self._unknown_columns(),
             *self._two_currencies(),
             *islice(self._coarse_times(), 1),
@@ -110,13 +112,20 @@ class Ledger:
         if any(partial.damaged for _, partial in fatal):
             yield "To leave damaged files out, set the dataset's on_damaged: skip."
 
-    def _unlike_endings(self) -> Iterator[str]:
-        """`skip_footer` must not take data from the files that have no footer."""
-        endings = {partial.footer: file.path for file, partial in reversed(self.entries)}
-        if True in endings and False in endings:
+    def _unlike_files(self) -> Iterator[str]:
+        outlines = [(file.path, partial.outline) for file, partial in self.entries]
+        found = islice(disagreements(self.dataset, outlines), SHOWN_FILES)
+        return (f"{self.name}: {message}" for message in found)
+
+    def _encoding_scope(self) -> Iterator[str]:
+        """Say that `encoding` is no cure for some files alone."""
+        wrong = [file.path for file, each in self.entries if SET_ENCODING in each.fault]
+        if wrong and self.good and self.dataset.on_damaged != "skip":
             yield (
-                f"{self.name}: {endings[True]} ends in a footer, but {endings[False]} in an "
-                "ordinary row, which skip_footer would drop. Put them in two datasets, or mend one."
+                f"{self.job.dataset}: only {counted(len(wrong), 'file')} of {len(self.entries):,} "
+                f"need{'s' * (len(wrong) == 1)} another encoding: {listed(wrong)}. The setting "
+                "applies to all files of a dataset, and would garble any accents in the others. "
+                "Convert these, or give them a dataset of their own."
             )
 
     def absent_columns(self) -> Counter[str]:

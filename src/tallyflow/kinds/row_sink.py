@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, WrongSettingError
-from tallyflow.formats.batch import Batch, LastRecord, Rows
-from tallyflow.formats.csv_footer import TAIL_ROWS
+from tallyflow.formats.batch import Batch
+from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.formats.parser import Header, OpenFile
 from tallyflow.kinds.filtering.file_columns import FileColumns
 from tallyflow.kinds.filtering.query import Query
@@ -68,7 +68,7 @@ class RowSink(BatchSink):
         self.lock = threading.Lock()
         self.missing = Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
-        self.last_batches: list[tuple[int, Batch, Rows]] = []  # with the rows that were counted
+        self.notable = NotableRows()
 
     def start(self, header: Header) -> None:
         query, partial = self.query, self.partial
@@ -88,13 +88,13 @@ class RowSink(BatchSink):
                 condition.apply(rows)
             self.aggregator.add(turn, rows)
             self.file.note(batch)
+            batch.suspect_count()  # the search needs no lock
         except TallyError as error:
             self.fault = error
             return
         with self.lock:
             self._count(turn, batch, rows)
-            if batch.read:
-                self._keep_last(turn, batch, rows)
+            self.notable.add(turn, batch, rows.index)
 
     def finish(self, file: OpenFile) -> None:
         partial = self.partial
@@ -107,26 +107,11 @@ class RowSink(BatchSink):
                 partial.currencies[reader.column] = reader.example_by_currency
         partial.missing, partial.absent = dict(+self.missing), self.file.absent()
         if file.footer and not file.source.cut_short:
-            file.footer.judge(self.query.dataset, partial, self._last_records())
+            file.footer.judge(self.query.dataset, partial, self.notable)
         self.aggregator.finish(partial)
 
     def mostly_rejects(self) -> bool:
         return is_other_format(self.partial, self.query.dataset)
-
-    def _keep_last(self, turn: int, batch: Batch, rows: Selection) -> None:
-        last = sorted([*self.last_batches, (turn, batch, rows.index)], key=lambda each: each[0])
-        while sum(later.read for _, later, _ in last[1:]) >= TAIL_ROWS:
-            del last[0]
-        self.last_batches = last
-
-    def _last_records(self) -> list[LastRecord]:
-        found = []
-        for _, batch, index in self.last_batches:
-            counted = range(len(batch)) if index is None else index[-TAIL_ROWS:].tolist()
-            for each in batch.last_records(TAIL_ROWS):
-                each.counted = each.row is not None and each.row in counted
-                found.append(each)
-        return found[-TAIL_ROWS:]
 
     def _count(self, turn: int, batch: Batch, rows: Selection) -> None:
         traits, partial = self.query.dataset.traits, self.partial

@@ -11,7 +11,13 @@ from typing import Self
 
 import numpy as np
 
-from tallyflow.errors import DamagedError, TallyError, UnavailableError, WrongSettingError
+from tallyflow.errors import (
+    SET_ENCODING,
+    DamagedError,
+    TallyError,
+    UnavailableError,
+    WrongSettingError,
+)
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import CORRUPT, Inflated, open_inflated
 from tallyflow.sources.input_file import InputFile
@@ -194,6 +200,6 @@ def _require_width(head: bytes, encoding: str) -> None:
 
 def wrong_encoding(encoding: str, detail: str) -> WrongSettingError:
     return WrongSettingError(
-        f"not {encoding} text ({detail}). Set the dataset's encoding, such as cp1252 or utf-16; "
+        f"not {encoding} text ({detail}). {SET_ENCODING}, such as cp1252 or utf-16, which applies to all its files; "
         "save a spreadsheet as CSV."
     )

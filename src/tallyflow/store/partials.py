@@ -11,7 +11,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
@@ -48,7 +48,7 @@ class Partial:
     rejects: list[Reject] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # the first of the lines that are no rows
     skipped_lines: int = 0
-    footer: bool | None = None  # whether what skip_footer left out looked like a footer
+    outline: Any = None  # what its format holds against the dataset's other files
     notes: list[str] = field(default_factory=list)  # shown to the user as warnings
     shortcut: bool = False
     hours: list[int] | None = None  # the first and last hour covered, in Unix seconds

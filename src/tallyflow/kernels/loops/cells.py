@@ -1,8 +1,10 @@
 """From split records to rows, and from rows to a column. See `split` for `bounds` and `firsts`."""
 
 from tallyflow.kernels.codes import (
+    ALIGNED,
     BLANK,
     BY_CELL,
+    BY_FIRST_NAME,
     BY_START,
     CR,
     IN_RULE,
@@ -30,7 +32,7 @@ DIGIT_0, CAPITAL_N = 48, 78
 
 
 @inlined
-def _field(data: Bytes, bounds: Offsets, slot: int, beyond: int, gap: int) -> tuple[int, int]:
+def field_span(data: Bytes, bounds: Offsets, slot: int, beyond: int, gap: int) -> tuple[int, int]:
     """The span of the field at `slot`, in a record that ends at `beyond`."""
     start, after = Int(bounds[U64(slot)]), Int(bounds[U64(slot + 1)])
     if slot + 1 < beyond:
@@ -48,7 +50,7 @@ def check_records(
     quote: int,
     narrowest: int,
     widest: int,
-    telltales: Bytes,
+    suspects: Bytes,
     states: Bytes,
 ) -> int:
     """Give each record 0 if it is plainly a row, or else why not. Gives how many are not."""
@@ -57,8 +59,11 @@ def check_records(
         slot, beyond = Int(firsts[record]), Int(firsts[record + 1])
         start = Int(bounds[U64(slot)])
         state = 0 if narrowest <= beyond - slot <= widest else WRONG_WIDTH
-        if telltales[load_up_to(data, start + (data[U64(start)] == quote), 2)] & BY_START:
-            state = _looked_at(data, bounds, slot, beyond, gap, quote, telltales, state)
+        if suspects[load_up_to(data, start + (data[U64(start)] == quote), 2)] & BY_START:
+            # In a file of one column, "" is how a writer spells a row with an empty cell.
+            empty_row = widest == 1 == beyond - slot and data[start] == data[start + 1] == quote
+            if not empty_row:
+                state = _looked_at(data, bounds, slot, beyond, gap, quote, suspects, state)
         states[record] = state
         odd += state != 0
     return odd
@@ -72,20 +77,23 @@ def _looked_at(
     beyond: int,
     gap: int,
     quote: int,
-    telltales: Bytes,
+    suspects: Bytes,
     state: int,
 ) -> int:
     """A record is suspect if it could be a rule, or if its cells could be a header's."""
     blank = drawn = named = opens_named = True
+    opens_as_header = False
     first = after_bom(data, Int(bounds[slot]))
     for each in range(slot, beyond):
-        start, end = _field(data, bounds, each, beyond, gap)
+        start, end = field_span(data, bounds, each, beyond, gap)
         start = max(start, first)
         if each - slot < 2 or each == beyond - 1:
-            known = telltales[_signature(data, start, end, quote)] & BY_CELL != 0
+            flags = suspects[_signature(data, start, end, quote)]
+            known = flags & BY_CELL != 0
             known |= each > slot and start == end  # a title has empty cells after it
             if each == slot:
                 named = opens_named = known
+                opens_as_header = flags & BY_FIRST_NAME != 0
             else:
                 named = opens_named and (known or (named and each > slot + 1))
         if not (blank or drawn or opens_named):
@@ -93,9 +101,9 @@ def _looked_at(
         if end - start != 2 or data[start] != quote:
             while (blank or drawn) and start < end:
                 blank &= data[start] == SPACE or data[start] == TAB
-                drawn &= telltales[data[start]] & IN_RULE != 0
+                drawn &= suspects[data[start]] & IN_RULE != 0
                 start += 1
-    return BLANK if blank else state | SUSPECT * (drawn or named)
+    return BLANK if blank else state | SUSPECT * (drawn or named or opens_as_header)
 
 
 @inlined
@@ -109,11 +117,11 @@ def _signature(data: Bytes, start: int, end: int, quote: int) -> int:
 
 
 @kernel
-def mark_telltales(
-    data: Bytes, starts: Offsets, ends: Offsets, quote: int, telltales: Bytes
+def mark_suspects(
+    data: Bytes, starts: Offsets, ends: Offsets, quote: int, flag: int, suspects: Bytes
 ) -> int:
     for n in range(len(starts)):
-        telltales[_signature(data, Int(starts[n]), Int(ends[n]), quote)] |= BY_CELL
+        suspects[_signature(data, Int(starts[n]), Int(ends[n]), quote)] |= flag
     return 0
 
 
@@ -126,7 +134,7 @@ def find_cells(
     rows: Offsets,
     position: int,
     quote: int,
-    strip_space: int,
+    spacing: int,
     strip_bom: int,
     starts: Offsets,
     ends: Offsets,
@@ -138,10 +146,15 @@ def find_cells(
         slot = position + (first if position >= 0 else beyond)
         start = end = 0
         if slot < beyond:
-            start, end = _field(data, bounds, slot, beyond, gap)
+            start, end = field_span(data, bounds, slot, beyond, gap)
             if strip_bom:
                 start = after_bom(data, start)
-            if strip_space:
+            if spacing == ALIGNED:
+                while start < end and (data[start] == SPACE or data[start] == TAB):
+                    start += 1
+                while start < end and (data[end - 1] == SPACE or data[end - 1] == TAB):
+                    end -= 1
+            elif spacing and position:
                 start += start < end and data[U64(start)] == SPACE
             if quote >= 0:
                 quoted = (end - start > 1) & (data[U64(start)] == quote)
@@ -159,7 +172,7 @@ def all_digits(
     for n in range(len(rows)):
         record = U64(rows[n])
         first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
-        start, end = _field(
+        start, end = field_span(
             data, bounds, position + (first if position >= 0 else beyond), beyond, gap
         )
         digits = at_least_bits(data, start, DIGIT_0) & ~at_least_bits(data, start, DIGIT_0 + 10)

@@ -5,8 +5,10 @@ bounds[firsts[r]] and bounds[firsts[r + 1]]. A quote or an escape of -1 means no
 """
 
 from tallyflow.kernels.codes import (
+    ALIGNED,
     COMMENT,
     CR,
+    EMPTY_CELLS,
     ESCAPED,
     INNER_LINES,
     LF,
@@ -14,6 +16,7 @@ from tallyflow.kernels.codes import (
     QUOTED,
     SPACE,
     STRAY,
+    TAB,
     Bytes,
     Integers,
     Offsets,
@@ -47,7 +50,7 @@ def split(
     quote: int,
     escape: int,
     lone_cr: int,
-    spaced: int,
+    spacing: int,
     bounds: Offsets,
     firsts: Offsets,
     odd: Integers,
@@ -56,12 +59,13 @@ def split(
     """The number of whole records in data[:size], which ends in a line end.
 
     Each stray or comment goes into `odd` as its record's number times 32, plus its code. `met`
-    gets their count; QUOTED, ESCAPED and INNER_LINES; and what `what_it_holds` says of the records.
+    gets their count; QUOTED, ESCAPED, INNER_LINES and EMPTY_CELLS; and what `what_it_holds` says
+    of the records.
     """
     bounds[0] = firsts[0] = met[0] = met[1] = records = 0
     comment_start = Int(comment[0]) if len(comment) else -1
     while True:
-        if len(separator) <= 1:
+        if len(separator) <= 1 and spacing != ALIGNED:
             records, flags = _split_plain(
                 data,
                 size,
@@ -82,9 +86,9 @@ def split(
         state = COMMENT
         if not (len(comment) and _stands_at(data, after_bom(data, start), comment)):
             state, after, flags = _split_one(
-                data, start, size, separator, quote, escape, lone_cr, spaced, bounds, slot
+                data, start, size, separator, quote, escape, lone_cr, spacing, bounds, slot
             )
-            met[1] |= flags
+            met[1] |= flags | EMPTY_CELLS
         if state == OPEN and not last:
             break
         if state:  # its first line is taken alone, so that it swallows no neighbour
@@ -117,12 +121,13 @@ def _split_plain(
     slot = Int(firsts[records])
     # What the byte before a window was: in quotes (all bits), a closing quote, a delimiter or quote.
     was_inside, was_closing, was_edge = ZERO, ZERO, ONE
-    quoted = doubled = inner = ZERO
+    quoted = doubled = inner = empty = ZERO
     for at in range(Int(bounds[slot]), size, LANES):
         line_ends = line_end_bits(data, at, lone_cr)
         delimiters = equal_bits(data, at, separator) | line_ends
         quotes = equal_bits(data, at, quote) if quote >= 0 else ZERO
         edges, inside = delimiters | quotes, ZERO
+        empty |= delimiters & ((delimiters << ONE) | (was_edge & ~was_closing))
         unusual = ~bits_below(size - at) | (equal_bits(data, at, escape) if escape >= 0 else ZERO)
         if comment >= 0:
             unusual |= equal_bits(data, at, comment)
@@ -133,6 +138,7 @@ def _split_plain(
             inside ^= was_inside
             closing = quotes & ~inside
             after_closing = (closing << ONE) | was_closing
+            empty |= closing & ((quotes << ONE) | was_edge)
             unusual |= quotes & inside & ~((edges << ONE) | was_edge)
             unusual |= after_closing & ~(edges | equal_bits(data, at, CR))
             quoted, doubled, inner = (
@@ -160,7 +166,8 @@ def _split_plain(
         slot += count_bits(delimiters)
         if unusual:
             break
-    return records, QUOTED * (quoted != 0) + ESCAPED * (doubled != 0) + INNER_LINES * (inner != 0)
+    flags = QUOTED * (quoted != 0) + ESCAPED * (doubled != 0) + INNER_LINES * (inner != 0)
+    return records, flags + EMPTY_CELLS * (empty != 0)
 
 
 @inlined
@@ -172,14 +179,16 @@ def _split_one(
     quote: int,
     escape: int,
     lone_cr: int,
-    spaced: int,
+    spacing: int,
     bounds: Offsets,
     slot: int,
 ) -> tuple[int, int, int]:
     """Takes one record a byte at a time. Gives 0, OPEN or STRAY, its last slot, and what it met."""
     at, flags = after_bom(data, start), 0
     while at < size:
-        if spaced and at > start and data[at] == SPACE and data[at + 1] == quote:
+        if spacing == ALIGNED:
+            at = _after_blanks(data, at)
+        elif spacing and at > start and data[at] == SPACE and data[at + 1] == quote:
             at += 1
         if data[at] == quote:
             at, flags = at + 1, flags | QUOTED
@@ -191,7 +200,7 @@ def _split_one(
         else:
             only_spaces = True
             while at < size and not (
-                _line_end_at(data, at, lone_cr) or _stands_at(data, at, separator)
+                _line_end_at(data, at, lone_cr) or _separates(data, at, separator, spacing)
             ):
                 if data[at] == quote and only_spaces:  # it may or may not be meant to open a cell
                     return STRAY, slot, flags
@@ -201,8 +210,10 @@ def _split_one(
                 at += 1
         if at >= size:
             break
+        if spacing == ALIGNED and _line_end_at(data, _after_blanks(data, at), lone_cr):
+            at = _after_blanks(data, at)
         ending = _line_end_at(data, at, lone_cr)
-        if not (ending or _stands_at(data, at, separator)):
+        if not (ending or _separates(data, at, separator, spacing)):
             return STRAY, slot, flags
         at, slot = at + (ending or len(separator)), slot + 1
         bounds[slot] = at
@@ -223,6 +234,18 @@ def _line_end_at(data: Bytes, at: int, lone_cr: int) -> int:
     if data[at] == CR:
         return 2 if data[at + 1] == LF else lone_cr
     return Int(data[at] == LF)
+
+
+@inlined
+def _after_blanks(data: Bytes, at: int) -> int:
+    while data[at] == SPACE or data[at] == TAB:
+        at += 1
+    return at
+
+
+@inlined
+def _separates(data: Bytes, at: int, separator: Bytes, spacing: int) -> bool:
+    return _stands_at(data, at, separator) or (spacing == ALIGNED and data[at] == TAB)
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""CSV as people save it. Every row is checked: its quoting, its width and its encoding."""

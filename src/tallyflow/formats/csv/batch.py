@@ -1,0 +1,195 @@
+"""The rows of one block of a CSV file."""
+
+from functools import cached_property
+
+import numpy as np
+
+from tallyflow.errors import TallyError, shorten
+from tallyflow.formats.batch import NotableRecord, Rows, TextBatch, shown
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
+from tallyflow.formats.csv.labels import label_table
+from tallyflow.formats.csv.layout import Layout
+from tallyflow.formats.csv.suspects import SECOND_TABLE, suspect_table
+from tallyflow.formats.parser import require_text
+from tallyflow.kernels import codes
+from tallyflow.kernels.codes import (
+    BLANK,
+    COMMENT,
+    STRAY,
+    SUSPECT,
+    WRONG_WIDTH,
+    Bytes,
+    Offsets,
+    Words,
+)
+from tallyflow.kernels.text import Text
+from tallyflow.store.partials import LISTED_SKIPS
+
+REFUSED = 32  # a further state of a record: it was suspect, and is rejected
+MOST_TABLE_BREAKS = 50  # a block with more blank lines has them between its rows
+
+
+class CsvBatch(TextBatch):
+    def __init__(self, block: Block, layout: Layout, positions: dict[str, int]) -> None:
+        assert block.records is not None
+        super().__init__(block, block.records)
+        self.layout, self.positions, records = layout, positions, block.records
+        if records.holds & (codes.NOT_UTF8 | codes.LOW_BYTES):
+            require_text(block.content(), block.first_line)
+        if records.met & codes.INNER_LINES:
+            self._refuse_swallowed_rows()
+        self.data_records = self.kept  # the records that are rows or rejects
+        suspects = suspect_table(layout.repeats, layout.dialect)
+        self.states = records.states(1 if layout.ragged else layout.width, layout.width, suspects)
+        first_is_row = len(records) and (self.states is None or not self.states[0])
+        if block.after_blank and first_is_row and self._is_second_header(records.cells(0)):
+            raise self._error(0, SECOND_TABLE)
+        if self.states is not None:
+            self._sort_out(self.states)
+        for surplus in range(len(layout.names), layout.width):
+            if (filled := self.cells(surplus).filled()).any():
+                reason = f"a value after the last of {len(layout.names)} columns"
+                self.reject(self.kept[filled], lambda _, reason=reason: reason)  # type: ignore[misc]
+                self.kept = self.kept[~filled]
+
+    def column(self, name: str, rows: Rows) -> Text:
+        return self.records.column(self.records_of(rows), self.positions[name])
+
+    def cells(self, position: int) -> Text:
+        return self.records.column(self.kept, position)
+
+    def first_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+        return self._notable(self.data_records[:count], counted)
+
+    def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+        return self._notable(self.data_records[-count:], counted)
+
+    def suspect_count(self) -> int:
+        return len(self._possible_totals[0])
+
+    def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
+        return self._notable(self.kept[self._possible_totals[0][:count]], counted)
+
+    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+        rows, patterns = self._possible_totals
+        wanted = _among(rows, counted)
+        _, firsts = np.unique(patterns[wanted], return_index=True)
+        return [
+            each
+            for each in self._notable(self.kept[np.sort(rows[wanted][firsts])], counted)
+            if Evidence(each.cells, self.layout.columns).as_total(at_edge=False) is Verdict.TOTAL
+        ]
+
+    @cached_property
+    def _possible_totals(self) -> tuple[Offsets, Words]:
+        if not self.layout.refuses_totals:
+            return self.kept[:0], np.empty(0, np.uint64)
+        return self.records.possible_totals(self.kept, *self.layout.label_search, label_table())
+
+    def _notable(self, records: Offsets, counted: Rows) -> list[NotableRecord]:
+        cells = list(map(self.layout.filled_up, self.records.rows(records)))
+        for stray in _where(self.states[records] == STRAY) if self.states is not None else ():
+            cells[stray] = []
+        is_counted = _among(records, self.kept)
+        if counted is not None:
+            is_counted &= _among(np.searchsorted(self.kept, records).astype(np.uint32), counted)
+        lines, texts = self.lines_of(records).tolist(), self.records.texts(records)
+        return list(map(NotableRecord, lines, texts, cells, is_counted.tolist()))
+
+    def _sort_out(self, states: Bytes) -> None:
+        """Sort the records of a block in which some are not plainly rows."""
+        reasons = {}
+        for record in _where(states >= SUSPECT).tolist():
+            cells = self.records.cells(record)
+            verdict = self.layout.repeats.record(cells)
+            if verdict.action == "error":
+                raise self._error(record, verdict.reason)
+            if verdict.action == "row" and self.layout.repeats.opens_as_header(cells):
+                after_blank = states[record - 1] == BLANK if record else self.block.after_blank
+                if after_blank or self._is_second_header(cells):
+                    raise self._error(record, SECOND_TABLE)
+            outcomes = {"row": states[record] - SUSPECT, "skip": COMMENT, "reject": REFUSED}
+            states[record], reasons[record] = outcomes[verdict.action], verdict.reason
+        self._refuse_stacked_tables(states)
+        skipped = _where(states == COMMENT)
+        self.skipped = [shown(self.records.text(each)) for each in skipped[:LISTED_SKIPS].tolist()]
+        self.skipped_count = len(skipped)
+        rejected = (states == STRAY) | (states >= WRONG_WIDTH)
+        self.kept, self.data_records = _where(states == 0), _where((states == 0) | rejected)
+        self.read, self.empty = len(self.data_records), int(np.count_nonzero(states == BLANK))
+        self.reject(
+            _where(rejected),
+            lambda record: reasons.get(record) or self._reason(record, states[record]),
+        )
+
+    def _is_second_header(self, cells: list[str]) -> bool:
+        if len(cells) != self.layout.width or len(cells) < 2 or not all(map(str.strip, cells)):
+            return False
+        if Evidence(cells, self.layout.columns).fits:
+            return False
+        others = [row for row in self.layout.sample if row != cells]
+        if len(others) + 1 < len(self.layout.sample):
+            return False  # a row that comes again is data
+        row = Evidence(cells, ordinary_columns(others, self.layout.width, self.layout.names))
+        return row.is_second_header() and not row.labels
+
+    def _refuse_stacked_tables(self, states: Bytes) -> None:
+        """Refuse a row after a blank line in which no typed column fits."""
+        breaks = _where((states[1:] == 0) & (states[:-1] == BLANK)) + 1
+        for record in breaks.tolist() if len(breaks) <= MOST_TABLE_BREAKS else ():
+            if self._is_second_header(self.records.cells(record)):
+                raise self._error(record, SECOND_TABLE)
+
+    def _reason(self, record: int, state: int) -> str:
+        """Return why a record is rejected, with the setting that would read it."""
+        dialect, text, width = self.layout.dialect, self.records.text(record), self.layout.width
+        fields = self.records.width(record)
+        problem = "a stray quote" if state == STRAY else f"{fields} fields, expected {width}"
+        if text.startswith((b"#", b"//")) and not dialect.comment:
+            cure = f"set `comment: '{'#' if text.startswith(b'#') else '//'}'` if it is a comment"
+        elif not dialect.escape and any(
+            b"\\" + each in text for each in (dialect.separator, dialect.quote or b'"')
+        ):
+            cure = "set `escape: '\\'` if a backslash escapes the next character"
+        elif state == STRAY and dialect.separator + b" " + dialect.quote in text:
+            cure = f"set `separator: '{dialect.separator.decode()} '` if a space follows each one"
+        elif state == STRAY:
+            cure = "set `quote: null` if quotes are plain text here"
+        elif fields < width:
+            cure = "set `ragged: true` if its last cells are empty"
+        else:
+            return problem
+        return f"{problem} ({cure})"
+
+    def _refuse_swallowed_rows(self) -> None:
+        dialect, gaps = self.layout.dialect, self.layout.width - 1
+        if not gaps:
+            return
+        whole = self.records.whole(slice(None))
+        separators = whole.count(dialect.separator[-1]) // dialect.separator.count(
+            dialect.separator[-1]
+        )
+        for record in _where((separators > gaps) & (separators % gaps == 0)).tolist():
+            text = self.records.text(record).decode()
+            marks = dialect.separator.decode(), dialect.quote.decode() or '"'
+            if (verdict := self.layout.repeats.quoted_lines(text, *marks)).action == "error":
+                raise self._error(record, verdict.reason)
+
+    def _error(self, record: int, reason: str) -> TallyError:
+        (line,) = self.lines_of(np.array([record], np.uint32))
+        return TallyError(
+            f"line {line:,} ({shorten(shown(self.records.text(record)), 60)!r}) {reason}"
+        )
+
+
+def _where(mask: codes.Mask) -> Offsets:
+    return np.flatnonzero(mask).astype(np.uint32)
+
+
+def _among(numbers: Offsets, ascending: Rows) -> codes.Mask:
+    """Tell for each number whether `ascending` has it. None stands for all."""
+    if ascending is None or not len(ascending):
+        return np.full(len(numbers), ascending is None)
+    found: codes.Mask = ascending.take(np.searchsorted(ascending, numbers), mode="clip") == numbers
+    return found

@@ -1,0 +1,62 @@
+"""What a cell looks like. This is evidence about rows, and never a value in a result."""
+
+import re
+from typing import Literal
+
+Cells = list[str]
+Kind = Literal["missing", "number", "date", "text"]
+
+FIGURE = re.compile(
+    r"[(+\u2212-]?[$£€¥]? ?-?[.,]?[0-9][0-9\s.,'\u2019]*(?:[eE][+-]?\d+)?[%$£€)-]?"
+    r"|\d+:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[aApP][mM])?"  # a duration has totals, as a number does
+)
+DATE = re.compile(
+    r"(?:\d{1,4}[-/.](?:\d\d?|[a-z]{3})[-/.]\d{1,4}|\d\d? [a-z]{3,9} \d{4}|[a-z]{3,9} \d\d?, \d{4})"
+    r"(?:[ t:]\d.*)?|\d{4}-\d\d",
+    re.I,
+)
+MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"))
+DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\D?$|\.\d{3},")
+NEARLY_A_VALUE = re.compile(r"[<>~≤≥]? ?[$£€¥-]?\d.*|[A-Z]+-?\d\w*", re.S)
+
+
+def kind_of(cell: str) -> Kind:
+    cell = cell.strip()
+    if cell.isdecimal():
+        return "number"
+    if DATE.fullmatch(cell):
+        return "date"
+    if FIGURE.fullmatch(cell):
+        return "number"
+    return "missing" if cell.lower() in MISSING else "text"
+
+
+def is_value(cell: str) -> bool:
+    """Tell whether the cell is a number, a date or a time."""
+    return kind_of(cell) in ("number", "date")
+
+
+def is_word(cell: str) -> bool:
+    """Tell whether the cell is text, and nothing like a value, as `<0.5` and `A12` are."""
+    return kind_of(cell) == "text" and not NEARLY_A_VALUE.fullmatch(cell.strip())
+
+
+def shape_of(cell: str) -> str:
+    """Return the cell with each run of letters as `a`, and each run of digits as `0`."""
+    return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell.strip()))
+
+
+def likely_mark(cells: Cells) -> str:
+    """Return the decimal mark that the cells seem to use."""
+    return "," if any("," in cell and DECIMAL_COMMA.search(cell) for cell in cells) else "."
+
+
+def amount(cell: str, mark: str) -> float:
+    """Return the cell as an approximate number, for telling totals from rows; 0 if it is none."""
+    if kind_of(cell) != "number" or ":" in cell:
+        return 0
+    try:
+        size = float(re.sub(f"[^0-9{mark}]", "", cell).replace(",", "."))
+    except ValueError:
+        return 0
+    return -size if re.search("[(\u2212-]", cell) else size

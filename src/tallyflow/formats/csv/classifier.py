@@ -1,0 +1,179 @@
+"""Tells a row of data from a total, a note or a second header, by holding it against other rows.
+
+Each cell is a sign for the row or against it:
+
+- a *witness* is a name, a date or an id in its proper column, which a total would not have;
+- a *gap* is an empty cell in a column that the other rows always fill;
+- a *misfit* is a word in a column of numbers or dates, or a sentence in a column of names.
+"""
+
+import re
+from enum import Enum
+from functools import cached_property
+
+from tallyflow.formats.csv.cells import Cells, is_value, is_word, kind_of
+from tallyflow.formats.csv.columns import Column, columns_of
+from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, Label, is_placeholder, label_of
+
+ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)|\d+ (?:rows?|records?) \w+\.?", re.I)
+NOTE = re.compile(
+    r"(?:sources?|notes?|quelle) ?:|page \d|©|\(c\) |\*+ ?\w|end of (?:file|report|data)"
+    r"|(?:report )?(?:created|generated|printed|exported) ",
+    re.I,
+)
+
+
+class Verdict(Enum):
+    ROW = "a row"
+    TOTAL = "a total, whatever its numbers are"
+    IF_IT_ADDS_UP = "a total if arithmetic convicts it"
+
+
+def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) -> list[Column]:
+    """Return the columns of a sample, without the rows in it that may be totals."""
+    columns = columns_of(sample, width, names)
+    if all(column.is_always_filled for column in columns):
+        text = next((n for n, column in enumerate(columns) if column.kind == "text"), 0)
+        if not any(map(label_of, columns[text].values)):
+            return columns
+    has_text = any(column.kind == "text" for column in columns)
+
+    def is_ordinary(row: Cells) -> bool:
+        texts = [cell for cell in row if kind_of(cell) == "text"]
+        return not any(map(label_of, texts)) and (bool(texts) or not has_text)
+
+    return columns_of([row for row in sample if is_ordinary(row)], width, names)
+
+
+class Evidence:
+    """One row's cells, held against the columns of the ordinary rows."""
+
+    def __init__(self, cells: Cells, columns: list[Column]) -> None:
+        self.written = cells
+        self.cells, self.columns = [cell.strip() for cell in cells], columns
+        self.filled = [n for n, cell in enumerate(self.cells) if cell]
+
+    # The signs.
+
+    @cached_property
+    def labels(self) -> dict[int, Label]:
+        found = ((n, label_of(self.cells[n])) for n in self.filled)
+        return {n: label for n, label in found if label}
+
+    @cached_property
+    def gaps(self) -> list[int]:
+        empty = (n for n, cell in enumerate(self.cells) if not cell)
+        return [n for n in empty if self.columns[n].is_always_filled]
+
+    @cached_property
+    def fits(self) -> list[int]:
+        """Return the typed columns in which it has a value."""
+        return [n for n in self.filled if is_value(self.cells[n]) and self.columns[n].is_typed]
+
+    @cached_property
+    def misfits(self) -> list[int]:
+        """Return the typed columns in which it has a word that no other row has there."""
+        words = (n for n in self.filled if is_word(self.cells[n]))
+        return [n for n in words if self.columns[n].is_typed and not self._recurs(n)]
+
+    @cached_property
+    def witnesses(self) -> list[int]:
+        return [n for n in self.filled if n not in self.labels and self._is_witness(n)]
+
+    @cached_property
+    def figures(self) -> list[int]:
+        """Return the columns in which it has a number that could be a sum."""
+        numbers = (n for n in self.filled if kind_of(self.cells[n]) == "number")
+        return [n for n in numbers if n not in self.witnesses]
+
+    def _recurs(self, n: int) -> bool:
+        return self.columns[n].holds(self.cells[n])
+
+    def _is_witness(self, n: int) -> bool:
+        cell, column = self.cells[n], self.columns[n]
+        if column.is_constant and self._recurs(n):
+            return False
+        kind = kind_of(cell)
+        if column.kind == "number":
+            return kind == "number" and column.is_key
+        if column.kind == "date":
+            return kind == "date"
+        if self._recurs(n):
+            return True
+        counts = re.match(r"[$£€¥]? ?\d", cell) and not any(v[:1].isdigit() for v in column.values)
+        return column.kind == "text" and not (
+            is_placeholder(cell) or counts or self._is_sentence(n)
+        )
+
+    def _is_sentence(self, n: int) -> bool:
+        column = self.columns[n]
+        return column.kind == "text" and len(self.cells[n].split()) > column.most_words() + 1
+
+    # The verdicts.
+
+    def as_total(self, at_edge: bool) -> Verdict:
+        """Judge the row by its label. At a file's edge, any name with a total's word is one."""
+        if not self.labels:
+            unnamed = any(self.columns[n].kind == "text" for n in self.gaps) and not self.witnesses
+            return Verdict.IF_IT_ADDS_UP if unnamed and self.figures else Verdict.ROW
+        if any(self._convicts(position, at_edge) for position in self.labels):
+            return Verdict.TOTAL
+        return Verdict.IF_IT_ADDS_UP if self.figures else Verdict.ROW
+
+    def _convicts(self, position: int, at_edge: bool) -> bool:
+        """Tell whether the label at `position` makes the row a total."""
+        label = self.labels[position]
+        if label.kind == "statistic":
+            return False
+        is_plain = self._is_plain_label(label)
+        others = [self.cells[n] for n in self.filled if n not in self.labels]
+        if not any(re.search(r"\d", cell) for cell in others):  # as in "Total,," and "Total: 35"
+            return is_plain and not others and bool(self.gaps or re.search(r": *\d", label.rest))
+        if self.columns[position].is_typed:
+            return True
+        if is_plain:
+            return len(self.witnesses) <= len(self.gaps)
+        return not self.witnesses and (at_edge or bool(self.gaps))
+
+    def _is_plain_label(self, label: Label) -> bool:
+        """Tell "Total", "Total for May" and "north Total" from a name such as "Total Recall"."""
+        if label.kind != "total":
+            return False
+        rest = label.rest.strip(" :-()")
+        words = re.findall(r"[^\W\d_]+", rest)
+        if label.rest.startswith(":") or (label.leads and set(words[:1]) & CONNECTIVES):
+            return True
+        names = {column.name.casefold() for column in self.columns}
+        if all(word in QUALIFIERS or word in names for word in words):
+            return True
+        in_this_row = rest in map(str.casefold, self.cells)
+        return in_this_row or any(column.holds(rest) for column in self.columns)
+
+    def is_note(self) -> bool:
+        """Tell whether a last row is a footnote or the like. One odd cell alone is not enough."""
+        if len(self.filled) == 1 and not self._recurs(self.filled[0]):
+            text = self.cells[self.filled[0]]
+            if ROW_COUNT.fullmatch(text) or (self.gaps and NOTE.match(text)):
+                return True
+        sentences = [n for n in self.filled if self._is_sentence(n)]
+        signs = len(self.gaps) + len(self.misfits) + len(sentences)
+        known = bool(self.gaps or self.misfits) and len(self.columns[0].cells) > 1
+        return bool(self.filled) and known and signs > 1 and not self.witnesses
+
+    def is_second_header(self) -> bool:
+        """Tell whether no typed column fits, and no cell is one that the other rows have."""
+        if not self.misfits or self.fits:
+            return False
+        return not any(self.columns[n].kind == "text" and self._recurs(n) for n in self.filled)
+
+    def is_plainly_data(self) -> bool:
+        """Tell whether nothing at all speaks against the row, and something for it."""
+        if self.gaps or self.misfits or not self.filled:
+            return False
+        if self.as_total(at_edge=True) is not Verdict.ROW:
+            return False
+        return bool(self.fits) or any(map(self._recurs, self.filled))
+
+    def is_anchored(self) -> bool:
+        """Tell whether it has an id, a date, or a name that other rows have."""
+        return any(self.columns[n].is_typed or self._recurs(n) for n in self.witnesses)

@@ -1,0 +1,80 @@
+"""What a table's ordinary rows are like, as learnt from a few of them."""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+
+from tallyflow.formats.csv.cells import Cells, Kind, kind_of
+
+TYPED_ROWS = 20  # enough to tell what a column holds
+ODD_CELLS = 3  # that a column of numbers or dates may have among those
+KEY_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:id|no|nr|key|code|zip|year|index|rank)\W*$|^#$|[a-z](?-i:Id|ID)$"
+)
+YEAR = re.compile(r"(?:19|20)\d\d")
+
+
+class Column:
+    """One column of the sample. Each fact is worked out only when it is asked for."""
+
+    def __init__(self, name: str, cells: Cells, is_first: bool) -> None:
+        self.name, self.cells, self.is_first = name, cells, is_first
+
+    @cached_property
+    def kind(self) -> Kind:
+        """Return what most of its cells are; `missing` if it has none to go by."""
+        numbers = dates = texts = 0
+        for kind in map(kind_of, self.cells[:TYPED_ROWS]):
+            numbers += kind == "number"
+            dates += kind == "date"
+            texts += kind == "text"
+            if texts > ODD_CELLS:
+                return "text"
+        if numbers + dates > texts:
+            return "number" if numbers >= dates else "date"
+        return "text" if texts else "missing"
+
+    @property
+    def is_typed(self) -> bool:
+        return self.kind in ("number", "date")
+
+    @cached_property
+    def values(self) -> frozenset[str]:
+        return frozenset(map(str.casefold, map(str.strip, self.cells)))
+
+    @cached_property
+    def is_always_filled(self) -> bool:
+        return bool(self.cells) and all(map(str.strip, self.cells))
+
+    @property
+    def is_constant(self) -> bool:
+        """Tell whether it holds one value throughout, such as a currency, which totals share."""
+        return len(self.cells) > 1 and len(self.values) == 1
+
+    @cached_property
+    def is_key(self) -> bool:
+        """Tell whether its numbers name a row, as ids, years and phone numbers do."""
+        if KEY_NAME.search(self.name):
+            return True
+        cells = [cell.strip() for cell in self.cells[:TYPED_ROWS]]
+        if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
+            return False
+        steps = {int(b) - int(a) for a, b in pairwise(cells)}
+        one_width = len(set(map(len, cells))) == 1 and len(cells[0]) > 4 and len(cells) > 5
+        return (self.is_first and min(steps) > 0) or one_width or all(map(YEAR.fullmatch, cells))
+
+    def holds(self, cell: str) -> bool:
+        return cell.strip().casefold() in self.values
+
+    def most_words(self) -> int:
+        return max((len(cell.split()) for cell in self.cells), default=0)
+
+
+def columns_of(rows: list[Cells], width: int, names: tuple[str, ...] = ()) -> list[Column]:
+    """Return the columns of those rows that have `width` cells."""
+    whole = [row for row in rows if len(row) == width]
+    transposed = zip(*whole, strict=True) if whole else [()] * width
+    return [
+        Column(names[n] if n < len(names) else "", list(cells), n == 0)
+        for n, cells in enumerate(transposed)
+    ]

@@ -1,0 +1,117 @@
+"""Tells a header from a title or a row of data, by the rows below it."""
+
+import re
+from itertools import pairwise
+
+from tallyflow.errors import TallyError, shorten
+from tallyflow.formats.csv.cells import Cells, is_value, kind_of, shape_of
+from tallyflow.formats.csv.classifier import Evidence, ordinary_columns
+from tallyflow.formats.csv.columns import TYPED_ROWS, YEAR, Column, columns_of
+
+MOST_TITLE_LINES = 3  # above a list of one column
+
+
+def _columns_under(header: Cells, below: list[Cells]) -> list[Column]:
+    return columns_of([row for row in below[:TYPED_ROWS] if row != header], len(header))
+
+
+def names_its_columns(header: Cells, below: list[Cells], least_rows: int = 1) -> bool:
+    """Tell whether the row has a word at the top of a column of numbers or dates."""
+    pairs = zip(header, _columns_under(header, below), strict=True)
+    return any(
+        kind_of(name) == "text" and len(column.cells) >= least_rows and column.is_typed
+        for name, column in pairs
+    )
+
+
+def stands_over_values(first: Cells, below: list[Cells]) -> bool:
+    """Tell whether a row holds only words, some of them at the top of a typed column."""
+    return not any(map(is_value, first)) and names_its_columns(first, below, least_rows=2)
+
+
+def is_shaped_like_data(header: Cells, below: list[Cells]) -> bool:
+    """Tell whether a supposed header is like the cells below it, and unlike none of them."""
+    if names_its_columns(header, below):
+        return False
+    pairs = [
+        (name.strip(), column)
+        for name, column in zip(header, _columns_under(header, below), strict=True)
+    ]
+    numeric = [(name, column) for name, column in pairs if is_value(name)]
+    if any(column.is_typed or not column.cells for _, column in numeric) and not _is_scale(numeric):
+        return True
+    if len(header) > 1 and any(name and column.cells.count(name) > 1 for name, column in pairs):
+        return True
+    codes = [(name, column) for name, column in pairs if _holds_codes(column)]
+    return bool(codes) and all(
+        shape_of(name) == shape_of(column.cells[0]) for name, column in codes
+    )
+
+
+def _holds_codes(column: Column) -> bool:
+    """Tell whether all its cells have one telling shape, as codes and e-mail addresses do."""
+    if len(column.cells) < 2 or column.kind != "text":
+        return False
+    shape = shape_of(column.cells[0])
+    return bool(re.search("[0@]|://", shape)) and all(
+        shape_of(each) == shape for each in column.cells
+    )
+
+
+def refuse_data_as_header(header: Cells, above: list[Cells], below: list[Cells]) -> None:
+    """Refuse a header that nothing but its place speaks for, if it may be data."""
+    filled_above = sum(bool(cell.strip()) for cell in above[-1]) if above else 0
+    has_rival = filled_above >= max(2, sum(bool(name.strip()) for name in header) - 1)
+    if is_shaped_like_data(header, below) or (has_rival and not names_its_columns(header, below)):
+        raise TallyError(
+            f"the row {shorten(','.join(header))!r} would be its header, but looks like data. "
+            "If the header is missing or lacks a name, list every name in columns. Set skip_rows "
+            "to the number of lines above the header (0 for none), or with columns, above the data."
+        )
+
+
+def first_like_data(skipped: list[Cells], rows: list[Cells], width: int) -> Cells | None:
+    """Return the first of the skipped lines that looks like one of the `rows`."""
+    candidates = [cells for cells in skipped if len(cells) == width]
+    if not candidates:
+        return None
+    columns = ordinary_columns([row for row in rows if row not in candidates], width, ())
+    for cells in candidates:
+        if not cells[0].rstrip().endswith(":") and Evidence(cells, columns).is_plainly_data():
+            return cells
+    return None
+
+
+def refuse_data_as_title(titles: list[Cells], rows: list[Cells], width: int, lines: int) -> None:
+    """Refuse to skip `lines` lines above a header unasked, if one of them may be data."""
+    found = first_like_data(titles, rows, width)
+    if titles and not found and not any(column.is_typed for column in columns_of(rows, width)):
+        # Without types, only its width and its spelling tell a title from a row.
+        full = [
+            cells
+            for cells in titles
+            if len(cells) == width
+            and all(cell and cell == cell.lstrip() and not cell.endswith(":") for cell in cells)
+        ]
+        found = full[0] if full and (width > 1 or len(full) > MOST_TITLE_LINES) else None
+    if found:
+        raise TallyError(
+            f"the line {shorten(','.join(found))!r} stands above the header, on line {lines + 1:,}, "
+            "but looks like data. If it is data, list the names in columns, which also skips the "
+            f"header; keep apart tables whose headers differ. If it is a title, set skip_rows: {lines}."
+        )
+
+
+def _is_scale(numeric: list[tuple[str, Column]]) -> bool:
+    """Tell whether numeric names are such as head a wide table: years, dates, or 0, 1, 2."""
+    if all(_is_period(name) and not any(map(_is_period, column.cells)) for name, column in numeric):
+        return True
+    names = [name for name, _ in numeric]
+    if len(names) < 2 or not all(name.isdecimal() and len(name) < 5 for name in names):
+        return False
+    counts_up = all(int(b) == int(a) + 1 for a, b in pairwise(names))
+    return counts_up and (names[0] == "0" or bool(YEAR.fullmatch(names[0])) or len(names) > 3)
+
+
+def _is_period(cell: str) -> bool:
+    return bool(YEAR.fullmatch(cell) or re.fullmatch(r"\d+([-/.])\w+\1\d+", cell))

@@ -1,0 +1,263 @@
+"""Finds a CSV file's header and width from its head."""
+
+import re
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from tallyflow.config.base import fold
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import DamagedError, TallyError, nearest, shorten
+from tallyflow.formats.batch import shown
+from tallyflow.formats.csv import header as headers
+from tallyflow.formats.csv.cells import Cells, is_value
+from tallyflow.formats.csv.classifier import ordinary_columns
+from tallyflow.formats.csv.columns import Column
+from tallyflow.formats.csv.dialect import (
+    Record,
+    first_records,
+    is_aligned,
+    likeliest,
+    settled,
+    sole_best,
+    split_head,
+    usual_width,
+)
+from tallyflow.formats.csv.suspects import ROW, Repeats, is_rule, underlines, words
+from tallyflow.formats.parser import Head
+from tallyflow.kernels.codes import Offsets
+from tallyflow.kernels.records import Dialect
+from tallyflow.sources.source import wrong_encoding
+
+HEADER_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one file is laid out. Jobs that find equal layouts share the parsing."""
+
+    dialect: Dialect
+    names: tuple[str, ...]
+    width: int  # exceeds the names where rows end in a separator
+    offset: int
+    repeats: Repeats
+    sample: list[Cells] = field(compare=False)  # the first rows
+    above: bytes = b""  # the lines before `offset`, but for the header
+    ragged: bool = False
+    refuses_totals: bool = True
+    # For the dataset's other files to confirm: see `outline`.
+    unconfirmed_heading: tuple[str, ...] = field(default=(), compare=False)
+    skipped_data: str | None = field(default=None, compare=False)
+
+    def filled_up(self, cells: Cells) -> Cells:
+        return cells + [""] * (self.width - len(cells)) if self.ragged and cells else cells
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        return ordinary_columns(self.sample, self.width, self.names)
+
+    @cached_property
+    def label_search(self) -> tuple[int, Offsets]:
+        """Return the first text column, and the columns in which an empty cell is unusual."""
+        texts = (n for n, column in enumerate(self.columns) if column.kind == "text")
+        filled = [n for n, column in enumerate(self.columns[:-1]) if column.is_always_filled]
+        return next(texts, 0), np.array(filled, np.uint32)
+
+
+def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
+    layout = _headerless(dataset, head) if dataset.columns else _headed(dataset, head, needed)
+    if dataset.count_total_row:
+        layout = replace(layout, refuses_totals=False)
+    if not dataset.ragged:
+        return layout
+    layout = replace(layout, ragged=True)
+    return replace(layout, sample=list(map(layout.filled_up, layout.sample)))
+
+
+def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
+    readings, data, start = split_head(dataset, head)
+    if not any(readings.values()):
+        if not head.whole:
+            raise DamagedError("line 1 is longer than 16 MB, the limit. Check that it is text.")
+        raise DamagedError("empty: it has no header. Fetch the file again.")
+    searches = dataset.skip_rows is None
+    if needed:
+        reach = HEADER_ROWS if searches else 1
+        dialect, index = _header_holding(dataset, needed, readings, reach, data)
+    else:
+        dialect = likeliest(readings)
+        index = _first_full_row(readings[dialect]) if searches else 0
+    records = readings[dialect]
+    header, titles = records[index], [record.cells for record in records[:index]]
+    underlined = any(underlines(row.cells, header.cells) for row in records[index + 1 : index + 2])
+    first_row = index + 1 + underlined + dataset.skip_rows_after_header
+    under, rows = records[index + 1 : first_row], records[first_row:]
+    below = [row.cells for row in rows if row.cells != header.cells]
+    if not needed and searches:
+        headers.refuse_data_as_header(header.cells, titles, below)
+    names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
+    width = max(width, len(names)) if dataset.ragged else width
+    headers.refuse_data_as_title(titles, below, width, len(data[: header.start].splitlines()))
+
+    # A title that is as wide as a row might come again as data.
+    title_rows = {title for title in map(words, titles) if 0 < len(title) < len(names)}
+    units = [row.cells for row in under[underlined:]]
+    repeats = Repeats(
+        width, words(header.cells), frozenset(title_rows | set(map(words, units))), names
+    )
+    skipped = (
+        [each.cells for each in first_records(dialect, data[:start], 0, True)] if start else []
+    )
+    if start and not needed and headers.is_shaped_like_data(header.cells, below):
+        skipped.append(header.cells)
+    trusted = needed or dataset.skip_rows == 0
+    return Layout(
+        settled(dialect, data, header, rows),
+        names,
+        width,
+        min((under or [header])[-1].end, len(head.data)),
+        repeats,
+        _sample(rows, repeats),
+        above=data[: header.start] + b"".join(data[row.start : row.end] for row in under),
+        unconfirmed_heading=() if trusted else tuple(filter(str.strip, header.cells)),
+        skipped_data=_data_among(skipped + units, below, width) if start or units else None,
+    )
+
+
+def _data_among(skipped: list[Cells], rows: list[Cells], width: int) -> str:
+    return shorten(",".join(headers.first_like_data(skipped, rows, width) or ()))
+
+
+def _sample(rows: list[Record], repeats: Repeats) -> list[Cells]:
+    def is_row(cells: Cells) -> bool:
+        suspect = cells and (fold(cells[0]) in repeats.suspect_cells or is_rule(cells))
+        return not suspect or repeats.record(cells) == ROW
+
+    return [row.cells for row in rows if is_row(row.cells)]
+
+
+def _headerless(dataset: Dataset, head: Head) -> Layout:
+    columns = dataset.columns or []
+    readings, data, start = split_head(dataset, head)
+
+    def fits(cells: Cells) -> bool:
+        return len(cells) == len(columns) or (len(cells) == len(columns) + 1 and not cells[-1])
+
+    scores = {d: (sum(fits(r.cells) for r in rows), len(columns)) for d, rows in readings.items()}
+    dialect = sole_best(scores) if max(scores.values())[0] else likeliest(readings)
+    rows = readings[dialect]
+    skipped = (
+        [each.cells for each in first_records(dialect, data[:start], 0, True)] if start else []
+    )
+    if dataset.skip_rows is None and rows:
+        if words(rows[0].cells) == words(columns):
+            start, rows = min(rows[0].end, len(head.data)), rows[1:]
+        elif headers.stands_over_values(rows[0].cells, [row.cells for row in rows[1:]]):
+            raise TallyError(
+                "its first row looks like a header, but `columns` is for files without one. "
+                "Set skip_rows: 1 to leave it out, or skip_rows: 0 and count_total_row: true if it is data."
+            )
+    below = [row.cells for row in rows]
+    names, width = _names_and_width(columns, rows)
+    own_header = [cells for cells in skipped[-1:] if headers.stands_over_values(cells, below)]
+    title_rows = frozenset(words(cells) for cells in (columns, *own_header) if len(cells) > 1)
+    repeats = Repeats(width, title_rows=title_rows)
+    unproven = skipped[-1] if skipped and fits(skipped[-1]) and not own_header else []
+    return Layout(
+        settled(dialect, data, None, rows),
+        names,
+        width,
+        start,
+        repeats,
+        _sample(rows, repeats),
+        above=data[:start],
+        unconfirmed_heading=tuple(unproven) if all(map(str.strip, unproven)) and width > 1 else (),
+        skipped_data=_data_among(skipped, below, width) if skipped else None,
+    )
+
+
+def _header_holding(
+    dataset: Dataset,
+    needed: tuple[str, ...],
+    readings: dict[Dialect, list[Record]],
+    reach: int,
+    data: bytes,
+) -> tuple[Dialect, int]:
+    wanted = {fold(each) for name in needed for each in dataset.names_of(name)}
+
+    def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
+        cells = candidate[2].cells
+        return -len(wanted.intersection(map(fold, cells))), candidate[2].start, -len(cells)
+
+    rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
+    dialect, index, row = min(rows, key=rank)
+    present = set(map(fold, dataset.renamed(tuple(row.cells))))
+    missing = [name for name in needed if fold(name) not in present]
+    if not missing:
+        return dialect, index
+    if len(missing) == len(needed):
+        records = readings[likeliest(readings)]
+        row = next((r for r in records if _is_full(r, usual_width(records)[0])), row)
+    text = data[row.start : row.end]
+    if any(re.search(r"\\x[89a-f][0-9a-f]", cell) for cell in row.cells):
+        raise wrong_encoding("utf-8", f"in the row {shown(text.strip())!r}")
+    if len(row.cells) == 1 and not dataset.separator and is_aligned(data):
+        raise TallyError(
+            f"has no column {missing[0]!r}. If spaces separate its columns, set `separator: whitespace`."
+        )
+    hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
+    if not hint.startswith("Did you"):
+        hint += " For files without a header set columns; for other than CSV set format."
+    hint += " If only some files differ, see aliases and optional."
+    if prefix := re.match(b"#+", data):
+        hint += f" If lines that start so are comments, set `comment: '{prefix[0].decode()}'`."
+    raise TallyError(f"has no column {missing[0]!r}. {hint}")
+
+
+def _is_full(record: Record, width: int) -> bool:
+    return len(record.cells) >= max(width, 1) and all(cell.strip() for cell in record.cells[:width])
+
+
+def _is_title_with_separators(record: Record, later: list[Record], width: int) -> bool:
+    """Tell whether a row is wider than the rest, and a header of the usual width comes below it."""
+    if len(words(record.cells)) <= width:
+        return False
+    below = [each.cells for each in later if len(words(each.cells)) == width]
+    return bool(below) and headers.stands_over_values(below[0], below[1:])
+
+
+def _first_full_row(records: list[Record]) -> int:
+    width = usual_width(records)[0]
+    if width > 1 and not any(r.cells[-1].strip() for r in records if len(r.cells) == width):
+        width -= 1  # a trailing separator
+    for index, record in enumerate(records[:HEADER_ROWS]):
+        if is_rule(record.cells):
+            continue
+        if _is_full(record, width):
+            if not _is_title_with_separators(record, records[index + 1 :], width):
+                return index
+            continue
+        if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):
+            below = [each.cells for each in records[index + 1 :] if len(each.cells) >= width]
+            if all(cells[0].strip() for cells in below) and not any(map(is_value, record.cells)):
+                return index  # over an index column, as pandas and R write it
+            break  # taking a later row might lose data
+    raise TallyError(
+        "cannot tell which row is the header, since a name in it is empty. "
+        "Set skip_rows to the number of lines above it (0 for none)."
+    )
+
+
+def _names_and_width(header: list[str], rows: list[Record]) -> tuple[tuple[str, ...], int]:
+    """Settle on one width, so that a row with a surplus separator is never taken as shifted."""
+    named = max((index + 1 for index, name in enumerate(header) if name), default=0)
+    usual = usual_width(rows)[0]
+    typical = [row.cells for row in rows if len(row.cells) == usual]
+    filled = max((i + 1 for cells in typical for i, cell in enumerate(cells) if cell), default=0)
+    trailing = usual == len(header) + 1 and filled < usual
+    # On a tie the header's own width wins.
+    outvoted = len(typical) > sum(len(row.cells) == len(header) for row in rows)
+    width = usual if outvoted and (trailing or named <= usual <= len(header)) else len(header)
+    kept = header[: max(named, min(filled, width))]
+    return tuple(name or f"column_{index + 1}" for index, name in enumerate(kept)), width

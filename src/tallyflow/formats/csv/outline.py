@@ -1,0 +1,112 @@
+"""Holds the files of a dataset against each other, by a small outline that each scan stores."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import shorten
+
+OUTLINED_COLUMNS = 50
+FEW_ROWS = 3  # too few to tell their own columns' types
+IF_IT_IS_DATA = "set count_total_row: true if it is data"
+
+
+class OddRow(NamedTuple):
+    """The first row of a file too short to judge it alone."""
+
+    line: int
+    text: str
+    words: list[str]  # the columns in which it has a word
+    values: list[str]  # and a number or a date
+
+
+class Outline(NamedTuple):
+    """What other files need to know of one file. Names are folded."""
+
+    heading: list[str] = []  # its header, or the line that skip_rows left out in place of one
+    typed: list[str] = []  # its columns of numbers or dates
+    texts: list[str] = []
+    skipped_data: str | None = None  # a skipped line that looks like data; None if none is skipped
+    dropped_a_footer: bool | None = None  # None if skip_footer dropped nothing, or may have
+    first_row: OddRow | None = None
+
+
+def disagreements(dataset: Dataset, outlines: list[tuple[str, Any]]) -> Iterator[str]:
+    """Yield a message for each way in which the files, given by path and outline, disagree."""
+    files = {path: Outline(*stored) for path, stored in outlines if stored}
+    yield from _unlike_endings(files)
+    skips = list(_unlike_skips(files))
+    yield from skips or _unlike_headings(files, dataset)
+    if not dataset.count_total_row:
+        yield from _odd_first_rows(files, dataset)
+
+
+def _unlike_endings(files: dict[str, Outline]) -> Iterator[str]:
+    paths = {each.dropped_a_footer: path for path, each in reversed(files.items())}
+    if True in paths and False in paths:
+        yield (
+            f"{paths[True]} ends in a footer, but {paths[False]} in an ordinary row, which "
+            "skip_footer would drop. Leave footers out with `where`, or put the files in two datasets."
+        )
+
+
+def _unlike_skips(files: dict[str, Outline]) -> Iterator[str]:
+    clean = next((path for path, each in files.items() if each.skipped_data == ""), None)
+    for path, each in files.items():
+        if clean and each.skipped_data:
+            yield (
+                f"{path}: the line {each.skipped_data!r} looks like data, but the setting that "
+                f"skips the top of {clean} would lose it. {_CURE_FOR_SKIPS}"
+            )
+
+
+_CURE_FOR_SKIPS = (
+    "Without skip_rows, each file's header is found, and with columns a header of those very "
+    "names is skipped. Otherwise put the files in two datasets."
+)
+
+
+def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
+    """A file that shares no name with the usual header lacks a header, or is not of this table."""
+    headings = Counter(tuple(each.heading) for each in files.values() if each.heading)
+    if len(headings) < 2:
+        return
+    usual = max(headings, key=lambda heading: (headings[heading], len(heading)))
+    model = next(path for path, each in files.items() if tuple(each.heading) == usual)
+    for path, each in files.items():
+        if each.heading and set(usual).isdisjoint(each.heading):
+            own, other = (shorten(",".join(names), 60) for names in (each.heading, usual))
+            cure = (
+                "If it is no data, leave it out with exclude. If a file lacks a header, list the "
+                "names in columns. If each file is a table of its own, set skip_rows: 0."
+            )
+            yield (
+                f"{path}: its header {own!r} shares no name with that of {model}, {other!r}. "
+                f"{_CURE_FOR_SKIPS if dataset.skip_rows else cure}"
+            )
+
+
+def _odd_first_rows(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
+    typed = {name for each in files.values() for name in each.typed}
+    typed -= {name for each in files.values() for name in each.texts}
+    for path, each in files.items():
+        row = each.first_row and OddRow(*each.first_row)
+        if row and typed.intersection(row.words) and typed.isdisjoint(row.values):
+            yield f"{path}: {second_header_message(dataset, row.line, repr(row.text), 1)}"
+
+
+def second_header_message(dataset: Dataset, line: int, text: str, rows: int) -> str:
+    """Return the refusal of `rows` rows from `line` on, of which the first is `text`."""
+    if dataset.columns:
+        cure = f"Leave it out with skip_rows: {line - 1 + rows}"
+    else:
+        skip = dataset.skip_rows_after_header + rows
+        cure = (
+            f"Leave it out with skip_rows_after_header: {skip}. If it is the true header, set "
+            f"skip_rows: {line - 1}"
+        )
+    return (
+        f"line {line:,} looks like a second header or a row of units, since it has words where "
+        f"the other rows have numbers or dates: {text}. {cure}, or {IF_IT_IS_DATA}."
+    )

@@ -1,0 +1,228 @@
+"""Refuses a file in which a job would count a total, a note or a second header as a row."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import TallyError, shorten
+from tallyflow.formats.batch import NotableRecord, shown
+from tallyflow.formats.csv import arithmetic
+from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
+from tallyflow.formats.csv.columns import Column
+from tallyflow.formats.csv.layout import Layout
+from tallyflow.formats.csv.outline import IF_IT_IS_DATA, second_header_message
+from tallyflow.formats.notable_rows import NotableRows
+
+LISTED_LABELS = 8
+
+
+class FileJudge:
+    """Judges the notable rows of one file, as one job has seen them."""
+
+    def __init__(
+        self,
+        layout: Layout,
+        dataset: Dataset,
+        notable: NotableRows,
+        dropped: list[NotableRecord],
+        rows: int,
+        reread: Callable[[], Iterable[arithmetic.Rows]],
+    ) -> None:
+        """`dropped` has the records that skip_footer left out, and `rows` counts all others."""
+        self.layout, self.dataset, self.notable, self.reread = layout, dataset, notable, reread
+        self.dropped, self.tail = dropped, notable.last() + dropped
+        self.rows = rows + len(dropped)
+
+    def refuse_what_is_no_row(self) -> None:
+        footer_start, totals = self._footer_start, self._totals_in_the_body()
+        footer = self.tail[footer_start:]
+        if totals:
+            raise self._totals_error(totals, [each for each in footer if each.counted])
+        self._refuse_second_header()
+        if any(each.counted for each in footer):
+            raise TallyError(
+                f"{_place(footer[0])} looks like a total or a footer, not a row: {_text(footer[0])}. "
+                f"Leave it out with the dataset's skip_footer: {len(footer)}, or {IF_IT_IS_DATA}."
+            )
+
+    def dropped_a_footer(self) -> bool | None:
+        """Tell whether skip_footer left out a footer or a row of data; None if it may be either."""
+        start = len(self.tail) - len(self.dropped)
+        if not (row := self._last_row(start)) or self._footer_start <= start or row.misfits:
+            return True
+        if row.gaps or row.labels or not row.columns[0].cells:
+            return None
+        return False
+
+    # The end of the file.
+
+    def _last_row(self, index: int) -> Evidence | None:
+        """Return a row of the tail, held against the rows above it; None for a reject."""
+        cells, layout = self.tail[index].cells, self.layout
+        if len(cells) != layout.width:
+            return None
+        above = self.rows - len(self.tail) + index
+        return Evidence(cells, layout.columns if above >= len(layout.sample) else self._head(above))
+
+    def _head(self, rows: int) -> list[Column]:
+        return ordinary_columns(self.layout.sample[:rows], self.layout.width, self.layout.names)
+
+    @cached_property
+    def _ending(self) -> dict[int, Evidence]:
+        """Return the last rows, by their place in the tail, back to one without any oddity."""
+        usual = self._head(self.rows // 2) if self.rows <= len(self.layout.sample) else None
+        ending = {}
+        for index in reversed(range(len(self.tail))):
+            if not (row := self._last_row(index)):
+                continue
+            ending[index] = row
+            gaps = Evidence(row.cells, usual).gaps if usual else row.gaps
+            if not (gaps or row.labels or row.misfits or row.is_note()):
+                return ending
+        if self.rows > len(self.tail):  # so many odd rows are the usual ones here
+            return {index: row for index, row in ending.items() if row.labels}
+        return ending
+
+    @cached_property
+    def _footer_start(self) -> int:
+        """Return the place in the tail from which on it is a footer; its length if there is none."""
+        for index, row in sorted(self._ending.items()):
+            is_total = row.as_total(at_edge=True) is Verdict.TOTAL
+            if is_total or row.is_note() or self._is_a_sum(index, row):
+                return index
+        return len(self.tail)
+
+    def _is_a_sum(self, index: int, row: Evidence) -> bool:
+        """Tell whether a last row adds up. Without any other sign, that must be beyond chance."""
+        if not row.figures:
+            return False
+        least_digits = 1
+        if not row.labels:
+            if row.is_anchored() or not arithmetic.may_be_the_sum(row, self.dataset.decimal_mark):
+                return False
+            if not (row.gaps or row.misfits):
+                least_digits = 2 if row.witnesses == [0] else 4
+        line = self.tail[index].line
+        cuts = {line, *(each.line for each in self.tail[index:])}
+        cuts |= {each.line for each, _ in self._suspects}
+        cuts |= {each.line for each in self.tail if self._suspect(each)}
+        return self._digits({line: row}, cuts, math.inf)[line] >= least_digits
+
+    def _digits(self, rows: dict[int, Evidence], cuts: set[int], last: float) -> dict[int, int]:
+        mark = self.dataset.decimal_mark
+        return arithmetic.digits_that_add_up(rows, sorted(cuts), self.reread, mark, last)
+
+    # The rest of the file.
+
+    def _suspect(self, record: NotableRecord) -> Evidence | None:
+        if len(record.cells) != self.layout.width:
+            return None
+        row = Evidence(record.cells, self.layout.columns)
+        return None if row.as_total(at_edge=False) is Verdict.ROW else row
+
+    @cached_property
+    def _suspects(self) -> list[tuple[NotableRecord, Evidence]]:
+        first = [self.notable.first] if self.notable.first else []
+        records = {each.line: each for each in [*first, *self.notable.suspects]}
+        return [(each, row) for each in records.values() if (row := self._suspect(each))]
+
+    def _totals_in_the_body(self) -> list[NotableRecord]:
+        """Return the counted totals above the footer."""
+        footer = self.tail[self._footer_start :]
+        end = footer[0].line if footer else math.inf
+        found = {each.line: each for each in self.notable.totals}
+        suspects = [(each, row) for each, row in self._suspects if each.line < end]
+        for each, row in suspects:
+            on_top = self.notable.first and each.line == self.notable.first.line
+            if row.as_total(at_edge=bool(on_top)) is Verdict.TOTAL or self._is_like_the_footer(row):
+                found[each.line] = each
+        for labelled in (True, False):
+            group = {e.line: r for e, r in suspects if bool(r.labels) == labelled and r.figures}
+            doubtful = [each for each, _ in suspects if each.line in group.keys() - found.keys()]
+            if any(each.counted for each in doubtful):
+                adding_up = self._lines_that_add_up(group, 2 if labelled else 3)
+                found |= {each.line: each for each in doubtful if each.line in adding_up}
+        return [found[line] for line in sorted(found) if line < end and found[line].counted]
+
+    def _is_like_the_footer(self, row: Evidence) -> bool:
+        """Tell whether the footer starts with a subtotal of this row's form, as "Total south"."""
+        last = self._ending.get(self._footer_start)
+        if not last or last.gaps != row.gaps or len(last.witnesses) != len(row.witnesses):
+            return False
+
+        def form(row: Evidence) -> list[tuple[int, str, bool, bool]]:
+            return [(n, each.word, each.leads, bool(each.rest)) for n, each in row.labels.items()]
+
+        return form(row) == form(last) and bool(row.labels or row.gaps)
+
+    def _lines_that_add_up(self, group: dict[int, Evidence], least_digits: int) -> set[int]:
+        """Return those of the lines that add up, if most do. Among many, a few would by chance."""
+        cuts = {each.line for each, _ in self._suspects}
+        cuts |= {each.line for each in self.tail[self._footer_start :]}
+        listed_all = self.notable.suspect_count <= len(self.notable.suspects)
+        digits = self._digits(group, cuts, math.inf if listed_all else max(group))
+        lines = {line for line, count in digits.items() if count}
+        beyond_chance = 2 * len(lines) >= len(group) and sum(digits.values()) >= least_digits
+        return lines if beyond_chance else set()
+
+    def _refuse_second_header(self) -> None:
+        first, layout = self.notable.first, self.layout
+        if not first or not first.counted or len(first.cells) != layout.width:
+            return
+        rows = 0
+        for cells in layout.sample[: self.rows - len(self.tail) + self._footer_start]:
+            if len(cells) != layout.width or Evidence(cells, layout.columns).fits:
+                break
+            below = ordinary_columns(layout.sample[rows + 1 :], layout.width, layout.names)
+            if not Evidence(cells, below).is_second_header():
+                break
+            rows += 1
+        if rows:
+            raise TallyError(second_header_message(self.dataset, first.line, _text(first), rows))
+
+    def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:
+        first = totals[0]
+        rows = [
+            Evidence(each.cells, self.layout.columns)
+            for each in totals + footer
+            if len(each.cells) == self.layout.width
+        ]
+        listed_all = self.notable.suspect_count <= len(self.notable.suspects)
+        condition = _condition_against(rows, listed_all)
+        return TallyError(
+            f"{_place(first)} looks like a total, not a row: {_text(first)}. Leave such rows out "
+            f"with the job's `where: {json.dumps(condition, ensure_ascii=False)}`, or {IF_IT_IS_DATA}."
+        )
+
+
+def _condition_against(rows: list[Evidence], are_all: bool) -> dict[str, object]:
+    """Return a `where` that leaves out these rows and, unless they `are_all`, those like them."""
+    cells: dict[str, set[str]] = {}
+    words: dict[str, set[str]] = {}
+    for row in rows:
+        n = next(iter(row.labels or row.gaps or row.filled))
+        name = row.columns[n].name
+        cells.setdefault(name, set()).add(row.written[n])
+        if label := row.labels.get(n):
+            word, rest = re.escape(label.word), r"\b.*" * bool(label.rest)
+            form = f"{word}{rest}" if label.leads else f".*{word}"
+            words.setdefault(name, set()).add(rf"\W*{form}\W*")
+        else:
+            words.setdefault(name, set()).add(re.escape(row.cells[n]))
+    if are_all and all(len(each) <= LISTED_LABELS for each in cells.values()):
+        return {name: {"not": sorted(each)} for name, each in cells.items()}
+    return {
+        name: {"not": {"regex": f"(?i)^({'|'.join(sorted(each))})$"}}
+        for name, each in words.items()
+    }
+
+
+def _place(record: NotableRecord) -> str:
+    return f"line {record.line:,}"
+
+
+def _text(record: NotableRecord) -> str:
+    return repr(shorten(shown(record.text)))

@@ -1,0 +1,48 @@
+"""The few records of a file that are judged one by one: its first, its last and possible totals."""
+
+from dataclasses import dataclass, field
+
+from tallyflow.formats.batch import Batch, NotableRecord, Rows
+
+LAST_ROWS = 30
+LISTED_SUSPECTS = 20
+MOST_PATTERNS = 200
+
+
+@dataclass
+class NotableRows:
+    """Gathers them for one job, which decides whether each is counted. Blocks come in any order."""
+
+    first: NotableRecord | None = None
+    suspects: list[NotableRecord] = field(default_factory=list)  # the file's first few
+    suspect_count: int = 0
+    totals: list[NotableRecord] = field(default_factory=list)  # some of the counted, sure ones
+    _last_batches: list[tuple[int, Batch, Rows]] = field(default_factory=list)
+    _first_turn: int = 0
+
+    def add(self, turn: int, batch: Batch, counted: Rows) -> None:
+        """Take in a block, of which the job has `counted` some rows."""
+        if not batch.read:
+            return
+        if not self._last_batches or turn < self._first_turn:
+            self._first_turn = turn
+            self.first = next(iter(batch.first_records(1, counted)), None)
+        if count := batch.suspect_count():
+            self.suspect_count += count
+            self.suspects = _earliest(
+                self.suspects + batch.suspects(LISTED_SUSPECTS, counted), LISTED_SUSPECTS
+            )
+            self.totals = _earliest(self.totals + batch.sure_totals(counted), MOST_PATTERNS)
+        last = sorted([*self._last_batches, (turn, batch, counted)], key=lambda each: each[0])
+        while sum(later.read for _, later, _ in last[1:]) >= LAST_ROWS:
+            del last[0]
+        self._last_batches = last
+
+    def last(self) -> list[NotableRecord]:
+        batches = self._last_batches
+        found = [each for _, batch, rows in batches for each in batch.last_records(LAST_ROWS, rows)]
+        return found[-LAST_ROWS:]
+
+
+def _earliest(records: list[NotableRecord], count: int) -> list[NotableRecord]:
+    return sorted(records, key=lambda record: record.line)[:count]

@@ -1,0 +1,182 @@
+"""Finds the few rows that may be totals, so that Python need judge no others.
+
+`table` is a set of 16-bit hashes with the flags of `codes`. A hash may match by chance, but a
+label never fails to match.
+"""
+
+from tallyflow.kernels.codes import (
+    FIRST_THREE,
+    LABEL_END,
+    LABEL_START,
+    LAST_THREE,
+    NO_NAME,
+    SPACE,
+    Bytes,
+    Offsets,
+    Words,
+)
+from tallyflow.kernels.loops.cells import DIGIT_0, field_span
+from tallyflow.kernels.loops.machine import U64, ZERO, Int, Word, inlined, kernel, load_word
+from tallyflow.kernels.loops.split import after_bom
+
+LONGEST_WORD = 24  # bytes
+LETTER_A, LETTER_Z = 97, 122
+
+
+@inlined
+def _hash_of_three(data: Bytes, at: int) -> Word:
+    """Hash three bytes, whatever the case of their ASCII letters."""
+    three = (load_word(data, at) << U64(40)) | U64(0x2020200000000000)
+    return ((three >> U64(40)) * U64(0x9E3779B97F4A7C15)) >> U64(48)
+
+
+@inlined
+def _extended(signature: int, byte: int) -> int:
+    return (signature * 109 + (byte | 32)) & 0xFFFF
+
+
+@inlined
+def _is_letter(byte: int) -> bool:
+    return LETTER_A <= (byte | 32) <= LETTER_Z
+
+
+@inlined
+def _is_digit(byte: int) -> bool:
+    return DIGIT_0 <= byte <= DIGIT_0 + 9
+
+
+@inlined
+def _goes_on(byte: int, beside: int) -> bool:
+    """Tell whether a word in Latin letters goes on past `byte`."""
+    return byte < 128 and _is_letter(beside)
+
+
+@inlined
+def _is_padding(byte: int) -> bool:
+    return byte < 128 and not (_is_letter(byte) or _is_digit(byte))
+
+
+@inlined
+def _may_be_label(data: Bytes, start: int, end: int, table: Bytes) -> bool:
+    """Tell whether the cell starts or ends with a word of the table, punctuation aside."""
+    while start < end and _is_padding(data[start]):
+        start += 1
+    while start < end and _is_padding(data[end - 1]):
+        end -= 1
+    forwards = backwards = 0
+    for n in range(min(end - start, LONGEST_WORD)):
+        first, last, whole = start + n, end - 1 - n, n + 1 == end - start
+        forwards, backwards = _extended(forwards, data[first]), _extended(backwards, data[last])
+        if table[forwards] & LABEL_START and (whole or not _goes_on(data[first], data[first + 1])):
+            return True
+        if table[backwards] & LABEL_END and (whole or not _goes_on(data[last], data[last - 1])):
+            return True
+    return False
+
+
+@inlined
+def _signature(data: Bytes, start: int, end: int) -> int:
+    """Hash a cell's letters and digits."""
+    signature = 0
+    for at in range(start, end):
+        if not _is_padding(data[at]):
+            signature = _extended(signature, data[at])
+    return signature
+
+
+@inlined
+def _is_empty(data: Bytes, start: int, end: int, quote: int) -> bool:
+    while start < end and (data[start] == SPACE or data[start] == quote):
+        start += 1
+    return start == end
+
+
+@kernel
+def mark_words(data: Bytes, starts: Offsets, ends: Offsets, flag: int, table: Bytes) -> int:
+    """Enter each word into the table, hashed as `flag` calls for."""
+    for n in range(len(starts)):
+        start, end = Int(starts[n]), Int(ends[n])
+        signature = 0
+        for at in range(end - start):
+            signature = _extended(
+                signature, data[end - 1 - at if flag == LABEL_END else start + at]
+            )
+        if flag == FIRST_THREE or flag == LAST_THREE:
+            signature = Int(_hash_of_three(data, start))
+        elif flag == NO_NAME:
+            signature = _signature(data, start, end)
+        table[signature] |= flag
+    return 0
+
+
+@kernel
+def find_labels(
+    data: Bytes,
+    bounds: Offsets,
+    firsts: Offsets,
+    gap: int,
+    quote: int,
+    every_cell: int,
+    records: Offsets,
+    position: int,
+    required: Offsets,
+    table: Bytes,
+    found: Offsets,
+    patterns: Words,
+) -> int:
+    """List the rows that may be totals, and return their count.
+
+    Such a row has a label at `position`, or lacks a cell at one of the `required` positions and
+    has a label anywhere or nothing at `position`. Rows with equal `patterns` are alike in their
+    labels and in which cells hold a name, a number or nothing. Unless `every_cell` is set, a cell
+    is looked into only if its first or last three bytes are a label's.
+    """
+    count = 0
+    for row in range(len(records)):
+        record = U64(records[row])
+        first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
+        start, end = field_span(data, bounds, min(first + position, beyond - 1), beyond, gap)
+        quoted = Int(data[U64(start)] == quote)
+        likely = table[_hash_of_three(data, start + quoted)] & FIRST_THREE
+        likely |= table[_hash_of_three(data, max(end - quoted - 3, 0))] & LAST_THREE
+        if not (likely | every_cell | len(required)):
+            continue
+        labelled = (likely | every_cell) != 0 and _may_be_label(
+            data, after_bom(data, start), end, table
+        )
+        lacking = False
+        for n in range(len(required)):
+            slot = first + Int(required[n])
+            if slot < beyond:
+                other_start, other_end = field_span(data, bounds, slot, beyond, gap)
+                lacking |= _is_empty(data, other_start, other_end, quote)
+        if labelled or lacking:
+            pattern, any_label = _pattern(data, bounds, first, beyond, gap, table)
+            if any_label or _is_empty(data, start, end, quote):
+                found[count], patterns[count] = row, pattern
+                count += 1
+    return count
+
+
+@inlined
+def _pattern(
+    data: Bytes, bounds: Offsets, first: int, beyond: int, gap: int, table: Bytes
+) -> tuple[Word, bool]:
+    """Return a hash of the kinds of a record's cells, and whether one may be a label."""
+    pattern, any_label = ZERO, False
+    for slot in range(first, beyond):
+        start, end = field_span(data, bounds, slot, beyond, gap)
+        start = min(after_bom(data, start), end)
+        if _may_be_label(data, start, end, table):
+            any_label = True
+            for at in range(start, end):
+                pattern = pattern * U64(0x100000001B3) + U64(data[at])
+        while start < end and _is_padding(data[start]):
+            start += 1
+        kind = 0
+        if start < end and _is_digit(data[start]):
+            kind = 1
+        elif start < end:
+            kind = 2 if table[_signature(data, start, end)] & NO_NAME else 3
+        pattern = pattern * U64(0x100000001B3) + U64(kind + 1)
+    return pattern, any_label
