@@ -52,7 +52,7 @@ setup: .venv/installed
 
 system-packages: setup
 	@missing=""; \
-	$(BIN)/python -c 'from tallyflow.engines.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
+	$(BIN)/python -c 'from tallyflow.engines.spark.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
 	command -v chromium >/dev/null || missing="$$missing chromium"; \
 	command -v mawk >/dev/null || missing="$$missing mawk"; \
 	if [ -z "$$missing" ]; then :; \

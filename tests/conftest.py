@@ -33,9 +33,9 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def tiny_limits(monkeypatch):
     """So that a few rows take every path that large inputs take."""
-    from tallyflow.kinds.keyed import entries, ordering, reader, writer
-    from tallyflow.kinds.rows import partial
-    from tallyflow.kinds.tally import folding
+    from tallyflow.jobs.rows import partial
+    from tallyflow.jobs.tally import folding
+    from tallyflow.shuffle import entries, ordering, reader, writer
 
     for module, name, value in [
         (entries, "MOST_KEYS", 40), (writer, "PART_BYTES", 6000), (writer, "INLINE_BYTES", 100),

@@ -12,8 +12,8 @@ import pyspark
 import pytest
 from project import BIN, wait_for
 
-from tallyflow.kinds import file_scan
-from tallyflow.kinds.collisions import count, merge
+from tallyflow.jobs.collisions import count, merge
+from tallyflow.scan import file_scan
 
 PEOPLE = {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
 NAMESAKES = {"kind": "collisions", "same": ["first", "last"], "by": ["region"], "engine": "local"}

@@ -6,8 +6,8 @@ from fractions import Fraction
 
 import pytest
 
-from tallyflow.engines import dask_scan
-from tallyflow.kinds import file_scan
+from tallyflow.engines.dask import scans as dask_scan
+from tallyflow.scan import file_scan
 
 TOTALS = {"by": ["region"], "sum": ["amount"]}
 CLEAN = "region,rows,amount\nEU,1,1234.50\nNA,2,3.25\n"

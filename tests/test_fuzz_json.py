@@ -8,8 +8,8 @@ import pyarrow as pa
 from fuzzing import fuzz, jumble
 from test_fuzz_reader import parsed
 
-from tallyflow.formats.arrow_columns import as_numbers, as_text
 from tallyflow.formats.parser import Needs
+from tallyflow.values.arrow_columns import as_numbers, as_text
 
 KEYS = ["a", "b", "é", 'q"', "a long key, number 1", "a long key, number 2"]
 TOKENS = [*'{}[]:,"\\ \t\r-+.eE019', "\\u", "\\ud83d", "\\ude00", "null", "true", "NaN", "Infinity", "é", "\x1f"]  # fmt: skip

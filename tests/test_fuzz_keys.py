@@ -10,14 +10,14 @@ from types import SimpleNamespace
 import numpy as np
 from fuzzing import fuzz, jumble
 
+from tallyflow.jobs.mapreduce import shuffle
 from tallyflow.kernels.codes import ABSENT
 from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
-from tallyflow.kinds.keyed.entries import Accumulator, Entries
-from tallyflow.kinds.keyed.ordering import in_ranges
-from tallyflow.kinds.keyed.reader import Parts
-from tallyflow.kinds.keyed.writer import PartWriter
-from tallyflow.kinds.mapreduce import shuffle
+from tallyflow.shuffle.entries import Accumulator, Entries
+from tallyflow.shuffle.ordering import in_ranges
+from tallyflow.shuffle.reader import Parts
+from tallyflow.shuffle.writer import PartWriter
 from tallyflow.store.partials import PartialStore
 
 PIECES = [b"a", b"b", b"\0", b"\1", b"\2", b"\t", b"\xff", b" ", b"12345678", b"x" * 125]

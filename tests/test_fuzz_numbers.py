@@ -10,11 +10,11 @@ from fractions import Fraction
 import numpy as np
 from fuzzing import fuzz, jumble
 
-from tallyflow.formats.numbers import NumberReader
 from tallyflow.kernels.codes import EMPTY, NO_TIME, TOO_LONG, UNUSUAL, UNUSUAL_TIME
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
+from tallyflow.values.numbers import NumberReader
 
 DIGITS = "0123456789"
 

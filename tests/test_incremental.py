@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from tallyflow.kinds import spec
+from tallyflow.plan import spec
 from tallyflow.sources.source import Source
 
 BY_KEY = {"by": ["k"]}

@@ -14,9 +14,9 @@ import pytest
 from project import BIN, wait_for
 from test_workflow import BY_KEY, GATED
 
-from tallyflow.engines import scratch
 from tallyflow.errors import TallyError
 from tallyflow.store import lock
+from tallyflow.system import scratch
 
 # Python runs this at its start.
 SITE = """

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tallyflow.kinds.mapreduce import partial, shuffle
+from tallyflow.jobs.mapreduce import partial, shuffle
 
 LINES = {"format": "lines"}
 WORDS = {

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from tallyflow.kinds import file_scan
-from tallyflow.kinds.rows import partial
+from tallyflow.jobs.rows import partial
+from tallyflow.scan import file_scan
 
 HEAD = "id,region,amount\n"
 BODY = "1,north,10\n2,south,20\n3,north,5\n"

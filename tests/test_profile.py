@@ -38,7 +38,7 @@ def test_every_column_is_described(project):
 
 @pytest.mark.parametrize("limit", [10, 1000, 100_000])
 def test_past_the_limit_all_but_the_counts_of_values_stay_exact(project, monkeypatch, limit):
-    monkeypatch.setattr("tallyflow.kinds.file_scan.CHUNK", 3000)
+    monkeypatch.setattr("tallyflow.scan.file_scan.CHUNK", 3000)
     rng = random.Random(limit)
     values = [Decimal(rng.randint(-(10**5), 10**9)).scaleb(-rng.randrange(3)) for _ in range(1800)]
     texts = [f"same start {rng.choice('aZé')}{rng.randrange(900)}" for _ in values]

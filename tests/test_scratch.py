@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tallyflow.engines import janitor, scratch, slurm
+from tallyflow.system import allocation, janitor, scratch
 
 
 def test_a_sweep_takes_only_this_hosts_dead_folders(project):
@@ -43,4 +43,4 @@ def test_granted_cores(monkeypatch, variables, cores):
     monkeypatch.setattr(
         os, "environ", {f"SLURM_{name}": value for name, value in variables.items()}
     )
-    assert slurm.granted_cores() == cores
+    assert allocation.granted_cores() == cores

@@ -17,7 +17,7 @@ from test_fetch import assert_sandy, sandy
 from test_mapreduce import WORDS, counts
 from test_wikipedia import SANDY
 
-from tallyflow.engines import janitor
+from tallyflow.system import janitor
 
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
 PROFILE = (

@@ -8,25 +8,25 @@ from test_slurm import PROFILE, assert_nothing_left
 
 pytestmark = [pytest.mark.workflow, pytest.mark.slurm, pytest.mark.xdist_group("slurm")]
 STATUSES = """
-from tallyflow.engines.slurm_queue import Queue
+from tallyflow.engines.slurm.queue import Queue
 print(*sorted(f"{job} {status.state}" for job, status in Queue("held").statuses().items()), sep=",")
 """
 # Each task has a step of the same name. The last one ends its own, while both are running.
 TASK = """
 import os, pathlib, subprocess, time
-from tallyflow.engines import slurm
+from tallyflow.system import allocation
 
 def wait(name):
     while not os.path.exists(name):
         time.sleep(0.1)
 
-task, node = os.environ["SLURM_ARRAY_TASK_ID"], slurm.this_node()
-command = [*slurm.step_command(node, "daemon"), "sh", "-c", f"touch up{task}; until [ -e done ]; do sleep 0.1; done"]
-step = subprocess.Popen(command, env=slurm.step_environment())
+task, node = os.environ["SLURM_ARRAY_TASK_ID"], allocation.this_node()
+command = [*allocation.step_command(node, "daemon"), "sh", "-c", f"touch up{task}; until [ -e done ]; do sleep 0.1; done"]
+step = subprocess.Popen(command, env=allocation.step_environment())
 wait("up1"), wait("up2")
-nodes = slurm.job_nodes()
+nodes = allocation.job_nodes()
 if task == "2":
-    slurm.signal_steps("daemon")
+    allocation.signal_steps("daemon")
     step.wait(20)
     pathlib.Path("done").touch()
 pathlib.Path(f"seen{task}").write_text(f"{node} {nodes == [node]} {step.wait() == 0}")

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow.parquet as pq
 import pytest
 
-from tallyflow.kinds import file_scan
+from tallyflow.scan import file_scan
 
 FRUIT = "name,n,day\napple,1,2024-01-01\na.ple,2.5,2024-01-02\npear,10,2024-01-03\nplum,,\n"
 

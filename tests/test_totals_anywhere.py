@@ -9,7 +9,7 @@ import re
 import pytest
 
 from tallyflow.errors import TallyError
-from tallyflow.kinds import file_scan
+from tallyflow.scan import file_scan
 
 SUM = {"sum": ["amount"]}
 REGIONS = ["north", "south", "east", "west", "Zürich"]

@@ -49,8 +49,8 @@ def test_each_rule_has_a_row_and_a_violation_fails_the_run(project):
 
 
 def test_counts_are_exact_and_the_first_thousand_are_listed(project, tiny_limits, monkeypatch):
-    monkeypatch.setattr("tallyflow.kinds.validate.keys.CHECKED_AT_ONCE", 900)
-    monkeypatch.setattr("tallyflow.kinds.file_scan.CHUNK", 2000)
+    monkeypatch.setattr("tallyflow.jobs.validate.keys.CHECKED_AT_ONCE", 900)
+    monkeypatch.setattr("tallyflow.scan.file_scan.CHUNK", 2000)
     for name in "ab":
         project.write(f"data/{name}.csv", HEAD + "".join(f"{n % 700},E,1\n" for n in range(900)))
     found = violations(project, SCHEMA)

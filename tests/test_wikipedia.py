@@ -5,8 +5,8 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from tallyflow.formats import sieve
-from tallyflow.kinds import file_scan
+from tallyflow.formats import prefilter
+from tallyflow.scan import file_scan
 
 HITS = {"sum": ["hits"]}
 SANDY = {"where": {"language": "en", "title": "Hurricane_Sandy"}, **HITS}
@@ -181,7 +181,7 @@ def test_the_shortcut_never_changes_a_table(project, monkeypatch, seed):
         "HEAD_LINES": [1, 5, 1000],
         "BATCH_BYTES": [300, 10**6],
     }.items():
-        monkeypatch.setattr(sieve, name, rng.choice(choices))
+        monkeypatch.setattr(prefilter, name, rng.choice(choices))
     pieces = [b"Obama", b"Oba", b"ma_", b"%C3%A9", "é".encode(), b"\xe9ama", b"xe9", b'"', b"\\"]
     pieces += [b"%e9ama", b"%4Fbama", b"ma%5F", b"ma%20", b"%"]
     end = rng.choice([b"\n", b"\r\n"])

@@ -12,20 +12,20 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
-from tallyflow.engines import machine
-from tallyflow.engines.meter import Meter
 from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_explained
 from tallyflow.outputs import warnings
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
-from tallyflow.stages.plan import Plan, is_staged, plan
+from tallyflow.stages.inventory import Plan, is_staged, plan
 from tallyflow.stages.publish import publish
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
 from tallyflow.stages.stage import stage
 from tallyflow.store.results import ResultFolder
+from tallyflow.system import machine
+from tallyflow.system.meter import Meter
 
 if TYPE_CHECKING:
     import pandas as pd

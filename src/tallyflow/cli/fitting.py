@@ -13,7 +13,7 @@ import numpy as np
 from tallyflow.cli.fitting_times import date_in_paths, patterns_of
 from tallyflow.cli.saved import as_line
 from tallyflow.cli.sniff import TABULAR_NAME, Sample
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.where import NUMBER
 from tallyflow.errors import TallyError
@@ -114,7 +114,7 @@ def _columns_seen(dataset: Dataset, files: list[InputFile]) -> tuple[list[Seen],
                 k: [v or ""] for k, v in path_columns(file.path, None).items() if k != "file"
             }
             for place, (name, values) in enumerate((head | folders).items()):
-                column = seen.setdefault(fold(name), Seen(name))
+                column = seen.setdefault(normalize_name(name), Seen(name))
                 column.files.add(number)
                 column.places.add(place)
                 if len(column.values) < MOST_VALUES:
@@ -158,7 +158,7 @@ def _kinship(family: list[Seen], column: Seen) -> float:
         return 0
 
     def likeness(other: Seen) -> float:
-        one, two = (re.sub(r"[\W_]", "", fold(each.name)) for each in (column, other))
+        one, two = (re.sub(r"[\W_]", "", normalize_name(each.name)) for each in (column, other))
         by_name = max(
             SequenceMatcher(None, one, two).ratio(),
             ALIKE * (one.startswith(two) or two.startswith(one)),
@@ -174,7 +174,7 @@ def _kinship(family: list[Seen], column: Seen) -> float:
 def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
     """Sets `time` from the first column or path that holds times. Gives all that do."""
     choices = {column.name: patterns_of(column.name, column.values) for column in common}
-    name = "file_day" if "day" in map(fold, fit.columns) else "day"
+    name = "file_day" if "day" in map(normalize_name, fit.columns) else "day"
     if (dated := date_in_paths(paths, name)) and not any(
         f"={v}/" in paths[0] for v in dated.values
     ):

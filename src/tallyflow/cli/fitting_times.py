@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tallyflow.formats.number_notations import NO_VALUE
-from tallyflow.formats.time_patterns import fitting_patterns, reads_all
+from tallyflow.values.number_notations import NO_VALUE
+from tallyflow.values.time_patterns import fitting_patterns, reads_all
 
 ONE_MEANING = ("iso", "%d/%b/%Y:%H:%M:%S %z", "%d-%b-%y", "%a, %d %b %Y %H:%M:%S %z")
 NAMES_A_TIME = r"(?i)time|date|day|(^|[\W_])(ts|at)$"

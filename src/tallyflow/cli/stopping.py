@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import typer
 
 from tallyflow.console import Console
-from tallyflow.engines.signals import on_stop
+from tallyflow.system.signals import on_stop
 
 INTERRUPTED = 130
 PATIENCE = 2.0  # seconds that other threads get to finish

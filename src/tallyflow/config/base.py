@@ -11,8 +11,8 @@ from tallyflow.errors import nearest
 
 
 @lru_cache(maxsize=1 << 12)
-def fold(name: str) -> str:
-    """The form in which column names are compared."""
+def normalize_name(name: str) -> str:
+    """Return the form in which column names are compared."""
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
@@ -28,11 +28,11 @@ def as_list(value: Any) -> Any:
 def _distinct(names: list[str]) -> list[str]:
     seen: set[str] = set()
     for name in names:
-        if not fold(name):
+        if not normalize_name(name):
             raise mistake("a column name is empty.")
-        if fold(name) in seen:
+        if normalize_name(name) in seen:
             raise mistake(f"{name!r} is listed twice.")
-        seen.add(fold(name))
+        seen.add(normalize_name(name))
     return names
 
 

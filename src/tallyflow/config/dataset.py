@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
 
-from tallyflow.config.base import Columns, Model, Texts, fold, mistake
+from tallyflow.config.base import Columns, Model, Texts, mistake, normalize_name
 from tallyflow.config.fetch import ShortFetch, without_secrets
 from tallyflow.config.formats import FORMATS, Format, FormatName
 from tallyflow.config.lookup import Lookups
@@ -160,8 +160,10 @@ class Dataset(Model):
         meanings: dict[str, str] = {}
         for column, others in aliases.items():
             for name in (column, *others):
-                if meanings.setdefault(fold(name), column) != column:
-                    raise mistake(f"{name!r} names both {meanings[fold(name)]} and {column}.")
+                if meanings.setdefault(normalize_name(name), column) != column:
+                    raise mistake(
+                        f"{name!r} names both {meanings[normalize_name(name)]} and {column}."
+                    )
         return aliases
 
     @field_validator("separator", "comment", mode="before")
@@ -259,13 +261,21 @@ class Dataset(Model):
 
     def names_of(self, column: str) -> list[str]:
         """A column's name, and its aliases."""
-        aliased = (others for name, others in self.aliases.items() if fold(name) == fold(column))
+        aliased = (
+            others
+            for name, others in self.aliases.items()
+            if normalize_name(name) == normalize_name(column)
+        )
         return [column, *next(aliased, ())]
 
     def renamed(self, names: tuple[str, ...]) -> tuple[str, ...]:
         """A file's names, with each alias replaced by the column that it stands for."""
-        columns = {fold(other): name for name, others in self.aliases.items() for other in others}
-        return tuple(columns.get(fold(name), name) for name in names) if columns else names
+        columns = {
+            normalize_name(other): name for name, others in self.aliases.items() for other in others
+        }
+        return (
+            tuple(columns.get(normalize_name(name), name) for name in names) if columns else names
+        )
 
     @property
     def traits(self) -> Format:
@@ -297,10 +307,10 @@ class Dataset(Model):
 
     def derives_for(self, names: list[str]) -> dict[str, str]:
         """The derived columns that `names` can depend on, in the config's order."""
-        wanted, texts = {fold(name) for name in names}, ""
+        wanted, texts = {normalize_name(name) for name in names}, ""
         needed = {}
         for name, expression in reversed(self.derive.items()):
-            if fold(name) in wanted or re.search(re.escape(fold(name)), texts):
+            if normalize_name(name) in wanted or re.search(re.escape(normalize_name(name)), texts):
                 needed[name] = expression
-                texts += " " + fold(expression)
+                texts += " " + normalize_name(expression)
         return dict(reversed(needed.items()))

@@ -44,25 +44,25 @@ _REQUEST = "time client user method path query protocol status bytes referer age
 
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv.parser"),
-    "jsonl": Format("jsonl"),
+    "jsonl": Format("json.lines"),
     "parquet": Format("parquet", binary=True),
-    "lines": Format("lines", ("line",), searched_column="line", never_null=("line",)),
+    "lines": Format("logs.lines", ("line",), searched_column="line", never_null=("line",)),
     "access_log": Format(
-        "access_log",
+        "logs.access_log",
         tuple(_REQUEST.split()),
         time=("time", "%d/%b/%Y:%H:%M:%S %z"),
         rejects_by_file=True,
     ),
-    "wikistats": Format("wikipedia", *_SIZED, "start"),
+    "wikistats": Format("wikipedia.parser", *_SIZED, "start"),
     "pagecounts": Format(
-        "wikipedia",
+        "wikipedia.parser",
         *_SIZED,
         "end",
         1,
         url=_DUMPS("pagecounts-raw", "pagecounts-{time:%Y%m%d-%H}*.gz"),
     ),
     "pageviews": Format(
-        "wikipedia",
+        "wikipedia.parser",
         (*_TRAFFIC, "raw_title"),
         ("hits",),
         "title",
@@ -71,7 +71,7 @@ FORMATS: dict[FormatName, Format] = {
         url=_DUMPS("pageviews", "pageviews-{time:%Y%m%d-%H}*.gz"),
     ),
     "pageview_complete": Format(
-        "wikipedia",
+        "wikipedia.parser",
         (*_TRAFFIC, "wiki", "access", "raw_title"),
         ("hits",),
         "title",

@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from tallyflow.config.base import Model, as_list, fold, mistake
+from tallyflow.config.base import Model, as_list, mistake, normalize_name
 from tallyflow.config.mistakes import described
 from tallyflow.config.text_yaml import TextLoader
 from tallyflow.errors import TallyError, nearest
@@ -131,7 +131,7 @@ class TableSchema(Descriptor):
     @model_validator(mode="after")
     def _keys_are_fields(self) -> Self:
         names = [field.name for field in self.fields]
-        if len(known := set(map(fold, names))) < len(names):
+        if len(known := set(map(normalize_name, names))) < len(names):
             raise mistake("two fields have one name, but for letter case.", "fields")
         keyed = {
             "primaryKey": self.primary_key,
@@ -139,7 +139,7 @@ class TableSchema(Descriptor):
             "foreignKeys": [name for key in self.foreign_keys for name in key.fields],
         }
         for place, used in keyed.items():
-            for name in (name for name in used if fold(name) not in known):
+            for name in (name for name in used if normalize_name(name) not in known):
                 raise mistake(f"unknown field {name!r}. {nearest(name, names)}", place)
         if any(len(key.fields) != len(key.reference.fields) for key in self.foreign_keys):
             raise mistake("a key and its reference must have as many fields.", "foreignKeys")

@@ -12,7 +12,7 @@ from tallyflow.formats.blocks import Block
 from tallyflow.kernels.codes import Integers, Mask, Offsets
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.records import Records
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import Coded, Text
 from tallyflow.store.partials import LISTED_REJECTS, Reject
 
 SHOWN_TEXT = 500
@@ -44,13 +44,6 @@ class NotableRecord(NamedTuple):
     text: bytes
     cells: list[str]  # none for a line with a stray quote
     counted: bool  # by the job in hand
-
-
-class Coded(NamedTuple):
-    """A column as a few values, and each row's index among them."""
-
-    values: Text
-    indexes: Offsets
 
 
 class Batch(ABC):

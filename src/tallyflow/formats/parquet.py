@@ -9,16 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, WrongSettingError, shorten
-from tallyflow.formats import arrow_columns
-from tallyflow.formats.batch import SHOWN_TEXT, Batch, Coded, Rows
+from tallyflow.formats.batch import SHOWN_TEXT, Batch, Rows
 from tallyflow.formats.parser import Footer, Header, Literals, Needs, Unparsed
 from tallyflow.kernels.codes import Integers, Offsets
 from tallyflow.kernels.numbers import Numbers
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import Coded, Text
 from tallyflow.sources.source import Source
+from tallyflow.values import arrow_columns
 
 MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 # Arrow raises the same types for spoilt bytes as for what it does not support, so its words must
@@ -47,14 +47,14 @@ class ParquetFile:
             self.metadata, types = first_look.metadata, dict(_leaves(first_look.schema_arrow))
             own = tuple(name for name, _ in _leaves(first_look.schema_arrow))
         self.names = dataset.renamed(own)
-        self.paths = dict(zip(map(fold, self.names), own, strict=True))
+        self.paths = dict(zip(map(normalize_name, self.names), own, strict=True))
         self.numeric = {n for n, path in self.paths.items() if arrow_columns.is_number(types[path])}
 
     def header(self, needs: Needs) -> Header:
         header = Header(self.names, numeric=frozenset(self.numeric))
         header.refuse_twins(needs, "Mend the file, or aliases.")
         named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
-        self.wanted |= set(map(fold, named)) & self.paths.keys()
+        self.wanted |= set(map(normalize_name, named)) & self.paths.keys()
         return header
 
     def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, NamedTuple, Protocol, Self
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError
 from tallyflow.formats.batch import Batch
@@ -66,12 +66,12 @@ class Header:
 
     def locate(self, name: str) -> str:
         """How its batches are asked for a column."""
-        return fold(name)
+        return normalize_name(name)
 
     def refuse_twins(self, needs: Needs, cure: str) -> None:
-        counts = Counter(map(fold, self.columns))
+        counts = Counter(map(normalize_name, self.columns))
         for name in self.columns if needs.all_columns else (*needs.columns, *needs.optional):
-            if counts[fold(name)] > 1:
+            if counts[normalize_name(name)] > 1:
                 raise TallyError(f"has two columns named {name!r}. {cure}")
 
 

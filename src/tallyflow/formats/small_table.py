@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.parser import Needs
@@ -22,7 +22,11 @@ class SmallTable:
     commas_may_be_decimal: bool
 
     def __getitem__(self, name: str) -> Text:
-        return next(cells for own, cells in self.columns.items() if fold(own) == fold(name))
+        return next(
+            cells
+            for own, cells in self.columns.items()
+            if normalize_name(own) == normalize_name(name)
+        )
 
 
 def read_small_table(dataset: Dataset, root: Path, needed: list[str]) -> SmallTable:
@@ -40,6 +44,6 @@ def read_small_table(dataset: Dataset, root: Path, needed: list[str]) -> SmallTa
             for line, reason, text in sorted(batch.rejections.listed):
                 raise TallyError(f"line {line:,}: {reason}: {shorten(text)!r}")
             for name, held in pieces.items():
-                held.append(Text.joined([batch.column(fold(name), None)]))
+                held.append(Text.joined([batch.column(normalize_name(name), None)]))
     columns = {name: Text.joined(held) for name, held in pieces.items()}
     return SmallTable(columns, header.commas_may_be_decimal)

@@ -8,7 +8,7 @@ from importlib import import_module
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.blocks import LONGEST_LINE, Block
 from tallyflow.formats.parser import Footer, Head, Header, Literals, Needs, Parser, Unparsed
-from tallyflow.formats.sieve import Sieve
+from tallyflow.formats.prefilter import Prefilter
 from tallyflow.sources.source import Source
 
 HEAD_BYTES = 1 << 17
@@ -47,7 +47,7 @@ class TextFile:
         blocks: Iterable[Block] = self._cut(parser)
         if self.footer:
             blocks = self.footer.left_out(blocks, lambda: not self.source.cut_short)
-        sieves = {view: Sieve(view) for view in views if view}
+        sieves = {view: Prefilter(view) for view in views if view}
         for block in blocks:
             for view in views:
                 if kept := sieves[view].sift(block) if view else block:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -197,3 +197,10 @@ class Text:
         if len(self) > 1:
             loops.sort_keys(*self.spans, order, words, np.empty(2 * len(self) + 4, np.int64))
         return order
+
+
+class Coded(NamedTuple):
+    """A column as a few values, and each row's index among them."""
+
+    values: Text
+    indexes: Offsets

@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats import coverage
-from tallyflow.formats.wikipedia_stamps import HOUR, hours_in_name
-from tallyflow.kinds.ledger import Ledger
+from tallyflow.formats.wikipedia import coverage
+from tallyflow.formats.wikipedia.stamps import HOUR, hours_in_name
+from tallyflow.merge.ledger import Ledger
 from tallyflow.outputs.tables import write_listing, write_rejects
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.manifest import read_manifest
@@ -54,8 +54,10 @@ def account_for(ledger: Ledger | None, root: Path, folder: Path, read: int) -> d
         )
     if ledger:
         dataset = ledger.dataset
-        optional, absent = set(map(fold, dataset.optional)), ledger.absent_columns()
-        summary["absent_columns"] = {c: n for c, n in absent.items() if fold(c) not in optional}
+        optional, absent = set(map(normalize_name, dataset.optional)), ledger.absent_columns()
+        summary["absent_columns"] = {
+            c: n for c, n in absent.items() if normalize_name(c) not in optional
+        }
         if dataset.fetch:
             summary["not_on_server"] = Mirror(dataset, root).gaps()
         if dataset.traits.hourly:

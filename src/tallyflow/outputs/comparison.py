@@ -13,14 +13,14 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
-from tallyflow.formats.numbers import NumberReader
-from tallyflow.formats.times import read_times
-from tallyflow.formats.zones import instants_of
+from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.kernels.codes import NO_TIME
 from tallyflow.kernels.text import Text
-from tallyflow.kinds.tally.buckets import bucket_starts
 from tallyflow.outputs.expected import Expected, of_file, of_mapping
 from tallyflow.outputs.tables import as_text
+from tallyflow.values.numbers import NumberReader
+from tallyflow.values.times import read_times
+from tallyflow.values.zones import instants_of
 
 ROWS = "rows"
 

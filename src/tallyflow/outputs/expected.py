@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.console import Console
 from tallyflow.errors import TallyError, nearest
@@ -37,9 +37,11 @@ def of_file(
 ) -> Expected:
     try:
         table = read_small_table(Dataset(files=[path], encoding=encoding), root, keys)
-        present = set(map(fold, table.columns))
-        names = keys + [name for name in values if fold(name) in present]
-        for other in (name for name in table.columns if fold(name) not in map(fold, names)):
+        present = set(map(normalize_name, table.columns))
+        names = keys + [name for name in values if normalize_name(name) in present]
+        for other in (
+            name for name in table.columns if normalize_name(name) not in map(normalize_name, names)
+        ):
             hint = nearest(other, [name for name in values if name not in names])
             if names == keys or hint.startswith("Did you"):
                 raise TallyError(f"the table has no column {other!r}. {hint}")

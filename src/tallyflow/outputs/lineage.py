@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job, RowJob
-from tallyflow.formats import coverage
+from tallyflow.formats.wikipedia import coverage
 from tallyflow.outputs import warnings
 
 Summary = dict[str, Any]
@@ -40,7 +40,7 @@ def _coverage_of(
     period, zone = job.period(), job.zone()
     if isinstance(job, RowJob):
         for name, condition in job.where.items():
-            if fold(name) == "time":
+            if normalize_name(name) == "time":
                 spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
     elif spans and sources:
         period, zone = _buckets_of_query(job, table, spans, sources)

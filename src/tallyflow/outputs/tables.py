@@ -11,8 +11,8 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from tallyflow.errors import TallyError
-from tallyflow.formats.zones import offsets_at
 from tallyflow.store.partials import Reject
+from tallyflow.values.zones import offsets_at
 from tallyflow.wording import printable
 
 FURTHEST_DAY = 90_000_000  # from 1970; Polars can write none much further

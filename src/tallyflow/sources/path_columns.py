@@ -3,7 +3,7 @@
 import re
 from urllib.parse import unquote
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.wording import printable
 
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -15,9 +15,9 @@ def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
     columns: dict[str, str | None] = {"file": path}
     for key, value in re.findall(r"([^/=]+)=([^/]*)/", path) if "=" in path else ():
         plain = unquote(value, errors="backslashreplace")
-        columns[fold(unquote(key))] = "" if value == NO_PARTITION else plain
+        columns[normalize_name(unquote(key))] = "" if value == NO_PARTITION else plain
     if from_path:
         found = re.search(from_path, path)
         groups = found.groupdict("") if found else dict.fromkeys(re.compile(from_path).groupindex)
-        columns |= {fold(name): value for name, value in groups.items()}
+        columns |= {normalize_name(name): value for name, value in groups.items()}
     return columns

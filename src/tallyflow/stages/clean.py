@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 
-from tallyflow.engines import janitor, scratch
 from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store import cache
+from tallyflow.system import janitor, scratch
 
 
 def cleanup(run: Run) -> None:

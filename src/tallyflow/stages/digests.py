@@ -1,9 +1,9 @@
 """Digests of all that a table, a plot or a check is made from, and whether each is current."""
 
 from tallyflow.config.jobs.base import EMPTY_TABLE, PRESENTATION
-from tallyflow.kinds import scan_kind_of
-from tallyflow.kinds.spec import Spec
-from tallyflow.kinds.versions import all_code, named_contents
+from tallyflow.jobs import scan_kind_of
+from tallyflow.plan.spec import Spec
+from tallyflow.plan.versions import all_code, named_contents
 from tallyflow.sources.manifest import read_manifest
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tallyflow.console import Console
-from tallyflow.engines.slurm_queue import end_earlier_jobs
+from tallyflow.engines.slurm.queue import end_earlier_jobs
 from tallyflow.store.lock import holding
 from tallyflow.store.workspace import Workspace
 

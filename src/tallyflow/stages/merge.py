@@ -8,14 +8,14 @@ from typing import Any
 
 from tallyflow.about import __version__
 from tallyflow.config.jobs.base import PRESENTATION
-from tallyflow.engines import machine, scratch
 from tallyflow.errors import TallyError
-from tallyflow.kinds.ledger import Ledger
-from tallyflow.kinds.versions import library_versions
+from tallyflow.merge.ledger import Ledger
+from tallyflow.plan.versions import library_versions
 from tallyflow.stages import digests
-from tallyflow.stages.plan import Plan, changed_during_run, require_as_planned
+from tallyflow.stages.inventory import Plan, changed_during_run, require_as_planned
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store.files import content_digest, write_json
+from tallyflow.system import machine, scratch
 
 SUMMARY_FORMAT = 1
 
@@ -67,8 +67,8 @@ def _keep_edited_drafts(run: Run, name: str) -> None:
 
 def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
     """Write the job's table, and give what its summary should say of the merge."""
-    from tallyflow.engines.spark import Spark
-    from tallyflow.kinds.merging import Merging
+    from tallyflow.engines.spark.launcher import Spark
+    from tallyflow.merge.merging import Merging
     from tallyflow.outputs.tables import TableWriter
 
     machine.stay_interruptible()

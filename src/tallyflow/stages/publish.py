@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from tallyflow.errors import TallyError
-from tallyflow.stages.plan import list_files
+from tallyflow.stages.inventory import list_files
 from tallyflow.stages.run import Run
 from tallyflow.store.files import read_json
 

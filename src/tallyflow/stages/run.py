@@ -11,8 +11,8 @@ from pathlib import Path
 from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
-from tallyflow.kinds import kind_of
-from tallyflow.kinds.base import Kind
+from tallyflow.jobs import kind_of
+from tallyflow.jobs.base import Kind
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
 

@@ -3,13 +3,13 @@
 from collections import Counter
 from pathlib import Path
 
-from tallyflow.engines import scratch
 from tallyflow.errors import KilledError
-from tallyflow.kinds import scan_kind_of
+from tallyflow.jobs import scan_kind_of
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.sources.watch import Watch
-from tallyflow.stages.plan import Plan, current_specs
+from tallyflow.stages.inventory import Plan, current_specs
 from tallyflow.stages.run import Run
+from tallyflow.system import scratch
 
 
 def scan(
@@ -48,8 +48,8 @@ def _scan(run: Run, plan: Plan, shard: int, staged: Path | None, again: bool) ->
     if not work:
         return Counter()
 
-    from tallyflow.engines.dask_scan import run_scans
-    from tallyflow.kinds.file_scan import FileScan, ScanOptions, Target
+    from tallyflow.engines.dask.scans import run_scans
+    from tallyflow.scan.file_scan import FileScan, ScanOptions, Target
 
     run.load_kernels()
     targets = {

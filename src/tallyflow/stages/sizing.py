@@ -4,11 +4,11 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from tallyflow.engines import scratch
-from tallyflow.kinds import scan_kind_of
-from tallyflow.stages.plan import Plan, is_staged
+from tallyflow.jobs import scan_kind_of
+from tallyflow.stages.inventory import Plan, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.store.files import read_json
+from tallyflow.system import scratch
 
 MB = 1_000_000
 LARGE_MERGE = 64 * MB

@@ -4,14 +4,14 @@ import errno
 import shutil
 from pathlib import Path
 
-from tallyflow.engines import scratch
 from tallyflow.errors import TallyError
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Exactly
 from tallyflow.stages import sizing
-from tallyflow.stages.plan import Plan, unfinished_files
+from tallyflow.stages.inventory import Plan, unfinished_files
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, write_json
+from tallyflow.system import scratch
 from tallyflow.wording import counted, size
 
 USABLE_SHARE = 0.8  # of the free space; others use this disk too

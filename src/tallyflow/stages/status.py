@@ -6,7 +6,7 @@ from tallyflow.sources.fetch.mirror import NotFetchedError
 from tallyflow.stages import digests
 from tallyflow.stages.check import check_is_current
 from tallyflow.stages.fetch import must_ask_server
-from tallyflow.stages.plan import survey
+from tallyflow.stages.inventory import survey
 from tallyflow.stages.plot import plot_is_current
 from tallyflow.stages.run import Run
 from tallyflow.wording import counted, size

@@ -4,19 +4,19 @@ import tempfile
 import time
 from pathlib import Path
 
-from tallyflow.engines.java import require_spark
-from tallyflow.engines.meter import own_peak_mb
+from tallyflow.engines.spark.java import require_spark
 from tallyflow.errors import TallyError, addressed, shorten
-from tallyflow.kinds import scan_kind_of
-from tallyflow.kinds.ledger import describe_reject
-from tallyflow.kinds.spec import Spec
+from tallyflow.jobs import scan_kind_of
+from tallyflow.merge.ledger import describe_reject
+from tallyflow.plan.spec import Spec
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.watch import Watch
 from tallyflow.stages import sizing
-from tallyflow.stages.plan import Plan, current_specs, is_staged
+from tallyflow.stages.inventory import Plan, current_specs, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.store.files import write_json
 from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.system.meter import own_peak_mb
 from tallyflow.wording import counted, duration, size
 
 SAMPLE_FILES = 3
@@ -103,8 +103,8 @@ class Trial:
         chunk: int = CHUNK,
         shortcut: bool = True,
     ) -> tuple[Results, float]:
-        from tallyflow.engines.dask_scan import run_scans
-        from tallyflow.kinds.file_scan import FileScan, ScanOptions, Target
+        from tallyflow.engines.dask.scans import run_scans
+        from tallyflow.scan.file_scan import FileScan, ScanOptions, Target
 
         target = Target(self.collector, store, Watch(self.spec.files, self.run.root))
         options = ScanOptions(self.run.root, sample_size=most, chunk_size=chunk, shortcut=shortcut)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
 from tallyflow.store.files import make_private
 from tallyflow.store.partials import PartialStore
 from tallyflow.store.results import MARKER, ResultFolder
@@ -18,12 +19,12 @@ class Workspace:
 
     @property
     def state(self) -> Path:
-        return self.root / ".tallyflow"
+        return self.root / STATE_FOLDER
 
     @property
     def live(self) -> Path:
         """What lasts for one run only."""
-        return self.state / "run"
+        return self.root / LIVE_FOLDER
 
     @property
     def lock(self) -> Path:

@@ -9,13 +9,13 @@ from typing import Any
 
 from tallyflow.config.load import validate
 from tallyflow.console import Console
-from tallyflow.engines import machine
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.sources.listing import would_match
 from tallyflow.stages import report
-from tallyflow.stages.plan import is_staged
+from tallyflow.stages.inventory import is_staged
 from tallyflow.stages.run import Run
 from tallyflow.store.files import read_json
+from tallyflow.system import machine
 from tallyflow.workflow import runner
 from tallyflow.workflow.hooks import Hooks
 from tallyflow.workflow.invocation import Invocation

@@ -15,14 +15,14 @@ import psutil
 
 from tallyflow.about import WORKFLOW
 from tallyflow.console import Console
-from tallyflow.engines import scratch
-from tallyflow.engines.signals import on_stop
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import report
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.run import Run
 from tallyflow.store.files import make_private, read_json, write_json
+from tallyflow.system import scratch
+from tallyflow.system.signals import on_stop
 from tallyflow.workflow import runner
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.slurm_watch import SlurmWatch

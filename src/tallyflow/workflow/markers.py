@@ -8,7 +8,7 @@ from typing import Any
 
 from tallyflow.errors import TallyError
 from tallyflow.stages import digests
-from tallyflow.stages.plan import Plan
+from tallyflow.stages.inventory import Plan
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, read_json, write_json
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from tallyflow.engines import machine, slurm
 from tallyflow.stages import sizing
-from tallyflow.stages.plan import Plan, is_staged
+from tallyflow.stages.inventory import Plan, is_staged
 from tallyflow.stages.run import Run
+from tallyflow.system import allocation, machine
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.site import Site
@@ -75,7 +75,7 @@ class Requests:
         def slurm_extra(wildcards: Any) -> str:
             disk_mb = asked("disk_mb")(wildcards, 1)
             # SLURM refuses --tmp for good on nodes that do not declare their disk.
-            fits = 0 < disk_mb <= slurm.declared_scratch_mb()
+            fits = 0 < disk_mb <= allocation.declared_scratch_mb()
             own = self.call.default_resource("slurm_extra")
             return f"{own} {f'--tmp={disk_mb}' if fits else ''}".strip()
 

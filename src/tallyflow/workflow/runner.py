@@ -18,12 +18,12 @@ from tallyflow.about import WORKFLOW
 from tallyflow.config.load import validate
 from tallyflow.config.root import Config
 from tallyflow.console import Console, escaped
-from tallyflow.engines import machine
-from tallyflow.engines.meter import Meter
 from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, make_private, read_json, write_json, write_whole
 from tallyflow.store.lock import holding
+from tallyflow.system import machine
+from tallyflow.system.meter import Meter
 from tallyflow.wording import printable
 from tallyflow.workflow.markers import Markers
 

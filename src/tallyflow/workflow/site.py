@@ -4,7 +4,7 @@ import json
 import os
 from typing import NamedTuple
 
-from tallyflow.engines.slurm_limits import Destination, Limits, limits_at
+from tallyflow.engines.slurm.limits import Destination, Limits, limits_at
 from tallyflow.stages import sizing
 from tallyflow.stages.run import Run
 from tallyflow.workflow.invocation import CLUSTER_RESOURCES, Invocation

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.console import Console
-from tallyflow.engines import slurm_limits
-from tallyflow.engines.slurm import SlurmError
-from tallyflow.engines.slurm_queue import FAILED_STATES, Queue, Status, record_path
-from tallyflow.stages.plan import unfinished_files
+from tallyflow.engines.slurm import limits as slurm_limits
+from tallyflow.engines.slurm.queue import FAILED_STATES, Queue, Status, record_path
+from tallyflow.stages.inventory import unfinished_files
 from tallyflow.stages.run import Run
 from tallyflow.store.files import write_whole
+from tallyflow.system.allocation import SlurmError
 from tallyflow.wording import counted
 from tallyflow.workflow import runner
 from tallyflow.workflow.invocation import CLUSTER_RESOURCES

@@ -3,23 +3,23 @@
 from pathlib import Path
 from typing import Any
 
-from tallyflow.engines import scratch
 from tallyflow.errors import TallyError
-from tallyflow.kinds.ledger import Ledger
+from tallyflow.merge.ledger import Ledger
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.stages import check as checking
 from tallyflow.stages import clean as cleaning
 from tallyflow.stages import demo, digests, merge
 from tallyflow.stages import fetch as fetching
-from tallyflow.stages import plan as planning
+from tallyflow.stages import inventory as planning
 from tallyflow.stages import plot as plotting
 from tallyflow.stages import publish as publishing
 from tallyflow.stages import report as reporting
 from tallyflow.stages import scan as scanning
 from tallyflow.stages import stage as staging
 from tallyflow.stages import trial as trying
-from tallyflow.stages.plan import Plan
+from tallyflow.stages.inventory import Plan
 from tallyflow.store.files import read_json, write_json
+from tallyflow.system import scratch
 from tallyflow.workflow.runner import Step
 
 

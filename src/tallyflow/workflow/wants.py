@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.stages.fetch import must_ask_server
-from tallyflow.stages.plan import Plan, is_staged, shard_count, suits_a_process_a_core, survey
+from tallyflow.stages.inventory import Plan, is_staged, shard_count, suits_a_process_a_core, survey
 from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest

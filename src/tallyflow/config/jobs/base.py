@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import ClassVar
 
-from tallyflow.config.base import Model, fold
+from tallyflow.config.base import Model, normalize_name
 from tallyflow.config.dataset import Dataset, TimeColumn
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot
@@ -111,7 +111,7 @@ class RowJob(ScanJob):
         return [name for names in self.columns_by_key().values() for name in names]
 
     def uses_time(self, dataset: Dataset) -> bool:
-        named = any(fold(name) == "time" for name in self.named_columns())
+        named = any(normalize_name(name) == "time" for name in self.named_columns())
         return dataset.has_time and (named or self.period() is not None)
 
     def derives(self, dataset: Dataset) -> dict[str, str]:
@@ -131,10 +131,14 @@ class RowJob(ScanJob):
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         for key, names in self.columns_by_key().items():
             for name in names:
-                if fold(name) == "time" and dataset.has_time and key not in ("where", "select"):
+                if (
+                    normalize_name(name) == "time"
+                    and dataset.has_time
+                    and key not in ("where", "select")
+                ):
                     yield key, "time cannot be used here; a tally groups by time with `every`."
         for name, condition in self.where.items():
-            if fold(name) == "time" and dataset.has_time:
+            if normalize_name(name) == "time" and dataset.has_time:
                 textual = ("equals", "contains", "starts_with", "regex", "in_file")
                 as_text = any(getattr(c, key) for c in condition.nested() for key in textual)
                 if as_text or not condition.bounded_by_time:
@@ -143,9 +147,9 @@ class RowJob(ScanJob):
 
     def _table_errors(self) -> ConfigErrors:
         keys, values = self.key_columns(), self.value_columns()
-        names = [fold(name) for name in keys + values]
+        names = [normalize_name(name) for name in keys + values]
         for name in keys + values:
-            if names.count(fold(name)) > 1:
+            if names.count(normalize_name(name)) > 1:
                 yield "by", f"the table would have two columns {name!r}. Rename one with derive."
         if plot := self.drawn():
             for name in (name for name in plot.y if name not in values):

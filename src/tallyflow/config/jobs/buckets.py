@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, time, timedelta
 from typing import NamedTuple
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import ConfigErrors, RowJob
 from tallyflow.config.moments import DATE, first_moment, is_moment, zone_rules
 
@@ -61,7 +61,7 @@ class Buckets(NamedTuple):
 def _time_bounds(job: RowJob) -> Iterator[tuple[str, bool]]:
     """Yield each bound on `time`, and whether it is an upper one."""
     for name, top in job.where.items():
-        for condition in top.nested() if fold(name) == "time" else ():
+        for condition in top.nested() if normalize_name(name) == "time" else ():
             for bound, is_upper in ((condition.min, False), (condition.max, True)):
                 if bound and is_moment(bound):
                     yield bound, is_upper

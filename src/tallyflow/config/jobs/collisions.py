@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from tallyflow.config.base import Columns, fold
+from tallyflow.config.base import Columns, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob
 from tallyflow.config.plot import Plot, PlotOrNone
@@ -38,7 +38,7 @@ class Collisions(RowJob):
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         for name in self.same:
-            if fold(name) in map(fold, self.by):
+            if normalize_name(name) in map(normalize_name, self.by):
                 yield "same", f"{name!r} is in `by` already, and rows collide only within a key."
         yield from super().config_errors(dataset)
 

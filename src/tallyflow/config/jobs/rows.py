@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tallyflow.config.base import Columns, fold
+from tallyflow.config.base import Columns, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, timed_table
 
@@ -28,7 +28,7 @@ class Rows(RowJob):
         if source.traits.hourly:
             return timed_table()
         time = source.time
-        if time and "time" in map(fold, self.select):
+        if time and "time" in map(normalize_name, self.select):
             time = time.model_copy(update={"column": "time"})
         notation = {"time": time, "decimal": source.decimal, "thousands": source.thousands}
         return super().as_dataset(source).model_copy(update=notation)

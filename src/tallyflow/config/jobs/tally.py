@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from tallyflow.config.base import Columns, as_list, fold
+from tallyflow.config.base import Columns, as_list, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob, timed_table
 from tallyflow.config.plot import Plot, PlotOrNone
@@ -75,7 +75,9 @@ class Tally(RowJob):
 
     def value_columns(self) -> list[str]:
         measured = [
-            column if measure == "sum" and fold(column) != "rows" else f"{measure}_{column}"
+            column
+            if measure == "sum" and normalize_name(column) != "rows"
+            else f"{measure}_{column}"
             for measure, column in self.measures()
         ]
         return ["rows", *measured, *(f"distinct_{column}" for column in self.distinct)]

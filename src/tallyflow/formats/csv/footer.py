@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import shorten
 from tallyflow.formats.batch import NotableRecord, shown
@@ -83,9 +83,9 @@ class CsvFooter:
 
     def _outline(self, dataset: Dataset, first: NotableRecord | None, rows: int) -> Outline:
         layout = self.layout
-        names = list(map(fold, dataset.renamed(layout.names)[:OUTLINED_COLUMNS]))
+        names = list(map(normalize_name, dataset.renamed(layout.names)[:OUTLINED_COLUMNS]))
         heading = dataset.renamed(layout.unconfirmed_heading)[:OUTLINED_COLUMNS]
-        outline = Outline(list(map(fold, heading)), skipped_data=layout.skipped_data)
+        outline = Outline(list(map(normalize_name, heading)), skipped_data=layout.skipped_data)
         if rows >= FEW_ROWS:
             columns = list(zip(names, layout.columns, strict=False))
             return outline._replace(

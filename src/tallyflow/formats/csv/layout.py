@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, nearest, shorten
 from tallyflow.formats.batch import shown
@@ -131,7 +131,7 @@ def _data_among(skipped: list[Cells], rows: list[Cells], width: int) -> str:
 
 def _sample(rows: list[Record], repeats: Repeats) -> list[Cells]:
     def is_row(cells: Cells) -> bool:
-        suspect = cells and (fold(cells[0]) in repeats.suspect_cells or is_rule(cells))
+        suspect = cells and (normalize_name(cells[0]) in repeats.suspect_cells or is_rule(cells))
         return not suspect or repeats.record(cells) == ROW
 
     return [row.cells for row in rows if is_row(row.cells)]
@@ -184,16 +184,16 @@ def _header_holding(
     reach: int,
     data: bytes,
 ) -> tuple[Dialect, int]:
-    wanted = {fold(each) for name in needed for each in dataset.names_of(name)}
+    wanted = {normalize_name(each) for name in needed for each in dataset.names_of(name)}
 
     def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
         cells = candidate[2].cells
-        return -len(wanted.intersection(map(fold, cells))), candidate[2].start, -len(cells)
+        return -len(wanted.intersection(map(normalize_name, cells))), candidate[2].start, -len(cells)
 
     rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
     dialect, index, row = min(rows, key=rank)
-    present = set(map(fold, dataset.renamed(tuple(row.cells))))
-    missing = [name for name in needed if fold(name) not in present]
+    present = set(map(normalize_name, dataset.renamed(tuple(row.cells))))
+    missing = [name for name in needed if normalize_name(name) not in present]
     if not missing:
         return dialect, index
     if len(missing) == len(needed):

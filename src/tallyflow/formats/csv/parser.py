@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.batch import shown
 from tallyflow.formats.blocks import Block, Cutter
@@ -46,4 +46,4 @@ class CsvParser(Parser):
 
     @cached_property
     def positions(self) -> dict[str, int]:
-        return {fold(name): position for position, name in enumerate(self.columns)}
+        return {normalize_name(name): position for position, name in enumerate(self.columns)}

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tallyflow.config.base import fold
+from tallyflow.config.base import normalize_name
 from tallyflow.formats.csv.cells import Cells, is_value
 from tallyflow.kernels.codes import BY_CELL, BY_FIRST_NAME, BY_START, IN_RULE, Bytes
 from tallyflow.kernels.compiled import loops
@@ -34,7 +34,7 @@ ROW, SKIP = Outcome("row"), Outcome("skip")
 
 def words(cells: Cells | Words) -> Words:
     """Return the form in which rows are compared: folded, and without empty cells at the end."""
-    folded = list(map(fold, cells))
+    folded = list(map(normalize_name, cells))
     while folded and not folded[-1]:
         folded.pop()
     return tuple(folded)
@@ -82,7 +82,7 @@ class Repeats:
 
     def opens_as_header(self, cells: Cells) -> bool:
         """Tell whether a row of several words starts with the header's first name."""
-        if not self.first_name or len(cells) < 2 or fold(cells[0]) != self.first_name:
+        if not self.first_name or len(cells) < 2 or normalize_name(cells[0]) != self.first_name:
             return False
         return not any(map(is_value, cells))
 
@@ -122,7 +122,9 @@ def suspect_table(repeats: Repeats, dialect: Dialect) -> Bytes:
         table[start[1] if len(start) > 1 else slice(None), start[0]] = BY_START
     table[0, drawn] |= IN_RULE
     loops.mark_suspects(*Text.of(spelt).spans, dialect.quote_byte, BY_CELL, table.ravel())
-    first = Text.of(each for each in spelt if each and fold(each.decode()) == repeats.first_name)
+    first = Text.of(
+        each for each in spelt if each and normalize_name(each.decode()) == repeats.first_name
+    )
     loops.mark_suspects(*first.spans, dialect.quote_byte, BY_FIRST_NAME, table.ravel())
     return table.ravel()
 

@@ -23,7 +23,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.moments import first_moment, last_moment, zone_rules
 from tallyflow.config.plot import Plot
-from tallyflow.formats.coverage import HOUR
+from tallyflow.formats.wikipedia.coverage import HOUR
 from tallyflow.outputs.plots.series import Drawing, read_drawing
 from tallyflow.wording import counted
 

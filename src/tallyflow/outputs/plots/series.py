@@ -13,8 +13,8 @@ from tallyflow.config.jobs.base import Job
 from tallyflow.config.moments import zone_rules
 from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
-from tallyflow.formats import coverage
-from tallyflow.formats.coverage import Span
+from tallyflow.formats.wikipedia import coverage
+from tallyflow.formats.wikipedia.coverage import Span
 
 LINES, BARS = 6, 20
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions

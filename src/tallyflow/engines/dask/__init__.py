@@ -1,0 +1,1 @@
+"""Runs the scans on Dask."""

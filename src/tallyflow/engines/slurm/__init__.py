@@ -1,0 +1,1 @@
+"""Asks SLURM about its queue and its limits."""

@@ -1,0 +1,1 @@
+"""Runs counting tasks on Spark."""

@@ -1,0 +1,1 @@
+"""Logs and other text in which a line is a row."""

@@ -1,0 +1,29 @@
+"""Plain text: each line is a row with one column, `line`."""
+
+from dataclasses import dataclass
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.logs.cutter import log_cutter
+from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
+from tallyflow.kernels.text import Text
+
+
+def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
+    if dataset.pattern:
+        from tallyflow.formats.logs.pattern import open_pattern
+
+        return open_pattern(dataset.pattern, head)
+    return LinesParser(dataset.traits.columns, log_cutter(head))
+
+
+class LinesBatch(TextBatch):
+    def column(self, name: str, rows: Rows) -> Text:
+        return self.records.column(self.records_of(rows), 0)
+
+
+@dataclass(frozen=True)
+class LinesParser(Parser):
+    def parse(self, block: Block) -> LinesBatch:
+        return LinesBatch(block, split_lines(block, LINES))

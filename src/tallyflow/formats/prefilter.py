@@ -1,0 +1,66 @@
+"""The literal shortcut: keeps only the lines that hold text which `where` requires."""
+
+import re
+
+import numpy as np
+
+from tallyflow.formats.blocks import Block
+from tallyflow.kernels.codes import Integers
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import Text, offsets, padded
+
+HEAD_LINES = 1000  # always parsed, so that a wrong format shows
+MOST_LITERALS = 16
+SHORTEST_LITERAL = 3
+LONGEST_LITERAL = 48  # bytes; the search loads this far ahead
+BATCH_BYTES = 1 << 20
+
+
+def searchable(text: str) -> bytes:
+    """The longest piece of `text` that must stand verbatim in a line whose parsed form holds it."""
+    # A byte that is not UTF-8 is parsed as \xNN, so whatever could be part of that is left out.
+    pieces = re.split(r"\\(?:x[0-9a-f]{0,2})?|^x?[0-9a-f]{1,2}|[\r\n]", text)
+    return max((piece.encode() for piece in pieces), key=len)[:LONGEST_LITERAL]
+
+
+class Prefilter:
+    """Gathers a file's first lines, its last line, and those that hold one of the literals."""
+
+    def __init__(self, literals: tuple[bytes, ...]) -> None:
+        self.literals, self.searched = literals, Text.of(literals).packed()
+        self.pieces: list[bytes] = []
+        self.numbers: list[Integers] = []
+        self.size = self.reported = 0
+        self.last: tuple[bytes, Integers] | None = None  # tells up to which hour the file reaches
+
+    def sift(self, block: Block) -> Block | None:
+        """The lines that it has gathered, once they are enough for a block."""
+        starts, ends, places = offsets(3 * block.lines).reshape(3, -1)
+        head = HEAD_LINES - block.first_line + 1
+        found = loops.find_lines(block.data, block.size, *self.searched, head, starts, ends, places)
+        lines = Text(block.data, starts[:found], ends[:found])
+        numbers = places[:found].astype(np.int64) + block.first_line
+        last = lines.cell(found - 1)
+        wanted = numbers[-1] <= HEAD_LINES or any(each in last for each in self.literals)
+        self.last = None if wanted else (last, numbers[-1:])
+        if found := found - (not wanted):
+            data, edges = lines[:found].packed()
+            self._keep(data[: edges[-1]].tobytes(), numbers[:found])
+        return self._block() if self.size >= BATCH_BYTES else None
+
+    def rest(self) -> Block | None:
+        if self.last:
+            self._keep(*self.last)
+        return self._block() if self.pieces else None
+
+    def _keep(self, piece: bytes, numbers: Integers) -> None:
+        self.pieces.append(piece)
+        self.numbers.append(numbers)
+        self.size += len(piece)
+
+    def _block(self) -> Block:
+        numbers, data = np.concatenate(self.numbers), padded(b"".join(self.pieces))
+        block = Block(data, self.size, 0, len(numbers), line_numbers=numbers)
+        block.unparsed = int(numbers[-1]) - self.reported - len(numbers)
+        self.pieces, self.numbers, self.size, self.reported = [], [], 0, int(numbers[-1])
+        return block

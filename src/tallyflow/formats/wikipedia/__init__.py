@@ -1,0 +1,1 @@
+"""Wikimedia's traffic dumps, whose records each stand for an hour."""

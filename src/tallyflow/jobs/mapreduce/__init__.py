@@ -1,0 +1,84 @@
+"""Shell pipelines as map and reduce."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.jobs.base import ScanKind
+from tallyflow.jobs.mapreduce import dependencies
+from tallyflow.plan.spec import Spec, with_defaults
+from tallyflow.plan.versions import named_contents
+from tallyflow.sources.watch import SYSTEM_FOLDERS
+from tallyflow.store.files import digest
+from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.wording import counted
+
+if TYPE_CHECKING:
+    from tallyflow.merge.merging import Merging
+    from tallyflow.scan.sink import Collector
+
+
+class MapReduceKind(ScanKind):
+    job: MapReduce
+    merge_rule: ClassVar[str] = "reduce"
+    main_result: ClassVar[str] = "out/"
+    row_noun: ClassVar[str] = "partition"
+    repeatable: ClassVar[bool] = False
+
+    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
+        job = with_defaults(self.job, self.job.after_scan, dataset="")
+        reading = Dataset(files=[], format=dataset.format, encoding=dataset.encoding)
+        return Spec(job, reading, checksum, *_depended_on(name, job.map, job.uses, root))
+
+    def merge_inputs(self, name: str, root: Path) -> object:
+        return _depended_on(name, self.job.reduce, [], root)
+
+    def extra_results(self) -> list[str]:
+        return [f"out/{number}" for number in range(self.job.partitions)]
+
+    def readable_results(self) -> list[str]:
+        return self.extra_results()
+
+    def table_to_query(self, result: Path, spare: Path) -> Path:
+        from tallyflow.jobs.mapreduce.as_table import write_keys_and_values
+
+        write_keys_and_values([result / name for name in self.extra_results()], spare)
+        return spare
+
+    def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
+        memory, seconds, disk = super().merge_need(stored, rows, threads)
+        return memory, seconds + rows / 5e5, disk
+
+    def preview(
+        self, partials: list[Partial], store: PartialStore, root: Path
+    ) -> tuple[str, list[str]]:
+        from tallyflow.jobs.mapreduce.reducer import reduce_sample
+
+        lines = counted(sum(each.matched for each in partials), "line")
+        return f"Map wrote {lines}.", reduce_sample(self.job, partials[0], store, root)
+
+    def collector(self, spec: Spec, root: Path) -> Collector:
+        from tallyflow.jobs.mapreduce.partial import MapCollector
+
+        return MapCollector(spec, root)
+
+    def merge(self, merging: Merging) -> None:
+        from tallyflow.jobs.mapreduce.merge import merge
+
+        merge(self.job, merging)
+
+
+def _depended_on(
+    name: str, command: str, uses: list[str], root: Path
+) -> tuple[dict[str, str], str]:
+    """The digests of the user's files that a command needs, and one of all else that it names."""
+    contents = named_contents(f"jobs.{name}", root, dependencies.files(command, root, uses))
+    own = {path: each for path, each in contents.items() if not path.startswith(SYSTEM_FOLDERS)}
+    return own, digest(contents, dependencies.variables(command, contents, root, os.environ))
+
+
+KIND = MapReduceKind

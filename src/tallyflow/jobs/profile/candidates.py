@@ -1,0 +1,57 @@
+"""The types that a column may have. Each is read as `validate` reads it, so a draft fits its data."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.table_schema import SchemaField
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.values.schema_types import type_of
+
+# These mean no value in a column of another type, and are values in one of text.
+MARKS = [
+    "NA",
+    "na",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "<NA>",
+    "NaN",
+    "nan",
+    "NaT",
+    "NULL",
+    "null",
+    "Null",
+    "None",
+    "\\N",
+]
+NOTATIONS = [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", " "), (".", "'")]
+DAYS = [m.join(p) for m in "/.-" for p in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
+DAYS += ["%Y/%m/%d", "%d-%b-%Y", "%d %b %Y"]
+
+
+class Candidates:
+    def __init__(self, dataset: Dataset) -> None:
+        """The first that fits is preferred."""
+        fields = (
+            SchemaField.model_validate({"name": "", **each}) for each in _descriptors(dataset)
+        )
+        self.types = list(map(type_of, fields))
+        self.marks = Groups.of(Text.of(MARKS))
+
+
+def _descriptors(dataset: Dataset) -> Iterator[dict[str, Any]]:
+    yield {"type": "integer"}
+    for point, group in NOTATIONS:
+        if dataset.decimal_mark in (None, point):
+            yield {"type": "number", "decimalChar": point, "groupChar": group}
+    for yes, no in (("true", "false"), ("yes", "no")):
+        true, false = ([word, word.title(), word.upper()] for word in (yes, no))
+        yield {"type": "boolean", "trueValues": true, "falseValues": false}
+    yield from ({"type": kind} for kind in ("date", "datetime", "time"))
+    yield {"type": "time", "format": "%H:%M"}
+    yield from ({"type": "date", "format": day} for day in DAYS)
+    clocks = [f"{day} {clock}" for day in DAYS for clock in ("%H:%M", "%H:%M:%S")]
+    for pattern in ("%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M", *clocks, "%d/%b/%Y:%H:%M:%S %z"):
+        yield {"type": "datetime", "format": pattern}

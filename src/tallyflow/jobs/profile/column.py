@@ -1,0 +1,153 @@
+"""One column over all the files: its row of the table, its field of the schema, and its bars."""
+
+from decimal import Context, Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tallyflow.config.table_schema import TEMPORAL
+from tallyflow.errors import shorten
+from tallyflow.jobs.profile.candidates import Candidates
+from tallyflow.jobs.profile.facts import Facts
+from tallyflow.jobs.profile.partial import StoredColumn
+from tallyflow.jobs.profile.spread import Spread
+from tallyflow.kernels.text import padded
+from tallyflow.shuffle.entries import Accumulator, Entries
+from tallyflow.values.schema_types.base import FieldType
+from tallyflow.values.schema_types.times import TimeType
+from tallyflow.values.zones import DAY
+
+COMMONEST, BARS, MOST_CATEGORIES = 3, 10, 10
+MEAN_PLACES = 4  # past those of the values
+EXACT = Context(prec=20_000)
+
+
+class Column:
+    def __init__(self, first: StoredColumn) -> None:
+        self.name, self.limit = first.name, first.limit
+        self.files = self.rows = self.empty = 0
+        self.facts, self.commas_may_be_decimal = Facts(), False
+        self.values: Accumulator | None = Accumulator()
+        self.kind: FieldType | None = None  # none for text
+        self.spread: Spread | None = None
+
+    def add(self, stored: StoredColumn, rows: int, values: bytes) -> None:
+        self.files, self.rows, self.empty = (
+            self.files + 1,
+            self.rows + rows,
+            self.empty + stored.empty,
+        )
+        self.facts.join(Facts.from_json(stored.facts))
+        self.commas_may_be_decimal |= stored.commas_may_be_decimal
+        self.limit = min(self.limit, stored.limit)
+        if self.values and stored.size is not None:
+            self.values.add(Entries.unpacked(padded(values), len(values), 1))
+        if stored.size is None or (self.values and self.values.groups.count > self.limit):
+            self.values = None
+
+    def settle(self, candidates: Candidates, stated_formats: list[str]) -> str:
+        """Chooses its type. Gives a doubt, if two would read it in different ways."""
+        fitting = [(candidates.types[n], each) for n, each in (self.facts.spreads or {}).items()]
+        fitting = [each for each in fitting if each[0].field.format in stated_formats] or fitting
+        if not fitting:
+            return ""
+        (kind, spread), *others = fitting
+        field = kind.field
+        is_plain = field.decimal_char == "." and not field.group_char
+        if field.type in TEMPORAL and field.format != "default" and others:
+            both = f"{field.format} or {others[0][0].field.format}"
+            return f"{self.name} may be {both}, so it is typed as string. Set the dataset's time.format."
+        if (not is_plain or self.commas_may_be_decimal) and any(
+            each != spread for _, each in others
+        ):
+            return f"The decimal mark of {self.name} is in doubt, so it is typed as string. Set the dataset's decimal."
+        self.kind, self.spread = kind, spread
+        return ""
+
+    def row(self) -> dict[str, Any]:
+        spread, missing = self.spread, self.empty + sum(self._marks().values())
+        extremes = (
+            [self._spelt(spread.least), self._spelt(spread.greatest)]
+            if spread
+            else self.facts.extremes
+        )
+        mean = None
+        if spread and not isinstance(self.kind, TimeType):
+            places = spread.places + MEAN_PLACES
+            mean = _decimal(round(spread.total / (self.rows - missing), places), places).normalize(
+                EXACT
+            )
+        counted = self._counted(COMMONEST)
+        return {
+            "column": self.name,
+            "type": self.kind.field.type
+            if self.kind
+            else "string"
+            if self.facts.extremes
+            else "any",
+            "files": self.files,
+            "rows": self.rows,
+            "empty": missing,
+            "distinct": str(self._distinct()) if self.values else f"more than {self.limit}",
+            "min": next(iter(extremes), None),
+            "max": next(reversed(extremes), None),
+            "mean": None if mean is None else f"{mean:f}",
+            "commonest": "; ".join(f"{shorten(value, 40)} ({n})" for value, n in counted) or None,
+        }
+
+    def field(self, files: int) -> dict[str, Any]:
+        field = {"name": self.name, "type": self.row()["type"]}
+        if self.kind:
+            field |= {key: v for key, v in self.kind.field.stated().items() if key != "name"}
+        if marks := sorted(self._marks()):
+            field["missingValues"] = ["", *marks]
+        constraints: dict[str, Any] = {}
+        if self.rows and self.files == files and not (self.empty or marks):
+            constraints["required"] = True
+        values = [value for value, _ in self._counted(MOST_CATEGORIES + 1)]
+        few = 0 < len(values) <= min(MOST_CATEGORIES, self.rows // 10)
+        if not self.kind and few and max(map(len, values)) <= 40:
+            constraints["enum"] = sorted(values)
+        return field | ({"constraints": constraints} if constraints else {})
+
+    def distribution(self) -> dict[str, Any]:
+        """A histogram, or else the commonest values; each bar as a label and a count."""
+        if not (spread := self.spread) or (self.values and self._distinct() <= BARS):
+            return {"values": [[shorten(value, 40), n] for value, n in self._counted(BARS)]}
+        assert self.kind
+        unit = {"integer": 1, "date": 2 * DAY}.get(self.kind.field.type, 0)
+        exponent = max(spread.exponent, (unit - 1).bit_length()) if unit else spread.exponent
+        bins = spread.widened(exponent)
+        starts = {
+            n: max(spread.least, n * Fraction(2) ** exponent)
+            for n in range(min(bins), max(bins) + 1)
+        }
+        bars = [[self._spelt(start), bins[n]] for n, start in starts.items()]
+        return {"bins": bars, "to": self._spelt(spread.greatest)}
+
+    def _marks(self) -> dict[str, int]:
+        return self.facts.marks if self.kind else {}
+
+    def _distinct(self) -> int:
+        return self.values.groups.count - len(self._marks()) if self.values else 0
+
+    def _counted(self, most: int) -> list[tuple[str, int]]:
+        if not self.values:
+            return []
+        keys, counts = self.values.entries()
+        order = keys.order()
+        rows = order[np.argsort(-counts[order, 0], kind="stable")][: most + len(self._marks())]
+        found = [(keys.shown(row), int(counts[row, 0])) for row in rows.tolist()]
+        return [each for each in found if each[0] not in self._marks()][:most]
+
+    def _spelt(self, value: Fraction) -> str:
+        if isinstance(self.kind, TimeType):
+            return self.kind.spelt(int(value))
+        assert self.spread
+        number = _decimal(value, self.spread.places)
+        return f"{number if self.spread.places <= 2 else number.normalize(EXACT):f}"
+
+
+def _decimal(value: Fraction, places: int) -> Decimal:
+    return Decimal(round(value * 10**places)).scaleb(-places, EXACT)

@@ -1,0 +1,123 @@
+"""What is known of a column's values, whichever type it turns out to have."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tallyflow.jobs.profile.candidates import MARKS, Candidates
+from tallyflow.jobs.profile.spread import Spread
+from tallyflow.kernels.codes import ABSENT, Integers
+from tallyflow.kernels.text import Text
+from tallyflow.values.schema_types.base import Values
+from tallyflow.values.schema_types.numbers import MINUS, NINE, PLUS, ZERO, NumberValues
+from tallyflow.values.schema_types.times import TimeValues
+
+PROBED = 4  # cells that a type must read before it is tried on all
+LONGEST_MARK = max(map(len, MARKS))
+LONGEST_SHOWN = 200
+
+
+@dataclass
+class Facts:
+    """Empty cells never come here."""
+
+    marks: Counter[str] = field(default_factory=Counter)
+    # By the index of each candidate that has read every value; None until there is a value.
+    spreads: dict[int, Spread | None] | None = None
+    extremes: list[str] = field(default_factory=list)  # the first and last as text
+
+    def add(self, cells: Text, weights: Integers | None, candidates: Candidates) -> None:
+        """`weights` says how often each cell occurs, if not once."""
+        if not len(cells):
+            return
+        self._widen(_extremes(cells))
+        if self.spreads == {}:
+            return
+        if (
+            cells.lengths().min() <= LONGEST_MARK
+            and (found := candidates.marks.find(cells)).min() != ABSENT
+        ):
+            plain = found == ABSENT
+            counts = np.bincount(found[~plain], None if weights is None else weights[~plain])
+            self.marks += Counter(dict(zip(MARKS, map(int, counts), strict=False)))
+            cells, weights = cells[plain], None if weights is None else weights[plain]
+        if len(cells):
+            self._narrow(self._spreads_of(cells, weights, candidates))
+
+    def join(self, other: "Facts") -> None:
+        self._widen(other.extremes)
+        self.marks += other.marks
+        if other.spreads is not None:
+            self._narrow(other.spreads)
+
+    def _widen(self, extremes: list[str]) -> None:
+        known = sorted(self.extremes + extremes)
+        self.extremes = known[:1] + known[-1:]
+
+    def _narrow(self, spreads: dict[int, Spread | None]) -> None:
+        if self.spreads is not None:
+            pairs = {n: (self.spreads[n], spreads[n]) for n in self.spreads if n in spreads}
+            spreads = {n: one and other and one + other for n, (one, other) in pairs.items()}
+        self.spreads = spreads
+
+    def _spreads_of(
+        self, cells: Text, weights: Integers | None, candidates: Candidates
+    ) -> dict[int, Spread | None]:
+        found: dict[int, Spread | None] = {}
+        by_point: dict[str, Spread | None] = {}  # what needed no grouping reads alike with any
+        is_code = _has_leading_zero(cells)
+        for number in range(len(candidates.types)) if self.spreads is None else self.spreads:
+            kind = candidates.types[number]
+            is_number = kind.field.type in ("integer", "number")
+            if is_number and kind.field.decimal_char in by_point:
+                found[number] = by_point[kind.field.decimal_char]
+            elif not (is_number and is_code) and kind.read(cells[:PROBED]).valid.all():
+                values = kind.read(cells)
+                if values.valid.all() and not (isinstance(values, NumberValues) and values.others):
+                    found[number] = _spread_of(values, weights)
+            if number in found and is_number and not kind.field.group_char:
+                points = ".," if kind.field.type == "integer" else kind.field.decimal_char
+                by_point |= dict.fromkeys(points, found[number])
+        return found
+
+    def to_json(self) -> list[Any]:
+        spreads = None
+        if self.spreads is not None:
+            spreads = {n: each.to_json() if each else None for n, each in self.spreads.items()}
+        return [sorted(self.marks.items()) if spreads != {} else [], spreads, self.extremes]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "Facts":
+        marks, spreads, extremes = stored
+        spreads = spreads and {
+            int(n): each and Spread.from_json(each) for n, each in spreads.items()
+        }
+        return cls(Counter(dict(marks)), spreads, extremes)
+
+
+def _spread_of(values: Values, weights: Integers | None) -> Spread | None:
+    if isinstance(values, NumberValues):
+        return Spread.of_numbers(values.numbers, weights)
+    return Spread.of(values.times, weights) if isinstance(values, TimeValues) else None
+
+
+def _has_leading_zero(cells: Text) -> bool:
+    """As a code such as 01234 has, which is no number."""
+    data, starts, ends = cells.trimmed().spans
+    starts = starts + ((data[starts] == MINUS) | (data[starts] == PLUS))
+    rows = np.flatnonzero(data[starts] == ZERO)
+    return bool(
+        ((data[starts[rows] + 1] - ZERO <= NINE - ZERO) & (starts[rows] + 1 < ends[rows])).any()
+    )
+
+
+def _extremes(cells: Text) -> list[str]:
+    """Only the cells with the least and the greatest first eight bytes need sorting."""
+    words = np.ndarray(len(cells.data) - 8, ">u8", cells.data.data, strides=(1,))[cells.starts]
+    spare = (8 * (8 - np.minimum(cells.lengths(), 8))).astype(np.uint64)
+    words = words.astype(np.uint64) >> spare << spare
+    least, greatest = cells[words == words.min()], cells[words == words.max()]
+    both = least.shown(int(least.order()[0])), greatest.shown(int(greatest.order()[-1]))
+    return [each[:LONGEST_SHOWN] for each in both]

@@ -1,0 +1,98 @@
+"""Joins the files' profiles, and writes the table, the layouts and the draft of a schema."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+import polars as pl
+
+from tallyflow.config.base import normalize_name
+from tallyflow.jobs.profile.candidates import Candidates
+from tallyflow.jobs.profile.column import Column
+from tallyflow.jobs.profile.partial import StoredColumn
+from tallyflow.merge.merging import Merging
+from tallyflow.wording import printable
+
+STANDARD = "https://datapackage.org/profiles/2.0/tableschema.json"
+TABLE = dict.fromkeys(
+    "column type files rows empty distinct min max mean commonest".split(), pl.String
+)
+COUNTS = dict.fromkeys(("files", "rows", "empty"), pl.Int64)
+IN_THE_SUMMARY = 20  # layouts
+DRAWN_COLUMNS = 500
+
+Layout = tuple[str, ...]
+
+
+def merge(merging: Merging) -> None:
+    ledger, columns = merging.ledger, dict[str, Column]()
+    paths = [file.path for file, partial in ledger.entries if not partial.fault]
+    files_of = defaultdict[Layout, list[str]](list)
+    for path, partial in zip(paths, ledger.partials(), strict=True):
+        stored = [StoredColumn(*each) for each in json.loads(partial.inline)]
+        files_of[tuple(normalize_name(each.name) for each in stored if each.is_own)].append(path)
+        with (ledger.store.folder / partial.parts[0].name).open("rb") as values:
+            for each in stored:
+                if normalize_name(each.name) not in columns:
+                    columns[normalize_name(each.name)] = Column(each)
+                columns[normalize_name(each.name)].add(
+                    each, partial.matched, values.read(each.size or 0)
+                )
+    candidates, time = Candidates(ledger.dataset), ledger.dataset.time
+    doubts = [
+        column.settle(candidates, (time and time.format) or []) for column in columns.values()
+    ]
+    merging.facts["doubts"] = list(filter(None, doubts))
+    merging.table.write(pl.DataFrame([each.row() for each in columns.values()], TABLE | COUNTS))
+    drawn = list(columns.values())[:DRAWN_COLUMNS]
+    merging.facts["distributions"] = {each.name: each.distribution() for each in drawn}
+    _write_layouts(files_of, columns, merging)
+    _write_schema(list(columns.values()), len(paths), merging)
+
+
+def _write_layouts(
+    files_of: dict[Layout, list[str]], columns: dict[str, Column], merging: Merging
+) -> None:
+    """Each is told by how it differs from the commonest."""
+    layouts = sorted(files_of, key=lambda layout: -len(files_of[layout]))
+    described: list[dict[str, Any]] = []
+    for layout in layouts:
+        usual, own = set(layouts[0]), set(layout)
+        reordered = [key for key in layout if key in usual] != [
+            key for key in layouts[0] if key in own
+        ]
+        described.append(
+            {
+                "files": len(files_of[layout]),
+                "first": printable(files_of[layout][0]),
+                "lacks": [columns[key].name for key in layouts[0] if key not in own],
+                "adds": [columns[key].name for key in layout if key not in usual],
+                "reordered": reordered,
+            }
+        )
+    rows = sorted(
+        [
+            path,
+            number,
+            "; ".join(each["lacks"]),
+            "; ".join(each["adds"]),
+            str(each["reordered"]).lower(),
+        ]
+        for number, (layout, each) in enumerate(zip(layouts, described, strict=True), 1)
+        for path in files_of[layout]
+    )
+    merging.table.write_listing(
+        "layouts.csv", ["file", "layout", "lacks", "adds", "reordered"], rows
+    )
+    merging.facts |= {"layout_count": len(layouts), "layouts": described[:IN_THE_SUMMARY]}
+
+
+def _write_schema(columns: list[Column], files: int, merging: Merging) -> None:
+    schema: dict[str, Any] = {
+        "$schema": STANDARD,
+        "fields": [each.field(files) for each in columns],
+    }
+    if any(column.files < files for column in columns):
+        schema["fieldsMatch"] = "superset"
+    text = json.dumps(schema, indent=2, ensure_ascii=False)
+    (merging.folder / "schema.json").write_text(text + "\n", "utf-8")

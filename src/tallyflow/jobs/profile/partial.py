@@ -1,0 +1,112 @@
+"""A profile's side of the scan. While a column has few values, only the different ones are typed."""
+
+import hashlib
+import json
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.profile import Profile
+from tallyflow.jobs.profile.candidates import Candidates
+from tallyflow.jobs.profile.facts import LONGEST_SHOWN, Facts
+from tallyflow.kernels.text import Text
+from tallyflow.scan.file_columns import FileColumns
+from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.selection import Selection
+from tallyflow.shuffle.entries import Accumulator, Entries
+from tallyflow.store.partials import Partial, PartialStore
+
+MOST_VALUES = 2_000_000  # over all columns
+LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start and its digest
+
+
+class StoredColumn(NamedTuple):
+    """A partial holds these inline, and the columns' counted values end to end in one part."""
+
+    name: str
+    is_own: bool  # and neither derived nor looked up
+    empty: int
+    facts: list[Any]
+    limit: int
+    size: int | None  # the bytes of its values; None if they were more than the limit
+    commas_may_be_decimal: bool
+
+
+class ColumnProfiler:
+    def __init__(self, name: str, limit: int, candidates: Candidates) -> None:
+        self.name, self.limit, self.candidates = name, limit, candidates
+        self.lock, self.facts, self.empty = threading.Lock(), Facts(), 0
+        self.values: Accumulator | None = Accumulator()
+
+    def add(self, cells: Text) -> None:
+        filled = cells.filled()
+        cells = cells if filled.all() else cells[filled]
+        with self.lock:
+            self.empty += len(filled) - len(cells)
+            if not self.values:
+                self.facts.add(cells, None, self.candidates)
+                return
+            self.values.count(_abridged(cells))
+            if self.values.groups.count > self.limit:
+                self.finish()
+                self.values = None
+
+    def finish(self) -> Entries | None:
+        if not self.values:
+            return None
+        entries = self.values.entries()
+        self.facts.add(entries.keys, entries.values[:, 0], self.candidates)
+        return entries
+
+
+class Profiler(Aggregator):
+    def __init__(
+        self,
+        job: Profile,
+        dataset: Dataset,
+        candidates: Candidates,
+        store: PartialStore,
+        file_id: str,
+        sampled: bool,
+    ) -> None:
+        self.job, self.dataset, self.candidates = job, dataset, candidates
+        self.store, self.file_id = store, file_id
+
+    def start(self, file: FileColumns, added: list[str]) -> None:
+        hourly = self.dataset.traits.hourly  # its time is no cell
+        self.own = [name for name in file.header.columns if not (hourly and name == "time")]
+        names = {normalize_name(name): name for name in [*self.own, *added]}.values()
+        limit = min(self.job.max_distinct, MOST_VALUES // max(len(names), 1))
+        self.columns = [ColumnProfiler(name, limit, self.candidates) for name in names]
+        self.commas = file.header.commas_may_be_decimal
+
+    def add(self, turn: int, rows: Selection) -> None:
+        for column in self.columns:
+            column.add(rows.text(column.name))
+
+    def finish(self, partial: Partial) -> None:
+        stored, packed, own = [], [], set(self.own)
+        for column in self.columns:
+            entries = column.finish()
+            packed.append(entries.packed().cell(0) if entries else b"")
+            counts = (
+                column.empty,
+                column.facts.to_json(),
+                column.limit,
+                len(packed[-1]) if entries else None,
+            )
+            stored.append(StoredColumn(column.name, column.name in own, *counts, self.commas))
+        partial.inline = json.dumps(stored)
+        partial.parts = [self.store.save_part(self.file_id, 0, *packed)]
+
+
+def _abridged(cells: Text) -> Text:
+    rows = np.flatnonzero(cells.lengths() > LONGEST_VALUE)
+    short = (
+        f"{cell.decode()[:LONGEST_SHOWN]} {hashlib.sha256(cell).hexdigest()}"
+        for cell in cells[rows].to_list()
+    )
+    return cells.replaced(rows, Text.of(short)) if len(rows) else cells

@@ -1,0 +1,68 @@
+"""A rows job's side of the scan: each row is stored as a key, in input order."""
+
+import base64
+import threading
+
+from xopen import zstd  # type: ignore[attr-defined]
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.jobs.rows import Rows
+from tallyflow.kernels.keys import integers_as_key, join_key
+from tallyflow.kernels.text import Text
+from tallyflow.scan.file_columns import FileColumns
+from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.selection import Selection
+from tallyflow.shuffle.entries import Entries
+from tallyflow.store.partials import INLINE_BYTES, Part, Partial, PartialStore
+
+PART_BYTES = 16 << 20
+
+
+class RowsAggregator(Aggregator):
+    def __init__(
+        self, job: Rows, dataset: Dataset, store: PartialStore, file_id: str, sampled: bool
+    ) -> None:
+        self.job, self.dataset, self.sampled = job, dataset, sampled
+        self.store, self.file_id = store, file_id
+        self.lock = threading.Lock()
+        self.names: list[str] = []
+        self.early: dict[int, tuple[bytes, int]] = {}  # blocks that wait for their turn
+        self.held: list[tuple[bytes, int]] = []
+        self.turn = self.size = 0
+        self.parts: dict[int, Part] = {}
+
+    def start(self, file: FileColumns, added: list[str]) -> None:
+        every = {normalize_name(name): name for name in [*file.header.columns, *added]}
+        self.names = self.job.select or list(every.values())
+
+    def add(self, turn: int, rows: Selection) -> None:
+        keys = join_key([self._column(rows, name) for name in self.names], len(rows))
+        packed = Entries.of_keys(keys).packed().cell(0)
+        with self.lock:
+            self.early[turn] = packed, len(rows)
+            while self.turn in self.early:
+                self.held.append(self.early.pop(self.turn))
+                self.turn, self.size = self.turn + 1, self.size + len(self.held[-1][0])
+            if self.size < PART_BYTES or self.sampled:
+                return
+            full, place, self.held, self.size = self.held, self.turn, [], 0
+        self._write(place, full)
+
+    def finish(self, partial: Partial) -> None:
+        if self.size <= INLINE_BYTES and not self.parts:
+            partial.inline = base64.b64encode(b"".join(each for each, _ in self.held)).decode()
+        elif self.size:
+            self._write(self.turn + 1, self.held)
+        partial.columns = self.names
+        partial.parts = [self.parts[place] for place in sorted(self.parts)]
+
+    def _column(self, rows: Selection, name: str) -> Text:
+        if normalize_name(name) == "time" and self.dataset.traits.hourly:
+            return integers_as_key(rows.hours())
+        aliased = self.dataset.time if self.job.select and normalize_name(name) == "time" else None
+        return rows.text(aliased.column if aliased else name)
+
+    def _write(self, place: int, blocks: list[tuple[bytes, int]]) -> None:
+        content = zstd.compress(b"".join(each for each, _ in blocks), 1)
+        self.parts[place] = self.store.save_part(self.file_id, sum(n for _, n in blocks), content)

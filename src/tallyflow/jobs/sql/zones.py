@@ -1,0 +1,87 @@
+"""Refuses a query on days when DuckDB's own zone rules differ from those of every other job."""
+
+import re
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from tallyflow.config.moments import DATE, zone_names
+from tallyflow.errors import TallyError
+from tallyflow.values.zones import DAY, SECOND, Micros, changes_near, offsets_at
+
+PLACES_TIMES = r"(?i)timestamptz|time\s*zone|to_timestamp|strptime"
+# These make times out of numbers or any text, so the tables do not show which days are meant.
+MAKES_TIMES = r"(?i)to_timestamp|make_timestamp|epoch_ms|strptime"
+DAYS_1970_TO_2040 = np.arange(25_567)
+FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
+
+
+class ZoneCheck:
+    def __init__(self, database: DuckDBPyConnection, query: str, zone: str) -> None:
+        # A cursor of its own, because a second query would end the one that is being read.
+        self.database, self.query = database.cursor(), query
+        self.zones = ({zone} | _zones_among(re.findall(r"[\w/+-]+(?=')", query))) - {"UTC"}
+        self.places_times = bool(re.search(PLACES_TIMES, query))
+        self.checked = np.array([], np.int64)
+
+    def check_inputs(self, paths: list[str]) -> None:
+        if self.places_times:
+            for path in paths:
+                texts = pl.scan_parquet(path).select(pl.col(pl.String).str.to_lowercase())
+                for name in texts.collect_schema():
+                    names = pl.nth(0).is_in([zone.lower() for zone in zone_names()])
+                    column = texts.select(pl.selectors.by_name(name)).filter(names).unique()
+                    self.zones |= _zones_among(column.collect().to_series().to_list())
+        if not self.zones:
+            return
+        self._check(_days_of(pl.Series(re.findall(DATE, self.query), dtype=pl.String)))
+        if self.places_times and re.search(MAKES_TIMES, self.query):
+            self._check(DAYS_1970_TO_2040)
+        for path in paths:
+            table = pl.scan_parquet(path)
+            wanted = pl.selectors.datetime(time_zone="*")
+            if self.places_times:
+                wanted = pl.selectors.datetime() | pl.selectors.date() | pl.selectors.string()
+            for batch in table.select(wanted).collect_batches():
+                for values in batch:
+                    self._check(_days_of(values))
+
+    def check_result(self, batch: pl.DataFrame) -> None:
+        for column in batch:
+            if self.zones and getattr(column.dtype, "time_zone", None):
+                self._check(_days_of(column))
+
+    def _check(self, days: Micros) -> None:
+        days = np.setdiff1d(days[(days >= FIRST_DAY) & (days <= LAST_DAY)], self.checked)
+        if not len(days):
+            return
+        self.checked = np.union1d(self.checked, days)
+        for zone in sorted(self.zones):
+            change = changes_near(days * DAY, zone)[0]
+            instants = np.unique([days * DAY, (days + 1) * DAY, change - SECOND, change])
+            clocks = instants + offsets_at(instants, zone)
+            self.database.register("zone probes", pa.table({"instant": instants, "clock": clocks}))
+            ((disputed,),) = self.database.execute(
+                'select min(make_timestamp(instant))::date::varchar from "zone probes" '
+                "where epoch_us(timezone(?, make_timestamptz(instant))) != clock",
+                [zone],
+            ).fetchall()
+            if disputed:
+                raise TallyError(
+                    f"query: DuckDB and the tzdata package disagree about the clocks of {zone} "
+                    f"around {disputed}. Upgrade both (pip install -U duckdb tzdata), or give this "
+                    "job `timezone: UTC` and leave local days and hours to a tally's `every`."
+                )
+
+
+def _zones_among(texts: list[str]) -> set[str]:
+    by_fold = {zone.lower(): zone for zone in zone_names() if zone not in ("Factory", "UTC")}
+    return {by_fold[text.lower()] for text in texts if text.lower() in by_fold}
+
+
+def _days_of(values: pl.Series) -> Micros:
+    if values.dtype == pl.String:
+        values = values.str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    return values.dt.epoch("d").drop_nulls().unique().to_numpy().astype(np.int64)

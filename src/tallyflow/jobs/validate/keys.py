@@ -1,0 +1,83 @@
+"""Keys over all the files, a range of buckets at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.jobs.validate.rules import LISTED
+from tallyflow.kernels.codes import Integers
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.shuffle.reader import BucketRange, Parts, Piece
+
+CHECKED_AT_ONCE = 1 << 20  # bytes of entries, whose table then fits the processor's cache
+LINES = 1 << 40  # a place is its file's index times this, plus its line
+
+
+class Broken(NamedTuple):
+    place: int
+    key: bytes
+    first_place: int | None = None  # of a key that is repeated
+
+
+class Outcome(NamedTuple):
+    violations: int = 0
+    listed: tuple[Broken, ...] = ()  # the first
+
+    def plus(self, other: "Outcome") -> "Outcome":
+        listed = sorted(self.listed + other.listed)[:LISTED]
+        return Outcome(self.violations + other.violations, tuple(listed))
+
+
+@dataclass(frozen=True)
+class StoredKeys:
+    parts: Parts
+    files: Integers  # the index of each part's file
+
+    def ranges(self, more_bytes: int = 0) -> list[BucketRange]:
+        return self.parts.ranges((self.parts.size() + more_bytes) // CHECKED_AT_ONCE)
+
+    def repeated(self, buckets: BucketRange) -> Outcome:
+        """Each row after the first with its key. Only if there is one are the places looked at."""
+        known = Groups()
+        rows = sum(len(known.number(each.keys)) for each in self.parts.pieces(buckets))
+        outcome, firsts = Outcome(), np.full(known.count, np.iinfo(np.int64).max)
+        if rows == known.count:
+            return outcome
+        for keys, places in self._placed(buckets):
+            np.minimum.at(firsts, known.find(keys), places)
+        for keys, places in self._placed(buckets):
+            earliest = firsts[known.find(keys)]
+            later = _first_rows(places, places != earliest)
+            found = map(
+                Broken, places[later].tolist(), keys[later].to_list(), earliest[later].tolist()
+            )
+            outcome = outcome.plus(Outcome(0, tuple(found)))
+        return outcome._replace(violations=rows - known.count)
+
+    def unknown(self, reference: Parts, buckets: BucketRange) -> Outcome:
+        known, outcome = Groups(), Outcome()
+        for each in reference.pieces(buckets):
+            known.number(each.keys)
+        for piece in self.parts.traced_pieces(buckets):
+            if (lacking := ~known.holds(keys := piece.entries.keys)).any():
+                places = self._places(piece)
+                rows = _first_rows(places, lacking)
+                found = map(Broken, places[rows].tolist(), keys[rows].to_list())
+                outcome = outcome.plus(Outcome(int(lacking.sum()), tuple(found)))
+        return outcome
+
+    def _placed(self, buckets: BucketRange) -> Iterator[tuple[Text, Integers]]:
+        return (
+            (each.entries.keys, self._places(each)) for each in self.parts.traced_pieces(buckets)
+        )
+
+    def _places(self, piece: Piece) -> Integers:
+        return self.files[piece.parts()] * LINES + piece.entries.values[:, 0]
+
+
+def _first_rows(places: Integers, among: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(among)
+    return rows[np.argpartition(places[rows], LISTED)[:LISTED]] if len(rows) > LISTED else rows

@@ -1,0 +1,123 @@
+"""Adds up a validation's findings, and checks its keys over all the files."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from tallyflow.config.jobs.validate import Validate, keys_job
+from tallyflow.config.table_schema import read_schema
+from tallyflow.errors import shorten
+from tallyflow.jobs.validate.keys import LINES, Outcome, StoredKeys
+from tallyflow.jobs.validate.partial import SHOWN_VALUE, Findings
+from tallyflow.jobs.validate.rules import LISTED, KeyRule, Rule, Rules
+from tallyflow.kernels.keys import join_key, split_key
+from tallyflow.kernels.text import Text
+from tallyflow.merge.merging import Merging
+from tallyflow.shuffle.entries import Entries
+from tallyflow.shuffle.ordering import prefetch_map
+from tallyflow.shuffle.reader import Parts
+from tallyflow.shuffle.writer import PartWriter
+from tallyflow.store.partials import PartialStore
+
+IN_THE_SUMMARY = 20
+
+
+class Violation(NamedTuple):
+    file: int  # its index
+    line: int
+    rule: int
+    column: str
+    value: str
+
+
+def merge(job: Validate, merging: Merging) -> None:
+    rules, ledger = Rules(read_schema(job.table_schema, merging.root)), merging.ledger
+    paths = [file.path for file, each in ledger.entries if not each.fault]
+    counts, listed = [0] * len(rules.all), [list[Violation]() for _ in rules.all]
+    stored = [list[tuple[str, int]]() for _ in rules.all]  # each part's path, and its file
+    for file, each in enumerate(ledger.partials()):
+        parts = iter(each.parts)
+        for rule, (count, found, part_count) in enumerate(zip(*Findings.of(each), strict=True)):
+            counts[rule] += count
+            room = LISTED - len(listed[rule])
+            listed[rule] += [Violation(file, line, rule, *cell) for line, *cell in found[:room]]
+            stored[rule] += [
+                (str(ledger.store.folder / p.name), file) for p in islice(parts, part_count)
+            ]
+    for key in rules.keys:
+        own = stored[key.number]
+        keys = StoredKeys(Parts([path for path, _ in own], 1), np.array([n for _, n in own]))
+        outcome = _check(key, keys, merging)
+        counts[key.number], listed[key.number] = (
+            outcome.violations,
+            list(_placed(key, outcome, paths)),
+        )
+    _write(rules.all, counts, listed, paths, merging)
+
+
+def _check(rule: KeyRule, keys: StoredKeys, merging: Merging) -> Outcome:
+    with TemporaryDirectory(dir=merging.folder) as folder:
+        if rule.foreign is None:
+            found = prefetch_map(keys.repeated, keys.ranges(), merging.threads)
+        else:
+            table = merging.upstream[keys_job(merging.name, rule.foreign)] / "table.parquet"
+            reference = _referred_keys(rule, table, Path(folder))
+            ranges = keys.ranges(reference.size())
+            found = prefetch_map(partial(keys.unknown, reference), ranges, merging.threads)
+        return reduce(Outcome.plus, found, Outcome())
+
+
+def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> Parts:
+    """Read as the types of the fields that refer to them."""
+    writer = PartWriter(PartialStore(folder), "reference")
+    for batch in pq.ParquetFile(table).iter_batches():
+        columns = (Text.from_polars(pl.Series(column)) for column in batch.columns)
+        read = [field.type.read(cells) for field, cells in zip(rule.fields, columns, strict=False)]
+        whole = np.logical_and.reduce([values.valid for values in read])
+        writer.add(Entries.of_keys(join_key([each.keys() for each in read], len(batch))[whole]))
+    return Parts(writer.flush(), 0)
+
+
+def _placed(rule: KeyRule, outcome: Outcome, paths: list[str]) -> Iterator[Violation]:
+    columns = split_key(Text.of(each.key for each in outcome.listed), len(rule.fields))
+    shown = (field.type.shown(cells) for field, cells in zip(rule.fields, columns, strict=True))
+    for broken, *cells in zip(outcome.listed, *shown, strict=True):
+        value = shorten(", ".join(cells), SHOWN_VALUE)
+        if broken.first_place is not None:
+            file, line = divmod(broken.first_place, LINES)
+            value += f" (first in {paths[file]}, line {line})"
+        file, line = divmod(broken.place, LINES)
+        yield Violation(file, line, rule.number, rule.column, value)
+
+
+def _write(
+    rules: list[Rule],
+    counts: list[int],
+    listed: list[list[Violation]],
+    paths: list[str],
+    merging: Merging,
+) -> None:
+    def as_row(each: Violation) -> list[object]:
+        return [paths[each.file], each.line or None, each.column, rules[each.rule].name, each.value]
+
+    def described(each: Violation) -> str:
+        place = paths[each.file] + f", line {each.line:,}" * bool(each.line)
+        return f"{place}: {each.column}: {rules[each.rule].name}: {each.value or 'no value'}"
+
+    rows = [(rule.column or None, rule.name, counts[rule.number]) for rule in rules]
+    schema = {"column": pl.String, "rule": pl.String, "violations": pl.Int64}
+    merging.table.write(pl.DataFrame(rows, schema, orient="row"))
+    in_order = sorted(each for found in listed for each in found)
+    names = ["file", "line", "column", "rule", "value"]
+    merging.table.write_listing("violations.csv", names, map(as_row, in_order))
+    # The first of every rule come before the second of any.
+    by_turn = sorted((n, each) for found in listed for n, each in enumerate(found[:IN_THE_SUMMARY]))
+    first = sorted(each for _, each in by_turn[:IN_THE_SUMMARY])
+    merging.facts["violations"] = {"count": sum(counts), "first": list(map(described, first))}

@@ -1,0 +1,127 @@
+"""A validation's side of the scan. It judges each cell, and stores each key with its line."""
+
+import json
+import threading
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import shorten
+from tallyflow.jobs.validate.rules import LISTED, FieldRules, Rule, Rules
+from tallyflow.kernels.codes import Mask
+from tallyflow.kernels.keys import join_key
+from tallyflow.kernels.text import Text
+from tallyflow.scan.file_columns import FileColumns
+from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.selection import Selection
+from tallyflow.shuffle.entries import Entries
+from tallyflow.shuffle.writer import PartWriter
+from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.values.schema_types.base import Values
+
+SHOWN_VALUE = 200
+
+
+class Findings(NamedTuple):
+    """What a partial holds inline. Each list has an item for each rule."""
+
+    counts: list[int]
+    listed: list[list[tuple[int, str, str]]]  # line, column, value; line 0 is the whole file
+    parts: list[int]  # how many of the partial's parts, in their order, hold the rule's keys
+
+    @classmethod
+    def of(cls, partial: Partial) -> "Findings":
+        return cls(*json.loads(partial.inline))
+
+
+class Validator(Aggregator):
+    def __init__(
+        self, rules: Rules, dataset: Dataset, store: PartialStore, file_id: str, sampled: bool
+    ) -> None:
+        self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
+        self.writers = {rule.number: PartWriter(store, file_id) for rule in rules.keys}
+        self.counts = Counter[int]()
+        self.listed = defaultdict[int, list[tuple[int, str, str]]](list)
+
+    def start(self, file: FileColumns, added: list[str]) -> None:
+        hourly = self.dataset.traits.hourly  # its time is no cell
+        own = [name for name in file.header.columns if not (hourly and name == "time")]
+        self.present = {*map(normalize_name, [*own, *added]), *file.constants}
+        if file.header.rows_name_columns:  # a key that no line has is a null in each
+            self.present |= self.rules.fields.keys()
+        # There, a null and an empty text look the same.
+        self.has_nulls = file.header.rows_name_columns or self.dataset.traits.binary
+        listed = self.listed[self.rules.layout.number] = self._layout_faults(own, file)
+        self.counts[self.rules.layout.number] = len(listed)
+
+    def _layout_faults(self, own: list[str], file: FileColumns) -> list[tuple[int, str, str]]:
+        fields, match = self.rules.fields, self.rules.schema.fields_match
+        may_lack = match in ("superset", "partial") and bool(self.present & fields.keys())
+        faults = [
+            (0, field.name, "the file lacks this column")
+            for key, field in fields.items()
+            if key not in self.present
+            and (
+                field.required
+                or not (may_lack or key in map(normalize_name, self.dataset.optional))
+            )
+        ]
+        if match not in ("subset", "partial"):
+            faults += [
+                (0, n, "the schema lacks this column")
+                for n in own
+                if normalize_name(n) not in fields
+            ]
+        order = [key for key in map(normalize_name, own) if key in fields]
+        unordered = match == "exact" and order != [key for key in fields if key in order]
+        if unordered and not file.header.rows_name_columns:
+            faults.append((0, "", "its columns are in another order"))
+        return faults
+
+    def add(self, turn: int, rows: Selection) -> None:
+        fields = {key: each for key, each in self.rules.fields.items() if key in self.present}
+        read = {field: self._checked(field, rows) for field in fields.values()}
+        for rule in self.rules.keys:
+            if all(field in read for field in rule.fields):  # a key with a null is no key
+                whole = np.logical_and.reduce([read[field].valid for field in rule.fields])
+                keys = join_key([read[field].keys() for field in rule.fields], len(rows))
+                entries = Entries(keys, rows.batch.lines(rows.rows())[:, None])
+                self.writers[rule.number].add(entries if whole.all() else entries.only(whole))
+
+    def _checked(self, field: FieldRules, rows: Selection) -> Values:
+        """Its values, in which a missing one is not valid."""
+        cells = rows.text(field.name)
+        missing = ~cells.filled() & (field.empty_is_missing or self.has_nulls)
+        if field.marks.count:
+            missing |= field.marks.holds(cells)
+        values = field.type.read(cells)
+        self._note(field.of_type, ~(values.valid | missing), cells, rows)
+        values.valid = values.valid & ~missing
+        if field.required:
+            self._note(field.required, missing, cells, rows)
+        for rule, holds in field.tests:
+            self._note(rule, values.valid & ~holds(values), cells, rows)
+        return values
+
+    def _note(self, rule: Rule, broken: Mask, cells: Text, rows: Selection) -> None:
+        if not len(found := np.flatnonzero(broken)):
+            return
+        lines = rows.batch.lines(rows.rows()[found[:LISTED]]).tolist()
+        with self.lock:
+            self.counts[rule.number] += len(found)
+            listed = self.listed[rule.number]
+            if len(listed) < LISTED or lines[0] < listed[-1][0]:
+                values = (shorten(cells.shown(row), SHOWN_VALUE) for row in found[:LISTED].tolist())
+                listed += [(n, rule.column, value) for n, value in zip(lines, values, strict=True)]
+                listed[:] = sorted(listed)[:LISTED]
+
+    def finish(self, partial: Partial) -> None:
+        numbers, parts = range(len(self.rules.all)), Counter[int]()
+        for number, writer in self.writers.items():
+            parts[number] = len(writer.flush())
+            partial.parts += writer.parts
+        columns = (self.counts, self.listed, parts)
+        partial.inline = json.dumps([[each[number] for number in numbers] for each in columns])

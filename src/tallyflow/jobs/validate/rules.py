@@ -1,0 +1,134 @@
+"""A schema as a numbered list of rules, ready to run."""
+
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.table_schema import SchemaField, TableSchema
+from tallyflow.errors import TallyError
+from tallyflow.kernels.codes import Mask
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.values.schema_types import type_of
+from tallyflow.values.schema_types.base import Comparison, Values
+from tallyflow.values.schema_types.texts import whole_matches
+
+LISTED = 1000  # violations of each rule
+COMPARISONS = {
+    "minimum": operator.ge,
+    "maximum": operator.le,
+    "exclusiveMinimum": operator.gt,
+    "exclusiveMaximum": operator.lt,
+}
+
+Test = Callable[[Values], Mask]  # where a constraint holds
+
+
+@dataclass(frozen=True)
+class Rule:
+    number: int
+    column: str
+    name: str  # as in the standard
+
+
+@dataclass(frozen=True)
+class KeyRule(Rule):
+    fields: list["FieldRules"]
+    foreign: int | None = None  # its place among the foreign keys
+
+
+class FieldRules:
+    def __init__(self, field: SchemaField, schema: TableSchema, add: Callable[[str, str], Rule]):
+        self.name, self.type = field.name, type_of(field)
+        marks = schema.missing_values if field.missing_values is None else field.missing_values
+        self.empty_is_missing = "" in marks
+        self.marks = Groups.of(Text.of(filter(None, marks)))
+        self.of_type = add(field.name, "type")
+        required = field.constraints.required or normalize_name(field.name) in map(
+            normalize_name, schema.primary_key
+        )
+        self.required = add(field.name, "required") if required else None
+        self.tests = [(add(field.name, name), test) for name, test in self._tests(field)]
+
+    def _tests(self, field: SchemaField) -> Iterator[tuple[str, Test]]:
+        stated = field.constraints.stated()
+        stated |= {} if field.categories is None else {"categories": field.categories}
+        for name, given in stated.items():
+            if name in COMPARISONS:
+                yield name, partial(_compared, COMPARISONS[name], self._stated(name, [given]))
+            elif name in ("enum", "categories"):
+                yield name, partial(_among, Groups.of(self._stated(name, given).keys()))
+            elif name == "minLength":
+                yield name, partial(_at_least, given)
+            elif name == "maxLength":
+                yield name, partial(_at_most, given)
+            elif name == "pattern":
+                self._require_pattern(given)
+                yield name, partial(_matches, given)
+
+    def _stated(self, rule: str, texts: list[str]) -> Values:
+        values = self.type.read_stated(texts)
+        if not values.valid.all():
+            wrong, kind = texts[int(values.valid.argmin())], self.type.field.type
+            raise TallyError(f"schema: {wrong!r}, in the {rule} of {self.name}, is no {kind}.")
+        return values
+
+    def _require_pattern(self, pattern: str) -> None:
+        import polars as pl
+
+        try:
+            pl.Series([""]).str.contains(pattern)
+        except pl.exceptions.PolarsError as error:
+            problem = str(error).partition("\n\n")[0]
+            raise TallyError(
+                f"schema: the pattern of {self.name} cannot be checked: {problem}"
+            ) from None
+
+
+class Rules:
+    def __init__(self, schema: TableSchema) -> None:
+        self.schema, self.all, self.keys = schema, list[Rule](), list[KeyRule]()
+        self.layout = self._add("", "fieldsMatch")
+        self.fields: dict[str, FieldRules] = {}
+        for field in schema.fields:
+            self.fields[normalize_name(field.name)] = FieldRules(field, schema, self._add)
+            if field.constraints.unique:
+                self._add_key([field.name], "unique")
+        if schema.primary_key:
+            self._add_key(schema.primary_key, "primaryKey")
+        for names in schema.unique_keys:
+            self._add_key(names, "uniqueKeys")
+        for place, key in enumerate(schema.foreign_keys):
+            self._add_key(key.fields, "foreignKeys", place)
+
+    def _add(self, column: str, name: str) -> Rule:
+        self.all.append(Rule(len(self.all), column, name))
+        return self.all[-1]
+
+    def _add_key(self, names: list[str], name: str, foreign: int | None = None) -> None:
+        fields = [self.fields[normalize_name(each)] for each in names]
+        self.keys.append(KeyRule(len(self.all), ", ".join(names), name, fields, foreign))
+        self.all.append(self.keys[-1])
+
+
+def _compared(comparison: Comparison, bound: Values, values: Values) -> Mask:
+    return values.compared(comparison, bound)
+
+
+def _among(allowed: Groups, values: Values) -> Mask:
+    return allowed.holds(values.keys())
+
+
+def _at_most(characters: int, values: Values) -> Mask:
+    fits: Mask = values.keys().left(characters).ends == values.keys().ends
+    return fits
+
+
+def _at_least(characters: int, values: Values) -> Mask:
+    return ~_at_most(characters - 1, values) if characters else values.valid
+
+
+def _matches(pattern: str, values: Values) -> Mask:
+    return whole_matches(values.keys(), pattern)

@@ -1,1 +1,0 @@
-"""From a batch to the rows that a job wants: `derive` and `where`."""

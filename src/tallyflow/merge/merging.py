@@ -1,0 +1,54 @@
+"""What a job kind's merge is given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from tallyflow.config.root import Config
+from tallyflow.console import Console
+from tallyflow.merge.ledger import Ledger
+
+if TYPE_CHECKING:  # a merge that writes no table itself need not load it
+    import polars as pl
+
+
+class Table(Protocol):
+    def write(self, frame: pl.DataFrame, spelt: Mapping[str, pl.Series] | None = None) -> None: ...
+
+    def write_bare(self, name: str, frame: pl.DataFrame) -> None: ...
+
+    def write_listing(
+        self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]
+    ) -> None: ...
+
+
+class Cluster(Protocol):
+    def is_available(self) -> bool: ...
+
+    def run_tasks(self, task: Callable[[int], object], count: int) -> list[str]: ...
+
+
+@dataclass
+class Merging:
+    name: str
+    config: Config
+    root: Path
+    partials: Ledger | None  # none for a job that reads no dataset
+    upstream: dict[str, Path]  # the result folders of the jobs that it reads
+    folder: Path  # for its further results
+    table: Table
+    threads: int
+    mem_mb: int
+    console: Console
+    scratch: Callable[[], AbstractContextManager[Path]]
+    spark: Cluster
+    facts: dict[str, Any] = field(default_factory=dict)  # for the summary
+
+    @property
+    def ledger(self) -> Ledger:
+        assert self.partials
+        return self.partials

@@ -1,0 +1,214 @@
+"""Lists a dataset's files, finds the unread ones, and deals them out to shards."""
+
+import heapq
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tallyflow.errors import TallyError
+from tallyflow.plan.spec import Spec
+from tallyflow.sources.archives import Archives
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.watch import changed_files
+from tallyflow.stages import digests
+from tallyflow.stages.run import Run, new_id
+from tallyflow.store import cache
+from tallyflow.store.files import digest, read_json, write_whole
+from tallyflow.system import allocation
+
+MB = 1_000_000
+SMALLEST_LOCAL_SHARD = 8 * MB
+SMALLEST_PROCESS = 50 * MB  # worth the half second that it takes to start
+FILES_PER_PROCESS = 4
+OPENING = 100_000  # bytes that could be read in the time that a file's fixed cost takes
+LARGEST_SHARD = 50_000 * MB  # keeps a cluster job that reads in place to an hour or so
+
+
+@dataclass
+class Plan:
+    dataset: str
+    files: list[InputFile]
+    specs: dict[str, str] = field(default_factory=dict)  # the key of each job's partials
+    named_files: dict[str, dict[str, str]] = field(default_factory=dict)  # as in each job's spec
+    environments: dict[str, str] = field(default_factory=dict)  # a node may have another
+    faults: dict[str, str] = field(default_factory=dict)  # why a job cannot run
+    unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
+    shards: list[list[int]] = field(default_factory=list)
+    rescan: bool = False
+    id: str = field(default_factory=new_id)
+
+    @property
+    def listing(self) -> str:
+        return listing_digest(self.files)
+
+    def unread_files(self, shard: int | None = None) -> list[InputFile]:
+        unread = set[int]().union(*self.unread.values())
+        numbers = range(len(self.files)) if shard is None else self.shards[shard]
+        return [self.files[number] for number in numbers if number in unread]
+
+    def save(self, path: Path) -> None:
+        write_whole(path, json.dumps(vars(self)))
+
+    @classmethod
+    def load(cls, path: Path) -> "Plan | None":
+        if not (stored := read_json(path)):
+            return None
+        return cls(**stored | {"files": list(map(InputFile.from_json, stored["files"]))})
+
+
+def listing_digest(files: Iterable[InputFile]) -> str:
+    return digest("".join(file.id for file in files))
+
+
+def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile]:
+    """Return the dataset's inputs. Only `planning` warns, and lists a new compressed tar.
+
+    Otherwise such a tar stands for its members.
+    """
+    config, workspace = run.config, run.workspace
+    if dataset in config.datasets:
+        never = [*run.sources, *config.named_files(), str(workspace.report)]
+        never += [lookup.file for lookup in config.datasets[dataset].lookup]
+        own = OwnFiles(workspace.owns, never)
+        archives = Archives(run.root, workspace.state / "archives", planning)
+        warn = run.console.say if planning else None
+        return find_files(dataset, config.datasets[dataset], run.root, own, archives, warn)
+    # Another job's output is known by its content, so the same lines are not read twice.
+    result = run.result(dataset)
+    contents, files = result.contents(), []
+    for name in run.kind(dataset).readable_results():
+        size, crc, _ = contents.get(name, (0, 0, 0))
+        path = f"{result.shown}/{name}"
+        files.append(InputFile(path, digest(path, size, crc), size))
+    return files
+
+
+def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False) -> Plan:
+    """What a scan would read. `careful` opens each stored partial instead of trusting its name."""
+    found = Plan(dataset, list_files(run, dataset, planning))
+    for job in run.config.jobs_on(dataset):
+        try:
+            spec = digests.spec_of(run, job)
+        except TallyError as error:
+            found.faults[job] = str(error)
+            continue
+        found.specs[job], found.environments[job] = spec.key, spec.environment
+        found.named_files[job] = spec.files
+        store = run.workspace.partials(spec.key)
+        stored = store.names()
+        found.unread[job] = [
+            number
+            for number, file in enumerate(found.files)
+            if file.id not in stored or (careful and not store.holds(file.id))
+        ]
+    return found
+
+
+def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False) -> Plan:
+    jobs = run.config.jobs_on(dataset)
+    try:
+        made = survey(run, dataset, careful=not rescan, planning=True)
+    except (TallyError, OSError):
+        for job in jobs:
+            run.mark_stale(job)
+        raise
+    file_ids, made.rescan = [file.id for file in made.files], rescan
+    for job, key in made.specs.items():
+        cache.note_use(run.workspace, job, key, file_ids)
+        if rescan:
+            run.workspace.partials(key).drop_all(set(file_ids))
+            run.result(job).set_stamp("table", None)
+            made.unread[job] = list(range(len(file_ids)))
+    for job in jobs:
+        if job in made.faults or made.unread[job] or _is_pending(run, job, made.listing):
+            run.mark_stale(job)
+    _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
+    return made
+
+
+def _is_pending(run: Run, job: str, listing: str) -> bool:
+    try:
+        return bool(digests.why_pending(run, job, digests.table_digest(run, job, listing)))
+    except TallyError:  # its merge will say why
+        return True
+
+
+def current_specs(run: Run, made: Plan) -> dict[str, Spec]:
+    """The specs of the jobs that can run, which must still be those that were planned."""
+    specs = {
+        job: replace(digests.spec_of(run, job), environment=made.environments[job])
+        for job in made.specs
+        if job not in made.faults
+    }
+    for job, spec in specs.items():
+        require_as_planned(made, job, spec)
+    return specs
+
+
+def require_as_planned(made: Plan, job: str, spec: Spec) -> None:
+    if spec.key != made.specs[job]:
+        edited = dict(spec.files.items() ^ made.named_files[job].items())
+        raise changed_during_run(job, sorted(edited))
+
+
+def changed_during_run(job: str, paths: list[str]) -> TallyError:
+    if paths:
+        return TallyError(f"{job}: {changed_files(paths)}")
+    what = "a file or variable that its settings name"
+    return TallyError(f"{job}: {what} changed during the run. Run again.")
+
+
+def unfinished_files(run: Run, plan: Plan, shard: int) -> list[InputFile]:
+    """A shard's unread files, but for those that a killed attempt has finished since."""
+    stored = [run.workspace.partials(key).names() for key in set(plan.specs.values())]
+    return [f for f in plan.unread_files(shard) if any(f.id not in names for names in stored)]
+
+
+def is_staged(run: Run, dataset: str) -> bool:
+    stage = run.config.dataset(dataset).stage
+    return run.on_cluster or allocation.granted_cores() is not None if stage is None else stage
+
+
+def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: int) -> int:
+    """Enough to fill the cores and to fit the scratch budget. `unread` is None while unknown."""
+    config = run.config
+    at_once = max(1, (config.cluster.max_cores if run.on_cluster else cores) // run.threads)
+    if unread is None:
+        return at_once
+    total, staged = sum(file.size for file in unread), is_staged(run, dataset)
+    smallest = config.cluster.min_shard_mb * MB if run.on_cluster else SMALLEST_LOCAL_SHARD
+    largest = 0.9 * config.scratch.budget_mb * MB if staged else LARGEST_SHARD
+    needed = math.ceil(total / largest) if staged or run.on_cluster else 1
+    return max(
+        1, min(len(_read_together(unread)), max(needed, min(at_once, int(total // smallest))))
+    )
+
+
+def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
+    """Processes do not wait for one another's Python lock, but cannot share a file."""
+    sizes = [size for size, _ in _read_together(unread)]
+    return sum(sizes) >= cores * max(SMALLEST_PROCESS, FILES_PER_PROCESS * max(sizes, default=0))
+
+
+def _read_together(files: list[InputFile]) -> list[tuple[int, list[int]]]:
+    """The cost and the indexes of each file alone, and of all members of a compressed tar."""
+    groups: dict[str, list[int]] = {}
+    for number, file in enumerate(files):
+        groups.setdefault(file.stream or file.path, []).append(number)
+    return [(sum(files[n].size + OPENING for n in group), group) for group in groups.values()]
+
+
+def _deal(made: Plan, count: int) -> None:
+    """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
+    unread = set[int]().union(*made.unread.values())
+    made.shards = [[] for _ in range(count)]
+    for numbers in map(sorted, (unread, set(range(len(made.files))) - unread)):
+        loads = [(0, shard) for shard in range(count)]
+        groups = _read_together([made.files[number] for number in numbers])
+        for cost, group in sorted(groups, key=lambda each: -each[0]):
+            load, shard = loads[0]
+            made.shards[shard] += [numbers[n] for n in group]
+            heapq.heapreplace(loads, (load + cost, shard))

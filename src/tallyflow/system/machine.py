@@ -1,0 +1,46 @@
+"""This machine's cores and memory, as far as they are ours."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from tallyflow.system import allocation
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def cores(asked: int | None = None) -> int:
+    """Those asked for, or all; but no more than a SLURM allocation grants."""
+    wanted = asked or len(os.sched_getaffinity(0))
+    return min(wanted, allocation.granted_cores() or wanted)
+
+
+def memory_share_mb(setting: int | None, login_node: bool = False) -> int:
+    if setting:
+        return setting
+    limits = [psutil.virtual_memory().total >> 20, *allocation.granted_memory_mb()]
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()) >> 20)
+    return int(min(limits)) // (8 if login_node else 2)
+
+
+def stay_interruptible() -> None:
+    """Loading Polars makes waits resume after Ctrl-C. This puts Python's own behaviour back."""
+    signal.siginterrupt(signal.SIGINT, True)
+
+
+def end_with_parent() -> None:
+    """For a process of tallyflow's own: exit when its parent does, even after `kill -9`."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()

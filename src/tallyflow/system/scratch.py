@@ -1,0 +1,88 @@
+"""Private folders on node-local disk, each in the care of a janitor."""
+
+import os
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from tallyflow.about import LIVE_FOLDER
+from tallyflow.errors import TallyError
+from tallyflow.system import allocation, janitor
+
+START_TIMEOUT = 60  # seconds; srun waits without end for a step that SLURM will not place
+
+
+def base_folder(setting: str | None, root: Path) -> str:
+    return janitor.base_folder(setting or "", str(root))
+
+
+def is_in_memory(setting: str | None, root: Path) -> bool:
+    folder = Path(base_folder(setting, root)).resolve()
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    mounts.sort(key=lambda mount: len(mount.mountpoint))
+    return bool(mounts) and mounts[-1].fstype in ("tmpfs", "ramfs")
+
+
+def open_folder(setting: str | None, root: Path, owner: int, node: str = "") -> Path:
+    """A new folder that lasts until it is released or `owner` dies; for 0, until the job ends."""
+    command = [sys.executable, "-I", "-S", janitor.__file__, setting or ""]
+    if not allocation.job_id():  # under another scheduler, a job is a session
+        return _start([*command, str(owner or os.getsid(0))], root)
+    step = allocation.step_command(node or allocation.this_node(), "tallyflow-janitor")
+    try:
+        return _start([*step, *command, str(owner)], root)
+    except TallyError:
+        if not owner:
+            raise
+        return _start([*command, str(owner)], root)  # as in a container, which has no srun
+
+
+def _start(command: list[str], root: Path) -> Path:
+    try:
+        process = subprocess.Popen(
+            command,
+            cwd=root,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=allocation.step_environment(),
+            start_new_session=True,  # out of reach of whatever kills this process group
+        )
+    except OSError as error:
+        raise TallyError(f"no scratch folder could be made ({error}).") from None
+    assert process.stdout
+    said, deadline = [], threading.Timer(START_TIMEOUT, process.kill)
+    deadline.start()
+    try:
+        for line in map(os.fsdecode, process.stdout):
+            if line.startswith("ready "):
+                return Path(line.removeprefix("ready ").rstrip("\n"))
+            said.append(line.strip())
+    finally:
+        deadline.cancel()
+    cause = " ".join(said) or f"{command[0]} did not start its keeper"
+    raise TallyError(f"no scratch folder could be made ({cause}). Set scratch.dir or TMPDIR.")
+
+
+def release_if_here(folder: str | Path | None) -> None:
+    """Remove `folder` if it is on this host; its janitor then ends."""
+    if folder and janitor.made_here(str(folder)):
+        janitor.remove(str(folder))
+
+
+@contextmanager
+def private_folder(setting: str | None, root: Path) -> Iterator[Path]:
+    """For what does not fit in memory, and therefore not on a tmpfs unless the user says so."""
+    if not setting and is_in_memory(None, root):
+        (root / LIVE_FOLDER).mkdir(exist_ok=True)
+        setting = LIVE_FOLDER
+    folder = open_folder(setting, root, os.getpid())
+    try:
+        yield folder
+    finally:
+        release_if_here(folder)

@@ -1,0 +1,1 @@
+"""Types, numbers, times and zones: what the text of a cell means."""

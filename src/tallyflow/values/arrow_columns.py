@@ -1,0 +1,135 @@
+"""Typed Arrow columns as text, and as exact numbers or times where that spares the text."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Integers
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import Coded, Text, null_mask
+from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
+
+PER_SECOND = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
+
+
+def as_text(array: pa.Array) -> Text:
+    """A float has its shortest spelling, a time is in ISO 8601, and a list is in JSON."""
+    if coded := as_coded(array):
+        return coded.values[coded.indexes]
+    kind = array.type
+    if types.is_dictionary(kind):
+        return as_text(array.dictionary_decode())
+    if types.is_timestamp(kind):
+        return _timestamps(array)
+    if types.is_nested(kind) or types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
+        return Text.of(map(_spelt, array.to_pylist()))
+    if types.is_floating(kind):
+        array = _floats_as_strings(array)
+    elif kind not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
+        array = array.cast(pa.large_binary() if "binary" in str(kind) else pa.large_string())
+    text = Text.from_arrow(array)
+    if text.holds & NOT_UTF8 or _cuts_a_character(text):
+        return Text.of(cell.decode(errors="backslashreplace") for cell in text.to_list())
+    return text
+
+
+def as_coded(array: pa.Array) -> Coded | None:
+    if not types.is_dictionary(array.type) or len(array.dictionary) > len(array):
+        return None
+    values, indexes = array.dictionary, array.indices
+    if array.null_count:
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+        indexes = indexes.fill_null(len(values) - 1)
+    return Coded(
+        as_text(values), _stored(indexes, indexes.type.to_pandas_dtype()).astype(np.uint32)
+    )
+
+
+def as_numbers(array: pa.Array) -> Numbers | None:
+    kind, count = array.type, len(array)
+    lows, highs, places = np.empty((3, count), np.int64)
+    if types.is_decimal(kind) and kind.bit_width <= 128 and kind.scale >= 0:
+        words = _stored(array.cast(pa.decimal128(kind.precision, kind.scale)), np.int64, 2)
+        lows[:], highs[:], places[:] = words[::2], words[1::2], kind.scale
+    elif types.is_integer(kind) and kind != pa.uint64():
+        lows[:], places[:] = _stored(array, kind.to_pandas_dtype()), 0
+        np.right_shift(lows, 63, highs)
+    elif kind == pa.float64():
+        floats = _stored(array.fill_null(0) if array.null_count else array, np.float64)
+        if loops.shorten_floats(floats.copy(), lows, highs, places):
+            return None
+    else:
+        return None
+    if array.null_count:
+        places[null_mask(array)] = EMPTY
+    return Numbers(lows, highs, places)
+
+
+def as_times(array: pa.Array) -> Integers | None:
+    """In the form that `formats.times` describes."""
+    if array.type == pa.date32():
+        times = _stored(array, np.int32).astype(np.int64) * (2 * DAY) + 1
+        seconds = _stored(array, np.int32).astype(np.int64) * (DAY // SECOND)
+    elif types.is_timestamp(array.type):
+        seconds, part = np.divmod(
+            _stored(array, np.int64), per_second := PER_SECOND[array.type.unit]
+        )
+        times = 2 * (seconds * SECOND + part * SECOND // per_second) + (array.type.tz is None)
+    else:
+        return None
+    nulls = null_mask(array)
+    if (~nulls & ((seconds < FIRST_SECOND) | (seconds > LAST_SECOND + 2 * 86_400))).any():
+        return None  # its text is then a reject
+    return np.where(nulls, NO_TIME, times)
+
+
+def _floats_as_strings(array: pa.Array) -> pa.Array:
+    """Spell floats without an exponent up to 1e21, so that a whole one reads as its integer does."""
+    strings = array.cast(pa.large_string())
+    sizes = np.abs(array.to_numpy(zero_copy_only=False), dtype=np.float64)
+    large = (sizes >= 1e10) & (sizes < 1e21)  # Arrow gives these an exponent
+    if not large.any():
+        return strings
+
+    import pyarrow.compute as pc
+
+    # Of a float's 17 digits, at most 6 then follow the point.
+    padded = strings.filter(large).cast(pa.decimal128(28, 6)).cast(pa.large_string())
+    return pc.replace_with_mask(strings, large, pc.ascii_rtrim(pc.ascii_rtrim(padded, "0"), "."))
+
+
+def _timestamps(array: pa.Array) -> Text:
+    """With no more decimals than each needs, so that the unit makes no difference."""
+    clocks = _stored(array, np.int64).view(f"datetime64[{array.type.unit}]")
+    text = pa.array(np.datetime_as_string(clocks), mask=null_mask(array))
+
+    import pyarrow.compute as pc
+
+    text = pc.replace_substring_regex(text, r"(?:\.0+|(\.\d*[1-9])0*)$", r"\1")
+    return as_text(pc.binary_join_element_wise(text, "+00:00", "") if array.type.tz else text)
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return "" if value is None else str(value)
+
+
+def _cuts_a_character(text: Text) -> bool:
+    """Two cells that are not UTF-8 may be so once they stand end to end."""
+    return bool((text.data[text.starts[text.filled()]] >> 6 == 0b10).any())
+
+
+def _stored(array: pa.Array, dtype: Any, words: int = 1) -> np.ndarray[Any, Any]:
+    """Its values as they lie in memory, whatever stands in place of a null."""
+    stored = np.frombuffer(array.buffers()[1] or b"", np.uint8)
+    size = words * np.dtype(dtype).itemsize
+    return np.frombuffer(stored[size * array.offset : size * (array.offset + len(array))], dtype)

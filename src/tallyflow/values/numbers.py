@@ -1,0 +1,113 @@
+"""Exact numbers from text. The kernel reads plain ones; `number_notations` respells the others."""
+
+import threading
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from tallyflow.errors import TallyError, shorten
+from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Mask
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import Text
+
+DIGITS = 38
+
+
+def too_precise(column: str, detail: str = "") -> TallyError:
+    return TallyError(
+        f"{column}{detail} needs more than {DIGITS} digits, before and after the decimal mark "
+        "together, which is the limit of exact arithmetic. Round the column with derive."
+    )
+
+
+@dataclass(slots=True)
+class NumberColumn:
+    numbers: Numbers
+    too_long: dict[int, str]  # the plain text of each, by the number in its `lows`
+
+    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "NumberColumn":
+        return NumberColumn(self.numbers[rows], self.too_long)
+
+    def within(self, bound: Fraction, lower: bool) -> Mask:
+        holds = self.numbers.within(bound, lower)
+        for row in np.flatnonzero(self.numbers.places == TOO_LONG) if self.too_long else ():
+            value = Decimal(self.too_long[self.numbers.lows[row]])
+            holds[row] = value >= bound if lower else value <= bound
+        return holds
+
+    def exact(self, column: str) -> Numbers:
+        """For arithmetic, which unlike a comparison has a limit."""
+        places = self.numbers.places
+        if self.too_long and len(rows := np.flatnonzero(places == TOO_LONG)):
+            raise too_precise(column, f" ({shorten(self.too_long[self.numbers.lows[rows[0]]])})")
+        if places.max(initial=0) > DIGITS:
+            raise too_precise(column, f" ({self.numbers[places > DIGITS].decimals()[0]})")
+        return self.numbers
+
+
+class NumberReader:
+    """Reads one column of one file, and refuses to guess which mark is the decimal one."""
+
+    def __init__(
+        self, column: str, decimal: str | None, thousands: str | None, commas_likely: bool
+    ) -> None:
+        self.column, self.decimal, self.thousands = column, decimal, thousands
+        self.commas_likely = commas_likely and not decimal
+        self.mark = decimal or ("," if commas_likely else ".")
+        self.example_by_mark: dict[str, str] = {}
+        self.example_by_currency: dict[str, str] = {}
+        self.missing = 0  # cells such as NA
+        self.lock = threading.Lock()
+
+    def read(self, text: Text) -> tuple[NumberColumn, Mask | None]:
+        """The numbers, and which cells hold none though they are not empty."""
+        numbers, _ = Numbers.parse(text, self.mark)
+        places = numbers.places
+        if self.commas_likely:
+            places[places == 3] = UNUSUAL  # 1,234 may as well be a thousand
+        if not self.decimal and self.mark not in self.example_by_mark:
+            self._note_plain(text[places > 0])
+        if places.min(initial=0) >= EMPTY:
+            return NumberColumn(numbers, {}), None
+        return self._respelt(text, numbers, np.flatnonzero(places < EMPTY))
+
+    def _respelt(
+        self, text: Text, numbers: Numbers, rows: np.ndarray[Any, Any]
+    ) -> tuple[NumberColumn, Mask]:
+        from tallyflow.values.number_notations import respell
+
+        found = respell(text[rows].to_polars(), self.decimal, self.thousands, self.commas_likely)
+        if found.two_ways:
+            raise self._ambiguous(f"{found.two_ways!r} can be read two ways")
+        for mark, example in found.example_by_mark.items():
+            self._note(mark, example)
+        with self.lock:
+            self.example_by_currency = found.example_by_currency | self.example_by_currency
+            self.missing += found.missing
+        plain = Text.from_polars(found.plain)
+        again, _ = Numbers.parse(plain, ".")
+        too_long = {n: plain.shown(n) for n in np.flatnonzero(again.places == TOO_LONG).tolist()}
+        again.lows[list(too_long)] = list(too_long)
+        again.places[found.plain.is_null().to_numpy()] = UNUSUAL
+        numbers[rows] = again
+        return NumberColumn(numbers, too_long), numbers.places == UNUSUAL
+
+    def _note_plain(self, fractions: Text) -> None:
+        places, holding = fractions.find(ord(self.mark))
+        if holding:
+            self._note(self.mark, fractions.shown(int(np.argmax(places < fractions.ends))))
+
+    def _note(self, mark: str, example: str) -> None:
+        self.example_by_mark.setdefault(mark, example)
+        if len(self.example_by_mark) > 1:
+            both = " and ".join(repr(self.example_by_mark[each]) for each in ".,")
+            raise self._ambiguous(f"{both} use different decimal marks")
+
+    def _ambiguous(self, problem: str) -> TallyError:
+        return TallyError(
+            f'in column {self.column}, {problem}. Set the dataset\'s decimal: "." or "," '
+            "(or thousands)."
+        )

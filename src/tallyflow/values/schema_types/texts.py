@@ -1,0 +1,58 @@
+"""The types string, any and boolean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tallyflow.config.table_schema import SchemaField
+from tallyflow.kernels.codes import Mask
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.values.schema_types.base import FieldType, Values
+
+WORD = r"[\w!#$%&'*+/=?^`{|}~-]+"
+LABEL = r"[^\W_](?:[\w-]*[^\W_])?"
+FORMATS = {
+    "email": rf"{WORD}(?:\.{WORD})*@{LABEL}(?:\.{LABEL})+",
+    "uri": r"[A-Za-z][A-Za-z0-9+.-]*:\S*",
+    "uuid": r"[0-9A-Fa-f]{8}(?:-[0-9A-Fa-f]{4}){3}-[0-9A-Fa-f]{12}",
+    "binary": r"(?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?",
+}
+
+
+@dataclass
+class Texts(Values):
+    valid: Mask
+    cells: Text
+
+    def keys(self) -> Text:
+        return self.cells
+
+
+def whole_matches(cells: Text, pattern: str) -> Mask:
+    return cells.to_polars().str.contains(f"^(?:{pattern})$").to_numpy()
+
+
+class TextType(FieldType):
+    def read(self, cells: Text) -> Texts:
+        pattern = FORMATS.get(self.field.format)
+        return Texts(
+            whole_matches(cells, pattern) if pattern else np.ones(len(cells), np.bool_), cells
+        )
+
+
+class BooleanType(FieldType):
+    def __init__(self, field: SchemaField) -> None:
+        super().__init__(field)
+        self.true, self.false = (
+            Groups.of(Text.of(v)) for v in (field.true_values, field.false_values)
+        )
+        self.words = Text.of(["false", "true"])
+
+    def read(self, cells: Text) -> Texts:
+        true = self.true.holds(cells)
+        return Texts(true | self.false.holds(cells), self.words[true.astype(np.intp)])
+
+    def read_stated(self, texts: list[str]) -> Values:
+        own = {"true": self.field.true_values, "false": self.field.false_values}
+        return self.read(Text.of(next(iter(own.get(text, ())), text) for text in texts))

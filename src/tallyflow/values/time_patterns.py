@@ -1,0 +1,191 @@
+"""Times in any of the known spellings, or by the dataset's own patterns. See `times`."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+
+import polars as pl
+
+from tallyflow.errors import TallyError
+from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers
+from tallyflow.values.number_notations import says_no_value
+from tallyflow.values.zones import DAY, SECOND, micros_of
+
+# A year of two digits under %Y, or milliseconds under %s, is a misreading, not a date.
+EARLIEST, LATEST = micros_of(datetime(1000, 1, 1)), micros_of(datetime.max) + DAY
+CLOCKS = [f"{gap}{clock}" for clock in ("%H:%M:%S%.f", "%H:%M") for gap in "T "]
+KNOWN_FORMATS = [
+    "%Y-%m-%d",
+    *(f"%Y-%m-%d{clock}{offset}" for offset in ("", "%#z") for clock in CLOCKS),
+    *(f"%Y%m%dT%H%M%S%.f{offset}" for offset in ("", "%#z")),
+    "%Y-%m-%dT%H",
+    *(f"%Y/%m/%d{clock}" for clock in ("", " %H:%M:%S%.f", " %H:%M")),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),  # a month's English name, whole or short
+]
+TWO_WAYS = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:$|[ T,])"
+DAY_AND_MONTH = r"^[0-9][0-9]?([-/.])[0-9][0-9]?[-/.]([0-9]{4}|[0-9]{2})(?:$|[ T,])"
+WRITTEN_CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
+UNIX_PLACES = {"%s": 6, "unix": 6, "unix_ms": 3, "unix_us": 0}  # that make microseconds of them
+# The seconds since 1970 of the years 1990 to 2099. As milliseconds they would fall in early 1970.
+RECENT_SECONDS = (631_152_000, 4_102_444_800)
+COARSER_UNITS = {"unix_ms": [1000], "unix_us": [1, 1000]}  # what a second is, misread as micros
+YEAR = r"%[-_0]?[YyGgFDxcv+s]"
+HOUR_ALONE = r"^(?!.*%[-_0]?[MSRTXcr+s])(?!.*%m.*%m).*%[-_0]?[HkIl]"
+DECIMAL_COMMA = r"^(.*\d\d:?\d\d),(\d)"
+OFFSET = r"%[:#]*z|%\+"
+NAMES_UTC = r"%s|(?<![%A-Za-z])(?:UTC|GMT|Z)\b|%[.\d]*[A-Za-z](?:UTC|GMT|Z)\b"
+END_OF_DAY = r"(^|[T ])24(:00(?::00(?:\.0+)?)?(?:$|[^:.0-9]))"
+# The first and the last 60 that could be the seconds.
+SIXTIES = (r"^(.*?\d\d\D?)60(\D.*|)$", r"^(.*\d\d\D?)60(\D.*|)$")
+
+
+def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple[Integers, int]:
+    """The times in `text`, UNUSUAL_TIME where no pattern fits; and how many cells say NA."""
+    text = text.str.strip_chars()
+    missing = says_no_value(text)
+    times = pl.Series(dtype=pl.Int64).clear(len(text)).set(missing | (text == ""), NO_TIME)
+    for pattern in patterns:
+        if pattern not in ("iso", *UNIX_PLACES) and not re.search(YEAR, pattern):
+            raise TallyError(
+                f"time.format {pattern!r} has no year (%Y). Where the values lack one, derive a "
+                f"column such as \"'2024 ' || {column}\", and read that with '%Y {pattern}'."
+            )
+        times = _filled_in(
+            times, text, _by_iso if pattern == "iso" else partial(_by_pattern, pattern=pattern)
+        )
+    if patterns == ["iso"]:
+        _refuse_day_and_month(column, text.filter(times.is_null()))
+    return times.fill_null(UNUSUAL_TIME).to_numpy(), int(missing.sum())
+
+
+def reads_all(text: pl.Series, pattern: str) -> bool:
+    return not (_by_iso(text) if pattern == "iso" else _by_pattern(text, pattern)).has_nulls()
+
+
+def _filled_in(
+    times: pl.Series, text: pl.Series, read: Callable[[pl.Series], pl.Series]
+) -> pl.Series:
+    unread = times.is_null().arg_true()
+    return times.scatter(unread, read(text.gather(unread))) if len(unread) else times
+
+
+def _by_iso(text: pl.Series) -> pl.Series:
+    text = text.str.replace(" UTC$", "Z") if text.str.ends_with("UTC").any() else text
+    text = _with_decimal_point(text)
+    fitting = (each for each in KNOWN_FORMATS if not _by_pattern(text.head(1), each).has_nulls())
+    times = _by_pattern(text, next(fitting, KNOWN_FORMATS[0]))
+    for other in KNOWN_FORMATS:
+        times = _filled_in(times, text, partial(_by_pattern, pattern=other))
+    return times
+
+
+def _refuse_day_and_month(column: str, unread: pl.Series) -> None:
+    """Names the patterns that fit, since only the user knows which of day and month is first."""
+    if not len(dates := unread.filter(unread.str.contains(DAY_AND_MONTH))):
+        return
+    fitting = fitting_patterns(dates)
+    if fitting or dates.str.contains(TWO_WAYS).any():
+        cure = " or ".join(f'"{each}"' for each in fitting) or 'a pattern such as "%d/%m/%Y"'
+        raise TallyError(
+            f"in column {column}, a date such as {dates[0]!r} may have its day or its month first. "
+            f"Set the dataset's time.format to {cure}."
+        )
+
+
+def fitting_patterns(dates: pl.Series) -> list[str]:
+    """The patterns with day or month first that read all of `dates`."""
+    if not (shape := re.match(DAY_AND_MONTH, dates[0])):
+        return []
+    mark, year = shape[1], "%Y" if len(shape[2]) == 4 else "%y"
+    clocks = ("", *(f"{gap}{clock}" for gap in (" ", "T", ", ") for clock in WRITTEN_CLOCKS))
+    days = (mark.join(parts) for parts in (("%d", "%m", year), ("%m", "%d", year)))
+    patterns = (day + clock for day in days for clock in clocks)
+    return [each for each in patterns if not _parsed(dates, each).has_nulls()]
+
+
+def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:
+    directives = pattern.replace("%%", "")
+    if "%Z" in directives and not re.search(OFFSET, directives):
+        return _by_zone_name(text, pattern)
+    zoned = bool(re.search(f"{OFFSET}|{NAMES_UTC}", directives))
+    if pattern in UNIX_PLACES:
+        micros, zoned = _by_unix_unit(text, pattern), True
+    else:
+        micros = _parsed(text, pattern)
+        if re.search("%-?[HkRTXcr+I]", directives):
+            micros = _with_hour_24(_with_leap_seconds(micros, text, pattern), text, pattern)
+    plausible = pl.when(pl.first().is_between(EARLIEST, LATEST)).then(pl.first() * 2 + (not zoned))
+    return micros.to_frame().select(plausible).to_series()
+
+
+def _by_unix_unit(text: pl.Series, unit: str) -> pl.Series:
+    """Return microseconds, but null for a number that is a recent date in a coarser unit."""
+    exact = pl.Decimal(18, UNIX_PLACES[unit])
+    micros = text.cast(exact, strict=False).to_physical().cast(pl.Int64)
+    for scale in COARSER_UNITS.get(unit, ()):
+        first, last = (seconds * scale for seconds in RECENT_SECONDS)
+        micros = micros.set(micros.is_between(first, last).fill_null(False), None)
+    return micros
+
+
+def _with_decimal_point(text: pl.Series) -> pl.Series:
+    has_comma = text.str.contains(",", literal=True).any()
+    return text.str.replace(DECIMAL_COMMA, "${1}.${2}") if has_comma else text
+
+
+def _parsed(text: pl.Series, pattern: str) -> pl.Series:
+    """Return microseconds as Python's strptime would, where Polars reads a pattern otherwise."""
+    if re.search(HOUR_ALONE, pattern):
+        text, pattern = text + "|00", f"{pattern}|%M"
+    if ":%S,%f" in pattern:
+        text, pattern = _with_decimal_point(text), pattern.replace(":%S,%f", ":%S.%f")
+    pattern = pattern.replace(".%f", "%.f")
+    if "%f" not in pattern:
+        return _by_polars(text, pattern)
+    # To Polars, %f is a count of nanoseconds. Without a point, it knows only these widths.
+    millis, micros, nanos = (_by_polars(text, pattern.replace("%f", f"%{n}f")) for n in (3, 6, 9))
+    return millis.fill_null(micros).fill_null(nanos)
+
+
+def _by_polars(text: pl.Series, pattern: str) -> pl.Series:
+    try:
+        return text.str.to_datetime(pattern, time_unit="us", strict=False).to_physical()
+    except pl.exceptions.PolarsError as error:
+        problem = str(error).splitlines()[0]
+        raise TallyError(f"time.format {pattern!r} cannot be used: {problem}") from None
+
+
+def _by_zone_name(text: pl.Series, pattern: str) -> pl.Series:
+    """Polars skips whatever stands for %Z, and only the names of UTC have one meaning."""
+    utc, gmt, z = (_by_pattern(text, pattern.replace("%Z", name)) for name in ("UTC", "GMT", "Z"))
+    times = utc.fill_null(gmt).fill_null(z)
+    unread = text.filter(times.is_null())
+    if len(named := unread.filter(_parsed(unread, pattern).is_not_null())):
+        raise TallyError(
+            f"time.format: %Z cannot place {named[0]!r}, because a name such as CST or IST stands "
+            "for several offsets. Derive a column with the offset, as in "
+            "replace(replace(t, 'PST', '-0800'), 'PDT', '-0700'), and read that with %z."
+        )
+    return times
+
+
+def _with_leap_seconds(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
+    """Polars reads 23:59:60 as the next midnight; it belongs with 23:59:59."""
+    rows = (micros % (60 * SECOND) < SECOND).arg_true()
+    rows = rows.filter(text.gather(rows).str.contains("60", literal=True))
+    for sixty in SIXTIES if len(rows) else ():
+        earlier = _parsed(text.gather(rows).str.replace(sixty, "${1}59${2}"), pattern)
+        leaps = micros.gather(rows) - earlier == SECOND
+        micros = micros.scatter(rows.filter(leaps), earlier.filter(leaps))
+    return micros
+
+
+def _with_hour_24(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
+    """ISO 8601 lets 24:00 stand for the midnight that ends a day."""
+    if not micros.has_nulls():
+        return micros
+    rows = micros.is_null().arg_true()
+    rows = rows.filter(text.gather(rows).str.contains(END_OF_DAY))
+    midnights = _parsed(text.gather(rows).str.replace(END_OF_DAY, "${1}00${2}"), pattern)
+    return micros.scatter(rows, midnights + DAY)

@@ -1,0 +1,49 @@
+"""Dates and timestamps from text. The kernel reads plain ISO 8601; `time_patterns` the others.
+
+A time is one integer: its microseconds since 1970, doubled, plus 1 if it had no offset. A time
+without an offset is a reading of the clock, and meets the job's zone only in the merge, so that
+a change of zone reads nothing. NO_TIME stands for none.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import Text
+from tallyflow.values.zones import SECOND
+
+
+class Times(NamedTuple):
+    values: Integers
+    bad: Mask | None = None
+    missing: int = 0  # cells such as NA
+
+
+def from_seconds(seconds: Integers) -> Integers:
+    return seconds * (2 * SECOND)
+
+
+def why_unread(patterns: list[str] | None) -> str:
+    """Return what a reject's reason says of a value that `read_times` could not read."""
+    if not patterns:
+        return "is not an ISO date (see time.format)"
+    is_count = any(pattern.startswith("unix") for pattern in patterns)
+    return f"does not fit {' or '.join(patterns)}{', or is in another unit' if is_count else ''}"
+
+
+def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
+    patterns = patterns or ["iso"]
+    if patterns[0] == "iso":
+        times = np.empty(len(text), np.int64)
+        if not loops.parse_iso_times(*text.spans, times):
+            return Times(times)
+    else:
+        times = np.where(text.filled(), UNUSUAL_TIME, NO_TIME)
+
+    from tallyflow.values.time_patterns import read_by_patterns
+
+    rows = np.flatnonzero(times == UNUSUAL_TIME)
+    times[rows], missing = read_by_patterns(column, text[rows].to_polars(), patterns)
+    return Times(times, times == UNUSUAL_TIME, missing)
