@@ -45,7 +45,7 @@ def test_scalars_stay_text(project):
     project.write("data/a.csv", "v\nno\n01234\n1.10\n23:00\nnull\nfalse\n668\n1.1\n")
     project.write(
         "config.yaml",
-        "datasets: {d: {files: data, quote: null}}\n"
+        "datasets: {d: {files: data, quote: null, count_total_row: true}}\n"
         "jobs: {j: {kind: rows, dataset: d, where: {v: [no, 01234, 1.10, 23:00, null]}}}",
     )
     assert project.run().text() == "v\nno\n01234\n1.10\n23:00\nnull\n"

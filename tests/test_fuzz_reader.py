@@ -14,8 +14,9 @@ from fuzzing import fuzz, jumble
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.formats import FORMATS
 from tallyflow.errors import TallyError
-from tallyflow.formats import sieve
+from tallyflow.formats import prefilter
 from tallyflow.formats.blocks import Cutter
+from tallyflow.formats.csv.labels import label_of
 from tallyflow.formats.parser import Head, Needs
 from tallyflow.kernels import codes
 from tallyflow.kernels.records import Dialect
@@ -32,6 +33,8 @@ def test_reader():
 def one_round(rng):
     check_any_text(rng)
     check_written_rows(rng)
+    check_labels(rng)
+    check_aligned(rng)
     check_utf_8(rng)
     check_sieve(rng)
     check_wikipedia(rng)
@@ -130,6 +133,55 @@ def check_written_rows(rng):
     assert (listed, sum(b.read for b in batches)) == (rejects, len(rows + rejects)), repr(text)
 
 
+def check_labels(rng):
+    """The compiled screen misses no label in the first text column, or beside an empty cell."""
+    pieces = [
+        "Total",
+        "SUMME",
+        "Итого",
+        "合計",
+        "sum",
+        "mean",
+        "north",
+        "ly",
+        " ",
+        " ",
+        "*",
+        ":",
+        "é",
+    ]
+    style = {"quoting": rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])}
+    style["lineterminator"] = rng.choice(["\n", "\r\n"])
+    order, gaps = rng.choice([[0, 1, 2], [1, 0, 2], [2, 1, 0]]), rng.choice([0, 0.1])
+    rows = [[jumble(rng, pieces, 3), "" if rng.random() < gaps else "7", "8"] for _ in range(30)]
+    texts = []
+    for table in ([["firm", "n", "m"], ["a", "3", "4"], ["b", "1", "2"]], rows):
+        csv.writer(out := io.StringIO(), **style).writerows(
+            [row[n] for n in order] for row in table
+        )
+        texts.append(out.getvalue().encode())
+    _, batches = parsed(rng, b"".join(texts), Needs("x"), texts[0])
+    found = {each.line for batch in batches for each in batch.suspects(99, None)}
+    assert found >= {line for line, row in enumerate(rows, 4) if label_of(row[0])}, texts
+    head, labels = b"id,k\n1,a\n2,b\n", [row[0] for row in rows]
+    text = "".join(f'"{label}",c\n3,d\n' for label in labels)
+    _, batches = parsed(rng, head + text.encode(), Needs("x"), head)
+    found = {each.cells[0] for batch in batches for each in batch.suspects(99, None)}
+    assert found >= set(filter(label_of, labels)), text
+
+
+def check_aligned(rng):
+    rows = [["a", "b"], *([f"x{n}", jumble(rng, [*"yé,", "long" * 20], 4) + "z"] for n in range(9))]
+    blanks = [" ", "\t", "   "]
+    lines = (
+        jumble(rng, blanks, 2) + (jumble(rng, blanks, 3) + " ").join(row) + jumble(rng, blanks, 2)
+        for row in rows
+    )
+    text = rng.choice(["\n", "\r\n"]).join(lines)
+    _, batches = parsed(rng, text.encode(), Needs("x", ("a",)), separator="whitespace")
+    assert rows_of(batches, "ab") == rows[1:], repr(text)
+
+
 def check_utf_8(rng):
     pieces = [
         each.encode() for each in "aé\u0301\u07ff\u0800\ud7ff\ue000\ufeff\U00010000\U0010ffff\0\1"
@@ -152,14 +204,14 @@ def check_utf_8(rng):
 
 
 def check_sieve(rng):
-    sizes = [sieve.SHORTEST_LITERAL, 4, 5, sieve.LONGEST_LITERAL]
+    sizes = [prefilter.SHORTEST_LITERAL, 4, 5, prefilter.LONGEST_LITERAL]
     literals = tuple(
         bytes(rng.choices(b"ab", k=rng.choice(sizes))) for _ in range(rng.randint(1, 4))
     )
     data = jumble(rng, [b"a", b"b", b"\n", b"\n", b"c" * 40, literals[0], literals[0][1:]], 150)
-    first = rng.choice([1, sieve.HEAD_LINES - 70, sieve.HEAD_LINES - 2, 5000])
+    first = rng.choice([1, prefilter.HEAD_LINES - 70, prefilter.HEAD_LINES - 2, 5000])
     lines = list(enumerate(data.splitlines(), first))
-    sifting = sieve.Sieve(literals)
+    sifting = prefilter.Prefilter(literals)
     kept = [*map(sifting.sift, blocks(rng, Cutter(), data, first)), sifting.rest()]
     assert [
         pair
@@ -168,7 +220,7 @@ def check_sieve(rng):
     ] == [
         (n, line)
         for n, line in lines
-        if n <= sieve.HEAD_LINES or n == lines[-1][0] or any(each in line for each in literals)
+        if n <= prefilter.HEAD_LINES or n == lines[-1][0] or any(each in line for each in literals)
     ], (literals, data)
 
 

@@ -19,6 +19,7 @@ class NotableRows:
     totals: list[NotableRecord] = field(default_factory=list)  # some of the counted, sure ones
     _last_batches: list[tuple[int, Batch, Rows]] = field(default_factory=list)
     _first_turn: int = 0
+    _last_suspect_turn: int = 0
 
     def add(self, turn: int, batch: Batch, counted: Rows) -> None:
         """Take in a block, of which the job has `counted` some rows."""
@@ -29,9 +30,10 @@ class NotableRows:
             self.first = next(iter(batch.first_records(1, counted)), None)
         if count := batch.suspect_count():
             self.suspect_count += count
-            self.suspects = _earliest(
-                self.suspects + batch.suspects(LISTED_SUSPECTS, counted), LISTED_SUSPECTS
-            )
+            if len(self.suspects) < LISTED_SUSPECTS or turn < self._last_suspect_turn:
+                self._last_suspect_turn = max(self._last_suspect_turn, turn)
+                more = batch.suspects(LISTED_SUSPECTS, counted)
+                self.suspects = _earliest(self.suspects + more, LISTED_SUSPECTS)
             self.totals = _earliest(self.totals + batch.sure_totals(counted), MOST_PATTERNS)
         last = sorted([*self._last_batches, (turn, batch, counted)], key=lambda each: each[0])
         while sum(later.read for _, later, _ in last[1:]) >= LAST_ROWS:

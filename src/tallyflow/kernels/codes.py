@@ -26,8 +26,9 @@ OPEN, STRAY, COMMENT, BLANK, WRONG_WIDTH, SUSPECT = 1, 2, 3, 4, 8, 16
 # Bits of a table of suspect cells: by a record's first two bytes, by a cell's signature, by a
 # byte, and by the signature of the header's first name.
 BY_START, BY_CELL, IN_RULE, BY_FIRST_NAME = 1, 2, 4, 8
-# Bits of a table of labels: a cell's edges, a word read from either end, and a cell such as "all".
-FIRST_THREE, LAST_THREE, LABEL_START, LABEL_END, NO_NAME = 1, 2, 4, 8, 16
+# Bits of a table of labels: a cell's edges, a word read from either end, a cell such as "all",
+# and a byte that may pad a label.
+FIRST_THREE, LAST_THREE, LABEL_START, LABEL_END, NO_NAME, AT_THE_EDGE = 1, 2, 4, 8, 16, 32
 # The words that describe a path of JSON keys.
 PARENT, KEY_START, KEY_LENGTH, FOLLOWER, PATH_WORDS = 0, 1, 2, 3, 4
 # In place of a number's decimal places.

@@ -5,6 +5,7 @@ from codecs import BOM_UTF8
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,6 +66,15 @@ class Dialect:
         field = field[1:-1] if quoted else field
         marks = re.escape(quote * quoted + self.escape)
         return re.sub(b"(?s)[%s](.)" % marks, rb"\1", field) if marks else field
+
+
+class LabelSearch(NamedTuple):
+    """Where to look for the label of a total."""
+
+    position: int  # of the first text column
+    may_end_the_record: bool
+    has_ids: bool  # the first column holds a serial number
+    required: Offsets  # the columns that are always filled
 
 
 @dataclass(frozen=True)
@@ -132,26 +142,22 @@ class Records:
         loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
         return Text(data, starts, ends, self.holds)
 
-    def possible_totals(
-        self, records: Offsets, position: int, required: Offsets, labels: Bytes
-    ) -> tuple[Offsets, Words]:
-        """Return which of the records may be totals, and their patterns. See `loops.find_labels`."""
-        found, patterns = offsets(len(records)), np.empty(len(records), np.uint64)
-        padded_cells = bool(self.dialect.spacing or self.holds & codes.BOM)
-        if not (self.met & codes.EMPTY_CELLS or self.dialect.spacing):
-            required = required[:0]
-        count = loops.find_labels(
-            *self._fields,
-            self.dialect.quote_byte,
-            padded_cells,
-            records,
-            position,
-            required,
-            labels,
-            found,
-            patterns,
-        )
-        return found[:count].copy(), patterns[:count].copy()
+    def possible_totals(self, search: LabelSearch, labels: Bytes) -> tuple[Offsets, Words]:
+        """Return the records that may be totals, and their patterns. See `loops.find_labels`."""
+        quote, position = self.dialect.quote_byte, search.position
+        records, required = offsets(len(self)), search.required[:0]
+        is_unusual = self.met & codes.EMPTY_CELLS or self.holds & codes.BOM or self.dialect.spacing
+        if search.has_ids and not is_unusual:  # an id is a witness, so a row with one is no total
+            count = loops.screen_ids(self.data, self.bounds, self.firsts, quote, records)
+        elif not (is_unusual or search.may_end_the_record):
+            count = loops.screen_labels(*self._fields, quote, position, labels, records)
+        else:
+            records, count = np.arange(len(self), dtype=np.uint32), len(self)
+            required = search.required
+        found, patterns = offsets(count), np.empty(count, np.uint64)
+        where = records[:count], position, search.has_ids, required
+        count = count and loops.find_labels(*self._fields, quote, *where, labels, found, patterns)
+        return found[:count], patterns[:count]
 
     def all_digits(self, records: Offsets, position: int) -> bool:
         return bool(loops.all_digits(*self._fields, records, position))

@@ -69,23 +69,33 @@ class CsvBatch(TextBatch):
         return len(self._possible_totals[0])
 
     def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
-        return self._notable(self.kept[self._possible_totals[0][:count]], counted)
+        return self._notable(self._possible_totals[0][:count], counted)
 
     def sure_totals(self, counted: Rows) -> list[NotableRecord]:
-        rows, patterns = self._possible_totals
-        wanted = _among(rows, counted)
-        _, firsts = np.unique(patterns[wanted], return_index=True)
-        return [
-            each
-            for each in self._notable(self.kept[np.sort(rows[wanted][firsts])], counted)
-            if Evidence(each.cells, self.layout.columns).as_total(at_edge=False) is Verdict.TOTAL
-        ]
+        records, patterns = self._possible_totals
+        verdicts = self.layout.is_total_by_pattern
+        if all(verdicts.get(pattern) is False for pattern in set(patterns.tolist())):
+            return []
+        wanted = _among(np.searchsorted(self.kept, records).astype(np.uint32), counted)
+        forms, firsts = np.unique(patterns[wanted], return_index=True)
+        totals = []
+        for pattern, first in zip(forms.tolist(), firsts, strict=True):
+            (record,) = self._notable(records[wanted][first : first + 1], counted)
+            verdict = Evidence(record.cells, self.layout.columns).as_total(at_edge=False)
+            verdicts[pattern] = verdict is Verdict.TOTAL
+            if verdicts[pattern]:
+                totals.append(record)
+        return totals
 
     @cached_property
     def _possible_totals(self) -> tuple[Offsets, Words]:
         if not self.layout.refuses_totals:
             return self.kept[:0], np.empty(0, np.uint64)
-        return self.records.possible_totals(self.kept, *self.layout.label_search, label_table())
+        records, patterns = self.records.possible_totals(self.layout.label_search, label_table())
+        if len(self.kept) == len(self.records):
+            return records, patterns
+        are_rows = _among(records, self.kept)
+        return records[are_rows], patterns[are_rows]
 
     def _notable(self, records: Offsets, counted: Rows) -> list[NotableRecord]:
         cells = list(map(self.layout.filled_up, self.records.rows(records)))

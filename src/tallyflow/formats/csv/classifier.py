@@ -162,7 +162,7 @@ class Evidence:
 
     def is_second_header(self) -> bool:
         """Tell whether no typed column fits, and no cell is one that the other rows have."""
-        if not self.misfits or self.fits:
+        if self.fits or not any(len(self.columns[n].cells) > 1 for n in self.misfits):
             return False
         return not any(self.columns[n].kind == "text" and self._recurs(n) for n in self.filled)
 
@@ -173,6 +173,12 @@ class Evidence:
         if self.as_total(at_edge=True) is not Verdict.ROW:
             return False
         return bool(self.fits) or any(map(self._recurs, self.filled))
+
+    def may_be_a_subtotal(self) -> bool:
+        """Tell whether a row in mid-file is worth adding up for, which takes a second read."""
+        has_an_id = any(self.columns[n].kind == "number" for n in self.witnesses)
+        is_plain = any(map(self._is_plain_label, self.labels.values()))
+        return bool(self.figures) and not has_an_id and (is_plain or not self.witnesses)
 
     def is_anchored(self) -> bool:
         """Tell whether it has an id, a date, or a name that other rows have."""

@@ -52,16 +52,26 @@ class Column:
         return len(self.cells) > 1 and len(self.values) == 1
 
     @cached_property
+    def is_serial(self) -> bool:
+        """Tell whether it is the first column, and holds whole numbers that only rise."""
+        numbers = self._whole_numbers
+        return self.is_first and len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
+
+    @cached_property
     def is_key(self) -> bool:
         """Tell whether its numbers name a row, as ids, years and phone numbers do."""
-        if KEY_NAME.search(self.name):
+        if self.is_serial or KEY_NAME.search(self.name):
             return True
+        cells = list(map(str, self._whole_numbers))
+        one_width = len(cells) > 5 and len(set(map(len, cells))) == 1 and len(cells[0]) > 4
+        return one_width or (len(cells) > 1 and all(map(YEAR.fullmatch, cells)))
+
+    @cached_property
+    def _whole_numbers(self) -> list[int]:
+        """Return its first cells if all are whole numbers, and otherwise none."""
         cells = [cell.strip() for cell in self.cells[:TYPED_ROWS]]
-        if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 20 for cell in cells):
-            return False
-        steps = {int(b) - int(a) for a, b in pairwise(cells)}
-        one_width = len(set(map(len, cells))) == 1 and len(cells[0]) > 4 and len(cells) > 5
-        return (self.is_first and min(steps) > 0) or one_width or all(map(YEAR.fullmatch, cells))
+        are_whole = all(cell.isdecimal() and len(cell) < 20 for cell in cells)
+        return list(map(int, cells)) if are_whole else []
 
     def holds(self, cell: str) -> bool:
         return cell.strip().casefold() in self.values

@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -89,15 +88,10 @@ def _spellings(words: list[str]) -> set[bytes]:
 def label_table() -> codes.Bytes:
     """Return the table in which `loops.find_labels` looks cells up."""
     words, table = _spellings(list(_KINDS)), np.zeros(1 << 16, np.uint8)
-    firsts, lasts = (set[bytes](), set[bytes]())
-    for length in range(4):
-        for padding in map(bytes, product(b" *(-", repeat=length)):
-            firsts |= {(padding + word)[:3] for word in words}
-        for padding in map(bytes, product(b" *):", repeat=length)):
-            lasts |= {(word + padding)[-3:] for word in words}
+    table[list(PADDING.encode())] = codes.AT_THE_EDGE
     for flag, entries in (
-        (codes.FIRST_THREE, firsts),
-        (codes.LAST_THREE, lasts),
+        (codes.FIRST_THREE, {word[:3] for word in words}),
+        (codes.LAST_THREE, {word[-3:] for word in words}),
         (codes.LABEL_START, words),
         (codes.LABEL_END, words),
         (codes.NO_NAME, _spellings(list(PLACEHOLDERS))),

@@ -26,8 +26,7 @@ from tallyflow.formats.csv.dialect import (
 )
 from tallyflow.formats.csv.suspects import ROW, Repeats, is_rule, underlines, words
 from tallyflow.formats.parser import Head
-from tallyflow.kernels.codes import Offsets
-from tallyflow.kernels.records import Dialect
+from tallyflow.kernels.records import Dialect, LabelSearch
 from tallyflow.sources.source import wrong_encoding
 
 HEADER_ROWS = 100
@@ -58,11 +57,19 @@ class Layout:
         return ordinary_columns(self.sample, self.width, self.names)
 
     @cached_property
-    def label_search(self) -> tuple[int, Offsets]:
-        """Return the first text column, and the columns in which an empty cell is unusual."""
+    def is_total_by_pattern(self) -> dict[int, bool]:
+        """Return the verdicts so far, by the patterns of `Records.possible_totals`."""
+        return {}
+
+    @cached_property
+    def label_search(self) -> LabelSearch:
         texts = (n for n, column in enumerate(self.columns) if column.kind == "text")
         filled = [n for n, column in enumerate(self.columns[:-1]) if column.is_always_filled]
-        return next(texts, 0), np.array(filled, np.uint32)
+        position = next(texts, 0)
+        is_last = position == self.width - 1 or self.ragged
+        return LabelSearch(
+            position, is_last, self.columns[0].is_serial, np.array(filled, np.uint32)
+        )
 
 
 def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
@@ -188,7 +195,11 @@ def _header_holding(
 
     def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
         cells = candidate[2].cells
-        return -len(wanted.intersection(map(normalize_name, cells))), candidate[2].start, -len(cells)
+        return (
+            -len(wanted.intersection(map(normalize_name, cells))),
+            candidate[2].start,
+            -len(cells),
+        )
 
     rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
     dialect, index, row = min(rows, key=rank)

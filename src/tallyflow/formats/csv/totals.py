@@ -140,7 +140,11 @@ class FileJudge:
             if row.as_total(at_edge=bool(on_top)) is Verdict.TOTAL or self._is_like_the_footer(row):
                 found[each.line] = each
         for labelled in (True, False):
-            group = {e.line: r for e, r in suspects if bool(r.labels) == labelled and r.figures}
+            group = {
+                e.line: r
+                for e, r in suspects
+                if bool(r.labels) == labelled and r.may_be_a_subtotal()
+            }
             doubtful = [each for each, _ in suspects if each.line in group.keys() - found.keys()]
             if any(each.counted for each in doubtful):
                 adding_up = self._lines_that_add_up(group, 2 if labelled else 3)

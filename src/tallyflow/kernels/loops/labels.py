@@ -5,6 +5,7 @@ label never fails to match.
 """
 
 from tallyflow.kernels.codes import (
+    AT_THE_EDGE,
     FIRST_THREE,
     LABEL_END,
     LABEL_START,
@@ -16,7 +17,7 @@ from tallyflow.kernels.codes import (
     Words,
 )
 from tallyflow.kernels.loops.cells import DIGIT_0, field_span
-from tallyflow.kernels.loops.machine import U64, ZERO, Int, Word, inlined, kernel, load_word
+from tallyflow.kernels.loops.machine import ONE, U64, ZERO, Int, Word, inlined, kernel, load_word
 from tallyflow.kernels.loops.split import after_bom
 
 LONGEST_WORD = 24  # bytes
@@ -24,10 +25,9 @@ LETTER_A, LETTER_Z = 97, 122
 
 
 @inlined
-def _hash_of_three(data: Bytes, at: int) -> Word:
-    """Hash three bytes, whatever the case of their ASCII letters."""
-    three = (load_word(data, at) << U64(40)) | U64(0x2020200000000000)
-    return ((three >> U64(40)) * U64(0x9E3779B97F4A7C15)) >> U64(48)
+def _hash_of_three(word: Word) -> Word:
+    """Hash a word's three lowest bytes to 13 bits, whatever the case of their ASCII letters."""
+    return ((word | U64(0x202020)) * U64(0x9E3779 << 40)) >> U64(51)
 
 
 @inlined
@@ -102,11 +102,57 @@ def mark_words(data: Bytes, starts: Offsets, ends: Offsets, flag: int, table: By
                 signature, data[end - 1 - at if flag == LABEL_END else start + at]
             )
         if flag == FIRST_THREE or flag == LAST_THREE:
-            signature = Int(_hash_of_three(data, start))
+            signature = Int(_hash_of_three(load_word(data, start)))
         elif flag == NO_NAME:
             signature = _signature(data, start, end)
         table[signature] |= flag
     return 0
+
+
+@kernel
+def screen_labels(
+    data: Bytes,
+    bounds: Offsets,
+    firsts: Offsets,
+    gap: int,
+    quote: int,
+    position: int,
+    table: Bytes,
+    found: Offsets,
+) -> int:
+    """List the records whose cell at `position` starts or ends as a label may, and count them.
+
+    Every row passes through here, so the loop has no branch. A record that is too short gives a
+    later cell, or the last. The cell must not be a record's last, whose line end may be CRLF.
+    """
+    count, last_slot = ZERO, U64(max(Int(firsts[len(firsts) - 1]) - 1, 0))
+    for record in range(len(firsts) - 1):
+        slot = min(U64(firsts[record]) + U64(position), last_slot)
+        start, end = Int(bounds[slot]), Int(bounds[slot + ONE]) - gap
+        quoted = Int(data[U64(start)] == quote)
+        opening = load_word(data, start + quoted)
+        closing = load_word(data, max(end - quoted - 3, 0))
+        likely = table[_hash_of_three(opening)] & FIRST_THREE
+        likely |= table[_hash_of_three(closing)] & LAST_THREE
+        likely |= table[opening & U64(0xFF)] & AT_THE_EDGE
+        likely |= table[(closing >> U64(16)) & U64(0xFF)] & AT_THE_EDGE
+        found[count] = record
+        count += U64(likely != 0)
+    return Int(count)
+
+
+@kernel
+def screen_ids(data: Bytes, bounds: Offsets, firsts: Offsets, quote: int, found: Offsets) -> int:
+    """List the records that do not start with a digit, and count them."""
+    count = ZERO
+    for record in range(len(firsts) - 1):
+        opening = load_word(data, Int(bounds[U64(firsts[record])]))
+        if Int(opening & U64(0xFF)) == quote:
+            opening >>= U64(8)
+        if (opening & U64(0xFF)) - U64(DIGIT_0) > U64(9):
+            found[count] = record
+            count += ONE
+    return Int(count)
 
 
 @kernel
@@ -116,44 +162,38 @@ def find_labels(
     firsts: Offsets,
     gap: int,
     quote: int,
-    every_cell: int,
     records: Offsets,
     position: int,
+    has_ids: int,
     required: Offsets,
     table: Bytes,
     found: Offsets,
     patterns: Words,
 ) -> int:
-    """List the rows that may be totals, and return their count.
+    """List those of the records that may be totals, and return their count.
 
-    Such a row has a label at `position`, or lacks a cell at one of the `required` positions and
-    has a label anywhere or nothing at `position`. Rows with equal `patterns` are alike in their
-    labels and in which cells hold a name, a number or nothing. Unless `every_cell` is set, a cell
-    is looked into only if its first or last three bytes are a label's.
+    Such a record has a label at `position` or in place of its id, or lacks a cell at one of the `required` positions and
+    has a label anywhere or nothing at `position`. Records with equal `patterns` are alike in their
+    labels and in which cells hold a name, a number or nothing.
     """
     count = 0
-    for row in range(len(records)):
-        record = U64(records[row])
-        first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
+    for n in range(len(records)):
+        record = U64(records[n])
+        first, beyond = Int(firsts[record]), Int(firsts[record + ONE])
         start, end = field_span(data, bounds, min(first + position, beyond - 1), beyond, gap)
-        quoted = Int(data[U64(start)] == quote)
-        likely = table[_hash_of_three(data, start + quoted)] & FIRST_THREE
-        likely |= table[_hash_of_three(data, max(end - quoted - 3, 0))] & LAST_THREE
-        if not (likely | every_cell | len(required)):
-            continue
-        labelled = (likely | every_cell) != 0 and _may_be_label(
-            data, after_bom(data, start), end, table
-        )
-        lacking = False
-        for n in range(len(required)):
-            slot = first + Int(required[n])
+        suspect = _may_be_label(data, after_bom(data, start), end, table)
+        if has_ids:
+            id_start, id_end = field_span(data, bounds, first, beyond, gap)
+            suspect |= _may_be_label(data, after_bom(data, id_start), id_end, table)
+        for place in range(len(required)):
+            slot = first + Int(required[place])
             if slot < beyond:
                 other_start, other_end = field_span(data, bounds, slot, beyond, gap)
-                lacking |= _is_empty(data, other_start, other_end, quote)
-        if labelled or lacking:
+                suspect |= _is_empty(data, other_start, other_end, quote)
+        if suspect:
             pattern, any_label = _pattern(data, bounds, first, beyond, gap, table)
             if any_label or _is_empty(data, start, end, quote):
-                found[count], patterns[count] = row, pattern
+                found[count], patterns[count] = record, pattern
                 count += 1
     return count
 

@@ -127,7 +127,7 @@ def _split_plain(
         delimiters = equal_bits(data, at, separator) | line_ends
         quotes = equal_bits(data, at, quote) if quote >= 0 else ZERO
         edges, inside = delimiters | quotes, ZERO
-        empty |= delimiters & ((delimiters << ONE) | (was_edge & ~was_closing))
+        doubled_delimiters = delimiters & ((delimiters << ONE) | (was_edge & ~was_closing))
         unusual = ~bits_below(size - at) | (equal_bits(data, at, escape) if escape >= 0 else ZERO)
         if comment >= 0:
             unusual |= equal_bits(data, at, comment)
@@ -149,6 +149,7 @@ def _split_plain(
             was_inside, was_closing = ZERO - (inside >> U64(63)), closing >> U64(63)
         was_edge = edges >> U64(63)
         usable = ~inside & (unusual - ONE) & ~unusual
+        empty |= doubled_delimiters & usable
         delimiters, line_ends = delimiters & usable, line_ends & usable
         # Writing a few too many is cheaper than a branch for each.
         next_record = U64(records)
