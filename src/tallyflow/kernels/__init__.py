@@ -1,1 +1,4 @@
-"""Compiled loops over bytes. `loops/` has their Numba source; the other modules wrap them."""
+"""This package holds the compiled loops over bytes.
+
+`loops/` has their Numba source, and the other modules wrap them.
+"""

@@ -22,7 +22,7 @@ for _path in sorted(LOOPS.glob("[a-z]*.py")):
 
 
 def parameters(function: Callable[..., int]) -> list[str]:
-    """The dtype of each array parameter, and "" for each whole number."""
+    """Return the dtype of each array parameter, and "" for each integer parameter."""
     hints = [hint for name, hint in get_type_hints(function).items() if name != "return"]
     return ["" if hint is int else np.dtype(get_args(get_args(hint)[1])[0]).name for hint in hints]
 
@@ -33,14 +33,17 @@ def _types(function: Callable[..., int]) -> list[Any]:
 
 
 def checked(name: str) -> Callable[..., int]:
-    """A kernel as Numba itself calls it, which can raise when NUMBA_BOUNDSCHECK is set."""
+    """Compile a kernel with Numba's own wrapper, which can raise when NUMBA_BOUNDSCHECK is set."""
     function = KERNELS[name]
     compiled: Callable[..., int] = numba.njit(numba.int64(*_types(function)), **OPTIONS)(function)
     return compiled
 
 
 def _entry_point(function: Callable[..., int]) -> Any:
-    """A C function of one pointer to words: one for a number, address and length for an array."""
+    """Wrap a kernel in a C function that takes one pointer to words.
+
+    An integer argument takes one word, and an array takes two: its address and its length.
+    """
     kinds, loop = _types(function), inlined(function)
     packed = numba.types.Tuple(kinds)
 
@@ -48,7 +51,8 @@ def _entry_point(function: Callable[..., int]) -> Any:
         words = (builder.load(cgutils.gep(builder, given[0], n)) for n in range(2 * len(kinds)))
         values = []
         for kind in kinds:
-            values.append(value := next(words))
+            value = next(words)
+            values.append(value)
             if isinstance(kind, numba.types.Array):
                 array, size = context.make_array(kind)(context, builder), kind.dtype.bitwidth // 8
                 data = builder.inttoptr(value, array.data.type)
@@ -68,26 +72,26 @@ def _entry_point(function: Callable[..., int]) -> Any:
 
 
 def build(share: int, shares: int) -> bytes:
-    """A line of JSON: each kernel's symbol and parameters, and the object file."""
-    whole: Any = None
+    """Compile a share of the kernels to a JSON line: their symbols, parameters and object file."""
+    linked: Any = None
     index = {}
     for name, function in list(KERNELS.items())[share::shares]:
         entry = _entry_point(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
         index[name] = entry.native_name, parameters(function)
-        if whole:
-            whole.link_in(module)
-        whole = whole or module
+        if linked:
+            linked.link_in(module)
+        linked = linked or module
     machine = target_machine()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
-    for function in whole.functions:
+    for function in linked.functions:
         if not function.is_declaration and not function.name.startswith("cfunc."):
             function.linkage = "internal"  # so that it is dropped once it has been inlined
-    passes.getModulePassManager().run(whole, passes)
+    passes.getModulePassManager().run(linked, passes)
     # A loop that can raise, as one over a tuple can, would call a runtime that is not loaded.
-    outside = [f.name for f in whole.functions if f.is_declaration and "llvm." not in f.name]
+    outside = [f.name for f in linked.functions if f.is_declaration and "llvm." not in f.name]
     assert not outside, f"a loop calls {outside}"
-    code = base64.b64encode(machine.emit_object(whole)).decode()
+    code = base64.b64encode(machine.emit_object(linked)).decode()
     return json.dumps([index, code]).encode() + b"\n"
 
 

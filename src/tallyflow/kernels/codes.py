@@ -1,4 +1,4 @@
-"""What the loops and their callers agree on."""
+"""Defines the array types and constants that the loops share with their callers."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,9 @@ SLACK = 16  # and may store this far past a span that has a gap after it
 ABSENT = 0xFFFFFFFF  # in place of a group's number
 TAB, LF, CR, SPACE = 9, 10, 13, 32
 
-# What a text may hold. A clear bit is certain; a set one is not.
+# Content flags: what a text may contain. A clear bit is certain; a set one is not.
 NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING, BOM = 1, 2, 4, 8, 16
-# What splitting has met.
+# Split flags: what splitting found in a block.
 QUOTED, ESCAPED, INNER_LINES, EMPTY_CELLS = 1, 2, 4, 8
 # How spaces stand around a separator: one after it, or any number in its place.
 SPACED, ALIGNED = 1, 2

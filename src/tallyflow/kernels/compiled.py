@@ -33,7 +33,7 @@ ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # a call releas
 
 
 class Kernels:
-    """Each loop is an attribute, by its name in `loops/`."""
+    """Exposes each compiled loop as an attribute, under its name in `loops/`."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -41,13 +41,17 @@ class Kernels:
         self._index: dict[str, tuple[str, list[str]]] = {}
 
     def load(self, last_resort: Path | None = None, console: Console | None = None) -> None:
-        """`last_resort` is a cache folder for when neither the package nor the home can be written."""
+        """Load the machine code, compiling it first if it is not cached.
+
+        `last_resort` is the cache folder to use when neither the package nor the home is writable.
+        """
         with self._lock:
             if self._engine or os.environ.get("NUMBA_BOUNDSCHECK"):
                 return
             name = f"kernels-{build_key()}.bin"
             paths = [folder / name for folder in _cache_folders(last_resort)]
-            if not (content := next(filter(None, map(_read, paths)), b"")):
+            content = next(filter(None, map(_read, paths)), b"")
+            if not content:
                 (console or Console()).say(
                     "Compiling the scan for this processor. That takes a few seconds, once."
                 )
@@ -74,6 +78,7 @@ class Kernels:
 
 
 def _caller(function: Any, kinds: list[str]) -> Kernel:
+    """Wrap an entry point in a Python function that packs its arguments into words."""
     dtypes = [np.dtype(kind) if kind else None for kind in kinds]
     words = ctypes.c_int64 * (len(kinds) + sum(map(bool, kinds)))
 
@@ -101,6 +106,7 @@ def _cache_folders(last_resort: Path | None) -> list[Path]:
 
 
 def _read(path: Path) -> bytes:
+    """Return a cached build, or no bytes if it is missing or fails its checksum."""
     with suppress(OSError):
         stored = path.read_bytes()
         if stored[:8] == b"%08x" % zlib.crc32(stored[8:]):
@@ -116,7 +122,7 @@ def _store(paths: list[Path], content: bytes) -> None:
 
 
 def _compile() -> bytes:
-    """In processes of its own, which keeps Numba's memory and settings out of this one."""
+    """Compile the loops in child processes, to keep Numba's memory and settings out of this one."""
     name, features = processor()
     settings = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     settings |= {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
@@ -127,8 +133,8 @@ def _compile() -> bytes:
         command = [sys.executable, "-P", "-m", "tallyflow.kernels.build", str(share), str(shares)]
         done = subprocess.run(command, env=settings, capture_output=True, check=False)
         if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-            raise TallyError(f"the scan could not be compiled ({said}). Check that Numba imports.")
+            cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise TallyError(f"the scan could not be compiled ({cause}). Check that Numba imports.")
         return done.stdout
 
     with ThreadPoolExecutor(shares) as pool:

@@ -1,4 +1,4 @@
-"""A block of JSON lines, with the place of every value."""
+"""Indexes a block of JSON lines, so that any key can be read as a column."""
 
 import json
 from functools import lru_cache
@@ -14,12 +14,12 @@ DEEPEST = 200
 SLOTS = 1 << 14
 SMALLEST_MEMBER = 3  # bytes: {} and a line end
 BACKSLASH = ord("\\")
-MEANINGS = np.zeros(256, np.uint8)  # of a byte after a backslash
-MEANINGS[list(b'"\\/bfnrtu')] = list(b'"\\/\b\f\n\r\tu')
+ESCAPES = np.zeros(256, np.uint8)  # what each byte stands for after a backslash
+ESCAPES[list(b'"\\/bfnrtu')] = list(b'"\\/\b\f\n\r\tu')
 
 
 class Members:
-    """See `loops.json_lines`."""
+    """Holds the path and span of every value in a block. `loops.json_lines` has the layout."""
 
     def __init__(self, lines: Records) -> None:
         self.data, self.holds, most = lines.data, lines.holds, lines.size // SMALLEST_MEMBER + 2
@@ -27,7 +27,7 @@ class Members:
         self.paths_of, self.starts, self.ends = np.empty((3, most), np.uint32)
         slots = np.zeros(SLOTS, np.uint32)
         paths, stack = np.empty((most, PATH_WORDS), np.int64), np.empty(DEEPEST, np.int64)
-        work = MEANINGS, slots, paths.ravel(), stack
+        work = ESCAPES, slots, paths.ravel(), stack
         starts = lines.bounds[: len(lines)]
         count = loops.index_json(self.data, starts, *work, *self._members, self.states)
         self.has_escapes = bool(
@@ -44,13 +44,16 @@ class Members:
         return self.firsts, self.paths_of, self.starts, self.ends
 
     def used_paths(self, but_for: bytes = b"") -> list[int]:
-        """Those of valid lines, with a value that starts with none of the bytes `but_for`."""
+        """Return the paths that have a value in a valid line.
+
+        Values that start with one of the bytes `but_for` do not count.
+        """
         count = self.firsts[-1]
         chosen = ~np.isin(self.data[self.starts[:count]], list(but_for)) if but_for else slice(None)
         return [path for path in np.unique(self.paths_of[:count][chosen]).tolist() if path]
 
     def column(self, lines: Offsets, ranks: Bytes) -> tuple[Text, int | None]:
-        """The values by the `ranks` of their paths; and the first row that has two, if any."""
+        """Return each line's value whose path ranks highest, and the first row with a tie, if any."""
         cells = Text(self.data, offsets(len(lines)), offsets(len(lines)), self.holds)
         tie = loops.pick_members(self.data, *self._members, lines, ranks, cells.starts, cells.ends)
         if tie >= 0:
@@ -58,7 +61,7 @@ class Members:
         if not self.has_escapes:
             return cells, None
         data = buffer(int(cells.lengths().sum()))
-        size = loops.unescape_json(*cells.spans, MEANINGS, data)
+        size = loops.unescape_json(*cells.spans, ESCAPES, data)
         return Text(data, cells.starts, cells.ends, loops.inspect_text(data, size)), None
 
 

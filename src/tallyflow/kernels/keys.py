@@ -1,4 +1,4 @@
-"""Keys of several columns, and the numbers of their groups."""
+"""Builds keys from several columns, and numbers their groups."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from tallyflow.kernels.text import ANYTHING, Text, buffer, offsets
 
 
 def join_key(columns: Sequence[Text], rows: int) -> Text:
-    """One text for each row, which sorts as its columns do. A zero byte separates them."""
+    """Join the columns with zero bytes into one key a row, which sorts as the columns do."""
     if len(columns) < 2:
         return columns[0] if columns else Text.repeated(b"", rows)
     columns = list(map(_escaped, columns))
@@ -37,6 +37,7 @@ def join_key(columns: Sequence[Text], rows: int) -> Text:
 
 
 def split_key(key: Text, count: int) -> list[Text]:
+    """Split keys that `join_key` made back into their `count` columns."""
     if count < 2:
         return [key] * count
     columns, rest = [], Text(key.data, key.starts, key.ends, ANYTHING & ~LOW_BYTES)
@@ -49,6 +50,7 @@ def split_key(key: Text, count: int) -> list[Text]:
 
 
 def _escaped(column: Text) -> Text:
+    """Escape the bytes 0 and 1 so that 0 can separate columns, keeping the sort order."""
     if not (column.holds & LOW_BYTES and (column.find(0)[1] or column.find(1)[1])):
         return column
     return Text.of(
@@ -63,16 +65,17 @@ def _unescaped(column: Text) -> Text:
 
 
 def integers_as_key(values: Integers) -> Text:
-    """Text that sorts as the integers do; or as the rows do, if each row has several."""
+    """Encode each row's integer, or integers, as a key that sorts as they do."""
     data, step = buffer(values.size * INTEGER_BYTES), INTEGER_BYTES * math.prod(values.shape[1:])
-    loops.spell_integers(values.ravel(), data)
+    loops.encode_integers(values.ravel(), data)
     edges = np.arange(0, (len(values) + 1) * step, step, dtype=np.uint32)
     return Text(data, edges[:-1], edges[1:], 0)
 
 
 def integers_of_key(key: Text, place: int = 0) -> Integers:
+    """Decode the integer at `place` of each key that `integers_as_key` made."""
     values = np.empty(len(key), np.int64)
-    loops.read_integers(key.data, key.starts + place * INTEGER_BYTES, values)
+    loops.decode_integers(key.data, key.starts + place * INTEGER_BYTES, values)
     return values
 
 
@@ -83,7 +86,7 @@ def hashes(keys: Text) -> Offsets:
 
 
 class Groups:
-    """Numbers keys from 0, in the order in which they first come."""
+    """Numbers distinct keys from 0, in the order in which they first appear."""
 
     def __init__(self) -> None:
         self.count = 0
@@ -98,22 +101,24 @@ class Groups:
 
     @property
     def size(self) -> int:
-        """The bytes of its keys."""
+        """Return the total length of the keys, in bytes."""
         return int(self._edges[self.count])
 
     def keys(self) -> Text:
         return Text(self._known, self._edges[: self.count], self._edges[1 : self.count + 1])
 
     def number(self, keys: Text) -> Offsets:
+        """Return the group number of each key, adding the keys that are new."""
         self._make_room(self.count + len(keys), self.size + len(keys.data))
         self.count, groups = self._look_up(keys, adding=True)
         return groups
 
     def find(self, keys: Text) -> Offsets:
-        """ABSENT for a key that it lacks. Any number of threads may call this."""
+        """Return each key's group number, or ABSENT. Any number of threads may call this."""
         return self._look_up(keys, adding=False)[1]
 
     def holds(self, keys: Text) -> Mask:
+        """Return which of the keys have a group."""
         held: Mask = self.find(keys) != ABSENT
         return held
 

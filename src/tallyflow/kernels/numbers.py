@@ -1,4 +1,4 @@
-"""A column of exact numbers."""
+"""Stores a column of exact decimal numbers."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ WORD = 1 << 64
 
 @dataclass(slots=True)
 class Numbers:
-    """Each is (high * 2^64 + low) / 10^places, with `low` unsigned. See `codes` for places below 0."""
+    """Holds numbers as (high * 2^64 + low) / 10^places, with `low` unsigned.
+
+    Negative places mark a cell that has no number: see `codes`.
+    """
 
     lows: Integers
     highs: Integers
@@ -25,7 +28,10 @@ class Numbers:
 
     @classmethod
     def parse(cls, text: Text, mark: str | None) -> tuple["Numbers", int]:
-        """With a decimal `mark`, or as whole numbers. Also gives how many cells are UNUSUAL."""
+        """Parse the cells, and return their numbers and the count of UNUSUAL cells.
+
+        `mark` is the decimal mark. Without one, only whole numbers are read.
+        """
         lows, highs, places = np.empty((3, len(text)), np.int64)
         unusual = loops.parse_numbers(*text.spans, ord(mark) if mark else -1, lows, highs, places)
         return cls(lows, highs, places), unusual
@@ -40,16 +46,16 @@ class Numbers:
         self.lows[rows], self.highs[rows], self.places[rows] = other.lows, other.highs, other.places
 
     def within(self, bound: Fraction, lower: bool) -> Mask:
-        """Which are at least a `lower` bound, or at most an upper one."""
-        holds = np.zeros(len(self), np.bool_)
+        """Return which numbers are at least `bound` if it is `lower`, or else at most `bound`."""
+        in_range = np.zeros(len(self), np.bool_)
         for places in np.flatnonzero(np.bincount(self.places.clip(0))).tolist():
             least = math.ceil(bound * 10**places) if lower else math.floor(bound * 10**places) + 1
             high, low = divmod(least, WORD)
             above = (self.highs > high) | (
                 (self.highs == high) & (self.lows.view(np.uint64) >= low)
             )
-            holds |= (above == lower) & (self.places == places)
-        return holds
+            in_range |= (above == lower) & (self.places == places)
+        return in_range
 
     def decimals(self) -> list[Decimal | None]:
         cells = zip(self.lows.tolist(), self.highs.tolist(), self.places.tolist(), strict=True)

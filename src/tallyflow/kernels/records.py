@@ -1,4 +1,4 @@
-"""A block of text, split into records and fields."""
+"""Splits a block of text into records and fields."""
 
 import re
 from codecs import BOM_UTF8
@@ -17,7 +17,7 @@ from tallyflow.kernels.text import Text, buffer, offsets, padded
 
 @dataclass(frozen=True)
 class Dialect:
-    """Each mark may be empty, for none."""
+    """Describes how delimited text is written. An empty mark means that the text has none."""
 
     separator: bytes = b""
     quote: bytes = b""
@@ -29,7 +29,9 @@ class Dialect:
 
     @cached_property
     def spacing(self) -> int:
-        return codes.ALIGNED if self.aligned else codes.SPACED * self.spaced
+        if self.aligned:
+            return codes.ALIGNED
+        return codes.SPACED if self.spaced else 0
 
     @cached_property
     def quote_byte(self) -> int:
@@ -45,31 +47,38 @@ class Dialect:
         return *texts, self.quote_byte, self.escape_byte, self.lone_cr, self.spacing
 
     def split(self, data: Bytes, size: int, last: bool = True) -> "Records":
-        """data[:size] must end in a line end. Unless it is `last`, an open quote may close later."""
+        """Split data[:size], which must end in a line end, into records.
+
+        Unless the block is the `last`, a record with an open quote is left for the next block.
+        """
         # In one piece, which the allocator then keeps for the next block instead of returning it.
         bounds, firsts, spare = np.empty((3, (size + PADDING) // 2 * 2), np.uint32)
         odd, met = spare.view(np.int64), np.empty(3, np.int64)
         count = loops.split(data, size, last, *self._marks, bounds, firsts, odd, met)
-        oddities, flags, holds = met.tolist()
-        return Records(self, data, bounds, firsts[: count + 1], odd[:oddities].copy(), flags, holds)
+        irregular_count, flags, holds = met.tolist()
+        return Records(
+            self, data, bounds, firsts[: count + 1], odd[:irregular_count].copy(), flags, holds
+        )
 
     def split_bytes(self, text: bytes, last: bool = True) -> "Records":
-        data = padded(text + b"\n" * (last and not text.endswith(b"\n")))
+        if last and not text.endswith(b"\n"):
+            text += b"\n"
+        data = padded(text)
         return self.split(data, loops.end_of_lines(data, len(data) - PADDING, self.lone_cr), last)
 
     def plain(self, field: bytes) -> bytes:
-        """A field's text, without its quoting."""
+        """Return a field's text without its quotes and escapes."""
         quote = self.quote
         field = field.strip(b" \t") if self.aligned else field
         field = field[1:] if self.spaced and quote and field.startswith(b" " + quote) else field
         quoted = bool(quote) and len(field) > 1 and field.startswith(quote)
         field = field[1:-1] if quoted else field
-        marks = re.escape(quote * quoted + self.escape)
+        marks = re.escape(quote + self.escape if quoted else self.escape)
         return re.sub(b"(?s)[%s](.)" % marks, rb"\1", field) if marks else field
 
 
 class LabelSearch(NamedTuple):
-    """Where to look for the label of a total."""
+    """Says where in a record to look for the label of a total."""
 
     position: int  # of the first text column
     may_end_the_record: bool
@@ -79,13 +88,15 @@ class LabelSearch(NamedTuple):
 
 @dataclass(frozen=True)
 class Records:
+    """Holds a block of text with the offsets of its records and fields. See `loops.split`."""
+
     dialect: Dialect
     data: Bytes
     bounds: Offsets
     firsts: Offsets
     odd: Integers  # strays and comments, as `loops.split` gives them
-    met: int
-    holds: int
+    met: int  # the bits of `codes` for what splitting found: QUOTED and so on
+    holds: int  # the content flags of `codes`: NON_ASCII and so on
 
     def __len__(self) -> int:
         return len(self.firsts) - 1
@@ -101,13 +112,14 @@ class Records:
         return self.bounds.item(self.firsts.item(record))
 
     def width(self, record: int) -> int:
+        """Return the number of fields in a record."""
         return self.firsts.item(record + 1) - self.firsts.item(record)
 
     def head(self, count: int) -> "Records":
         return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
 
     def lines_before(self, records: Offsets) -> Offsets:
-        """For ascending records."""
+        """Return the number of lines before each of the records, which must be ascending."""
         if not self.met & codes.INNER_LINES:
             return records
         counts = offsets(len(records))
@@ -117,7 +129,7 @@ class Records:
         return counts
 
     def states(self, narrowest: int, widest: int, suspects: Bytes) -> Bytes | None:
-        """Why each record is not plainly a row; None if all are."""
+        """Return a code for each record that says why it is not plainly a row, or None if all are."""
         states, dialect = np.empty(len(self), np.uint8), self.dialect
         odd = loops.check_records(
             *self._fields, dialect.quote_byte, narrowest, widest, suspects, states
@@ -131,7 +143,7 @@ class Records:
         return self.data, self.bounds, self.firsts, len(self.dialect.separator)
 
     def column(self, records: Offsets, position: int) -> Text:
-        """A field of each record, without its quoting; empty where the record is too short."""
+        """Return one field of each record, unquoted. It is empty where the record is too short."""
         dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
         quote = dialect.quote_byte if self.met & codes.QUOTED else -1
         spacing, joined = dialect.spacing, self.holds & codes.BOM and position == 0
@@ -163,19 +175,23 @@ class Records:
         return bool(loops.all_digits(*self._fields, records, position))
 
     def whole(self, records: Offsets | slice) -> Text:
-        """The records as they were written, without the last byte of their line ends."""
+        """Return the records as they were written, without the last byte of their line ends."""
         edges = self.bounds.take(self.firsts)
         return Text(self.data, edges[:-1][records], edges[1:][records] - 1)
 
-    # As Python's own values, for the few records that are looked at one by one.
+    # The methods below return Python values, for the few records that are examined one by one.
 
     def texts(self, records: Offsets) -> list[bytes]:
+        """Return the bytes of each record, without its line end or BOM."""
         starts, ends = (self.bounds[self.firsts[records + n]].tolist() for n in (0, 1))
         view = self.data.data
-        return [_bare(bytes(view[start:end])) for start, end in zip(starts, ends, strict=True)]
+        return [
+            _strip_line_end_and_bom(bytes(view[start:end]))
+            for start, end in zip(starts, ends, strict=True)
+        ]
 
     def rows(self, records: Offsets) -> list[list[str]]:
-        """The cells of each."""
+        """Return the decoded cells of each record."""
         if self.met & ~codes.EMPTY_CELLS or self.dialect.escape or self.dialect.aligned:
             return [self.cells(record) for record in records.tolist()]
         separator = self.dialect.separator.decode()
@@ -183,10 +199,12 @@ class Records:
         return [text.decode(errors="backslashreplace").split(separator) for text in texts]
 
     def text(self, record: int) -> bytes:
-        return _bare(bytes(self.data.data[self.start(record) : self.start(record + 1)]))
+        return _strip_line_end_and_bom(
+            bytes(self.data.data[self.start(record) : self.start(record + 1)])
+        )
 
     def fields(self, record: int) -> list[bytes]:
-        """As they were written."""
+        """Return a record's fields as they were written, with their quotes."""
         # A view, since a list would take 40 bytes for each of what may be millions of fields.
         edges = self.bounds[self.firsts[record] : self.firsts[record + 1] + 1].data
         text, separator = self.text(record), self.dialect.separator
@@ -199,9 +217,10 @@ class Records:
         return fields
 
     def cells(self, record: int) -> list[str]:
+        """Return a record's fields, unquoted and decoded."""
         plain, fields = self.dialect.plain, self.fields(record)
         return [plain(each).decode(errors="backslashreplace") if each else "" for each in fields]
 
 
-def _bare(record: bytes) -> bytes:
+def _strip_line_end_and_bom(record: bytes) -> bytes:
     return record.removesuffix(b"\n").removesuffix(b"\r").removeprefix(BOM_UTF8)

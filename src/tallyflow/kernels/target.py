@@ -1,4 +1,4 @@
-"""The processor that the loops are compiled for."""
+"""Identifies the processor that the loops are compiled for."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ THROTTLING = ("skylake-avx512", "cascadelake", "cooperlake")
 
 
 def processor() -> tuple[str, str]:
-    """Its name and features: this machine's, unless Numba's own variables name another."""
+    """Return the name and features of this machine's CPU, unless Numba's variables name another."""
     if name := os.environ.get("NUMBA_CPU_NAME"):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     name = llvm.get_host_cpu_name()
@@ -29,7 +29,7 @@ def target_machine() -> Any:
 
 
 def build_key() -> str:
-    """Differs for any other source or processor, so that nodes can share one cache folder."""
+    """Return a hash of the loops' source and the processor, so that nodes can share a cache folder."""
     sources = [
         *sorted(LOOPS.glob("*.py")),
         LOOPS.with_name("codes.py"),

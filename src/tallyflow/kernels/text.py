@@ -1,4 +1,4 @@
-"""A column of text, as spans of one buffer. Taking a column or some rows copies no text."""
+"""Stores a column of text as spans of one buffer, so that selecting rows copies no text."""
 
 from __future__ import annotations
 
@@ -29,23 +29,26 @@ LARGEST_BUFFER = 2**31 - PADDING
 
 
 def buffer(size: int) -> Bytes:
+    """Allocate `size` bytes, plus the padding that the loops may read past the end."""
     if size > LARGEST_BUFFER:
         raise MemoryError
     return np.empty(size + PADDING, np.uint8)
 
 
 def padded(content: bytes | memoryview) -> Bytes:
+    """Copy `content` into a new padded buffer."""
     data = buffer(len(content))
     data.data[: len(content)], data[len(content)] = content, 0
     return data
 
 
 def offsets(count: int) -> Offsets:
+    """Allocate an uninitialised array of `count` offsets."""
     return np.empty(count, np.uint32)
 
 
 def null_mask(array: pa.Array) -> Mask:
-    """Arrow's own way to NumPy would load pandas."""
+    """Return which values are null. Arrow's own conversion to NumPy would import pandas."""
     if not array.null_count:
         return np.zeros(len(array), np.bool_)
     valid = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
@@ -55,10 +58,12 @@ def null_mask(array: pa.Array) -> Mask:
 
 @dataclass(slots=True)
 class Text:
+    """Holds a column of text, in which cell n is data[starts[n]:ends[n]]."""
+
     data: Bytes
     starts: Offsets
     ends: Offsets
-    holds: int = ANYTHING  # what `codes` says that it may hold
+    holds: int = ANYTHING  # the content flags of `codes`: NON_ASCII and so on
 
     @classmethod
     def of(cls, cells: Iterable[str | bytes]) -> Text:
@@ -73,7 +78,7 @@ class Text:
 
     @classmethod
     def joined(cls, texts: list[Text]) -> Text:
-        """Their cells one after another, in a buffer of their own."""
+        """Concatenate the columns into one, which has a buffer of its own."""
         packed = [each.packed() for each in texts]
         lengths = np.concatenate([np.zeros(1, np.uint32), *(each.lengths() for each in texts)])
         edges = np.cumsum(lengths, dtype=np.uint32)
@@ -82,14 +87,14 @@ class Text:
 
     @classmethod
     def from_polars(cls, values: pl.Series) -> Text:
-        """A null is empty."""
+        """Convert a Polars series. A null becomes an empty cell."""
         import polars as pl
 
         return cls.from_arrow(values.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Text:
-        """From strings or binaries. A null is empty."""
+        """Convert an Arrow array of strings or binaries. A null becomes an empty cell."""
         if not len(array):
             return cls.of([])
         _, edge_buffer, text = array.buffers()
@@ -109,13 +114,14 @@ class Text:
 
     @property
     def spans(self) -> tuple[Bytes, Offsets, Offsets]:
-        """As the loops take it."""
+        """Return the buffer, starts and ends, in the order in which the loops take them."""
         return self.data, self.starts, self.ends
 
     def lengths(self) -> Offsets:
         return self.ends - self.starts
 
     def filled(self) -> Mask:
+        """Return which cells are not empty."""
         filled: Mask = self.ends != self.starts
         return filled
 
@@ -123,6 +129,7 @@ class Text:
         return self.data[self.starts[row] : self.ends[row]].tobytes()
 
     def shown(self, row: int) -> str:
+        """Return a cell as a string for a message, with invalid bytes escaped."""
         return self.cell(row).decode(errors="backslashreplace")
 
     def to_list(self) -> list[bytes]:
@@ -132,7 +139,7 @@ class Text:
         ]
 
     def packed(self) -> tuple[Bytes, Offsets]:
-        """A copy of the cells end to end, and the offsets of their edges."""
+        """Return a copy of the cells laid end to end, and the offsets of their edges."""
         edges = offsets(len(self) + 1)
         size = loops.lay_out(self.lengths(), 0, edges)
         data, edges[-1] = buffer(size), size
@@ -155,12 +162,12 @@ class Text:
         return pl.Series(self.to_arrow(empty_as_null))
 
     def find(self, byte: int) -> tuple[Offsets, int]:
-        """Where each cell first holds `byte`, or else ends; and how many hold it."""
+        """Return the offset of `byte` in each cell (or the cell's end), and how many cells have it."""
         places = offsets(len(self))
         return places, loops.find_byte(*self.spans, byte, places)
 
     def partition(self, byte: int) -> tuple[Text, Text]:
-        """What stands before each cell's first `byte`, and what after it."""
+        """Split each cell at its first `byte`, and return the parts before and after it."""
         places, _ = self.find(byte)
         after = Text(self.data, np.minimum(places + 1, self.ends), self.ends, self.holds)
         return Text(self.data, self.starts, places, self.holds), after
@@ -181,10 +188,11 @@ class Text:
         return trimmed
 
     def emptied(self, rows: Mask) -> Text:
+        """Return the column with the cells at `rows` made empty."""
         return Text(self.data, self.starts, np.where(rows, self.starts, self.ends), self.holds)
 
     def replaced(self, rows: np.ndarray[Any, Any], cells: Text) -> Text:
-        """With `cells` in place of those at `rows`."""
+        """Return the column with `cells` in place of those at `rows`."""
         if not len(rows):
             return self
         starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
@@ -192,7 +200,7 @@ class Text:
         return Text(np.concatenate([self.data, cells.data]), starts, ends, self.holds | cells.holds)
 
     def order(self) -> Offsets:
-        """The rows, sorted by their bytes."""
+        """Return the row numbers, sorted by the bytes of their cells."""
         order, words = np.arange(len(self), dtype=np.uint32), np.empty(len(self), np.uint64)
         if len(self) > 1:
             loops.sort_keys(*self.spans, order, words, np.empty(2 * len(self) + 4, np.int64))
@@ -200,7 +208,7 @@ class Text:
 
 
 class Coded(NamedTuple):
-    """A column as a few values, and each row's index among them."""
+    """Holds a dictionary-encoded column: a few values, and each row's index among them."""
 
     values: Text
     indexes: Offsets

@@ -1,1 +1,1 @@
-"""The Numba source. Only `kernels.build` imports it, so that no run has to load Numba."""
+"""This package is the Numba source. Only `kernels.build` imports it, so no run loads Numba."""

@@ -1,4 +1,4 @@
-"""From split records to rows, and from rows to a column. See `split` for `bounds` and `firsts`."""
+"""Tells rows from other records, and extracts columns. `split` explains `bounds` and `firsts`."""
 
 from tallyflow.kernels.codes import (
     ALIGNED,
@@ -33,7 +33,7 @@ DIGIT_0, CAPITAL_N = 48, 78
 
 @inlined
 def field_span(data: Bytes, bounds: Offsets, slot: int, beyond: int, gap: int) -> tuple[int, int]:
-    """The span of the field at `slot`, in a record that ends at `beyond`."""
+    """Return the span of the field at `slot`, in a record that ends at `beyond`."""
     start, after = Int(bounds[U64(slot)]), Int(bounds[U64(slot + 1)])
     if slot + 1 < beyond:
         return start, after - gap
@@ -53,8 +53,11 @@ def check_records(
     suspects: Bytes,
     states: Bytes,
 ) -> int:
-    """Give each record 0 if it is plainly a row, or else why not. Gives how many are not."""
-    odd = 0
+    """Set each record's state to 0 if it is plainly a row, or else to the reason why not.
+
+    Return how many are not.
+    """
+    irregular = 0
     for record in range(len(states)):
         slot, beyond = Int(firsts[record]), Int(firsts[record + 1])
         start = Int(bounds[U64(slot)])
@@ -63,14 +66,14 @@ def check_records(
             # In a file of one column, "" is how a writer spells a row with an empty cell.
             empty_row = widest == 1 == beyond - slot and data[start] == data[start + 1] == quote
             if not empty_row:
-                state = _looked_at(data, bounds, slot, beyond, gap, quote, suspects, state)
+                state = _classify_suspect(data, bounds, slot, beyond, gap, quote, suspects, state)
         states[record] = state
-        odd += state != 0
-    return odd
+        irregular += state != 0
+    return irregular
 
 
 @inlined
-def _looked_at(
+def _classify_suspect(
     data: Bytes,
     bounds: Offsets,
     slot: int,
@@ -80,8 +83,11 @@ def _looked_at(
     suspects: Bytes,
     state: int,
 ) -> int:
-    """A record is suspect if it could be a rule, or if its cells could be a header's."""
-    blank = drawn = named = opens_named = True
+    """Return the state of a record whose first bytes are suspect.
+
+    It is SUSPECT if it could be a ruled line such as `-----`, or if its cells could be a header's.
+    """
+    blank = ruled = named = opens_named = True
     opens_as_header = False
     first = after_bom(data, Int(bounds[slot]))
     for each in range(slot, beyond):
@@ -96,19 +102,19 @@ def _looked_at(
                 opens_as_header = flags & BY_FIRST_NAME != 0
             else:
                 named = opens_named and (known or (named and each > slot + 1))
-        if not (blank or drawn or opens_named):
+        if not (blank or ruled or opens_named):
             break
         if end - start != 2 or data[start] != quote:
-            while (blank or drawn) and start < end:
+            while (blank or ruled) and start < end:
                 blank &= data[start] == SPACE or data[start] == TAB
-                drawn &= suspects[data[start]] & IN_RULE != 0
+                ruled &= suspects[data[start]] & IN_RULE != 0
                 start += 1
-    return BLANK if blank else state | SUSPECT * (drawn or named or opens_as_header)
+    return BLANK if blank else state | SUSPECT * (ruled or named or opens_as_header)
 
 
 @inlined
 def _signature(data: Bytes, start: int, end: int, quote: int) -> int:
-    """16 bits that ignore spaces, quotes and the case of ASCII letters."""
+    """Return a 16-bit hash that ignores spaces, quotes and the case of ASCII letters."""
     signature = 0
     for at in range(start, end):
         if data[at] > SPACE and data[at] != quote:
@@ -120,6 +126,7 @@ def _signature(data: Bytes, start: int, end: int, quote: int) -> int:
 def mark_suspects(
     data: Bytes, starts: Offsets, ends: Offsets, quote: int, flag: int, suspects: Bytes
 ) -> int:
+    """Set `flag` in the table of suspects, at the signature of each cell."""
     for n in range(len(starts)):
         suspects[_signature(data, Int(starts[n]), Int(ends[n]), quote)] |= flag
     return 0
@@ -139,7 +146,7 @@ def find_cells(
     starts: Offsets,
     ends: Offsets,
 ) -> int:
-    """The spans of one column, within any quotes. A negative position counts from the end."""
+    """Store the spans of one column, inside any quotes. A negative position counts from the end."""
     for n in range(len(rows)):
         record = U64(rows[n])
         first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
@@ -167,7 +174,7 @@ def find_cells(
 def all_digits(
     data: Bytes, bounds: Offsets, firsts: Offsets, gap: int, rows: Offsets, position: int
 ) -> int:
-    """Whether the field is 1 to 64 digits in each of the rows, which must all have it."""
+    """Return whether the field is 1 to 64 digits in each of the rows, which must all have it."""
     others = ZERO
     for n in range(len(rows)):
         record = U64(rows[n])

@@ -1,4 +1,4 @@
-"""The stored form of keyed entries: a length, the key's bytes, then `width` values.
+"""Packs and unpacks keyed entries, each stored as a length, the key's bytes and `width` values.
 
 Each number takes seven bits to a byte, the lowest first; a byte's top bit says that more follow.
 A value's sign is its lowest bit.
@@ -36,9 +36,9 @@ def pack_entries(
     """Write the entries bucket by bucket. Bucket b then lies from firsts[b] to cursors[b]."""
     for n in range(len(starts)):
         length = Int(ends[n]) - Int(starts[n])
-        size = length + _bytes_for(U64(length))
+        size = length + _varint_size(U64(length))
         for column in range(width):
-            size += _bytes_for(_unsigned(values[U64(n * width + column)]))
+            size += _varint_size(_zigzag(values[U64(n * width + column)]))
         cursors[buckets[n]] += size
     size = 0
     for bucket in range(len(cursors)):
@@ -47,11 +47,11 @@ def pack_entries(
         cursors[bucket] = firsts[bucket]
     for n in range(len(starts)):
         to, length = Int(cursors[buckets[n]]), Int(ends[n]) - Int(starts[n])
-        to = _put(target, to, U64(length))
+        to = _write_varint(target, to, U64(length))
         copy_over(target, to, data, Int(starts[n]), length)
         to += length
         for column in range(width):
-            to = _put(target, to, _unsigned(values[U64(n * width + column)]))
+            to = _write_varint(target, to, _zigzag(values[U64(n * width + column)]))
         cursors[buckets[n]] = to
     return size
 
@@ -60,25 +60,26 @@ def pack_entries(
 def unpack_entries(
     data: Bytes, size: int, width: int, starts: Offsets, ends: Offsets, values: Integers
 ) -> int:
+    """Read the key spans and values of the entries in data[:size], and return their count."""
     at = count = 0
     while at < size:
-        length, start = _get(data, at)
+        length, start = _read_varint(data, at)
         at = start + Int(length)
         starts[U64(count)], ends[U64(count)] = start, at
         for column in range(width):
-            value, at = _get(data, at)
+            value, at = _read_varint(data, at)
             values[U64(count * width + column)] = Int(value >> ONE) ^ -Int(value & ONE)
         count += 1
     return count
 
 
 @inlined
-def _unsigned(value: int) -> Word:
+def _zigzag(value: int) -> Word:
     return U64(value << 1) ^ U64(value >> 63)
 
 
 @inlined
-def _bytes_for(number: Word) -> int:
+def _varint_size(number: Word) -> int:
     size = 1
     while number > U64(127):
         number, size = number >> U64(7), size + 1
@@ -86,7 +87,7 @@ def _bytes_for(number: Word) -> int:
 
 
 @inlined
-def _put(target: Bytes, to: int, number: Word) -> int:
+def _write_varint(target: Bytes, to: int, number: Word) -> int:
     while number > U64(127):
         target[U64(to)] = number | U64(128)
         number, to = number >> U64(7), to + 1
@@ -95,7 +96,7 @@ def _put(target: Bytes, to: int, number: Word) -> int:
 
 
 @inlined
-def _get(data: Bytes, at: int) -> tuple[Word, int]:
+def _read_varint(data: Bytes, at: int) -> tuple[Word, int]:
     number, shift = U64(data[U64(at)] & 127), U64(0)
     while data[U64(at)] > 127:
         at, shift = at + 1, shift + U64(7)
@@ -145,7 +146,7 @@ def write_lines(
 ) -> int:
     """Turn shuffle keys back into lines, each as often as its count, which is used up.
 
-    Starts with line `first`, and gives the line at which `room` ran out.
+    Start with line `first`, and return the line at which `room` ran out.
     """
     size = 0
     for n in range(first, len(starts)):
@@ -168,7 +169,7 @@ def write_lines(
 
 @inlined
 def _first_low_byte(data: Bytes, start: int, length: int) -> int:
-    """The place of the first byte up to a tab, or else `length`."""
+    """Return the position of the first byte that is a tab or lower, or else `length`."""
     for at in range(0, length, LANES):
         low = ~at_least_bits(data, start + at, TAB + 1)
         if low:
@@ -178,6 +179,7 @@ def _first_low_byte(data: Bytes, start: int, length: int) -> int:
 
 @inlined
 def _restore(target: Bytes, to: int, data: Bytes, start: int, length: int) -> None:
+    """Copy a shuffle key, undoing the changes that `to_shuffle_keys` made to its bytes."""
     copy_over(target, to, data, start, length)
     for at in range(U64(to + _first_low_byte(data, start, length)), U64(to + length)):
         if target[at] <= TAB:

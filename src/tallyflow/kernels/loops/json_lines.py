@@ -54,7 +54,7 @@ EACH_BYTE = U64(0x0101010101010101)
 def index_json(
     data: Bytes,
     line_starts: Offsets,
-    meanings: Bytes,
+    escapes: Bytes,
     slots: Offsets,
     paths: Integers,
     stack: Integers,
@@ -64,9 +64,11 @@ def index_json(
     ends: Offsets,
     states: Bytes,
 ) -> int:
-    """Gives the number of paths. Line n gets the members from firsts[n] on, and 0, BLANK or STRAY.
+    """Index the members of each line, and return the number of paths.
 
-    `meanings` has what each byte stands for after a backslash. `slots` is a zeroed hash table of
+    Line n gets the members from firsts[n] on, and the state 0, BLANK or STRAY.
+
+    `escapes` has what each byte stands for after a backslash. `slots` is a zeroed hash table of
     paths. `stack` holds each open object and array: its member, or -1, doubled, plus 1 for an array.
     """
     members, path_count, paths[FOLLOWER] = 0, 1, 0
@@ -88,7 +90,7 @@ def index_json(
                 at = _after_spaces(data, at + 1)
                 is_open = data[U64(at)] != byte + CLOSING
             else:
-                at = _after_scalar(data, at, meanings)
+                at = _after_scalar(data, at, escapes)
                 if at == INVALID:
                     break
                 if member >= 0:
@@ -99,14 +101,14 @@ def index_json(
                 if not depth or data[U64(at)] != COMMA:
                     break
                 at = _after_spaces(data, at + 1)
-            holder, member = stack[U64(depth - 1)], -1
-            if holder & 1:
+            container, member = stack[U64(depth - 1)], -1
+            if container & 1:
                 continue
-            parent = Int(paths_of[U64(holder >> 1)]) if holder >= 0 else -1
+            parent = Int(paths_of[U64(container >> 1)]) if container >= 0 else -1
             guess = paths[U64(PATH_WORDS * path + FOLLOWER)]
             length = paths[U64(PATH_WORDS * guess + KEY_LENGTH)]
             if not (guess and _is_path(data, at, length, parent, paths, guess)):
-                length = _after_string(data, at, meanings) - at
+                length = _after_string(data, at, escapes) - at
                 if length < 0:
                     break
                 if parent >= 0:
@@ -138,11 +140,11 @@ def _after_closings(
     data: Bytes, at: int, stack: Integers, depth: int, ends: Offsets
 ) -> tuple[int, int]:
     while depth:
-        holder = stack[U64(depth - 1)]
-        if data[U64(at)] != (BRACKET if holder & 1 else BRACE) + CLOSING:
+        container = stack[U64(depth - 1)]
+        if data[U64(at)] != (BRACKET if container & 1 else BRACE) + CLOSING:
             break
-        if holder >= 0:
-            ends[U64(holder >> 1)] = at + 1
+        if container >= 0:
+            ends[U64(container >> 1)] = at + 1
         at, depth = _after_spaces(data, at + 1), depth - 1
     return at, depth
 
@@ -154,7 +156,7 @@ def _after_colon(data: Bytes, at: int) -> int:
 
 
 @inlined
-def _after_string(data: Bytes, at: int, meanings: Bytes) -> int:
+def _after_string(data: Bytes, at: int, escapes: Bytes) -> int:
     if data[U64(at)] != QUOTE:
         return INVALID
     at += 1
@@ -167,15 +169,15 @@ def _after_string(data: Bytes, at: int, meanings: Bytes) -> int:
         if data[U64(at)] != BACKSLASH:
             return at + 1 if data[U64(at)] == QUOTE else INVALID
         letter = data[at + 1]
-        if not meanings[letter] or (letter == SMALL_U and _hex_code(data, at + 2) < 0):
+        if not escapes[letter] or (letter == SMALL_U and _hex_code(data, at + 2) < 0):
             return INVALID
         at += 2
 
 
 @inlined
-def _after_scalar(data: Bytes, at: int, meanings: Bytes) -> int:
+def _after_scalar(data: Bytes, at: int, escapes: Bytes) -> int:
     if data[U64(at)] == QUOTE:
-        return _after_string(data, at, meanings)
+        return _after_string(data, at, escapes)
     first = at + (data[U64(at)] == MINUS)
     end = _after_digits(data, first)
     if end == INVALID:
@@ -196,7 +198,7 @@ def _after_scalar(data: Bytes, at: int, meanings: Bytes) -> int:
 
 @inlined
 def _after_digits(data: Bytes, at: int) -> int:
-    """Of which there must be one."""
+    """Return the offset after a run of digits, or INVALID if there is no digit."""
     end, step = at, 8
     while step == 8:
         word = load_word(data, end) ^ EACH_BYTE * U64(ZERO_DIGIT)
@@ -207,7 +209,7 @@ def _after_digits(data: Bytes, at: int) -> int:
 
 @inlined
 def _hex_code(data: Bytes, at: int) -> int:
-    """The value of four hexadecimal digits; negative if they are not."""
+    """Return the value of four hexadecimal digits, or a negative number if they are invalid."""
     code = 0
     for n in range(4):
         digit, letter = Int(data[at + n]) - ZERO_DIGIT, Int(data[at + n] | 32) - SMALL_A
@@ -219,7 +221,7 @@ def _hex_code(data: Bytes, at: int) -> int:
 def _path(
     data: Bytes, key: int, length: int, parent: int, slots: Offsets, paths: Integers, count: int
 ) -> int:
-    """The number of a path, which is `count` for a new one. Past a full table, all are new."""
+    """Return the number of a path, or `count` for a new one. Once the table is full, all are new."""
     last_slot = U64(len(slots) - 1)
     slot = (hash_of(fingerprint_of(data, key, length), length + parent) >> U64(32)) & last_slot
     while slots[slot]:
@@ -257,9 +259,9 @@ def pick_members(
     cell_starts: Offsets,
     cell_ends: Offsets,
 ) -> int:
-    """For each line, the value whose path ranks highest, within any quotes. A null is empty.
+    """Store the span of each line's value whose path ranks highest, inside any quotes.
 
-    Gives the first row in which two share that rank, or else -1.
+    A null is empty. Return the first row in which two values share that rank, or else -1.
     """
     for n in range(len(lines)):
         line, best, start, end, tied = U64(lines[n]), 0, 0, 0, False
@@ -277,7 +279,7 @@ def pick_members(
 
 @kernel
 def unescape_json(
-    data: Bytes, starts: Offsets, ends: Offsets, meanings: Bytes, target: Bytes
+    data: Bytes, starts: Offsets, ends: Offsets, escapes: Bytes, target: Bytes
 ) -> int:
     """Copy the cells, strings without their escapes, and point the spans at the copies.
 
@@ -291,7 +293,7 @@ def unescape_json(
         while at < end:
             code, taken = Int(data[U64(at)]), 1
             if code == escape:
-                code, taken = _escaped(data, at, meanings)
+                code, taken = _escaped(data, at, escapes)
             if taken == 1 or code < 0x80:
                 target[U64(size)], size = code, size + 1
             else:
@@ -306,10 +308,10 @@ def unescape_json(
 
 
 @inlined
-def _escaped(data: Bytes, at: int, meanings: Bytes) -> tuple[int, int]:
-    """The code point of the escape at `at`, and its length."""
+def _escaped(data: Bytes, at: int, escapes: Bytes) -> tuple[int, int]:
+    """Return the code point of the escape at `at`, and the escape's length."""
     if data[at + 1] != SMALL_U:
-        return Int(meanings[data[at + 1]]), 2
+        return Int(escapes[data[at + 1]]), 2
     code = _hex_code(data, at + 2)
     if not 0xD800 <= code < 0xE000:
         return code, 6

@@ -1,4 +1,4 @@
-"""Keys: their hashes, their group numbers and their order. A key is always compared in full."""
+"""Hashes, numbers and sorts keys. A key is always compared in full."""
 
 from tallyflow.kernels.codes import ABSENT, Bytes, Integers, Offsets, Words
 from tallyflow.kernels.loops.machine import (
@@ -16,7 +16,7 @@ from tallyflow.kernels.loops.machine import (
 )
 
 MULTIPLIER = U64(0x9E3779B97F4A7C15)
-AHEAD = 24  # keys whose slots are on their way from memory
+PREFETCH_DISTANCE = 24  # keys whose slots are on their way from memory
 
 
 @inlined
@@ -27,7 +27,7 @@ def _mixed(word: Word) -> Word:
 
 @inlined
 def fingerprint_of(data: Bytes, start: int, length: int) -> Word:
-    """A key of up to 8 bytes itself, and a hash of any longer one."""
+    """Return the key itself if it has up to 8 bytes, or else a hash of it."""
     if length <= 8:
         return load_up_to(data, start, length)
     word, at = _mixed(load_word(data, start)), 8
@@ -43,7 +43,7 @@ def hash_of(fingerprint: Word, length: int) -> Word:
 
 @kernel
 def hash_keys(data: Bytes, starts: Offsets, ends: Offsets, hashes: Offsets) -> int:
-    """Unrelated to the slots of `number_keys`, so that the keys of one bucket still spread."""
+    """Hash each key, independently of `number_keys`, so that one bucket's keys still spread."""
     for n in range(len(starts)):
         length = Int(ends[n]) - Int(starts[n])
         hashes[n] = _mixed(hash_of(fingerprint_of(data, Int(starts[n]), length), length)) >> U64(32)
@@ -64,7 +64,7 @@ def number_keys(
     fingerprints: Words,
     groups: Offsets,
 ) -> int:
-    """Give each key its group's number, or ABSENT unless `adding`. Gives the new count of groups.
+    """Give each key its group's number, or ABSENT unless `adding`. Return the new group count.
 
     Group g's key is known[edges[g]:edges[g + 1]]. A slot of the open-addressing table is two words:
     the fingerprint, then the length above the group's number plus one.
@@ -75,7 +75,7 @@ def number_keys(
         fingerprints[n] = fingerprint_of(data, Int(starts[n]), length)
         groups[n] = hash_of(fingerprints[n], length) >> U64(shift)
     for n in range(len(starts)):
-        prefetch(slots, U64(groups[U64(min(n + AHEAD, len(starts) - 1))]) << ONE)
+        prefetch(slots, U64(groups[U64(min(n + PREFETCH_DISTANCE, len(starts) - 1))]) << ONE)
         start, length = Int(starts[n]), Int(ends[n]) - Int(starts[n])
         fingerprint, slot = fingerprints[n], U64(groups[n]) << ONE
         entry, group = slots[slot + ONE], 0
@@ -99,7 +99,7 @@ def number_keys(
 
 @inlined
 def are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
-    """For more than 8 bytes."""
+    """Return whether two spans are equal. They must be longer than 8 bytes."""
     differs = load_word(data, start + length - 8) ^ load_word(other, other_start + length - 8)
     at = 0
     while at < length - 8:
@@ -110,6 +110,7 @@ def are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: i
 
 @kernel
 def move_slots(slots: Words, larger: Words, shift: int) -> int:
+    """Rehash the entries of `slots` into the `larger` table."""
     for old in range(0, len(slots), 2):
         entry = slots[old + 1]
         if entry:
@@ -122,7 +123,7 @@ def move_slots(slots: Words, larger: Words, shift: int) -> int:
 
 @inlined
 def _sort_word(data: Bytes, at: int, end: int) -> Word:
-    """Seven bytes in their order, then how many were left. A last byte of 8 means "go on"."""
+    """Return a sortable word: seven bytes of a key, then how many were left, or 8 if more follow."""
     return reversed_bytes(load_up_to(data, at, min(end - at, 7))) | U64(min(end - at, 8))
 
 
@@ -132,15 +133,15 @@ def sort_keys(
 ) -> int:
     """Sort `order` by the keys' bytes: a three-way quicksort, seven bytes of depth at a time."""
     stack[0], stack[1], stack[2], stack[3] = 0, len(order), 0, 1
-    top, chance = 4, MULTIPLIER
+    top, random_state = 4, MULTIPLIER
     while top:
         top -= 4
         first, beyond, depth, fresh = stack[top], stack[top + 1], stack[top + 2], stack[top + 3]
         for n in range(first, beyond if fresh else first):
             key = order[U64(n)]
             words[U64(n)] = _sort_word(data, Int(starts[key]) + depth, Int(ends[key]))
-        chance = chance * MULTIPLIER + ONE
-        pivot = words[first + Int(((chance >> U64(32)) * U64(beyond - first)) >> U64(32))]
+        random_state = random_state * MULTIPLIER + ONE
+        pivot = words[first + Int(((random_state >> U64(32)) * U64(beyond - first)) >> U64(32))]
         less = _partition(order, words, first, beyond, pivot)
         equal = _partition(order, words, less, beyond, pivot + ONE)
         top = _push(stack, top, first, less, depth, 0)
@@ -174,7 +175,7 @@ def _partition(order: Offsets, words: Words, first: int, beyond: int, pivot: Wor
 def rank_keys(
     data: Bytes, starts: Offsets, ends: Offsets, limits: Bytes, edges: Offsets, ranks: Offsets
 ) -> int:
-    """For each key, how many of the sorted `limits` are not above it."""
+    """Store for each key how many of the sorted `limits` are not above it."""
     for n in range(len(starts)):
         start, end = Int(starts[n]), Int(ends[n])
         first, left = 0, len(edges) - 1

@@ -46,7 +46,7 @@ def _is_digit(byte: int) -> bool:
 
 
 @inlined
-def _goes_on(byte: int, beside: int) -> bool:
+def _word_continues(byte: int, beside: int) -> bool:
     """Tell whether a word in Latin letters goes on past `byte`."""
     return byte < 128 and _is_letter(beside)
 
@@ -67,9 +67,13 @@ def _may_be_label(data: Bytes, start: int, end: int, table: Bytes) -> bool:
     for n in range(min(end - start, LONGEST_WORD)):
         first, last, whole = start + n, end - 1 - n, n + 1 == end - start
         forwards, backwards = _extended(forwards, data[first]), _extended(backwards, data[last])
-        if table[forwards] & LABEL_START and (whole or not _goes_on(data[first], data[first + 1])):
+        if table[forwards] & LABEL_START and (
+            whole or not _word_continues(data[first], data[first + 1])
+        ):
             return True
-        if table[backwards] & LABEL_END and (whole or not _goes_on(data[last], data[last - 1])):
+        if table[backwards] & LABEL_END and (
+            whole or not _word_continues(data[last], data[last - 1])
+        ):
             return True
     return False
 

@@ -1,4 +1,4 @@
-"""Loops over a whole block: what it holds, where its lines end, which of them hold a literal."""
+"""These loops scan a whole block for its content flags, its line ends or lines with a literal."""
 
 from tallyflow.kernels.codes import (
     BOM,
@@ -31,24 +31,25 @@ from tallyflow.kernels.loops.machine import (
 
 @kernel
 def inspect_text(data: Bytes, size: int) -> int:
-    return what_it_holds(data, size)
+    """Return the content flags of data[:size]."""
+    return content_flags(data, size)
 
 
 @inlined
-def what_it_holds(data: Bytes, size: int) -> int:
-    """Which of NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING and BOM the text holds."""
-    low = high = combining = marks = wrong = owed = ZERO
+def content_flags(data: Bytes, size: int) -> int:
+    """Return which of NOT_UTF8, LOW_BYTES, NON_ASCII, COMBINING and BOM apply to the text."""
+    low = high = combining = marks = wrong = carried = ZERO
     for at in range(0, size, LANES):
         within = bits_below(size - at)
         low |= ~at_least_bits(data, at, 2) & within
         non_ascii = at_least_bits(data, at, 0x80) & within
-        if not (non_ascii | owed):
+        if not (non_ascii | carried):
             continue
         high |= non_ascii
         # A lead byte of two, three or four must be followed by just that many continuation bytes.
         two = at_least_bits(data, at, 0xC0) & within
         rare = at_least_bits(data, at, 0xCC) & within
-        due, owed = (two << ONE) | owed, two >> U64(63)
+        expected, carried = (two << ONE) | carried, two >> U64(63)
         wrong |= two & ~at_least_bits(data, at, 0xC2)
         if rare:
             combining |= rare
@@ -56,18 +57,18 @@ def what_it_holds(data: Bytes, size: int) -> int:
                 (at_least_bits(data, at, 0xE0) & within),
                 (at_least_bits(data, at, 0xF0) & within),
             )
-            due |= (three << U64(2)) | (four << U64(3))
-            owed |= (three >> U64(62)) | (four >> U64(61))
+            expected |= (three << U64(2)) | (four << U64(3))
+            carried |= (three >> U64(62)) | (four >> U64(61))
             wrong |= _out_of_range(data, at) & within
             marks |= equal_bits(data, at, 0xEF) & equal_bits(data, at + 1, 0xBB) & within
-        wrong |= due ^ (non_ascii & ~two)
-    found = NOT_UTF8 * ((wrong | owed) != 0) + LOW_BYTES * (low != 0) + NON_ASCII * (high != 0)
+        wrong |= expected ^ (non_ascii & ~two)
+    found = NOT_UTF8 * ((wrong | carried) != 0) + LOW_BYTES * (low != 0) + NON_ASCII * (high != 0)
     return Int(found + COMBINING * (combining != 0) + BOM * (marks != 0))
 
 
 @inlined
 def _out_of_range(data: Bytes, at: int) -> Word:
-    """Overlong forms, surrogates, and code points past U+10FFFF."""
+    """Return a bit for each overlong form, surrogate and code point past U+10FFFF."""
     from_90, from_a0 = at_least_bits(data, at + 1, 0x90), at_least_bits(data, at + 1, 0xA0)
     wrong = (equal_bits(data, at, 0xE0) & ~from_a0) | (equal_bits(data, at, 0xED) & from_a0)
     wrong |= (equal_bits(data, at, 0xF0) & ~from_90) | (equal_bits(data, at, 0xF4) & from_90)
@@ -76,7 +77,7 @@ def _out_of_range(data: Bytes, at: int) -> Word:
 
 @inlined
 def line_end_bits(data: Bytes, at: int, lone_cr: int) -> Word:
-    """The last byte of each line end."""
+    """Return a bit for the last byte of each line end in the 64 bytes from `at`."""
     ends = equal_bits(data, at, LF)
     returns = equal_bits(data, at, CR) if lone_cr else ZERO
     if returns:
@@ -86,7 +87,7 @@ def line_end_bits(data: Bytes, at: int, lone_cr: int) -> Word:
 
 @kernel
 def count_lines(data: Bytes, stops: Offsets, lone_cr: int, counts: Offsets) -> int:
-    """The number of line ends before each of the ascending `stops`."""
+    """Store the number of line ends before each of the ascending `stops`."""
     start = total = 0
     for n in range(len(stops)):
         stop = Int(stops[n])
@@ -98,7 +99,7 @@ def count_lines(data: Bytes, stops: Offsets, lone_cr: int, counts: Offsets) -> i
 
 @kernel
 def has_trailing_space(data: Bytes, size: int) -> int:
-    """Whether a space stands before a control character, such as a line's end."""
+    """Return whether a space stands before a control character, such as a line end."""
     found = ZERO
     for at in range(0, size, LANES):
         spaces = equal_bits(data, at, SPACE) & bits_below(size - at)
@@ -108,7 +109,7 @@ def has_trailing_space(data: Bytes, size: int) -> int:
 
 @kernel
 def end_of_lines(data: Bytes, size: int, lone_cr: int) -> int:
-    """The offset after the last line end. A CR at the very end may be half of one."""
+    """Return the offset after the last line end. A final CR is ignored, as it may be half of one."""
     at = size - 1 - (size > 0 and data[size - 1] == CR)
     while at >= 0 and data[at] != LF and not (lone_cr and data[at] == CR):
         at -= 1
@@ -126,7 +127,9 @@ def find_lines(
     ends: Offsets,
     numbers: Offsets,
 ) -> int:
-    """The first lines, the last, and those that hold a literal: their spans and numbers from 0.
+    """Find the first lines, the last line and those that contain a literal. Return their count.
+
+    Their spans go into `starts` and `ends`, and their line numbers, from 0, into `numbers`.
 
     `edges` bounds the literals. Comparing three of a literal's bytes at 64 places at once leaves
     few places to look at.

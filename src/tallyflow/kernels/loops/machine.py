@@ -1,4 +1,4 @@
-"""The vector and word operations that Numba lacks, and the two decorators of the loops.
+"""Defines the vector and word operations that Numba lacks, and the loops' two decorators.
 
 They are portable LLVM IR, which becomes AVX-512, AVX2, SSE2 or NEON as the CPU allows.
 """
@@ -33,17 +33,18 @@ binding.initialize_native_asmparser()  # for `_opaque`
 
 
 def kernel(function: F) -> F:
-    """A loop that Python calls, with whole numbers and one-dimensional arrays."""
+    """Register a loop that Python calls. It takes integers and one-dimensional arrays."""
     KERNELS[function.__name__] = function
     return function
 
 
 def inlined(function: F) -> F:
+    """Compile a function that only other loops call, and inline it into them."""
     return cast(F, njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
 
 
 def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Makes an intrinsic of a function that is given a builder and the arguments' IR values."""
+    """Make an intrinsic of a function that is given a builder and the arguments' IR values."""
 
     def define(emit: Callable[..., Any]) -> Any:
         def generate(context: Any, builder: Any, signature: Any, values: list[Any]) -> Any:
@@ -91,7 +92,7 @@ def _compared(builder: Any, relation: str, data: _Buffer, at: Any, byte: Any) ->
 
 
 def _opaque(builder: Any, word: Any) -> Any:
-    """The same word, in a register, behind an empty instruction that LLVM cannot see through.
+    """Return the same word, passed through an empty instruction that LLVM cannot see through.
 
     It would otherwise carry the bits over a branch as 64 truth values, and move each one alone.
     """
@@ -100,12 +101,13 @@ def _opaque(builder: Any, word: Any) -> Any:
 
 @_operation(WORD, BUFFER, INT, INT)
 def equal_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
-    """Bit n is set where data[at + n] == byte, for 64 bytes."""
+    """Return a word whose bit n is set where data[at + n] == byte, for 64 bytes."""
     return _compared(builder, "==", data, at, byte)
 
 
 @_operation(WORD, BUFFER, INT, INT)
 def at_least_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
+    """Return a word whose bit n is set where data[at + n] >= byte, for 64 bytes."""
     return _compared(builder, ">=", data, at, byte)
 
 
@@ -116,7 +118,7 @@ def count_bits(builder: Any, bits: Any) -> Any:
 
 @_operation(INT, WORD)
 def first_bit(builder: Any, bits: Any) -> Any:
-    """64 where none is set."""
+    """Return the position of the lowest set bit, or 64 if none is set."""
     return builder.cttz(bits, ir.IntType(1)(0))
 
 
@@ -127,7 +129,7 @@ def reversed_bytes(builder: Any, word: Any) -> Any:
 
 @_operation(WORD, BUFFER, INT)
 def load_word(builder: Any, data: _Buffer, at: Any) -> Any:
-    """Eight bytes, the first in the lowest place."""
+    """Load eight bytes as a little-endian word."""
     return builder.load(data.pointer(at, I64, 8), align=1)
 
 
@@ -141,7 +143,7 @@ def copy_16(builder: Any, target: _Buffer, to: Any, source: _Buffer, at: Any) ->
 
 @_operation(types.none, types.uint64[::1], WORD)
 def prefetch(builder: Any, words: _Buffer, at: Any) -> Any:
-    """Starts to bring words[at] into the cache, without waiting for it."""
+    """Start to bring words[at] into the cache, without waiting for it."""
     index, address = ir.IntType(32), builder.gep(words.array.data, [at])
     hint = ir.FunctionType(ir.VoidType(), [address.type, index, index, index])
     function = cgutils.get_or_insert_function(builder.module, hint, "llvm.prefetch.p0")
@@ -166,7 +168,7 @@ def _store_16_places(builder: Any, target: _Buffer, to: Any, bits: Any, base: An
 
 @_operation(types.Tuple([INT, INT, types.boolean]), INT, INT, INT, INT)
 def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
-    """The sum of two 128-bit integers, as its low and high word and whether it overflowed."""
+    """Add two 128-bit integers. Return the sum's low and high word, and whether it overflowed."""
     one, other = (
         builder.or_(builder.zext(a, I128), builder.shl(builder.sext(b, I128), I128(64)))
         for a, b in ((low, high), (other_low, other_high))
@@ -179,13 +181,16 @@ def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any)
 
 @inlined
 def bits_below(count: int) -> Any:
-    """The lowest `count` bits set; all of them from 64 on."""
+    """Return a word with its lowest `count` bits set, or all of them from 64 on."""
     return ~ZERO if count >= 64 else (ONE << U64(count)) - ONE
 
 
 @inlined
 def store_places(target: Any, to: int, bits: Word, base: int) -> None:
-    """Writes `base` plus the place of each set bit. A few too many are cheaper than a branch."""
+    """Write `base` plus the position of each set bit.
+
+    It may write a few too many, which is cheaper than a branch.
+    """
     slot = U64(to)
     if CAN_COMPRESS and count_bits(bits) <= 16:
         _store_16_places(target, slot, bits, base)
@@ -200,13 +205,13 @@ def store_places(target: Any, to: int, bits: Word, base: int) -> None:
 
 @inlined
 def load_up_to(data: Any, at: int, length: int) -> Any:
-    """The word at `at`, with zeros in place of the bytes past `length`."""
+    """Load the word at `at`, with zeros in place of the bytes past `length`."""
     return load_word(data, at) & bits_below(8 * length)
 
 
 @inlined
 def copy_over(target: Any, to: int, source: Any, at: int, length: int) -> None:
-    """Copies in steps of 16 bytes, and so may write up to 16 too many."""
+    """Copy `length` bytes in steps of 16, which may write up to 16 too many."""
     copy_16(target, to, source, at)
     done = 16
     while done < length:

@@ -1,4 +1,4 @@
-"""Exact numbers. One is a 128-bit integer, as a low and a high word, and its decimal places."""
+"""Parses and sums exact numbers. Each is a 128-bit integer in two words, with decimal places."""
 
 import numpy as np
 
@@ -43,9 +43,9 @@ def parse_numbers(
     highs: Integers,
     places: Integers,
 ) -> int:
-    """Reads a sign, digits, the decimal `mark` and an exponent; only digits if `mark` is -1.
+    """Parse a sign, digits, the decimal `mark` and an exponent, or only digits if `mark` is -1.
 
-    Gives how many cells are UNUSUAL.
+    Return how many cells are UNUSUAL.
     """
     unusual = 0
     for n in range(len(starts)):
@@ -67,7 +67,7 @@ def parse_numbers(
 
 @inlined
 def _short_number(word: Word, length: int, mark: int) -> tuple[int, int]:
-    """Up to eight digits at once, in one word."""
+    """Parse up to eight bytes at once, in one word. Return the digits' value and the places."""
     word = (word ^ EACH_BYTE * U64(DIGIT_0)) << U64(64 - 8 * length)
     others = ((word + EACH_BYTE * U64(0x76)) | word) & EACH_BYTE * U64(0x80)  # bytes above 9
     decimals = 0
@@ -90,6 +90,7 @@ def _short_number(word: Word, length: int, mark: int) -> tuple[int, int]:
 
 @inlined
 def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, int]:
+    """Parse a number byte by byte. Return its low word, its high word and its places."""
     low = high = digits = 0
     decimals, too_long = -1, False
     while at < end:
@@ -98,7 +99,7 @@ def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, i
             if digits < 18:
                 low = 10 * low + digit
             else:
-                low, high, over = _shifted(low, high, 1)
+                low, high, over = _times_power_of_ten(low, high, 1)
                 low, high, carried = add_wide(low, high, digit, 0)
                 too_long |= over or carried
             digits, decimals = digits + 1, decimals + (decimals >= 0)
@@ -117,13 +118,13 @@ def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, i
     if at < end or not digits:
         return 0, 0, UNUSUAL
     decimals = max(decimals, 0) - exponent
-    low, high, over = _shifted(low, high, -decimals)
+    low, high, over = _times_power_of_ten(low, high, -decimals)
     return low, high, TOO_LONG if too_long or over else max(decimals, 0)
 
 
 @inlined
-def _shifted(low: int, high: int, digits: int) -> tuple[int, int, bool]:
-    """Times ten for each digit, and whether that overflowed."""
+def _times_power_of_ten(low: int, high: int, digits: int) -> tuple[int, int, bool]:
+    """Multiply by 10^digits. Return the low word, the high word and whether that overflowed."""
     overflowed = False
     while digits > 0 and not overflowed:
         low_2, high_2, over_2 = add_wide(low, high, low, high)
@@ -159,9 +160,9 @@ def accumulate(
     summed: int,
     extremes: int,
 ) -> int:
-    """Take each number into its group's COUNT, PLACES, SUM and, if wanted, LEAST and GREATEST.
+    """Add each number to its group's COUNT, PLACES, SUM and, if wanted, LEAST and GREATEST.
 
-    A group is kept at the most places that it has met. Gives whether anything overflowed.
+    A group is kept at the most places that it has seen. Return whether anything overflowed.
     """
     overflowed = False
     for n in range(len(groups)):
@@ -173,10 +174,12 @@ def accumulate(
         if (U64(-more) < U64(len(POWERS_OF_TEN))) & (high == low >> 63) & (low >> 32 == high):
             low *= POWERS_OF_TEN[U64(-more)]
         elif more:
-            low, high, over = _shifted(low, high, -more)
+            low, high, over = _times_power_of_ten(low, high, -more)
             overflowed |= over
             for held in range(at + SUM, at + (GREATEST if extremes else SUM) + 1, 2):
-                table[held], table[held + 1], over = _shifted(table[held], table[held + 1], more)
+                table[held], table[held + 1], over = _times_power_of_ten(
+                    table[held], table[held + 1], more
+                )
                 overflowed |= over
             table[at + PLACES] += max(more, 0)
         if summed:
@@ -197,10 +200,10 @@ def accumulate(
 
 @kernel
 def rescale(pairs: Integers, places: Integers, scale: int) -> int:
-    """Bring each pair of words to `scale` places. Gives whether any overflowed."""
+    """Bring each pair of words to `scale` places. Return whether any overflowed."""
     overflowed = False
     for n in range(len(places)):
-        pairs[2 * n], pairs[2 * n + 1], over = _shifted(
+        pairs[2 * n], pairs[2 * n + 1], over = _times_power_of_ten(
             pairs[2 * n], pairs[2 * n + 1], scale - places[n]
         )
         overflowed |= over
@@ -209,8 +212,10 @@ def rescale(pairs: Integers, places: Integers, scale: int) -> int:
 
 @kernel
 def shorten_floats(values: Floats, lows: Integers, highs: Integers, places: Integers) -> int:
-    """Each float's shortest decimal spelling, where 6 places and 15 digits hold it: no two such
-    spellings are the same float. Gives how many are not so. It has no branch, so it is vectorised.
+    """Convert each float to its shortest decimal, if that fits in 6 places and 15 digits.
+
+    No two such decimals are the same float. Return how many floats do not fit. The loop has no
+    branch, so it is vectorised.
     """
     others = 0
     for n in range(len(values)):
@@ -226,6 +231,7 @@ def shorten_floats(values: Floats, lows: Integers, highs: Integers, places: Inte
 
 @inlined
 def _without_zeros(whole: float, places: int, zeros: int, power: float) -> tuple[float, int]:
+    """Drop `zeros` trailing decimal zeros if the number has them. `power` is 10^zeros."""
     shorter = np.rint(whole * (1 / power))
     fits = (shorter * power == whole) & (places >= zeros)
     return shorter if fits else whole, places - zeros * fits

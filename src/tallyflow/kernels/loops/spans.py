@@ -1,4 +1,4 @@
-"""Loops over a column of text, which is `data` with the `starts` and `ends` of its cells."""
+"""These loops work on a column of text, which is `data` with its cells' `starts` and `ends`."""
 
 from tallyflow.kernels.codes import INTEGER_BYTES, SPACE, TAB, Bytes, Integers, Offsets
 from tallyflow.kernels.loops.machine import (
@@ -20,6 +20,7 @@ PERCENT = 37
 
 @kernel
 def lay_out(sizes: Offsets, gap: int, starts: Offsets) -> int:
+    """Fill `starts` for cells of these sizes with `gap` bytes after each. Return the total size."""
     size = 0
     for n in range(len(sizes)):
         starts[n] = size
@@ -31,7 +32,7 @@ def lay_out(sizes: Offsets, gap: int, starts: Offsets) -> int:
 def append_cells(
     data: Bytes, starts: Offsets, ends: Offsets, target: Bytes, cursors: Offsets, zero_first: int
 ) -> int:
-    """Copy each cell to its cursor, which moves on. What lies just past it is overwritten."""
+    """Copy each cell to its cursor, and advance the cursor. Bytes just past it are overwritten."""
     for n in range(len(starts)):
         to, length = Int(cursors[n]), Int(ends[n]) - Int(starts[n])
         target[U64(to)] = 0
@@ -44,7 +45,7 @@ def append_cells(
 def place_cells(
     data: Bytes, starts: Offsets, ends: Offsets, target: Bytes, cursors: Offsets
 ) -> int:
-    """The same for long cells, and without harm to what follows."""
+    """Copy each cell to its cursor as `append_cells` does, but overwrite nothing past it."""
     for n in range(len(starts)):
         at, end, to = Int(starts[n]), Int(ends[n]), Int(cursors[n])
         while at + 16 <= end:
@@ -59,16 +60,16 @@ def place_cells(
 
 @kernel
 def find_byte(data: Bytes, starts: Offsets, ends: Offsets, byte: int, places: Offsets) -> int:
-    """Where each cell first holds `byte`, or else its end. Gives how many hold it."""
-    holding = 0
+    """Store the offset of `byte` in each cell, or the cell's end. Return how many cells have it."""
+    matches = 0
     for n in range(len(starts)):
         at, end = Int(starts[n]), Int(ends[n])
         while at < end and not equal_bits(data, at, byte):
             at += LANES
         at = min(end, at + first_bit(equal_bits(data, min(at, end), byte)))
         places[n] = at
-        holding += at < end
-    return holding
+        matches += at < end
+    return matches
 
 
 @kernel
@@ -83,7 +84,7 @@ def count_byte(data: Bytes, starts: Offsets, ends: Offsets, byte: int, counts: O
 
 @kernel
 def take_characters(data: Bytes, starts: Offsets, ends: Offsets, count: int, cuts: Offsets) -> int:
-    """Where the first `count` characters of each cell end."""
+    """Store in `cuts` where the first `count` characters of each cell end."""
     for n in range(len(starts)):
         at, end = U64(starts[n]), U64(ends[n])
         for _ in range(count):
@@ -109,13 +110,13 @@ def trim(data: Bytes, starts: Offsets, ends: Offsets) -> int:
             & (SPACE < final < 0x80 or final > 0xAF or 0xA0 < final < 0xAF)
         ):
             continue
-        while start < end and _blank_at(data, start):
-            start += _blank_at(data, start)
+        while start < end and _space_length(data, start):
+            start += _space_length(data, start)
         while start < end:
             last = end - 1
             while data[U64(last)] & 0xC0 == 0x80 and last > start:
                 last -= 1
-            if not _blank_at(data, last):
+            if not _space_length(data, last):
                 break
             end = last
         starts[n], ends[n] = min(start, end), end
@@ -123,7 +124,8 @@ def trim(data: Bytes, starts: Offsets, ends: Offsets) -> int:
 
 
 @inlined
-def _blank_at(data: Bytes, at: int) -> int:
+def _space_length(data: Bytes, at: int) -> int:
+    """Return the length in bytes of the space character at `at`, or 0 if there is none."""
     first = data[U64(at)]
     if first < 0xC2:
         return Int(first == SPACE or first == TAB)
@@ -135,9 +137,9 @@ def _blank_at(data: Bytes, at: int) -> int:
 
 @kernel
 def decode_percent(
-    data: Bytes, starts: Offsets, ends: Offsets, meanings: Bytes, target: Bytes
+    data: Bytes, starts: Offsets, ends: Offsets, escapes: Bytes, target: Bytes
 ) -> int:
-    """Copy the cells with each %XX replaced by meanings[XX as two bytes], unless that is 0.
+    """Copy the cells with each %XX replaced by escapes[XX as two bytes], unless that is 0.
 
     The spans then point at the copies, which a line end separates.
     """
@@ -150,7 +152,7 @@ def decode_percent(
             copy_over(target, size, data, at, plain)
             at, size = at + plain, size + plain
             if at < end and data[at] == PERCENT:
-                byte = meanings[Int(data[at + 1]) << 8 | data[at + 2]] if at + 2 < end else 0
+                byte = escapes[Int(data[at + 1]) << 8 | data[at + 2]] if at + 2 < end else 0
                 target[size] = byte or PERCENT
                 at, size = at + (3 if byte else 1), size + 1
         ends[n], target[size] = size, 10
@@ -159,8 +161,11 @@ def decode_percent(
 
 
 @kernel
-def spell_integers(values: Integers, target: Bytes) -> int:
-    """Seven bits to a byte, with the eighth set: that sorts rightly, and holds no 0 or 1."""
+def encode_integers(values: Integers, target: Bytes) -> int:
+    """Encode integers at seven bits a byte, with the eighth set.
+
+    The result sorts as the integers do, and contains no byte 0 or 1.
+    """
     for n in range(len(values)):
         bits = U64(values[n]) ^ U64(1 << 63)
         for place in range(INTEGER_BYTES):
@@ -170,7 +175,7 @@ def spell_integers(values: Integers, target: Bytes) -> int:
 
 
 @kernel
-def read_integers(data: Bytes, starts: Offsets, values: Integers) -> int:
+def decode_integers(data: Bytes, starts: Offsets, values: Integers) -> int:
     for n in range(len(starts)):
         bits = U64(0)
         for place in range(INTEGER_BYTES):

@@ -21,7 +21,7 @@ from tallyflow.kernels.codes import (
     Integers,
     Offsets,
 )
-from tallyflow.kernels.loops.lines import line_end_bits, what_it_holds
+from tallyflow.kernels.loops.lines import content_flags, line_end_bits
 from tallyflow.kernels.loops.machine import (
     LANES,
     ONE,
@@ -53,16 +53,16 @@ def split(
     spacing: int,
     bounds: Offsets,
     firsts: Offsets,
-    odd: Integers,
-    met: Integers,
+    irregular: Integers,
+    summary: Integers,
 ) -> int:
-    """The number of whole records in data[:size], which ends in a line end.
+    """Split data[:size], which ends in a line end, and return the number of whole records.
 
-    Each stray or comment goes into `odd` as its record's number times 32, plus its code. `met`
-    gets their count; QUOTED, ESCAPED, INNER_LINES and EMPTY_CELLS; and what `what_it_holds` says
-    of the records.
+    Each record that is a comment or has a stray quote goes into `irregular`, as its number times 32
+    plus its code. `summary` gets three values: their count, the split flags (QUOTED, ESCAPED,
+    INNER_LINES, EMPTY_CELLS) and the content flags.
     """
-    bounds[0] = firsts[0] = met[0] = met[1] = records = 0
+    bounds[0] = firsts[0] = summary[0] = summary[1] = records = 0
     comment_start = Int(comment[0]) if len(comment) else -1
     while True:
         if len(separator) <= 1 and spacing != ALIGNED:
@@ -78,17 +78,17 @@ def split(
                 firsts,
                 records,
             )
-            met[1] |= flags
+            summary[1] |= flags
         slot = Int(firsts[records])
         start = Int(bounds[slot])
         if start >= size:
             break
         state = COMMENT
-        if not (len(comment) and _stands_at(data, after_bom(data, start), comment)):
+        if not (len(comment) and _matches_at(data, after_bom(data, start), comment)):
             state, after, flags = _split_one(
                 data, start, size, separator, quote, escape, lone_cr, spacing, bounds, slot
             )
-            met[1] |= flags | EMPTY_CELLS
+            summary[1] |= flags | EMPTY_CELLS
         if state == OPEN and not last:
             break
         if state:  # its first line is taken alone, so that it swallows no neighbour
@@ -96,11 +96,11 @@ def split(
                 start += 1
             after = slot + 1
             bounds[after] = start + _line_end_at(data, start, lone_cr)
-            odd[met[0]] = 32 * records + max(state, STRAY)
-            met[0] += 1
+            irregular[summary[0]] = 32 * records + max(state, STRAY)
+            summary[0] += 1
         records += 1
         firsts[records] = after
-    met[2] = what_it_holds(data, start)
+    summary[2] = content_flags(data, start)
     return records
 
 
@@ -117,7 +117,10 @@ def _split_plain(
     firsts: Offsets,
     records: int,
 ) -> tuple[int, int]:
-    """Takes 64 bytes at a time, up to the first record that is not plain RFC 4180."""
+    """Split 64 bytes at a time, up to the first record that is not plain RFC 4180.
+
+    Return the number of records so far, and the split flags.
+    """
     slot = Int(firsts[records])
     # What the byte before a window was: in quotes (all bits), a closing quote, a delimiter or quote.
     was_inside, was_closing, was_edge = ZERO, ZERO, ONE
@@ -184,7 +187,7 @@ def _split_one(
     bounds: Offsets,
     slot: int,
 ) -> tuple[int, int, int]:
-    """Takes one record a byte at a time. Gives 0, OPEN or STRAY, its last slot, and what it met."""
+    """Split one record byte by byte. Return 0, OPEN or STRAY, its last slot and the split flags."""
     at, flags = after_bom(data, start), 0
     while at < size:
         if spacing == ALIGNED:
@@ -225,13 +228,13 @@ def _split_one(
 
 @inlined
 def after_bom(data: Bytes, at: int) -> int:
-    """Files that were joined by `cat` each leave their BOM at the start of a line."""
+    """Return the offset after any BOM at `at`. Files joined by `cat` have BOMs at line starts."""
     return at + 3 * Int(load_up_to(data, at, 3) == U64(BOM_WORD))
 
 
 @inlined
 def _line_end_at(data: Bytes, at: int, lone_cr: int) -> int:
-    """The length of the line end there, or 0."""
+    """Return the length of the line end at `at`, or 0 if there is none."""
     if data[at] == CR:
         return 2 if data[at + 1] == LF else lone_cr
     return Int(data[at] == LF)
@@ -246,11 +249,11 @@ def _after_blanks(data: Bytes, at: int) -> int:
 
 @inlined
 def _separates(data: Bytes, at: int, separator: Bytes, spacing: int) -> bool:
-    return _stands_at(data, at, separator) or (spacing == ALIGNED and data[at] == TAB)
+    return _matches_at(data, at, separator) or (spacing == ALIGNED and data[at] == TAB)
 
 
 @inlined
-def _stands_at(data: Bytes, at: int, text: Bytes) -> bool:
+def _matches_at(data: Bytes, at: int, text: Bytes) -> bool:
     same = 0
     while same < len(text) and data[at + same] == text[same]:
         same += 1

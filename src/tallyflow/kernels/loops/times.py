@@ -1,4 +1,4 @@
-"""Dates and times in their commonest forms. `formats.times` explains the integer that they give."""
+"""Parses the commonest forms of dates and times. `formats.times` explains the resulting integer."""
 
 from tallyflow.kernels.codes import NO_TIME, SPACE, UNUSUAL_TIME, Bytes, Integers, Offsets
 from tallyflow.kernels.loops.machine import Int, inlined, kernel, load_word
@@ -9,6 +9,7 @@ INVALID = -(1 << 40)  # stays far below 0 through all the arithmetic here
 
 @inlined
 def _two_digits(data: Bytes, at: int, most: int) -> int:
+    """Return the value of two digits, or -1 if they are not digits or exceed `most`."""
     tens, ones = Int(data[at]) - 48, Int(data[at + 1]) - 48
     value = 10 * tens + ones
     return value if 0 <= tens <= 9 and 0 <= ones <= 9 and value <= most else -1
@@ -16,7 +17,7 @@ def _two_digits(data: Bytes, at: int, most: int) -> int:
 
 @inlined
 def _day_number(data: Bytes, at: int, gap: int) -> int:
-    """Days since 1970 of YYYYMMDD, with `gap` bytes between its parts."""
+    """Return the days since 1970 of YYYYMMDD, which has `gap` bytes between its parts."""
     century, year = _two_digits(data, at, 99), _two_digits(data, at + 2, 99)
     month, day = _two_digits(data, at + 4 + gap, 12), _two_digits(data, at + 6 + 2 * gap, 31)
     if century < 10 or year < 0 or month < 1 or day < 1:
@@ -32,9 +33,9 @@ def _day_number(data: Bytes, at: int, gap: int) -> int:
 
 @kernel
 def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers) -> int:
-    """Reads YYYY-MM-DD, then perhaps HH:MM, :SS, .fraction and Z or +HH:MM.
+    """Parse YYYY-MM-DD, optionally followed by HH:MM, :SS, .fraction and Z or +HH:MM.
 
-    Gives how many cells are UNUSUAL_TIME.
+    Return how many cells are UNUSUAL_TIME.
     """
     unusual = 0
     for n in range(len(starts)):
@@ -42,7 +43,7 @@ def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers
         time = NO_TIME if at == end else UNUSUAL_TIME
         if end - at >= 10 and data[at + 4] == MINUS and data[at + 7] == MINUS:
             day = _day_number(data, at, 1)
-            micros, zoned = _clock(data, at + 10, end) if end - at > 10 else (0, False)
+            micros, zoned = _time_of_day(data, at + 10, end) if end - at > 10 else (0, False)
             if day != INVALID and micros != INVALID:
                 time = 2 * (day * 86_400_000_000 + micros) + (not zoned)
         times[n] = time
@@ -51,8 +52,8 @@ def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers
 
 
 @inlined
-def _clock(data: Bytes, at: int, end: int) -> tuple[int, bool]:
-    """The microseconds from midnight, less any offset, and whether there was one."""
+def _time_of_day(data: Bytes, at: int, end: int) -> tuple[int, bool]:
+    """Return the microseconds since midnight less any UTC offset, and whether a zone was given."""
     if end - at < 6 or (data[at] != LETTER_T and data[at] != SPACE) or data[at + 3] != COLON:
         return INVALID, False
     hour, minute = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
@@ -76,7 +77,10 @@ def _clock(data: Bytes, at: int, end: int) -> tuple[int, bool]:
 
 @kernel
 def parse_hour_stamps(data: Bytes, starts: Offsets, hours: Integers) -> int:
-    """The hour, in Unix seconds, of `20081104 110000 `. Gives how many are UNUSUAL_TIME."""
+    """Parse stamps such as `20081104 110000 ` to their hour, in Unix seconds.
+
+    Return how many are UNUSUAL_TIME.
+    """
     unusual, hour = 0, UNUSUAL_TIME
     for n in range(len(starts)):
         at, before = Int(starts[n]), Int(starts[n - 1]) if n else 0
@@ -105,7 +109,7 @@ def split_letter_codes(
 ) -> int:
     """Split each code such as `K1U20` into its letters, from A as 0, and the spans of their digits.
 
-    `counts` gets how many each code has, and 0 if it is malformed. Gives their total.
+    `counts` gets how many each code has, and 0 if it is malformed. Return their total.
     """
     found = 0
     for n in range(len(starts)):
