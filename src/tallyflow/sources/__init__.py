@@ -1,1 +1,1 @@
-"""Lists, versions and opens an input."""
+"""This package lists input files, fingerprints them and opens them."""

@@ -20,7 +20,7 @@ from tallyflow.errors import DamagedError
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import CORRUPT
 from tallyflow.sources.input_file import InputFile, Member
-from tallyflow.sources.members import METHODS, Forward
+from tallyflow.sources.members import METHODS, ForwardReader
 from tallyflow.sources.walk import LEFTOVER
 
 ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zst))?)\Z", re.IGNORECASE)
@@ -33,19 +33,21 @@ UNREADABLE = (*CORRUPT, zipfile.BadZipFile, tarfile.TarError, struct.error, Valu
 
 
 class Entry(NamedTuple):
+    """Describes one member in an archive's listing, with the reason if it cannot be read."""
+
     name: str
     member: Member
     damage: str = ""
 
 
 class Archives:
-    """Listing a compressed tar inflates all of it, so the lists of tars are kept in `cache`."""
+    """Lists archives. Listing a compressed tar inflates all of it, so tars' lists go in `cache`."""
 
     def __init__(self, root: Path, cache: Path | None = None, inflating: bool = True) -> None:
         self.root, self.cache, self.inflating = root, cache, inflating
 
     def inputs(self, file: InputFile) -> list[InputFile]:
-        """The members of `file`; or itself, if it is no archive, damaged, or not yet listed."""
+        """Return the members of `file`, or itself if it is no archive, damaged or unlisted."""
         if not ARCHIVE_NAME.search(file.path):
             return [file]
         try:
@@ -56,14 +58,15 @@ class Archives:
         except (DamagedError, EOFError, NotImplementedError, *UNREADABLE) as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 return [file]  # the scan names the cause, and tries again next time
-            return [file._replace(damage=_explained(error))]
+            return [file._replace(damage=_damage_message(error))]
 
     def _entries(self, file: InputFile) -> list[Entry] | None:
-        kept = self.cache / file.id if self.cache else None
+        """Return the archive's entries, or None if that needs inflating and `inflating` is off."""
+        cache_file = self.cache / file.id if self.cache else None
         with suppress(OSError, ValueError):
-            if kept:
-                stored = json.loads(kept.read_bytes())
-                kept.touch()  # one that is long unused is deleted
+            if cache_file:
+                stored = json.loads(cache_file.read_bytes())
+                cache_file.touch()  # one that is long unused is deleted
                 return [Entry(name, Member(*member), damage) for name, member, damage in stored]
         with open(self.root / file.path, "rb") as raw:
             head = raw.peek(signatures.HEAD_SIZE)
@@ -73,13 +76,13 @@ class Archives:
         if compressed and not self.inflating:
             return None
         entries = _tar_entries(file, self.root, compressed)
-        if kept and self.inflating:
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            kept.write_text(json.dumps(entries))  # half of it would not parse
+        if cache_file and self.inflating:
+            cache_file.parent.mkdir(parents=True, exist_ok=True)
+            cache_file.write_text(json.dumps(entries))  # half of it would not parse
         return entries
 
 
-def _explained(error: BaseException) -> str:
+def _damage_message(error: BaseException) -> str:
     if isinstance(error, DamagedError):
         return str(error)
     cut = isinstance(error, EOFError) or "unexpected end" in str(error)
@@ -90,7 +93,9 @@ def _explained(error: BaseException) -> str:
 
 
 def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
-    named = [("/".join(parts), entry) for entry in entries if (parts := _data_name(entry.name))]
+    named = [
+        ("/".join(parts), entry) for entry in entries if (parts := _data_path_parts(entry.name))
+    ]
     if not named:
         raise DamagedError("an archive without a data file. Fetch it again.")
     counts, total = Counter(name for name, _ in named), sum(e.member.length for e in entries) or 1
@@ -106,8 +111,8 @@ def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
     return list(inputs.values())
 
 
-def _data_name(name: str) -> list[str]:
-    """Its parts; none for what a folder would leave out too, and for macOS's own files."""
+def _data_path_parts(name: str) -> list[str]:
+    """Split a member's name into parts. Return none for hidden files and tools' leftovers."""
     parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
     hidden = (
         p == "__MACOSX" or (p[0] == "." and p != "..") or LEFTOVER.fullmatch(p) for p in parts
@@ -115,8 +120,8 @@ def _data_name(name: str) -> list[str]:
     return [] if any(hidden) else parts
 
 
-class _SmallReads(io.FileIO):
-    """zipfile reads a directory at once, so one of a million members is refused before that."""
+class _SizeLimitedFile(io.FileIO):
+    """Refuses a read past LARGEST_INDEX, since zipfile reads a whole directory at once."""
 
     def read(self, size: int | None = -1) -> Any:
         if size and size > LARGEST_INDEX:
@@ -125,7 +130,7 @@ class _SmallReads(io.FileIO):
 
 
 def _zip_entries(file: InputFile, root: Path) -> Iterator[Entry]:
-    with _SmallReads(root / file.path) as raw, zipfile.ZipFile(raw) as archive:
+    with _SizeLimitedFile(root / file.path) as raw, zipfile.ZipFile(raw) as archive:
         infos = sorted(archive.infolist(), key=lambda info: info.header_offset)
     if len(infos) > MOST_MEMBERS:
         raise DamagedError(TOO_MANY)
@@ -168,8 +173,8 @@ def _zip_name(info: zipfile.ZipInfo) -> str:
         return info.filename
 
 
-class _Headers(Forward):
-    """Keeps what tarfile read last, since that stops without a word at a bad header."""
+class _TarHeaderReader(ForwardReader):
+    """Remembers what tarfile read last, since tarfile stops silently at a bad header."""
 
     last = b""
 
@@ -182,7 +187,10 @@ class _Headers(Forward):
 
 def _tar_entries(file: InputFile, root: Path, compressed: bool) -> list[Entry]:
     entries, by_name = [], dict[str, Member]()
-    with _Headers(root / file.path) as stream, tarfile.open(fileobj=stream, mode="r:") as archive:  # type: ignore[call-overload]
+    with (
+        _TarHeaderReader(root / file.path) as stream,
+        tarfile.open(fileobj=stream, mode="r:") as archive,  # type: ignore[call-overload]
+    ):
         for number, info in enumerate(archive):
             if number >= MOST_MEMBERS:
                 raise DamagedError(TOO_MANY)
@@ -195,7 +203,8 @@ def _tar_entries(file: InputFile, root: Path, compressed: bool) -> list[Entry]:
             elif not info.isdir():
                 cure = "Leave it out with exclude, or pack it with `tar -h` and without -S."
                 entries.append(Entry(info.name, member, f"a link or a special file. {cure}"))
-        if len(rest := stream.last) < tarfile.BLOCKSIZE:
+        rest = stream.last
+        if len(rest) < tarfile.BLOCKSIZE:
             raise EOFError
         while rest:  # to the very end, which also checks a compression's checksum
             if rest.strip(b"\0"):

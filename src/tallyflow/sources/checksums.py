@@ -1,4 +1,4 @@
-"""The checksum of a delivered file, by each algorithm that its manifest may mean."""
+"""Computes the checksum of a delivered file, by each algorithm that its manifest may mean."""
 
 import hashlib
 import threading
@@ -14,13 +14,13 @@ READ_SIZE = 1 << 20
 
 
 def new_hasher(algorithm: str) -> Any:
-    """`algorithm` is a name of hashlib's, or `blake2b-<bits>`."""
+    """Return a hasher for `algorithm`, which is a hashlib name or `blake2b-<bits>`."""
     name, _, bits = algorithm.partition("-")
     return hashlib.blake2b(digest_size=int(bits) // 8) if name == "blake2b" else hashlib.new(name)
 
 
 def file_checksums(path: Path, algorithms: str) -> str:
-    """Both the algorithms and the checksums are separated by spaces."""
+    """Return the file's checksum by each of the `algorithms`. Spaces separate both lists."""
     hashers = [new_hasher(algorithm) for algorithm in algorithms.split()]
     with open(path, "rb") as file:
         while chunk := file.read(READ_SIZE):
@@ -30,7 +30,7 @@ def file_checksums(path: Path, algorithms: str) -> str:
 
 
 class Checksums:
-    """Remembers that of an archive, which each of its members asks for."""
+    """Computes checksums, and caches an archive's, since each of its members asks for it."""
 
     def __init__(self) -> None:
         self.lock, self.of_archive = threading.Lock(), cache(file_checksums)
@@ -43,7 +43,7 @@ class Checksums:
 
 
 class ContentDigest:
-    """Tells files with the same inflated bytes, at a fraction of a checksum's cost."""
+    """Identifies files with the same inflated bytes, at a fraction of a checksum's cost."""
 
     def __init__(self) -> None:
         self.size, self.crc, self.opening = 0, 0, ""

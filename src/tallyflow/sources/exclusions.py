@@ -1,4 +1,4 @@
-"""A dataset's `exclude`, and the form of the paths that it is matched against."""
+"""Applies a dataset's `exclude`, and normalises the paths that it is matched against."""
 
 import fnmatch
 import os
@@ -41,21 +41,21 @@ class Exclusions:
 
 
 def exclusions(dataset: Dataset, root: Path) -> Exclusions:
-    return Exclusions({each: re.compile(_exclusion(each, root)) for each in dataset.exclude})
+    return Exclusions({each: re.compile(_pattern_as_regex(each, root)) for each in dataset.exclude})
 
 
 def _matches(form: re.Pattern[str], path: str) -> bool:
     return bool(form.match(path) or form.match(path.rpartition("/")[2]))
 
 
-def _exclusion(pattern: str, root: Path) -> str:
+def _pattern_as_regex(pattern: str, root: Path) -> str:
     pattern = relative(pattern, root)
     forms = {pattern, pattern.replace("**/", ""), f"{pattern}/*", f"*/{pattern}/*"}
     return "|".join(map(fnmatch.translate, forms))
 
 
 def relative(path: str, root: Path) -> str:
-    """`path` as it is stored and shown: relative, if it lies in `root`."""
+    """Return `path` as it is stored and shown, which is relative if it lies in `root`."""
     path = os.path.expanduser(path)
     if ".." not in path:  # folding `link/..` would name another file
         path = os.path.normpath(path)

@@ -28,6 +28,8 @@ BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b00030000000000000000
 
 
 class Inflated(NamedTuple):
+    """Holds the two functions of an open stream: one reads it, and one gives its progress."""
+
     readinto: Callable[[memoryview], int]
     stored_position: Callable[[], int]  # how much of the file has been read
 
@@ -36,35 +38,36 @@ class Inflated(NamedTuple):
 def open_inflated(
     raw: io.BufferedReader, compression: str | None, threads: int
 ) -> Iterator[Inflated]:
+    """Open `raw` for reading its decompressed bytes. A `compression` of None reads it as it is."""
     if compression is None:
         yield Inflated(raw.readinto, raw.tell)
-    elif not (head := raw.peek(16)) or _is_cut_bgzf(raw, head):
+    elif not (head := raw.peek(16)) or _is_truncated_bgzf(raw, head):
         raise EOFError
     elif compression == "xz":
-        yield Inflated(_Streams(raw, lzma.LZMADecompressor).readinto, raw.tell)
+        yield Inflated(_MultiStreamReader(raw, lzma.LZMADecompressor).readinto, raw.tell)
     elif compression == "bz2" and not raw.seekable():  # in an archive
-        yield Inflated(_Streams(raw, bz2.BZ2Decompressor).readinto, raw.tell)
+        yield Inflated(_MultiStreamReader(raw, bz2.BZ2Decompressor).readinto, raw.tell)
     elif compression == "gz":
         # The reader inside isal's own GzipFile, which would copy each piece under Python's lock.
         yield Inflated(isal_zlib._GzipReader(raw, GZIP_READ_SIZE).readinto, raw.tell)
     elif compression == "bz2":
-        with closing(_Bzip2(raw, threads)) as blocks:
+        with closing(_Bzip2Reader(raw, threads)) as blocks:
             yield Inflated(blocks.readinto, blocks.stored_position)
     else:
         with xopen(raw, "rb", threads=0, format=compression) as stream:
             yield Inflated(stream.readinto, raw.tell)  # type: ignore[attr-defined]
 
 
-def _is_cut_bgzf(raw: BinaryIO, head: bytes) -> bool:
-    """BGZF that is cut between two blocks is valid gzip; only its missing end block tells."""
+def _is_truncated_bgzf(raw: BinaryIO, head: bytes) -> bool:
+    """Return whether this is BGZF without its end block. Cut between blocks, it is valid gzip."""
     if head[:4] != BGZF_END[:4] or head[12:16] != BGZF_END[12:16] or not raw.seekable():
         return False
     start = max(0, os.fstat(raw.fileno()).st_size - len(BGZF_END))
     return os.pread(raw.fileno(), len(BGZF_END), start) != BGZF_END
 
 
-class _Bzip2:
-    """indexed_bzip2 stops without an error at a corrupt later stream, so its end is checked here."""
+class _Bzip2Reader:
+    """Reads bzip2 and checks its end, since indexed_bzip2 stops silently at a corrupt stream."""
 
     def __init__(self, raw: BinaryIO, threads: int) -> None:
         import indexed_bzip2
@@ -90,6 +93,7 @@ class _Bzip2:
 
 @contextmanager
 def _library_errors() -> Iterator[None]:
+    """Turn the errors of indexed_bzip2 into EOFError and OSError."""
     try:
         yield
     except (RuntimeError, ValueError) as error:
@@ -98,8 +102,8 @@ def _library_errors() -> Iterator[None]:
         ) from None
 
 
-class _Streams(io.RawIOBase):
-    """Python's own reader stops without a word at a corrupt later stream, or at padding."""
+class _MultiStreamReader(io.RawIOBase):
+    """Reads concatenated streams. Python's reader stops silently at padding or a corrupt one."""
 
     def __init__(self, raw: BinaryIO, new_stream: Callable[[], Any]) -> None:
         self.raw, self.new_stream, self.stream = raw, new_stream, new_stream()
@@ -122,7 +126,7 @@ class _Streams(io.RawIOBase):
         return len(inflated)
 
     def _next_stream(self) -> bytes:
-        """The first bytes of the next stream; none at the file's end."""
+        """Return the first bytes of the next stream, or no bytes at the end of the file."""
         stored, padding = self.stream.unused_data or self.raw.read(READ_SIZE), 0
         while stored.startswith(b"\0"):
             rest = stored.lstrip(b"\0")

@@ -1,4 +1,4 @@
-"""One version of one input file."""
+"""Identifies one version of one input file."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 
 class Member(NamedTuple):
-    """Where an input lies in its archive."""
+    """Says where an input lies in its archive."""
 
     archive: str  # its path
     archive_size: int
@@ -23,6 +23,8 @@ class Member(NamedTuple):
 
 
 class InputFile(NamedTuple):
+    """Describes one version of a file on disk, or of a member of an archive."""
+
     path: str  # from the working directory, as it is shown; a member's goes on from its archive's
     id: str  # changes whenever the file may have
     size: int  # of a member, its share of the archive
@@ -38,12 +40,12 @@ class InputFile(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """The path of the file on disk."""
+        """Return the path of the file on disk, which for a member is its archive."""
         return self.member.archive if self.member else self.path
 
     @property
     def stream(self) -> str | None:
-        """The compressed tar that it is in, whose members must be read in their order."""
+        """Return the compressed tar that the file is in, if any. Its members are read in order."""
         return self.member.archive if self.member and self.member.packing == "stream" else None
 
     @property
@@ -60,6 +62,7 @@ class InputFile(NamedTuple):
         return ending if ending in COMPRESSIONS else None
 
     def unchanged(self, root: Path) -> bool:
+        """Return whether the file on disk still has the size and times that were listed."""
         if self.mtime_ns is None:
             return True
         try:
@@ -72,6 +75,7 @@ class InputFile(NamedTuple):
 
 
 def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputFile:
+    """Describe the file, with an id that is a hash of its path, size and times."""
     ctime_ns = status.st_ctime_ns if ctime else None
     key = os.fsencode(f"{path}\0{status.st_size} {status.st_mtime_ns} {ctime_ns}")
     file_id = hashlib.blake2b(key, digest_size=12).hexdigest()

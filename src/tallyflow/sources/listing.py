@@ -23,7 +23,7 @@ ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
 
 
 class OwnFiles(NamedTuple):
-    """What is never data."""
+    """Names tallyflow's own files and folders, which are never read as data."""
 
     is_own_folder: Callable[[Path], bool]
     paths: list[str]
@@ -37,7 +37,7 @@ def find_files(
     archives: Archives | None = None,
     warn: Callable[[str], None] | None = None,
 ) -> list[InputFile]:
-    """The dataset's inputs, sorted by path: its files, with members in place of archives."""
+    """Return the dataset's files sorted by path, with members in place of archives."""
     archives, is_excluded = archives or Archives(root), exclusions(dataset, root)
     inputs = [
         each
@@ -60,6 +60,7 @@ def find_files(
 def stored_files(
     name: str, dataset: Dataset, root: Path, own: OwnFiles, is_excluded: Exclusions | None = None
 ) -> list[InputFile]:
+    """Return the dataset's files as they lie on disk, without opening archives."""
     is_excluded = is_excluded or exclusions(dataset, root)
     if dataset.fetch:
         folder = relative(dataset.files[0], root)
@@ -67,7 +68,9 @@ def stored_files(
         mirror.excluded = is_excluded  # so that it learns of the names on the server
         paths = [os.path.normpath(f"{folder}/{each}") for each in mirror.names(name)]
         return [fingerprint(path, os.stat(root / path), dataset.ctime) for path in paths]
-    barred = {_identity(os.stat(root / path)) for path in own.paths if os.path.exists(root / path)}
+    own_inodes = {
+        _identity(os.stat(root / path)) for path in own.paths if os.path.exists(root / path)
+    }
     is_own = cache(lambda folder: own.is_own_folder(root / folder))
     found: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
@@ -81,7 +84,7 @@ def stored_files(
         matched = walk.exclusions > 0
         for path, status in sorted(matches.items()):
             folder, _, base = path.rpartition("/")
-            if is_own(folder) or ONE_LINE_CONFIG.fullmatch(base) or _identity(status) in barred:
+            if is_own(folder) or ONE_LINE_CONFIG.fullmatch(base) or _identity(status) in own_inodes:
                 continue
             matched = True
             # Hard links are files of their own; only paths that share an inode are resolved.
@@ -99,7 +102,7 @@ def stored_files(
 
 
 def would_match(dataset: Dataset, root: Path, path: str) -> bool:
-    """Whether a file at `path`, which need not exist yet, would be one of the dataset's."""
+    """Return whether a file at `path`, which need not exist yet, would belong to the dataset."""
     path = relative(path, root)
     patterns = [relative(pattern, root) for pattern in dataset.files]
     forms = [form for each in patterns for form in (each, each.replace("**/", ""), f"{each}/*")]
@@ -112,6 +115,7 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 
 def _where_to_look(pattern: str, root: Path) -> str:
+    """Return a hint for a pattern that matches no file."""
     path = root / Path(pattern).expanduser()
     for step in [*reversed(path.parents), path]:
         if glob.has_magic(step.name) or not os.path.exists(step):
@@ -128,7 +132,7 @@ def _inner_name(file: InputFile) -> str:
 
 
 def _refuse_two_forms(name: str, files: list[InputFile]) -> None:
-    """One file, compressed and not, or in an archive and unpacked beside it."""
+    """Raise if a file is present twice: compressed and not, or in an archive and beside it."""
     stems = {f.path: f.path.rpartition(".")[0] if f.compression else f.path for f in files}
     loose = {stems[file.path]: file.path for file in files if not file.member}
     places = dict(loose)
@@ -138,7 +142,8 @@ def _refuse_two_forms(name: str, files: list[InputFile]) -> None:
             inner = place[len(file.stored) + 1 :]
             place = f"{ARCHIVE_NAME.sub('', file.stored)}/{inner}"
             beside = os.path.join(os.path.dirname(file.stored), inner)
-        if (other := loose.get(beside) or places.setdefault(place, file.path)) != file.path:
+        other = loose.get(beside) or places.setdefault(place, file.path)
+        if other != file.path:
             first, second = sorted([other, file.path])
             raise TallyError(
                 f"{name}: {first} and {second} look like one file in two forms, and "

@@ -1,4 +1,4 @@
-"""A sender's list of files, and how a delivery differs from it."""
+"""Reads a sender's list of files, and finds how a delivery differs from it."""
 
 import os
 import re
@@ -70,6 +70,7 @@ class Entry(NamedTuple):
 
 
 def read_manifest(path: str, root: Path) -> Manifest:
+    """Read a list of names, or of checksums as sha256sum and similar tools write them."""
     text = (root / path).read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise TallyError(f"manifest {path} is not UTF-8 text. Save it as UTF-8.")
@@ -78,7 +79,8 @@ def read_manifest(path: str, root: Path) -> Manifest:
         if not line or line.startswith("#"):
             continue
         place = f"manifest {path}, line {number:,}"
-        if not (entry := _read_line(line, (root / path).parent)):
+        entry = _read_line(line, (root / path).parent)
+        if not entry:
             raise TallyError(
                 f"{place}: {shorten(line)!r} is neither a name nor a whole checksum of a known "
                 "kind. Make the manifest with sha256sum, md5sum, b2sum or the like."
@@ -113,7 +115,7 @@ def _read_line(line: str, folder: Path) -> Entry | None:
 
 
 def _tagged_algorithm(tag: str, digits: int) -> str | None:
-    """The algorithm of a tag such as SHA256, SHA2-256, SHA3-256 or BLAKE2b, if `digits` fit it."""
+    """Return the algorithm of a tag such as SHA2-256 or BLAKE2b, if its sums have `digits`."""
     name = re.sub(r"[-/]", "_", re.sub(r"^sha2?-", "sha", tag.lower()))
     if name.startswith("blake2b"):
         name = f"blake2b-{name[8:] or 512}"

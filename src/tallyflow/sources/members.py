@@ -25,8 +25,8 @@ IDLE_STREAMS = 4
 ReadInto = Callable[[memoryview], int]
 
 
-class Forward:
-    """The bytes of a file, inflated if need be. If so, it can seek only forwards."""
+class ForwardReader:
+    """Reads a file, inflating it if need be. An inflated file can seek only forwards."""
 
     def __init__(self, path: Path, compressed: bool | None = None) -> None:
         with ExitStack() as opened:
@@ -65,13 +65,17 @@ class Forward:
 
 
 class Streams:
-    """Compressed tars that stay open, so that each member goes on from the one before."""
+    """Keeps compressed tars open, so that reading a member continues from the one before."""
 
     def __init__(self) -> None:
-        self.lock, self.idle = threading.Lock(), defaultdict[int, list[tuple[str, Forward]]](list)
+        self.lock, self.idle = (
+            threading.Lock(),
+            defaultdict[int, list[tuple[str, ForwardReader]]](list),
+        )
 
     @contextmanager
-    def at(self, member: Member, location: Path) -> Iterator[Forward]:
+    def at(self, member: Member, location: Path) -> Iterator[ForwardReader]:
+        """Yield a reader of the member's archive, positioned at the member's start."""
         with self.lock:
             idle = self.idle[threading.get_ident()]
             usable = [
@@ -79,9 +83,10 @@ class Streams:
                 for each in idle
                 if each[0] == member.archive and each[1].position <= member.start
             ]
-            if nearest := max(usable, key=lambda each: each[1].position, default=None):
+            nearest = max(usable, key=lambda each: each[1].position, default=None)
+            if nearest:
                 idle.remove(nearest)
-        stream = nearest[1] if nearest else Forward(location)
+        stream = nearest[1] if nearest else ForwardReader(location)
         with ExitStack() as on_failure:
             on_failure.enter_context(stream)
             stream.seek(member.start)
@@ -99,7 +104,7 @@ class Streams:
 
 
 class Exactly(io.RawIOBase):
-    """So many bytes of a stream, between two given pieces. Fewer are an error."""
+    """Reads exactly `size` bytes of a stream, between `before` and `after`. Fewer is an error."""
 
     def __init__(self, read_into: ReadInto, size: int, before: bytes = b"", after: bytes = b""):
         self.read_into, self.size, self.left = read_into, size, size
@@ -123,8 +128,8 @@ class Exactly(io.RawIOBase):
         return size
 
 
-class Checked(Exactly):
-    """Reads on after the last byte, which is when a zip member's checksum is compared."""
+class ZipMemberReader(Exactly):
+    """Reads on past the last byte, since only then is a zip member's checksum compared."""
 
     def readinto(self, buffer: Any) -> int:
         size = super().readinto(buffer)
@@ -136,16 +141,18 @@ class Checked(Exactly):
 @contextmanager
 def open_member(member: Member, location: Path, streams: Streams) -> Iterator[io.BufferedReader]:
     in_stream = member.packing == "stream"
-    with streams.at(member, location) if in_stream else Forward(location, False) as archive:
+    with streams.at(member, location) if in_stream else ForwardReader(location, False) as archive:
         archive.seek(member.start)
         if member.packing == "zip":
-            yield io.BufferedReader(Checked(_unzipping(member, archive), member.length))
+            yield io.BufferedReader(
+                ZipMemberReader(_open_zip_member(member, archive), member.length)
+            )
         else:
             yield io.BufferedReader(Exactly(archive.readinto, member.length))
 
 
-def _unzipping(member: Member, archive: Forward) -> ReadInto:
-    """Opening the member through ZipFile would read the whole directory again."""
+def _open_zip_member(member: Member, archive: ForwardReader) -> ReadInto:
+    """Return a function that reads a zip member. ZipFile would read the whole directory again."""
     signature, *lengths = LOCAL_HEADER.unpack(archive.read(LOCAL_HEADER.size))
     if signature != b"PK\x03\x04":
         raise zipfile.BadZipFile("a member's header is spoilt")

@@ -1,4 +1,4 @@
-"""The columns that a file's path gives: `file`, `key=value` folders and the groups of `from_path`."""
+"""Derives columns from a file's path: `file`, `key=value` folders and the groups of `from_path`."""
 
 import re
 from urllib.parse import unquote
@@ -10,7 +10,7 @@ NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
-    """By folded name. The groups are None where `from_path` does not match."""
+    """Return the columns by normalised name. The groups are None if `from_path` does not match."""
     path = printable(path)
     columns: dict[str, str | None] = {"file": path}
     for key, value in re.findall(r"([^/=]+)=([^/]*)/", path) if "=" in path else ():

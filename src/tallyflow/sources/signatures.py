@@ -55,21 +55,24 @@ def compression_of(head: bytes) -> str | None:
 
 
 def refuse_foreign_name(path: str) -> None:
+    """Raise if the file's name shows a format that cannot be read."""
     for ending, what in FOREIGN_NAMES.items():
         if re.search(ending + r"\Z", path, re.IGNORECASE):
             raise WrongSettingError(f"by its name, {what}; or leave it out with exclude.")
 
 
 def refuse_foreign_content(head: bytes) -> None:
+    """Raise if the file's first bytes show a format that cannot be read as text."""
     found = (what for start, what in FOREIGN_HEADS.items() if re.match(start, head, re.DOTALL))
     if head.startswith(b"PK") and re.search(rb"\[Content_Types]\.xml|xl/|opendocument", head):
         raise WrongSettingError(f"{WORKBOOK}; or leave it out with exclude.")
-    if what := ARCHIVE if _is_tar(head) else next(found, None):
+    what = ARCHIVE if _is_tar(head) else next(found, None)
+    if what:
         raise WrongSettingError(f"{what}; or leave it out with exclude.")
 
 
 def _is_tar(head: bytes) -> bool:
-    """By its header's checksum, since old archives have no signature."""
+    """Recognise a tar by its header's checksum, since old archives have no signature."""
     try:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
     except tarfile.HeaderError:
@@ -78,7 +81,7 @@ def _is_tar(head: bytes) -> bool:
 
 
 def wide_encoding(head: bytes) -> str | None:
-    """The form of UTF-16 or UTF-32 that `head` is in, if any."""
+    """Return the form of UTF-16 or UTF-32 that `head` is in, if any."""
     if b"\0" not in head:
         return None
     for mark, encoding in MARKS.items():

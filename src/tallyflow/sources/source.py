@@ -1,4 +1,4 @@
-"""A file's inflated bytes, with every way of being damaged turned into an error."""
+"""Reads a file's inflated bytes, and turns every kind of damage into an error."""
 
 import codecs
 import errno
@@ -27,7 +27,7 @@ FIRST_PIECE = 1 << 17
 
 
 class Source:
-    """The text of one file, in UTF-8. Text that claims to be so already is checked by its format."""
+    """Reads one file's text as UTF-8. Text that is declared as UTF-8 is checked by its format."""
 
     def __init__(
         self,
@@ -46,7 +46,7 @@ class Source:
         self.cut_short = self.ended = False
         self.fault: TallyError | None = None
         self.listeners: list[Callable[[memoryview], None]] = []  # each is given all the text
-        self._ahead = memoryview(b"")  # read from the file, but not yet taken
+        self._buffered = memoryview(b"")  # read from the file, but not yet taken
         self._opened = ExitStack()
         self._stream: Inflated | None = None
         self._streams = streams or Streams()
@@ -62,14 +62,15 @@ class Source:
 
     def close(self) -> None:
         self._opened.close()
-        self.listeners, self._ahead, self._stream, self.ended = [], memoryview(b""), None, True
+        self.listeners, self._buffered, self._stream, self.ended = [], memoryview(b""), None, True
 
     def again(self) -> "Source":
+        """Return a new source that reads the same file from its start."""
         sizes = self.chunk_size, self.sample_size
         return Source(self.file, self.location, self.encoding, *sizes, streams=self._streams)
 
     def open_stored(self) -> io.BufferedReader:
-        """Its bytes as they were saved, until it is closed."""
+        """Open the file's bytes as they were saved. They stay open until the source is closed."""
         if self.file.damage:
             raise DamagedError(self.file.damage)
         if self.file.member:
@@ -78,31 +79,32 @@ class Source:
         return self._opened.enter_context(open(self.location, "rb"))
 
     def end_sample(self) -> None:
-        """For a format that measures its sample in rows."""
+        """Mark the sample as complete, for a format that measures its sample in rows."""
         self.cut_short = self.ended = True
         self.inflated_bytes = self.sample_size or 0
 
     def note_progress(self, share: float) -> None:
+        """Report that this share of the stored file has been read."""
         position = int(share * self.file.size)
         self.advance(position - self.stored_bytes)
         self.stored_bytes = position
 
     def peek(self, size: int) -> bytes:
-        """The next `size` bytes, or all that are left, without taking them."""
+        """Return the next `size` bytes, or all that are left, without consuming them."""
         self._read_ahead(size)
-        return self._ahead[:size].tobytes()
+        return self._buffered[:size].tobytes()
 
     def skip(self, size: int) -> None:
-        """Take bytes that have been peeked at."""
-        self._ahead = self._ahead[size:]
+        """Consume bytes that have been peeked at."""
+        self._buffered = self._buffered[size:]
 
     def read_into(self, target: memoryview) -> int:
-        """Fills `target`, unless the text ends."""
+        """Fill `target`, unless the text ends first, and return the number of bytes read."""
         direct = self.encoding == "utf-8"
         if not (direct and self._stream):
             self._read_ahead(1 if direct else len(target))
-        size = min(len(self._ahead), len(target))
-        target[:size] = self._ahead[:size]
+        size = min(len(self._buffered), len(target))
+        target[:size] = self._buffered[:size]
         self.skip(size)
         if size == len(target) or self.ended:
             return size
@@ -112,8 +114,8 @@ class Source:
         return size + len(more)
 
     def _read_ahead(self, size: int) -> None:
-        while len(self._ahead) < size and not self.ended:
-            first, piece = not self._stream, buffer_of(max(size - len(self._ahead), FIRST_PIECE))
+        while len(self._buffered) < size and not self.ended:
+            first, piece = not self._stream, buffer_of(max(size - len(self._buffered), FIRST_PIECE))
             with self.damage_named():
                 piece = piece[: self._inflate_into(piece)]
                 if first:
@@ -124,7 +126,9 @@ class Source:
                     text = self._decoder.decode(piece, self.ended and not self.cut_short)
                     piece = memoryview(text.encode())
             self.tell(piece)
-            self._ahead = memoryview(b"".join((self._ahead, piece))) if self._ahead else piece
+            self._buffered = (
+                memoryview(b"".join((self._buffered, piece))) if self._buffered else piece
+            )
 
     def tell(self, text: memoryview) -> None:
         for listener in self.listeners if text else ():
@@ -154,13 +158,14 @@ class Source:
 
     @contextmanager
     def damage_named(self) -> Iterator[None]:
+        """Turn a failure to read, inflate or decode into an error that gives its cause and cure."""
         try:
             yield
         except (DamagedError, EOFError, UnicodeError, *CORRUPT) as error:
-            self.fault, self.ended = self._explained(error), True
+            self.fault, self.ended = self._as_tally_error(error), True
             raise self.fault from None
 
-    def _explained(self, error: BaseException) -> TallyError:
+    def _as_tally_error(self, error: BaseException) -> TallyError:
         if isinstance(error, DamagedError):
             return error
         if isinstance(error, UnicodeError):
@@ -184,7 +189,7 @@ def buffer_of(size: int) -> memoryview:
 
 
 def _require_width(head: bytes, encoding: str) -> None:
-    """UTF-16 read as narrow text, and the reverse, decode without an error but to nonsense."""
+    """Raise if UTF-16 is read as narrow text or the reverse, which would decode to nonsense."""
     found = signatures.wide_encoding(head)
     if found and not found.startswith(encoding):
         raise wrong_encoding(encoding, f"it looks like {found}")

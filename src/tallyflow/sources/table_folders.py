@@ -17,14 +17,14 @@ IN_PATH = {
 
 
 class TableFolder(NamedTuple):
-    """The folder of a Delta, Iceberg or Hudi table."""
+    """Names the folder of a Delta, Iceberg or Hudi table."""
 
     folder: str
     kind: str
 
     @property
     def refusal(self) -> str:
-        """The message that says why its files are not read."""
+        """Return the message that says why the table's files are not read."""
         return (
             f"{self.folder} is a table in {self.kind} format, whose files also hold deleted and "
             "replaced rows. Export its current version as plain Parquet, with Spark or DuckDB."

@@ -27,7 +27,7 @@ Visit = tuple[int, int, Parts]
 
 
 class Walk:
-    """The files of one pattern, by paths that start at `root`.
+    """Finds the files that match one pattern, as paths that start at `root`.
 
     A dangling link is given as a file, so that the scan reports it with other faults.
     """
@@ -50,7 +50,7 @@ class Walk:
         while self.links:
             yield from self._visit(*self.links.popleft())
 
-    def _visit(self, path: str, parts: Parts, above: frozenset[Visit]) -> Found:
+    def _visit(self, path: str, parts: Parts, ancestors: frozenset[Visit]) -> Found:
         place = os.path.join(self.root, path)
         try:
             status = os.stat(place)
@@ -64,9 +64,13 @@ class Walk:
             return
         if stat.S_ISDIR(status.st_mode):
             visit = (status.st_dev, status.st_ino, parts)
-            if visit not in above and visit not in self.finished and not self.is_own_folder(path):
+            if (
+                visit not in ancestors
+                and visit not in self.finished
+                and not self.is_own_folder(path)
+            ):
                 exclusions = self.exclusions
-                yield from self._enter(path, parts, above | {visit})
+                yield from self._enter(path, parts, ancestors | {visit})
                 if exclusions == self.exclusions:  # or else another name may let more through
                     self.finished.add(visit)
         elif parts:
@@ -75,21 +79,21 @@ class Walk:
             self.exclusions += 1
         elif stat.S_ISREG(status.st_mode):
             yield path, status
-        elif stat.S_ISFIFO(status.st_mode) or not above:
+        elif stat.S_ISFIFO(status.st_mode) or not ancestors:
             raise TallyError(
                 f"{path} is a pipe or a device. Save its content to a file first, or exclude it."
             )
 
-    def _enter(self, folder: str, parts: Parts, above: frozenset[Visit]) -> Found:
+    def _enter(self, folder: str, parts: Parts, ancestors: frozenset[Visit]) -> Found:
         prefix = "" if folder == "." else folder.rstrip("/") + "/"
         if parts and not glob.has_magic(parts[0]):
-            yield from self._visit(prefix + parts[0], parts[1:], above)
+            yield from self._visit(prefix + parts[0], parts[1:], ancestors)
             return
         rest: Parts
         if parts in ((), ("**",)):
             wanted, rest = "*", ()
         elif parts[0] == "**":
-            yield from self._enter(folder, parts[1:], above)
+            yield from self._enter(folder, parts[1:], ancestors)
             wanted, rest = "*", parts
         else:
             wanted, rest = parts[0], parts[1:]
@@ -98,9 +102,9 @@ class Walk:
             if LEFTOVER.fullmatch(entry.name) or f"/{path}".endswith(HADOOP_HISTORY):
                 continue
             if entry.is_symlink():
-                self.links.append((path, rest, above))
+                self.links.append((path, rest, ancestors))
             elif not rest or entry.is_dir():
-                yield from self._visit(path, rest, above)
+                yield from self._visit(path, rest, ancestors)
 
     def _entries(self, folder: str, wanted: str) -> list[os.DirEntry[str]]:
         try:
