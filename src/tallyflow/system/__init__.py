@@ -1,1 +1,1 @@
-"""The machine that a step runs on: its signals, scratch, cores and memory, and its SLURM allocation."""
+"""This package deals with the machine: signals, scratch, cores, memory and the SLURM allocation."""

@@ -1,4 +1,4 @@
-"""What SLURM has granted, and how to start a step inside the grant."""
+"""Finds what SLURM has granted, and starts steps inside that allocation."""
 
 import os
 import re
@@ -16,7 +16,7 @@ class SlurmError(MachineError):
 
 
 def job_id() -> str | None:
-    """This process's SLURM job, if it runs on one of that job's nodes."""
+    """Return this process's SLURM job id, if it runs on one of that job's nodes."""
     return os.environ.get("SLURM_JOB_ID") if this_node() else None
 
 
@@ -25,7 +25,7 @@ def this_node() -> str:
 
 
 def granted_cores() -> int | None:
-    """The cores that the user's own allocation holds on this node; None outside of one."""
+    """Return the cores that the user's allocation has on this node, or None outside of one."""
     env = os.environ
     if "SLURM_CPUS_PER_TASK" in env:
         return int(env["SLURM_CPUS_PER_TASK"])
@@ -38,7 +38,7 @@ def granted_cores() -> int | None:
 
 
 def granted_memory_mb() -> list[int]:
-    """The memory that the user's own allocation holds on this node, if it says."""
+    """Return the allocation's memory on this node as a list of one, or empty if it is unknown."""
     if per_node := int(os.environ.get("SLURM_MEM_PER_NODE", 0)):
         return [per_node]
     per_core = int(os.environ.get("SLURM_MEM_PER_CPU", 0))
@@ -46,14 +46,14 @@ def granted_memory_mb() -> list[int]:
 
 
 def step_command(node: str, name: str) -> list[str]:
-    """The start of a command line that runs one task on `node`, beside this job's other steps."""
+    """Return the srun prefix that runs one task on `node`, beside this job's other steps."""
     options = ["--overlap", "--nodes=1", "--ntasks=1", "--cpu-bind=none", "--export=ALL", "--quiet"]
     options.append("--mem=0")  # before 22.05, a step that claimed memory waited for the others
     return ["srun", f"--jobid={job_id()}", f"--nodelist={node}", f"--job-name={name}", *options]
 
 
 def step_environment() -> dict[str, str]:
-    """Without the present step's SLURM variables, which srun would take for a request."""
+    """Return the environment without this step's SLURM variables, which srun takes as requests."""
     kept = ("SLURM_CONF", "SLURM_CONF_SERVER")
     return {
         k: v for k, v in os.environ.items() if not k.startswith(("SLURM_", "SRUN_")) or k in kept
@@ -61,7 +61,7 @@ def step_environment() -> dict[str, str]:
 
 
 def ask(*command: str) -> str:
-    """What one of SLURM's commands prints. Raises SlurmError, in SLURM's own words."""
+    """Run a SLURM command and return its output. On failure, raise SlurmError with its message."""
     # A user's defaults for squeue, sinfo and scancel would hide jobs and nodes.
     hiding = ("SQUEUE_", "SINFO_", "SCANCEL_")
     try:
@@ -90,13 +90,13 @@ def _own_job_filter() -> str:
 
 
 def job_nodes() -> list[str]:
-    """From squeue, since inside a step SLURM_JOB_NODELIST shows only that step's node."""
+    """Return the job's nodes from squeue. In a step, SLURM_JOB_NODELIST has only its node."""
     compact = ask("squeue", "--noheader", "--array", _own_job_filter(), "--format=%N").strip()
     return ask("scontrol", "show", "hostnames", compact).split()
 
 
 def signal_steps(name: str) -> None:
-    """TERM this job's steps called `name`. A TERM to srun itself would KILL them instead."""
+    """Send TERM to this job's steps called `name`. A TERM to srun itself would KILL them."""
     steps = ask("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
     for step in steps.split():
         if step.endswith(f"|{name}"):
@@ -106,7 +106,7 @@ def signal_steps(name: str) -> None:
 
 @cache
 def declared_scratch_mb() -> int:
-    """The local disk that every node declares."""
+    """Return the smallest local disk that any node declares, or 0 if that is unknown."""
     try:
         sizes = ask("sinfo", "--noheader", "--format=%d").split()
         return min(int(size.rstrip("+")) for size in sizes)
@@ -115,7 +115,7 @@ def declared_scratch_mb() -> int:
 
 
 def minutes_of(limit: str) -> int | None:
-    """Of a time such as 2-00:30:00. None for any other text, such as UNLIMITED."""
+    """Convert a time such as 2-00:30:00 to minutes. Other text, such as UNLIMITED, gives None."""
     if time := re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):\d+", limit):
         return (int(time[1] or 0) * 24 + int(time[2])) * 60 + int(time[3])
     return None

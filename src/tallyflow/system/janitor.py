@@ -26,12 +26,13 @@ def prefix() -> str:
 
 
 def base_folder(setting: str, root: str) -> str:
+    """Return the folder in which scratch folders are made: the setting, or else the system's."""
     named = os.path.expanduser(os.path.expandvars(setting or tempfile.gettempdir()))
     return os.path.normpath(os.path.join(root, named))
 
 
 def made_here(folder: str) -> bool:
-    """Whether a janitor of this user on this host made `folder`."""
+    """Return whether a janitor of this user on this host made `folder`."""
     try:
         if os.path.islink(folder) or os.stat(folder).st_uid != os.getuid():
             return False
@@ -42,7 +43,7 @@ def made_here(folder: str) -> bool:
 
 
 def remove(folder: str) -> None:
-    """The marker goes last, so that a removal cut short can still be swept."""
+    """Remove the folder, and its marker last, so that an interrupted removal can still be swept."""
     with suppress(OSError):
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):

@@ -1,4 +1,4 @@
-"""This machine's cores and memory, as far as they are ours."""
+"""Finds how many of this machine's cores, and how much of its memory, a run may use."""
 
 import os
 import signal
@@ -15,12 +15,13 @@ CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.l
 
 
 def cores(asked: int | None = None) -> int:
-    """Those asked for, or all; but no more than a SLURM allocation grants."""
+    """Return the cores asked for, or else all, but no more than a SLURM allocation grants."""
     wanted = asked or len(os.sched_getaffinity(0))
     return min(wanted, allocation.granted_cores() or wanted)
 
 
 def memory_share_mb(setting: int | None, login_node: bool = False) -> int:
+    """Return the setting, or else half of the memory limit, or an eighth on a login node."""
     if setting:
         return setting
     limits = [psutil.virtual_memory().total >> 20, *allocation.granted_memory_mb()]
@@ -31,12 +32,12 @@ def memory_share_mb(setting: int | None, login_node: bool = False) -> int:
 
 
 def stay_interruptible() -> None:
-    """Loading Polars makes waits resume after Ctrl-C. This puts Python's own behaviour back."""
+    """Let Ctrl-C interrupt waits again, since importing Polars makes them resume instead."""
     signal.siginterrupt(signal.SIGINT, True)
 
 
 def end_with_parent() -> None:
-    """For a process of tallyflow's own: exit when its parent does, even after `kill -9`."""
+    """Make this process exit when its parent does, even after `kill -9`."""
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:

@@ -1,4 +1,4 @@
-"""The time and memory that a step uses."""
+"""Measures the time and memory that a step uses."""
 
 import os
 import socket
@@ -14,7 +14,7 @@ SAMPLE_EVERY = 1.0
 
 
 def own_peak_mb() -> int:
-    """From /proc, since getrusage would include the Snakemake that this process was forked from."""
+    """Return this process's peak memory from /proc. getrusage would include its parent's."""
     with suppress(OSError):
         for line in Path("/proc/self/status").read_text().splitlines():
             if line.startswith("VmHWM:"):
@@ -23,6 +23,8 @@ def own_peak_mb() -> int:
 
 
 class Meter:
+    """Measures a step's time and memory, from the moment that the meter is made."""
+
     def __init__(self, with_children: bool = False) -> None:
         self.started, self.cpu_before = time.monotonic(), sum(os.times()[:4])
         self.sampled_mb = 0
@@ -37,6 +39,7 @@ class Meter:
         mem_mb: int | None = None,
         minutes: int | None = None,
     ) -> dict[str, Any]:
+        """Return a record of what the step asked for and what it has used so far."""
         return {
             "rule": rule,
             "name": name,
@@ -51,7 +54,7 @@ class Meter:
         }
 
     def _sample(self) -> None:
-        """Spark and shell commands work in processes of their own."""
+        """Track the peak memory including child processes, in which Spark and commands run."""
         own = psutil.Process()
         while True:
             time.sleep(SAMPLE_EVERY)

@@ -1,4 +1,4 @@
-"""Private folders on node-local disk, each in the care of a janitor."""
+"""Makes private folders on node-local disk, each of which a janitor process removes."""
 
 import os
 import subprocess
@@ -29,7 +29,10 @@ def is_in_memory(setting: str | None, root: Path) -> bool:
 
 
 def open_folder(setting: str | None, root: Path, owner: int, node: str = "") -> Path:
-    """A new folder that lasts until it is released or `owner` dies; for 0, until the job ends."""
+    """Make a folder that lasts until it is released or the process `owner` dies.
+
+    With an `owner` of 0, it lasts until the job ends.
+    """
     command = [sys.executable, "-I", "-S", janitor.__file__, setting or ""]
     if not allocation.job_id():  # under another scheduler, a job is a session
         return _start([*command, str(owner or os.getsid(0))], root)
@@ -56,16 +59,16 @@ def _start(command: list[str], root: Path) -> Path:
     except OSError as error:
         raise TallyError(f"no scratch folder could be made ({error}).") from None
     assert process.stdout
-    said, deadline = [], threading.Timer(START_TIMEOUT, process.kill)
+    output, deadline = [], threading.Timer(START_TIMEOUT, process.kill)
     deadline.start()
     try:
         for line in map(os.fsdecode, process.stdout):
             if line.startswith("ready "):
                 return Path(line.removeprefix("ready ").rstrip("\n"))
-            said.append(line.strip())
+            output.append(line.strip())
     finally:
         deadline.cancel()
-    cause = " ".join(said) or f"{command[0]} did not start its keeper"
+    cause = " ".join(output) or f"{command[0]} did not start its keeper"
     raise TallyError(f"no scratch folder could be made ({cause}). Set scratch.dir or TMPDIR.")
 
 
@@ -77,7 +80,7 @@ def release_if_here(folder: str | Path | None) -> None:
 
 @contextmanager
 def private_folder(setting: str | None, root: Path) -> Iterator[Path]:
-    """For what does not fit in memory, and therefore not on a tmpfs unless the user says so."""
+    """Yield a folder for what does not fit in memory. It is on a tmpfs only if the user says so."""
     if not setting and is_in_memory(None, root):
         (root / LIVE_FOLDER).mkdir(exist_ok=True)
         setting = LIVE_FOLDER
