@@ -1,1 +1,1 @@
-"""What the work runs on: this machine, Dask, Spark, SLURM and scratch disks."""
+"""This package runs work on Dask, Spark and SLURM."""

@@ -24,7 +24,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
         scan.finish()
         done()
 
-    def whole(*bundle: FileScan) -> None:
+    def scan_in_turn(*bundle: FileScan) -> None:
         for scan in bundle:
             scan.work()
             finish(scan)
@@ -35,7 +35,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
         scan = bundle[-1]
         threads = scan.source.threads = _threads_for(scan, total, cores)
         if threads == 1 or scan.sieved or len(bundle) > 1:
-            graph[f"scan-{rank:09}"] = (partial(whole, *bundle),)
+            graph[f"scan-{rank:09}"] = (partial(scan_in_turn, *bundle),)
         else:
             lanes = [f"work-{rank:09}-{lane}" for lane in range(threads)]
             graph |= dict.fromkeys(lanes, (scan.work,))
@@ -43,7 +43,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
     with ThreadPoolExecutor(cores) as pool:
         try:
             if len(graph) == 1:  # not worth loading Dask
-                whole(*bundle)
+                scan_in_turn(*bundle)
             else:
                 import dask.threaded
 
@@ -60,7 +60,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
 
 
 def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
-    """Small files share a task, since Dask's cost for each task grows with their number."""
+    """Group the scans into tasks. Small files share one, since each task has a cost in Dask."""
     by_stream = defaultdict[str | None, list[FileScan]](list)
     for scan in sorted(scans, key=lambda scan: scan.file.offset):
         by_stream[scan.file.stream].append(scan)
@@ -75,7 +75,7 @@ def _bundles(scans: list[FileScan], total: int) -> Iterator[list[FileScan]]:
 
 
 def _threads_for(scan: FileScan, total: int, cores: int) -> int:
-    """More than one only for a file that would otherwise leave cores idle."""
+    """Return a file's threads: more than one only if it would otherwise leave cores idle."""
     if scan.file.size < SHARED_FROM:
         return 1
     inflated_alone = scan.file.member or scan.file.compression not in (None, "bz2")

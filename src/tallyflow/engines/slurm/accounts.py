@@ -1,4 +1,4 @@
-"""The limits that SLURM's accounting puts on one job, through its account and its QOS."""
+"""Finds the limits that SLURM's accounting puts on one job, through its account and its QOS."""
 
 import getpass
 import re
@@ -22,7 +22,7 @@ class Cap(NamedTuple):
 def accounting_caps(
     cluster: str, partition: str, partition_qos: str, account: str, qos: str
 ) -> list[Cap]:
-    """An empty `account` or `qos` stands for the user's default."""
+    """Return the caps on a job. An empty `account` or `qos` stands for the user's default."""
     try:
         association = _association(cluster, partition, account)
         listed = {record["Name"]: record for record in _show(["qos"], "Name", *QOS_CAPS)}
@@ -50,14 +50,15 @@ def _association(cluster: str, partition: str, account: str) -> Record:
 
 
 def _show(subject: list[str], *columns: str) -> list[Record]:
+    """Run `sacctmgr show`, and return its rows."""
     layout = ["--noheader", "--parsable2"]
-    said = ask("sacctmgr", *layout, "show", *subject, f"format={','.join(columns)}")
-    rows = (line.split("|") for line in said.splitlines())
+    output = ask("sacctmgr", *layout, "show", *subject, f"format={','.join(columns)}")
+    rows = (line.split("|") for line in output.splitlines())
     return [dict(zip(columns, row, strict=True)) for row in rows if len(row) == len(columns)]
 
 
 def _caps_of(record: Record) -> dict[tuple[str, str], int]:
-    """By the cap's name and its resource."""
+    """Return the record's caps, keyed by the cap's name and its resource."""
     caps = {
         (name, resource): int(float(number) * MEGABYTES[unit])
         for name in QOS_CAPS

@@ -1,4 +1,4 @@
-"""What SLURM would grant a job, asked before any is submitted."""
+"""Asks what SLURM would grant a job, before any is submitted."""
 
 import re
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from tallyflow.system.allocation import SlurmError, ask, minutes_of
 
 UNLIMITED = 10**9
 USABLE_SHARE = 0.9  # of a node's memory, since a site may keep some for the system
-PASSING = "node not available|not available now|busy|temporarily"  # a real job would wait
+TRANSIENT_REFUSAL = "node not available|not available now|busy|temporarily"  # a real job would wait
 WHERE_TO_SET = (
     "Set slurm_account, slurm_partition and qos under default-resources in the profile "
     "(slurm/config.yaml); `sinfo -s` lists the partitions, and `sshare -U` your accounts."
@@ -17,6 +17,8 @@ WHERE_TO_SET = (
 
 
 class Limits(NamedTuple):
+    """Holds the most that one job may ask for."""
+
     cores: int = UNLIMITED
     mem_mb: int = UNLIMITED
     mem_mb_per_core: int = UNLIMITED
@@ -24,7 +26,7 @@ class Limits(NamedTuple):
 
 
 class Destination(NamedTuple):
-    """Where the jobs go. An empty name stands for SLURM's default."""
+    """Says where jobs are submitted. An empty name stands for SLURM's default."""
 
     cluster: str
     partitions: str
@@ -33,7 +35,7 @@ class Destination(NamedTuple):
 
 
 def limits_at(place: Destination, cores: int) -> Limits:
-    """What fits each of its partitions, for a job that wants `cores`."""
+    """Return the limits that fit every partition of `place`, for a job that wants `cores`."""
     wanted, found = place.partitions.split(","), [Limits()]
     try:
         for line in _ask(place, "scontrol", "--all", "--oneliner", "show", "partition"):
@@ -47,8 +49,8 @@ def limits_at(place: Destination, cores: int) -> Limits:
 
 
 def _ask(place: Destination, command: str, *arguments: str) -> list[str]:
-    at = [f"--clusters={place.cluster}"] * bool(place.cluster)
-    return ask(command, *at, *arguments).splitlines()
+    cluster = [f"--clusters={place.cluster}"] if place.cluster else []
+    return ask(command, *cluster, *arguments).splitlines()
 
 
 def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Limits:
@@ -56,7 +58,8 @@ def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Lim
     caps = accounting_caps(_cluster_name(place), name, qos, place.account, place.qos)
 
     def limit(key: str, resource: str = "") -> int:
-        own = int(value) if (value := partition.get(key, "")).isdigit() else UNLIMITED
+        value = partition.get(key, "")
+        own = int(value) if value.isdigit() else UNLIMITED
         return min([own, *(cap.amount for cap in caps if cap.resource == resource)])
 
     listed = _ask(place, "sinfo", "--exact", "--noheader", f"--partition={name}", "-o%c %m")
@@ -82,9 +85,10 @@ def require_acceptance(options: list[str]) -> None:
     try:
         ask("sbatch", "--test-only", "--time=1", "--mem=100", *options, "--wrap=true")
     except SlurmError as refusal:
-        if not re.search(PASSING, str(refusal)):
+        if not re.search(TRANSIENT_REFUSAL, str(refusal)):
             raise refused(str(refusal)) from None
 
 
 def refused(words: str) -> TallyError:
+    """Return the error for jobs that SLURM refuses, with its reason and the settings to check."""
     return TallyError(f"SLURM refuses this run's jobs: {' '.join(words.split())}\n{WHERE_TO_SET}")

@@ -1,4 +1,4 @@
-"""A run's jobs in SLURM's queue. They share a name that no other job has."""
+"""Lists and cancels a run's jobs in SLURM's queue. They share a name that no other job has."""
 
 import os
 import shutil
@@ -24,15 +24,17 @@ class Status(NamedTuple):
 
 
 class Queue(NamedTuple):
+    """Selects one run's jobs in SLURM's queue, by their name."""
+
     name: str
     clusters: str = ""
 
     def statuses(self) -> dict[str, Status]:
-        """By job id. SLURM forgets a job some minutes after its end."""
+        """Return each job's status by its id. SLURM forgets a job some minutes after it ends."""
         # Without --array, the pending tasks of an array share one line, such as 7_[1-4].
         options = ["--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"]
-        said = self._ask("squeue", *options)
-        rows = (line.split("|", 2) for line in said.splitlines() if "|" in line)
+        output = self._ask("squeue", *options)
+        rows = (line.split("|", 2) for line in output.splitlines() if "|" in line)
         return {job: Status(state, reason) for job, state, reason in rows}
 
     def unfinished(self) -> int:
@@ -40,16 +42,17 @@ class Queue(NamedTuple):
         return sum(status.state not in ended for status in self.statuses().values())
 
     def cancel(self, *jobs: str) -> None:
-        """These, or all."""
+        """Cancel the given jobs, or all of the run's if none is given."""
         self._ask("scancel", "--quiet", *jobs)
 
     def _ask(self, command: str, *arguments: str) -> str:
         ours = [f"--name={self.name}", f"--user={os.getuid()}"]
-        return ask(
-            command, *ours, *[f"--clusters={self.clusters}"] * bool(self.clusters), *arguments
-        )
+        if self.clusters:
+            ours.append(f"--clusters={self.clusters}")
+        return ask(command, *ours, *arguments)
 
     def record(self, workspace: Workspace) -> None:
+        """Save the jobs' name, so that a later run can cancel them if this one is killed."""
         write_json(record_path(workspace), [str(workspace.root), *self])
 
 
@@ -58,13 +61,16 @@ def record_path(workspace: Workspace) -> Path:
 
 
 def end_earlier_jobs(workspace: Workspace, console: Console) -> None:
-    """Those of a run that was killed before it could cancel them."""
-    if not (record := read_json(path := record_path(workspace))) or not shutil.which("squeue"):
+    """Cancel the jobs of a run that was killed before it could cancel them."""
+    path = record_path(workspace)
+    record = read_json(path)
+    if not record or not shutil.which("squeue"):
         return
     root, queue = record[0], Queue(*record[1:])
     try:
         # A copy of this folder has the record too, but the jobs are not its own.
-        if root == str(workspace.root) and (count := queue.unfinished()):
+        count = queue.unfinished() if root == str(workspace.root) else 0
+        if count:
             console.say(f"Ending {counted(count, 'SLURM job')} that an earlier run left behind.")
             queue.cancel()
             deadline = time.monotonic() + PATIENCE  # a job on a dead node can linger for good

@@ -1,4 +1,4 @@
-"""The Spark driver. It keeps to the rule's cores and memory, and leaves nothing behind."""
+"""Runs the Spark driver, which keeps to the rule's cores and memory and leaves nothing behind."""
 
 import os
 import pickle
@@ -60,7 +60,7 @@ def spark_context(spark: Spark) -> Iterator[SparkContext]:
 
 
 def _pass_by_file(conf: dict[str, str], path: Path) -> None:
-    """PySpark would put each property on a command line, and a user's may hold a secret."""
+    """Pass the properties in a file. PySpark would put them, secrets too, on a command line."""
     lines = (
         f"{key} {value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in conf.items()
     )
@@ -77,7 +77,7 @@ def _end_jvm() -> None:
 
 
 def main() -> int:
-    """Takes the tasks on standard input, and prints their hosts or what went wrong."""
+    """Read the tasks from standard input, run them, and print their hosts or what went wrong."""
     machine.end_with_parent()
     spark, task, count = pickle.load(sys.stdin.buffer)
     answer = os.fdopen(os.dup(1), "w")

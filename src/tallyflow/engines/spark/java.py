@@ -1,4 +1,4 @@
-"""Whether Spark can run here."""
+"""Checks whether Spark can run on this machine."""
 
 import os
 import re
@@ -18,8 +18,8 @@ def has_java() -> bool:
     java = shutil.which(f"{home}/bin/java" if home else "java")
     if not java:
         return False
-    said = subprocess.run([java, "-XX:-UsePerfData", "-version"], capture_output=True, check=False)
-    found = re.search(rb'version "(\d+)', said.stderr)
+    probe = subprocess.run([java, "-XX:-UsePerfData", "-version"], capture_output=True, check=False)
+    found = re.search(rb'version "(\d+)', probe.stderr)
     return bool(found and int(found[1]) >= OLDEST_JAVA)
 
 

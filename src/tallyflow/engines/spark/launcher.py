@@ -1,4 +1,4 @@
-"""Runs tasks on Spark. The driver is a process of its own, since PySpark is set up by environment."""
+"""Runs tasks on Spark. The driver is a separate process, as PySpark is set up by environment."""
 
 import os
 import pickle
@@ -12,11 +12,13 @@ from tallyflow.config.root import Config
 from tallyflow.engines.spark import java
 from tallyflow.errors import TallyError, shorten
 
-OUT_OF_ROOM = ("OutOfMemory", "MemoryError", "exited unexpectedly", "No space left")
+OUT_OF_RESOURCES = ("OutOfMemory", "MemoryError", "exited unexpectedly", "No space left")
 
 
 @dataclass(frozen=True)
 class Spark:
+    """Holds the settings and resources with which one job runs on Spark."""
+
     job: str
     config: Config
     root: Path
@@ -30,7 +32,7 @@ class Spark:
         return java.has_java()
 
     def run_tasks(self, task: Callable[[int], object], count: int) -> list[str]:
-        """Call `task` with each number below `count`. Gives the hosts that took part."""
+        """Call `task` with each number below `count`, and return the hosts that took part."""
         java.require_spark()
         with self.log.open("ab") as log:
             done = subprocess.run(
@@ -42,12 +44,12 @@ class Spark:
                 env=os.environ | {"POLARS_MAX_THREADS": "1", "OMP_NUM_THREADS": "1"},
                 check=False,
             )
-        said = done.stdout.decode(errors="replace")
-        if done.returncode < 0 or any(sign in said for sign in OUT_OF_ROOM):
+        output = done.stdout.decode(errors="replace")
+        if done.returncode < 0 or any(sign in output for sign in OUT_OF_RESOURCES):
             raise MemoryError
         if done.returncode:
             raise TallyError(
-                f"Spark failed: {shorten(' '.join(said.split()), 300)} See {self.log}. "
+                f"Spark failed: {shorten(' '.join(output.split()), 300)} See {self.log}. "
                 "Check the spark settings, or set `engine: local`."
             )
-        return said.split()
+        return output.split()

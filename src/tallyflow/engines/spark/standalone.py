@@ -1,4 +1,4 @@
-"""A private standalone Spark over the nodes of this SLURM job."""
+"""Starts a private standalone Spark cluster on the nodes of this SLURM job."""
 
 import base64
 import os
@@ -23,7 +23,7 @@ START_TIMEOUT = 180
 
 @contextmanager
 def standalone_cluster(settings: Spark, own_scratch: Path, heap: str) -> Iterator[dict[str, str]]:
-    """Start a master and a worker for each node, and give the properties that reach them."""
+    """Start a master, and a worker on each node. Yield the properties that connect to them."""
     here, nodes, port = allocation.this_node(), allocation.job_nodes(), _free_port()
     master = f"spark://{here}:{port}"
     with ExitStack() as stack:
