@@ -1,1 +1,1 @@
-"""The keyed store: entries bucketed by hash, spilled to disk, and merged a bucket at a time."""
+"""This package buckets keyed entries by hash, spills them to disk and merges them by bucket."""

@@ -1,4 +1,4 @@
-"""Keys with whole numbers as their values, and the form in which they are stored."""
+"""Holds keys with integer values, and converts them to and from their stored form."""
 
 from typing import NamedTuple
 
@@ -16,6 +16,8 @@ MOST_KEY_BYTES = 32 << 20
 
 
 class Entries(NamedTuple):
+    """Pairs each key with a row of integers."""
+
     keys: Text
     values: Integers  # a row for each key
 
@@ -24,10 +26,11 @@ class Entries(NamedTuple):
         return cls(keys, np.empty((len(keys), 0), np.int64))
 
     def only(self, rows: np.ndarray) -> "Entries":
+        """Return the entries at `rows`."""
         return Entries(self.keys[rows], self.values[rows])
 
     def packed(self, buckets: Offsets | None = None, count: int = 1) -> Text:
-        """The stored entries of each of `count` buckets, in their order."""
+        """Return the stored form of the entries, as one cell for each of `count` buckets."""
         rows, width = self.values.shape
         data = buffer(int(self.keys.lengths().sum()) + rows * (5 + 10 * width) + count * SLACK)
         starts, ends = offsets(count), np.zeros(count, np.uint32)
@@ -39,6 +42,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def unpacked(cls, data: Bytes, size: int, width: int) -> "Entries":
+        """Read the stored entries in data[:size], which have `width` values each."""
         most = size // (1 + width)
         starts, ends, values = offsets(most), offsets(most), np.empty((most, width), np.int64)
         rows = loops.unpack_entries(data, size, width, starts, ends, values.ravel())
@@ -46,18 +50,18 @@ class Entries(NamedTuple):
 
 
 def bucket_by_hash(keys: Text) -> Offsets:
-    """Equal keys share a bucket. The hash only routes them."""
+    """Return each key's bucket. The hash only routes keys, and never decides that two are equal."""
     return hashes(keys) >> np.uint32(32 - BUCKET_BITS)
 
 
 class Accumulator:
-    """A row of `width` numbers, from zero, for each different key."""
+    """Keeps a row of `width` integers, starting at zero, for each distinct key."""
 
     def __init__(self, width: int = 1) -> None:
         self.groups, self.table = Groups(), np.zeros((0, width), np.int64)
 
     def number(self, keys: Text) -> Offsets:
-        """Each key's row in `table`."""
+        """Return each key's row in `table`, adding rows for new keys."""
         groups = self.groups.number(keys)
         if self.groups.count > len(self.table):
             table = np.zeros((2 * self.groups.count, self.table.shape[1]), np.int64)
@@ -66,19 +70,19 @@ class Accumulator:
         return groups
 
     def count(self, keys: Text) -> Offsets:
-        """The same, and adds one to the first column for each."""
+        """Add one to the first column for each key, and return each key's row."""
         groups = self.number(keys)
         loops.count_rows(groups, self.table.ravel(), self.table.shape[1])
         return groups
 
     def count_one(self, key: Text, times: int) -> Offsets:
-        """The same, for one key that comes so many times."""
+        """Count one key `times` times, and return its row that many times."""
         group = self.number(key)
         self.table[group, 0] += times
         return group.repeat(times)
 
     def count_coded(self, keys: Text, indexes: Offsets) -> Offsets:
-        """The same, for the `keys` at `indexes`."""
+        """Count the `keys` at `indexes`, and return the row for each index."""
         counts, groups = np.zeros(indexes.max(initial=0) + 1, np.int64), offsets(len(keys))
         loops.count_rows(indexes, counts, 1)
         counts.resize(len(keys), refcheck=False)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -32,7 +33,7 @@ Range = Callable[[], Iterator[Entries]]
 
 
 class Room(Protocol):
-    """The threads and the scratch that a sort may use."""
+    """Provides the threads and the scratch space that a sort may use."""
 
     threads: int
 
@@ -42,7 +43,7 @@ class Room(Protocol):
 
 @dataclass(frozen=True)
 class Ranges:
-    """All keys of one range come before all of the next."""
+    """Holds entries in ranges of keys. All keys of one range come before all of the next."""
 
     limits: list[bytes]  # the least key that each range but the first could hold
     ranges: list[Range]
@@ -52,7 +53,10 @@ class Ranges:
 def in_ranges(
     parts: Parts, rekey: Rekey, room: Room, fixed_limits: Iterable[bytes] = ()
 ) -> Iterator[Ranges]:
-    """`rekey` gives the keys to sort by. A range ends at each of `fixed_limits`."""
+    """Partition the entries into ranges of the sort keys that `rekey` gives.
+
+    A range ends at each of `fixed_limits`.
+    """
     count = min(MOST_RANGES, math.ceil(parts.size() / RANGE_BYTES))
     limits = sorted({*fixed_limits, *_limits(parts, rekey, count)})
     if not limits:
@@ -69,12 +73,12 @@ def in_ranges(
                 writer.add(entries, ranks)
 
         list(pool.map(spill, range(room.threads)))
-        spilt = Parts(writer.flush(), parts.width, writer.buckets)
-        yield Ranges(limits, [lambda n=n: spilt.pieces((n, n + 1)) for n in range(spilt.buckets)])  # type: ignore[misc]
+        spilled = Parts(writer.flush(), parts.width, writer.buckets)
+        yield Ranges(limits, [partial(spilled.pieces, (n, n + 1)) for n in range(spilled.buckets)])
 
 
 def _limits(parts: Parts, rekey: Rekey, count: int) -> list[bytes]:
-    """Since the buckets go by hash, the first few are a fair sample of all keys."""
+    """Return the limits of `count` ranges. Buckets go by hash, so a few are a fair sample."""
     if count < 2:
         return []
     sample: list[bytes] = []
@@ -90,7 +94,7 @@ def _limits(parts: Parts, rekey: Rekey, count: int) -> list[bytes]:
 
 
 def prefetch_map(work: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
-    """Yield what `map` would, with the next few results in the making."""
+    """Yield what `map` would, while threads compute the next few results."""
     with ThreadPoolExecutor(threads) as pool:
         pending: deque[Future[B]] = deque()
         for item in items:

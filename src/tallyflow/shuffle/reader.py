@@ -22,11 +22,13 @@ BucketRange = tuple[int, int]
 
 
 class Piece(NamedTuple):
+    """Holds entries that were read together, and where each part's entries begin."""
+
     entries: Entries
     origins: list[tuple[int, int]]  # the byte at which a part's entries begin, and its index
 
     def parts(self) -> Integers:
-        """For each entry, the index of its part."""
+        """Return the index of the part that each entry came from."""
         starts, indexes = np.array(self.origins).T
         found: Integers = indexes[np.searchsorted(starts, self.entries.keys.starts) - 1]
         return found
@@ -34,6 +36,8 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Parts:
+    """Names the files that hold a job's bucketed entries, which have `width` values each."""
+
     paths: list[str]  # absolute, since Spark's workers start elsewhere
     width: int
     buckets: int = BUCKETS
@@ -47,40 +51,43 @@ class Parts:
         folder: Path,
         route: Callable[[Text], Offsets] = bucket_by_hash,
     ) -> "Parts":
-        """A job's entries. Those held in the partials' records become parts in `folder`."""
-        writer, held, size = PartWriter(PartialStore(folder), "inline"), list[bytes](), 0
+        """Collect a job's parts. Entries stored inline in partials become parts in `folder`."""
+        writer, pending, size = PartWriter(PartialStore(folder), "inline"), list[bytes](), 0
 
-        def hand_over() -> None:
-            entries = Entries.unpacked(padded(b"".join(held)), size, width)
+        def write_pending() -> None:
+            entries = Entries.unpacked(padded(b"".join(pending)), size, width)
             writer.add(entries, route(entries.keys))
 
         paths = []
         for partial in partials:
             paths += [str(store.folder / part.name) for part in partial.parts]
-            held.append(base64.b64decode(partial.inline))
-            if (size := size + len(held[-1])) > PIECE_BYTES:
-                hand_over()
-                held, size = [], 0
-        hand_over()
+            pending.append(base64.b64decode(partial.inline))
+            size += len(pending[-1])
+            if size > PIECE_BYTES:
+                write_pending()
+                pending, size = [], 0
+        write_pending()
         return cls([*paths, *writer.flush()], width)
 
     def size(self) -> int:
-        """The bytes of the entries."""
+        """Return the size of the stored entries, in bytes."""
         return sum(os.path.getsize(path) - 8 * (self.buckets + 1) for path in self.paths)
 
     def ranges(self, count: int) -> list[BucketRange]:
+        """Divide the buckets into at most `count` ranges of about equal length."""
         count = max(1, min(count, self.buckets))
         return list(pairwise(number * self.buckets // count for number in range(count + 1)))
 
     def pieces(self, wanted: BucketRange | None = None) -> Iterator[Entries]:
-        """The entries of these buckets, or of all, in pieces of a few megabytes."""
+        """Yield the entries of the `wanted` buckets, or of all, in pieces of a few megabytes."""
         return (piece.entries for piece in self.traced_pieces(wanted))
 
     def traced_pieces(self, wanted: BucketRange | None = None) -> Iterator[Piece]:
+        """Yield the same entries as `pieces`, with the parts that they came from."""
         data, size, origins = buffer(0), 0, list[tuple[int, int]]()
         for number, path in enumerate(self.paths):
             with open(path, "rb", buffering=0) as file:
-                for start, stop in self._stretches(file.fileno(), wanted or (0, self.buckets)):
+                for start, stop in self._byte_ranges(file.fileno(), wanted or (0, self.buckets)):
                     if size + stop - start + PADDING > len(data):
                         if size:
                             yield Piece(Entries.unpacked(data, size, self.width), origins)
@@ -90,8 +97,8 @@ class Parts:
         if size:
             yield Piece(Entries.unpacked(data, size, self.width), origins)
 
-    def _stretches(self, descriptor: int, wanted: BucketRange) -> Iterator[tuple[int, int]]:
-        """Where the buckets lie in the file, in runs of whole buckets that fit a piece."""
+    def _byte_ranges(self, descriptor: int, wanted: BucketRange) -> Iterator[tuple[int, int]]:
+        """Yield the byte ranges of the buckets, in runs of whole buckets that fit a piece."""
         first, beyond = wanted
         edges = memoryview(os.pread(descriptor, 8 * (beyond - first + 1), 8 * first)).cast("q")
         header, start = 8 * (self.buckets + 1), edges[0]

@@ -15,7 +15,7 @@ PART_BYTES = 24 << 20
 
 
 class PartWriter:
-    """Any number of threads may add entries."""
+    """Buffers entries and writes them as parts. Any number of threads may add entries."""
 
     def __init__(self, store: PartialStore, name: str, buckets: int = BUCKETS) -> None:
         self.store, self.name, self.buckets = store, name, buckets
@@ -25,7 +25,7 @@ class PartWriter:
         self.parts: list[Part] = []
 
     def add(self, entries: Entries, buckets: Offsets | None = None) -> None:
-        """By the hash of their keys, unless `buckets` says where each goes."""
+        """Add entries to the given `buckets`, or by default to those of their keys' hashes."""
         packed = entries.packed(
             bucket_by_hash(entries.keys) if buckets is None else buckets, self.buckets
         )
@@ -39,7 +39,10 @@ class PartWriter:
         self._write(*_joined(held), rows)
 
     def finish(self, partial: Partial) -> None:
-        """A few entries go into the partial's record, which is far quicker to load."""
+        """Write what is left, and list the parts in `partial`.
+
+        A few entries go inline into the partial's record instead, which is far quicker to load.
+        """
         held, rows = self._take()
         if rows:
             edges, data = _joined(held)
@@ -50,7 +53,7 @@ class PartWriter:
         partial.parts = self.parts
 
     def flush(self) -> list[str]:
-        """Write all that is left, and give the paths of all parts."""
+        """Write what is left, and return the paths of all parts."""
         held, rows = self._take()
         if rows:
             self._write(*_joined(held), rows)
@@ -65,6 +68,7 @@ class PartWriter:
 
 
 def _joined(held: list[Text]) -> tuple[Integers, Bytes]:
+    """Merge packed batches bucket by bucket, and return the buckets' offsets and bytes."""
     edges = np.zeros(len(held[0]) + 1, np.int64)
     np.cumsum(sum(packed.lengths() for packed in held), out=edges[1:])
     data, cursors = buffer(int(edges[-1])), edges[:-1].astype(np.uint32)
