@@ -1,1 +1,1 @@
-"""The workspace: its lock, its cache of partials and its result folders."""
+"""This package keeps the workspace: its lock, its cache of partials and its result folders."""

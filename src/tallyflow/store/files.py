@@ -1,4 +1,4 @@
-"""How tallyflow writes its own files, and the digests that it keeps in them."""
+"""Writes and reads tallyflow's own files, and computes the digests that it keeps in them."""
 
 import hashlib
 import json
@@ -12,6 +12,7 @@ from isal.isal_zlib import crc32
 
 
 def digest(*values: object) -> str:
+    """Return a short hash of the values' JSON form."""
     text = json.dumps(values, default=str)
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
@@ -22,7 +23,7 @@ def content_digest(path: str | Path, algorithm: str = "sha256") -> str:
 
 
 def file_crc(path: Path) -> int:
-    """Tells a file of our own that was edited or spoilt, at the speed of the disk."""
+    """Return a file's CRC, which detects an edit or damage at the speed of the disk."""
     crc = 0
     with path.open("rb", buffering=0) as file:
         while chunk := file.read(1 << 20):
@@ -31,7 +32,10 @@ def file_crc(path: Path) -> int:
 
 
 def make_private(folder: Path) -> None:
-    """Partials and error messages hold rows of the input. A group that may write here may look."""
+    """Make the folder and close it to other users, except a group that may write to it.
+
+    Partials and error messages hold rows of the input.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     status = folder.stat()
     if status.st_uid == os.getuid():
@@ -60,7 +64,7 @@ def write_json(path: Path, value: object, indent: int | None = None) -> None:
 
 
 def read_json(path: Path) -> Any:
-    """The stored value, or None where it is absent or spoilt: all state can be made again."""
+    """Return the stored value, or None if it is absent or corrupt: all state can be made again."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError, ValueError):

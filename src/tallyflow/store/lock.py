@@ -1,4 +1,4 @@
-"""Locks that end with their process, even after `kill -9`, and hold on cluster file systems.
+"""Provides locks that end with their process, even on `kill -9`, and work on cluster disks.
 
 `flock` is absent on some of those, and local to a node on others. So whoever wants a lock puts a
 claim in the lock's folder, keeps it fresh, and gives way if another claim there is alive.
@@ -26,18 +26,24 @@ TRIES = 4  # since two claims that are made at once both give way
 
 
 class BusyError(TallyError):
+    """Says that another run holds the lock."""
+
     def __init__(self, claim: Path) -> None:
         process, host = _claimant(claim)
-        elsewhere = f" If it was killed, its lock ends in {LEASE} s."
+        is_remote = host != socket.gethostname()
+        lease_note = f" If it was killed, its lock ends in {LEASE} s." if is_remote else ""
         super().__init__(
             f"Another run is at work in this folder (process {process} on {host}). "
-            f"Wait for it, or stop it.{elsewhere * (host != socket.gethostname())}"
+            f"Wait for it, or stop it.{lease_note}"
         )
 
 
 @contextmanager
 def holding(lock: Path, wait: bool = True, shared: bool = False) -> Iterator[None]:
-    """`shared` holders exclude only the others."""
+    """Hold the lock, waiting for it or else raising BusyError.
+
+    `shared` holders do not exclude each other.
+    """
     lock.mkdir(exist_ok=True)
     mode, rivals = ("shared", "sole_*") if shared else ("sole", "[!.]*")
     claim = lock / f"{mode}_{secrets.token_hex(4)}_{os.getpid()}_{socket.gethostname()}"
@@ -45,7 +51,8 @@ def holding(lock: Path, wait: bool = True, shared: bool = False) -> Iterator[Non
         with _claimed(claim):
             now = claim.stat().st_mtime  # by the file server's clock, as the other claims are
             others = (each for each in lock.glob(rivals) if each != claim)
-            if not (rival := next((each for each in others if _is_alive(each, now)), None)):
+            rival = next((each for each in others if _is_alive(each, now)), None)
+            if not rival:
                 with _kept_fresh(claim):
                     yield
                 return
@@ -82,12 +89,13 @@ def _kept_fresh(claim: Path) -> Iterator[None]:
 
 
 def _claimant(claim: Path) -> tuple[int, str]:
+    """Return the process id and the host that made a claim."""
     _, _, process, host = claim.name.split("_", 3)
     return int(process), host
 
 
 def _is_alive(claim: Path, now: float) -> bool:
-    """Removes a dead claim."""
+    """Return whether a claim still counts, and remove it if not."""
     try:
         with claim.open() as file:  # opening makes NFS ask the server for its time
             fresh = now - os.fstat(file.fileno()).st_mtime < LEASE
@@ -111,7 +119,10 @@ def _is_flocked(descriptor: int) -> bool:
 
 
 def _is_running(process: int, fresh: bool) -> bool:
-    """A process that runs but lets its claim age is another one with the same number."""
+    """Return whether a claim's process on this host still runs.
+
+    One that runs but has let its claim age is another process with the same id.
+    """
     try:
         status: str = psutil.Process(process).status()
     except psutil.Error:

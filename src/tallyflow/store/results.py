@@ -1,4 +1,4 @@
-"""results/<job>/: whether it is ours, and how its files arrive, go stale and leave."""
+"""Manages results/<job>/: whether it is ours, and how its files are published and removed."""
 
 import os
 import re
@@ -24,17 +24,19 @@ ARRIVING = ".tallyflow-arriving"
 
 @dataclass(frozen=True)
 class ResultFolder:
+    """Manages one job's result folder, and touches only the files that tallyflow made there."""
+
     path: Path
     state: Path  # holds the stamps: the digest that each product was last made from
     shown: str
 
-    # Whose it is.
+    # Ownership.
 
     def is_ours(self) -> bool:
         return (self.path / MARKER).is_file()
 
     def made_files(self) -> list[str]:
-        """The marker lists what tallyflow has put, or is about to put, in the folder."""
+        """Return the marker's list of the files that tallyflow has put, or will put, here."""
         names = (self.path / MARKER).read_text().split() if self.is_ours() else []
         return [name for name in names if re.fullmatch(r"[a-z]+\.[a-z]+|out/\d+", name)]
 
@@ -53,11 +55,13 @@ class ResultFolder:
             )
 
     def claim(self, names: Collection[str]) -> None:
+        """List `names` in the marker as ours, or raise if a user's file is in the way."""
         self.require_free(names)
-        if not set(names) <= set(known := self.made_files()):
-            self._list({*known, *names})
+        known = self.made_files()
+        if not set(names) <= set(known):
+            self._write_marker({*known, *names})
 
-    def _list(self, names: Collection[str]) -> None:
+    def _write_marker(self, names: Collection[str]) -> None:
         write_whole(self.path / MARKER, "\n".join(sorted(names)), "\n")
 
     # Its summary and stamps.
@@ -70,17 +74,19 @@ class ResultFolder:
         write_json(self.path / SUMMARY, summary, indent=2)
 
     def mark_stale(self) -> None:
-        if (summary := self.summary()) and not summary["stale"]:
+        summary = self.summary()
+        if summary and not summary["stale"]:
             self.write_summary(summary | {"stale": True})
 
     def date_back(self) -> None:
-        """Snakemake would take a file with a date in the future for current."""
+        """Reset file times that lie in the future, since Snakemake takes those as current."""
         for name in self.made_files():
             with suppress(OSError):
                 if (self.path / name).stat().st_mtime > time.time():
                     os.utime(self.path / name, (time.time() - 2,) * 2)
 
     def stamp(self, product: str) -> str | None:
+        """Return the digest that `product` was last made from, if any."""
         stamp: str | None = read_json(self.state / f"{product}.stamp")
         return stamp
 
@@ -92,11 +98,11 @@ class ResultFolder:
         return stamp.stat().st_mtime if stamp.exists() else 0.0
 
     def contents(self) -> dict[str, list[int]]:
-        """The size, CRC and last seen ctime of each file as it was published."""
+        """Return the size, CRC and last seen ctime of each file as it was published."""
         return read_json(self.state / "contents.json") or {}
 
     def is_intact(self, remember: bool = False) -> bool:
-        """Whether its files are as they were published. Only touched ones need to be read."""
+        """Return whether the files are as they were published. Only touched ones are read."""
         contents = self.contents()
         for name, (size, crc, seen) in contents.items():
             try:
@@ -111,7 +117,7 @@ class ResultFolder:
             write_json(self.state / "contents.json", contents)
         return bool(contents and self.summary())
 
-    # Arriving and leaving.
+    # Publishing and removing.
 
     def replace(self, source: Path, names: list[str], summary: dict[str, Any]) -> None:
         """Put a new result in place. All that can fail comes before the earlier one is touched."""
@@ -153,9 +159,10 @@ class ResultFolder:
                 (self.path / name).unlink(missing_ok=True)
             with suppress(OSError):
                 (self.path / "out").rmdir()
-            self._list(known - surplus)
+            self._write_marker(known - surplus)
 
     def purge(self) -> bool:
+        """Delete our files, and the folder if that empties it. Return whether it was ours."""
         if not self.is_ours():
             return False
         self.keep_only([])

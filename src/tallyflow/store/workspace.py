@@ -1,4 +1,4 @@
-"""The folder that a run works in, and where each thing lies in it."""
+"""Lays out the folder that a run works in."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +13,8 @@ REPORT_MARK = '<meta name="generator" content="tallyflow">'
 
 @dataclass(frozen=True)
 class Workspace:
+    """Gives the paths of a run's state, logs and results."""
+
     root: Path  # absolute; the paths of a config start here
     results_folder: str = "results"
     logs_folder: str = "logs/tallyflow"
@@ -23,7 +25,7 @@ class Workspace:
 
     @property
     def live(self) -> Path:
-        """What lasts for one run only."""
+        """Return the folder for what lasts for one run only."""
         return self.root / LIVE_FOLDER
 
     @property
@@ -32,7 +34,7 @@ class Workspace:
 
     @property
     def markers(self) -> Path:
-        """The files by which Snakemake knows what has run."""
+        """Return the folder of the files by which Snakemake knows what has run."""
         return self.state / "workflow"
 
     @property
@@ -60,13 +62,14 @@ class Workspace:
         return PartialStore(self.state / "partials" / spec_key)
 
     def log(self, *names: str) -> Path:
-        """A file among the logs, in a folder that is ready and private."""
+        """Return the path of a log file, after making its folder and keeping that private."""
         make_private(self.logs)
         path = self.logs.joinpath(*names)
         path.parent.mkdir(exist_ok=True)
         return path
 
     def shown(self, path: Path) -> str:
+        """Return `path` as messages show it, which is relative if it lies in the workspace."""
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
     def report_is_ours(self) -> bool:
@@ -76,7 +79,7 @@ class Workspace:
             return REPORT_MARK in page.read(1000)
 
     def owns(self, folder: Path) -> bool:
-        """Whether all in `folder` is tallyflow's own, and therefore never data."""
+        """Return whether everything in `folder` is tallyflow's own, and therefore never data."""
         real, results = folder.resolve(), self.results.resolve()
         if real.match(".tallyflow/commands/*/input/*"):  # a one-line command's copy of a pipe
             return False
