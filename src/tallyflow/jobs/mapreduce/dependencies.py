@@ -1,4 +1,4 @@
-"""The files and environment variables that a command depends on, as far as its text shows.
+"""Finds the files and environment variables that a command depends on, as far as its text shows.
 
 One too many costs a rerun, and one too few a stale result, so the search errs towards more.
 """
@@ -29,12 +29,13 @@ SCRIPT_VARIABLE = re.compile(r"""(?:[$'"{]|\$\{[#!]|env\.|printenv |\(\( ?)([A-Z
 
 
 def files(command: str, root: Path, uses: Iterable[str] = ()) -> list[str]:
-    """The files that `command` names, those in `uses`, and what their code loads or reads."""
+    """Return the files that `command` or `uses` names, and what their code loads or reads."""
     words, written = _words(command)
     pending = [*uses, *_named_files(words, root), *_inline_modules(words, root)]
     found: set[str] = set()
     while pending:
-        if (path := pending.pop()) not in found:
+        path = pending.pop()
+        if path not in found:
             found.add(path)
             pending += _loaded_by(path, root)
     read = set(data_files.read_by(command, True, "", root))
@@ -45,10 +46,13 @@ def files(command: str, root: Path, uses: Iterable[str] = ()) -> list[str]:
 def variables(
     command: str, paths: Iterable[str], root: Path, environment: Mapping[str, str]
 ) -> dict[str, str]:
-    """A digest of each variable that the command or its scripts name. A value may be a secret."""
+    """Return a digest of each variable that the command or its scripts name.
+
+    Values are hashed because they may be secrets.
+    """
     names = set(re.findall(r"[A-Za-z_]\w*", command))
     for path in paths:
-        names.update(SCRIPT_VARIABLE.findall(_code(path, root)))
+        names.update(SCRIPT_VARIABLE.findall(_script_text(path, root)))
     return {
         name: hashlib.sha256(os.fsencode(environment[name])).hexdigest()
         for name in sorted(names & environment.keys())
@@ -57,7 +61,7 @@ def variables(
 
 
 def _words(command: str) -> tuple[list[str], set[str]]:
-    """Return the command's words, with those apart that name the files it writes."""
+    """Split the command into words. Return those that name files it writes separately."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     words: list[str] = []
@@ -79,31 +83,31 @@ def _named_files(words: list[str], root: Path) -> Iterator[str]:
                 yield path
             elif (program := shutil.which(path)) and _has_shebang(root / program):
                 yield program
-        yield from _mentioned(word, [""], root)  # as in `sh -c "python map.py"`
+        yield from _mentioned_scripts(word, [""], root)  # as in `sh -c "python map.py"`
 
 
 def _inline_modules(words: list[str], root: Path) -> Iterator[str]:
     for flag, word in pairwise(words):
         if flag == "-c":
-            yield from _imported(word, "", root)
+            yield from _imported_modules(word, "", root)
         elif flag == "-m" and all(map(str.isidentifier, word.split("."))):
-            yield from _imported(f"import {word}.__main__", "", root)
+            yield from _imported_modules(f"import {word}.__main__", "", root)
 
 
 def _loaded_by(path: str, root: Path) -> Iterator[str]:
-    if not (code := _code(path, root)):
+    if not (code := _script_text(path, root)):
         return
     place, folder = root / path, _folder_of(path, root)
     if place.suffix == ".py" or "python" in code.partition("\n")[0]:
-        yield from _imported(code, folder, root)
-        yield from _mentioned(code, [folder, ""], root)
+        yield from _imported_modules(code, folder, root)
+        yield from _mentioned_scripts(code, [folder, ""], root)
     else:
-        yield from _mentioned(code, [folder, ""], root, place.suffix.replace(".pl", ".pm"))
+        yield from _mentioned_scripts(code, [folder, ""], root, place.suffix.replace(".pl", ".pm"))
         yield from _inline_modules(_words(code)[0], root)
 
 
 def _read_by_script(path: str, root: Path) -> Iterator[str]:
-    code = _code(path, root)
+    code = _script_text(path, root)
     is_shell = path.endswith((".sh", ".bash", ".sed")) or bool(SHELL_SHEBANG.match(code))
     return data_files.read_by(code, is_shell, _folder_of(path, root), root)
 
@@ -113,8 +117,10 @@ def _folder_of(path: str, root: Path) -> str:
     return os.path.dirname(os.path.realpath(place) if place.is_symlink() else path)
 
 
-def _mentioned(code: str, folders: list[str], root: Path, implied: str = "") -> Iterator[str]:
-    """Code files that `code` names, as `source` and `require` do, perhaps without their suffix."""
+def _mentioned_scripts(
+    code: str, folders: list[str], root: Path, implied: str = ""
+) -> Iterator[str]:
+    """Yield the code files that `code` names, as `source` does, perhaps without their suffix."""
     for word in set(re.findall(r"[\w./-]+", code.replace("::", "/"))):
         # What stands before a slash may be a variable, as in "$HERE/lib.sh".
         for name in {word, word + implied, word.partition("/")[2]}:
@@ -122,8 +128,8 @@ def _mentioned(code: str, folders: list[str], root: Path, implied: str = "") -> 
                 yield from _existing((os.path.join(folder, name) for folder in folders), root)
 
 
-def _imported(code: str, folder: str, root: Path) -> Iterator[str]:
-    """The Python modules that `code`, which lies in `folder`, may import from nearby."""
+def _imported_modules(code: str, folder: str, root: Path) -> Iterator[str]:
+    """Yield the Python modules that `code`, which lies in `folder`, may import from nearby."""
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
@@ -150,8 +156,8 @@ def _existing(paths: Iterable[str], root: Path) -> Iterator[str]:
     return (path for path in map(os.path.normpath, paths) if os.path.isfile(root / path))
 
 
-def _code(path: str, root: Path) -> str:
-    """The text of a script of the user's; nothing for any other file."""
+def _script_text(path: str, root: Path) -> str:
+    """Return the text of a user's script, or "" for any other file."""
     place = root / path
     if path.startswith(SYSTEM_FOLDERS) or not (place.is_file() and os.access(place, os.R_OK)):
         return ""

@@ -1,4 +1,4 @@
-"""One run of the reduce command, fed with distinct lines and their counts."""
+"""Runs the reduce command on distinct lines and their counts."""
 
 import re
 import shlex
@@ -16,6 +16,8 @@ OWN_OUTPUT = r"(?<![\w./-])(?:\./)?out/%\(RID\)(?![\w.-])"
 
 
 class Reducer:
+    """Runs the reduce command for one partition, and leaves its output in `target`."""
+
     def __init__(self, job: MapReduce, number: int, target: Path, root: Path) -> None:
         self.job, self.number, self.target = job, number, target
         # The path lies in the state folder, and holds nothing that a shell would read specially.
@@ -29,7 +31,7 @@ class Reducer:
         self.lines = 0
 
     def feed(self, lines: Entries) -> None:
-        """Takes shuffle keys in their order."""
+        """Write the lines to the command. They must be shuffle keys, in sorted order."""
         self.lines += int(lines.values.sum())
         for text in shuffle.as_lines(lines):
             if not self.pipeline.listening:
@@ -37,7 +39,7 @@ class Reducer:
             self.pipeline.write(text)
 
     def finish(self) -> str:
-        """Gives a note of what the command wrote to standard error, if anything."""
+        """Wait for the command, and return a note of what it wrote to standard error, if any."""
         note = self.pipeline.finish()
         if self.named.exists():
             if self.target.stat().st_size:
@@ -49,7 +51,7 @@ class Reducer:
 
 
 def reduce_sample(job: MapReduce, partial: Partial, store: PartialStore, root: Path) -> list[str]:
-    """Sort and reduce a trial's lines serially, and give the first lines of the result."""
+    """Sort and reduce a trial's lines serially, and return the first lines of the result."""
     target, parts = store.folder / "reduced", Parts.of([partial], store, 1, store.folder)
     reducer = Reducer(job, 0, target, root)
     reducer.feed(shuffle.in_order(shuffle.keyed(piece, 1) for piece in parts.pieces()))

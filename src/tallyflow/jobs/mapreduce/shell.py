@@ -25,7 +25,7 @@ BINARY_MATCH = re.compile(rb"grep: .*: binary file matches")
 
 
 class Pipeline:
-    """A running bash pipeline that is fed through `write` and judged by `finish`."""
+    """Runs a bash pipeline, which is fed through `write` and checked by `finish`."""
 
     def __init__(
         self,
@@ -87,7 +87,7 @@ class Pipeline:
     def finish(self) -> str:
         """Wait for the pipeline, and raise if any command in it failed.
 
-        Gives a note of what it wrote to standard error, if anything.
+        Return a note of what it wrote to standard error, if anything.
         """
         self.wait()
         with self.statuses, self.stderr:
@@ -108,16 +108,18 @@ class Pipeline:
             failed = [status for status in statuses if status not in self.ok]
             if failed and not (closed and failed in ([1], [120]) and statuses[-1] in self.ok):
                 kind = KilledError if KILLED.intersection(failed) else CommandError
-                raise kind(self._complaint(failed[0], stderr))
+                raise kind(self._failure_message(failed[0], stderr))
         if held_back:
             raise CommandError(
                 f"in {self.role}, grep took its input for binary and left lines out. "
                 f"Use grep -a.\n  command: {self.command}"
             )
-        said = " ".join("".join(c if c.isprintable() else " " for c in opening).split())
-        return said and f"{self.role} wrote to standard error: {shorten(said, NOTED_STDERR)}"
+        excerpt = " ".join("".join(c if c.isprintable() else " " for c in opening).split())
+        return excerpt and f"{self.role} wrote to standard error: {shorten(excerpt, NOTED_STDERR)}"
 
-    def _complaint(self, status: int, stderr: str) -> str:
+    def _failure_message(self, status: int, stderr: str) -> str:
         cure = "Mend the command, or list the status in ok_status."
-        said = f"\n  standard error: {stderr}" if stderr else ""
-        return f"{self.role} failed with status {status}. {cure}\n  command: {self.command}{said}"
+        excerpt = f"\n  standard error: {stderr}" if stderr else ""
+        return (
+            f"{self.role} failed with status {status}. {cure}\n  command: {self.command}{excerpt}"
+        )

@@ -1,4 +1,4 @@
-"""Mapped lines as keys that sort by partition, by the line's key, then by the rest of it."""
+"""Turns mapped lines into keys that sort by partition, by the line's key, then by the rest."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,10 +13,12 @@ WRITTEN_AT_ONCE = 1 << 20
 
 
 def least_key(partition: int) -> bytes:
+    """Return the lowest shuffle key that a partition can have."""
     return partition.to_bytes(2, "big")
 
 
 def keyed(lines: Entries, partitions: int) -> Entries:
+    """Convert lines to shuffle keys. See `loops.to_shuffle_keys`."""
     sizes, starts = lines.keys.lengths() + 2, offsets(len(lines.keys))
     data = buffer(loops.lay_out(sizes, 0, starts) + SLACK)
     loops.to_shuffle_keys(*lines.keys.spans, partitions, data, starts)
@@ -24,6 +26,7 @@ def keyed(lines: Entries, partitions: int) -> Entries:
 
 
 def in_order(pieces: Iterable[Entries]) -> Entries:
+    """Add up the counts of equal keys, and return the entries sorted by key."""
     counts = Accumulator()
     for piece in pieces:
         counts.add(piece)
@@ -32,6 +35,7 @@ def in_order(pieces: Iterable[Entries]) -> Entries:
 
 
 def by_partition(entries: Entries) -> Iterator[tuple[int, Entries]]:
+    """Yield each partition's number and its share of the sorted entries."""
     data, starts, _ = entries.keys.spans
     numbers, firsts = np.unique(
         data[starts].astype(np.uint16) << 8 | data[starts + 1], return_index=True
@@ -41,7 +45,7 @@ def by_partition(entries: Entries) -> Iterator[tuple[int, Entries]]:
 
 
 def as_lines(entries: Entries) -> Iterator[memoryview]:
-    """Each line as often as its count. A piece is overwritten by the next."""
+    """Yield the text of each line as often as its count. Each piece overwrites the last."""
     keys, counts, written = entries.keys, entries.values[:, 0].copy(), np.zeros(1, np.int64)
     target, line = buffer(WRITTEN_AT_ONCE + int(keys.lengths().max(initial=0))), 0
     while line < len(keys):
