@@ -1,1 +1,1 @@
-"""The `tallyflow` command."""
+"""This package is the `tallyflow` command."""

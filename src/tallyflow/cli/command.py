@@ -32,7 +32,7 @@ from tallyflow.wording import counted
 
 
 def job_name(command: str, *question: object) -> str:
-    """The same for the same question, so that the cache counts its partials as in use."""
+    """Return a name that is the same for the same question, so its partials count as in use."""
     return f"{command}_{digest(*question)[:8]}"
 
 
@@ -40,8 +40,8 @@ def say(text: str) -> None:
     Console(sys.stderr).show(text)
 
 
-class Reworded(io.StringIO):
-    """Standard error, with each message reworded on its way."""
+class RewordingStream(io.StringIO):
+    """Writes to standard error, and rewords each message on the way."""
 
     def __init__(self, reword: Callable[[str], str]) -> None:
         super().__init__()
@@ -57,6 +57,8 @@ class Reworded(io.StringIO):
 
 @dataclass
 class Command:
+    """Holds the options and the private folder of a one-line command, and runs its job."""
+
     folder: PrivateFolder
     cores: int | None
     profile: str | None
@@ -67,7 +69,10 @@ class Command:
     shown: dict[str, str] = field(default_factory=dict)  # the user's words for our own names
 
     def spooled(self, files: list[str]) -> list[str]:
-        """`files`, with copies for pipes. Call it out of turn: their writer may be a tallyflow."""
+        """Return `files` with copies in place of pipes.
+
+        Call it outside `exclusive`, since a pipe's writer may be another tallyflow command.
+        """
         names = list(dict.fromkeys(files))
         for number, name in enumerate(names):
             if pipes.is_pipe(name):
@@ -78,8 +83,8 @@ class Command:
         return names
 
     @contextmanager
-    def in_turn(self) -> Iterator[None]:
-        """From reading a record to writing it, no other command may come between."""
+    def exclusive(self) -> Iterator[None]:
+        """Hold the folder's command lock, so none comes between reading and writing a record."""
         with ExitStack() as held:
             try:
                 held.enter_context(holding(COMMANDS / "turns", wait=False))
@@ -93,6 +98,7 @@ class Command:
         return config | {"datasets": self.datasets | config["datasets"]}
 
     def save(self, dataset: dict[str, Any], job: dict[str, Any]) -> None:
+        """Write the job as a config, if `--save` was given."""
         if self.save_as:
             validate(self.config("job", dataset, job), ["options"])
             save_config(self.save_as, lambda name: self.config(name, dataset, job))
@@ -100,7 +106,7 @@ class Command:
             say(f"Saved the config. To run it: tallyflow run {self.save_as}")
 
     def run(self, name: str, dataset: dict[str, Any], job: dict[str, Any], **top: Any) -> Path:
-        """Gives the folder of the result, which lasts as long as the command."""
+        """Run the job, and return its result folder, which lasts as long as the command."""
         self.shown[name] = name.partition("_")[0]
         config = top | self.config(name, dataset, job)
         config |= {"results": str(self.folder.results), "logs": str(self.folder.logs)}
@@ -109,7 +115,12 @@ class Command:
             if self.profile or self.verbose:
                 self._on_snakemake(config)
             else:
-                api.run(config, cores=self.cores, messages=Reworded(self.in_users_words), wait=True)
+                api.run(
+                    config,
+                    cores=self.cores,
+                    messages=RewordingStream(self.in_users_words),
+                    wait=True,
+                )
         except TallyError as error:
             if str(self.folder.logs) in str(error):
                 self.folder.keep_logs()
@@ -117,9 +128,13 @@ class Command:
         return self.folder.results / name
 
     def _data_files(self, config: dict[str, Any]) -> dict[str, list[str]]:
-        """By name, if the command's own files are among them: `exclude` would drop namesakes too."""
+        """Return a `files` setting that omits the command's own files, if any would be read.
+
+        It lists the others by name, since `exclude` would also drop files of the same name.
+        """
         dataset, root = validate(config, ["options"]).datasets["input"], Path.cwd()
-        if not (own := {os.path.realpath(path) for path in self.never_data if path.exists()}):
+        own = {os.path.realpath(path) for path in self.never_data if path.exists()}
+        if not own:
             return {}
         found = stored_files("input", dataset, root, OwnFiles(Workspace(root).owns, []))
         data = [file.path for file in found if os.path.realpath(file.path) not in own]
@@ -139,8 +154,8 @@ class Command:
                 self.folder.keep_logs()
                 raise typer.Exit(status)
 
-    def sum_up(self, result: Path) -> None:
-        """How much was read, and the warnings, with the listings that they point at kept."""
+    def print_summary(self, result: Path) -> None:
+        """Print how much was read and the warnings, and keep the listings that they point at."""
         summary = read_json(result / SUMMARY)
         files = summary["files"]
         say(f"Read {files['read']:,} of {counted(files['total'], 'file')}.")
@@ -148,16 +163,17 @@ class Command:
             text = note
             for listing in ("rejects.csv", "files.csv", "layouts.csv"):
                 if note.endswith(f"; see {listing}."):
-                    text = f"{note.removesuffix(f'{listing}.')}{self.kept(result / listing)}."
+                    text = f"{note.removesuffix(f'{listing}.')}{self.keep_copy(result / listing)}."
             say(f"  ! {self.in_users_words(text)}")
 
-    def kept(self, listing: Path) -> str:
-        """A copy that outlasts the command."""
+    def keep_copy(self, listing: Path) -> str:
+        """Copy a listing to where it outlasts the command, and return the copy's path."""
         self.folder.keep_logs()
         self.folder.logs.mkdir(exist_ok=True)
         return str(shutil.copy(listing, self.folder.logs))
 
     def in_users_words(self, text: str) -> str:
+        """Replace internal job and file names in `text` with those that the user knows."""
         for ours, theirs in self.shown.items():
             text = theirs.join(re.split(f"(?<!/){re.escape(ours)}", text))  # not within a path
         return text
@@ -167,6 +183,7 @@ class Command:
 def one_line_command(
     cores: int | None, profile: str | None, verbose: bool, save_as: Path | None
 ) -> Iterator[Command]:
+    """Yield a Command with a private folder, and turn its errors and signals into messages."""
     with faults_as_messages(), private_folder() as folder, stoppable(folder.clear):
         command = Command(folder, cores, profile, verbose, save_as)
         try:
@@ -177,7 +194,7 @@ def one_line_command(
 
 @contextmanager
 def _without_snakemake_folder() -> Iterator[None]:
-    """Removes the .snakemake/ that this run makes, unless another run has logged there since."""
+    """Remove the .snakemake/ that this run makes, unless another run has logged there since."""
     folder = Path(".snakemake")
     is_new = not os.path.lexists(folder)
     try:

@@ -1,4 +1,4 @@
-"""`tallyflow count`: from its options to a tally, and from the tally to standard output."""
+"""Turns the options of `tallyflow count` into a tally's settings, and prints its table."""
 
 import re
 import shutil
@@ -14,6 +14,7 @@ SHOWN_ROWS = 1000
 
 
 def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:
+    """Parse the `--where` options into a job's `where`."""
     where: dict[str, dict[str, Any]] = {}
     for text in texts:
         if not (parts := re.fullmatch(r"(.+?)(!=|>=|<=|=|~)(.*)", text, re.DOTALL)):
@@ -27,6 +28,7 @@ def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:
 
 
 def percentiles(texts: list[str]) -> dict[str, list[str]]:
+    """Parse the `--quantiles` options into a job's `quantiles`."""
     wanted: dict[str, list[str]] = {}
     for text in texts:
         column, _, numbers = text.rpartition("=")
@@ -55,14 +57,18 @@ def _print_aligned(folder: Path) -> None:
 
     # Numbers and times as table.csv spells them, and text without its guard against formulas.
     typed = pl.read_parquet(folder / "table.parquet")
-    spelt = pl.read_csv(folder / "table.csv", infer_schema=False)
-    pairs = zip(typed, spelt, strict=True)
+    csv_text = pl.read_csv(folder / "table.csv", infer_schema=False)
+    pairs = zip(typed, csv_text, strict=True)
     table = pl.DataFrame({a.name: a if a.dtype == pl.String else b for a, b in pairs})
     rows = [table.columns, *table.head(SHOWN_ROWS).rows()]
     cells = [[_shown(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    sides = [">" if column.dtype.is_numeric() else "<" for column in typed]
+    alignments = [">" if column.dtype.is_numeric() else "<" for column in typed]
     for row in cells:
-        print("  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, sides, widths, strict=True)).rstrip())
+        print(
+            "  ".join(
+                f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)
+            ).rstrip()
+        )
     if len(table) > SHOWN_ROWS:
         print(f"... and {len(table) - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")

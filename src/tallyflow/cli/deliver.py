@@ -9,10 +9,10 @@ from tallyflow.store.files import content_digest, digest, read_json, write_json
 
 
 class Delivery:
-    """Files in `folder`, and a record of the contents that tallyflow has given them."""
+    """Moves files into `folder`, and records their digests to tell them from a user's files."""
 
-    def __init__(self, folder: Path, record: Path, way_out: str) -> None:
-        self.folder, self.record, self.way_out = folder, record, way_out
+    def __init__(self, folder: Path, record: Path, cure: str) -> None:
+        self.folder, self.record, self.cure = folder, record, cure
         self.known: dict[str, list[str]] = read_json(record) or {}
 
     def is_ours(self, name: str) -> bool:
@@ -21,22 +21,26 @@ class Delivery:
         return is_plain and content_digest(path) in self.known.get(name, ())
 
     def adopt(self, sources: dict[str, Path]) -> None:
-        """Take a file that equals its source for ours."""
+        """Record the sources' digests, so that a file equal to its source counts as ours."""
         for name, source in sources.items():
             self.known.setdefault(name, []).append(content_digest(source))
 
     def prepare(self, sources: dict[str, Path], surplus: list[str]) -> None:
-        """Refuse if a user's file is in the way. The record then holds however the command ends."""
+        """Raise if a user's file is in the way, or else record both the old and new digests.
+
+        The record is then right however the command ends.
+        """
         self.adopt(sources)
         for name in (*sources, *surplus):
             if os.path.lexists(self.folder / name) and not self.is_ours(name):
                 raise TallyError(
                     f"{self.folder / name} exists, and is neither this result nor as tallyflow "
-                    f"left it, so it is kept. {self.way_out}"
+                    f"left it, so it is kept. {self.cure}"
                 )
         write_json(self.record, self.known)
 
     def complete(self, sources: dict[str, Path], surplus: list[str]) -> None:
+        """Move the sources into place, and delete the `surplus` files."""
         self.folder.mkdir(parents=True, exist_ok=True)
         drafts = {name: self.folder / f".{name}.tallyflow-arriving" for name in sources}
         try:
@@ -54,7 +58,7 @@ class Delivery:
 
 def deliver_file(source: Path, target: Path) -> None:
     record = Path(".tallyflow", "delivered", digest(os.path.relpath(target)))
-    way_out = "Move it or name another file, and run again: no file is read twice."
-    delivery = Delivery(target.parent, record, way_out)
+    cure = "Move it or name another file, and run again: no file is read twice."
+    delivery = Delivery(target.parent, record, cure)
     delivery.prepare({target.name: source}, [])
     delivery.complete({target.name: source}, [])

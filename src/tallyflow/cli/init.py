@@ -1,4 +1,4 @@
-"""`tallyflow init`: a config and a SLURM profile to edit."""
+"""Implements `tallyflow init`, which writes a config and a SLURM profile to edit."""
 
 import glob
 import os
@@ -45,9 +45,8 @@ def initialise(folder: Path, files: list[str]) -> None:
         else:
             path.write_text(content, "utf-8")
             Console(sys.stderr).show(f"Wrote {path}.")
-    Console(sys.stderr).show(
-        f"Next: {f'cd {folder}, ' * (folder != Path())}edit config.yaml, then `tallyflow run`."
-    )
+    change_folder = f"cd {folder}, " if folder != Path() else ""
+    Console(sys.stderr).show(f"Next: {change_folder}edit config.yaml, then `tallyflow run`.")
 
 
 def _fitted_config(folder: Path, files: list[str]) -> str:
@@ -58,7 +57,9 @@ def _fitted_config(folder: Path, files: list[str]) -> str:
     dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **fit.dataset}
     job = {"kind": "tally", "dataset": "data", **fit.job}
     advice = "".join(f"    # {_one_line(line)}\n" for line in fit.advice)
-    by_time = "    # every: day                    # or hour, week, month\n" * ("time" in dataset)
+    by_time = (
+        "    # every: day                    # or hour, week, month\n" if "time" in dataset else ""
+    )
 
     def block(name: str, settings: dict[str, object]) -> str:
         # Dumped beside a nested list, which keeps the mapping itself from being set on one line.
@@ -73,12 +74,12 @@ def _fitted_config(folder: Path, files: list[str]) -> str:
 
 
 def _one_line(text: str) -> str:
-    """So that it cannot end its comment."""
+    """Return `text` on one line, so that it cannot end the comment that it is put in."""
     return " ".join(CONTROL.sub(" ", printable(text)).split())
 
 
 def _as_patterns(files: list[str]) -> list[str]:
-    """A glob that gives exactly `files`, if there is a plain one: new files then join by themselves."""
+    """Return a plain glob that matches exactly `files`, so that new files join, or else `files`."""
     names = [os.path.basename(file) for file in files]
     ending = os.path.commonprefix([name[::-1] for name in names])[::-1]  # noqa: RUF071
     ending = ending[ending.index(".") :] if "." in ending else ""

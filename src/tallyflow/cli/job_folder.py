@@ -1,4 +1,4 @@
-"""The folder of `tallyflow mapreduce`: its config, its out/, and its own record of both."""
+"""Manages the folder of `tallyflow mapreduce`: its config, its out/, and the record of both."""
 
 import glob
 import os
@@ -17,14 +17,16 @@ Settings = dict[str, Any]
 
 
 class JobFolder:
+    """Starts or updates the map/reduce job in a folder, and delivers its output to out/."""
+
     def __init__(self, path: Path, command: Command) -> None:
         if os.path.lexists(path) and not path.is_dir():
             raise TallyError(f"{path} is a file. Name the job's folder first, then its inputs.")
         self.path, self.out, self.command = path, path / "out", command
         self.name = job_name("mapreduce", os.path.relpath(path))
         self.latest = path / ".tallyflow-config.json"  # dates do not survive a copy
-        way_out = "Move it or name another folder, and run again: no file is mapped twice."
-        self.delivery = Delivery(self.out, path / ".tallyflow-out.json", way_out)
+        cure = "Move it or name another folder, and run again: no file is mapped twice."
+        self.delivery = Delivery(self.out, path / ".tallyflow-out.json", cure)
 
     def start(self, files: list[str], settings: Settings) -> None:
         self._run({"files": _portable(files), "format": "lines"}, {"kind": "mapreduce"} | settings)
@@ -35,10 +37,10 @@ class JobFolder:
                 f"{self.path} holds no job to update. Start one with --map and --reduce."
             )
         dataset, job, top = _read_job(config)
-        if not self.delivery.known and _numbered(self.out):
+        if not self.delivery.known and _numbered_files(self.out):
             with suppress(TallyError):  # the update may be what mends the job
                 result = self.command.run(self.name, self._without_out(dataset), job, **top)
-                self.delivery.adopt(_numbered(result / "out"))
+                self.delivery.adopt(_numbered_files(result / "out"))
         earlier = dataset["files"]
         try:
             self._run(dataset | {"files": _portable([*earlier, *files])}, job | settings, **top)
@@ -49,9 +51,9 @@ class JobFolder:
         dataset = self._without_out(dataset)
         self.command.save(dataset, job)
         result = self.command.run(self.name, dataset, job, **top)
-        self.command.sum_up(result)
-        outputs = _numbered(result / "out")
-        surplus = [name for name in _numbered(self.out) if name not in outputs]
+        self.command.print_summary(result)
+        outputs = _numbered_files(result / "out")
+        surplus = [name for name in _numbered_files(self.out) if name not in outputs]
         self.delivery.prepare(outputs, surplus)
         config = top | one_job(self.name, dataset, job)
         saved = save_job_config(self.path, self._config(), self.name, config)
@@ -69,7 +71,7 @@ class JobFolder:
 
 
 def _read_job(path: Path) -> tuple[Settings, Settings, Settings]:
-    """The config's first map/reduce job: its dataset, itself, and the top-level settings."""
+    """Return the dataset, job and top-level settings of the config's first map/reduce job."""
     config = validate(read_config(path), [path])
     top = config.model_dump(exclude_unset=True, by_alias=True)
     datasets, jobs = top.pop("datasets", {}), top.pop("jobs")
@@ -79,12 +81,12 @@ def _read_job(path: Path) -> tuple[Settings, Settings, Settings]:
     raise TallyError(f"{path} holds no map/reduce job. Start one with --map and --reduce.")
 
 
-def _numbered(folder: Path) -> dict[str, Path]:
+def _numbered_files(folder: Path) -> dict[str, Path]:
     return {path.name: path for path in folder.glob("*") if path.name.isdecimal()}
 
 
 def _portable(paths: list[str]) -> list[str]:
-    """Each once, and relative if it lies in the project, so that the project can move."""
+    """Drop repeated paths, and make those in the project relative, so that it can be moved."""
     here = f"{Path.cwd()}/"
     return list(
         dict.fromkeys(p.removeprefix(here).removeprefix(glob.escape(here)) or "." for p in paths)

@@ -18,16 +18,17 @@ from tallyflow.store.workspace import Workspace
 from tallyflow.workflow.hooks import INTERRUPTED
 from tallyflow.workflow.runner import EXPLAINED, STARTED, UNDER_CLI
 
-SIZING = r"--cores|--jobs|--profile|--executor|-[a-z]*[cj]"
+SIZING_FLAGS = r"--cores|--jobs|--profile|--executor|-[a-z]*[cj]"
 # With these, what Snakemake prints is the answer.
-ASKING = (
+QUERY_FLAGS = (
     r"-[a-zA-Z]*n[a-zA-Z]*$|-[lSD]$|--dry-?run|--list|--lint|--(rule|file)graph|--(d3)?dag"
     r"|--(detailed-)?summary|--printshellcmds|-p$"
 )
-ROUTINE = r"Select jobs|Execute \d|Finished |\d+ of \d+ steps|Complete log|Elapsed"
+ROUTINE_LINES = r"Select jobs|Execute \d|Finished |\d+ of \d+ steps|Complete log|Elapsed"
 
 
 def option_value(flags: list[str], *names: str) -> str | None:
+    """Return the value of the first flag that has one of `names`, or None."""
     for flag, following in zip(flags, [*flags[1:], ""], strict=False):
         name, equals, value = flag.partition("=")
         if name in names:
@@ -40,40 +41,40 @@ def launch(config: Path | None, flags: list[str], verbose: bool = False) -> int:
     root, run = Path(option_value(flags, "--directory", "-d") or ".").resolve(), None
     if config and not option_value(flags, "--config", "-C"):
         run = Run(root, validate(read_config(config), [config]))  # sooner than Snakemake would
-    _find_room_for_caches(Workspace(root))
+    _relocate_caches(Workspace(root))
     arguments = _with_profile(flags)
     arguments += ["--snakefile", str(SNAKEFILE)]
-    if not any(re.match(SIZING, flag) for flag in flags):
+    if not any(re.match(SIZING_FLAGS, flag) for flag in flags):
         arguments += ["--cores", "all"]
     if not option_value(flags, "--workflow-profile"):
         arguments += ["--workflow-profile", str(WORKFLOW / "profiles" / "default")]
     if config:
         arguments += ["--configfile", str(config)]
-    if any(re.match(ASKING, flag) for flag in flags):
+    if any(re.match(QUERY_FLAGS, flag) for flag in flags):
         return _snakemake(arguments)
     log = (run.workspace if run else Workspace(root)).log("snakemake.log")
     os.environ[UNDER_CLI] = ""
     with (
-        log.open("ab") as chatter,
+        log.open("ab") as log_file,
         _redirected(1, 2),
-        _redirected(2, 2 if verbose else chatter.fileno()),
+        _redirected(2, 2 if verbose else log_file.fileno()),
     ):
-        start, status = chatter.tell(), _snakemake(arguments)
+        start, status = log_file.tell(), _snakemake(arguments)
     reached = os.environ.pop(UNDER_CLI)
     if not status and run and reached != STARTED:  # nothing was to be done
         for line in closing_lines(run, time.time()):
             Console(sys.stderr).show(line)
     if status not in (0, INTERRUPTED) and reached != EXPLAINED and not verbose:
-        with log.open(errors="replace") as said:
-            said.seek(start)
-            lines = [x.rstrip() for x in said if x.strip() and not re.match(ROUTINE, x)]
+        with log.open(errors="replace") as output:
+            output.seek(start)
+            lines = [x.rstrip() for x in output if x.strip() and not re.match(ROUTINE_LINES, x)]
         tail = lines[-1:] if any(x.startswith("usage:") for x in lines) else lines[-12:]
         raise TallyError("\n".join(["Snakemake stopped:", *tail, f"Its whole output is in {log}."]))
     return status
 
 
-def _find_room_for_caches(workspace: Workspace) -> None:
-    """Snakemake and Matplotlib write under HOME, which a container or a node may not allow."""
+def _relocate_caches(workspace: Workspace) -> None:
+    """Move Snakemake's and Matplotlib's caches to the workspace if HOME is not writable."""
     for variable, default in (("XDG_CACHE_HOME", "~/.cache"), ("XDG_CONFIG_HOME", "~/.config")):
         folder = Path(os.environ.get(variable) or os.path.expanduser(default))
         nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
@@ -97,7 +98,7 @@ def _snakemake(arguments: list[str]) -> int:
 
 @contextmanager
 def _redirected(stream: int, target: int) -> Iterator[None]:
-    """By file descriptor, so that it holds for the processes that Snakemake starts."""
+    """Redirect a file descriptor, which also applies to the processes that Snakemake starts."""
     original = os.dup(stream)
     os.dup2(target, stream)
     try:
@@ -110,7 +111,7 @@ def _redirected(stream: int, target: int) -> Iterator[None]:
 
 
 def _with_profile(flags: list[str]) -> list[str]:
-    """`--profile slurm` means ./slurm, as `tallyflow init` writes it, or else the one shipped."""
+    """Point `--profile slurm` at the shipped profile, unless `tallyflow init` wrote ./slurm."""
     if Path("slurm/config.yaml").exists():
         return flags
     shipped = f"--profile={WORKFLOW / 'profiles' / 'slurm'}"

@@ -1,4 +1,4 @@
-"""The one-line forms: each turns its options into a config of one job."""
+"""Defines the one-line commands, each of which turns its options into a config of one job."""
 
 import sys
 from pathlib import Path
@@ -28,6 +28,7 @@ Save = Annotated[Path | None, Option(metavar="FILE", help="Also write the job as
 
 
 def given(**settings: Any) -> dict[str, Any]:
+    """Return the settings that have a value."""
     return {key: value for key, value in settings.items() if value}
 
 
@@ -125,9 +126,9 @@ def count(
         else:
             dataset |= sniff.format_setting(dataset)
         command.save(dataset, job)
-        with command.in_turn():
+        with command.exclusive():
             result = command.run(name, dataset, job | {"plot": False})
-        command.sum_up(result)
+        command.print_summary(result)
         print_table(result)
 
 
@@ -162,13 +163,13 @@ def collisions(
         engine=engine,
         ignore_case=ignore_case,
     )
-    with one_line_command(cores, profile, verbose, save) as command, command.in_turn():
+    with one_line_command(cores, profile, verbose, save) as command, command.exclusive():
         if output.exists() and not output.is_file():
             raise TallyError(f"{output} is not a file. Give --output a file's name.")
         command.never_data.append(output)
         command.save(dataset, job)
         result = command.run(name, dataset, job | {"plot": False})
-        command.sum_up(result)
+        command.print_summary(result)
         deliver_file(result / "output.csv", output)
         say(f"Wrote {output}.")
 
@@ -203,7 +204,7 @@ def mapreduce(
     """Map and reduce with shell pipelines, into JOBDIR/out/."""
     if not update and not (mapper and reducer and files):
         raise typer.BadParameter("give --map, --reduce and files, or --update.")
-    with one_line_command(cores, profile, verbose, save) as command, command.in_turn():
+    with one_line_command(cores, profile, verbose, save) as command, command.exclusive():
         folder = JobFolder(jobdir, command)
         settings = given(map=mapper, reduce=reducer, partitions=partitions)
         (folder.update if update else folder.start)(files or [], settings)

@@ -14,7 +14,7 @@ def is_pipe(name: str) -> bool:
 
 
 def spool(name: str, folder: Path) -> Path:
-    """The copy keeps the pipe's name, which may tell its hour."""
+    """Copy a pipe into `folder`. The copy keeps the pipe's name, which may give its hour."""
     is_stdin = name in (STANDARD_INPUT, "/dev/stdin")
     path = folder / ("stdin" if is_stdin else os.path.basename(name))
     folder.mkdir(parents=True)

@@ -1,4 +1,4 @@
-"""A folder under .tallyflow/ for one command, so that commands never see each other's tables."""
+"""Gives each command a folder under .tallyflow/, so that commands never see each other's tables."""
 
 import shutil
 import tempfile
@@ -14,12 +14,14 @@ KEPT_LOGS = 10  # of this many commands
 
 
 class PrivateFolder:
+    """Holds one command's copied input, results and logs."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.input, self.results, self.logs = path / "input", path / "results", path / "logs"
 
     def keep_logs(self) -> None:
-        """Because a message may point at one."""
+        """Keep the logs after the command ends, because a message may point at one."""
         (self.path / "keep").touch()
 
     def clear(self) -> None:

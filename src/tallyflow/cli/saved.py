@@ -1,4 +1,4 @@
-"""The configs that the one-line commands save."""
+"""Writes the configs that the one-line commands save."""
 
 import os
 import re
@@ -26,17 +26,19 @@ def as_yaml(settings: Mapping[str, Any]) -> str:
 
 
 def as_line(value: object) -> str:
+    """Return `value` as YAML on one line."""
     return yaml.safe_dump(
         [value], sort_keys=False, allow_unicode=True, default_flow_style=True, width=10**6
     ).strip()[1:-1]
 
 
 def one_job(name: str, dataset: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
+    """Return a config with one job, which reads one dataset called `input`."""
     return {"datasets": {"input": dataset}, "jobs": {name: job | {"dataset": "input"}}}
 
 
 def save_config(path: Path, config_of: Callable[[str], dict[str, Any]]) -> None:
-    """For `--save`. The job is named after the file, so two saved configs share no result."""
+    """Write the config for `--save`. Its job is named after the file, so no two share a result."""
     name = re.sub(r"[^A-Za-z0-9_]", "_", path.stem)[:100]
     text = as_yaml(config_of(name))
     if not os.path.lexists(path):
@@ -46,20 +48,21 @@ def save_config(path: Path, config_of: Callable[[str], dict[str, Any]]) -> None:
 
 
 def save_job_config(folder: Path, earlier: Path | None, name: str, config: dict[str, Any]) -> Path:
-    """For a map/reduce folder: in place of the earlier config, unless that was edited."""
+    """Write a map/reduce folder's config in place of the earlier one, unless that was edited."""
     stem = "-".join(earlier.stem.split("-")[:3]) if earlier else f"tallyflow-{name}"
     for number in count(1):
-        path = folder / f"{stem.replace('_', '-')}{f'-{number}' * (number > 1)}.yaml"
+        suffix = f"-{number}" if number > 1 else ""
+        path = folder / f"{stem.replace('_', '-')}{suffix}.yaml"
         if not os.path.lexists(path) or _is_unedited(path):
             break
-    write_whole(path, _headed(path, as_yaml(config)))
+    write_whole(path, _with_heading(path, as_yaml(config)))
     return path
 
 
-def _headed(path: Path, body: str) -> str:
+def _with_heading(path: Path, body: str) -> str:
     return HEADING.format(name=path.name, checksum=digest(body)) + body
 
 
 def _is_unedited(path: Path) -> bool:
     text = path.read_text("utf-8", "replace")
-    return text == _headed(path, text.split("\n", 2)[-1])
+    return text == _with_heading(path, text.split("\n", 2)[-1])

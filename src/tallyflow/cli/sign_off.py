@@ -1,4 +1,4 @@
-"""`tallyflow profile` and `tallyflow validate`."""
+"""Implements `tallyflow profile` and `tallyflow validate`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,14 +51,14 @@ def profile(
     verbose: Verbose = False,
 ) -> None:
     """Describe every column: its type, range, distinct values and commonest ones."""
-    dataset = _reading(file_format, columns, separator, encoding, max_rejects)
+    dataset = _reader_settings(file_format, columns, separator, encoding, max_rejects)
     with one_line_command(cores, profile, verbose, save) as command:
         command.never_data += filter(None, [schema, report])
         name, dataset = job_name("profile", dataset), _with_files(command, files, dataset)
         command.save(dataset, {"kind": "profile"})
-        with command.in_turn():
+        with command.exclusive():
             result = command.run(name, dataset, {"kind": "profile"})
-            command.sum_up(result)
+            command.print_summary(result)
             print_table(result)
             _deliver(result / "schema.json", schema)
             _deliver_report(command, name, {"kind": "profile"}, "Profile", files, report)
@@ -88,7 +88,7 @@ def validate_files(
     """Check every row against a schema, and print each rule's violations. Any gives status 1."""
     from tallyflow.cli.sniff import format_setting
 
-    dataset = _reading(file_format, columns, separator, encoding, max_rejects)
+    dataset = _reader_settings(file_format, columns, separator, encoding, max_rejects)
     job = {"kind": "validate", "schema": str(schema)}
     with one_line_command(cores, profile, verbose, save) as command:
         for text in resource or ():
@@ -99,7 +99,7 @@ def validate_files(
         command.never_data += filter(None, [schema, violations, report])
         name, dataset = job_name("validate", job, dataset), _with_files(command, files, dataset)
         command.save(dataset, job)
-        with command.in_turn():
+        with command.exclusive():
             result, failure = command.folder.results / name, None
             try:
                 command.run(name, dataset, job)
@@ -107,10 +107,10 @@ def validate_files(
                 if "check" not in (read_json(result / SUMMARY) or {}):
                     raise
                 failure = error
-            command.sum_up(result)
+            command.print_summary(result)
             print_table(result)
             if failure:
-                kept = str(violations or command.kept(result / "violations.csv"))
+                kept = str(violations or command.keep_copy(result / "violations.csv"))
                 command.shown = {f"{result}/violations.csv": kept, **command.shown}
             _deliver(result / "violations.csv", violations)
             _deliver_report(command, name, job, "Validation", files, report)
@@ -118,7 +118,7 @@ def validate_files(
                 raise failure
 
 
-def _reading(
+def _reader_settings(
     form: str | None,
     columns: str | None,
     separator: str | None,
@@ -152,7 +152,7 @@ def _deliver_report(
     files: list[str],
     target: Path | None,
 ) -> None:
-    """Without links, since the files beside it go when the command ends."""
+    """Write the report to `target`, without links, since the files beside it are not kept."""
     if not target:
         return
 

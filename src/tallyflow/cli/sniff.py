@@ -1,4 +1,4 @@
-"""A look at the first of some files, to tell their format."""
+"""Looks at the start of a dataset's first file to tell its format."""
 
 import json
 import re
@@ -29,6 +29,8 @@ TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 
 
 class Sample:
+    """Holds the head of a dataset's first file that is readable and not empty."""
+
     def __init__(self, settings: dict[str, Any]) -> None:
         config = {
             "datasets": {"input": settings},
@@ -64,15 +66,16 @@ class Sample:
             raise TallyError(f"{self.path}: {error}") from None
 
     def numbered_columns(self) -> list[str]:
+        """Return the names "1", "2" and so on for the columns of a file without a header."""
         return [str(n + 1) for n in range(max(map(len, self.rows()), default=1))]
 
     def evident_format(self) -> str | None:
-        """One that no CSV file could be taken for."""
+        """Return the format if the sample could not be mistaken for CSV, or else None."""
         if self.is_parquet:
             return "parquet"
-        lines = self.head.data.decode(errors="replace").split("\n")[
-            : None if self.head.whole else -1
-        ]
+        lines = self.head.data.decode(errors="replace").split("\n")
+        if not self.head.whole:
+            lines.pop()  # it may be cut short
         lines = [line.strip() for line in lines if line.strip()][:200]
         if re.search(JSON_NAME, self.path) or 2 * sum(map(_is_object, lines)) > len(lines):
             return "jsonl"
@@ -84,11 +87,11 @@ class Sample:
 
 
 def format_setting(settings: dict[str, Any]) -> dict[str, str]:
-    """The format that the files evidently have, if it is not CSV. The run names any fault."""
+    """Return the files' evident format as a setting, unless it is CSV. The run reports faults."""
+    if settings.keys() & {"format", "separator", "columns"}:
+        return {}
     with suppress(TallyError):
-        if not settings.keys() & {"format", "separator", "columns"} and (
-            name := Sample(settings).evident_format()
-        ):
+        if name := Sample(settings).evident_format():
             return {"format": name}
     return {}
 

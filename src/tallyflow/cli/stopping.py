@@ -12,12 +12,15 @@ from tallyflow.console import Console
 from tallyflow.system.signals import on_stop
 
 INTERRUPTED = 130
-PATIENCE = 2.0  # seconds that other threads get to finish
+GRACE_PERIOD = 2.0  # seconds that other threads get to finish
 
 
 @contextmanager
 def stoppable(clear: Callable[[], None]) -> Iterator[None]:
-    """`clear` is called if the process has to end without unwinding."""
+    """Turn a stop signal into a message and status 130.
+
+    `clear` is called if the process has to end without unwinding.
+    """
 
     def say_stopped() -> None:
         with suppress(OSError):  # the terminal may be gone
@@ -28,7 +31,7 @@ def stoppable(clear: Callable[[], None]) -> Iterator[None]:
         say_stopped()
         os._exit(INTERRUPTED)
 
-    timer = threading.Timer(PATIENCE, abandon)
+    timer = threading.Timer(GRACE_PERIOD, abandon)
     timer.daemon = True
 
     def stop() -> None:
