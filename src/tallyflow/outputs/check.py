@@ -19,7 +19,7 @@ LISTED_ROWS = 1000
 def write_check(
     job: Job, dataset: Dataset, summary: dict[str, Any], folder: Path, root: Path, console: Console
 ) -> dict[str, Any]:
-    """Gives the outcome."""
+    """Write check.csv, and return the outcome for the summary."""
     keys: list[str] = []
     rows: list[list[Any]] = []
     table, count, first = pl.scan_parquet(folder / "table.parquet", glob=False), 0, list[str]()
@@ -27,13 +27,16 @@ def write_check(
         head, count = table.head(LISTED_ROWS).collect(), summary["table_rows"]
         keys, cells = head.columns, list(zip(*map(as_text, head), strict=True))
         rows = [[*each, "rows", "0", "1", "1", "unexpected"] for each in cells]
-        first = [_place(keys, each) for each in cells[:SHOWN_DIFFERENCES]]
+        first = [_describe_key(keys, each) for each in cells[:SHOWN_DIFFERENCES]]
     elif job.expected() is not None:
         from tallyflow.outputs.comparison import compare
 
         keys, rows = compare(job, dataset, table, root, console)
         wrong = [row for row in rows if row[-1] != "ok"]
-        count, first = len(wrong), [_described(keys, row) for row in wrong[:SHOWN_DIFFERENCES]]
+        count, first = (
+            len(wrong),
+            [_describe_difference(keys, row) for row in wrong[:SHOWN_DIFFERENCES]],
+        )
     elif violations := summary.get("violations"):
         keys, count, first = ["rule"], violations["count"], list(violations["first"])
         rows = [[r, c, 0, n, n, "differs" if n else "ok"] for c, r, n in table.collect().rows()]
@@ -46,14 +49,14 @@ def write_check(
     return outcome | {"first": first[:SHOWN_DIFFERENCES]}
 
 
-def _place(keys: list[str], cells: Any) -> str:
+def _describe_key(keys: list[str], cells: Any) -> str:
     pairs = zip(keys, cells, strict=True)
     return shorten(", ".join(f"{name} {cell!r}" for name, cell in pairs), 200)
 
 
-def _described(keys: list[str], row: list[Any]) -> str:
+def _describe_difference(keys: list[str], row: list[Any]) -> str:
     *key, column, expected, found, difference, verdict = row
     return (
-        f"{_place(keys, key) or 'total'}: {column} expected {expected or 'none'}, "
+        f"{_describe_key(keys, key) or 'total'}: {column} expected {expected or 'none'}, "
         f"found {found or 'none'} ({verdict}, difference {difference})"
     )

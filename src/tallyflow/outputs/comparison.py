@@ -28,9 +28,10 @@ ROWS = "rows"
 def compare(
     job: Job, dataset: Dataset, whole: pl.LazyFrame, root: Path, console: Console
 ) -> tuple[list[str], list[list[Any]]]:
-    """The key columns; and for each key and expected column, the key's cells and the verdict."""
+    """Return the key columns, and a row of check.csv for each key and expected column."""
     keys, values, given = job.key_columns(), job.value_columns(), job.expected()
-    if is_free := not values:  # a query's table, or a rows job's, has no fixed roles
+    has_no_roles = not values  # a query's table, or a rows job's, has no fixed keys and values
+    if has_no_roles:
         schema = whole.collect_schema()
         values = list(dict.fromkeys([*schema, ROWS]))
         numeric = [name for name in list(schema)[1:] if schema[name].is_numeric()]
@@ -41,7 +42,7 @@ def compare(
     else:
         expected = of_mapping(given or {}, keys, values)
     as_rows = False
-    if is_free:
+    if has_no_roles:
         keys, as_rows = _keys_of(whole, expected)
         if as_rows or ROWS in expected.columns.keys() - set(whole.collect_schema()):
             keys = [name for name in expected.columns if name in whole.collect_schema()]
@@ -56,20 +57,25 @@ def compare(
             height = len(next(iter(expected.columns.values())))
             expected.columns.setdefault(name, pl.Series(["1"] * height, dtype=pl.String))
     table = whole.select(pl.selectors.by_name(*expected.columns)).collect()
-    return keys, _compared(job, dataset, table, expected, keys, as_rows)
+    return keys, _comparison_rows(job, dataset, table, expected, keys, as_rows)
 
 
 def _keys_of(table: pl.LazyFrame, expected: Expected) -> tuple[list[str], bool]:
-    """The columns that hold no numbers, or else the first; and whether they fail to tell rows apart."""
+    """Return the key columns, and whether rows must be counted since the keys may repeat.
+
+    The keys are the columns that hold no numbers, or else the first column.
+    """
     schema = table.collect_schema()
     names = [name for name in expected.columns if name in schema]
     rows = table.select(pl.len()).collect().item()
-    keys = [name for name in names if not schema[name].is_numeric()] or names[:1] * (rows > 1)
+    keys = [name for name in names if not schema[name].is_numeric()]
+    if not keys and rows > 1:
+        keys = names[:1]
     different = table.select(pl.selectors.by_name(*keys)).unique().select(pl.len()).collect().item()
     return keys, bool(keys) and (keys == names or different < rows)
 
 
-def _compared(
+def _comparison_rows(
     job: Job,
     dataset: Dataset,
     table: pl.DataFrame,
@@ -89,8 +95,9 @@ def _compared(
     wanted = _frame(slots, theirs or [[""] * len(texts[checked[0]])], numbers)
     if add_up:
         wanted = wanted.groupby(slots, sort=False, as_index=False).sum().astype(object)
-    if len(twice := wanted[wanted.duplicated(slots)]):
-        raise TallyError(f"expect lists the key {', '.join(twice.iloc[0][slots])!r} twice.")
+    repeated = wanted[wanted.duplicated(slots)]
+    if len(repeated):
+        raise TallyError(f"expect lists the key {', '.join(repeated.iloc[0][slots])!r} twice.")
     both = found.reset_index(names="order").merge(wanted, "outer", slots, indicator="side")
     # A sender's mean is always rounded, and so is whatever a query computes in floating point.
     rounded = [name.startswith("mean_") or table[name].dtype.is_float() for name in checked]
@@ -112,6 +119,7 @@ def _frame(
 
 
 def _verdict(expected: Any, found: Any, side: str, rounded: bool) -> list[str | None]:
+    """Return the expected and found values, their difference and the state, as text."""
     wanted, got = (None if pd.isna(value) else Decimal(str(value)) for value in (expected, found))
     with localcontext(prec=100):
         if wanted is not None and got is not None and rounded and got.is_finite():
@@ -129,23 +137,23 @@ def _verdict(expected: Any, found: Any, side: str, rounded: bool) -> list[str | 
     ]
 
 
-def _plain(number: Decimal | None) -> str:
+def _number_text(number: Decimal | None) -> str:
     with localcontext(prec=100):
         return "" if number is None else f"{(number + 0).normalize():f}"
 
 
 def _key_text(key: pl.Series) -> Iterable[str]:
     if key.dtype.is_numeric():
-        return [_plain(None if each is None else Decimal(str(each))) for each in key]
+        return [_number_text(None if each is None else Decimal(str(each))) for each in key]
     return as_text(key)
 
 
 def _expected_key(
     job: Job, dataset: Dataset, key: pl.Series, text: pl.Series, commas: bool
 ) -> Iterable[str]:
-    """Spelt as `_key_text` spells the table's."""
+    """Return the expected keys, written as `_key_text` writes the table's."""
     if key.dtype.is_numeric():
-        return map(_plain, _numbers(key.name, text, dataset, commas))
+        return map(_number_text, _numbers(key.name, text, dataset, commas))
     if not isinstance(key.dtype, pl.Datetime | pl.Date):
         return text
     full = text.str.replace(r"^(\d{4}-\d\d)$", "$1-01")
@@ -167,7 +175,7 @@ def _expected_key(
 
 
 def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> list[Decimal | None]:
-    """Read in the control file's own notation; the dataset's settles what that leaves open."""
+    """Parse numbers in the control file's notation. The dataset's settles any ambiguity."""
     label, cells = f"{name} of expect", Text.from_polars(text)
     try:
         found, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(

@@ -1,4 +1,4 @@
-"""What `expect` says, as text under the table's names."""
+"""Reads a job's `expect` as columns of text, under the names of the job's table."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +17,14 @@ FIGURE = r"^\W*([A-Z]{3})?\W*\d[\d\s.,'’]*([eE][+-]?\d+)?\W*([A-Z]{3})?\s*$"
 
 
 class Expected(NamedTuple):
+    """Holds the expected keys and values, as columns of text."""
+
     columns: dict[str, pl.Series]
     commas_may_be_decimal: bool = False
 
 
 def of_mapping(mapping: dict[str, str], keys: list[str], values: list[str]) -> Expected:
+    """Read expected values that are written in the config."""
     if keys:
         columns = {keys[0]: list(mapping), values[0]: list(mapping.values())}
     else:
@@ -35,6 +38,7 @@ def of_mapping(mapping: dict[str, str], keys: list[str], values: list[str]) -> E
 def of_file(
     path: str, keys: list[str], values: list[str], encoding: str, root: Path, console: Console
 ) -> Expected:
+    """Read expected values from a control file. Raise if it has figures that cannot be checked."""
     try:
         table = read_small_table(Dataset(files=[path], encoding=encoding), root, keys)
         present = set(map(normalize_name, table.columns))

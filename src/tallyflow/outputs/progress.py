@@ -1,4 +1,4 @@
-"""Progress of downloads and scans. Each notes it in a file, so that it also arrives from a cluster node."""
+"""Shows the progress of downloads and scans, which report it in files so that any node can."""
 
 import shutil
 import threading
@@ -21,6 +21,7 @@ PLAIN_LINE_EVERY = 10.0
 def describe(
     verb: str, files: int, all_files: int, done: int, total: int, elapsed: float, bar: bool
 ) -> str:
+    """Return one line of progress, with a bar if `bar` is set."""
     from tqdm import tqdm
 
     figures = f"{files:,}/{all_files:,} files, {{n_fmt}}B/{{total_fmt}}B, {{rate_fmt}}, {{remaining}} left"
@@ -32,7 +33,7 @@ def describe(
 
 
 class ProgressNotes:
-    """One scan's count of what it has read, from any of its threads."""
+    """Counts what one scan has read, from any of its threads, and writes that to a file."""
 
     def __init__(
         self, workspace: Workspace, shard: str, files: int, size: int, verb: str = "scan"
@@ -54,7 +55,7 @@ class ProgressNotes:
 
 
 class ProgressDisplay(threading.Thread):
-    """Sums the notes in the main process: a bar on a terminal, plain lines anywhere else."""
+    """Shows progress from the main process: a bar on a terminal, and plain lines elsewhere."""
 
     def __init__(self, workspace: Workspace, stream: TextIO | None) -> None:
         super().__init__(daemon=True)
@@ -82,6 +83,8 @@ class ProgressDisplay(threading.Thread):
 
 @dataclass
 class ProgressLine:
+    """Shows the summed progress of one activity: fetching or scanning."""
+
     verb: str
     folder: Path
     stream: TextIO

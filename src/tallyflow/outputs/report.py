@@ -1,4 +1,4 @@
-"""results/report.html: one self-contained page, for someone who was not there."""
+"""Writes results/report.html, one self-contained page for a reader who did not see the run."""
 
 import base64
 import csv
@@ -32,6 +32,8 @@ Row = list[str]
 
 
 class Verdict(NamedTuple):
+    """Holds the overall outcome that the page opens with."""
+
     tone: str  # a class of the page's style
     headline: str
     detail: str
@@ -52,17 +54,17 @@ def report_page(
     workspace: Workspace, config: Config, failures: list[str], links: bool = True
 ) -> str:
     """Return the page of this config's jobs, whatever else is in the results folder."""
-    jobs, unmade = [], []
+    jobs, without_result = [], []
     for name, job in config.jobs.items():
         result = workspace.result(name)
         if result.summary():
             jobs.append(_describe(result, job))
         else:
-            unmade.append(job.title or name)
+            without_result.append(job.title or name)
     page = _template().render(
         title=config.title or "tallyflow report",
         names=list(config.jobs),
-        verdict=_verdict(jobs, unmade, failures),
+        verdict=_verdict(jobs, without_result, failures),
         jobs=jobs,
         failures=[without_input(failure) for failure in failures],
         links=links,
@@ -72,7 +74,7 @@ def report_page(
     return printable(page)
 
 
-def _verdict(jobs: list[dict[str, Any]], unmade: list[str], failures: list[str]) -> Verdict:
+def _verdict(jobs: list[dict[str, Any]], without_result: list[str], failures: list[str]) -> Verdict:
     checks = [job for job in jobs if job["summary"].get("check")]
     if failed := [job["title"] for job in checks if not job["summary"]["check"]["passed"]]:
         return Verdict(
@@ -80,7 +82,7 @@ def _verdict(jobs: list[dict[str, Any]], unmade: list[str], failures: list[str])
             "Failed",
             f"{len(failed)} of {counted(len(checks), 'check')} failed: {listed(failed)}.",
         )
-    if doubtful := [*unmade, *(job["title"] for job in jobs if job["problems"])]:
+    if doubtful := [*without_result, *(job["title"] for job in jobs if job["problems"])]:
         return Verdict(
             "bad", "Not finished", f"There is no whole and current result for: {listed(doubtful)}."
         )
@@ -91,7 +93,9 @@ def _verdict(jobs: list[dict[str, Any]], unmade: list[str], failures: list[str])
     detail = f"{passed} passed." if checks else "Every file was read. No check was asked for."
     if notes:
         detail += " Read the note below." if notes == 1 else f" Read the {notes:,} notes below."
-    headline = ("Passed" if checks else "Complete") + ", with notes" * bool(notes)
+    headline = "Passed" if checks else "Complete"
+    if notes:
+        headline += ", with notes"
     return Verdict("warn" if notes else "good", headline, detail)
 
 
@@ -122,10 +126,10 @@ def _describe(result: ResultFolder, job: Job) -> dict[str, Any]:
         ],
         "damaged": {path: without_input(fault) for path, fault in summary["damaged"].items()},
         "plot": base64.b64encode(plot.read_bytes()).decode() if plot.is_file() else None,
-        "table": _grid(
+        "table": _csv_preview(
             results / "table.csv", shown, (lambda row: row[-1] != "0") if has_rules else None
         ),
-        "check": _grid(results / "check.csv", HEAD_ROWS, lambda row: row[-1] != "ok"),
+        "check": _csv_preview(results / "check.csv", HEAD_ROWS, lambda row: row[-1] != "ok"),
         "rejects": _rejects(results / "rejects.csv"),
         "output": first_lines,
         "files": [name for name in result.made_files() if (results / name).exists()][:20],
@@ -135,16 +139,16 @@ def _describe(result: ResultFolder, job: Job) -> dict[str, Any]:
 
 def _rejects(path: Path) -> dict[str, Any] | None:
     """Return the first rejects' places and reasons. Their text can hold what no job reads."""
-    if not (grid := _grid(path, HEAD_ROWS)):
+    if not (grid := _csv_preview(path, HEAD_ROWS)):
         return None
     rows = [[file, line, without_input(reason)] for file, line, reason, _ in grid["rows"]]
     return grid | {"header": ["file", "line", "reason"], "rows": rows}
 
 
-def _grid(
+def _csv_preview(
     path: Path, most: int, fails: Callable[[Row], bool] | None = None
 ) -> dict[str, Any] | None:
-    """A file's header and first rows, with those that fail before all others."""
+    """Return a CSV file's header and first rows, with the failing rows before all others."""
     if not path.is_file():
         return None
     csv.field_size_limit(1 << 30)

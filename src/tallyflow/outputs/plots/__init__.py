@@ -1,1 +1,1 @@
-"""Plots, with matplotlib."""
+"""This package draws plots with matplotlib."""

@@ -47,13 +47,14 @@ STYLE: Any = {
 
 
 def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
+    """Write plot.png and plot.svg for the table in `folder`."""
     plot = job.drawn()
     assert plot
     drawing = read_drawing(job, plot, folder / "table.parquet", summary.get("coverage", {}))
-    notes = ["synthetic data"] * summary["synthetic"] + ["incomplete input"] * (
-        not summary["complete"]
-    )
-    title = _plain(plot.title or job.title or name, 90) + (
+    notes = ["synthetic data"] if summary["synthetic"] else []
+    if not summary["complete"]:
+        notes.append("incomplete input")
+    title = _label(plot.title or job.title or name, 90) + (
         f" ({', '.join(notes)})" if notes else ""
     )
     with mpl.rc_context(STYLE), warnings.catch_warnings():
@@ -66,7 +67,8 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
             axes.set(xticks=[], yticks=[])
         # Laid out once here; savefig would otherwise draw each file twice.
         caption = _caption(drawing)
-        figure.tight_layout(rect=(0, bool(caption) * 0.2 / figure.get_figheight(), 1, 1))
+        bottom = 0.2 / figure.get_figheight() if caption else 0.0
+        figure.tight_layout(rect=(0, bottom, 1, 1))
         if caption:
             figure.text(
                 0.99, 0.08 / figure.get_figheight(), caption, ha="right", color=GREY, size=8.5
@@ -79,7 +81,8 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
 def _caption(drawing: Drawing) -> str:
     notes = []
     if hours := sum(end - start for start, end in drawing.gaps) // HOUR:
-        notes.append(f"No input for {counted(hours, 'hour')}{' (grey)' * bool(drawing.zone)}.")
+        shading = " (grey)" if drawing.zone else ""
+        notes.append(f"No input for {counted(hours, 'hour')}{shading}.")
     if drawing.partly_covered and drawing.lines:
         notes.append("Hollow points have input for only some of their hours.")
     if drawing.far_points:
@@ -87,19 +90,19 @@ def _caption(drawing: Drawing) -> str:
     return " ".join(notes)
 
 
-def _plain(text: str, width: int = 48) -> str:
-    """Cut in the middle, since long keys tend to differ at their ends."""
+def _label(text: str, width: int = 48) -> str:
+    """Make `text` printable, and cut its middle, since long keys tend to differ at the end."""
     text = "".join(each if each.isprintable() else " " for each in text)
     return text if len(text) <= width else f"{text[: width // 2]}\u2026{text[1 - width // 2 :]}"
 
 
-def _number(value: float, _: object = None) -> str:
+def _format_number(value: float, _: object = None) -> str:
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.6g}"
 
 
 def _key_title(drawing: Drawing, shown: int) -> str:
     largest = f" (largest {shown} of {drawing.keys:,})" if drawing.keys > shown else ""
-    return _plain(drawing.key_name) + largest
+    return _label(drawing.key_name) + largest
 
 
 def _bars(drawing: Drawing, plot: Plot) -> Figure:
@@ -111,20 +114,20 @@ def _bars(drawing: Drawing, plot: Plot) -> Figure:
         places = [place + (n - (count - 1) / 2) * height for place in range(len(bars))]
         values = [each[n] for each in bars.values()]
         drawn = axes.barh(places, values, height=height, color=colour)
-        axes.bar_label(drawn, list(map(_number, values)), padding=3, color=GREY)
+        axes.bar_label(drawn, list(map(_format_number, values)), padding=3, color=GREY)
     if count > 1 and bars:
-        names = [_plain(name, 30) for name in drawing.y_names]
+        names = [_label(name, 30) for name in drawing.y_names]
         axes.legend(axes.containers, names, loc="upper left", bbox_to_anchor=(1, 1))
-    axes.set_yticks(range(len(bars)), [_plain(key) for key in bars])
+    axes.set_yticks(range(len(bars)), [_label(key) for key in bars])
     axes.invert_yaxis()
     axes.margins(x=0.22, y=0.03)
     axes.tick_params(axis="y", length=0)
-    axes.xaxis.set_major_formatter(FuncFormatter(_number))
+    axes.xaxis.set_major_formatter(FuncFormatter(_format_number))
     whole_numbers = all(value % 1 == 0 for each in bars.values() for value in each)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=whole_numbers))
     axes.grid(axis="x")
     axes.set(
-        xlabel=_plain(plot.label or ", ".join(drawing.y_names), 90),
+        xlabel=_label(plot.label or ", ".join(drawing.y_names), 90),
         ylabel=_key_title(drawing, len(bars)),
     )
     return figure
@@ -136,7 +139,7 @@ def _lines(drawing: Drawing, plot: Plot, job: Job) -> Figure:
     _panel(whole, drawing, plot, job, None)
     if drawing.lines and (drawing.key_name or len(drawing.y_names) > 1):
         title = _key_title(drawing, len(drawing.lines) // len(drawing.y_names)).replace(" (", "\n(")
-        labels = [_plain(key, 30) for key in drawing.lines]
+        labels = [_label(key, 30) for key in drawing.lines]
         handles = [line for line in whole.lines if line.get_gid() == "series"]
         whole.legend(
             handles, labels, title=title, loc="upper left", bbox_to_anchor=(1, 1), alignment="left"
@@ -199,14 +202,14 @@ def _panel(
         )
     axes.margins(x=0.01)
     axes.grid(axis="y")
-    axes.yaxis.set_major_formatter(FuncFormatter(_number))
+    axes.yaxis.set_major_formatter(FuncFormatter(_format_number))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole_numbers, steps=[1, 2, 2.5, 5, 10]))
     per = f" per {job.period()}" if job.period() not in (None, "hour_of_day") else ""
-    axes.set_ylabel(_plain(plot.label or ", ".join(drawing.y_names) + per))
+    axes.set_ylabel(_label(plot.label or ", ".join(drawing.y_names) + per))
     if drawing.zone:
         _time_axis(axes, drawing.zone, plot, span)
         _shade_gaps(axes, drawing)
-        axes.set_xlabel(f"{_plain(drawing.x_name)} ({drawing.zone})")
+        axes.set_xlabel(f"{_label(drawing.x_name)} ({drawing.zone})")
     else:
         axes.set(xticks=range(0, 24, 2), xlim=(-0.5, 23.5), xlabel=f"hour of day ({job.zone()})")
 
@@ -245,7 +248,7 @@ def _time_axis(axes: Axes, zone: str, plot: Plot, span: tuple[datetime, datetime
             axes.axvline(at, color=GREY, linewidth=0.8, linestyle="--")
             side = -1 if at > (left + right) / 2 else 1
             axes.annotate(
-                _plain(text),
+                _label(text),
                 (at, 1 - 0.07 * (n % 4)),
                 (5 * side, -2),
                 xycoords=("data", "axes fraction"),

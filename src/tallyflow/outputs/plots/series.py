@@ -24,6 +24,8 @@ NOT_ADDITIVE = re.compile(r"(min|max|mean|p[0-9.]+)_")
 
 @dataclass
 class Drawing:
+    """Holds the lines or bars of a plot, with their names and the gaps in their input."""
+
     x_name: str
     y_names: list[str]
     key_name: str
@@ -37,11 +39,11 @@ class Drawing:
 
 
 def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> Drawing:
-    """`covered` is the summary's `coverage`, or empty."""
+    """Read what the plot shows from the table. `covered` is the summary's `coverage`, or empty."""
     spans = coverage.read(covered.get("spans", []))
     table = pl.scan_parquet(path)
     schema = table.collect_schema()
-    x, keys, ys = _roles(job, plot, schema)
+    x, keys, ys = _column_roles(job, plot, schema)
     column = {name: pl.nth(n) for n, name in enumerate(schema)}
     labels = [column[key].cast(pl.String).fill_null("(empty)") for key in keys]
     table = table.select(
@@ -104,8 +106,10 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
     return drawing
 
 
-def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[str], list[str]]:
-    """The column along a line plot's axis (none for bars), the key columns, and the values."""
+def _column_roles(
+    job: Job, plot: Plot, schema: pl.Schema
+) -> tuple[str | None, list[str], list[str]]:
+    """Return the x column of a line plot (None for bars), the key columns and the value columns."""
     if job.value_columns():
         keys, ys = job.key_columns(), plot.y or job.drawn_by_default()
         return (keys[0], keys[1:], ys) if job.period() else (None, keys, ys)
@@ -122,17 +126,18 @@ def _roles(job: Job, plot: Plot, schema: pl.Schema) -> tuple[str | None, list[st
         return x, texts, ys
     if plot.zoom or plot.mark:
         raise TallyError("plot: zoom and mark need a time column as x.")
-    return None, [x] * (x not in ys) + texts, ys
+    keys = texts if x in ys else [x, *texts]
+    return None, keys, ys
 
 
 def _instant(at: datetime | date, zone: str) -> datetime:
-    """In UTC, since two local times in the repeated hour compare equal."""
+    """Convert to UTC, since two local times in a repeated hour would compare equal."""
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
     return (moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).astimezone(UTC)
 
 
 def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
-    """Every bucket in range, and whether any input covers it: if so, no match means 0."""
+    """Map each time bucket in range to whether input covers it. If so, a missing row means 0."""
     if period == "hour_of_day":
         hours = coverage.hours_of_day(spans, zone)
         return {hour: hour in hours or not spans for hour in range(24)}
