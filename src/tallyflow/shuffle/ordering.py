@@ -32,7 +32,7 @@ Rekey = Callable[[Entries], Entries]
 Range = Callable[[], Iterator[Entries]]
 
 
-class Room(Protocol):
+class SortResources(Protocol):
     """Provides the threads and the scratch space that a sort may use."""
 
     threads: int
@@ -51,7 +51,7 @@ class Ranges:
 
 @contextmanager
 def in_ranges(
-    parts: Parts, rekey: Rekey, room: Room, fixed_limits: Iterable[bytes] = ()
+    parts: Parts, rekey: Rekey, resources: SortResources, fixed_limits: Iterable[bytes] = ()
 ) -> Iterator[Ranges]:
     """Partition the entries into ranges of the sort keys that `rekey` gives.
 
@@ -63,16 +63,16 @@ def in_ranges(
         yield Ranges([], [lambda: map(rekey, parts.pieces())])
         return
     packed_limits = Text.of(limits).packed()
-    with room.scratch() as folder, ThreadPoolExecutor(room.threads) as pool:
+    with resources.scratch() as folder, ThreadPoolExecutor(resources.threads) as pool:
         writer = PartWriter(PartialStore(folder), "range", len(limits) + 1)
 
         def spill(share: int) -> None:
-            for piece in replace(parts, paths=parts.paths[share :: room.threads]).pieces():
+            for piece in replace(parts, paths=parts.paths[share :: resources.threads]).pieces():
                 entries, ranks = rekey(piece), offsets(len(piece.keys))
                 loops.rank_keys(*entries.keys.spans, *packed_limits, ranks)
                 writer.add(entries, ranks)
 
-        list(pool.map(spill, range(room.threads)))
+        list(pool.map(spill, range(resources.threads)))
         spilled = Parts(writer.flush(), parts.width, writer.buckets)
         yield Ranges(limits, [partial(spilled.pieces, (n, n + 1)) for n in range(spilled.buckets)])
 

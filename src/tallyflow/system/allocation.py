@@ -60,7 +60,7 @@ def step_environment() -> dict[str, str]:
     }
 
 
-def ask(*command: str) -> str:
+def run_slurm(*command: str) -> str:
     """Run a SLURM command and return its output. On failure, raise SlurmError with its message."""
     # A user's defaults for squeue, sinfo and scancel would hide jobs and nodes.
     hiding = ("SQUEUE_", "SINFO_", "SCANCEL_")
@@ -91,24 +91,24 @@ def _own_job_filter() -> str:
 
 def job_nodes() -> list[str]:
     """Return the job's nodes from squeue. In a step, SLURM_JOB_NODELIST has only its node."""
-    compact = ask("squeue", "--noheader", "--array", _own_job_filter(), "--format=%N").strip()
-    return ask("scontrol", "show", "hostnames", compact).split()
+    compact = run_slurm("squeue", "--noheader", "--array", _own_job_filter(), "--format=%N").strip()
+    return run_slurm("scontrol", "show", "hostnames", compact).split()
 
 
 def signal_steps(name: str) -> None:
     """Send TERM to this job's steps called `name`. A TERM to srun itself would KILL them."""
-    steps = ask("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
+    steps = run_slurm("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
     for step in steps.split():
         if step.endswith(f"|{name}"):
             with suppress(SlurmError):  # it may have ended since
-                ask("scancel", "--signal=TERM", step.partition("|")[0])
+                run_slurm("scancel", "--signal=TERM", step.partition("|")[0])
 
 
 @cache
 def declared_scratch_mb() -> int:
     """Return the smallest local disk that any node declares, or 0 if that is unknown."""
     try:
-        sizes = ask("sinfo", "--noheader", "--format=%d").split()
+        sizes = run_slurm("sinfo", "--noheader", "--format=%d").split()
         return min(int(size.rstrip("+")) for size in sizes)
     except (SlurmError, ValueError):
         return 0

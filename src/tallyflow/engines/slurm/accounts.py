@@ -4,7 +4,7 @@ import getpass
 import re
 from typing import NamedTuple
 
-from tallyflow.system.allocation import SlurmError, ask, minutes_of
+from tallyflow.system.allocation import SlurmError, minutes_of, run_slurm
 
 # A job over a cap on all of a user's jobs is accepted too, and then waits for ever.
 ACCOUNT_CAPS = ("MaxWall", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
@@ -52,7 +52,7 @@ def _association(cluster: str, partition: str, account: str) -> Record:
 def _show(subject: list[str], *columns: str) -> list[Record]:
     """Run `sacctmgr show`, and return its rows."""
     layout = ["--noheader", "--parsable2"]
-    output = ask("sacctmgr", *layout, "show", *subject, f"format={','.join(columns)}")
+    output = run_slurm("sacctmgr", *layout, "show", *subject, f"format={','.join(columns)}")
     rows = (line.split("|") for line in output.splitlines())
     return [dict(zip(columns, row, strict=True)) for row in rows if len(row) == len(columns)]
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tallyflow.engines.slurm.accounts import accounting_caps
 from tallyflow.errors import TallyError
-from tallyflow.system.allocation import SlurmError, ask, minutes_of
+from tallyflow.system.allocation import SlurmError, minutes_of, run_slurm
 
 UNLIMITED = 10**9
 USABLE_SHARE = 0.9  # of a node's memory, since a site may keep some for the system
@@ -38,7 +38,7 @@ def limits_at(place: Destination, cores: int) -> Limits:
     """Return the limits that fit every partition of `place`, for a job that wants `cores`."""
     wanted, found = place.partitions.split(","), [Limits()]
     try:
-        for line in _ask(place, "scontrol", "--all", "--oneliner", "show", "partition"):
+        for line in _run(place, "scontrol", "--all", "--oneliner", "show", "partition"):
             keys = dict(re.findall(r"(\S+?)=(\S*)", line))
             is_default = keys.get("Default") == "YES"
             if keys.get("PartitionName") in wanted or (is_default and wanted == [""]):
@@ -48,9 +48,9 @@ def limits_at(place: Destination, cores: int) -> Limits:
     return Limits(*map(min, zip(*found, strict=True)))
 
 
-def _ask(place: Destination, command: str, *arguments: str) -> list[str]:
+def _run(place: Destination, command: str, *arguments: str) -> list[str]:
     cluster = [f"--clusters={place.cluster}"] if place.cluster else []
-    return ask(command, *cluster, *arguments).splitlines()
+    return run_slurm(command, *cluster, *arguments).splitlines()
 
 
 def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Limits:
@@ -62,7 +62,7 @@ def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Lim
         own = int(value) if value.isdigit() else UNLIMITED
         return min([own, *(cap.amount for cap in caps if cap.resource == resource)])
 
-    listed = _ask(place, "sinfo", "--exact", "--noheader", f"--partition={name}", "-o%c %m")
+    listed = _run(place, "sinfo", "--exact", "--noheader", f"--partition={name}", "-o%c %m")
     sizes = filter(None, (re.match(r"(\d+) (\d+)", line) for line in listed))
     nodes = [(int(size[1]), int(size[2])) for size in sizes] or [(UNLIMITED, UNLIMITED)]
     cores = min(cores, limit("MaxCPUsPerNode", "cpu"), max(count for count, _ in nodes))
@@ -76,14 +76,14 @@ def _cluster_name(place: Destination) -> str:
     """One accounting database may serve several clusters."""
     if place.cluster:
         return place.cluster
-    settings = (line.partition("=") for line in _ask(place, "scontrol", "show", "config"))
+    settings = (line.partition("=") for line in _run(place, "scontrol", "show", "config"))
     return next((value.strip() for key, _, value in settings if key.strip() == "ClusterName"), "")
 
 
 def require_acceptance(options: list[str]) -> None:
     """Let sbatch judge a small job with these options, without submitting it."""
     try:
-        ask("sbatch", "--test-only", "--time=1", "--mem=100", *options, "--wrap=true")
+        run_slurm("sbatch", "--test-only", "--time=1", "--mem=100", *options, "--wrap=true")
     except SlurmError as refusal:
         if not re.search(TRANSIENT_REFUSAL, str(refusal)):
             raise refused(str(refusal)) from None

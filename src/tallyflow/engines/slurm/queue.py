@@ -10,7 +10,7 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.store.files import read_json, write_json
 from tallyflow.store.workspace import Workspace
-from tallyflow.system.allocation import PATIENCE, SlurmError, ask
+from tallyflow.system.allocation import PATIENCE, SlurmError, run_slurm
 from tallyflow.wording import counted
 
 FAILED_STATES = frozenset(
@@ -33,7 +33,7 @@ class Queue(NamedTuple):
         """Return each job's status by its id. SLURM forgets a job some minutes after it ends."""
         # Without --array, the pending tasks of an array share one line, such as 7_[1-4].
         options = ["--all", "--array", "--states=all", "--noheader", "--format=%i|%T|%r"]
-        output = self._ask("squeue", *options)
+        output = self._run("squeue", *options)
         rows = (line.split("|", 2) for line in output.splitlines() if "|" in line)
         return {job: Status(state, reason) for job, state, reason in rows}
 
@@ -43,13 +43,13 @@ class Queue(NamedTuple):
 
     def cancel(self, *jobs: str) -> None:
         """Cancel the given jobs, or all of the run's if none is given."""
-        self._ask("scancel", "--quiet", *jobs)
+        self._run("scancel", "--quiet", *jobs)
 
-    def _ask(self, command: str, *arguments: str) -> str:
+    def _run(self, command: str, *arguments: str) -> str:
         ours = [f"--name={self.name}", f"--user={os.getuid()}"]
         if self.clusters:
             ours.append(f"--clusters={self.clusters}")
-        return ask(command, *ours, *arguments)
+        return run_slurm(command, *ours, *arguments)
 
     def record(self, workspace: Workspace) -> None:
         """Save the jobs' name, so that a later run can cancel them if this one is killed."""
