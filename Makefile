@@ -10,7 +10,7 @@ demo: setup
 	$(BIN)/tallyflow run config/config.yaml
 
 test: setup system-packages .venv/seaweedfs lint
-	$(BIN)/pytest --numprocesses 3 --dist loadgroup  # one process has the SLURM tests, which mostly wait
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --durations=15  # one process has the SLURM tests, which mostly wait
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest --numprocesses 2 $(FUZZERS)
 	NUMBA_CPU_NAME=generic $(BIN)/pytest $(FUZZERS)
 
