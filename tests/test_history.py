@@ -1,33 +1,64 @@
 """Whatever changes between runs, the result is that of a run from scratch.
 
-The changes are drawn from the config's own schema, so a new setting is covered unasked.
+The settings come from the config's own schema, so a new one is covered unasked.
 """
 
 import copy
+import hashlib
 import json
 import random
 import shutil
-from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import pytest
+from drawn_settings import all_settings, changes, places, touched
 from project import Project
 
-from tallyflow.config.load import validate
-from tallyflow.config.reference import schema
 from tallyflow.errors import TallyError
 from tallyflow.stages import demo
 
-SEEDS = 8
-MODELS = schema()["$defs"] | {"Config": schema()}
-TEXTS = ["k", "l", "v", "at", "rows", "a", "x", "1", "5", ";", "'", "data/0.csv", "list.txt", "latin-1",
-         "2024-03-01", "2024-03-02", "%Y-%m-%d %H:%M", "Asia/Tokyo", "upper(k)", "sort -r", "head -2",
-         "select max(rows) m from tally", "d", "e", "words", "wiki", "rows", "names.csv", "schema.json", r"(?P<k>\d)"]  # fmt: skip
+COMPARED = [
+    "table.csv",
+    "rejects.csv",
+    "files.csv",
+    "check.csv",
+    "schema.json",
+    "plot.svg",
+    "out/*",
+]
+TEXTS = ["k", "l", "v", "at", "rows", "a", "x", "1", "5", ";", "'", "list.txt", "2024-03-01", "2024-03-02",
+         "%Y-%m-%d %H:%M", "v > 4"]  # fmt: skip
+# Values with which a run can succeed, and most of which change the table, by key or by model and key.
+SUITED = {
+    "files": ["data/0.csv"], "exclude": ["0.csv"], "after": ["list.txt"], "manifest": ["SHA256SUMS"],
+    "format": ["lines"], "columns": [["l", "k", "v", "at"]], "aliases": [{"key": ["k"]}],
+    "from_path": [r"(?P<number>\d)\.csv"], "pattern": ["(?P<first>.)"], "separator": [","],
+    "comment": ["b"], "encoding": ["latin-1"], "missing": ["a", "5"], "time": ["due"],
+    "types": [{"v": "float"}, {"v": "text"}, {"v": "number"}, {"due": "date"}, {"at": {"timestamp": "%Y-%m-%d %H:%M"}}],
+    "where": ["v > 4", "k = 'a' or l = 'y'", "hits > 1", {"k": "a"}, {"v": {"max": "5"}}],
+    "derive": [{"big": "lower(l)"}], "lookup": [{"file": "other_names.csv", "on": "k"}],
+    "fetch": ["SERVER/2024-03-01.csv"], "url": ["SERVER/{time:%Y-%m-%d}.c*"], "contact": ["ann@example.org"],
+    "from": ["2024-03-02"], "to": ["2024-03-01"], "column": ["due"], "TimeColumn.format": ["%Y-%d-%m %H:%M"],
+    "file": ["other_names.csv"], "on": [{"l": "k"}], "Lookup.columns": [{"name": "k"}],
+    "dataset": ["few"], "timezone": ["Asia/Tokyo"], "by": ["l"], "Collisions.by": ["big"], "same": ["k"], "select": ["k"], "distinct": ["l"],
+    "sum": ["w"], "Tally.min": ["v"], "Tally.max": ["v"], "mean": ["v"], "quantiles": [{"v": [50]}],
+    "expect": [{"rows": "12"}], "Tally.expect": [{"rows": "6"}], "Sql.expect": [{"rows": "1"}],
+    "Collisions.expect": [{"people": "12"}], "schema": ["schema.json"],
+    "equals": ["5"], "contains": ["5"], "starts_with": ["5"], "regex": ["[1-5]"], "in_file": ["list.txt"], "not": ["5"],
+    "map": ["head -2"], "reduce": ["sort -r"], "uses": ["list.txt"], "query": ["select max(rows) n from tally"],
+    "x": ["n"], "y": ["rows"], "zoom": [["2024-03-01", "2024-03-01"]], "mark": [{"2024-03-01": "x"}],
+    "dir": ["spill"], "master": ["local"],
+}  # fmt: skip
+# Each (model, key) with which no run here can succeed, and why. Their two error messages are compared.
+NEVER_SUCCEED = {}
 START = {
     "datasets": {
         "d": {"files": "data", "time": {"column": "at"}, "derive": {"big": "upper(l)"}},
         "named": {"files": "data", "lookup": {"file": "names.csv", "on": "k"}},
         "e": {"files": "data"},
+        "few": {"files": "data/0.csv", "time": "at"},
         "wiki": {"files": "wiki", "format": "pagecounts"},
         "log": {"files": "data", "format": "lines"},
         "web": {"files": "downloads", "fetch": {"url": "SERVER/{time:%Y-%m-%d}.csv", "from": "2024-03-01", "to": "2024-03-02"}},
@@ -35,7 +66,10 @@ START = {
     "jobs": {
         "tally": {"kind": "tally", "dataset": "d", "by": ["k"], "sum": ["v"], "plot": False,
                   "where": {"time": {"min": "2024-03-01 06:00"}, "v": {"min": "1"}}},
-        "hits": {"kind": "tally", "dataset": "wiki", "every": "hour", "plot": {}},
+        "some": {"kind": "tally", "dataset": "few", "sum": ["v"], "plot": False},
+        "shouted": {"kind": "tally", "dataset": "d", "by": ["big"], "every": "day", "plot": False},
+        "hits": {"kind": "tally", "dataset": "wiki", "every": "hour", "plot": False},
+        "curve": {"kind": "tally", "dataset": "wiki", "every": "hour", "sum": ["hits"], "plot": {}},
         "rows": {"kind": "rows", "dataset": "e"},
         "labelled": {"kind": "tally", "dataset": "named", "by": ["name"], "plot": False},
         "look": {"kind": "profile", "dataset": "e"},
@@ -44,148 +78,187 @@ START = {
         "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
         "words": {"kind": "mapreduce", "dataset": "d", "map": "cat"},
-        "query": {"kind": "sql", "query": "select count(*) n from tally", "plot": {}},
+        "query": {"kind": "sql", "query": "select count(*) n from tally"},
+        "chart": {"kind": "sql", "query": "select k, v as n, rows from tally", "plot": {}},
     },
     "scratch": {}, "cluster": {}, "spark": {},
 }  # fmt: skip
 
 
-def places(settings, model="Config", path=()):
-    """Each mapping in `settings` that a model describes, as (model, path)."""
-    yield model, path
-    for key, field in MODELS[model]["properties"].items():
-        yield from places_below(settings.get(key), field, (*path, key))
-
-
-def places_below(value, field, path):
-    if not isinstance(value, dict):
-        return
-    for option in field.get("anyOf") or field.get("oneOf") or [field]:
-        if model := option.get("$ref", "").rpartition("/")[2]:
-            kind = MODELS[model].get("properties", {}).get("kind", {}).get("const")
-            if kind == value.get("kind") and "properties" in MODELS[model]:
-                yield from places(value, model, path)
-        elif isinstance(inner := option.get("additionalProperties"), dict):
-            for name, each in value.items():
-                yield from places_below(each, inner, (*path, name))
-
-
-def draw(field, rng):
-    """A value of the field's type."""
-    field = rng.choice(field.get("anyOf") or field.get("oneOf") or [field])
-    if "$ref" in field:
-        model = MODELS[field["$ref"].rpartition("/")[2]]
-        keys = [*model.get("required", ()), rng.choice(list(model["properties"]))]
-        return {key: draw(model["properties"][key], rng) for key in keys}
-    if "enum" in field or "const" in field:
-        return rng.choice(field.get("enum") or [field["const"]])
-    match field.get("type"):
-        case "boolean":
-            return rng.random() < 0.5
-        case "integer" | "number":
-            return rng.choice([0, 1, 2, 50])
-        case "array":
-            items = field.get("prefixItems") or [field.get("items", {})] * rng.randint(1, 2)
-            return [draw(item, rng) for item in items]
-        case "object":
-            inner = field.get("additionalProperties")
-            return {rng.choice(TEXTS): draw(inner if isinstance(inner, dict) else {}, rng)}
-    return rng.choice(TEXTS)
-
-
-def is_offline(config):
-    """A default URL is Wikimedia's, which no test may reach."""
-    return all(each.fetch.url for each in config.datasets.values() if each.fetch)
-
-
-def changed(settings, model, key, rng):
-    """`settings` with another valid value for this key of one of the model's mappings."""
-    paths = [path for name, path in places(settings) if name == model]
-    for _ in range(3000):
-        trial = target = copy.deepcopy(settings)
-        for step in rng.choice(paths):
-            target = target[step]
-        before, target[key] = target.get(key), draw(MODELS[model]["properties"][key], rng)
-        with suppress(TallyError):
-            if before != target[key] and is_offline(validate(trial)):
-                return trial
-    pytest.fail(f"no valid value was drawn for {model}.{key}: add one to TEXTS")
-
-
-def fields():
-    whole = [("Config", key) for key in ("datasets", "jobs", "results")]  # what is compared
-    pairs = ((name, key) for name, model in MODELS.items() for key in model.get("properties", ()))
-    return [pair for pair in pairs if pair[1] != "kind" and pair not in whole]
-
-
-def write_file(project, number, rng):
+def write_files(project, number, rng):
+    """Write six rows, in which each `l` occurs twice and one `k` has a space to trim."""
     rows = (
-        f"{rng.choice('ab')},{rng.choice('xXy')},{rng.randrange(10)},2024-03-0{rng.randint(1, 3)} {rng.randrange(24):02}:30\n"
-        for _ in range(6)
+        f"{k},{letter},{v},{rng.randrange(9)},2024-03-0{rng.randint(1, 3)} {rng.randrange(7, 24):02}:30,2024-04-0{v}\n"
+        for k, letter, v in zip(
+            ["a", "b", "a", "b", "a", "a "],
+            "xXyxXy",
+            [5, *rng.choices(range(1, 10), k=5)],
+            strict=True,
+        )
     )
-    project.write(f"data/{number}.csv", "k,l,v,at\n" + "".join(rows))
-    project.write(f"wiki/pagecounts-20240301-0{number}0000", "en a 1 9\n" * rng.randint(1, 5))
+    project.write(f"data/{number}.csv", "k,l,v,w,at,due\n" + "".join(rows))
+    project.write(
+        f"wiki/pagecounts-20240301-0{number + 1}0000", f"en a {number + 1} 9\n" * rng.randint(1, 5)
+    )
 
 
 def outcome(project, settings):
-    """Every table of the run, or None if it fails."""
+    """Return every table of the run by its path, or the error's message if the run fails."""
     try:
         project.run(**copy.deepcopy(settings))
-    except TallyError:
-        return None
-    wanted = (
-        "table.csv",
-        "rejects.csv",
-        "files.csv",
-        "check.csv",
-        "schema.json",
-        "plot.svg",
-        "out/*",
+    except TallyError as error:
+        return str(error).replace(str(project.path), "")
+    jobs = settings["jobs"]
+    paths = (
+        path for job in jobs for name in COMPARED for path in project.result("", job).glob(name)
     )
-    paths = (p for job in settings["jobs"] for n in wanted for p in project.result("", job).glob(n))
     return {path.relative_to(project.path): path.read_bytes() for path in paths}
 
 
-def from_scratch(project, settings):
-    folder = project.path.parent / "fresh"
-    shutil.rmtree(folder, ignore_errors=True)
-    made = shutil.ignore_patterns(".*", "results", "logs", Path(demo.FOLDER).name)
-    shutil.copytree(project.path, folder, ignore=made)
-    return outcome(Project(folder, project.scratch), settings)
+def failed(found):
+    return isinstance(found, str)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_any_history_matches_a_run_from_scratch(project, monkeypatch, server, seed):
+class History:
+    """A project folder in which each run is compared with one in a fresh copy of its inputs."""
+
+    def __init__(self, project, url):
+        self.project, self.url = project, url
+        self.start = self.served(START)
+
+    def served(self, value):
+        return json.loads(json.dumps(value).replace("SERVER", self.url))
+
+    def changes(self, settings, model, key, rng):
+        suited = self.served(SUITED.get(f"{model}.{key}") or SUITED.get(key, []))
+        return changes(settings, model, key, rng, TEXTS, suited)
+
+    def from_scratch(self, settings):
+        folder = self.project.path.parent / "fresh"
+        shutil.rmtree(folder, ignore_errors=True)
+        made = shutil.ignore_patterns(
+            ".tallyflow", "results", "logs", "downloads", Path(demo.FOLDER).name
+        )
+        shutil.copytree(self.project.path, folder, ignore=made)
+        return outcome(Project(folder, self.project.scratch), settings)
+
+    def run(self, settings):
+        """Run the config here and from scratch, and return the outcome if the two agree."""
+        found, wanted = outcome(self.project, settings), self.from_scratch(settings)
+        # A run that has nothing to compute needs neither scratch space nor Java.
+        needs_machine = (
+            settings.get("scratch", {}).get("dir")
+            or settings["jobs"].get("twins", {}).get("engine") == "spark"
+        )
+        if not (failed(wanted) and (failed(found) or needs_machine)):
+            assert found == wanted, f"differs from a run from scratch: {settings}"
+        return wanted
+
+    def check(self, model, key):
+        """Change a setting and change it back, until a run succeeds with it.
+
+        A stale table shows only if the right one differs, so a second value is tried if it does not.
+        """
+        successes, errors, first = 0, [], {}
+        for before, after in self.changes(self.start, model, key, random.Random(f"{model}.{key}")):
+            tables = outcome(self.project, before)
+            assert not failed(tables), tables
+            assert tables == first.setdefault(str(before), tables), "differs after going back"
+            found = self.run(after)
+            if failed(found):
+                errors.append(found)
+                if (model, key) in NEVER_SUCCEED:
+                    assert outcome(self.project, after) == found
+                    return
+                continue
+            assert (model, key) not in NEVER_SUCCEED, f"{after} succeeds"
+            assert outcome(self.project, before) == tables, "differs after going back"
+            successes += 1
+            if found != tables or successes == 2:
+                break
+        assert successes, (
+            f"no run succeeded with {model}.{key}: add a value to SUITED. {errors[:3]}"
+        )
+
+
+@pytest.fixture
+def history(project, monkeypatch, server):
     monkeypatch.setenv("JAVA_HOME", "none")  # a drawn spark.master must reach nothing
-    start = json.loads(json.dumps(START).replace("SERVER", server.url))
-    urls = [f"{server.url}/2024-03-01.csv", server.url + "/{time:%Y-%m-%d}.c*"]
-    monkeypatch.setitem(globals(), "TEXTS", TEXTS + urls)
     for day in (1, 2):
         (server.folder / f"2024-03-0{day}.csv").write_text(f"k,l,v,at\na,x,{day},2024-03-01\n")
-    rng, settings = random.Random(seed), start
-    project.write("list.txt", "a\n")
+    for number in range(2):
+        write_files(project, number, random.Random(number))
+    project.write("list.txt", "5\n")
     project.write("names.csv", "k,name\na,Ann\n")
+    project.write("other_names.csv", "k,name\nb,Bo\n")
     project.write(
         "schema.json", '{"fields": [{"name": "v", "type": "integer"}], "fieldsMatch": "subset"}'
     )
-    for number in range(2):
-        write_file(project, number, rng)
-    assert outcome(project, settings)
-    for model, key in fields()[seed::SEEDS]:
+    sums = (
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  data/{path.name}\n"
+        for path in project.path.glob("data/*")
+    )
+    project.write("SHA256SUMS", "".join(sums))
+    (project.path / "spill").mkdir()
+    return History(project, server.url)
+
+
+@pytest.mark.parametrize(("model", "key"), all_settings())
+def test_a_changed_setting_gives_the_result_of_a_run_from_scratch(history, model, key):
+    history.check(model, key)
+
+
+@pytest.mark.parametrize(
+    "job", ["tally", "hits", "rows", "labelled", "look", "valid", "twins", "words"]
+)
+def test_changes_to_settings_and_files_add_up(history, job):
+    rng, settings = random.Random(job), touched(history.start, ("jobs", job))
+    assert not failed(history.run(settings))
+    models = {model for model, path in places(settings) if path}
+    keys = [
+        (model, key)
+        for model, key in all_settings()
+        if model in models and key not in ("plot", "dataset")
+    ]
+    steps = 0
+    for model, key in rng.sample(keys, len(keys)):
         if rng.random() < 0.3:
-            write_file(project, rng.randrange(4), rng)
-        base = settings if any(name == model for name, _ in places(settings)) else start
-        trial = changed(base, model, key, rng)
-        found = outcome(project, trial)
-        if "scratch" in (key, model.lower()):  # a run that needs none does not try the folder
-            trial["scratch"].pop("dir", None)
-        if found:  # nor does a table that is current ask for Spark
-            trial["spark"].pop("master", None)
-        assert found == from_scratch(project, trial), (model, key, trial)
-        if found and rng.random() < 0.5:
-            settings = trial
-        else:
-            assert outcome(project, settings) == from_scratch(project, settings), (model, key)
+            write_files(history.project, rng.randrange(4), rng)
+        for _, after in islice(history.changes(settings, model, key, rng), 1):
+            if not failed(history.run(after)):
+                settings, steps = after, steps + 1
+        if steps == 5:
+            break
+    assert steps == 5
+
+
+def test_the_check_fails_when_no_run_succeeds_unless_that_is_declared(history, monkeypatch):
+    monkeypatch.setitem(SUITED, "select", [])
+    monkeypatch.setitem(globals(), "TEXTS", ["nowhere"])
+    with pytest.raises(AssertionError, match="no run succeeded"):
+        history.check("Rows", "select")
+    monkeypatch.setitem(NEVER_SUCCEED, ("Rows", "select"), "No file has this column.")
+    history.check("Rows", "select")
+
+
+def leave_out_of_the_digest(monkeypatch, key):
+    """Make the key of a stored partial blind to one setting of the dataset."""
+    from tallyflow.plan.spec import Spec
+
+    whole = Spec.key.func
+
+    def blind(spec):
+        return whole(replace(spec, dataset=spec.dataset.model_copy(update={key: None})))
+
+    monkeypatch.setattr(Spec, "key", property(blind))
+
+
+@pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
+@pytest.mark.parametrize("key", ["missing", "comment", "skip_footer", "derive"])
+def test_the_check_fails_when_a_key_is_left_out_of_the_digest(history, monkeypatch, key):
+    leave_out_of_the_digest(monkeypatch, key)
+    with pytest.raises(AssertionError, match="differs from a run from scratch"):
+        history.check("Dataset", key)
 
 
 def test_adding_or_removing_every_under_a_time_bound(project):
