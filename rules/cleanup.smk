@@ -13,7 +13,7 @@ rule cleanup:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.cleanup, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.cleanup, wildcards, input, output, log, threads, resources)
 
 
 rule clean:
@@ -23,7 +23,7 @@ rule clean:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.clean, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.clean, wildcards, input, output, log, threads, resources)
 
 
 rule purge:
@@ -33,4 +33,4 @@ rule purge:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.purge, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.purge, wildcards, input, output, log, threads, resources)

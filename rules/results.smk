@@ -14,7 +14,7 @@ rule publish:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.publish, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.publish, wildcards, input, output, log, threads, resources)
 
 
 rule check:
@@ -31,7 +31,7 @@ rule check:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.check, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.check, wildcards, input, output, log, threads, resources)
 
 
 rule verdict:
@@ -49,7 +49,7 @@ rule verdict:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.verdict, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.verdict, wildcards, input, output, log, threads, resources)
 
 
 # Snakemake deletes the outputs of a rule with an action before it runs, and again if it fails.
@@ -93,7 +93,7 @@ rule plot:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.plot, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.plot, wildcards, input, output, log, threads, resources)
 
 
 rule report:
@@ -107,4 +107,4 @@ rule report:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.report, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.report, wildcards, input, output, log, threads, resources)

@@ -16,7 +16,7 @@ rule sample:
     localrule: True
     threads: min(2, flow.threads)
     run:
-        flow.here(steps.sample, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.sample, wildcards, input, output, log, threads, resources)
 
 
 rule samples_hold:
@@ -30,7 +30,7 @@ rule samples_hold:
     retries: 0
     localrule: True
     run:
-        flow.here(steps.samples_hold, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.samples_hold, wildcards, input, output, log, threads, resources)
 
 
 rule trial:
@@ -43,4 +43,4 @@ rule trial:
     localrule: True
     threads: min(2, flow.threads)
     run:
-        flow.here(steps.trial, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(steps.trial, wildcards, input, output, log, threads, resources)

@@ -39,7 +39,7 @@ def tiny_limits(monkeypatch):
 
     for module, name, value in [
         (entries, "MOST_KEYS", 40), (writer, "PART_BYTES", 6000), (writer, "INLINE_BYTES", 100),
-        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (folding, "FOLDED_AT_ONCE", 10),
+        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (folding, "GROUPED_AT_ONCE", 10),
         (partial, "PART_BYTES", 50), (partial, "INLINE_BYTES", 20),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)

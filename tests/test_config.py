@@ -28,9 +28,10 @@ MISTAKES = [
     ({}, {"by": ["a", "b"], "expect": {"x": 1}}, "Use a CSV file"),
     ({}, {"where": {"a": {"in_file": "none.txt"}}}, "there is no file 'none.txt'"),
     ({}, {"where": {"a": {"regex": "("}}}, "where.a.regex is not valid"),
-    ({"derive": {"x": "left(a,"}}, {"by": ["x"]}, "derive.x is not a valid SQL expression"),
+    ({"derive": {"x": "left(a,"}}, {"by": ["x"]}, "derive.x: syntax error"),
     ({"derive": {"x": "max(a)"}}, {"by": ["x"]}, "one value from one row"),
-    ({"derive": {"x": "cast(a as int)"}}, {"by": ["x"]}, "derive.x failed"),
+    ({"derive": {"x": "lefty(a, 1)"}}, {"by": ["x"]}, "no function lefty. Did you mean 'left'?"),
+    ({"types": {"a": "numbr"}}, {}, "number"),
 ]  # fmt: skip
 
 

@@ -94,7 +94,7 @@ def check_any_text(rng):
     for block in blocks(rng, Cutter(Dialect(*marks, lone_cr=True)), text.encode()):
         records = block.records
         numbers = np.arange(len(records), dtype=np.uint32)
-        widths, odd = np.diff(records.firsts), dict(divmod(each, 32) for each in records.odd)
+        widths, odd = np.diff(records.firsts), dict(divmod(each, 32) for each in records.irregular)
         columns = [records.column(numbers, n).to_list() for n in range(widths.max())]
         for n, before in enumerate(records.lines_before(numbers).tolist()):
             cells = [column[n].decode() for column in columns[: widths[n]] if n not in odd]
@@ -192,7 +192,7 @@ def check_utf_8(rng):
             data[rng.randrange(len(data))] = rng.choice(
                 b"a\x80\x8f\x90\x9f\xa0\xbf\xc0\xc1\xc2\xdf\xe0\xed\xef\xf0\xf4\xf5\xff"
             )
-        holds, text = Dialect().split_bytes(bytes(data)).holds, data.decode(errors="ignore")
+        holds, text = Dialect().split_bytes(bytes(data)).content_flags, data.decode(errors="ignore")
         assert bool(holds & codes.NOT_UTF8) == (text.encode() != data), data
         for bit, pattern in [
             (codes.LOW_BYTES, "[\0\1]"),

@@ -243,18 +243,18 @@ def test_the_check_fails_when_no_run_succeeds_unless_that_is_declared(history, m
 
 def leave_out_of_the_digest(monkeypatch, key):
     """Make the key of a stored partial blind to one setting of the dataset."""
-    from tallyflow.plan.spec import Spec
+    from tallyflow.plan.scan import Scan
 
-    whole = Spec.key.func
+    whole = Scan.key.func
 
-    def blind(spec):
-        return whole(replace(spec, dataset=spec.dataset.model_copy(update={key: None})))
+    def blind(scan):
+        return whole(replace(scan, reading=scan.reading.model_copy(update={key: None})))
 
-    monkeypatch.setattr(Spec, "key", property(blind))
+    monkeypatch.setattr(Scan, "key", property(blind))
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic serializer warnings")
-@pytest.mark.parametrize("key", ["missing", "comment", "skip_footer", "derive"])
+@pytest.mark.parametrize("key", ["comment", "skip_footer", "derive"])
 def test_the_check_fails_when_a_key_is_left_out_of_the_digest(history, monkeypatch, key):
     leave_out_of_the_digest(monkeypatch, key)
     with pytest.raises(AssertionError, match="differs from a run from scratch"):

@@ -37,7 +37,7 @@ def shell(project, script, status=0):
 def test_count_is_incremental_and_leaves_only_its_cache(project):
     project.write("a.csv.gz", SALES)
     options = ["count", "--by", "region", "--sum", "amount", "--where", "id<=3"]
-    assert project.cli(*options, "a.csv.gz").stdout == "region,rows,amount\n=EU,1,2\nNA,2,4.30\n"
+    assert project.cli(*options, "a.csv.gz").stdout == "region,rows,amount\n'=EU,1,2\nNA,2,4.30\n"
     project.write("b.csv", SALES)
     done = project.cli(*options, "a.csv.gz", "b.csv")
     assert done.stdout.endswith("NA,4,8.60\n") and "Read 1 of 2 files" in done.stderr

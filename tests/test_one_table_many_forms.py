@@ -66,7 +66,7 @@ def test_one_answer_and_damage_fails_by_name(project, seed):
     rng = random.Random(seed)
     rows = drawn(rng)
     for name, (form, content) in forms(rows, rng).items():
-        dataset = {"files": name, "format": form, "time": "at"}
+        dataset = {"files": name, "format": form, "time": "at", "trim": False}
         project.write(name, content, raw=True)
         assert found(project.run(dataset, JOB)) == answer(rows), name
         project.write(name, content[: rng.randrange(20, len(content) - 1)], raw=True)

@@ -81,7 +81,8 @@ def test_another_n_or_other_percentiles_read_nothing_and_a_new_file_only_itself(
     assert project.run({}, job | {"top": 5, "quantiles": {"v": [99]}}).scanned == 0
     assert project.rows() == [["a", "2", "9"], ["b", "1", "2"]]
     project.write("data/b.csv", "k,v\nb,3\nb,4\n")
-    assert project.run().rows() == [["b", "3", "4"], ["a", "2", "9"]] and project.scanned == 1
+    assert project.run().rows() == [["b", "3", "4"], ["a", "2", "9"]]
+    assert project.summary()["files"]["read"] == 1
     assert project.run({}, job | {"where": {"k": "z"}}).text() == "k,rows,p50_v\n"
 
 

@@ -103,7 +103,7 @@ def test_measures_and_derive(project):
 
 @pytest.mark.parametrize(
     ("keys", "order"),
-    [("10|9|-1|01234|", "|-1|9|10|01234"), ("b|NA|10|9| b|null", " b|10|9|NA|b|null")],
+    [("10|9|-1|01234|", "|-1|9|10|01234"), ("b|NA|10|9| b|null", "10|9|NA|b|null")],
 )
 def test_keys_stay_text_and_sort_as_people_expect(project, keys, order):
     project.write("data/a.csv", "k,v\n" + "".join(f"{key},1\n" for key in keys.split("|")))

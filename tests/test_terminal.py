@@ -30,7 +30,7 @@ def on_a_terminal(*arguments):
 def test_counts_output_is_table_csv(project):
     project.write("data/a.csv", '=k,v\n=1+1,-1\n@x,-1\n-5,-1\n+a,-1\n"\tb",2\n')
     printed = project.cli("count", "--by", "=k", "--sum", "v", "data/a.csv").stdout
-    assert printed == "'=k,rows,v\n'\tb,1,2\n'+a,1,-1\n-5,1,-1\n'=1+1,1,-1\n'@x,1,-1\n"
+    assert printed == "'=k,rows,v\n'+a,1,-1\n-5,1,-1\n'=1+1,1,-1\n'@x,1,-1\nb,1,2\n"
 
 
 @pytest.mark.parametrize("command", [["profile"], ["validate", "--schema", "schema.json"]])

@@ -18,7 +18,7 @@ from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
-from tallyflow.stages.inventory import Plan, is_staged, plan
+from tallyflow.stages.inventory import Inventory, is_staged, take_inventory
 from tallyflow.stages.publish import publish
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
@@ -89,7 +89,7 @@ def run(
 class _Stages:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.plans: dict[str, Plan] = {}
+        self.inventories: dict[str, Inventory] = {}
         self.read: dict[str, int] = {}
         self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
 
@@ -125,27 +125,28 @@ class _Stages:
         try:
             self._merge(name)
         except SpoiltCacheError:  # what was spoilt has been dropped, so one more plan mends it
-            del self.plans[self.run.config.scan_job(name).dataset]
+            for dataset in self.run.datasets_of(name):
+                del self.inventories[dataset]
             self._merge(name)
 
     def _merge(self, name: str) -> None:
-        run, dataset = self.run, self.run.config.dataset_of(name)
-        made = self._scanned(dataset) if dataset else None
+        run = self.run
+        made = list(map(self._scanned, run.datasets_of(name)))
         wanted = merge.wanted_digest(run, name, made)
         if digests.why_pending(run, name, wanted):
             self._tell_snakemake(name)
             run.log = run.workspace.log(name, f"{run.kind(name).merge_rule}.log")
             with self._metered(run.kind(name).merge_rule, [name]):
-                ledger = merge.verify(run, name, made)
-                facts = merge.merge(run, name, ledger)
-                merge.summarise(run, name, made, ledger, wanted, facts, self.read.get(name, 0))
+                ledgers = merge.verify(run, name, made)
+                facts = merge.merge(run, name, ledgers)
+                merge.summarise(run, name, made, ledgers, wanted, facts, self.read.get(name, 0))
             publish(run, name, self.usages[name])
 
-    def _scanned(self, dataset: str) -> Plan:
-        if dataset not in self.plans:
-            run, jobs = self.run, self.run.config.jobs_on(dataset)
+    def _scanned(self, dataset: str) -> Inventory:
+        if dataset not in self.inventories:
+            run, jobs = self.run, self.run.jobs_on(dataset)
             fetch(run, dataset)
-            made = plan(run, dataset)
+            made = take_inventory(run, dataset)
             with self._metered("trial", jobs):
                 made.faults |= trial.trial(run, made)
             for shard in range(len(made.shards)):
@@ -153,8 +154,8 @@ class _Stages:
                     staged = stage(run, made, shard) if is_staged(run, dataset) else None
                     for job, count in scan(run, made, shard, staged).items():
                         self.read[job] = self.read.get(job, 0) + count
-            self.plans[dataset] = made
-        return self.plans[dataset]
+            self.inventories[dataset] = made
+        return self.inventories[dataset]
 
     def _check_and_draw(self, name: str) -> None:
         run = self.run
@@ -167,7 +168,7 @@ class _Stages:
         check.verdict(run, name)
 
     def _tell_snakemake(self, name: str) -> None:
-        """Without its markers, a later workflow run looks at this job afresh."""
+        """Remove the job's markers, so that a later workflow run looks at it afresh."""
         shutil.rmtree(self.run.workspace.markers / "jobs" / name, ignore_errors=True)
 
     @contextmanager

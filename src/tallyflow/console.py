@@ -26,7 +26,7 @@ class Console:
         self.show(text)
 
     def show(self, text: str) -> None:
-        """On the terminal only, as rows of a private input must be."""
+        """Print text on the terminal but not in the log, as rows of a private input must be."""
         if not self.terminal:
             return
         encoding = self.terminal.encoding or "utf-8"

@@ -42,7 +42,7 @@ class SpoiltCacheError(TallyError):
 
 
 def addressed(error: TallyError, name: str | None, names: Iterable[str]) -> str:
-    """The message, led by `name` unless it starts with one of the config's names already."""
+    """Return the message, led by `name` unless it starts with one of the config's names."""
     named = str(error).startswith(tuple(f"{each}:" for each in names))
     return f"{name}: {error}" if name and not named else str(error)
 
@@ -66,7 +66,7 @@ def faults_explained(memory_cure: str = "Set memory_mb to more.") -> Iterator[No
 
 
 def nearest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that suggests the valid name closest to a wrong one."""
+    """Return a sentence that suggests the valid name closest to a wrong one."""
     by_fold = {each.casefold(): each for each in valid}
     if close := get_close_matches(name.casefold(), by_fold, n=1):
         return f"Did you mean {by_fold[close[0]]!r}?"

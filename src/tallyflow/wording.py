@@ -6,7 +6,7 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def printable(text: str) -> str:
-    """`text` with the undecodable bytes of a file name spelt as escapes."""
+    """Return `text` with the undecodable bytes of a file name spelt as escapes."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

@@ -119,12 +119,28 @@ def status(
     """Say what is stale and why, and what a run would read."""
     from tallyflow.stages.status import status
 
+    with faults_as_messages():
+        print("\n".join(status(_run_of(config))))
+
+
+@app.command()
+def explain(
+    config: Annotated[Path | None, Argument(help="Default: ./config.yaml, or the demo.")] = None,
+) -> None:
+    """Show each job's types, scans and Finish, and what a run would read."""
+    from tallyflow.stages.explain import explain
+
+    with faults_as_messages():
+        console = Console(sys.stdout)
+        for line in explain(_run_of(config)):
+            console.show(line)
+
+
+def _run_of(config: Path | None) -> Run:
     if not config:
         demo = not DEFAULT_CONFIG.exists() and Path("demo_data", MARKER).exists()
         config = WORKFLOW / "config" / "config.yaml" if demo else DEFAULT_CONFIG
-    with faults_as_messages():
-        this = Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
-        print("\n".join(status(this)))
+    return Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
 
 
 for one_line_form in (count, profile, validate_files, collisions, mapreduce):

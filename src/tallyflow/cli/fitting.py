@@ -15,20 +15,22 @@ from tallyflow.cli.saved import as_line
 from tallyflow.cli.sniff import TABULAR_NAME, Sample
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.where import NUMBER
 from tallyflow.errors import TallyError
 from tallyflow.formats.opening import open_file
 from tallyflow.formats.parser import Needs
+from tallyflow.kernels.text import Text
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.sources.source import Source
+from tallyflow.values import inference
+from tallyflow.values.cells import Cells, Notation
 from tallyflow.wording import counted, listed
 
-MOSTLY_DIGITS = r"[\d\s.,:/+-]*\d[\d\s.,:/+-]*"
 HEAD_BYTES = 1 << 17
 ROWS_OF_A_FILE = 130
 MOST_VALUES = 100_000
+CENTS = 2
 ALIKE = 0.6  # of two names, by difflib
 
 
@@ -54,7 +56,7 @@ def fitted(files: list[str]) -> Fit:
     sample = Sample({"files": files})
     fit = Fit(_reading(sample))
     dataset = Dataset(files=files, **fit.dataset)
-    if dataset.traits.hourly:
+    if dataset.traits.has_own_time:
         timed = not dataset.traits.hours_in_file or re.search(
             r"\d{6}", os.path.basename(sample.path)
         )
@@ -78,7 +80,7 @@ def _reading(sample: Sample) -> dict[str, Any]:
     at = next((n for n, row in enumerate(rows) if all(map(str.strip, row[:-1] or row))), 0)
     names, body = [name.strip() for name in rows[at]], rows[at + 1 :]
     repeats_a_value = any(name and name in (row[n] for row in body) for n, name in enumerate(names))
-    if repeats_a_value or any(re.fullmatch(MOSTLY_DIGITS, name) for name in names):
+    if repeats_a_value or any(inference.order_of(Text.of([name])).resembles for name in names):
         return {"columns": [f"column_{n + 1}" for n in range(len(names))]}
     return {}
 
@@ -135,7 +137,7 @@ def _head(source: Source, dataset: Dataset) -> dict[str, list[str]]:
 
 
 def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
-    """Neither aliases nor optional is set: only the user knows whether two names mean one thing."""
+    """Suggest aliases in a comment, since only the user knows whether two names mean one thing."""
     families: list[list[Seen]] = []
     for column in partial:
         family = max(families, key=lambda family: _kinship(family, column), default=[])
@@ -153,7 +155,7 @@ def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
 
 
 def _kinship(family: list[Seen], column: Seen) -> float:
-    """How much a column looks like another name for these. No file has two names for one."""
+    """Return how much a column looks like another name for these. No file has two names for one."""
     if any(each.files & column.files for each in family):
         return 0
 
@@ -172,7 +174,7 @@ def _kinship(family: list[Seen], column: Seen) -> float:
 
 
 def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
-    """Sets `time` from the first column or path that holds times. Gives all that do."""
+    """Set `time` from the first column or path that holds times, and return all that do."""
     choices = {column.name: patterns_of(column.name, column.values) for column in common}
     name = "file_day" if "day" in map(normalize_name, fit.columns) else "day"
     if (dated := date_in_paths(paths, name)) and not any(
@@ -194,14 +196,13 @@ def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
 
 def _first_question(values: dict[str, set[str]]) -> dict[str, Any]:
     """Count by the column with the fewest values, and sum one that holds amounts."""
-    texts = [
-        n for n, seen in values.items() if any(not re.fullmatch(MOSTLY_DIGITS, v) for v in seen)
-    ]
-    keys = sorted(texts, key=lambda name: (len(values[name]) < 2, len(values[name])))
+    cells = {name: Text.of(sorted(seen)) for name, seen in values.items() if seen}
+    types = {n: inference.type_of(Cells.of(text, n, Notation())) for n, text in cells.items()}
+    labels = [name for name, text in cells.items() if not inference.order_of(text).resembles]
+    keys = sorted(labels, key=lambda name: (len(values[name]) < 2, len(values[name])))
     amounts = [
         name
-        for name, seen in values.items()
-        if all(re.fullmatch(NUMBER, v) for v in seen)
-        and any(re.search(r"\.\d\d?$", v) for v in seen)
+        for name, found in types.items()
+        if found.kind == "number" and found.places <= CENTS and not found.doubt
     ]
     return {key: found[:1] for key, found in (("by", keys), ("sum", amounts)) if found}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from tallyflow.values.number_notations import NO_VALUE
+from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.time_patterns import fitting_patterns, reads_all
 
 ONE_MEANING = ("iso", "%d/%b/%Y:%H:%M:%S %z", "%d-%b-%y", "%a, %d %b %Y %H:%M:%S %z")
@@ -33,7 +33,7 @@ class Dated(NamedTuple):
 
 
 def patterns_of(column: str, values: set[str]) -> Choices:
-    """None for a column of other values; two where day and month cannot be told apart."""
+    """Return the ways to read the values as times: none, one, or two if day and month may swap."""
     by_shape = defaultdict[str, list[str]](list)
     for value in sorted(each for each in values if each.lower() not in NO_VALUE):
         if not re.search(r"\d", value):
@@ -57,7 +57,7 @@ def patterns_of(column: str, values: set[str]) -> Choices:
 
 
 def date_in_paths(paths: list[str], name: str) -> Dated | None:
-    """One that differs among them: in the files' names if it can, or else in their folders."""
+    """Find a date that differs among the paths, in their file names or else in their folders."""
     for ending in ("[^/]*$", ""):
         for shape, patterns in DATES_IN_PATHS.items():
             regex = f"(?P<{name}>{shape}){ending}"

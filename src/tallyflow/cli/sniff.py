@@ -47,7 +47,7 @@ class Sample:
         for file in self.files[:20]:
             try:
                 with Source(file, Path(file.stored), self.dataset.encoding) as source:
-                    with source.damage_named():
+                    with source.explaining_damage():
                         self.is_parquet = bool(
                             re.match(signatures.PARQUET, source.open_stored().peek(8))
                         )

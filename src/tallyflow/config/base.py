@@ -17,7 +17,7 @@ def normalize_name(name: str) -> str:
 
 
 def mistake(text: str, *place: str) -> PydanticCustomError:
-    """A config error at `place`, below the model that raises it."""
+    """Return a config error at `place`, below the model that raises it."""
     return PydanticCustomError("mistake", "{text}", {"text": text, "place": place})
 
 

@@ -9,9 +9,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
 
 from tallyflow.config.base import Columns, Model, Texts, mistake, normalize_name
+from tallyflow.config.column_types import DeclaredType, TypeName, name_and_patterns
 from tallyflow.config.fetch import ShortFetch, without_secrets
 from tallyflow.config.formats import FORMATS, Format, FormatName
 from tallyflow.config.lookup import Lookups
+from tallyflow.config.where import ShortWhere
 from tallyflow.errors import nearest
 
 LONGEST_MARK = 32
@@ -111,6 +113,10 @@ class Dataset(Model):
     """The thousands separator; `,` and `.` imply the other as the decimal mark."""
     missing: Texts = []
     """Further values that mean an empty cell, in any column."""
+    types: dict[str, DeclaredType] = {}
+    """By column: `integer`, `number`, `float`, `date`, `timestamp`, `boolean`, `text`, or `{date: "%d/%m/%Y"}` and the like."""
+    trim: bool | None = None
+    """Compare and group text without surrounding spaces, and with accents composed. Default: for csv, and in collisions."""
     time: Annotated[
         TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
     ] = None
@@ -120,7 +126,9 @@ class Dataset(Model):
     lookup: Lookups = []
     """One or a list of `{file, on}`. The file's other columns join each row."""
     derive: dict[str, str] = {}
-    """New columns, as Polars SQL expressions over the row. Columns are text: cast to compute."""
+    """New columns, as DuckDB SQL expressions over the row's typed columns."""
+    where: ShortWhere = {}
+    """The rows that its jobs see: one SQL condition, or conditions by column."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
     """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl, parquet and a `pattern`, else ten or 1% of the lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
@@ -221,9 +229,9 @@ class Dataset(Model):
         if self.format == "jsonl" and self.decimal_mark == ",":
             cure = "Turn a comma in a string into a point with derive."
             raise mistake(f"a number in JSON has a decimal point. {cure}", "decimal")
-        if self.time and self.traits.hourly:
+        if self.time and self.traits.has_own_time:
             raise mistake(f"format {self.format} has its own time; remove this key.", "time")
-        if self.stamp and not self.traits.hourly:
+        if self.stamp and not self.traits.stamp:
             raise mistake("applies to the Wikipedia formats only.", "stamp")
         if self.decimal and self.decimal == self.thousands:
             raise mistake("must differ from decimal.", "thousands")
@@ -245,7 +253,7 @@ class Dataset(Model):
         if not fetch.url and not fetch.start:
             raise mistake("give from and to, such as {from: 2024-04-01, to: 2024-04-30}.", "fetch")
         for url in self.urls if fetch.start else ():
-            if not self.traits.hourly and (problem := fetch.problem_with_minutes(url)):
+            if not self.traits.stamp and (problem := fetch.problem_with_minutes(url)):
                 raise mistake(problem, "fetch")
             if fetch.cuts_a_file(url):
                 raise mistake(
@@ -260,7 +268,7 @@ class Dataset(Model):
         return [*filter(None, self.fetch.url or [self.traits.url])] if self.fetch else []
 
     def names_of(self, column: str) -> list[str]:
-        """A column's name, and its aliases."""
+        """Return a column's name and its aliases."""
         aliased = (
             others
             for name, others in self.aliases.items()
@@ -269,7 +277,7 @@ class Dataset(Model):
         return [column, *next(aliased, ())]
 
     def renamed(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        """A file's names, with each alias replaced by the column that it stands for."""
+        """Return a file's names, with each alias replaced by the column that it stands for."""
         columns = {
             normalize_name(other): name for name, others in self.aliases.items() for other in others
         }
@@ -283,7 +291,24 @@ class Dataset(Model):
 
     @property
     def has_time(self) -> bool:
-        return self.traits.hourly or self.time is not None
+        return self.traits.has_own_time or self.time is not None
+
+    @property
+    def trims(self) -> bool:
+        return self.traits.is_typed_by_people if self.trim is None else self.trim
+
+    @property
+    def may_prefilter(self) -> bool:
+        """Tell whether lines that lack some wanted text may go unparsed."""
+        return bool(self.traits.searched_column) and not self.pattern and self.reject_limit is None
+
+    def declared_type(self, column: str) -> TypeName | None:
+        declared = (
+            each
+            for name, each in self.types.items()
+            if normalize_name(name) == normalize_name(column)
+        )
+        return next((name_and_patterns(each)[0] for each in declared), None)
 
     @property
     def reject_limit(self) -> int | None:
@@ -301,16 +326,6 @@ class Dataset(Model):
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
     def merge_settings(self) -> list[object]:
-        """The settings that change a table but no partial."""
+        """Return the settings that change a table but no partial."""
         fetched = self.fetch and self.fetch.model_dump()
         return [self.max_rejects, self.on_damaged, self.time and self.time.repeated_hour, fetched]
-
-    def derives_for(self, names: list[str]) -> dict[str, str]:
-        """The derived columns that `names` can depend on, in the config's order."""
-        wanted, texts = {normalize_name(name) for name in names}, ""
-        needed = {}
-        for name, expression in reversed(self.derive.items()):
-            if normalize_name(name) in wanted or re.search(re.escape(normalize_name(name)), texts):
-                needed[name] = expression
-                texts += " " + normalize_name(expression)
-        return dict(reversed(needed.items()))

@@ -80,7 +80,7 @@ class Fetch(Model):
 
     @property
     def minutes(self) -> tuple[datetime, datetime]:
-        """The first and the last minute of the range. A `to` on the hour means that whole hour."""
+        """Return the range's first and last minute. A `to` on the hour means that whole hour."""
         first = first_moment(self.start or "", "UTC").astimezone(UTC)
         last = last_moment(self.end or "", "UTC").astimezone(UTC)
         first_minute = self.first_hour + first.minute * MINUTE

@@ -1,5 +1,6 @@
 """What the config must know of each input format."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 FormatName = Literal[
@@ -27,13 +28,13 @@ class Format(NamedTuple):
     time: tuple[str, str] | None = None  # the column and pattern that are the default of `time`
     rejects_by_file: bool = False  # the default allowance of rejects holds for each file too
     url: str = ""  # the default of `fetch.url`
-
-    @property
-    def hourly(self) -> bool:
-        return bool(self.stamp)
+    rules: str = ""  # the module in tallyflow.formats with its `FormatRules`, if it has its own
+    has_own_time: bool = False  # `time` is worked out for each row, and is no cell of it
+    title_column: str = ""  # whose values have several spellings
+    is_typed_by_people: bool = False  # so that its text is compared as people see it
 
     def shift(self, stamp: str | None) -> int:
-        """The seconds from a stamp to the start of its hour, given a dataset's `stamp`."""
+        """Return the seconds from a stamp to the start of its hour, given a dataset's `stamp`."""
         return -3600 if (stamp or self.stamp) == "end" else 0
 
 
@@ -42,8 +43,12 @@ _SIZED = ((*_TRAFFIC, "size", "raw_title"), ("hits", "size"), "title")
 _DUMPS = "https://dumps.wikimedia.org/other/{}/{{time:%Y/%Y-%m}}/{}".format
 _REQUEST = "time client user method path query protocol status bytes referer agent"
 
+_wikipedia = partial(
+    Format, "wikipedia.parser", rules="wikipedia.rules", has_own_time=True, title_column="title"
+)
+
 FORMATS: dict[FormatName, Format] = {
-    "csv": Format("csv.parser"),
+    "csv": Format("csv.parser", rules="csv.rules", is_typed_by_people=True),
     "jsonl": Format("json.lines"),
     "parquet": Format("parquet", binary=True),
     "lines": Format("logs.lines", ("line",), searched_column="line", never_null=("line",)),
@@ -53,16 +58,14 @@ FORMATS: dict[FormatName, Format] = {
         time=("time", "%d/%b/%Y:%H:%M:%S %z"),
         rejects_by_file=True,
     ),
-    "wikistats": Format("wikipedia.parser", *_SIZED, "start"),
-    "pagecounts": Format(
-        "wikipedia.parser",
+    "wikistats": _wikipedia(*_SIZED, "start"),
+    "pagecounts": _wikipedia(
         *_SIZED,
         "end",
         1,
         url=_DUMPS("pagecounts-raw", "pagecounts-{time:%Y%m%d-%H}*.gz"),
     ),
-    "pageviews": Format(
-        "wikipedia.parser",
+    "pageviews": _wikipedia(
         (*_TRAFFIC, "raw_title"),
         ("hits",),
         "title",
@@ -70,8 +73,7 @@ FORMATS: dict[FormatName, Format] = {
         1,
         url=_DUMPS("pageviews", "pageviews-{time:%Y%m%d-%H}*.gz"),
     ),
-    "pageview_complete": Format(
-        "wikipedia.parser",
+    "pageview_complete": _wikipedia(
         (*_TRAFFIC, "wiki", "access", "raw_title"),
         ("hits",),
         "title",

@@ -14,7 +14,7 @@ from tallyflow.errors import TallyError
 
 
 def read_config(*paths: str | Path) -> dict[str, Any]:
-    """The settings in YAML files, later ones over earlier, with every value kept as text."""
+    """Read YAML files, later ones over earlier, and keep every value as text."""
     settings: dict[str, Any] = {}
     for path in paths:
         try:

@@ -22,7 +22,7 @@ def zone_names() -> frozenset[str]:
 
 @cache
 def zone_rules(name: str) -> ZoneInfo:
-    """By the tzdata package. `ZoneInfo(name)` would prefer the machine's rules, of any age."""
+    """Load a zone from the tzdata package. `ZoneInfo(name)` would prefer the machine's rules."""
     with files("tzdata").joinpath(f"zoneinfo/{name}").open("rb") as file:
         return ZoneInfo.from_file(file, key=name)
 
@@ -45,7 +45,7 @@ def first_moment(text: str, zone: str) -> datetime:
 
 
 def last_moment(text: str, zone: str) -> datetime:
-    """As `first_moment`, but a bare date lasts to the end of its day."""
+    """Return the moment that the text names, or the end of the day for a bare date."""
     day = timedelta(days=1, microseconds=-1) if re.fullmatch(DATE, text) else timedelta()
     return first_moment(text, zone) + day
 

@@ -18,6 +18,7 @@ from tallyflow.config.jobs.rows import Rows
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.config.jobs.validate import Validate
+from tallyflow.config.where import conditions_of, list_files
 from tallyflow.errors import nearest
 
 AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql
@@ -125,20 +126,20 @@ class Config(Model):
                 chain.append(read or "")
         for name, job in readers.items():
             errors = list(job.config_errors(self.dataset(job.dataset)))
-            if isinstance(job, RowJob) and (buckets := self._buckets_of(job.dataset)):
-                errors += buckets.cuts_by(job)
+            if isinstance(job, RowJob) and (buckets := self.buckets_of(job.dataset)):
+                errors += buckets.cuts_by(job, list(conditions_of(job.where).items()))
             for key, problem in errors:
                 raise mistake(problem, "jobs", name, key)
         return self
 
-    def _buckets_of(self, name: str) -> Buckets | None:
+    def buckets_of(self, name: str) -> Buckets | None:
         """Return the buckets of time that the rows of a dataset or table stand for, if any."""
         if name in self.datasets or not isinstance(job := self.jobs[name], RowJob):
             return None
         if isinstance(job, Rows):
-            return self._buckets_of(job.dataset)
+            return self.buckets_of(job.dataset)
         period = job.period()
-        if period == "hour" and self.dataset(job.dataset).traits.hourly:
+        if period == "hour" and self.dataset(job.dataset).traits.has_own_time:
             return None  # the input is no finer, and its hours are never cut
         return Buckets(name, period, job.zone()) if period and period != "hour_of_day" else None
 
@@ -151,23 +152,19 @@ class Config(Model):
         return self.model_copy(update={"jobs": self.jobs | implied}) if implied else self
 
     def dataset(self, name: str) -> Dataset:
-        """A dataset of the config, or the output of the job of that name."""
+        """Return a dataset of the config, or the output of the job of that name."""
         if name in self.datasets:
             return self.datasets[name]
+        return self.table_of(name)
+
+    def table_of(self, name: str) -> Dataset:
+        """Return a job's output as a dataset."""
         source = self.dataset_of(name)
         return self.jobs[name].as_dataset(self.dataset(source) if source else None)
-
-    def scan_job(self, name: str) -> ScanJob:
-        job = self.jobs[name]
-        assert isinstance(job, ScanJob)
-        return job
 
     def dataset_of(self, name: str) -> str | None:
         job = self.jobs[name]
         return job.dataset if isinstance(job, ScanJob) else None
-
-    def jobs_on(self, dataset: str) -> list[str]:
-        return [name for name in self.jobs if self.dataset_of(name) == dataset]
 
     def is_checked(self, name: str) -> bool:
         dataset = self.datasets.get(self.dataset_of(name) or "")
@@ -180,8 +177,10 @@ class Config(Model):
         return [*self.jobs, *self.datasets]
 
     def named_files(self) -> list[str]:
-        """Files that the config names for another purpose, and that are therefore never data."""
+        """Return the files that the config names for another purpose, and that are therefore never data."""
         named: list[object] = [dataset.manifest for dataset in self.datasets.values()]
+        for dataset in self.datasets.values():
+            named += list_files(dataset.where)
         for job in self.jobs.values():
             named += job.other_files()
         return [path for path in named if isinstance(path, str)]

@@ -42,7 +42,7 @@ STRING_FORMATS = ("default", "email", "uri", "binary", "uuid")
 
 
 def _as_text(given: Any) -> Any:
-    """A value may also be written as {value: ..., label: ...}."""
+    """Return a value that may also be written as {value: ..., label: ...}."""
     given = given["value"] if isinstance(given, dict) and "value" in given else given
     return json.dumps(given) if isinstance(given, bool | int | float) else given
 
@@ -147,7 +147,7 @@ class TableSchema(Descriptor):
 
 
 def read_schema(given: str | dict[str, Any], root: Path) -> TableSchema:
-    """From a JSON or YAML file, or from its content."""
+    """Read a Table Schema from a JSON or YAML file, or from its content."""
     place, content = "schema", given
     try:
         if isinstance(given, str):

@@ -2,14 +2,26 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapSerializer,
+    WrapValidator,
+    model_validator,
+)
 
 from tallyflow.config.base import Model, Texts, mistake
 from tallyflow.config.moments import is_moment
 
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
+
+
+def is_number(text: str) -> bool:
+    """Tell whether a value in a config or a query is a number. A code such as 01234 is none."""
+    return bool(re.fullmatch(NUMBER, text)) and not re.match(r"[+-]?0[0-9]", text)
 
 
 def _spelt_out(given: Any) -> Any:
@@ -64,3 +76,34 @@ class Condition(Model):
 ShortCondition = Annotated[
     Condition, BeforeValidator(_spelt_out, json_schema_input_type=str | list[str] | Condition)
 ]
+
+
+def _checked_where(given: Any, check: ValidatorFunctionWrapHandler) -> Any:
+    """Let SQL pass, so that a mistake in a mapping is reported once, and at its own place."""
+    if isinstance(given, str) and given.strip():
+        return given
+    if not isinstance(given, dict):
+        raise mistake("give an SQL condition, or a mapping of column to condition.")
+    return check(given)
+
+
+Where = dict[str, Condition] | str
+if TYPE_CHECKING:
+    ShortWhere = Where
+else:
+    ShortWhere = Annotated[
+        dict[str, ShortCondition],
+        WrapValidator(_checked_where, json_schema_input_type=dict[str, ShortCondition] | str),
+        WrapSerializer(lambda given, dump: given if isinstance(given, str) else dump(given)),
+    ]
+
+
+def conditions_of(where: Where) -> dict[str, Condition]:
+    """Return the conditions of a mapping; none for SQL, which the plan takes apart."""
+    return {} if isinstance(where, str) else where
+
+
+def list_files(where: Where) -> list[str]:
+    """Return the files of wanted values that it names."""
+    tops = conditions_of(where).values()
+    return [each.in_file for top in tops for each in top.nested() if each.in_file]

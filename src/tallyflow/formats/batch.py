@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Rejections:
     listed: list[Reject] = field(default_factory=list)
 
     def add(self, count: int, places: list[tuple[int, str]], why: Callable[[int], str]) -> None:
-        """`places` has the line and text of the first; `why` gives the reason for the n-th."""
+        """Count rejects. `places` has the line and text of the first; `why` gives the n-th's reason."""
         self.count += count
         self.listed += [Reject(line, why(n), text) for n, (line, text) in enumerate(places)]
 
@@ -59,15 +59,15 @@ class Batch(ABC):
 
     @abstractmethod
     def column(self, name: str, rows: Rows) -> Text:
-        """By the name that its header's `locate` gives. A missing value is empty."""
+        """Return the cells, by the name that its header's `locate` gives. A missing value is empty."""
 
     @abstractmethod
     def lines(self, rows: Offsets) -> Integers:
-        """The line on which each row starts. One line may give several rows."""
+        """Return the line on which each row starts. One line may give several rows."""
 
     @abstractmethod
     def texts(self, rows: Offsets) -> list[str]:
-        """The rows as a message shows them."""
+        """Return the rows as a message shows them."""
 
     # A typed format may spare the way through text. None says that it does not.
 
@@ -81,12 +81,12 @@ class Batch(ABC):
         return None
 
     def names(self) -> list[str]:
-        """Of a format whose rows name their columns: those that are named here."""
+        """Return the columns that are named here, in a format whose rows name them."""
         return []
 
-    def hours(self, rows: Rows) -> Integers:
-        """Of an hourly format: the start of each row's hour, in Unix seconds."""
-        raise NotImplementedError
+    def joined_facts(self, facts: Any) -> Any:
+        """Return what its format's rules need to know of the file, once this block is seen too."""
+        return facts
 
     # Formats without totals and footers return no records. A job has `counted` some of the rows.
 
@@ -137,7 +137,7 @@ class TextBatch(Batch):
         )
 
     def drop_blank(self, blank: Mask) -> None:
-        """`blank` has an entry for each row."""
+        """Drop the rows that are `blank`, and count them as empty."""
         self.kept = self.kept[~blank]
         self.empty = int(blank.sum())
         self.read -= self.empty
@@ -147,7 +147,7 @@ class TextBatch(Batch):
         self.kept = self.kept[~bad]
 
     def reject(self, records: Offsets, why: Callable[[int], str]) -> None:
-        """`why` is given the number of a record."""
+        """Reject the records. `why` gives the reason for a record's number."""
         first = records[:LISTED_REJECTS]
         texts = map(shown, self.records.texts(first))
         places = list(zip(self.lines_of(first).tolist(), texts, strict=True))

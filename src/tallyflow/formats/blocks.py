@@ -22,7 +22,7 @@ class Block:
     first_line: int
     lines: int
     records: Records | None = None  # where it took them to find the block's end
-    line_numbers: Integers | None = None  # of each line, in a block of sieved lines
+    line_numbers: Integers | None = None  # of each line, in a block of prefiltered lines
     unparsed: int = 0  # lines that the sieve left out
     after_blank: bool = False  # the block before it ends in a blank line
 
@@ -42,7 +42,7 @@ class Cutter:
         line: int = 1,
         cut_short: Callable[[], bool] = bool,
     ) -> Iterator[Block]:
-        """The last record may lack its line end. That of a sample, which is `cut_short`, is dropped."""
+        """Yield blocks of whole records. The last may lack its line end, unless it is `cut_short`."""
         carry, ended, after_blank = buffer(0)[:0], False, False
         while not ended:
             room = min(max(chunk_size, len(carry)), LONGEST_LINE + 1 - len(carry)) or 1

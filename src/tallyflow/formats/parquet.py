@@ -19,6 +19,8 @@ from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Coded, Text
 from tallyflow.sources.source import Source
 from tallyflow.values import arrow_columns
+from tallyflow.values.description import Description
+from tallyflow.values.types import ColumnType
 
 MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 # Arrow raises the same types for spoilt bytes as for what it does not support, so its words must
@@ -50,14 +52,40 @@ class ParquetFile:
         self.paths = dict(zip(map(normalize_name, self.names), own, strict=True))
         self.numeric = {n for n, path in self.paths.items() if arrow_columns.is_number(types[path])}
 
+        self.description = Description.of(first_look.schema_arrow)
+        leaves = (self.metadata.schema.column(n) for n in range(self.metadata.num_columns))
+        # Spark and Hive store instants so, and Arrow takes them for clock readings.
+        self.instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+        self.types = {
+            n: found for n, path in self.paths.items() if (found := self._type(path, types[path]))
+        }
+        self.numeric |= {name for name, found in self.types.items() if found.plain}
+
+    def _type(self, path: str, stored: pa.DataType) -> ColumnType | None:
+        """Return a column's own type; None if its values must tell, as those of numbers do."""
+        if path in self.description.types:
+            return self.description.types[path]
+        return ColumnType("timestamptz") if path in self.instants else arrow_columns.type_of(stored)
+
     def header(self, needs: Needs) -> Header:
-        header = Header(self.names, numeric=frozenset(self.numeric))
+        patterns = {normalize_name(n): each for n, each in self.description.patterns.items()}
+        header = Header(
+            self.names,
+            numeric=frozenset(self.numeric),
+            types=self.types,
+            commas_may_be_decimal=self.description.commas_likely,
+            decimal_comma=self.description.decimal_comma,
+            patterns=patterns,
+            facts=patterns or None,
+        )
         header.refuse_twins(needs, "Mend the file, or aliases.")
         named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
         self.wanted |= set(map(normalize_name, named)) & self.paths.keys()
         return header
 
-    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
+    def blocks(
+        self, header: Header, prefilters: list[Literals]
+    ) -> Iterator[tuple[Literals, Unparsed]]:
         source, total, done = self.source, self.metadata.num_rows, 0
         paths = {name: path for name, path in self.paths.items() if name in self.wanted}
         with self._damage_named():
@@ -88,13 +116,13 @@ class ParquetFile:
             pa.BufferReader(raw.read()) if source.file.member else pa.OSFile(bytes(source.location))
         )
         for start in (0, max(0, stored.size() - EDGE_BYTES)):  # enough to tell a duplicate
-            source.tell(memoryview(b"%d" % stored.size() + stored.read_at(EDGE_BYTES, start)))
+            source.notify_listeners(
+                memoryview(b"%d" % stored.size() + stored.read_at(EDGE_BYTES, start))
+            )
         return stored
 
     def _batches(self, paths: list[str]) -> Iterator[pa.RecordBatch]:
         leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]
-        # Spark and Hive store instants so, and Arrow takes them for clock readings.
-        self.instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
         places = [n for n, leaf in enumerate(leaves) if leaf.path in paths]
         for group in range(self.metadata.num_row_groups):
             about = self.metadata.row_group(group)
@@ -114,7 +142,7 @@ class ParquetFile:
 
     @contextmanager
     def _damage_named(self) -> Iterator[None]:
-        with self.source.damage_named():
+        with self.source.explaining_damage():
             try:
                 yield
             except (pa.ArrowException, OSError, UnicodeError) as error:

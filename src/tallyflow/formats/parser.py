@@ -3,9 +3,9 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, NamedTuple, Protocol, Self
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
@@ -17,6 +17,7 @@ from tallyflow.kernels.codes import NOT_UTF8
 from tallyflow.kernels.records import Dialect, Records
 from tallyflow.sources.source import Source, wrong_encoding
 from tallyflow.store.partials import Partial
+from tallyflow.values.types import ColumnType
 
 LINES = Dialect()
 NUL_BLOCK = re.compile(rb"\0{16}|(?<![^\r\n])\0")  # a lone NUL within a cell is text
@@ -60,12 +61,18 @@ class Header:
     columns: tuple[str, ...]
     _: KW_ONLY
     skipped: tuple[str, ...] = ()
-    hours: tuple[int, int] | None = None  # the first and last that the file's name stands for
+    facts: Any = None  # what the format's rules need to know of the file
+    computed: tuple[str, ...] = ()  # further columns, which are no cells of a row
+    types: Mapping[str, ColumnType] = field(
+        default_factory=dict
+    )  # the file's own, by normalized name
+    patterns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # of its own times
+    decimal_comma: str = field(default="", compare=False)  # a value in its head that has one
     commas_may_be_decimal: bool = False
     numeric: frozenset[str] = frozenset()  # columns of a numeric type, whose text has a point
 
     def locate(self, name: str) -> str:
-        """How its batches are asked for a column."""
+        """Return how its batches are asked for a column."""
         return normalize_name(name)
 
     def refuse_twins(self, needs: Needs, cure: str) -> None:
@@ -99,19 +106,21 @@ class OpenFile(Protocol):
 
     def header(self, needs: Needs) -> Header: ...
 
-    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
-        """Each block, once for each view: whole, or with only the lines that hold a literal."""
+    def blocks(
+        self, header: Header, prefilters: list[Literals]
+    ) -> Iterator[tuple[Literals, Unparsed]]:
+        """Yield each block once for each prefilter: whole, or with only the lines that hold a literal."""
 
 
 def line_cutter(head: Head) -> Cutter:
-    """For a format in which a line is a record."""
+    """Return the cutter of a format in which a line is a record."""
     return Cutter(cr_only=b"\n" not in head.data and b"\r" in head.data)
 
 
 def split_lines(block: Block, dialect: Dialect) -> Records:
-    """For a format that allows any byte: one that is not UTF-8 is spelt \\xNN."""
+    """Split the lines of a format that allows any byte. One that is not UTF-8 is spelt \\xNN."""
     records = dialect.split(block.data, block.size)
-    if records.holds & NOT_UTF8:
+    if records.content_flags & NOT_UTF8:
         return dialect.split_bytes(block.content().decode(errors="backslashreplace").encode())
     return records
 

@@ -1,4 +1,4 @@
-"""The literal shortcut: keeps only the lines that hold text which `where` requires."""
+"""The prefilter keeps only the lines that hold text which `where` requires."""
 
 import re
 
@@ -17,7 +17,7 @@ BATCH_BYTES = 1 << 20
 
 
 def searchable(text: str) -> bytes:
-    """The longest piece of `text` that must stand verbatim in a line whose parsed form holds it."""
+    """Return the longest piece of `text` that a line must hold verbatim if its parsed form has it."""
     # A byte that is not UTF-8 is parsed as \xNN, so whatever could be part of that is left out.
     pieces = re.split(r"\\(?:x[0-9a-f]{0,2})?|^x?[0-9a-f]{1,2}|[\r\n]", text)
     return max((piece.encode() for piece in pieces), key=len)[:LONGEST_LITERAL]
@@ -34,7 +34,7 @@ class Prefilter:
         self.last: tuple[bytes, Integers] | None = None  # tells up to which hour the file reaches
 
     def sift(self, block: Block) -> Block | None:
-        """The lines that it has gathered, once they are enough for a block."""
+        """Gather the lines that hold a literal, and return them once they are enough for a block."""
         starts, ends, places = offsets(3 * block.lines).reshape(3, -1)
         head = HEAD_LINES - block.first_line + 1
         found = loops.find_lines(block.data, block.size, *self.searched, head, starts, ends, places)

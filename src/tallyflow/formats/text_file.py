@@ -16,7 +16,7 @@ HEAD_LINES = 200
 
 
 def head_of(source: Source, comment: str | None = None) -> Head:
-    """Enough lines to learn a layout from. Only a BOM is taken from `source`."""
+    """Return enough lines to learn a layout from. Only a BOM is taken from `source`."""
     if source.peek(HEAD_BYTES).startswith(BOM_UTF8):
         source.skip(len(BOM_UTF8))
     size = HEAD_BYTES
@@ -40,21 +40,23 @@ class TextFile:
         parser: Parser = module.open_parser(self.dataset, self.head, needs)
         return parser.with_all_columns(lambda: self._again(parser)) if needs.all_columns else parser
 
-    def blocks(self, header: Header, views: list[Literals]) -> Iterator[tuple[Literals, Unparsed]]:
+    def blocks(
+        self, header: Header, prefilters: list[Literals]
+    ) -> Iterator[tuple[Literals, Unparsed]]:
         assert isinstance(header, Parser)
         parser = header
         self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
         blocks: Iterable[Block] = self._cut(parser)
         if self.footer:
             blocks = self.footer.left_out(blocks, lambda: not self.source.cut_short)
-        sieves = {view: Prefilter(view) for view in views if view}
+        searches = {literals: Prefilter(literals) for literals in prefilters if literals}
         for block in blocks:
-            for view in views:
-                if kept := sieves[view].sift(block) if view else block:
-                    yield view, partial(parser.parse, kept)
-        for view, sieve in sieves.items():
-            if kept := sieve.rest():
-                yield view, partial(parser.parse, kept)
+            for literals in prefilters:
+                if kept := searches[literals].sift(block) if literals else block:
+                    yield literals, partial(parser.parse, kept)
+        for literals, search in searches.items():
+            if kept := search.rest():
+                yield literals, partial(parser.parse, kept)
 
     def _cut(self, parser: Parser) -> Iterator[Block]:
         source = self.source
@@ -64,5 +66,5 @@ class TextFile:
         )
 
     def _again(self, parser: Parser) -> Iterator[Block]:
-        with self.source.again() as source:
+        with self.source.reopened() as source:
             yield from TextFile(source, self.dataset)._cut(parser)

@@ -1,12 +1,20 @@
-"""Job kinds. Each is a package with its `partial` (the scan's side) and its `merge`.
+"""Job kinds. Each is a package that plans a job, with its `partial` (the scan's side) and its `merge`.
 
 Planning asks only light questions of a kind, so each loads those two modules when they are needed.
 """
 
-from importlib import import_module
+from __future__ import annotations
 
-from tallyflow.config.jobs.base import Job, ScanJob
-from tallyflow.jobs.base import Kind, ScanKind
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tallyflow.config.jobs.base import Job
+from tallyflow.jobs.base import Kind
+from tallyflow.plan.scan import Scan
+
+if TYPE_CHECKING:
+    from tallyflow.scan.sink import Collector
 
 
 def kind_of(job: Job) -> Kind:
@@ -14,7 +22,7 @@ def kind_of(job: Job) -> Kind:
     return kind
 
 
-def scan_kind_of(job: ScanJob) -> ScanKind:
-    kind = kind_of(job)
-    assert isinstance(kind, ScanKind)
-    return kind
+def collector_of(scan: Scan, root: Path) -> Collector:
+    """Return the scan's side of its output. It is given no setting but those of `scan`."""
+    collector: Collector = import_module(scan.output.module).collector(scan, root)
+    return collector

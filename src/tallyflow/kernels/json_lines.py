@@ -10,7 +10,7 @@ from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.records import Records
 from tallyflow.kernels.text import Text, buffer, offsets
 
-DEEPEST = 200
+MAX_JSON_DEPTH = 200
 SLOTS = 1 << 14
 SMALLEST_MEMBER = 3  # bytes: {} and a line end
 BACKSLASH = ord("\\")
@@ -22,11 +22,15 @@ class Members:
     """Holds the path and span of every value in a block. `loops.json_lines` has the layout."""
 
     def __init__(self, lines: Records) -> None:
-        self.data, self.holds, most = lines.data, lines.holds, lines.size // SMALLEST_MEMBER + 2
+        self.data, self.content_flags, most = (
+            lines.data,
+            lines.content_flags,
+            lines.size // SMALLEST_MEMBER + 2,
+        )
         self.firsts, self.states = offsets(len(lines) + 1), np.empty(len(lines), np.uint8)
         self.paths_of, self.starts, self.ends = np.empty((3, most), np.uint32)
         slots = np.zeros(SLOTS, np.uint32)
-        paths, stack = np.empty((most, PATH_WORDS), np.int64), np.empty(DEEPEST, np.int64)
+        paths, stack = np.empty((most, PATH_WORDS), np.int64), np.empty(MAX_JSON_DEPTH, np.int64)
         work = ESCAPES, slots, paths.ravel(), stack
         starts = lines.bounds[: len(lines)]
         count = loops.index_json(self.data, starts, *work, *self._members, self.states)
@@ -54,7 +58,7 @@ class Members:
 
     def column(self, lines: Offsets, ranks: Bytes) -> tuple[Text, int | None]:
         """Return each line's value whose path ranks highest, and the first row with a tie, if any."""
-        cells = Text(self.data, offsets(len(lines)), offsets(len(lines)), self.holds)
+        cells = Text(self.data, offsets(len(lines)), offsets(len(lines)), self.content_flags)
         tie = loops.pick_members(self.data, *self._members, lines, ranks, cells.starts, cells.ends)
         if tie >= 0:
             return cells, tie

@@ -43,15 +43,15 @@ def split_key(key: Text, count: int) -> list[Text]:
     columns, rest = [], Text(key.data, key.starts, key.ends, ANYTHING & ~LOW_BYTES)
     for _ in range(count - 1):
         ends, _ = rest.find(0)
-        columns.append(Text(key.data, rest.starts, ends, rest.holds))
-        rest = Text(key.data, ends + 1, key.ends, rest.holds)
+        columns.append(Text(key.data, rest.starts, ends, rest.content_flags))
+        rest = Text(key.data, ends + 1, key.ends, rest.content_flags)
     columns.append(rest)
     return list(map(_unescaped, columns)) if key.find(1)[1] else columns
 
 
 def _escaped(column: Text) -> Text:
     """Escape the bytes 0 and 1 so that 0 can separate columns, keeping the sort order."""
-    if not (column.holds & LOW_BYTES and (column.find(0)[1] or column.find(1)[1])):
+    if not (column.content_flags & LOW_BYTES and (column.find(0)[1] or column.find(1)[1])):
         return column
     return Text.of(
         cell.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1") for cell in column.to_list()
@@ -117,7 +117,7 @@ class Groups:
         """Return each key's group number, or ABSENT. Any number of threads may call this."""
         return self._look_up(keys, adding=False)[1]
 
-    def holds(self, keys: Text) -> Mask:
+    def contains(self, keys: Text) -> Mask:
         """Return which of the keys have a group."""
         held: Mask = self.find(keys) != ABSENT
         return held

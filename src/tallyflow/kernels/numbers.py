@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tallyflow.kernels.codes import Integers, Mask
+from tallyflow.kernels.codes import Floats, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import Text
 
 WORD = 1 << 64
+EXACT_POWERS = 22  # of ten, that a float holds exactly
 
 
 @dataclass(slots=True)
@@ -56,6 +57,50 @@ class Numbers:
             )
             in_range |= (above == lower) & (self.places == places)
         return in_range
+
+    def is_narrow(self) -> Mask:
+        """Tell which fit in one signed word."""
+        narrow: Mask = self.highs == self.lows >> 63
+        return narrow
+
+    def whole_digits(self) -> int:
+        """Return the most digits that any has before its decimal mark."""
+        most = 0
+        for places in range(max(self.places.min(initial=0), 0), self.places.max(initial=-1) + 1):
+            if not (these := self.places == places).any():
+                continue
+            rows = slice(None) if these.all() else these
+            lows, highs = self.lows[rows], self.highs[rows]
+            if (highs == lows >> 63).all():
+                size = max(-int(lows.min()), int(lows.max()))
+            else:
+                size = np.abs(highs.astype(object) * WORD + lows.astype(object) % WORD).max()
+            most = max(most, len(str(size)) - places)
+        return most
+
+    def floats(self) -> Floats:
+        """Return the nearest float to each. What it gives for a cell without a number means nothing."""
+        floats: Floats = self.lows / 10.0 ** self.places.clip(0, EXACT_POWERS)
+        # Only where both are exact floats is their quotient rounded rightly.
+        exact = self.is_narrow() & (np.abs(self.lows) < 1 << 53) & (self.places <= EXACT_POWERS)
+        rows = np.flatnonzero(~exact & (self.places >= 0))
+        floats[rows] = [float(each or 0) for each in self[rows].decimals()]
+        return floats
+
+    def without_trailing_zeros(self) -> "Numbers":
+        """Return the same numbers, each with the fewest places."""
+        lows, highs, places = self.lows.copy(), self.highs.copy(), self.places.copy()
+        narrow = self.is_narrow()
+        rows = np.flatnonzero(narrow & (places > 0))
+        while len(rows := rows[(lows[rows] % 10 == 0) & (places[rows] > 0)]):
+            lows[rows] //= 10
+            places[rows] -= 1
+        for row in np.flatnonzero(~narrow & (places > 0)).tolist():
+            whole = int(highs[row]) * WORD + int(lows[row]) % WORD
+            while places[row] and whole % 10 == 0:
+                whole, places[row] = whole // 10, places[row] - 1
+            highs[row], lows[row] = whole >> 64, (whole + WORD // 2) % WORD - WORD // 2
+        return Numbers(lows, highs, places)
 
     def decimals(self) -> list[Decimal | None]:
         cells = zip(self.lows.tolist(), self.highs.tolist(), self.places.tolist(), strict=True)

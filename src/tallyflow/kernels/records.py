@@ -94,9 +94,9 @@ class Records:
     data: Bytes
     bounds: Offsets
     firsts: Offsets
-    odd: Integers  # strays and comments, as `loops.split` gives them
-    met: int  # the bits of `codes` for what splitting found: QUOTED and so on
-    holds: int  # the content flags of `codes`: NON_ASCII and so on
+    irregular: Integers  # strays and comments, as `loops.split` gives them
+    split_flags: int  # the bits of `codes` for what splitting found: QUOTED and so on
+    content_flags: int  # the content flags of `codes`: NON_ASCII and so on
 
     def __len__(self) -> int:
         return len(self.firsts) - 1
@@ -116,11 +116,15 @@ class Records:
         return self.firsts.item(record + 1) - self.firsts.item(record)
 
     def head(self, count: int) -> "Records":
-        return replace(self, firsts=self.firsts[: count + 1], odd=self.odd[self.odd < 32 * count])
+        return replace(
+            self,
+            firsts=self.firsts[: count + 1],
+            irregular=self.irregular[self.irregular < 32 * count],
+        )
 
     def lines_before(self, records: Offsets) -> Offsets:
         """Return the number of lines before each of the records, which must be ascending."""
-        if not self.met & codes.INNER_LINES:
+        if not self.split_flags & codes.INNER_LINES:
             return records
         counts = offsets(len(records))
         loops.count_lines(
@@ -134,9 +138,9 @@ class Records:
         odd = loops.check_records(
             *self._fields, dialect.quote_byte, narrowest, widest, suspects, states
         )
-        if len(self.odd):
-            states[self.odd >> 5] = self.odd & 31
-        return states if odd or len(self.odd) else None
+        if len(self.irregular):
+            states[self.irregular >> 5] = self.irregular & 31
+        return states if odd or len(self.irregular) else None
 
     @property
     def _fields(self) -> tuple[Bytes, Offsets, Offsets, int]:
@@ -145,20 +149,24 @@ class Records:
     def column(self, records: Offsets, position: int) -> Text:
         """Return one field of each record, unquoted. It is empty where the record is too short."""
         dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
-        quote = dialect.quote_byte if self.met & codes.QUOTED else -1
-        spacing, joined = dialect.spacing, self.holds & codes.BOM and position == 0
+        quote = dialect.quote_byte if self.split_flags & codes.QUOTED else -1
+        spacing, joined = dialect.spacing, self.content_flags & codes.BOM and position == 0
         loops.find_cells(*self._fields, records, position, quote, spacing, joined, starts, ends)
-        if not self.met & codes.ESCAPED:
-            return Text(self.data, starts, ends, self.holds)
+        if not self.split_flags & codes.ESCAPED:
+            return Text(self.data, starts, ends, self.content_flags)
         data = buffer(self.size)
         loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
-        return Text(data, starts, ends, self.holds)
+        return Text(data, starts, ends, self.content_flags)
 
     def possible_totals(self, search: LabelSearch, labels: Bytes) -> tuple[Offsets, Words]:
         """Return the records that may be totals, and their patterns. See `loops.find_labels`."""
         quote, position = self.dialect.quote_byte, search.position
         records, required = offsets(len(self)), search.required[:0]
-        is_unusual = self.met & codes.EMPTY_CELLS or self.holds & codes.BOM or self.dialect.spacing
+        is_unusual = (
+            self.split_flags & codes.EMPTY_CELLS
+            or self.content_flags & codes.BOM
+            or self.dialect.spacing
+        )
         if search.has_ids and not is_unusual:  # an id is a witness, so a row with one is no total
             count = loops.screen_ids(self.data, self.bounds, self.firsts, quote, records)
         elif not (is_unusual or search.may_end_the_record):
@@ -192,7 +200,7 @@ class Records:
 
     def rows(self, records: Offsets) -> list[list[str]]:
         """Return the decoded cells of each record."""
-        if self.met & ~codes.EMPTY_CELLS or self.dialect.escape or self.dialect.aligned:
+        if self.split_flags & ~codes.EMPTY_CELLS or self.dialect.escape or self.dialect.aligned:
             return [self.cells(record) for record in records.tolist()]
         separator = self.dialect.separator.decode()
         texts = self.texts(records)

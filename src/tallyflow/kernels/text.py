@@ -14,6 +14,8 @@ from tallyflow.kernels.codes import (
     LOW_BYTES,
     NON_ASCII,
     PADDING,
+    SPACE,
+    TAB,
     Bytes,
     Mask,
     Offsets,
@@ -63,7 +65,7 @@ class Text:
     data: Bytes
     starts: Offsets
     ends: Offsets
-    holds: int = ANYTHING  # the content flags of `codes`: NON_ASCII and so on
+    content_flags: int = ANYTHING  # the content flags of `codes`: NON_ASCII and so on
 
     @classmethod
     def of(cls, cells: Iterable[str | bytes]) -> Text:
@@ -110,7 +112,7 @@ class Text:
 
     def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
         starts, ends = (np.ascontiguousarray(each[rows]) for each in (self.starts, self.ends))
-        return Text(self.data, starts, ends, self.holds)
+        return Text(self.data, starts, ends, self.content_flags)
 
     @property
     def spans(self) -> tuple[Bytes, Offsets, Offsets]:
@@ -169,8 +171,8 @@ class Text:
     def partition(self, byte: int) -> tuple[Text, Text]:
         """Split each cell at its first `byte`, and return the parts before and after it."""
         places, _ = self.find(byte)
-        after = Text(self.data, np.minimum(places + 1, self.ends), self.ends, self.holds)
-        return Text(self.data, self.starts, places, self.holds), after
+        after = Text(self.data, np.minimum(places + 1, self.ends), self.ends, self.content_flags)
+        return Text(self.data, self.starts, places, self.content_flags), after
 
     def count(self, byte: int) -> Offsets:
         counts = offsets(len(self))
@@ -180,16 +182,34 @@ class Text:
     def left(self, characters: int) -> Text:
         ends = offsets(len(self))
         loops.take_characters(*self.spans, characters, ends)
-        return Text(self.data, self.starts, ends, self.holds)
+        return Text(self.data, self.starts, ends, self.content_flags)
 
     def trimmed(self) -> Text:
-        trimmed = Text(self.data, self.starts.copy(), self.ends.copy(), self.holds)
+        trimmed = Text(self.data, self.starts.copy(), self.ends.copy(), self.content_flags)
         loops.trim(*trimmed.spans)
         return trimmed
 
+    def may_need_trimming(self) -> bool:
+        """Tell whether its buffer has a space, a tab or a character beyond ASCII."""
+        used = self.data[: int(self.ends.max(initial=0))]
+        return bool(((used == SPACE) | (used == TAB) | (used > 127)).any())
+
+    def inspected(self) -> Text:
+        """Return the column with exact flags for what it holds."""
+        data, edges = self.packed()
+        return Text(data, edges[:-1], edges[1:], loops.inspect_text(data, edges[-1]))
+
+    def equals(self, other: Text) -> bool:
+        (one, edges), (another, other_edges) = self.packed(), other.packed()
+        return np.array_equal(edges, other_edges) and np.array_equal(
+            one[: edges[-1]], another[: edges[-1]]
+        )
+
     def emptied(self, rows: Mask) -> Text:
         """Return the column with the cells at `rows` made empty."""
-        return Text(self.data, self.starts, np.where(rows, self.starts, self.ends), self.holds)
+        return Text(
+            self.data, self.starts, np.where(rows, self.starts, self.ends), self.content_flags
+        )
 
     def replaced(self, rows: np.ndarray[Any, Any], cells: Text) -> Text:
         """Return the column with `cells` in place of those at `rows`."""
@@ -197,7 +217,12 @@ class Text:
             return self
         starts, ends, shift = self.starts.copy(), self.ends.copy(), len(self.data)
         starts[rows], ends[rows] = cells.starts + shift, cells.ends + shift
-        return Text(np.concatenate([self.data, cells.data]), starts, ends, self.holds | cells.holds)
+        return Text(
+            np.concatenate([self.data, cells.data]),
+            starts,
+            ends,
+            self.content_flags | cells.content_flags,
+        )
 
     def order(self) -> Offsets:
         """Return the row numbers, sorted by the bytes of their cells."""

@@ -11,13 +11,18 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.merge.ledger import Ledger
+from tallyflow.values.description import Description
 
 if TYPE_CHECKING:  # a merge that writes no table itself need not load it
     import polars as pl
 
 
 class Table(Protocol):
-    def write(self, frame: pl.DataFrame, spelt: Mapping[str, pl.Series] | None = None) -> None: ...
+    def describe(self, description: Description) -> None: ...
+
+    def write(
+        self, frame: pl.DataFrame, csv_text: Mapping[str, pl.Series] | None = None
+    ) -> None: ...
 
     def write_bare(self, name: str, frame: pl.DataFrame) -> None: ...
 
@@ -37,7 +42,7 @@ class Merging:
     name: str
     config: Config
     root: Path
-    partials: Ledger | None  # none for a job that reads no dataset
+    ledgers: list[Ledger]  # one for each scan of its plan
     upstream: dict[str, Path]  # the result folders of the jobs that it reads
     folder: Path  # for its further results
     table: Table
@@ -50,5 +55,5 @@ class Merging:
 
     @property
     def ledger(self) -> Ledger:
-        assert self.partials
-        return self.partials
+        """Return that of the first scan, which accounts for the rows."""
+        return self.ledgers[0]

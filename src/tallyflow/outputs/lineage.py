@@ -9,19 +9,26 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job, RowJob
 from tallyflow.formats.wikipedia import coverage
 from tallyflow.outputs import warnings
+from tallyflow.plan.scan import Predicate
 
 Summary = dict[str, Any]
 
 
-def inherit(summary: Summary, job: Job, upstream: dict[str, Summary], table: Path) -> None:
+def inherit(
+    summary: Summary,
+    job: Job,
+    predicates: list[Predicate],
+    upstream: dict[str, Summary],
+    table: Path,
+) -> None:
     summary["complete"] &= all(each["complete"] for each in upstream.values())
     summary["upstream_warnings"] = _upstream_warnings(upstream)
-    if covered := _coverage_of(job, summary, list(upstream.values()), table):
+    if covered := _coverage_of(job, predicates, summary, list(upstream.values()), table):
         summary["coverage"] = covered
 
 
 def _upstream_warnings(upstream: dict[str, Summary]) -> dict[str, list[str]]:
-    """By the job in which they arose, so that one reached by two ways is shown once."""
+    """Return them by the job in which they arose, so that one reached by two ways is shown once."""
     found: dict[str, list[str]] = {}
     for name, summary in upstream.items():
         found |= summary.get("upstream_warnings", {})
@@ -31,15 +38,15 @@ def _upstream_warnings(upstream: dict[str, Summary]) -> dict[str, list[str]]:
 
 
 def _coverage_of(
-    job: Job, summary: Summary, upstream: list[Summary], table: Path
+    job: Job, predicates: list[Predicate], summary: Summary, upstream: list[Summary], table: Path
 ) -> Summary | None:
-    """The hours behind a job's table; None where its input does not tell them."""
+    """Return the hours behind a job's table; None where its input does not tell them."""
     sources = [each["coverage"] for each in upstream if "coverage" in each]
     spans = coverage.read(summary.get("hours", {}).get("covered", []))
     spans = spans or coverage.combined([coverage.read(each["spans"]) for each in sources])
     period, zone = job.period(), job.zone()
     if isinstance(job, RowJob):
-        for name, condition in job.where.items():
+        for name, condition in predicates:
             if normalize_name(name) == "time":
                 spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
     elif spans and sources:
@@ -57,7 +64,7 @@ def _coverage_of(
 def _buckets_of_query(
     job: Job, path: Path, spans: list[coverage.Span], sources: list[Summary]
 ) -> tuple[str | None, str]:
-    """A query may group the times anew, so only its table can tell their period."""
+    """Find the period and zone of a query's times from its table, since it may group them anew."""
     timed = next((each for each in sources if each["every"]), sources[0])
     zone = getattr(job, "timezone", None) or timed["timezone"]
     table = pl.scan_parquet(path, glob=False)

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 
 from tallyflow.errors import TallyError
 from tallyflow.store.partials import Reject
+from tallyflow.values.description import Description
 from tallyflow.values.zones import offsets_at
 from tallyflow.wording import printable
 
@@ -23,7 +24,7 @@ NUMBER = r"^ *[+-]?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)? *$"
 
 
 def guarded(text: pl.Series) -> pl.Series:
-    """`text` with an apostrophe before whatever a spreadsheet would take for a formula."""
+    """Return `text` with an apostrophe before whatever a spreadsheet would take for a formula."""
     risky = text.str.contains(FORMULA).fill_null(False)
     if not risky.any():
         return text
@@ -31,10 +32,9 @@ def guarded(text: pl.Series) -> pl.Series:
 
 
 def iso_times(times: pl.Series) -> pl.Series:
-    """As ISO 8601 text, with the offset that the tzdata package gives if there is a zone."""
+    """Return the times as ISO 8601 text, with the offset that the tzdata package gives if there is a zone."""
     pattern, zone = "%Y-%m-%dT%H:%M:%S%.f", getattr(times.dtype, "time_zone", None)
-    if (times.dt.epoch("d").abs() > FURTHEST_DAY).any():
-        raise TallyError(f"column {times.name} holds an infinite time. Filter it with isfinite().")
+    times = _finite(times)
     if not zone:
         return times.dt.to_string(pattern)
     offsets = pl.Series(offsets_at(times.dt.epoch("us").fill_null(0).to_numpy(), zone))
@@ -47,16 +47,32 @@ def iso_times(times: pl.Series) -> pl.Series:
     return clocks + offsets.replace_strict(spelt, return_dtype=pl.String) if spelt else clocks
 
 
+def _unnamed(column: pl.Series) -> pl.Series:
+    """Drop the column's name, since Polars takes one such as `^a$` for a pattern."""
+    return column.alias("")
+
+
+def _finite(column: pl.Series) -> pl.Series:
+    times = _unnamed(column)
+    days = times.to_physical() if times.dtype == pl.Date else times.dt.epoch("d")
+    if (days.cast(pl.Int64).abs() > FURTHEST_DAY).any():
+        raise TallyError(f"column {column.name} holds an infinite time. Filter it with isfinite().")
+    return times
+
+
 def as_text(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Datetime):
         column = iso_times(column)
-    return column.cast(pl.String).fill_null("")
+    return _unnamed(column).cast(pl.String).fill_null("")
 
 
 def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool) -> None:
     def as_shown(column: pl.Series) -> pl.Series:
         if isinstance(column.dtype, pl.Datetime):
             return iso_times(column)
+        if column.dtype == pl.Date:
+            return _finite(column)
+        column = _unnamed(column)
         if column.dtype != pl.String:
             return column
         # An empty cell is written bare, unless the row would then be an empty line.
@@ -72,7 +88,7 @@ def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool) -> None:
 
 
 def write_listing(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """A CSV file from Python values."""
+    """Write a CSV file from Python values."""
     cells = ([None if v is None else printable(str(v)) for v in row] for row in rows)
     with path.open("wb") as file:
         header = True
@@ -87,27 +103,33 @@ def write_rejects(path: Path, rejects: Iterable[tuple[str, Reject]]) -> None:
 
 
 class TableWriter:
-    """table.csv and table.parquet, a batch at a time. The first batch, even if empty, sets the types."""
+    """Writes table.csv and table.parquet, a batch at a time. The first batch, even if empty, sets the types."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.csv = (folder / "table.csv").open("wb")
-        self.rows = 0
+        self.rows, self.metadata = 0, dict[bytes, bytes]()
         self.parquet: pq.ParquetWriter | None = None
 
-    def write(self, frame: pl.DataFrame, spelt: Mapping[str, pl.Series] | None = None) -> None:
-        """`spelt` holds the CSV text of columns for which the usual text will not do."""
+    def describe(self, description: Description) -> None:
+        """Say what the columns of text mean, before the first batch."""
+        self.metadata = description.metadata()
+
+    def write(self, frame: pl.DataFrame, csv_text: Mapping[str, pl.Series] | None = None) -> None:
+        """Write a batch. `csv_text` holds the CSV text of columns for which the usual text will not do."""
         table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
-        shown = pl.DataFrame({column.name: column for column in frame} | dict(spelt or {}))
+        shown = pl.DataFrame({column.name: column for column in frame} | dict(csv_text or {}))
         write_csv(shown, self.csv, header=self.parquet is None)
         self.parquet = self.parquet or pq.ParquetWriter(
-            self.folder / "table.parquet", table.schema, dictionary_pagesize_limit=DICTIONARY_BYTES
+            self.folder / "table.parquet",
+            table.schema.with_metadata(self.metadata),
+            dictionary_pagesize_limit=DICTIONARY_BYTES,
         )
         self.parquet.write_table(table)
         self.rows += len(frame)
 
     def write_bare(self, name: str, frame: pl.DataFrame) -> None:
-        """A further CSV file, without a header."""
+        """Write a further CSV file, without a header."""
         with (self.folder / name).open("wb") as file:
             write_csv(frame, file, header=False)
 

@@ -6,14 +6,14 @@ from tallyflow.wording import counted, listed
 
 
 def findings(summary: dict[str, Any]) -> str:
-    """What a failed check has found."""
+    """Return what a failed check has found."""
     violations = summary.get("violations", {}).get("count", 0)
     counts = {"violation": violations, "difference": summary["check"]["differences"] - violations}
     return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def problems(summary: dict[str, Any]) -> list[str]:
-    """Why a result cannot be signed off as it stands."""
+    """Return why a result cannot be signed off as it stands."""
     found = []
     if summary["stale"]:
         found.append(
@@ -31,7 +31,7 @@ def problems(summary: dict[str, Any]) -> list[str]:
 
 
 def warnings(summary: dict[str, Any]) -> list[str]:
-    """A job's own, and those of every job that its table is made from."""
+    """Return a job's warnings, and those of every job that its table is made from."""
     upstream = summary.get("upstream_warnings", {})
     inherited = [f"From {name}: {text}" for name, texts in upstream.items() for text in texts]
     return own_warnings(summary) + inherited
@@ -52,6 +52,19 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         )
     for column, cells in summary.get("missing_values", {}).items():
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+    for column, cells in summary.get("emptied", {}).items():
+        found.append(f"In {column}, try_cast could not read {counted(cells, 'cell')}, now empty.")
+    for column, (wanted, cell) in summary.get("equal_numbers", {}).items():
+        found.append(
+            f"In {column}, {cell!r} matched {wanted!r} as an equal number. If they differ, set "
+            f"types: {{{column}: text}}."
+        )
+    for column, similar in summary.get("similar_keys", {}).items():
+        first = "; ".join(" and ".join(map(repr, keys)) for keys in similar["first"])
+        found.append(
+            f"In {column}, keys that differ only in letter case, width or a last full stop are "
+            f"counted apart ({counted(similar['count'], 'set')}): {first}."
+        )
     for lookup, count in summary.get("unmatched", {}).items():
         found.append(f"{counted(count, 'row')} had no match in {lookup}.")
     if (layouts := summary.get("layout_count", 0)) > 1:
@@ -90,7 +103,7 @@ def _bucket(start: str | int) -> str:
 
 
 def log_lines(summary: dict[str, Any]) -> list[str]:
-    """The warnings, with every hour that they abridge."""
+    """Return the warnings, with every hour that they abridge."""
     hours = summary.get("hours", {})
     odd = [
         f"{kind} hour: {hour}" for kind in ("missing", "doubled") for hour in hours.get(kind, ())

@@ -1,38 +1,20 @@
-"""Which lookups a job may use, so that editing one reruns no job that has no use for it."""
+"""Tells whether a scan may use a lookup, so that editing one reruns no job that has no use for it."""
 
-import re
+from collections.abc import Collection
 from pathlib import Path
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import RowJob
 from tallyflow.config.lookup import Lookup
 
 HEAD_BYTES = 1 << 17
 
 
-def used_lookups(job: RowJob, dataset: Dataset, root: Path) -> list[Lookup]:
-    """Planning loads no reader, so a lookup counts as used if a name stands anywhere in its head."""
-    if job.takes_all_columns():
-        return dataset.lookup
-    names = [*job.named_columns(), *([dataset.time.column] if dataset.time else [])]
-    used: list[Lookup] = []
-    for lookup in reversed(dataset.lookup):
-        words = (w for sql in dataset.derives_for(names).values() for w in re.findall(r"\w+", sql))
-        wanted = set(map(normalize_name, [*names, *words])) - set(
-            map(normalize_name, lookup.on.values())
-        )
-        head = _head(root / lookup.file, lookup.encoding)
-        if head is None or any(name.replace('"', "") in head for name in wanted):
-            used.insert(0, lookup)
-            names += lookup.on
-    return used
-
-
-def _head(path: Path, encoding: str) -> str | None:
-    """None where it cannot be told, as in a compressed file."""
+def may_offer(lookup: Lookup, names: Collection[str], root: Path) -> bool:
+    """Tell whether one of the normalized names stands in the table's head. Planning loads no reader."""
+    wanted = set(names) - set(map(normalize_name, lookup.on.values()))
     try:
-        with path.open(encoding=encoding) as file:
-            return normalize_name(file.read(HEAD_BYTES)).replace('"', "")
-    except (OSError, ValueError, LookupError):
-        return None
+        with (root / lookup.file).open(encoding=lookup.encoding) as file:
+            head = normalize_name(file.read(HEAD_BYTES)).replace('"', "")
+    except (OSError, ValueError, LookupError):  # it may be compressed
+        return True
+    return any(name.replace('"', "") in head for name in wanted)

@@ -10,20 +10,27 @@ from tallyflow.about import PACKAGE
 from tallyflow.errors import TallyError
 from tallyflow.store.files import content_digest, digest
 
-SCANNING_PACKAGES = (
-    "config",
-    "sources",
-    "store",
-    "kernels",
-    "values",
-    "formats",
-    "plan",
-    "shuffle",
-    "scan",
-    "jobs",
+# What runs every scan. A job kind adds its own files, but for its merge.
+SCANNING_CODE = (
+    "config/base.py",
+    "config/column_types.py",
+    "config/dataset.py",
+    "config/formats.py",
+    "config/moments.py",
+    "config/table_schema.py",
+    "config/where.py",
+    "formats/**/*.py",
+    "kernels/**/*.py",
+    "plan/sql/*.py",
+    "scan/*.py",
+    "shuffle/entries.py",
+    "shuffle/writer.py",
+    "sources/*.py",
+    "store/partials.py",
+    "values/**/*.py",
 )
-SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy", "tzdata")
-MERGING_LIBRARIES = ("pandas", "duckdb")
+SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy", "tzdata", "python-dateutil", "duckdb")
+MERGING_LIBRARIES = ("pandas",)
 
 
 @cache
@@ -31,11 +38,17 @@ def library_versions() -> dict[str, str]:
     return {library: version(library) for library in (*SCANNING_LIBRARIES, *MERGING_LIBRARIES)}
 
 
+def scanning_files(module: str) -> set[Path]:
+    """Return the source files that run a scan whose output `module` collects."""
+    shared = {path for pattern in SCANNING_CODE for path in PACKAGE.glob(pattern)}
+    kind = PACKAGE.joinpath(*module.split(".")[1:-1])
+    return shared | {path for path in kind.glob("*.py") if path.name != "merge.py"}
+
+
 @cache
-def scanning_code() -> str:
-    paths = (path for package in SCANNING_PACKAGES for path in (PACKAGE / package).rglob("*.py"))
-    code = _hashed(path for path in paths if path.name != "merge.py")
-    return digest(code, [library_versions()[library] for library in SCANNING_LIBRARIES])
+def scanning_code(module: str) -> str:
+    libraries = [library_versions()[library] for library in SCANNING_LIBRARIES]
+    return digest(_hashed(scanning_files(module)), libraries)
 
 
 @cache
@@ -44,14 +57,17 @@ def all_code() -> str:
 
 
 def _hashed(paths: Iterable[Path]) -> str:
-    hasher = hashlib.blake2b(digest_size=12)
-    for path in sorted(paths):
-        hasher.update(path.read_bytes())
-    return hasher.hexdigest()
+    return digest([_content(path) for path in sorted(map(str, paths))])
+
+
+@cache
+def _content(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.blake2b(file.read(), digest_size=12).hexdigest()
 
 
 def named_contents(place: str, root: Path, paths: Iterable[str]) -> dict[str, str]:
-    """The digest of each file that the config names at `place`."""
+    """Return the digest of each file that the config names at `place`."""
     contents = {}
     for path in paths:
         if not (root / path).is_file():

@@ -1,4 +1,4 @@
-"""Evaluates the conditions of `where` on columns."""
+"""Evaluates the plain predicates of `where` on columns."""
 
 import operator
 import unicodedata
@@ -13,40 +13,50 @@ from tallyflow.config.moments import is_moment
 from tallyflow.config.where import Condition
 from tallyflow.errors import TallyError
 from tallyflow.formats import prefilter
-from tallyflow.formats.wikipedia.titles import fixed_part, spellings
-from tallyflow.kernels.codes import NO_TIME, Mask
+from tallyflow.formats.rules import FormatRules, rules_of
+from tallyflow.kernels.codes import ABSENT, NO_TIME, Mask
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
+from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.selection import Selection
+from tallyflow.values.equal_numbers import NumberSet
 from tallyflow.values.zones import limits_of
 
-TextTest = Callable[[Text], Mask]
+Test = Callable[[Selection], Mask]
+WHOLE_VALUES = ("equals", "in_file")
 
 
-class Filter:
+class PlainCondition:
     """One column's condition, ready to run."""
 
     def __init__(
-        self, column: str, condition: Condition, root: Path, zone: str, titles: bool, trimmed: bool
+        self, name: str, condition: Condition, columns: Columns, root: Path, zone: str
     ) -> None:
-        self.column, self.condition, self.zone, self.titles = column, condition, zone, titles
-        self.wanted = {
-            key: [unicodedata.normalize("NFC", each) for each in values] if trimmed else values
-            for key in ("equals", "in_file", "contains", "starts_with")
-            if (values := _values(condition, key, root)) is not None
-        }
+        self.ref, self.condition, self.zone = columns.ref(name), condition, zone
+        self.rules = FormatRules() if self.ref.is_added else rules_of(columns.dataset)
+        self.inputs, self.typed_inputs, self.ordered_inputs = [self.ref], list[Ref](), list[Ref]()
+        self.reads_values = condition.bounded
+        self.wanted: dict[str, list[str]] = {}
+        for key in (*WHOLE_VALUES, "contains", "starts_with"):
+            if (values := _values(condition, key, root)) is not None:
+                compared = columns.dataset.trim and not self.ref.is_added
+                self.wanted[key] = (
+                    [_as_compared(each, key) for each in values] if compared else values
+                )
         self.tests = [self._text_test(key, values) for key, values in self.wanted.items()]
         if condition.regex is not None:
             from tallyflow.values.text_search import matches
 
-            self.tests.append(matches(column, condition.regex))
+            search = matches(name, condition.regex)
+            self.tests.append(lambda rows: search(rows.text(self.ref)))
         inner = condition.negated
-        self.negated = Filter(column, inner, root, zone, titles, trimmed) if inner else None
+        self.negated = PlainCondition(name, inner, columns, root, zone) if inner else None
+        self.typed_inputs += self.negated.typed_inputs if self.negated else []
 
     def literals(self) -> tuple[bytes, ...]:
-        """Texts of which a matching line must hold one; none if there is no useful set."""
+        """Return texts of which a matching line must hold one; none if there is no useful set."""
         options = [
-            tuple({prefilter.searchable(fixed_part(v) if self.titles else v) for v in values})
+            tuple({prefilter.searchable(self.rules.fixed_part(self.ref.name, v)) for v in values})
             for values in self.wanted.values()
             if 0 < len(values) <= prefilter.MOST_LITERALS
         ]
@@ -54,43 +64,67 @@ class Filter:
         return tuple(sorted(best)) if min(map(len, best)) >= prefilter.SHORTEST_LITERAL else ()
 
     def apply(self, rows: Selection) -> None:
+        if self.ref.is_added:
+            rows.written(self.ref)  # deriving it may drop rows
         # Text first: a bad number is a reject only in a row that the rest lets through.
         for test in self.tests:
-            rows.keep(test(rows.text(self.column)))
+            rows.keep(test(rows))
         for each in self.condition.nested():
             if bound := each.min or each.max:  # parsing drops rows, so it comes before any mask
-                (rows.times if is_moment(bound) else rows.numbers)(self.column)
+                (rows.times if is_moment(bound) else rows.numbers)(self.ref)
         for mask in self._other_mask(rows):
             rows.keep(mask)
 
     def _other_mask(self, rows: Selection) -> list[Mask]:
-        """What the bounds and `not` let through, as one mask; none where there are neither."""
+        """Return what the bounds and `not` let through, as one mask; none where there are neither."""
         masks = [
             self._bound_mask(rows, bound, lower)
             for bound, lower in ((self.condition.min, True), (self.condition.max, False))
             if bound is not None
         ]
         if inner := self.negated:
-            held = [test(rows.text(self.column)) for test in inner.tests]
+            held = [test(rows) for test in inner.tests]
             masks.append(~reduce(operator.and_, [*held, *inner._other_mask(rows)]))
         return [reduce(operator.and_, masks)] if masks else []
 
     def _bound_mask(self, rows: Selection, bound: str, lower: bool) -> Mask:
         if not is_moment(bound):
-            return rows.numbers(self.column).within(Fraction(bound), lower)
-        times, (instant, clock) = rows.times(self.column), limits_of(bound, self.zone, lower)
+            return rows.numbers(self.ref).within(Fraction(bound), lower)
+        times, (instant, clock) = rows.times(self.ref), limits_of(bound, self.zone, lower)
         micros, limits = times >> 1, np.where(times & 1, clock, instant)
         holds: Mask = (micros >= limits if lower else micros <= limits) & (times != NO_TIME)
         return holds
 
-    def _text_test(self, key: str, values: list[str]) -> TextTest:
-        wanted = spellings(values) if self.titles else values
-        if not wanted or key in ("equals", "in_file"):
-            return Groups.of(Text.of(wanted)).holds
+    def _text_test(self, key: str, values: list[str]) -> Test:
+        wanted = self.rules.spellings(self.ref.name, values)
+        if not wanted or key in WHOLE_VALUES:
+            return self._equality(wanted)
 
         from tallyflow.values.text_search import contains, starts_with
 
-        return contains(wanted) if key == "contains" else starts_with(wanted)
+        search = contains(wanted) if key == "contains" else starts_with(wanted)
+        return lambda rows: search(rows.text(self.ref))
+
+    def _equality(self, values: list[str]) -> Test:
+        texts, numbers, ref = Groups.of(Text.of(values)), NumberSet(values), self.ref
+        self.typed_inputs += [ref] if numbers else []
+
+        def equals(rows: Selection) -> Mask:
+            as_text = texts.contains(cells := rows.text(ref))
+            if not numbers or not rows.types.holds_numbers(ref):
+                return as_text
+            found = numbers.find(rows.cells(ref, "typing").numbers()[0].numbers)
+            as_number = (found != ABSENT) & cells.filled()
+            for row in np.flatnonzero(as_number & ~as_text)[:1].tolist():
+                rows.file.note_equal_numbers(ref, numbers.spellings[found[row]], cells.shown(row))
+            equal: Mask = as_text | as_number
+            return equal
+
+        return equals
+
+
+def _as_compared(value: str, key: str) -> str:
+    return unicodedata.normalize("NFC", value.strip() if key in WHOLE_VALUES else value)
 
 
 def _values(condition: Condition, key: str, root: Path) -> list[str] | None:

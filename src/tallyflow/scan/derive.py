@@ -1,91 +1,122 @@
-"""A derived column: compiled once, then computed for each block."""
+"""A derived column and an SQL condition, which DuckDB works out for each block."""
 
-import re
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
 
-from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
 from tallyflow.kernels.text import Text
-from tallyflow.scan.arithmetic import CAST_FIRST, Arithmetic
-from tallyflow.scan.selection import DerivedColumn, Selection
-from tallyflow.values.numbers import DIGITS
+from tallyflow.plan.row_scans import named
+from tallyflow.plan.sql import tree
+from tallyflow.plan.sql.row_expression import RowExpression
+from tallyflow.plan.sql.row_query import BLOCK, BlockQuery, RowRewriter, column_type_of
+from tallyflow.plan.sql.scope import type_of
+from tallyflow.scan.block_sql import BlockSql, BlockTypeSource, TypeSource, truths
+from tallyflow.scan.columns import AddedColumn, Columns, Ref
+from tallyflow.scan.selection import Selection
+from tallyflow.values import arrow_columns
+from tallyflow.values.cells import Source
+from tallyflow.values.typed_arrays import fixed_array
+from tallyflow.values.types import ColumnType
 
-OVERFLOW = r"overflow|conversion from `decimal\S*` to `(i\d+|decimal\S*)` failed"
+
+class Formula(NamedTuple):
+    query: BlockQuery
+    type: ColumnType
+    states_its_places: bool  # by a cast at its top
 
 
-class Derived:
-    def __init__(
-        self, name: str, sql: str, earlier: dict[str, DerivedColumn], hourly: bool
-    ) -> None:
-        """`earlier` has the derived columns before it, by folded name."""
-        self.name, self.earlier, self.hourly = name, earlier, hourly
-        types: dict[str, pl.DataType] = {"time": pl.Datetime()} if hourly else {}
-        types |= {key: each.type for key, each in earlier.items() if isinstance(each, Derived)}
-        try:
-            meta = pl.sql_expr(sql).meta
-        except pl.exceptions.PolarsError as error:
-            raise TallyError(f"derive.{name} is not a valid SQL expression: {error}") from None
-        # Each column that it names, and whether that is derived as well.
-        self.inputs = {root: normalize_name(root) in earlier for root in meta.root_names()}
-        schema = {root: types.get(normalize_name(root), pl.String()) for root in self.inputs}
-        try:
-            if meta.has_multiple_outputs() or (schema and not meta.is_row_separable(schema=schema)):
-                raise TallyError(
-                    f"derive.{name} must give one value from one row; {sql!r} does not."
-                )
-            exact = Arithmetic(name, sql, schema)
-            result = pl.LazyFrame(schema=schema).select(exact.expression).collect_schema()
-        except pl.exceptions.PolarsError as error:
-            raise self._failure(error) from None
-        self.expression, self.misorders = exact.expression, exact.misorders
-        self.type: pl.DataType = result.dtypes()[0]
-        self.is_text = self.type == pl.String
+@dataclass(frozen=True)
+class Values:
+    """A column of exact numbers, which shrinks with the rows."""
 
-    def text(self, rows: Selection) -> Text:
-        return Text.from_polars(self._values(rows).cast(pl.String))
+    array: pa.Array
 
-    def _input(self, rows: Selection, name: str) -> pl.Series:
-        """An empty cell is null."""
-        earlier = self.earlier.get(normalize_name(name))
-        if isinstance(earlier, Derived) and not earlier.is_text:
-            return earlier._values(rows)
-        if not earlier and self.hourly and normalize_name(name) == "time":
-            return pl.from_epoch(pl.Series(rows.hours()), "s")
-        return (rows.text(name) if earlier else rows.source(name)).to_polars(empty_as_null=True)
+    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Values":
+        return Values(self.array.take(fixed_array(pa.int64(), rows.astype(np.int64))))
 
-    def _values(self, rows: Selection) -> pl.Series:
-        columns = {name: self._input(rows, name) for name in self.inputs}
-        inputs = pl.DataFrame(columns or {"": pl.zeros(len(rows), eager=True)})
-        try:
-            computed = inputs.lazy().with_columns(self.expression.alias(self.name))
-            values = computed.collect(engine="in-memory")[self.name]
-            values.head(1).cast(pl.String)
-            wrong = inputs.filter(pl.any_horizontal(self.misorders)) if self.misorders else ()
-        except pl.exceptions.PolarsError as error:
-            raise self._failure(error) from None
-        if isinstance(wrong, pl.DataFrame) and len(wrong):
-            row = ", ".join(
-                f"{key} is {value!r}" for key, value in wrong.row(0, named=True).items()
-            )
+
+class Derived(AddedColumn):
+    is_computed = True
+
+    def __init__(self, name: str, expression: RowExpression, columns: Columns, zone: str) -> None:
+        self.name, self.expression = name, expression
+        self.sql = BlockSql(columns, expression.columns, zone, self._formula)
+        self.inputs = list(self.sql.refs.values())
+
+    def typed_inputs(self) -> list[Ref]:
+        return [self.sql.refs[name.lower()] for name in self.expression.typed_columns]
+
+    def ordered_inputs(self) -> list[Ref]:
+        return [self.sql.refs[name.lower()] for name in self.expression.ordered_columns]
+
+    def _formula(self, rewriter: RowRewriter) -> Formula:
+        value = rewriter.rewrite(self.expression.tree)
+        found = column_type_of(value)
+        shown = value if found.is_exact_number else tree.cast(value, "varchar")
+        query = BlockQuery.of(tree.select([shown], f"from {BLOCK}"))
+        return Formula(query, found, self.expression.tree["class"] == "CAST")
+
+    def type_under(self, types: TypeSource, whole: bool) -> ColumnType:
+        with named(f"derive.{self.name}"):
+            return self.sql.compiled(types, whole).made.type
+
+    def type_in(self, rows: Selection) -> ColumnType:
+        return self.type_under(BlockTypeSource(rows), whole=False)
+
+    def source(self, rows: Selection) -> Source:
+        with named(f"derive.{self.name}"):
+            compiled = self.sql.ready(rows)
+            array = self.sql.run(compiled.made.query, compiled, rows).column(0).combine_chunks()
+        key, formula = ("derived", self.name), compiled.made
+        if not formula.type.is_exact_number:
+            rows.built[key] = Text.from_arrow(array)
+            return Source(lambda: rows.built[key], is_plain=formula.type.plain)
+        rows.built[key] = Values(array)
+
+        def text() -> Text:
+            if (text_key := ("derived text", self.name)) not in rows.built:
+                # Its places may be those of this block alone, so the Finish puts the zeros back.
+                rows.built[text_key] = _spelt(rows.built[key].array, formula.states_its_places)
+            found: Text = rows.built[text_key]
+            return found
+
+        return Source(text, lambda: arrow_columns.as_numbers(rows.built[key].array), is_plain=True)
+
+
+def _spelt(numbers: pa.Array, with_zeros: bool) -> Text:
+    import polars as pl
+
+    text = pl.Series(numbers).cast(pl.String)
+    if getattr(numbers.type, "scale", 0) and not with_zeros:
+        text = text.str.strip_chars_end("0").str.strip_suffix(".")
+    return Text.from_polars(text)
+
+
+class SqlCondition:
+    """A part of `where` that is no plain predicate."""
+
+    def __init__(self, expression: RowExpression, columns: Columns, zone: str) -> None:
+        self.expression = expression
+        self.sql = BlockSql(columns, expression.columns, zone, self._query)
+        self.inputs = list(self.sql.refs.values())
+        self.typed_inputs = [self.sql.refs[name.lower()] for name in expression.typed_columns]
+        self.ordered_inputs = [self.sql.refs[name.lower()] for name in expression.ordered_columns]
+        self.reads_values = bool(self.typed_inputs)
+
+    def _query(self, rewriter: RowRewriter) -> BlockQuery:
+        condition = rewriter.rewrite(self.expression.tree)
+        if (found := type_of(condition).name) not in ("BOOLEAN", '"NULL"', ""):
             raise TallyError(
-                f"derive.{self.name} orders numbers as text, which is wrong where {row}. "
-                f"Write {CAST_FIRST}."
+                f"{self.expression.sql!r} is {found}, and not true or false. Compare it with a value."
             )
-        return values
+        return BlockQuery.of(
+            tree.select([tree.build("coalesce(x, false)", x=condition)], f"from {BLOCK}")
+        )
 
-    def _failure(self, error: Exception) -> TallyError:
-        problem = str(error).splitlines()[0].rstrip(".")
-        if re.search(OVERFLOW, problem):
-            cure = (
-                "That is an overflow: cast to a wider type, such as cast(x as decimal(38, 0)), "
-                f"which holds {DIGITS} digits."
-            )
-        elif "by zero" in problem:
-            cure = "Divide by nullif(x, 0) to leave those rows empty."
-        else:
-            cure = (
-                "Columns are text: write cast(x as bigint) to compute, "
-                "or try_cast to let bad values pass."
-            )
-        return TallyError(f"derive.{self.name} failed: {problem}. {cure}")
+    def apply(self, rows: Selection) -> None:
+        with named("where"):
+            compiled = self.sql.ready(rows)
+            rows.keep(truths(self.sql.run(compiled.made, compiled, rows).column(0)))

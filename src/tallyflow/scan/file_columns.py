@@ -1,13 +1,18 @@
 """Where each column that a job names comes from, in one file."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError, nearest
+from tallyflow.errors import TallyError, nearest, shorten
 from tallyflow.formats.batch import Batch
 from tallyflow.formats.parser import Header
+from tallyflow.scan.columns import Columns, Ref
+from tallyflow.scan.file_types import FileTypes
+from tallyflow.store.partials import ColumnNotes
+from tallyflow.values.cells import Notation
 from tallyflow.values.numbers import NumberReader
+from tallyflow.values.types import TEXT, ColumnType
 
 NAMES_FOR_A_HINT = 500
 
@@ -16,12 +21,20 @@ class FileColumns:
     """The file's own column comes first, then one from its path, and last an empty one."""
 
     def __init__(
-        self, header: Header, names: Iterable[str], dataset: Dataset, of_path: dict[str, str | None]
+        self,
+        header: Header,
+        names: Iterable[str],
+        columns: Columns,
+        of_path: dict[str, str | None],
+        types: FileTypes,
     ) -> None:
+        dataset, self.columns, self.types = columns.dataset, columns, types
         self.header, self.spelling = header, {normalize_name(name): name for name in names}
-        self.readers: dict[str, NumberReader] = {}
+        self.readers: dict[tuple[Ref, str], NumberReader] = {}  # by column and purpose
+        self.typed: set[Ref] = set()  # the columns whose typed values were used
+        self.equal_numbers: dict[str, list[str]] = {}
         self.constants: dict[str, str] = {}
-        self.offered = {normalize_name(name): name for name in header.columns}
+        self.offered = {normalize_name(name): name for name in (*header.computed, *header.columns)}
         self.unseen = self.spelling.keys() - self.offered.keys()
         for key in sorted(self.unseen):
             if (value := of_path.get(key)) is not None:
@@ -38,7 +51,7 @@ class FileColumns:
                 self.constants[key] = ""
 
     def tolerate(self, names: Iterable[str], of_path: dict[str, str | None]) -> None:
-        """Columns that are read only if the file or its path has them."""
+        """Take in columns that are read only if the file or its path has them."""
         for key in map(normalize_name, names):
             if key not in self.offered and (value := of_path.get(key)) is not None:
                 self.constants[key] = value
@@ -60,9 +73,58 @@ class FileColumns:
             if len(self.offered) < NAMES_FOR_A_HINT:
                 self.offered.setdefault(normalize_name(name), name)
 
-    def absent(self) -> dict[str, str]:
-        """The named columns that it lacks, each with a hint at the one that may be meant."""
-        return {self.spelling[key]: self._hint(key) for key in sorted(self.unseen)}
+    def own_type(self, ref: Ref) -> ColumnType | None:
+        """Return the type that the file gives a column, whatever its values are."""
+        return (
+            TEXT
+            if ref.name == "file" and "file" in self.constants
+            else self.header.types.get(ref.name)
+        )
+
+    def notation(self, ref: Ref, is_plain: bool = False) -> Notation:
+        """Return how a column is written. A number that was computed, or stored as one, is plain."""
+        dataset, header = self.columns.dataset, self.header
+        patterns = self.columns.patterns(ref) or (
+            () if ref.is_added else header.patterns.get(ref.name, ())
+        )
+        if is_plain or (ref.name in header.numeric and not ref.is_added):
+            return Notation(".", patterns=patterns)
+        return Notation(
+            dataset.decimal_mark, dataset.thousands, header.commas_may_be_decimal, patterns
+        )
+
+    def number_reader(self, ref: Ref, purpose: str, notation: Notation) -> NumberReader:
+        if (ref, purpose) not in self.readers:
+            self.readers.setdefault((ref, purpose), notation.number_reader(self._shown(ref)))
+        return self.readers[ref, purpose]
+
+    def note_equal_numbers(self, ref: Ref, wanted: str, found: str) -> None:
+        """Note that two spellings of a number have matched."""
+        if not (ref.is_added or self.columns.declared_kind(ref) or ref.name in self.header.numeric):
+            self.equal_numbers.setdefault(
+                self._shown(ref), [shorten(wanted, 40), shorten(found, 40)]
+            )
+
+    def write_into(self, notes: ColumnNotes, missing: Counter[str]) -> None:
+        """Note what the file lacks, and what its numbers showed. `missing` counts the other such cells."""
+        notes.decimal_comma, notes.commas_likely = (
+            self.header.decimal_comma,
+            self.header.commas_may_be_decimal,
+        )
+        for (ref, purpose), reader in self.readers.items():
+            notes.decimal_comma = notes.decimal_comma or reader.decimal_comma
+            if purpose == "typing" and (ref not in self.typed or (ref, "cells") in self.readers):
+                continue
+            missing[reader.column] += reader.missing
+            if reader.example_by_currency:
+                notes.currencies[reader.column] = reader.example_by_currency
+            if reader.maybe_thousands:
+                notes.maybe_thousands[reader.column] = reader.maybe_thousands
+        notes.missing, notes.equal_numbers = dict(+missing), self.equal_numbers
+        notes.absent = {self.spelling[key]: self._hint(key) for key in sorted(self.unseen)}
+
+    def _shown(self, ref: Ref) -> str:
+        return self.columns.spelling.get(ref.name) or self.offered.get(ref.name, ref.name)
 
     def _hint(self, key: str) -> str:
         return nearest(self.spelling[key], self.offered.values())

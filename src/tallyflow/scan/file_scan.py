@@ -1,4 +1,4 @@
-"""Reads one file once for all the specs that need it, on one thread or several."""
+"""Reads one file once for all the scans that need it, on one thread or several."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -17,16 +17,19 @@ from tallyflow.errors import (
 )
 from tallyflow.formats.opening import open_file
 from tallyflow.formats.parser import Header, Literals, OpenFile, Unparsed
+from tallyflow.formats.rules import rules_of
 from tallyflow.kernels.text import buffer
-from tallyflow.scan.sink import BatchSink, ByteSink, Collector, Sink
+from tallyflow.scan.sink import BatchSink, ByteSink, Collector, Destination, Sink
 from tallyflow.sources.checksums import Checksums, ContentDigest
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
 from tallyflow.sources.watch import Watch
-from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.store.partials import Counts, Fault, Partial, PartialStore
+from tallyflow.values.assumptions import Types
 
 CHUNK = 1 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
+QUERY_CHUNKS = 8  # in a block that DuckDB sees, since a query costs milliseconds by itself
 
 Work = tuple[int, Unparsed, list[BatchSink]]
 
@@ -37,7 +40,8 @@ class Target:
 
     collector: Collector
     store: PartialStore
-    watch: Watch  # on the files that its spec names
+    watch: Watch  # on the files that its scan names
+    guess: Types = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ class ScanOptions:
     advance: Callable[[int], None] = field(default=lambda _: None)
     sample_size: int | None = None
     chunk_size: int | None = None
-    shortcut: bool = True
+    prefilter: bool = True
     streams: Streams = field(default_factory=Streams)
     checksums: Checksums = field(default_factory=Checksums)
 
@@ -62,13 +66,14 @@ class FileScan:
         self, file: InputFile, targets: list[Target], options: ScanOptions, copy: Path | None = None
     ) -> None:
         self.file, self.targets, self.options, self.copy = file, targets, options, copy
-        self.sieved = all(map(self._literals, targets))
-        self.spec = targets[0].collector.spec  # all are of one dataset
+        self.prefiltered = all(map(self._literals, targets))
+        self.scan = targets[0].collector.scan  # all are of one dataset
+        wants_large_blocks = any(target.collector.wants_large_blocks for target in targets)
         self.source = Source(
             file,
             copy or options.root / file.stored,
-            self.spec.dataset.encoding,
-            options.chunk_size or CHUNK,
+            self.scan.reading.encoding,
+            options.chunk_size or CHUNK * (QUERY_CHUNKS if wants_large_blocks else 1),
             options.sample_size,
             options.advance,
             options.streams,
@@ -108,28 +113,28 @@ class FileScan:
         if self.aborted:
             return
         source, checksum = self.source, ""
-        if self.spec.checksum and not source.fault and not source.sample_size:
+        if self.scan.checksum and not source.fault and not source.sample_size:
             place = self.options.root, source.location
-            checksum = self.options.checksums.of(self.file, *place, self.spec.checksum)
+            checksum = self.options.checksums.of(self.file, *place, self.scan.checksum)
         unavailable = isinstance(source.fault, UnavailableError)
         if not unavailable and not self.file.unchanged(self.options.root):
             source.fault = UnavailableError(
                 "changed while it was read. Run again once it is whole."
             )
-        # The sieved lines alone cannot show that a file is mostly rejects.
+        # The prefiltered lines alone cannot show that a file is mostly rejects.
         doubtful = [
             target
             for target, sink in self.sinks.items()
-            if self._literals(target) and isinstance(sink, BatchSink) and sink.mostly_rejects()
+            if self._literals(target) and isinstance(sink, BatchSink) and sink.is_other_format()
         ]
         for target in self.targets:
             if target not in self.postponed and target not in doubtful:
                 self._store(target, checksum)
         self.sinks, self.opened = {}, None
         self.source.close()
-        for targets, shortcut in ((self.postponed, self.options.shortcut), (doubtful, False)):
+        for targets, prefilter in ((self.postponed, self.options.prefilter), (doubtful, False)):
             if targets:
-                options = replace(self.options, advance=lambda _: None, shortcut=shortcut)
+                options = replace(self.options, advance=lambda _: None, prefilter=prefilter)
                 again = FileScan(self.file, targets, options, self.copy)
                 again.work()
                 again.finish()
@@ -151,24 +156,26 @@ class FileScan:
         if isinstance(fault, KilledError):
             self.killed = f"{self.file.path}: {fault}"
         partial = _failed(self.file, fault) if fault else sink.partial
+        if not (partial.fault and partial.fault.damaged):
+            sink.note_types(partial)
         partial.content, partial.checksum = "" if fault else self.content.result(), checksum
         if not self.aborted:
             target.store.save(partial)
 
     def _literals(self, target: Target) -> Literals:
-        return target.collector.literals if self.options.shortcut else ()
+        return target.collector.literals if self.options.prefilter else ()
 
     def _read(self) -> Iterator[Work]:
         source = self.source
         for target in self.targets:
-            partial = Partial(self.file.id, shortcut=bool(self._literals(target)))
-            sampled = bool(source.sample_size)
+            partial = Partial(self.file.id, Counts(prefiltered=bool(self._literals(target))))
+            is_sample = bool(source.sample_size)
             self.sinks[target] = target.collector.open(
-                self.file.path, partial, target.store, sampled
+                Destination(self.file.path, partial, target.store, is_sample, target.guess)
             )
         feeds = [sink.feed for sink in self.sinks.values() if isinstance(sink, ByteSink)]
         source.listeners += feeds
-        if not self.spec.dataset.traits.hourly:  # two hours may rightly be alike
+        if not rules_of(self.scan.reading).files_may_repeat:
             source.listeners.append(self.content.update)
         try:
             if len(feeds) < len(self.targets):
@@ -182,9 +189,9 @@ class FileScan:
 
     def _blocks(self) -> Iterator[Work]:
         sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}
-        self.opened = open_file(self.source, next(iter(sinks)).collector.spec.dataset)
+        self.opened = open_file(self.source, next(iter(sinks)).collector.scan.reading)
         header: Header | None = None
-        views = dict[Literals, list[BatchSink]]()
+        readers = dict[Literals, list[BatchSink]]()
         for target, sink in sinks.items():
             try:
                 own = self.opened.header(sink.needs)
@@ -192,22 +199,24 @@ class FileScan:
                     self.postponed.append(target)
                     continue
                 sink.start(header := own)
-                views.setdefault(self._literals(target), []).append(sink)
+                readers.setdefault(self._literals(target), []).append(sink)
             except TallyError as error:
                 sink.fault = error
-        if header and views:
-            turns = {view: count() for view in views}
-            for view, parse in self.opened.blocks(header, list(views)):
-                if self.unparsable or all(sink.fault for each in views.values() for sink in each):
+        if header and readers:
+            turns = {literals: count() for literals in readers}
+            for literals, parse in self.opened.blocks(header, list(readers)):
+                if self.unparsable or all(
+                    sink.is_done for each in readers.values() for sink in each
+                ):
                     return
-                yield next(turns[view]), parse, views[view]
+                yield next(turns[literals]), parse, readers[literals]
 
 
 def _failed(file: InputFile, fault: TallyError) -> Partial:
-    return Partial(
-        file.id,
-        fault=str(fault),
-        lasting=not isinstance(fault, UnavailableError | CommandError),
+    found = Fault(
+        str(fault),
+        cacheable=not isinstance(fault, UnavailableError | CommandError),
         damaged=isinstance(fault, DamagedError),
         wrong_setting=isinstance(fault, WrongSettingError),
     )
+    return Partial(file.id, fault=found)

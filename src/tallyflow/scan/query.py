@@ -1,127 +1,196 @@
-"""A job's settings, compiled once for all the files that it reads."""
+"""A scan made ready to run: its lookups read, its columns resolved, and its conditions in order."""
 
-import re
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Protocol
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Needs
-from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.text import Text
-from tallyflow.scan.conditions import Filter
+from tallyflow.plan.scan import Filter, Scan
+from tallyflow.plan.sql.row_expression import row_expression
+from tallyflow.scan.block_types import BEFORE_WHERE
+from tallyflow.scan.columns import AddedColumn, Columns, Ref
+from tallyflow.scan.conditions import PlainCondition
 from tallyflow.scan.lookup import LookedUp, LookupTable
-from tallyflow.scan.selection import Columns, DerivedColumn, Selection
-
-LEFT = re.compile(
-    r"\s*left\(\s*(?!(?:null|true|false|time)\b)([a-z_]\w*)\s*,\s*(\d{1,6})\s*\)\s*", re.I | re.A
-)
+from tallyflow.scan.selection import Selection
+from tallyflow.values.cells import Source
+from tallyflow.values.types import TEXT, ColumnType
 
 
-class Prefix:
+class Prefix(AddedColumn):
     """`left(column, n)`, which needs no copy of the text."""
 
-    is_text = True
+    def __init__(self, name: str, whole: Ref, length: int) -> None:
+        self.name, self.inputs, self.length = name, [whole], length
 
-    def __init__(self, column: str, is_derived: bool, length: int) -> None:
-        self.column, self.length, self.inputs = column, length, {column: is_derived}
+    def own_type(self) -> ColumnType:
+        return TEXT
 
-    def text(self, rows: Selection) -> Text:
-        whole = rows.text(self.column) if self.inputs[self.column] else rows.source(self.column)
-        return whole.left(self.length)
+    def source(self, rows: Selection) -> Source:
+        key = "prefix", self.name
+        rows.built[key] = rows.text(self.inputs[0]).left(self.length)
+        return Source(lambda: rows.built[key])
 
 
-def _added_columns(job: RowJob, dataset: Dataset, root: Path) -> dict[str, DerivedColumn]:
-    """Those of the lookups, then the derived ones; by their folded names."""
-    expressions, derived = job.derives(dataset), dict[str, DerivedColumn]()
-    for lookup in dataset.lookup:
-        taken = {*derived, *map(normalize_name, expressions)}
-        table = LookupTable(lookup, root, taken, dataset.traits.hourly)
+class RowCondition(Protocol):
+    inputs: list[Ref]
+    typed_inputs: list[Ref]
+    ordered_inputs: list[Ref]
+    reads_values: bool  # and so may reject a row
+
+    def apply(self, rows: Selection) -> None: ...
+
+
+@dataclass
+class Stage:
+    """One `where`, and the columns whose types are found just before it."""
+
+    name: str
+    conditions: list[RowCondition]
+    typed: list[Ref] = field(default_factory=list)
+    ordered: set[Ref] = field(default_factory=set)
+
+
+def columns_of_scan(scan: Scan, root: Path) -> Columns:
+    """Return the dataset's columns, with those of its lookups and then the derived ones."""
+    dataset, columns = scan.reading, Columns(scan.reading)
+    tables = [LookupTable(lookup, root, dataset) for lookup in dataset.lookup]
+    for table in tables:
         for name in table.columns:
-            if normalize_name(name) in taken:
+            if normalize_name(name) in (*columns.added, *map(normalize_name, dataset.derive)):
                 raise TallyError(
-                    f"lookup {lookup.file}: derive or another lookup has a column {name!r} too. Rename one."
+                    f"lookup {table.file}: derive or another lookup has a column {name!r} too. Rename one."
                 )
-            derived[normalize_name(name)] = LookedUp(table, name)
-    for name, sql in expressions.items():
-        left = LEFT.fullmatch(sql)
-        if left and (
-            normalize_name(left[1]) not in derived or derived[normalize_name(left[1])].is_text
-        ):
-            derived[normalize_name(name)] = Prefix(
-                left[1], normalize_name(left[1]) in derived, int(left[2])
-            )
-        else:
-            from tallyflow.scan.derive import Derived
-
-            derived[normalize_name(name)] = Derived(name, sql, dict(derived), dataset.traits.hourly)
+            columns.added[normalize_name(name)] = LookedUp(table, name)
+    for name, sql in dataset.derive.items():
+        _derive(name, sql, columns, scan.zone)
+    for table in tables:
+        table.bind(columns)
     needs = {
-        key: [normalize_name(n) for n, added in each.inputs.items() if added]
-        for key, each in derived.items()
+        key: [r.name for r in each.inputs if r.is_added] for key, each in columns.added.items()
     }
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
         raise TallyError(f"a lookup's key is derived from its own {error.args[1][0]!r}.") from None
-    return derived
+    return columns
+
+
+def _derive(name: str, sql: str, columns: Columns, zone: str) -> None:
+    expression, key = row_expression(sql), normalize_name(name)
+    if expression.renamed and normalize_name(name) not in map(
+        normalize_name, columns.dataset.types
+    ):
+        columns.renamed[key] = columns.ref(expression.renamed)
+    elif expression.renamed or (
+        expression.prefix and not _is_computed(columns, expression.prefix[0])
+    ):
+        whole, length = expression.prefix or (expression.renamed or "", WHOLE_CELL)
+        columns.added[key] = Prefix(name, columns.ref(whole), length)
+    else:
+        from tallyflow.scan.derive import Derived
+
+        columns.added[key] = Derived(name, expression, columns, zone)
+
+
+def _is_computed(columns: Columns, name: str) -> bool:
+    ref = columns.ref(name)
+    return ref.is_added and columns.added[ref.name].is_computed
+
+
+WHOLE_CELL = 1 << 30
 
 
 class Query:
-    def __init__(self, job: RowJob, dataset: Dataset, root: Path) -> None:
-        self.job, self.dataset = job, dataset
-        self.derived = _added_columns(job, dataset, root)
-        missing = Groups.of(Text.of(dataset.missing)) if dataset.missing else None
-        self.columns = Columns(dataset, self.derived, job.trims_values, missing)
-        titles = dataset.traits.hourly and "title" not in self.derived
-        self.filters = [
-            Filter(
-                name,
-                condition,
-                root,
-                job.timezone,
-                titles and normalize_name(name) == "title",
-                job.trims_values,
-            )
-            for name, condition in job.where.items()
+    def __init__(self, scan: Scan, root: Path) -> None:
+        self.scan, self.dataset, self.output = scan, scan.reading, scan.output
+        self.columns = columns = columns_of_scan(scan, root)
+        looked_up = [each.name for each in columns.added.values() if isinstance(each, LookedUp)]
+        self.added_columns = [*looked_up, *self.dataset.derive]
+        named = [
+            *self.output.columns(),
+            *(self.added_columns if self.output.takes_all_columns() else ()),
         ]
-        searched = dataset.traits.searched_column
-        # The searched column goes first, so that later filters see the same rows with or
-        # without the shortcut.
-        self.filters.sort(
-            key=lambda each: (normalize_name(each.column) != searched, each.condition.bounded)
+        refs = list(map(columns.ref, named))
+        self.outputs = (
+            refs if self.output.reads_time() else [ref._replace(is_time=False) for ref in refs]
         )
-        self.literals: tuple[bytes, ...] = ()
-        if job.takes_shortcut(dataset) and searched not in self.derived and not job.trims_values:
-            searches = [each for each in self.filters if normalize_name(each.column) == searched]
-            self.literals = searches[0].literals() if searches else ()
-        self.source_columns = self._source_columns()
-        looked_up = [each.name for each in self.derived.values() if isinstance(each, LookedUp)]
-        self.added_columns = [*looked_up, *job.derives(dataset)]
+        typed = [
+            *self.output.typed_columns(),
+            *(self.added_columns if self.output.types_all_columns() else ()),
+        ]
+        self.typed_outputs = {normalize_name(name): columns.ref(name) for name in typed}
+        last = self._stage(
+            "", scan.job_filter, root, self.outputs, list(self.typed_outputs.values())
+        )
+        last.ordered.update(map(columns.ref, self.output.ordered_columns()))
+        self.stages = [last]
+        if scan.dataset_filter:
+            self.stages.insert(0, self._stage(BEFORE_WHERE, scan.dataset_filter, root, [], []))
+        inputs = [ref for stage in self.stages for each in stage.conditions for ref in each.inputs]
+        used = columns.with_inputs([*inputs, *self.outputs])
+        own = {ref.name: None for ref in used if not ref.is_added}
+        self.source_columns = tuple(columns.spelling[name] for name in own)
+        self.uses_time = any(ref.is_time for ref in (*used, *refs))
+        self.is_computed = any(each.is_computed for each in columns.added.values()) or bool(
+            scan.dataset_filter.expressions or scan.job_filter.expressions or self.output.computes()
+        )
+        self.literals = self._literals()
+
+    def _stage(
+        self, name: str, where: Filter, root: Path, outputs: list[Ref], typed: list[Ref]
+    ) -> Stage:
+        columns, zone = self.columns, self.scan.zone
+        conditions: list[RowCondition] = [
+            PlainCondition(*each, columns, root, zone) for each in where.predicates
+        ]
+        for sql in where.expressions:
+            from tallyflow.scan.derive import SqlCondition
+
+            conditions.append(SqlCondition(row_expression(sql), columns, zone))
+        # The searched column goes first, so that later conditions see the same rows with or without
+        # the prefilter. Then come those that can reject no row.
+        conditions.sort(key=lambda each: (not self._is_searched(each), self._may_reject(each)))
+        used = columns.with_inputs([*outputs, *(ref for each in conditions for ref in each.inputs)])
+        added = [columns.added[ref.name] for ref in used if ref.is_added]
+        typed = [*typed, *(ref for each in conditions for ref in each.typed_inputs)]
+        typed += (ref for each in added for ref in each.typed_inputs())
+        if columns.missing_numbers:
+            typed += (ref._replace(is_time=False) for ref in used)
+        ordered = {ref for each in conditions for ref in each.ordered_inputs}
+        ordered.update(ref for each in added for ref in each.ordered_inputs())
+        return Stage(
+            name, conditions, [ref for ref in dict.fromkeys(typed) if not ref.is_added], ordered
+        )
+
+    def _is_searched(self, condition: RowCondition) -> bool:
+        searched = Ref(self.dataset.traits.searched_column)
+        return isinstance(condition, PlainCondition) and condition.ref == searched
+
+    def _may_reject(self, condition: RowCondition) -> bool:
+        used = self.columns.with_inputs(condition.inputs)
+        computes = any(ref.is_added and self.columns.added[ref.name].is_computed for ref in used)
+        return condition.reads_values or computes
+
+    def _literals(self) -> tuple[bytes, ...]:
+        """Return what the prefilter searches for; nothing if every line must be parsed."""
+        if not self.dataset.may_prefilter or self.dataset.trim:
+            return ()
+        first = self.stages[0].conditions[:1]
+        searches = [
+            each for each in first if isinstance(each, PlainCondition) and self._is_searched(each)
+        ]
+        return searches[0].literals() if searches else ()
 
     def needs(self, path: str, of_path: Collection[str]) -> Needs:
         spared = {*of_path, *map(normalize_name, self.dataset.optional)}
         return Needs(
             path,
             tuple(name for name in self.source_columns if normalize_name(name) not in spared),
-            self.job.uses_time(self.dataset),
-            self.job.takes_all_columns(),
+            self.uses_time,
+            self.output.takes_all_columns(),
             tuple(name for name in self.source_columns if normalize_name(name) in spared),
         )
-
-    def _source_columns(self) -> tuple[str, ...]:
-        """The columns that are not derived."""
-        dataset = self.dataset
-        names = [
-            n
-            for n in self.job.named_columns()
-            if not (dataset.has_time and normalize_name(n) == "time")
-        ]
-        if dataset.time and self.job.uses_time(dataset):
-            names.append(dataset.time.column)
-        names = [name for name in names if normalize_name(name) not in self.derived]
-        for each in self.derived.values():
-            names += [name for name, is_derived in each.inputs.items() if not is_derived]
-        return tuple({normalize_name(name): name for name in names}.values())

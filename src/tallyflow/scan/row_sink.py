@@ -1,4 +1,4 @@
-"""One job's share of one file's blocks: filters them, hands them to its kind and keeps the count."""
+"""One scan's share of one file's blocks: filters them, hands them to its output and keeps the count."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -6,134 +6,181 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from tallyflow.config.jobs.base import RowJob
 from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Batch
-from tallyflow.formats.malformed import describe_malformed, is_other_format
+from tallyflow.formats.malformed import describe_malformed
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.formats.parser import Header, OpenFile
-from tallyflow.plan.spec import Spec
+from tallyflow.formats.rules import rules_of
+from tallyflow.plan.scan import Scan
+from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns
-from tallyflow.scan.query import Query
+from tallyflow.scan.file_types import FileTypes, WrongGuessError
+from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
-from tallyflow.scan.sink import BatchSink, Collector
+from tallyflow.scan.sink import BatchSink, Collector, Destination
 from tallyflow.sources.path_columns import path_columns
-from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial, PartialStore
+from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial
 
 EXAMPLES = 3
 
 
 class Aggregator(ABC):
-    """What a kind makes of one file's matching rows."""
+    """Makes a scan's output from one file's matching rows."""
 
     def start(self, file: FileColumns, added: list[str]) -> None:  # noqa: B027
-        """`added` has the columns of the lookups and the derived ones."""
+        """Learn the file's columns. `added` has those of the lookups and the derived ones."""
 
     @abstractmethod
     def add(self, turn: int, rows: Selection) -> None:
-        """Called from several threads at once; `turn` gives the blocks' order."""
+        """Take a block's rows. Several threads call this at once; `turn` gives the blocks' order."""
 
     @abstractmethod
     def finish(self, partial: Partial) -> None: ...
 
 
-# Takes the store, the file's id, and whether this is a sample, which must be stored as one part.
-NewAggregator = Callable[[PartialStore, str, bool], Aggregator]
-
-
 class RowCollector(Collector):
-    def __init__(self, spec: Spec, root: Path, new_aggregator: NewAggregator) -> None:
-        assert isinstance(spec.job, RowJob)
-        self.spec, self.new_aggregator = spec, new_aggregator
-        self.query = Query(spec.job, spec.dataset, root)
-        self.literals = self.query.literals
+    def __init__(
+        self, scan: Scan, root: Path, new_aggregator: Callable[[Destination], Aggregator]
+    ) -> None:
+        self.scan, self.new_aggregator, self.query = scan, new_aggregator, Query(scan, root)
+        self.literals, self.wants_large_blocks = self.query.literals, self.query.is_computed
 
-    def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> "RowSink":
-        aggregator = self.new_aggregator(store, partial.file_id, sampled)
-        return RowSink(self.query, path, aggregator, partial, sampled)
+    def open(self, destination: Destination) -> "RowSink":
+        return RowSink(self.query, self.new_aggregator(destination), destination)
 
 
 class RowSink(BatchSink):
-    def __init__(
-        self, query: Query, path: str, aggregator: Aggregator, partial: Partial, sampled: bool
-    ) -> None:
-        self.query, self.aggregator, self.partial, self.sampled = (
-            query,
-            aggregator,
-            partial,
-            sampled,
-        )
-        self.of_path = path_columns(path, query.dataset.from_path)
-        self.needs = query.needs(path, self.of_path)
+    def __init__(self, query: Query, aggregator: Aggregator, destination: Destination) -> None:
+        self.query, self.aggregator = query, aggregator
+        self.partial, self.sampled = destination.partial, destination.is_sample
+        self.types, self.rules = FileTypes(destination.guess), rules_of(query.dataset)
+        self.of_path = path_columns(destination.path, query.dataset.from_path)
+        self.needs = query.needs(destination.path, self.of_path)
         self.lock = threading.Lock()
-        self.missing = Counter[str]()
+        self.missing, self.emptied, self.unmatched = Counter[str](), Counter[str](), Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
         self.notable = NotableRows()
+        self.stages = query.stages
 
     def start(self, header: Header) -> None:
         query, partial = self.query, self.partial
-        self.file = FileColumns(header, query.source_columns, query.dataset, self.of_path)
-        self.file.tolerate(query.job.tolerated_columns(), self.of_path)
+        self.file = FileColumns(
+            header, query.source_columns, query.columns, self.of_path, self.types
+        )
+        self.file.tolerate(query.output.tolerated_columns(), self.of_path)
         self.aggregator.start(self.file, query.added_columns)
-        partial.skipped = list(header.skipped[:LISTED_SKIPS])
-        partial.skipped_lines = len(header.skipped)
-        partial.hours = list(header.hours) if header.hours else None
+        self.outputs = query.outputs
+        if query.output.takes_all_columns():
+            self._take_all_columns(header)
+        partial.lines.skipped = list(header.skipped[:LISTED_SKIPS])
+        partial.counts.skipped = len(header.skipped)
+        partial.format_facts = header.facts
+
+    def _take_all_columns(self, header: Header) -> None:
+        columns, last = self.query.columns, self.stages[-1]
+        own = [columns.ref_of_own(name) for name in header.columns]
+        own = [ref for ref in own if not ref.is_added]
+        self.outputs = [*self.outputs, *own]
+        if self.query.output.types_all_columns() or columns.missing_numbers:
+            typed = list[Ref](dict.fromkeys([*last.typed, *own]))
+            self.stages = [
+                *self.stages[:-1],
+                Stage(last.name, last.conditions, typed, last.ordered),
+            ]
+
+    @property
+    def is_done(self) -> bool:
+        """Tell whether further blocks are of no use. A fault may be due to a guess, which they may mend."""
+        return bool(self.fault) and not self.types.assumed
 
     def take(self, turn: int, batch: Batch) -> None:
-        if self.fault:
+        if self.is_done:
             return
         rows = Selection(self.query.columns, self.file, batch)
         try:
-            for condition in self.query.filters:
-                condition.apply(rows)
+            self._filter(rows)
+            if self.fault or self.types.abandoned:
+                return
+            rows.prepare(self.outputs)
+            self._note_added_types(rows)
             self.aggregator.add(turn, rows)
             self.file.note(batch)
-            batch.suspect_count()  # the search needs no lock
-        except TallyError as error:
-            self.fault = error
+        except WrongGuessError:
             return
+        except TallyError as error:
+            self.fault = self.fault or error
+            return
+        batch.suspect_count()  # the search needs no lock
         with self.lock:
             self._count(turn, batch, rows)
             self.notable.add(turn, batch, rows.index)
 
+    def _note_added_types(self, rows: Selection) -> None:
+        """Note the type of each added column that is handed on, unless its expression tells it."""
+        columns = self.query.columns
+        for ref in self.query.typed_outputs.values():
+            if ref.is_added and (
+                ref.is_time or columns.declared_kind(ref) or not columns.added[ref.name].is_computed
+            ):
+                rows.types.of_cells(ref)
+
+    def _filter(self, rows: Selection) -> None:
+        """Apply each `where`. Once the rows are of no more use, only their types are still found."""
+        for number, stage in enumerate(self.stages):
+            if number:
+                rows.forget_columns()
+            rows.types.observe(stage.typed, stage.ordered, stage.name)
+            if stage is self.stages[-1] and (self.fault or self.types.abandoned):
+                return
+            for condition in stage.conditions:
+                condition.apply(rows)
+            rows.prepare(ref for each in stage.conditions for ref in each.inputs if not ref.is_time)
+
     def finish(self, file: OpenFile) -> None:
-        partial = self.partial
-        if self.mostly_rejects():
+        partial, notes = self.partial, self.partial.columns
+        if self.types.abandoned:
+            return
+        if self.is_other_format():
             raise WrongSettingError(describe_malformed(partial, self.query.dataset))
-        partial.skipped += [text for _, _, text in self.skips]
-        for reader in self.file.readers.values():
-            self.missing[reader.column] += reader.missing
-            if reader.example_by_currency:
-                partial.currencies[reader.column] = reader.example_by_currency
-        partial.missing, partial.absent = dict(+self.missing), self.file.absent()
+        partial.lines.skipped += [text for _, _, text in self.skips]
+        self.file.write_into(notes, self.missing)
+        notes.type_keys = {
+            n: ref.key for n, ref in self.query.typed_outputs.items() if n != ref.key
+        }
+        notes.emptied, notes.unmatched = dict(+self.emptied), dict(+self.unmatched)
         if file.footer and not file.source.cut_short:
             file.footer.judge(self.query.dataset, partial, self.notable)
         self.aggregator.finish(partial)
 
-    def mostly_rejects(self) -> bool:
-        return is_other_format(self.partial, self.query.dataset)
+    def note_types(self, partial: Partial) -> None:
+        self.types.write_into(partial.columns)
+
+    def is_other_format(self) -> bool:
+        return self.rules.is_other_format(self.partial.counts, self.query.dataset)
 
     def _count(self, turn: int, batch: Batch, rows: Selection) -> None:
-        traits, partial = self.query.dataset.traits, self.partial
-        partial.malformed += batch.rejections.count
-        self.missing.update(rows.missing)
-        for lookup, count in (+rows.unmatched).items() if rows.unmatched else ():
-            partial.unmatched[lookup] = partial.unmatched.get(lookup, 0) + count
-        partial.read += batch.read + batch.unparsed
-        partial.parsed += batch.read
-        partial.empty += batch.empty
-        partial.matched += len(rows) + rows.unkeyed
-        partial.unkeyed += rows.unkeyed
-        partial.rejected += batch.rejections.count + rows.rejections.count
+        partial, counts = self.partial, self.partial.counts
+        for total, more in (
+            (self.missing, rows.missing),
+            (self.emptied, rows.emptied),
+            (self.unmatched, rows.unmatched),
+        ):
+            if more:
+                total.update(more)
+        counts.read += batch.read + batch.unparsed
+        counts.parsed += batch.read
+        counts.empty += batch.empty
+        counts.matched += len(rows) + rows.unkeyed
+        counts.unkeyed += rows.unkeyed
+        counts.malformed += batch.rejections.count
+        counts.rejected += batch.rejections.count + rows.rejections.count
         if listed := batch.rejections.listed + rows.rejections.listed:
-            partial.rejects = sorted(partial.rejects + listed)[:LISTED_REJECTS]
+            partial.lines.rejects = sorted(partial.lines.rejects + listed)[:LISTED_REJECTS]
         if batch.skipped_count:
             skips = [(turn, n, text) for n, text in enumerate(batch.skipped)]
             self.skips = sorted(self.skips + skips)[:LISTED_SKIPS]
-            partial.skipped_lines += batch.skipped_count
-        if self.sampled and not partial.examples:
-            partial.examples = batch.texts(rows.rows()[:EXAMPLES])
-        if traits.hourly and not traits.hours_in_file and len(batch):
-            hours = batch.hours(None)
-            seen = [int(hours.min()), int(hours.max()), *(partial.hours or ())]
-            partial.hours = [min(seen), max(seen)]
+            counts.skipped += batch.skipped_count
+        if self.sampled and not partial.lines.examples:
+            partial.lines.examples = batch.texts(rows.rows()[:EXAMPLES])
+        partial.format_facts = batch.joined_facts(partial.format_facts)

@@ -1,64 +1,51 @@
-"""The rows of one block that a job still wants, as text, numbers or times."""
+"""The rows of one block that a scan still wants, as text, numbers or times."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.errors import shorten
+from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import Batch, Rejections, Rows
-from tallyflow.kernels.codes import COMBINING, Integers, Mask, Offsets
-from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
 from tallyflow.kernels.text import Coded, Text
+from tallyflow.scan.block_types import BlockTypes
+from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
 from tallyflow.values import times
-from tallyflow.values.numbers import NumberColumn, NumberReader
+from tallyflow.values.cells import Cells, Source, as_people_see_it
+from tallyflow.values.numbers import NumberColumn
+from tallyflow.values.types import NUMERIC, TEMPORAL
 
-T = TypeVar("T")
-
-
-class DerivedColumn(Protocol):
-    inputs: dict[str, bool]  # each column that it names, and whether that is derived as well
-    is_text: bool
-
-    def text(self, rows: "Selection") -> Text: ...
-
-
-@dataclass(frozen=True)
-class Columns:
-    """How a job's columns come from a file's."""
-
-    dataset: Dataset
-    derived: dict[str, DerivedColumn]
-    trimmed: bool
-    missing: Groups | None  # the dataset's own marks for an empty cell
+Name = str | Ref
 
 
 class Selection:
     """Columns are built when first asked for, and shrink together as rows are dropped.
 
-    `numbers` and `times` drop the rows that they reject, so a caller asks for those first.
+    `prepare`, `numbers` and `times` drop the rows that they reject, so a caller asks for those first.
     """
 
     def __init__(self, columns: Columns, file: FileColumns, batch: Batch) -> None:
         self.columns, self.file, self.batch = columns, file, batch
+        self.types = BlockTypes(self)
         self.rejections = Rejections()
         self.missing = Counter[str]()  # cells whose text stands for no value
+        self.emptied = Counter[str]()  # cells that try_cast could not read
         self.unmatched = Counter[str]()  # rows, by the lookup that lacks their key
         self.unkeyed = 0
         self.index: Rows = None
-        self.built: dict[tuple[str, str], Any] = {}
+        self.built: dict[tuple[str, Any], Any] = {}  # by what it is, and of which column
+        self._sources: dict[str, Source] = {}  # of the added columns
+        self._fitted: set[Ref] = set()
 
     def __len__(self) -> int:
         return len(self.batch if self.index is None else self.index)
 
     def rows(self) -> Offsets:
-        """Their numbers in the batch."""
+        """Return their numbers in the batch."""
         return np.arange(len(self.batch), dtype=np.uint32) if self.index is None else self.index
 
     def keep(self, mask: Mask) -> None:
@@ -67,105 +54,172 @@ class Selection:
             self.index = self.rows()[kept]
             self.built = {key: values[kept] for key, values in self.built.items()}
 
-    def text(self, name: str) -> Text:
-        derived = self.columns.derived.get(normalize_name(name))
-        if not derived:
-            return self.source(name)
-        if (key := ("derived", normalize_name(name))) not in self.built:
-            self.built[key] = derived.text(self)
+    def forget_columns(self) -> None:
+        """Build each column anew when it is next asked for, since its type may now be another."""
+        self.built, self._sources = {}, {}
+
+    def ref(self, name: Name) -> Ref:
+        return name if isinstance(name, Ref) else self.columns.ref(name)
+
+    def prepare(self, names: Iterable[Name]) -> None:
+        """Work out the added columns among these, and reject what does not fit a declared type."""
+        for ref in map(self.ref, names):
+            if ref.is_added:
+                self._added(ref)
+            if ref not in self._fitted and (ref.is_time or self.columns.dataset.types):
+                self._fitted.add(ref)
+                self._reject_what_does_not_fit(ref)
+
+    # Text.
+
+    def written(self, name: Name) -> Text:
+        """Return the cells as the file has them, but for the dataset's marks of a missing value."""
+        ref = self.ref(name)
+        if ref.is_added:
+            return self._added(ref).text()
+        if not self.columns.missing:
+            return self.unmarked(ref)
+        if (key := ("written", ref.name)) not in self.built:
+            cells = self.unmarked(ref)
+            marked = self.columns.missing.contains(cells.trimmed()) | self._equals_a_missing_number(
+                ref
+            )
+            self.missing[self.columns.spelling.get(ref.name, ref.name)] += int(marked.sum())
+            self.built[key] = cells.emptied(marked)
         text: Text = self.built[key]
         return text
 
-    def source(self, name: str) -> Text:
-        """A column as the file has it."""
-        if (key := ("source", normalize_name(name))) not in self.built:
-            if (constant := self.file.constants.get(normalize_name(name))) is not None:
-                cells = Text.repeated(constant, len(self))
-            else:
-                cells = self.batch.column(self.file.locate(name), self.index)
-            self.built[key] = self._cleaned(name, cells)
+    def text(self, name: Name) -> Text:
+        """Return the cells as they are compared and grouped."""
+        ref = self.ref(name)
+        if ref.is_added or not self.columns.dataset.trim:
+            return self.written(ref)
+        if (key := ("text", ref.name)) not in self.built:
+            self.built[key] = as_people_see_it(self.written(ref))
         text: Text = self.built[key]
         return text
+
+    def unmarked(self, ref: Ref) -> Text:
+        """Return a column of the file or of its path, with any marks of a missing value still in it."""
+        if (key := ("unmarked", ref.name)) not in self.built:
+            if (constant := self.file.constants.get(ref.name)) is not None:
+                self.built[key] = Text.repeated(constant, len(self))
+            else:
+                self.built[key] = self.batch.column(self.file.locate(ref.name), self.index)
+        text: Text = self.built[key]
+        return text
+
+    def _equals_a_missing_number(self, ref: Ref) -> Mask | bool:
+        marks = self.columns.missing_numbers
+        if not marks or not self.types.holds_numbers(ref._replace(is_time=False)):
+            return False
+        numbers, _ = self.file.notation(ref).number_reader(ref.name).read(self.unmarked(ref))
+        equal: Mask = marks.find(numbers.numbers) != ABSENT
+        return equal
 
     def coded(self, name: str) -> Coded | None:
-        """Where that is quicker than `text`."""
-        return self._typed(self.batch.coded, name)
+        """Return the column as a few values and indexes, where that is quicker than `written`."""
+        ref = self.ref(name)
+        if not self._is_as_stored(ref):
+            return None
+        return self.batch.coded(self.file.locate(ref.name), self.index)
 
-    def hours(self) -> Integers:
-        return self.batch.hours(self.index)
+    # Values.
 
-    def numbers(self, name: str) -> NumberColumn:
-        if (key := ("number", normalize_name(name))) not in self.built:
-            if (typed := self._typed(self.batch.numbers, name)) is not None:
-                self.built[key] = NumberColumn(typed, {})
-            else:
-                self.built[key], bad = self._number_reader(name).read(self.text(name))
-                self._reject(bad, name, "is not a number")
-        numbers: NumberColumn = self.built[key]
+    def cells(self, name: Name, purpose: str = "cells") -> Cells:
+        """Return the column, to be read without rejects. Each `purpose` keeps its own doubts."""
+        ref = self.ref(name)
+        if (key := (purpose, ref)) not in self.built:
+            source = self._source(ref, purpose)
+            notation = self.file.notation(ref, source.is_plain)
+            reader = self.file.number_reader(ref, purpose, notation)
+            self.built[key] = Cells(source, reader, notation.patterns)
+        cells: Cells = self.built[key]
+        return cells
+
+    def numbers(self, name: Name) -> NumberColumn:
+        ref = self.ref(name)
+        self.prepare([ref])
+        numbers, unfit = self.cells(ref).numbers()
+        if doubt := self.cells(ref).reader.doubt:
+            raise TallyError(doubt)
+        if self._reject_cells(unfit, ref, "is not a number"):
+            return self.cells(ref).numbers()[0]
         return numbers
 
-    def times(self, name: str = "time") -> Integers:
-        dataset = self.columns.dataset
-        if normalize_name(name) == "time" and dataset.traits.hourly:
-            return times.from_seconds(self.hours())
-        if dataset.time and normalize_name(name) == "time":
-            name = dataset.time.column
-        key = "time", normalize_name(name)
-        if key not in self.built and (typed := self._typed(self.batch.times, name)) is not None:
-            self.built[key] = typed
-        if key not in self.built:
-            own = dataset.time and normalize_name(dataset.time.column) == normalize_name(name)
-            patterns = dataset.time.format if dataset.time and own else None
-            self.built[key], bad, missing = times.read_times(name, self.text(name), patterns)
-            self.missing[name] += missing
-            self._reject(bad, name, times.why_unread(patterns))
-        values: Integers = self.built[key]
+    def times(self, name: Name = "time") -> Integers:
+        ref = self.ref(name)
+        if ref.is_added:
+            self._added(ref)
+        is_new = not self.cells(ref).has_times
+        values, unfit, missing = self.cells(ref).times()
+        if is_new and missing:
+            self.missing[self.columns.spelling.get(ref.name, ref.name)] += missing
+        if self._reject_cells(unfit, ref, times.why_unread(list(self.cells(ref).patterns))):
+            return self.cells(ref).times().values
         return values
 
-    def _typed(self, read: Callable[[str, Rows], T | None], name: str) -> T | None:
-        """A column of the file in its own type, unless something is to be done to its text."""
-        columns, key = self.columns, normalize_name(name)
-        changed = columns.trimmed or columns.missing or key in columns.derived
-        return (
-            None
-            if changed or key in self.file.constants
-            else read(self.file.locate(name), self.index)
+    def _source(self, ref: Ref, purpose: str) -> Source:
+        if ref.is_added:
+            return self._added(ref)
+        if purpose == "typing" and self.columns.missing_numbers:
+            return Source(lambda: self._without_written_marks(ref))
+        if not self._is_as_stored(ref):
+            return Source(lambda: self.text(ref))
+        located = self.file.locate(ref.name)
+        return Source(
+            lambda: self.written(ref),
+            lambda: self.batch.numbers(located, self.index),
+            lambda: self.batch.times(located, self.index),
         )
 
-    def _cleaned(self, name: str, text: Text) -> Text:
-        if self.columns.trimmed:
-            text = text.trimmed()
-            if text.holds & COMBINING:
-                text = Text.from_polars(text.to_polars().str.normalize("NFC"))
-        if self.columns.missing and (marked := self.columns.missing.holds(text.trimmed())).any():
-            self.missing[name] += int(marked.sum())
-            return text.emptied(marked)
-        return text
+    def _without_written_marks(self, ref: Ref) -> Text:
+        """Return the cells for finding their type, on which it depends which others are missing."""
+        cells = self.unmarked(ref)
+        assert self.columns.missing
+        return cells.emptied(self.columns.missing.contains(cells.trimmed()))
 
-    def _number_reader(self, name: str) -> NumberReader:
-        dataset, derived = self.columns.dataset, self.columns.derived.get(normalize_name(name))
-        if normalize_name(name) not in self.file.readers:
-            commas = self.file.header.commas_may_be_decimal
-            # A number that was computed, or stored as one, is not in the file's notation.
-            computed = (
-                not derived.is_text if derived else normalize_name(name) in self.file.header.numeric
-            )
-            notation = (".", None) if computed else (dataset.decimal_mark, dataset.thousands)
-            self.file.readers.setdefault(
-                normalize_name(name), NumberReader(name, *notation, commas)
-            )
-        return self.file.readers[normalize_name(name)]
+    def _is_as_stored(self, ref: Ref) -> bool:
+        is_marked = self.columns.missing and ref.name not in self.file.header.computed
+        return not (ref.is_added or is_marked or ref.name in self.file.constants)
 
-    def _reject(self, bad: Mask | None, name: str, problem: str) -> None:
-        if bad is None or not bad.any():
-            return
-        rows, values = self.rows()[bad], self.text(name)[bad]
+    def _added(self, ref: Ref) -> Source:
+        if ref.name not in self._sources:
+            column = self.columns.added[ref.name]
+            self.prepare(column.inputs)
+            self._sources[ref.name] = column.source(self)
+        return self._sources[ref.name]
+
+    # Rejects.
+
+    def _reject_what_does_not_fit(self, ref: Ref) -> None:
+        kind = self.columns.declared_kind(ref)
+        if ref.is_time or kind in TEMPORAL:
+            self.times(ref)
+        elif kind == "boolean":
+            self._reject_cells(self.cells(ref).truths()[2], ref, "is neither true nor false")
+        elif kind in NUMERIC:
+            numbers = self.numbers(ref).numbers
+            if kind == "integer" and numbers.places.max(initial=0):
+                self._reject_cells(
+                    numbers.without_trailing_zeros().places > 0, ref, "is not a whole number"
+                )
+
+    def _reject_cells(self, unfit: Mask | None, ref: Ref, problem: str) -> bool:
+        if unfit is None or not unfit.any():
+            return False
+        self.reject(unfit, self.columns.spelling.get(ref.name, ref.name), self.text(ref), problem)
+        return True
+
+    def reject(self, unfit: Mask, column: str, cells: Text, problem: str) -> None:
+        """Drop the rows as rejects, for the `problem` that their `cells` have."""
+        rows, values = self.rows()[unfit], cells[unfit]
         # A line that gives several rows is one reject.
         lines, first = np.unique(self.batch.lines(rows), return_index=True)
         texts = self.batch.texts(rows[first[:LISTED_REJECTS]])
         self.rejections.add(
             len(lines),
             list(zip(lines[:LISTED_REJECTS].tolist(), texts, strict=True)),
-            lambda n: f"{name} {shorten(values.shown(int(first[n])), 40)!r} {problem}",
+            lambda n: f"{column} {shorten(values.shown(int(first[n])), 40)!r} {problem}",
         )
-        self.keep(~bad)
+        self.keep(~unfit)

@@ -1,12 +1,24 @@
-"""The scan's side of a job kind: a collector for each spec, and its sink for each file."""
+"""The scan's side of a job kind: a collector for each scan, and its sink for each file."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 from tallyflow.errors import TallyError
 from tallyflow.formats.batch import Batch
 from tallyflow.formats.parser import Header, Needs, OpenFile
-from tallyflow.plan.spec import Spec
+from tallyflow.plan.scan import Scan
 from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.values.assumptions import Types
+
+
+class Destination(NamedTuple):
+    """The partial that a sink fills for one file."""
+
+    path: str  # of the input
+    partial: Partial
+    store: PartialStore
+    is_sample: bool  # it must then be stored as one part
+    guess: Types
 
 
 class Sink(ABC):
@@ -15,6 +27,9 @@ class Sink(ABC):
 
     def abort(self) -> None:  # noqa: B027
         """End whatever it has started. Any thread may call this."""
+
+    def note_types(self, partial: Partial) -> None:  # noqa: B027
+        """Write into a partial, even one that holds a fault, which types it saw and assumed."""
 
 
 class ByteSink(Sink):
@@ -32,6 +47,10 @@ class BatchSink(Sink):
 
     needs: Needs
 
+    @property
+    @abstractmethod
+    def is_done(self) -> bool: ...
+
     @abstractmethod
     def start(self, header: Header) -> None: ...
 
@@ -42,13 +61,15 @@ class BatchSink(Sink):
     def finish(self, file: OpenFile) -> None: ...
 
     @abstractmethod
-    def mostly_rejects(self) -> bool: ...
+    def is_other_format(self) -> bool: ...
 
 
 class Collector(ABC):
-    spec: Spec
+    scan: Scan
     literals: tuple[bytes, ...] = ()
     """Texts of which a line must hold one to be of any use."""
+    wants_large_blocks = False
+    """Whether it has a high cost for each block, as a query has."""
 
     @abstractmethod
-    def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> Sink: ...
+    def open(self, destination: Destination) -> Sink: ...

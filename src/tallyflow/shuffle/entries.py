@@ -25,7 +25,7 @@ class Entries(NamedTuple):
     def of_keys(cls, keys: Text) -> "Entries":
         return cls(keys, np.empty((len(keys), 0), np.int64))
 
-    def only(self, rows: np.ndarray) -> "Entries":
+    def take(self, rows: np.ndarray) -> "Entries":
         """Return the entries at `rows`."""
         return Entries(self.keys[rows], self.values[rows])
 

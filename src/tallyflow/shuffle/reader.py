@@ -60,8 +60,8 @@ class Parts:
 
         paths = []
         for partial in partials:
-            paths += [str(store.folder / part.name) for part in partial.parts]
-            pending.append(base64.b64decode(partial.inline))
+            paths += [str(store.folder / part.name) for part in partial.states.parts]
+            pending.append(base64.b64decode(partial.states.inline))
             size += len(pending[-1])
             if size > PIECE_BYTES:
                 write_pending()

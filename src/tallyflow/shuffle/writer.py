@@ -47,10 +47,10 @@ class PartWriter:
         if rows:
             edges, data = _joined(held)
             if len(data) <= INLINE_BYTES and not self.parts:
-                partial.inline = base64.b64encode(data.data).decode()
+                partial.states.inline = base64.b64encode(data.data).decode()
             else:
                 self._write(edges, data, rows)
-        partial.parts = self.parts
+        partial.states.parts = self.parts
 
     def flush(self) -> list[str]:
         """Write what is left, and return the paths of all parts."""

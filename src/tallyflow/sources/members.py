@@ -103,7 +103,7 @@ class Streams:
                 idle.pop()[1].close()
 
 
-class Exactly(io.RawIOBase):
+class ExactReader(io.RawIOBase):
     """Reads exactly `size` bytes of a stream, between `before` and `after`. Fewer is an error."""
 
     def __init__(self, read_into: ReadInto, size: int, before: bytes = b"", after: bytes = b""):
@@ -128,7 +128,7 @@ class Exactly(io.RawIOBase):
         return size
 
 
-class ZipMemberReader(Exactly):
+class ZipMemberReader(ExactReader):
     """Reads on past the last byte, since only then is a zip member's checksum compared."""
 
     def readinto(self, buffer: Any) -> int:
@@ -148,7 +148,7 @@ def open_member(member: Member, location: Path, streams: Streams) -> Iterator[io
                 ZipMemberReader(_open_zip_member(member, archive), member.length)
             )
         else:
-            yield io.BufferedReader(Exactly(archive.readinto, member.length))
+            yield io.BufferedReader(ExactReader(archive.readinto, member.length))
 
 
 def _open_zip_member(member: Member, archive: ForwardReader) -> ReadInto:
@@ -159,10 +159,10 @@ def _open_zip_member(member: Member, archive: ForwardReader) -> ReadInto:
     archive.seek(archive.tell() + sum(lengths))
     if member.method == zipfile.ZIP_DEFLATED:  # framed as gzip, for ISA-L's speed and its check
         trailer = struct.pack("<II", member.crc, member.length % 2**32)
-        framed = Exactly(archive.readinto, member.packed, GZIP_HEADER, trailer)
+        framed = ExactReader(archive.readinto, member.packed, GZIP_HEADER, trailer)
         return isal_zlib._GzipReader(framed, GZIP_READ_SIZE).readinto  # type: ignore[arg-type]
     info = zipfile.ZipInfo()
     info.compress_type, info.compress_size = member.method, member.packed
     info.file_size, info.CRC = member.length, member.crc
-    packed = io.BufferedReader(Exactly(archive.readinto, member.packed))
+    packed = io.BufferedReader(ExactReader(archive.readinto, member.packed))
     return zipfile.ZipExtFile(packed, "r", info).readinto

@@ -64,7 +64,7 @@ class Source:
         self._opened.close()
         self.listeners, self._buffered, self._stream, self.ended = [], memoryview(b""), None, True
 
-    def again(self) -> "Source":
+    def reopened(self) -> "Source":
         """Return a new source that reads the same file from its start."""
         sizes = self.chunk_size, self.sample_size
         return Source(self.file, self.location, self.encoding, *sizes, streams=self._streams)
@@ -108,15 +108,15 @@ class Source:
         self.skip(size)
         if size == len(target) or self.ended:
             return size
-        with self.damage_named():
+        with self.explaining_damage():
             more = target[size : size + self._inflate_into(target[size:])]
-        self.tell(more)
+        self.notify_listeners(more)
         return size + len(more)
 
     def _read_ahead(self, size: int) -> None:
         while len(self._buffered) < size and not self.ended:
             first, piece = not self._stream, buffer_of(max(size - len(self._buffered), FIRST_PIECE))
-            with self.damage_named():
+            with self.explaining_damage():
                 piece = piece[: self._inflate_into(piece)]
                 if first:
                     head = piece[: signatures.HEAD_SIZE].tobytes()
@@ -125,12 +125,12 @@ class Source:
                 if self.encoding != "utf-8":
                     text = self._decoder.decode(piece, self.ended and not self.cut_short)
                     piece = memoryview(text.encode())
-            self.tell(piece)
+            self.notify_listeners(piece)
             self._buffered = (
                 memoryview(b"".join((self._buffered, piece))) if self._buffered else piece
             )
 
-    def tell(self, text: memoryview) -> None:
+    def notify_listeners(self, text: memoryview) -> None:
         for listener in self.listeners if text else ():
             listener(text)
 
@@ -157,7 +157,7 @@ class Source:
         return self._opened.enter_context(inflated)
 
     @contextmanager
-    def damage_named(self) -> Iterator[None]:
+    def explaining_damage(self) -> Iterator[None]:
         """Turn a failure to read, inflate or decode into an error that gives its cause and cure."""
         try:
             yield

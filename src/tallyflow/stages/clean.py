@@ -9,7 +9,7 @@ from tallyflow.system import janitor, scratch
 
 
 def cleanup(run: Run) -> None:
-    """After a run: trim the cache, and sweep this user's dead scratch folders."""
+    """Trim the cache, and sweep this user's dead scratch folders."""
     for name in run.config.jobs:
         run.result(name).is_intact(remember=True)
     cache.trim(run.workspace, run.config.spare_cache_mb * 10**6)

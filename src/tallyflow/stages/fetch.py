@@ -33,6 +33,6 @@ def fetch(run: Run, name: str) -> None:
                 )
                 download.run(partial(ProgressNotes, run.workspace, name, verb="fetch"))
     except (TallyError, OSError) as error:
-        for job in run.config.jobs_on(name):
+        for job in run.jobs_on(name):
             run.mark_stale(job)
         raise (TallyError(f"{name}: {error}") if isinstance(error, TallyError) else error) from None

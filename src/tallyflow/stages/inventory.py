@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tallyflow.errors import TallyError
-from tallyflow.plan.spec import Spec
+from tallyflow.plan.scan import Scan
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
@@ -28,11 +28,13 @@ LARGEST_SHARD = 50_000 * MB  # keeps a cluster job that reads in place to an hou
 
 
 @dataclass
-class Plan:
+class Inventory:
+    """A dataset's files as one run has found them, and what its jobs have yet to read."""
+
     dataset: str
     files: list[InputFile]
-    specs: dict[str, str] = field(default_factory=dict)  # the key of each job's partials
-    named_files: dict[str, dict[str, str]] = field(default_factory=dict)  # as in each job's spec
+    scans: dict[str, list[str]] = field(default_factory=dict)  # the keys of each job's partials
+    named_files: dict[str, dict[str, str]] = field(default_factory=dict)  # as in each job's scans
     environments: dict[str, str] = field(default_factory=dict)  # a node may have another
     faults: dict[str, str] = field(default_factory=dict)  # why a job cannot run
     unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
@@ -44,6 +46,10 @@ class Plan:
     def listing(self) -> str:
         return listing_digest(self.files)
 
+    @property
+    def scan_keys(self) -> set[str]:
+        return {key for keys in self.scans.values() for key in keys}
+
     def unread_files(self, shard: int | None = None) -> list[InputFile]:
         unread = set[int]().union(*self.unread.values())
         numbers = range(len(self.files)) if shard is None else self.shards[shard]
@@ -53,7 +59,7 @@ class Plan:
         write_whole(path, json.dumps(vars(self)))
 
     @classmethod
-    def load(cls, path: Path) -> "Plan | None":
+    def load(cls, path: Path) -> "Inventory | None":
         if not (stored := read_json(path)):
             return None
         return cls(**stored | {"files": list(map(InputFile.from_json, stored["files"]))})
@@ -86,29 +92,35 @@ def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile
     return files
 
 
-def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False) -> Plan:
-    """What a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Plan(dataset, list_files(run, dataset, planning))
-    for job in run.config.jobs_on(dataset):
+def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False) -> Inventory:
+    """Return what a scan would read. `careful` opens each stored partial instead of trusting its name."""
+    found = Inventory(dataset, list_files(run, dataset, planning))
+    for job in run.jobs_on(dataset):
         try:
-            spec = digests.spec_of(run, job)
+            scans = run.plan(job).scans_of(dataset)
         except TallyError as error:
             found.faults[job] = str(error)
             continue
-        found.specs[job], found.environments[job] = spec.key, spec.environment
-        found.named_files[job] = spec.files
-        store = run.workspace.partials(spec.key)
-        stored = store.names()
-        found.unread[job] = [
-            number
-            for number, file in enumerate(found.files)
-            if file.id not in stored or (careful and not store.holds(file.id))
-        ]
+        found.scans[job], found.environments[job] = (
+            [each.key for each in scans],
+            scans[0].environment,
+        )
+        found.named_files[job], unread = _named_files(scans), set[int]()
+        for store in map(run.workspace.partials, found.scans[job]):
+            stored = store.names()
+            unread.update(
+                number
+                for number, file in enumerate(found.files)
+                if file.id not in stored or (careful and not store.contains(file.id))
+            )
+        found.unread[job] = sorted(unread)
     return found
 
 
-def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False) -> Plan:
-    jobs = run.config.jobs_on(dataset)
+def take_inventory(
+    run: Run, dataset: str, shards: int | None = None, rescan: bool = False
+) -> Inventory:
+    jobs = run.jobs_on(dataset)
     try:
         made = survey(run, dataset, careful=not rescan, planning=True)
     except (TallyError, OSError):
@@ -116,41 +128,53 @@ def plan(run: Run, dataset: str, shards: int | None = None, rescan: bool = False
             run.mark_stale(job)
         raise
     file_ids, made.rescan = [file.id for file in made.files], rescan
-    for job, key in made.specs.items():
-        cache.note_use(run.workspace, job, key, file_ids)
+    for job, keys in made.scans.items():
+        cache.note_use(
+            run.workspace, job, dict.fromkeys(keys, file_ids), dataset, run.datasets_of(job)
+        )
         if rescan:
-            run.workspace.partials(key).drop_all(set(file_ids))
+            for key in keys:
+                run.workspace.partials(key).drop_all(set(file_ids))
             run.result(job).set_stamp("table", None)
             made.unread[job] = list(range(len(file_ids)))
     for job in jobs:
-        if job in made.faults or made.unread[job] or _is_pending(run, job, made.listing):
+        if job in made.faults or made.unread[job] or _is_pending(run, job, made):
             run.mark_stale(job)
     _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
     return made
 
 
-def _is_pending(run: Run, job: str, listing: str) -> bool:
+def _is_pending(run: Run, job: str, made: Inventory) -> bool:
     try:
-        return bool(digests.why_pending(run, job, digests.table_digest(run, job, listing)))
-    except TallyError:  # its merge will say why
+        names = run.datasets_of(job)
+        listings = [
+            made.listing if n == made.dataset else listing_digest(list_files(run, n)) for n in names
+        ]
+        return bool(digests.why_pending(run, job, digests.table_digest(run, job, listings)))
+    except (TallyError, OSError):  # its merge will say why
         return True
 
 
-def current_specs(run: Run, made: Plan) -> dict[str, Spec]:
-    """The specs of the jobs that can run, which must still be those that were planned."""
-    specs = {
-        job: replace(digests.spec_of(run, job), environment=made.environments[job])
-        for job in made.specs
-        if job not in made.faults
-    }
-    for job, spec in specs.items():
-        require_as_planned(made, job, spec)
-    return specs
+def _named_files(scans: list[Scan]) -> dict[str, str]:
+    return {path: content for each in scans for path, content in each.files.items()}
 
 
-def require_as_planned(made: Plan, job: str, spec: Spec) -> None:
-    if spec.key != made.specs[job]:
-        edited = dict(spec.files.items() ^ made.named_files[job].items())
+def current_scans(run: Run, made: Inventory) -> dict[str, list[Scan]]:
+    """Return the scans of the jobs that can run."""
+    return {job: planned_scans(run, made, job) for job in made.scans if job not in made.faults}
+
+
+def planned_scans(run: Run, made: Inventory, job: str) -> list[Scan]:
+    """Return a job's scans of the dataset, which must still be those that were planned."""
+    scans = run.plan(job).scans_of(made.dataset)
+    scans = [replace(each, environment=made.environments[job]) for each in scans]
+    require_as_planned(made, job, scans)
+    return scans
+
+
+def require_as_planned(made: Inventory, job: str, scans: list[Scan]) -> None:
+    if [each.key for each in scans] != made.scans[job]:
+        edited = dict(_named_files(scans).items() ^ made.named_files[job].items())
         raise changed_during_run(job, sorted(edited))
 
 
@@ -161,10 +185,10 @@ def changed_during_run(job: str, paths: list[str]) -> TallyError:
     return TallyError(f"{job}: {what} changed during the run. Run again.")
 
 
-def unfinished_files(run: Run, plan: Plan, shard: int) -> list[InputFile]:
-    """A shard's unread files, but for those that a killed attempt has finished since."""
-    stored = [run.workspace.partials(key).names() for key in set(plan.specs.values())]
-    return [f for f in plan.unread_files(shard) if any(f.id not in names for names in stored)]
+def unfinished_files(run: Run, inventory: Inventory, shard: int) -> list[InputFile]:
+    """Return a shard's unread files, but for those that a killed attempt has finished since."""
+    stored = [run.workspace.partials(key).names() for key in inventory.scan_keys]
+    return [f for f in inventory.unread_files(shard) if any(f.id not in names for names in stored)]
 
 
 def is_staged(run: Run, dataset: str) -> bool:
@@ -173,7 +197,7 @@ def is_staged(run: Run, dataset: str) -> bool:
 
 
 def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: int) -> int:
-    """Enough to fill the cores and to fit the scratch budget. `unread` is None while unknown."""
+    """Return enough shards to fill the cores and to fit the scratch budget. `unread` is None while unknown."""
     config = run.config
     at_once = max(1, (config.cluster.max_cores if run.on_cluster else cores) // run.threads)
     if unread is None:
@@ -188,20 +212,20 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
 
 
 def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
-    """Processes do not wait for one another's Python lock, but cannot share a file."""
+    """Tell whether the files are many enough. Processes do not wait for one another's Python lock, but cannot share a file."""
     sizes = [size for size, _ in _read_together(unread)]
     return sum(sizes) >= cores * max(SMALLEST_PROCESS, FILES_PER_PROCESS * max(sizes, default=0))
 
 
 def _read_together(files: list[InputFile]) -> list[tuple[int, list[int]]]:
-    """The cost and the indexes of each file alone, and of all members of a compressed tar."""
+    """Return the cost and the indexes of each file alone, and of all members of a compressed tar."""
     groups: dict[str, list[int]] = {}
     for number, file in enumerate(files):
         groups.setdefault(file.stream or file.path, []).append(number)
     return [(sum(files[n].size + OPENING for n in group), group) for group in groups.values()]
 
 
-def _deal(made: Plan, count: int) -> None:
+def _deal(made: Inventory, count: int) -> None:
     """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
     unread = set[int]().union(*made.unread.values())
     made.shards = [[] for _ in range(count)]

@@ -10,49 +10,75 @@ from tallyflow.about import __version__
 from tallyflow.config.jobs.base import PRESENTATION
 from tallyflow.errors import TallyError
 from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.ledger_faults import faults_of, too_many_rejects
 from tallyflow.plan.versions import library_versions
 from tallyflow.stages import digests
-from tallyflow.stages.inventory import Plan, changed_during_run, require_as_planned
+from tallyflow.stages.inventory import (
+    Inventory,
+    changed_during_run,
+    planned_scans,
+    require_as_planned,
+)
 from tallyflow.stages.run import Run, new_id
+from tallyflow.stages.scan import rereads, settle_types
 from tallyflow.store.files import content_digest, write_json
 from tallyflow.system import machine, scratch
 
 SUMMARY_FORMAT = 1
 
 
-def wanted_digest(run: Run, name: str, plan: Plan | None) -> str:
-    """What the job's table is to be made from. An sql job has no plan."""
-    if plan and name in plan.faults:
-        raise TallyError(plan.faults[name])
-    if plan:
-        require_as_planned(plan, name, digests.spec_of(run, name))
-    return digests.table_digest(run, name, plan.listing if plan else "")
+def wanted_digest(run: Run, name: str, inventories: list[Inventory]) -> str:
+    """Return what the job's table is to be made from, given the inventory of each of its datasets."""
+    for each in inventories:
+        if name in each.faults:
+            raise TallyError(each.faults[name])
+        require_as_planned(each, name, run.plan(name).scans_of(each.dataset))
+    return digests.table_digest(run, name, [each.listing for each in inventories])
 
 
-def open_ledger(run: Run, name: str, plan: Plan | None) -> Ledger | None:
-    if not plan:
-        return None
-    store, dataset = run.workspace.partials(plan.specs[name]), run.config.dataset(plan.dataset)
-    return Ledger(name, run.config.scan_job(name), dataset, plan.files, store)
+def open_ledgers(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
+    """Return a ledger for each of the job's scans, by dataset."""
+    return [
+        Ledger(
+            name,
+            scan,
+            run.config.dataset(each.dataset),
+            each.files,
+            run.workspace.partials(scan.key),
+        )
+        for each in inventories
+        for scan in planned_scans(run, each, name)
+    ]
 
 
-def verify(run: Run, name: str, plan: Plan | None) -> Ledger | None:
+def verify(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
     """Name every fault that the scans found, and fail if the settings do not allow it."""
     run.mark_stale(name)
     run.result(name).require_free(run.result_files(name))
     _keep_edited_drafts(run, name)
     shutil.rmtree(run.merged(name), ignore_errors=True)
-    ledger = open_ledger(run, name, plan)
-    if ledger and (faults := ledger.faults()):
-        run.console.transcript += [f"{f.path}: {p.fault}" for f, p in ledger.entries if p.fault]
-        if ledger.has_too_many_rejects():
-            from tallyflow.outputs.tables import write_rejects
+    if any(scan.guesses_types for scan in run.plan(name).scans):
+        for each in inventories:
+            settle_types(run, each)
+    ledgers = open_ledgers(run, name, inventories)
+    for ledger in ledgers:
+        _require_no_fault(run, name, ledger)
+    return ledgers
 
-            listing = run.workspace.log(name, "rejects.csv")
-            write_rejects(listing, ledger.rejects())
-            faults[-1] += f" They are listed in {run.workspace.shown(listing)}."
-        raise TallyError("\n".join(faults))
-    return ledger
+
+def _require_no_fault(run: Run, name: str, ledger: Ledger) -> None:
+    faults, rejects = faults_of(ledger, run.config.jobs[name]), too_many_rejects(ledger)
+    if rejects:
+        from tallyflow.outputs.tables import write_rejects
+
+        listing = run.workspace.log(name, "rejects.csv")
+        write_rejects(listing, ledger.rejects())
+        rejects[-1] += f" They are listed in {run.workspace.shown(listing)}."
+    if faults or rejects:
+        run.console.transcript += [
+            f"{f.path}: {p.fault.message}" for f, p in ledger.entries if p.fault
+        ]
+        raise TallyError("\n".join(faults + rejects))
 
 
 def _keep_edited_drafts(run: Run, name: str) -> None:
@@ -65,8 +91,8 @@ def _keep_edited_drafts(run: Run, name: str) -> None:
             )
 
 
-def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
-    """Write the job's table, and give what its summary should say of the merge."""
+def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
+    """Write the job's table, and return what its summary should say of the merge."""
     from tallyflow.engines.spark.launcher import Spark
     from tallyflow.merge.merging import Merging
     from tallyflow.outputs.tables import TableWriter
@@ -75,8 +101,8 @@ def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
     folder = run.merged(name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    if ledger:
-        run.load_kernels()
+    run.load_kernels()
+    for ledger in ledgers:
         ledger.require_sound_parts()
     spark = Spark(
         name, run.config, run.root, folder, run.threads, run.mem_mb, run.on_cluster, run.log
@@ -86,7 +112,7 @@ def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
             name,
             run.config,
             run.root,
-            ledger,
+            ledgers,
             {each: run.result(each).path for each in run.upstream[name]},
             folder,
             writer,
@@ -103,8 +129,8 @@ def merge(run: Run, name: str, ledger: Ledger | None) -> dict[str, Any]:
 def summarise(
     run: Run,
     name: str,
-    plan: Plan | None,
-    ledger: Ledger | None,
+    inventories: list[Inventory],
+    ledgers: list[Ledger],
     digest: str,
     facts: dict[str, Any],
     read: int,
@@ -112,13 +138,16 @@ def summarise(
     """Finish the merged result. `read` is how many of its files this run has read."""
     from tallyflow.outputs import account, lineage, warnings
 
-    if digest != wanted_digest(run, name, plan):
+    if digest != wanted_digest(run, name, inventories):
         raise changed_during_run(name, [])
     folder = run.merged(name)
     upstream = {each: run.result(each).summary() for each in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}
+    ledger = next(iter(ledgers), None)
+    read += sum(rereads(run, each, name) for each in inventories)
     summary |= account.account_for(ledger, run.root, folder, read) | facts
-    lineage.inherit(summary, run.config.jobs[name], upstream, folder / "table.parquet")
+    predicates = list(ledger.scan.predicates) if ledger else []
+    lineage.inherit(summary, run.config.jobs[name], predicates, upstream, folder / "table.parquet")
     if not ledger:
         summary["rows"]["matched"] = summary["table_rows"]
     if drafts := run.kind(name).drafts():
@@ -126,9 +155,11 @@ def summarise(
     summary |= _provenance(run, name, digest)
     run.console.transcript += warnings.log_lines(summary)
     # A file that could not be read this time must be tried again, so the table is not current.
-    lasting = not ledger or ledger.lasting
-    listing = ledger and [file.id for file, _ in ledger.entries]
-    write_json(folder / "ready.json", {"summary": summary, "lasting": lasting, "files": listing})
+    cacheable = all(each.cacheable for each in ledgers) and not run.plan(name).finish.is_volatile
+    listings = {each.dataset: each.listing for each in inventories}
+    write_json(
+        folder / "ready.json", {"summary": summary, "cacheable": cacheable, "listings": listings}
+    )
 
 
 def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:

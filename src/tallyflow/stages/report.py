@@ -38,7 +38,7 @@ def report(run: Run, failures: list[str]) -> None:
 
 
 def _drop_unwanted(run: Run, name: str) -> None:
-    """A plot or a check that the config no longer asks for."""
+    """Remove a plot or a check that the config no longer asks for."""
     result = run.result(name)
     if (summary := result.summary()) and not summary["stale"]:
         result.keep_only(run.result_files(name))
@@ -47,7 +47,7 @@ def _drop_unwanted(run: Run, name: str) -> None:
 
 
 def closing_lines(run: Run, since: float) -> list[str]:
-    """Each result and its warnings. `since` is when the run began."""
+    """Return a line for each result and its warnings. `since` is when the run began."""
     if run.workspace.results.is_relative_to(run.workspace.state):
         return []  # a one-line command's results, which go when it ends
     lines = []

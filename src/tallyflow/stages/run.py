@@ -13,6 +13,8 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.jobs import kind_of
 from tallyflow.jobs.base import Kind
+from tallyflow.plan.job_plan import JobPlan
+from tallyflow.plan.sql import memo
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
 
@@ -35,6 +37,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.config = self.config.with_implied_jobs(self.root)
+        memo.keep_in(self.workspace.state)
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -42,7 +45,7 @@ class Run:
 
     @cached_property
     def upstream(self) -> dict[str, list[str]]:
-        """For each job, the jobs whose results it reads; a job comes after those."""
+        """Return, for each job, the jobs whose results it reads; a job comes after those."""
         needs = {name: self.kind(name).upstream(name, self.config) for name in self.config.jobs}
         try:
             return {name: needs[name] for name in TopologicalSorter(needs).static_order()}
@@ -51,14 +54,31 @@ class Run:
             raise TallyError(f"jobs: these read each other in a cycle: {cycle}.") from None
 
     def load_kernels(self) -> None:
-        """Here, and not at their first use, a compilation can be announced and kept."""
+        """Load the compiled loops. Here, and not at their first use, a compilation can be announced and kept."""
         from tallyflow.kernels.compiled import loops
 
         loops.load(self.workspace.state / "kernels", self.console)
 
     def listed_datasets(self) -> list[str]:
-        """Those that some job reads, but for the outputs of other jobs."""
-        return [name for name in self.config.datasets if self.config.jobs_on(name)]
+        """Return the datasets that some job reads, but for the outputs of other jobs."""
+        return [name for name in self.config.datasets if self.jobs_on(name)]
+
+    def datasets_of(self, job: str) -> list[str]:
+        """Return the datasets that a job scans."""
+        return self.kind(job).datasets(job, self.config)
+
+    def jobs_on(self, dataset: str) -> list[str]:
+        return [name for name in self.config.jobs if dataset in self.datasets_of(name)]
+
+    def scanned_datasets(self) -> list[str]:
+        """Return all that some job scans, the outputs of other jobs too."""
+        return list(
+            dict.fromkeys(each for job in self.config.jobs for each in self.datasets_of(job))
+        )
+
+    def plan(self, job: str) -> JobPlan:
+        """Return the job's plan, made anew, since it has the digests of the files that the job names."""
+        return self.kind(job).plan(job, self.config, self.root)
 
     def kind(self, job: str) -> Kind:
         return kind_of(self.config.jobs[job])
@@ -74,11 +94,11 @@ class Run:
         return self.table_files(job) + PLOT_FILES * drawn + CHECK_FILES * checked
 
     def merged(self, job: str) -> Path:
-        """Where a result is put together before it is published."""
+        """Return where a result is put together before it is published."""
         return self.workspace.job_state(job) / "merged"
 
     def mark_stale(self, job: str) -> None:
-        """Before any work, so that it holds however the run ends."""
+        """Mark a result and all made from it as stale. Done before any work, that holds however the run ends."""
         self.result(job).mark_stale()
         for other, needs in self.upstream.items():
             if job in needs:

@@ -4,8 +4,8 @@ import math
 from pathlib import Path
 from typing import NamedTuple
 
-from tallyflow.jobs import scan_kind_of
-from tallyflow.stages.inventory import Plan, is_staged
+from tallyflow.errors import TallyError
+from tallyflow.stages.inventory import Inventory, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.store.files import read_json
 from tallyflow.system import scratch
@@ -33,12 +33,12 @@ class Demand(NamedTuple):
     disk_mb: int
 
 
-def forecast_path(run: Run, spec_key: str) -> Path:
-    return run.workspace.state / "forecasts" / f"{spec_key}.json"
+def forecast_path(run: Run, scan_key: str) -> Path:
+    return run.workspace.state / "forecasts" / f"{scan_key}.json"
 
 
-def forecast(run: Run, spec_key: str) -> dict[str, float]:
-    return ASSUMED | (read_json(forecast_path(run, spec_key)) or {})
+def forecast(run: Run, scan_key: str) -> dict[str, float]:
+    return ASSUMED | (read_json(forecast_path(run, scan_key)) or {})
 
 
 def with_margin(memory_mb: float) -> float:
@@ -46,7 +46,7 @@ def with_margin(memory_mb: float) -> float:
 
 
 def memory_note(run: Run) -> Path:
-    """Holds the `scratch.dir` that a node has found to be in its memory."""
+    """Return the file that holds the `scratch.dir` that a node has found to be in its memory."""
     return run.workspace.state / "scratch_in_memory.json"
 
 
@@ -58,7 +58,7 @@ def chose_memory_for_scratch(run: Run) -> bool:
 
 
 def demand(need: Need, attempt: int) -> Demand:
-    """With margins. Each retry doubles memory and time."""
+    """Return what to ask for, with margins. Each retry doubles memory and time."""
     memory, seconds, disk = need
     more = 2 ** (attempt - 1)
     return Demand(
@@ -74,14 +74,16 @@ def scan_memory_mb(forecasts: list[dict[str, float]], largest: int, threads: int
     return max(each["peak_mb"] for each in forecasts) + threads * (60 + batches)
 
 
-def shard_need(run: Run, plan: Plan | None, shard: int, step: str) -> Need:
-    if not plan or shard >= len(plan.shards) or not plan.specs:
+def shard_need(run: Run, inventory: Inventory | None, shard: int, step: str) -> Need:
+    if not inventory or shard >= len(inventory.shards) or not inventory.scans:
         return ASSUMED["peak_mb"], 0, 0
     # With nothing unread, only force would make it read.
-    files = plan.unread_files(shard) or [plan.files[number] for number in plan.shards[shard]]
+    files = inventory.unread_files(shard) or [
+        inventory.files[number] for number in inventory.shards[shard]
+    ]
     sizes = [file.size for file in files] or [0]
-    forecasts = [forecast(run, key) for key in set(plan.specs.values())]
-    disk = min(sum(sizes), run.config.scratch.budget_mb * MB) * is_staged(run, plan.dataset)
+    forecasts = [forecast(run, key) for key in inventory.scan_keys]
+    disk = min(sum(sizes), run.config.scratch.budget_mb * MB) * is_staged(run, inventory.dataset)
     # Both steps ask for the scan's memory, since they share one cluster job.
     memory = scan_memory_mb(forecasts, max(sizes), run.threads)
     if step == "stage":
@@ -90,21 +92,32 @@ def shard_need(run: Run, plan: Plan | None, shard: int, step: str) -> Need:
     return memory, work / min(run.threads, len(sizes)) + (sum(sizes) - disk) / SLOW_DISK, disk
 
 
-def merge_need(run: Run, job: str, plan: Plan | None) -> Need:
-    expected = forecast(run, plan.specs.get(job, "")) if plan else ASSUMED
-    total = sum(file.size for file in plan.files) if plan else 0
-    stored, rows = expected["partial_bytes_per_byte"] * total, expected["rows_per_byte"] * total
+def _expected(run: Run, job: str, inventory: Inventory, figure: str) -> float:
+    """Return the forecast of a figure that grows with the input, over all of a job's scans."""
+    rates = [forecast(run, key)[figure] for key in inventory.scans.get(job, [""])]
+    return sum(rates) * sum(file.size for file in inventory.files)
+
+
+def merge_need(run: Run, job: str, inventories: list[Inventory]) -> Need:
+    stored, rows = (
+        sum(_expected(run, job, each, figure) for each in inventories)
+        for figure in ("partial_bytes_per_byte", "rows_per_byte")
+    )
     return run.kind(job).merge_need(stored, rows, run.threads)
 
 
-def has_large_merge(run: Run, job: str, plan: Plan | None) -> bool:
-    """`plan` is None, or has no bytes, while the files are yet to be made."""
-    if scan_kind_of(run.config.scan_job(job)).partials_stay_small():
-        return False
-    if not plan:
+def has_large_merge(run: Run, job: str, inventories: list[Inventory | None]) -> bool:
+    """Tell whether a merge is heavy. An inventory is None, or has no bytes, while its files are to be made."""
+    try:
+        if all(scan.output.stays_small() for scan in run.plan(job).scans):
+            return False
+    except (TallyError, OSError):  # another rule may be yet to make a file that the job names
         return True
-    growth = forecast(run, plan.specs.get(job, ""))["partial_bytes_per_byte"]
-    return growth * sum(file.size for file in plan.files) > LARGE_MERGE
+    sizes = (
+        _expected(run, job, each, "partial_bytes_per_byte") if each else math.inf
+        for each in inventories
+    )
+    return sum(sizes) > LARGE_MERGE
 
 
 def are_large_tables(run: Run, jobs: list[str]) -> bool:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.sources.input_file import InputFile
-from tallyflow.sources.members import Exactly
+from tallyflow.sources.members import ExactReader
 from tallyflow.stages import sizing
-from tallyflow.stages.inventory import Plan, unfinished_files
+from tallyflow.stages.inventory import Inventory, unfinished_files
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, write_json
 from tallyflow.system import scratch
@@ -17,16 +17,16 @@ from tallyflow.wording import counted, size
 USABLE_SHARE = 0.8  # of the free space; others use this disk too
 
 
-def stage(run: Run, plan: Plan, shard: int) -> Path | None:
-    """The folder of copies, each named by its file's id."""
-    files, say = unfinished_files(run, plan, shard), run.console.say
+def stage(run: Run, inventory: Inventory, shard: int) -> Path | None:
+    """Copy a shard's files to scratch, each under its id, and return that folder."""
+    files, say = unfinished_files(run, inventory, shard), run.console.say
     if not files:
         return None
     chosen, budget = run.config.scratch.dir, run.config.scratch.budget_mb * 10**6
     in_memory = scratch.is_in_memory(chosen, run.root)
     if in_memory and not chosen:
         say(
-            f"{plan.dataset}: reading in place, since {scratch.base_folder(None, run.root)} is a "
+            f"{inventory.dataset}: reading in place, since {scratch.base_folder(None, run.root)} is a "
             "tmpfs, whose files would take the job's memory. scratch.dir can name a disk."
         )
         return None
@@ -35,13 +35,15 @@ def stage(run: Run, plan: Plan, shard: int) -> Path | None:
         owner = 0 if run.on_cluster else run.owner
         folder = scratch.open_folder(chosen, run.root, owner)
     except TallyError as error:
-        say(f"{plan.dataset}: reading in place, since {error}")
+        say(f"{inventory.dataset}: reading in place, since {error}")
         return None
     free = shutil.disk_usage(folder).free
     room, left_out, copied = min(budget, USABLE_SHARE * free), 0, 0
     if in_memory:
         write_json(sizing.memory_note(run), chosen)  # the login node's may be a disk
-        spare_mb = run.mem_mb - sizing.with_margin(sizing.shard_need(run, plan, shard, "scan")[0])
+        spare_mb = run.mem_mb - sizing.with_margin(
+            sizing.shard_need(run, inventory, shard, "scan")[0]
+        )
         free = min(free, max(0, int(spare_mb * sizing.MB)))
         room = min(room, free)
     try:
@@ -58,10 +60,10 @@ def stage(run: Run, plan: Plan, shard: int) -> Path | None:
     except BaseException:
         scratch.release_if_here(folder)
         raise
-    say(f"{plan.dataset}: staged {size(copied)} in {folder}.")
+    say(f"{inventory.dataset}: staged {size(copied)} in {folder}.")
     if left_out:
         say(
-            f"{plan.dataset}: reading {counted(left_out, 'file')} in place, since scratch space is "
+            f"{inventory.dataset}: reading {counted(left_out, 'file')} in place, since scratch space is "
             f"short ({size(free)} free; scratch.budget_mb allows {size(budget)})."
         )
     return folder
@@ -78,7 +80,7 @@ def _bytes_to_copy(file: InputFile, folder: Path) -> int:
 
 
 def _stage(file: InputFile, root: Path, folder: Path) -> None:
-    """A member stays packed: its name links to a copy of its archive, or of its part of that."""
+    """Copy a file. A member stays packed: its name links to a copy of its part of the archive."""
     if not (member := file.member):
         _copy(root / file.path, folder / file.id)
         return
@@ -95,7 +97,7 @@ def _copy_range(source: Path, target: Path, start: int, end: int) -> None:
     target.touch()
     with source.open("rb") as whole, target.open("r+b") as sparse:
         whole.seek(sparse.seek(start))
-        shutil.copyfileobj(Exactly(whole.readinto, end - start), sparse, 1 << 20)
+        shutil.copyfileobj(ExactReader(whole.readinto, end - start), sparse, 1 << 20)
 
 
 def _copy(source: Path, target: Path) -> None:

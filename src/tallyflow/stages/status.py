@@ -16,18 +16,20 @@ def status(run: Run) -> list[str]:
     surveyed = cache(partial(survey, run, careful=True))
     lines, pending = [], set[str]()
     for name, upstream in run.upstream.items():
-        dataset = run.config.dataset_of(name)
+        datasets = run.datasets_of(name)
         try:
-            plan = surveyed(dataset) if dataset else None
+            inventories = list(map(surveyed, datasets))
         except NotFetchedError as error:
             pending.add(name)
-            lines.append(f"{name}: stale, since {str(error).removeprefix(f'{dataset}: ')}")
+            lines.append(f"{name}: stale, since {str(error).partition(': ')[2]}")
             continue
-        wanted = digests.table_digest(run, name, plan.listing if plan else "")
+        wanted = digests.table_digest(run, name, [each.listing for each in inventories])
         reason = digests.why_pending(run, name, wanted)
         if not reason and pending.intersection(upstream):
             reason = "a job that it reads must run"
-        unread = [plan.files[number] for number in plan.unread[name]] if plan and reason else []
+        unread = [
+            each.files[number] for each in inventories for number in each.unread[name] if reason
+        ]
         if reason:
             pending.add(name)
         if unread and "input" in reason:
@@ -37,7 +39,7 @@ def status(run: Run) -> list[str]:
             reads = reads if unread else "no input"
             lines.append(f"{name}: stale, since {reason}. A run would read {reads}.")
         else:
-            asks = dataset and must_ask_server(run, dataset)
+            asks = any(must_ask_server(run, each) for each in datasets)
             lines.append(f"{name}: current{', unless the server has news' if asks else ''}")
     return lines
 

@@ -6,17 +6,21 @@ from pathlib import Path
 
 from tallyflow.engines.spark.java import require_spark
 from tallyflow.errors import TallyError, addressed, shorten
-from tallyflow.jobs import scan_kind_of
-from tallyflow.merge.ledger import describe_reject
-from tallyflow.plan.spec import Spec
+from tallyflow.jobs import collector_of
+from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.ledger_faults import describe_reject
+from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.watch import Watch
-from tallyflow.stages import sizing
-from tallyflow.stages.inventory import Plan, current_specs, is_staged
+from tallyflow.stages import guesses, sizing
+from tallyflow.stages.inventory import Inventory, current_scans, is_staged
 from tallyflow.stages.run import Run
+from tallyflow.stages.scan import MOST_READS
 from tallyflow.store.files import write_json
-from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.store.partials import ColumnNotes, Partial, PartialStore
 from tallyflow.system.meter import own_peak_mb
+from tallyflow.values.assumptions import Types
+from tallyflow.values.types import ColumnType
 from tallyflow.wording import counted, duration, size
 
 SAMPLE_FILES = 3
@@ -29,35 +33,60 @@ OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
 Results = list[tuple[InputFile, Partial]]
 
 
-def trial(run: Run, plan: Plan, again: bool = False, asked: bool = False) -> dict[str, str]:
-    """Try each job whose settings are new. Gives the fault of each that fails.
+def trial(
+    run: Run, inventory: Inventory, again: bool = False, asked: bool = False
+) -> dict[str, str]:
+    """Try each scan whose settings are new, and return the fault of each job that fails.
 
     Unless it was `asked` for, it speaks only before a long scan.
     """
-    faults = dict(plan.faults)
-    specs = current_specs(run, plan)
-    untried = [job for job in specs if not sizing.forecast_path(run, specs[job].key).exists()]
+    faults = dict(inventory.faults)
     run.workspace.live.mkdir(exist_ok=True)  # the next run clears it, however this one ends
-    for job in specs if again or asked or plan.rescan else untried:
-        run.load_kernels()
-        with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
-            try:
-                Trial(run, plan, job, specs[job], Path(folder)).perform(asked)
-            except TallyError as error:
-                faults[job] = addressed(error, job, run.config.names())
+    for job, scans in current_scans(run, inventory).items():
+        for scan in scans:
+            if job in faults or not (again or asked or inventory.rescan or _is_untried(run, scan)):
+                continue
+            run.load_kernels()
+            with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
+                try:
+                    Trial(run, inventory, job, scan, Path(folder)).perform(asked, scan is scans[0])
+                except TallyError as error:
+                    faults[job] = addressed(error, job, run.config.names())
     for job in faults:
         run.mark_stale(job)
     return faults
 
 
-def _content(partial: Partial) -> object:
-    """Where a sample fills several parts, the size of its blocks decides what each holds."""
-    checksums = [part.checksum for part in partial.parts]
-    return partial.matched, partial.inline, checksums if len(checksums) < 2 else None
+def _is_untried(run: Run, scan: Scan) -> bool:
+    lacks_a_guess = scan.guesses_types and not guesses.path_of(run, scan).exists()
+    return lacks_a_guess or not sizing.forecast_path(run, scan.key).exists()
+
+
+def sample_ledger(run: Run, job: str, scan: Scan, files: list[InputFile], folder: Path) -> Ledger:
+    """Return the ledger of a sample of the files, whose partials go to `folder`."""
+    return Trial(run, Inventory(scan.dataset, files), job, scan, folder).guess_types()
+
+
+def _content(partial: Partial, scan: Scan) -> object:
+    """Return what must not depend on the size of a sample's blocks."""
+    checksums = [part.checksum for part in partial.states.parts]
+    if scan.guesses_types or len(checksums) > 1:  # a derived number has the places of its block
+        return partial.counts.matched
+    return partial.counts.matched, partial.states.inline, checksums
+
+
+def _may_mend_itself(notes: ColumnNotes, guess: Types) -> bool:
+    """Tell whether a fault may be due to a type that only the sample has."""
+    return any(
+        given == "doubtful"
+        or given is True
+        or guess.get(key, ColumnType()).kind in ("empty", "marks")
+        for key, _, given in notes.assumed
+    )
 
 
 def _spread(files: list[InputFile]) -> list[InputFile]:
-    """The first, a middle one and the last. Of a compressed tar only the front is in easy reach."""
+    """Return the first, a middle one and the last. Of a compressed tar only the front is in easy reach."""
     starts = {file.stream: file.offset for file in sorted(files, key=lambda file: -file.offset)}
     near = [f for f in files if not f.stream or f.offset - starts[f.stream] < EASY_REACH]
     picks = {n * (len(near) - 1) // (SAMPLE_FILES - 1) for n in range(SAMPLE_FILES)}
@@ -65,21 +94,35 @@ def _spread(files: list[InputFile]) -> list[InputFile]:
 
 
 class Trial:
-    def __init__(self, run: Run, plan: Plan, name: str, spec: Spec, folder: Path) -> None:
-        self.run, self.plan, self.name, self.spec = run, plan, name, spec
-        self.kind = scan_kind_of(run.config.scan_job(name))
-        self.collector = scan_kind_of(spec.job).collector(spec, run.root)
+    def __init__(self, run: Run, inventory: Inventory, name: str, scan: Scan, folder: Path) -> None:
+        self.run, self.inventory, self.name, self.scan = run, inventory, name, scan
+        self.kind, self.collector = run.kind(name), collector_of(scan, run.root)
         self.store, self.other_store = (PartialStore(folder / each) for each in ("first", "second"))
+        self.guess = guesses.load(run, scan)
         self.last_scan_seconds = 0.0
-        self.sample = _spread(plan.files)[: None if self.kind.repeatable else 1]
+        self.sample = _spread(inventory.files)[: None if scan.output.is_repeatable else 1]
 
-    def perform(self, asked: bool) -> None:
+    def guess_types(self) -> Ledger:
+        """Read the sample until its partials agree with its types, which are then the guess."""
+        dataset = self.run.config.dataset(self.scan.dataset)
+        for _ in range(MOST_READS):
+            self._scan(self.sample, self.store)
+            ledger = Ledger(self.name, self.scan, dataset, self.sample, self.store)
+            self.guess = ledger.types
+            if not ledger.wrongly_guessed():
+                break
+        return ledger
+
+    def perform(self, asked: bool, speaks: bool) -> None:
         if self.kind.requires_spark() and not self.run.on_cluster:
             require_spark()
-        first, repeatable = self.sample[:1], self.kind.repeatable
+        if self.scan.guesses_types and not guesses.path_of(self.run, self.scan).exists():
+            self.guess_types()
+            guesses.save(self.run, self.scan, self.guess)
+        first, repeatable = self.sample[:1], self.scan.output.is_repeatable
         if repeatable:
             ((_, alone),), _ = self._scan(
-                first, self.other_store, chunk=OTHER_CHUNK, shortcut=False
+                first, self.other_store, chunk=OTHER_CHUNK, prefilter=False
             )
         results, bytes_read = self._scan(self.sample, self.store)
         if not repeatable and results[0][1].fault and bytes_read < first[0].size:
@@ -91,7 +134,7 @@ class Trial:
             self._require_agreement(alone, results[0][1])
         if good := [partial for _, partial in results if not partial.fault]:
             expected, words = self._forecast(good, seconds, max(bytes_read, 1))
-            if asked or expected > WORTH_A_FORECAST:
+            if speaks and (asked or expected > WORTH_A_FORECAST):
                 self._show(good)
                 self.run.console.say(words)
 
@@ -101,13 +144,15 @@ class Trial:
         store: PartialStore,
         most: int | None = SAMPLE_BYTES,
         chunk: int = CHUNK,
-        shortcut: bool = True,
+        prefilter: bool = True,
     ) -> tuple[Results, float]:
         from tallyflow.engines.dask.scans import run_scans
         from tallyflow.scan.file_scan import FileScan, ScanOptions, Target
 
-        target = Target(self.collector, store, Watch(self.spec.files, self.run.root))
-        options = ScanOptions(self.run.root, sample_size=most, chunk_size=chunk, shortcut=shortcut)
+        target = Target(self.collector, store, Watch(self.scan.files, self.run.root), self.guess)
+        options = ScanOptions(
+            self.run.root, sample_size=most, chunk_size=chunk, prefilter=prefilter
+        )
         scans = [FileScan(file, [target], options) for file in files]
         started = time.monotonic()
         for scan in scans:
@@ -122,20 +167,25 @@ class Trial:
 
     def _stop_if_hopeless(self, results: Results) -> None:
         """Stop where the settings fail on every file. The scan names the faults of single files."""
-        dataset, faults = self.run.config.dataset(self.plan.dataset), []
+        dataset, faults = self.run.config.dataset(self.inventory.dataset), []
         for file, partial in results:
             limit = dataset.reject_limit
-            wrong_setting = partial.wrong_setting and dataset.on_damaged != "skip"
-            if wrong_setting or (partial.fault and not partial.damaged):
-                faults.append(f"{file.path}: {partial.fault}")
-            elif limit is not None and partial.rejected > max(limit, 10, partial.read / 2):
+            if fault := partial.fault:
+                wrong_setting = fault.wrong_setting and dataset.on_damaged != "skip"
+                if wrong_setting or not (
+                    fault.damaged or _may_mend_itself(partial.columns, self.guess)
+                ):
+                    faults.append(f"{file.path}: {fault.message}")
+            elif limit is not None and partial.counts.rejected > max(
+                limit, 10, partial.counts.read / 2
+            ):
                 faults.append(
-                    f"{describe_reject(file.path, partial.rejects[0])}. Most rows of the sample "
+                    f"{describe_reject(file.path, partial.lines.rejects[0])}. Most rows of the sample "
                     "are rejects: check the dataset's settings, or set max_rejects."
                 )
         if len(faults) == len(results):
             lines = [f"{self.name}: {fault}" for fault in faults]
-            if (others := len(self.plan.files) - len(results)) > 0:
+            if (others := len(self.inventory.files) - len(results)) > 0:
                 stopped = f"The trial stopped the job before the other {counted(others, 'file')}."
                 lines = [
                     lines[0],
@@ -144,15 +194,14 @@ class Trial:
             raise TallyError("\n".join(lines))
 
     def _require_agreement(self, alone: Partial, again: Partial) -> None:
-        if _content(alone) != _content(again):
+        if _content(alone, self.scan) != _content(again, self.scan):
             raise TallyError(
-                f"two readings of {self.sample[0].path} disagree. "
-                "Check that each derive gives one fixed value for a row."
+                f"two readings of {self.sample[0].path} disagree. Check that the file is not being written."
             )
 
     def _show(self, good: list[Partial]) -> None:
         outcome, examples = self.kind.preview(good, self.store, self.run.root)
-        lines = counted(sum(each.read for each in good), "line")
+        lines = counted(sum(each.counts.read for each in good), "line")
         self.run.console.say(
             f"{self.name}: trial on {lines} of {counted(len(good), 'file')}. {outcome}"
         )
@@ -162,18 +211,19 @@ class Trial:
     def _forecast(
         self, good: list[Partial], seconds: float, bytes_read: float
     ) -> tuple[float, str]:
-        """Stores it. Gives the seconds that the scan should take, and the forecast in words."""
-        run, plan = self.run, self.plan
+        """Store the forecast. Return the seconds that the scan should take, and the forecast in words."""
+        run, inventory = self.run, self.inventory
         forecast = {
             "seconds_per_byte": seconds / bytes_read,
-            "partial_bytes_per_byte": sum(p.size for each in good for p in each.parts) / bytes_read,
-            "rows_per_byte": sum(each.matched for each in good) / bytes_read,
+            "partial_bytes_per_byte": sum(p.size for each in good for p in each.states.parts)
+            / bytes_read,
+            "rows_per_byte": sum(each.counts.matched for each in good) / bytes_read,
             "peak_mb": own_peak_mb(),
         }
-        write_json(sizing.forecast_path(run, self.spec.key), forecast)
-        sizes = [plan.files[number].size for number in plan.unread[self.name]]
+        write_json(sizing.forecast_path(run, self.scan.key), forecast)
+        sizes = [inventory.files[number].size for number in inventory.unread[self.name]]
         unread, budget = sum(sizes), run.config.scratch.budget_mb * 10**6
-        staged = min(unread / len(plan.shards), budget) * is_staged(run, plan.dataset)
+        staged = min(unread / len(inventory.shards), budget) * is_staged(run, inventory.dataset)
         memory = sizing.scan_memory_mb([forecast], max(sizes, default=0), run.threads)
         kept = unread * forecast["partial_bytes_per_byte"]
         expected = unread * forecast["seconds_per_byte"] / run.threads

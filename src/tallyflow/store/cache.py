@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tallyflow.store.files import read_json, write_json
 from tallyflow.store.workspace import Workspace
@@ -15,15 +16,28 @@ FORGOTTEN_AFTER = 30 * 86_400  # seconds, for a job whose result is gone
 SMALLEST_FILE = 4096  # what any file takes on a disk
 
 
-def note_use(workspace: Workspace, job: str, spec_key: str, file_ids: list[str]) -> None:
-    use = {"spec": spec_key, "files": file_ids, "result": workspace.result(job).shown}
-    write_json(workspace.job_state(job) / "uses.json", use)
+def note_use(
+    workspace: Workspace, job: str, uses: dict[str, list[str]], dataset: str, datasets: list[str]
+) -> None:
+    """Note the ids of the files that each of the job's scans of `dataset`, one of its `datasets`, uses."""
+    folder = workspace.job_state(job)
+    for path in folder.glob("uses.*.json"):
+        if path.name.split(".")[1] not in datasets:
+            path.unlink(missing_ok=True)
+    write_json(
+        folder / f"uses.{dataset}.json", {"scans": uses, "result": workspace.result(job).shown}
+    )
+
+
+def _uses(job_state: Path) -> list[dict[str, Any]]:
+    return [use for path in job_state.glob("uses.*.json") if (use := read_json(path))]
 
 
 def drop_job(workspace: Workspace, job: str) -> None:
     """Drop the partials that `job` last used, and all that is known of it."""
-    if use := read_json(workspace.job_state(job) / "uses.json"):
-        workspace.partials(use["spec"]).drop_all(set(use["files"]))
+    for use in _uses(workspace.job_state(job)):
+        for key, file_ids in use["scans"].items():
+            workspace.partials(key).drop_all(set(file_ids))
     for folder in (workspace.job_state(job), workspace.markers / "jobs" / job):
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -42,7 +56,7 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
                 spare.append((found[0].st_mtime, size, [folder / name for name in names]))
             elif len(names) > 1 and (partial := store.load(file_id)):
                 # A killed scan leaves parts that no record lists.
-                listed = {file_id, f"{file_id}.once", *(part.name for part in partial.parts)}
+                listed = {file_id, f"{file_id}.once", *(part.name for part in partial.states.parts)}
                 _unlink([folder / name for name in names if name not in listed])
     for _, size, paths in sorted(spare, reverse=True):
         spare_bytes -= size
@@ -51,7 +65,7 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
     for folder in (workspace.state / "partials").glob("*"):
         with suppress(OSError):
             folder.rmdir()
-    for listing in workspace.state.glob("archives/*"):
+    for listing in (*workspace.state.glob("archives/*"), *workspace.state.glob("parsed/*")):
         if _is_old(listing):
             listing.unlink()
     for folder in (*workspace.state.glob("forecasts/*"), *workspace.markers.glob("datasets/*")):
@@ -62,13 +76,17 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
 def _in_use(workspace: Workspace) -> defaultdict[str, set[str]]:
     used = defaultdict[str, set[str]](set)
     for folder in (workspace.state / "jobs").glob("*"):
-        use = read_json(folder / "uses.json") or {}
-        result = workspace.root / use.get("result", workspace.result(folder.name).shown)
+        uses = _uses(folder)
+        result = workspace.root / (
+            uses[0]["result"] if uses else workspace.result(folder.name).shown
+        )
         if _is_old(folder) and not result.exists():
             shutil.rmtree(folder)
             shutil.rmtree(workspace.markers / "jobs" / folder.name, ignore_errors=True)
-        elif use:
-            used[use["spec"]].update(use["files"])
+            continue
+        for use in uses:
+            for key, file_ids in use["scans"].items():
+                used[key].update(file_ids)
     return used
 
 

@@ -78,7 +78,7 @@ class ResultFolder:
         if summary and not summary["stale"]:
             self.write_summary(summary | {"stale": True})
 
-    def date_back(self) -> None:
+    def reset_future_times(self) -> None:
         """Reset file times that lie in the future, since Snakemake takes those as current."""
         for name in self.made_files():
             with suppress(OSError):

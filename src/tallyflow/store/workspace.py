@@ -58,8 +58,8 @@ class Workspace:
     def result(self, job: str) -> ResultFolder:
         return ResultFolder(self.results / job, self.job_state(job), self.shown(self.results / job))
 
-    def partials(self, spec_key: str) -> PartialStore:
-        return PartialStore(self.state / "partials" / spec_key)
+    def partials(self, scan_key: str) -> PartialStore:
+        return PartialStore(self.state / "partials" / scan_key)
 
     def log(self, *names: str) -> Path:
         """Return the path of a log file, after making its folder and keeping that private."""

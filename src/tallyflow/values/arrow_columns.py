@@ -11,6 +11,7 @@ from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Integers
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Coded, Text, null_mask
+from tallyflow.values.types import TEXT, ColumnType
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
 
 PER_SECOND = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}
@@ -20,8 +21,21 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
+def type_of(kind: pa.DataType) -> ColumnType | None:
+    """Return the type that a stored column has by itself; None for numbers, whose digits decide."""
+    if types.is_dictionary(kind):
+        return type_of(kind.value_type)
+    if is_number(kind) or types.is_null(kind):
+        return None
+    if types.is_timestamp(kind):
+        return ColumnType("timestamptz" if kind.tz else "timestamp")
+    if types.is_date(kind):
+        return ColumnType("date")
+    return ColumnType("boolean") if types.is_boolean(kind) else TEXT
+
+
 def as_text(array: pa.Array) -> Text:
-    """A float has its shortest spelling, a time is in ISO 8601, and a list is in JSON."""
+    """Spell the values: a float at its shortest, a time in ISO 8601, and a list in JSON."""
     if coded := as_coded(array):
         return coded.values[coded.indexes]
     kind = array.type
@@ -36,7 +50,7 @@ def as_text(array: pa.Array) -> Text:
     elif kind not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         array = array.cast(pa.large_binary() if "binary" in str(kind) else pa.large_string())
     text = Text.from_arrow(array)
-    if text.holds & NOT_UTF8 or _cuts_a_character(text):
+    if text.content_flags & NOT_UTF8 or _cuts_a_character(text):
         return Text.of(cell.decode(errors="backslashreplace") for cell in text.to_list())
     return text
 
@@ -74,7 +88,7 @@ def as_numbers(array: pa.Array) -> Numbers | None:
 
 
 def as_times(array: pa.Array) -> Integers | None:
-    """In the form that `formats.times` describes."""
+    """Return dates or timestamps in the form that `values.times` describes."""
     if array.type == pa.date32():
         times = _stored(array, np.int32).astype(np.int64) * (2 * DAY) + 1
         seconds = _stored(array, np.int32).astype(np.int64) * (DAY // SECOND)
@@ -107,7 +121,7 @@ def _floats_as_strings(array: pa.Array) -> pa.Array:
 
 
 def _timestamps(array: pa.Array) -> Text:
-    """With no more decimals than each needs, so that the unit makes no difference."""
+    """Spell timestamps with no more decimals than each needs, so that the unit makes no difference."""
     clocks = _stored(array, np.int64).view(f"datetime64[{array.type.unit}]")
     text = pa.array(np.datetime_as_string(clocks), mask=null_mask(array))
 
@@ -124,12 +138,12 @@ def _spelt(value: Any) -> str:
 
 
 def _cuts_a_character(text: Text) -> bool:
-    """Two cells that are not UTF-8 may be so once they stand end to end."""
+    """Tell whether a cell starts inside a character, which a check of all cells at once would miss."""
     return bool((text.data[text.starts[text.filled()]] >> 6 == 0b10).any())
 
 
 def _stored(array: pa.Array, dtype: Any, words: int = 1) -> np.ndarray[Any, Any]:
-    """Its values as they lie in memory, whatever stands in place of a null."""
+    """Return its values as they lie in memory, whatever stands in place of a null."""
     stored = np.frombuffer(array.buffers()[1] or b"", np.uint8)
     size = words * np.dtype(dtype).itemsize
     return np.frombuffer(stored[size * array.offset : size * (array.offset + len(array))], dtype)

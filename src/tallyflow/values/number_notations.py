@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tallyflow.values.no_value import NO_VALUE
+
 SPACES = " \u00a0\u202f\u2009"
 APOSTROPHES = "'\u2019"
-# What R, pandas, databases and spreadsheets write for no value, in lower case.
-NO_VALUE = ["na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"]
 CURRENCY = rf"^(?<sign>[(+-]?)(?<before>\p{{Sc}})?[{SPACES}]?(?<rest>[^\p{{Sc}}]*?)[{SPACES}]?(?<after>\p{{Sc}})?(?<end>[)-]?)$"
 
 
@@ -15,6 +15,9 @@ class Respelt(NamedTuple):
     plain: pl.Series  # with a decimal point and no grouping; null where it is no number
     missing: int
     two_ways: str | None  # the first value that either mark could be the decimal one of
+    maybe_thousands: (
+        str  # the first value such as 1.199, whose point was taken for the decimal mark
+    )
     example_by_mark: dict[str, str]
     example_by_currency: dict[str, str]
 
@@ -26,7 +29,7 @@ def says_no_value(text: pl.Series) -> pl.Series:
 def respell(
     written: pl.Series, decimal: str | None, thousands: str | None, commas: bool
 ) -> Respelt:
-    """`commas` says that the file's separator makes a decimal comma likely."""
+    """Spell numbers plainly. `commas` says that the file's separator makes a decimal comma likely."""
     text = written.str.strip_chars().str.replace("\u2212", "-", literal=True)
     missing = says_no_value(text)
     text, currencies = _without_currency(text.set(missing, ""))
@@ -35,10 +38,11 @@ def respell(
     point, comma = (
         text.str.contains(_pattern(mark, thousands)) & (decimal in (None, mark)) for mark in ".,"
     )
-    two_ways, by_mark = None, {}
+    two_ways, maybe_thousands, by_mark = None, "", {}
     if not decimal:
         has_comma, has_point = (text.str.contains(mark, literal=True) for mark in ",.")
         two_ways = next(iter(text.filter(point & comma & (has_comma | (has_point & commas)))), None)
+        maybe_thousands = next(iter(text.filter(point & comma & has_point)), "")
         for mark, shows_it in ((".", point), (",", comma & ~point)):
             if len(examples := text.filter(shows_it & (has_comma | has_point))):
                 by_mark[mark] = examples[0]
@@ -48,11 +52,11 @@ def respell(
     plain = pl.select(pl.when(point).then(as_point).when(comma).then(as_comma)).to_series()
     signed = pl.DataFrame({"sign": currencies, "cell": written}).filter(plain.is_not_null())
     by_currency = dict(signed.drop_nulls().unique("sign", keep="first").iter_rows())
-    return Respelt(plain, int(missing.sum()), two_ways, by_mark, by_currency)
+    return Respelt(plain, int(missing.sum()), two_ways, maybe_thousands, by_mark, by_currency)
 
 
 def _without_currency(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """`text` without a sign before or after its digits, and those signs."""
+    """Return `text` without a currency sign before or after its digits, and those signs."""
     if not text.str.contains(r"\p{Sc}").any():
         return text, text.clear(len(text))
     parts = text.str.extract_groups(CURRENCY).struct.unnest().with_columns(text=text)

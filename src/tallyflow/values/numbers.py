@@ -12,14 +12,24 @@ from tallyflow.errors import TallyError, shorten
 from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Mask
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
+from tallyflow.values.types import DIGITS
 
-DIGITS = 38
+SET_DECIMAL = 'Set the dataset\'s decimal: "." or "," (or thousands).'
 
 
 def too_precise(column: str, detail: str = "") -> TallyError:
     return TallyError(
         f"{column}{detail} needs more than {DIGITS} digits, before and after the decimal mark "
-        "together, which is the limit of exact arithmetic. Round the column with derive."
+        "together, which is the limit of exact arithmetic. Round the column with derive, as in "
+        "cast(x as decimal(18, 6))."
+    )
+
+
+def doubt_beside_a_comma(column: str, value: str, comma: str, place: str) -> str:
+    """Return why a value such as 1.199 cannot be read, given one with a decimal comma at `place`."""
+    return (
+        f"in column {column}, {value!r} can be read two ways, since {place} has a decimal comma in "
+        f"{comma!r}. {SET_DECIMAL}"
     )
 
 
@@ -39,7 +49,7 @@ class NumberColumn:
         return holds
 
     def exact(self, column: str) -> Numbers:
-        """For arithmetic, which unlike a comparison has a limit."""
+        """Return the numbers for arithmetic, which unlike a comparison has a limit."""
         places = self.numbers.places
         if self.too_long and len(rows := np.flatnonzero(places == TOO_LONG)):
             raise too_precise(column, f" ({shorten(self.too_long[self.numbers.lows[rows[0]]])})")
@@ -49,7 +59,7 @@ class NumberColumn:
 
 
 class NumberReader:
-    """Reads one column of one file, and refuses to guess which mark is the decimal one."""
+    """Reads one column of one file. Where it would have to guess the decimal mark, it sets `doubt`."""
 
     def __init__(
         self, column: str, decimal: str | None, thousands: str | None, commas_likely: bool
@@ -60,16 +70,27 @@ class NumberReader:
         self.example_by_mark: dict[str, str] = {}
         self.example_by_currency: dict[str, str] = {}
         self.missing = 0  # cells such as NA
+        self.doubt = ""
+        self.maybe_thousands = ""  # such as 1.199, which a decimal comma anywhere makes ambiguous
         self.lock = threading.Lock()
 
+    @property
+    def decimal_comma(self) -> str:
+        """Return a value that has a decimal comma beyond doubt."""
+        return "" if self.doubt else self.example_by_mark.get(",", "")
+
     def read(self, text: Text) -> tuple[NumberColumn, Mask | None]:
-        """The numbers, and which cells hold none though they are not empty."""
+        """Return the numbers, and which cells hold none though they are not empty."""
         numbers, _ = Numbers.parse(text, self.mark)
         places = numbers.places
         if self.commas_likely:
             places[places == 3] = UNUSUAL  # 1,234 may as well be a thousand
         if not self.decimal and self.mark not in self.example_by_mark:
             self._note_plain(text[places > 0])
+        if not (self.decimal or self.maybe_thousands) and len(rows := np.flatnonzero(places == 3)):
+            sizes = np.abs(numbers.lows[rows])
+            for row in rows[(sizes >= 1000) & (sizes < 1_000_000)][:1].tolist():
+                self.maybe_thousands = text.shown(row)
         if places.min(initial=0) >= EMPTY:
             return NumberColumn(numbers, {}), None
         return self._respelt(text, numbers, np.flatnonzero(places < EMPTY))
@@ -81,7 +102,8 @@ class NumberReader:
 
         found = respell(text[rows].to_polars(), self.decimal, self.thousands, self.commas_likely)
         if found.two_ways:
-            raise self._ambiguous(f"{found.two_ways!r} can be read two ways")
+            self._note_doubt(f"{found.two_ways!r} can be read two ways")
+        self.maybe_thousands = self.maybe_thousands or found.maybe_thousands
         for mark, example in found.example_by_mark.items():
             self._note(mark, example)
         with self.lock:
@@ -104,10 +126,7 @@ class NumberReader:
         self.example_by_mark.setdefault(mark, example)
         if len(self.example_by_mark) > 1:
             both = " and ".join(repr(self.example_by_mark[each]) for each in ".,")
-            raise self._ambiguous(f"{both} use different decimal marks")
+            self._note_doubt(f"{both} use different decimal marks")
 
-    def _ambiguous(self, problem: str) -> TallyError:
-        return TallyError(
-            f'in column {self.column}, {problem}. Set the dataset\'s decimal: "." or "," '
-            "(or thousands)."
-        )
+    def _note_doubt(self, problem: str) -> None:
+        self.doubt = self.doubt or f"in column {self.column}, {problem}. {SET_DECIMAL}"

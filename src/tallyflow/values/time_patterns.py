@@ -41,7 +41,7 @@ SIXTIES = (r"^(.*?\d\d\D?)60(\D.*|)$", r"^(.*\d\d\D?)60(\D.*|)$")
 
 
 def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple[Integers, int]:
-    """The times in `text`, UNUSUAL_TIME where no pattern fits; and how many cells say NA."""
+    """Return the times, with UNUSUAL_TIME where no pattern fits, and how many cells say NA."""
     text = text.str.strip_chars()
     missing = says_no_value(text)
     times = pl.Series(dtype=pl.Int64).clear(len(text)).set(missing | (text == ""), NO_TIME)
@@ -94,7 +94,7 @@ def _refuse_day_and_month(column: str, unread: pl.Series) -> None:
 
 
 def fitting_patterns(dates: pl.Series) -> list[str]:
-    """The patterns with day or month first that read all of `dates`."""
+    """Return the patterns with day or month first that read all of `dates`."""
     if not (shape := re.match(DAY_AND_MONTH, dates[0])):
         return []
     mark, year = shape[1], "%Y" if len(shape[2]) == 4 else "%y"

@@ -22,12 +22,12 @@ FIRST_SECOND, LAST_SECOND = -62_135_000_000, 253_402_000_000
 
 
 def micros_of(moment: datetime) -> int:
-    """As an instant if `moment` has an offset, or else as a clock reading."""
+    """Return microseconds: of an instant if `moment` has an offset, or else of a clock reading."""
     return (moment.replace(tzinfo=moment.tzinfo or UTC) - EPOCH) // timedelta(microseconds=1)
 
 
 def changes_near(times: Micros, zone: str) -> tuple[Micros, Micros, Micros]:
-    """For each time, when the clocks change within a day of it, and the offsets before and after.
+    """Return when the clocks change within a day of each time, and the offsets before and after.
 
     Where they do not change, the two offsets are equal. No zone changes twice in three days.
     """
@@ -44,7 +44,7 @@ def offsets_at(instants: Micros, zone: str) -> Micros:
 
 
 def instants_of(clocks: Micros, zone: str) -> tuple[Micros, Micros]:
-    """The first and last instant of each reading. A skipped one moves to the end of its gap."""
+    """Return each reading's first and last instant. A skipped one moves to the end of its gap."""
     change, before, after = changes_near(clocks, zone)
     early, late = clocks - before, clocks - after
     first = np.where(early < change, early, np.maximum(late, change))
@@ -52,7 +52,7 @@ def instants_of(clocks: Micros, zone: str) -> tuple[Micros, Micros]:
 
 
 def limits_of(bound: str, zone: str, lower: bool) -> tuple[int, int]:
-    """An inclusive bound of `where`, as a limit on instants and as one on clock readings."""
+    """Return an inclusive bound of `where` as a limit on instants, and as one on clock readings."""
     moment = datetime.fromisoformat(bound)
     whole_day = not lower and bool(re.fullmatch(DATE, bound))
     given = np.array([micros_of(moment) + whole_day * DAY])

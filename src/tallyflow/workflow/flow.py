@@ -21,7 +21,7 @@ from tallyflow.workflow.hooks import Hooks
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.requests import Requests
-from tallyflow.workflow.runner import Setting, Step
+from tallyflow.workflow.runner import RunContext, Step
 from tallyflow.workflow.site import Site
 from tallyflow.workflow.slurm_watch import SlurmWatch
 from tallyflow.workflow.wants import ask_for_all
@@ -57,7 +57,7 @@ class Flow:
         self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
         self.of_job = self.markers.of_job
 
-    def _read(self, config: Mapping[str, Any]) -> tuple[Setting, Run, Site]:
+    def _read(self, config: Mapping[str, Any]) -> tuple[RunContext, Run, Site]:
         call = self.call
         if call.in_main_process:
             os.environ[OWNER] = str(os.getpid())
@@ -66,11 +66,11 @@ class Flow:
         # A cluster job keeps to the config as its run began, however the file is edited since.
         inherited = not (call.in_main_process or call.imported) and read_json(runner.SETTING_FILE)
         if inherited:
-            setting = Setting(**inherited)
+            setting = RunContext(**inherited)
         else:
             settings, sources = call.settings(config)
             owner = int(os.environ.get(OWNER, 0))
-            setting = Setting(settings, sources, on_cluster, call.imported, owner)
+            setting = RunContext(settings, sources, on_cluster, call.imported, owner)
         valid = validate(setting.settings, setting.sources)
         cores = machine.cores(call.cores)
         threads = cores // -(-cores // THREADS_PER_PROCESS)
@@ -82,25 +82,27 @@ class Flow:
         return setting, run, site
 
     def _libraries(self) -> list[str]:
-        """What the later light steps will import. The first heavy step's wait is used for it."""
+        """Return what the later light steps will import, to be loaded while a heavy step runs."""
         drawn = any(job.drawn() for job in self.run.config.jobs.values())
         return ["tallyflow.outputs.tables", *["tallyflow.outputs.plots.figure"] * drawn]
 
     # How a rule does its work.
 
-    def here(self, step: Callable[[Step], None], *rule: Any) -> None:
+    def run_in_process(self, step: Callable[[Step], None], *rule: Any) -> None:
         """Run a light step in Snakemake's own process."""
-        runner.run_here(step, self.setting, self.run.config, runner.order_of(step.__name__, *rule))
+        runner.run_here(
+            step, self.setting, self.run.config, runner.rule_context(step.__name__, *rule)
+        )
 
     def script(self, name: str, *rule: Any) -> None:
         """Run scripts/<name>.py in a process of its own."""
         later, self.needed_later = self.needed_later, []
-        runner.run_script(self.setting, runner.order_of(name, *rule), later)
+        runner.run_script(self.setting, runner.rule_context(name, *rule), later)
 
     # What the wildcards match.
 
     def datasets(self) -> str:
-        return _one_of(filter(None, map(self.run.config.dataset_of, self.order)))
+        return _one_of(self.run.scanned_datasets())
 
     def jobs(self) -> str:
         return _one_of(self.order)
@@ -134,11 +136,15 @@ class Flow:
         return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)] * staged
 
     def for_verify(self, wildcards: Any) -> dict[str, Paths]:
-        job, dataset = wildcards.job, self.run.config.dataset_of(wildcards.job)
-        shards = range(self.markers.wanted_plan(dataset).read()["shards"]) if dataset else ()
+        job = wildcards.job
+        scans = [
+            self.of_dataset(f"scan.{shard}.json", dataset)
+            for dataset in self.run.datasets_of(job)
+            for shard in range(self.markers.wanted_plan(dataset).read()["shards"])
+        ]
         return {
             "wanted": [str(self.markers.wanted("table", job).path)],
-            "scans": [self.of_dataset(f"scan.{shard}.json", dataset or "") for shard in shards],
+            "scans": scans,
             "tables": [self.of_job("published.json", each) for each in self.order[job]],
         }
 

@@ -33,7 +33,7 @@ PATIENCE = 2.0  # seconds that a local step gets to finish after a signal
 
 class Hooks:
     def __init__(
-        self, run: Run, setting: runner.Setting, call: Invocation, watch: SlurmWatch
+        self, run: Run, setting: runner.RunContext, call: Invocation, watch: SlurmWatch
     ) -> None:
         self.run, self.setting, self.call, self.watch = run, setting, call, watch
         self.console = Console(runner.terminal())
@@ -81,7 +81,7 @@ class Hooks:
         raise KeyboardInterrupt
 
     def _abandon(self) -> None:
-        """A thread cannot be stopped, and results and scratch are safe even from `kill -9`."""
+        """End the process at once. No thread can be stopped, and results are safe even from `kill -9`."""
         self._say_stopped()
         os._exit(INTERRUPTED)
 
@@ -124,7 +124,7 @@ class Hooks:
 
 
 def _each_once(failures: list[str]) -> list[str]:
-    """The trial's verdict repeats its jobs' faults, and jobs on one dataset repeat its damage."""
+    """Drop repeated faults, as the trial's verdict and several jobs on one dataset give them."""
     kept, said = [], set[str]()
     for failure in sorted(failures, key=len, reverse=True):
         if not said.issuperset(lines := failure.splitlines()):

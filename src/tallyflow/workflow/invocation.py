@@ -35,7 +35,7 @@ class Invocation:
             workflow.snakemake_tmp_dir.rmdir()
 
     def settings(self, config: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The config and its files, read again as text: Snakemake's loader turns `no` into false."""
+        """Return the config and its files, read again as text: Snakemake's loader turns `no` into false."""
         if self.imported:
             return dict(config), []
         overrides = self._workflow.config_settings.config
@@ -48,7 +48,7 @@ class Invocation:
         self._workflow.register_resource(resource, amount)
 
     def default_resource(self, name: str) -> str:
-        """The profile's own value, which a rule's would replace."""
+        """Return the profile's own value of a resource, which a rule's would replace."""
         defaults = self._workflow.resource_settings.default_resources
         if not defaults or name not in defaults:
             return ""
@@ -56,7 +56,7 @@ class Invocation:
         return str(defaults[name].evaluate(None, async_run=self._workflow.async_run, **job).value)
 
     def sbatch_options(self) -> list[str] | None:
-        """What the profile adds to each job; None for another executor. Known once jobs start."""
+        """Return what the profile adds to each job, once jobs start; None for another executor."""
         if self._workflow.executor_plugin.name != "slurm":
             return None
         settings = self._workflow.executor_settings
@@ -66,7 +66,7 @@ class Invocation:
         return options + shlex.split(self.default_resource("slurm_extra"))
 
     def paths_made_by_host(self) -> Iterator[str]:
-        """The paths that an importing workflow names in full, and has a rule for."""
+        """Yield the paths that an importing workflow names in full, and has a rule for."""
         rules = list(self._workflow.rules) if self.imported else []
         named = {
             path for rule in rules for path in (*rule.input, *rule.output) if not callable(path)

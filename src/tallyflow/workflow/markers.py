@@ -8,13 +8,13 @@ from typing import Any
 
 from tallyflow.errors import TallyError
 from tallyflow.stages import digests
-from tallyflow.stages.inventory import Plan
+from tallyflow.stages.inventory import Inventory
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, read_json, write_json
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Trigger:
     """A rule's input that holds the digest of what its product should be made from.
 
     Snakemake's own triggers miss an input replaced by an older one, a removed one, and changed
@@ -26,7 +26,7 @@ class Wanted:
     def read(self) -> dict[str, Any]:
         return read_json(self.path) or {}
 
-    def ask(self, wanted: str, anyway: bool = False) -> bool:
+    def set(self, wanted: str, anyway: bool = False) -> bool:
         """Rewrite the file if it asks for something else. Gives whether it did."""
         if not anyway and self.read().get("digest") == wanted:
             return False
@@ -63,19 +63,19 @@ class Markers:
     def of_job(self, name: str, job: str = "{job}") -> str:
         return f"{self.top}/jobs/{job}/{name}"
 
-    def wanted_plan(self, dataset: str) -> Wanted:
-        return Wanted(Path(self.of_dataset("plan.wanted", dataset)))
+    def wanted_plan(self, dataset: str) -> Trigger:
+        return Trigger(Path(self.of_dataset("plan.wanted", dataset)))
 
-    def wanted(self, product: str, job: str) -> Wanted:
-        return Wanted(Path(self.of_job(f"{product}.wanted", job)))
+    def wanted(self, product: str, job: str) -> Trigger:
+        return Trigger(Path(self.of_job(f"{product}.wanted", job)))
 
-    def plan(self, dataset: str) -> Plan | None:
-        return Plan.load(Path(self.of_dataset("plan.json", dataset)))
+    def plan(self, dataset: str) -> Inventory | None:
+        return Inventory.load(Path(self.of_dataset("plan.json", dataset)))
 
-    def plan_digest(self, plan: Plan) -> str:
+    def plan_digest(self, plan: Inventory) -> str:
         # Another job's output changes only by a rule that the plan waits for anyway.
         listed = plan.dataset in self.run.config.datasets
-        return digest(listed and plan.listing, plan.specs, plan.faults)
+        return digest(listed and plan.listing, plan.scans, plan.faults)
 
     def job_digest(self, product: str, job: str) -> str:
         digest_of = {

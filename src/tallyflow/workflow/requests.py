@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.stages import sizing
-from tallyflow.stages.inventory import Plan, is_staged
+from tallyflow.stages.inventory import Inventory, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.system import allocation, machine
 from tallyflow.workflow.invocation import Invocation
@@ -23,7 +23,7 @@ class Requests:
         run: Run,
         call: Invocation,
         markers: Markers,
-        found: dict[str, Plan | None],
+        found: dict[str, Inventory | None],
         site: Site,
     ) -> None:
         self.run, self.call, self.markers, self.found = run, call, markers, found
@@ -42,12 +42,13 @@ class Requests:
         return "aggregate_large" if rule == "aggregate" and self._is_large(job) else rule
 
     def _is_large(self, job: str) -> bool:
-        """Whether its merge is too heavy for a login node."""
+        """Tell whether the job's merge is too heavy for a login node."""
         if not self.run.on_cluster:
             return False
-        if dataset := self.run.config.dataset_of(job):
-            return sizing.has_large_merge(self.run, job, self.found.get(dataset))
-        upstream = self.run.upstream[job]
+        datasets = self.run.datasets_of(job)
+        if datasets and sizing.has_large_merge(self.run, job, list(map(self.found.get, datasets))):
+            return True
+        upstream = self.run.upstream[job] if self.run.config.jobs[job].kind == "sql" else []
         return sizing.are_large_tables(self.run, upstream) or any(map(self._is_large, upstream))
 
     def nodes(self, rule: str) -> int:
@@ -57,14 +58,14 @@ class Requests:
         return max(1, min(self.run.threads, self.most_cores // self.nodes(rule)))
 
     def scan_threads(self, wildcards: Any) -> int:
-        """On this machine, the shards that are read in place share the cores."""
+        """Return a scan's threads. On this machine, the shards that are read in place share the cores."""
         if self.run.on_cluster or is_staged(self.run, wildcards.dataset):
             return self.threads("scan")
         shards: int = self.markers.wanted_plan(wildcards.dataset).read()["shards"]
         return max(1, min(self.threads("scan"), self.most_cores // shards))
 
     def local_memory(self, _: Any, threads: int) -> int:
-        """A local step's part of the machine, which the steps that run side by side share."""
+        """Return a local step's share of the memory, beside the steps that run with it."""
         share = machine.memory_share_mb(self.run.config.memory_mb, self.run.on_cluster)
         return share if self.run.on_cluster else share * threads // self.most_cores
 
@@ -92,12 +93,12 @@ class Requests:
         """Snakemake asks again just before it submits a job, when the plan and forecast exist."""
         if rule in ("stage", "scan"):
             return self._shard_demands(wildcards.dataset, int(wildcards.shard), attempt)[rule]
-        dataset = self.run.config.dataset_of(wildcards.job)
-        need = sizing.merge_need(self.run, wildcards.job, self._plan(dataset) if dataset else None)
+        inventories = filter(None, map(self._plan, self.run.datasets_of(wildcards.job)))
+        need = sizing.merge_need(self.run, wildcards.job, list(inventories))
         return self.site.demand(need, attempt, self.threads(rule))
 
     def _shard_demands(self, dataset: str, shard: int, attempt: int) -> dict[str, sizing.Demand]:
-        """The two steps share a cluster job, in which their times add up."""
+        """Return what staging and scanning ask for. They share a cluster job, so their times add up."""
         needs = (
             sizing.shard_need(self.run, self._plan(dataset), shard, s) for s in ("stage", "scan")
         )
@@ -109,11 +110,11 @@ class Requests:
             "scan": scan._replace(runtime=min(scan.runtime, limit - staging)),
         }
 
-    def _plan(self, dataset: str) -> Plan | None:
+    def _plan(self, dataset: str) -> Inventory | None:
         path = Path(self.markers.of_dataset("plan.json", dataset))
         return _load(path, path.stat().st_mtime_ns) if path.exists() else None
 
 
 @lru_cache(maxsize=8)
-def _load(path: Path, version: int) -> Plan | None:
-    return Plan.load(path)
+def _load(path: Path, version: int) -> Inventory | None:
+    return Inventory.load(path)

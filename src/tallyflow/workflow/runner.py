@@ -35,7 +35,7 @@ LIGHT_MB = 1000
 
 
 @dataclass
-class Setting:
+class RunContext:
     """What all steps of a run share."""
 
     settings: dict[str, Any]
@@ -46,7 +46,7 @@ class Setting:
 
 
 @dataclass
-class Order:
+class RuleContext:
     """What a rule asks of one step."""
 
     rule: str
@@ -62,7 +62,7 @@ class Order:
 @dataclass
 class Step:
     run: Run
-    order: Order
+    order: RuleContext
     markers: Markers
     imported: bool
     remote: bool
@@ -82,7 +82,7 @@ class Step:
         return int(self.order.wildcards["shard"])
 
     def receive(self, name: str) -> list[dict[str, Any]]:
-        """The markers of the input `name`. Takes over what cluster jobs said, and their faults."""
+        """Return the markers of the input `name`, and take over what cluster jobs said, and their faults."""
         markers = []
         for path in map(Path, self.order.inputs.get(name, ())):
             markers.append(marker := read_json(path) or {})
@@ -96,7 +96,7 @@ class Step:
         return markers
 
     def is_forced(self, *given: object) -> bool:
-        """A rule that has succeeded on the very same input runs again only if it is forced."""
+        """Tell whether the rule was forced: only then does it run again on the very same input."""
         self.receipt = digest(given)
         repeated: bool = read_json(self.receipt_path) == self.receipt
         self.receipt_path.unlink(missing_ok=True)
@@ -118,9 +118,9 @@ def explained(console: Console, failures: list[str]) -> None:
         os.environ[UNDER_CLI] = EXPLAINED
 
 
-def order_of(
+def rule_context(
     rule: str, wildcards: Any, inputs: Any, outputs: Any, log: Any, threads: int, resources: Any
-) -> Order:
+) -> RuleContext:
     def number(name: str) -> int | None:
         return value if isinstance(value := resources.get(name), int) else None
 
@@ -129,7 +129,7 @@ def order_of(
         for name, paths in inputs.items()
     }
     made = list(map(str, outputs))
-    return Order(
+    return RuleContext(
         rule,
         dict(wildcards),
         named,
@@ -141,14 +141,16 @@ def order_of(
     )
 
 
-def run_here(step: Callable[[Step], None], setting: Setting, config: Config, order: Order) -> None:
+def run_here(
+    step: Callable[[Step], None], setting: RunContext, config: Config, order: RuleContext
+) -> None:
     succeeded = _execute(step, setting, config, order, own_process=False)
     machine.stay_interruptible()  # whichever step was the first to load Polars
     _require(succeeded, order)
 
 
-def run_script(setting: Setting, order: Order, meanwhile: Iterable[str] = ()) -> None:
-    """`meanwhile` names modules to import while it runs."""
+def run_script(setting: RunContext, order: RuleContext, meanwhile: Iterable[str] = ()) -> None:
+    """Run a step's script. `meanwhile` names modules to import while it runs."""
     # Polars and Arrow size their pools when they load, and neither reads SLURM's variables.
     limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(order.threads))
     with subprocess.Popen(
@@ -165,7 +167,7 @@ def run_script(setting: Setting, order: Order, meanwhile: Iterable[str] = ()) ->
     _require(script.returncode == 0, order)
 
 
-def _require(succeeded: bool, order: Order) -> None:
+def _require(succeeded: bool, order: RuleContext) -> None:
     from snakemake.exceptions import WorkflowError
 
     if not succeeded:  # the fault itself may show private rows, and others can read Snakemake's log
@@ -173,18 +175,22 @@ def _require(succeeded: bool, order: Order) -> None:
 
 
 def main(step: Callable[[Step], None], local: bool = False) -> None:
-    """The entry point of a script. Its order comes on standard input. A `local` one is no cluster job."""
+    """Run a script's step, whose order comes on standard input. A `local` one is no cluster job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     machine.end_with_parent()
     given, ordered = json.load(sys.stdin)
-    setting = Setting(**given)
+    setting = RunContext(**given)
     config = validate(setting.settings)
-    succeeded = _execute(step, setting, config, Order(**ordered), own_process=not local)
+    succeeded = _execute(step, setting, config, RuleContext(**ordered), own_process=not local)
     os._exit(not succeeded)  # all is written, and unloading the libraries takes a while
 
 
 def _execute(
-    work: Callable[[Step], None], setting: Setting, config: Config, order: Order, own_process: bool
+    work: Callable[[Step], None],
+    setting: RunContext,
+    config: Config,
+    order: RuleContext,
+    own_process: bool,
 ) -> bool:
     remote = setting.on_cluster and own_process
     console = Console(None if remote else terminal())
@@ -196,7 +202,7 @@ def _execute(
     )
     step = Step(run, order, Markers(run, setting.imported), setting.imported, remote)
     name = order.wildcards.get("job") or order.wildcards.get("dataset")
-    meter, fault, lasting = Meter(with_children=own_process), "", True
+    meter, fault, cacheable = Meter(with_children=own_process), "", True
     try:
         with faults_explained(_memory_cure(step)), ExitStack() as stack:
             make_private(run.workspace.logs)
@@ -206,17 +212,20 @@ def _execute(
                 stack.enter_context(holding(run.workspace.lock, wait=False, shared=True))
             work(step)
     except TallyError as error:
-        fault, lasting = addressed(error, name, config.names()), not isinstance(error, MachineError)
+        fault, cacheable = (
+            addressed(error, name, config.names()),
+            not isinstance(error, MachineError),
+        )
     except Exception as error:
         with suppress(OSError), run.log.open("a") as log:
             traceback.print_exception(error, file=log)
         fault = f"unexpected {type(error).__name__}: {error}. This is a bug; see {order.log}."
-        lasting = False
+        cacheable = False
     asked = (order.mem_mb, order.minutes) if own_process else ()
     step.facts["usage"] = meter.usage(order.rule, name or "all", order.threads, *asked)
     try:
         with faults_explained():
-            return _record(step, printable(fault), lasting)
+            return _record(step, printable(fault), cacheable)
     except TallyError as error:
         console.complain(fault or str(error))
         return False
@@ -234,10 +243,10 @@ def failure_path(run: Run, rule: str, wildcards: dict[str, str]) -> Path:
     return run.workspace.live / "failures" / digest(rule, wildcards)
 
 
-def _record(step: Step, fault: str, lasting: bool) -> bool:
+def _record(step: Step, fault: str, cacheable: bool) -> bool:
     order, run = step.order, step.run
     # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
-    failed = bool(fault) and not (step.remote and lasting)
+    failed = bool(fault) and not (step.remote and cacheable)
     failure = failure_path(run, order.rule, order.wildcards)
     if fault and "job" in order.wildcards:
         product = {"plot": "plot", "check": "check", "verdict": "check"}.get(order.rule, "table")

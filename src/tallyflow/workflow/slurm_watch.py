@@ -79,7 +79,7 @@ class SlurmWatch:
 
     @staticmethod
     def require_acceptance(options: list[str]) -> None:
-        """By sbatch, and by the plugin, which wants the account to be among the user's."""
+        """Fail unless sbatch accepts the options, and the account is among the user's."""
         from snakemake.exceptions import WorkflowError
         from snakemake.logging import logger
         from snakemake_executor_plugin_slurm.accounts import validate_account
@@ -93,7 +93,7 @@ class SlurmWatch:
                 raise slurm_limits.refused(str(error)) from None
 
     def cancel_all(self) -> None:
-        """By name, which also reaches the jobs that Snakemake has not yet heard of."""
+        """Cancel by name, which also reaches the jobs that Snakemake has not yet heard of."""
         self.cancelled = True
         if self.queue:
             with suppress(SlurmError):  # the next run tries again
@@ -146,7 +146,7 @@ class SlurmWatch:
             self.console.show(words)
 
     def _ends(self, executor: Any, sent: Any, status: Status) -> bool:
-        """Whether this submission is over. If so, Snakemake is told, or the job is sent again."""
+        """Tell whether this submission is over. If so, tell Snakemake, or send the job again."""
         assert self.queue
         job, log = sent.job, sent.aux["slurm_logfile"]
         hopeless = status.state == "PENDING" and bool(HOPELESS.match(status.reason))
@@ -174,7 +174,7 @@ class SlurmWatch:
         return True
 
     def _has_read_more(self, job: Any) -> bool:
-        """Whether it is a scan that has finished files since it was last submitted."""
+        """Tell whether it is a scan that has finished files since it was last submitted."""
         advanced = False
         for step in _steps(job):
             dataset, shard = step.wildcards.get("dataset"), step.wildcards.get("shard")

@@ -4,20 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.errors import TallyError
-from tallyflow.merge.ledger import Ledger
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.stages import check as checking
 from tallyflow.stages import clean as cleaning
 from tallyflow.stages import demo, digests, merge
 from tallyflow.stages import fetch as fetching
-from tallyflow.stages import inventory as planning
 from tallyflow.stages import plot as plotting
 from tallyflow.stages import publish as publishing
 from tallyflow.stages import report as reporting
 from tallyflow.stages import scan as scanning
 from tallyflow.stages import stage as staging
 from tallyflow.stages import trial as trying
-from tallyflow.stages.inventory import Plan
+from tallyflow.stages.inventory import Inventory, take_inventory
 from tallyflow.store.files import read_json, write_json
 from tallyflow.system import scratch
 from tallyflow.workflow.runner import Step
@@ -39,7 +37,7 @@ def cache(step: Step) -> None:
 def plan(step: Step) -> None:
     wanted = step.markers.wanted_plan(step.dataset)
     rescan = Path(step.markers.of_dataset("rescan", step.dataset))
-    made = planning.plan(step.run, step.dataset, wanted.read()["shards"], rescan.exists())
+    made = take_inventory(step.run, step.dataset, wanted.read()["shards"], rescan.exists())
     made.save(Path(step.order.outputs[0]))
     rescan.unlink(missing_ok=True)
     wanted.amend(digest=step.markers.plan_digest(made))  # with the files that this run has made
@@ -49,12 +47,12 @@ def plan(step: Step) -> None:
 
 
 def sample(step: Step) -> None:
-    made = _plan(step, step.dataset, tried=False)
+    made = _inventory(step, step.dataset, tried=False)
     step.facts["faults"] = trying.trial(step.run, made, step.is_forced(made.id))
 
 
 def trial(step: Step) -> None:
-    plans = (_plan(step, name, tried=False) for name in step.run.listed_datasets())
+    plans = (_inventory(step, name, tried=False) for name in step.run.listed_datasets())
     faults = [
         fault for made in plans for fault in trying.trial(step.run, made, asked=True).values()
     ]
@@ -71,7 +69,7 @@ def samples_hold(step: Step) -> None:
 
 
 def stage(step: Step) -> None:
-    folder = staging.stage(step.run, _plan(step, step.dataset), step.shard)
+    folder = staging.stage(step.run, _inventory(step, step.dataset), step.shard)
     step.facts["folder"] = folder
     if folder and not step.remote:  # for the end of a run whose scan never starts
         write_json(step.run.workspace.live / "staged" / folder.name, folder)
@@ -81,7 +79,7 @@ def scan(step: Step) -> None:
     folders = [marker["folder"] for marker in step.receive("copies")]
     staged = Path(folders[0]) if any(folders) else None
     try:
-        made = _plan(step, step.dataset)
+        made = _inventory(step, step.dataset)
         again = step.is_forced(made.id)
         step.facts["read"] = scanning.scan(step.run, made, step.shard, staged, again)
     finally:
@@ -89,7 +87,7 @@ def scan(step: Step) -> None:
 
 
 def verify(step: Step) -> None:
-    made = _plan_of_job(step)
+    made = _inventories(step)
     if digest := _pending_digest(step, made):
         merge.verify(step.run, step.job, made)
     step.facts |= {"pending": bool(digest), "digest": merge.wanted_digest(step.run, step.job, made)}
@@ -98,27 +96,26 @@ def verify(step: Step) -> None:
 def merge_heavy(step: Step) -> None:
     (verified,) = step.receive("verified")
     if step.is_forced(verified["nonce"]) or verified["pending"]:
-        made = _plan_of_job(step)
+        made = _inventories(step)
         step.facts["digest"] = verified["digest"]
-        ledger = merge.open_ledger(step.run, step.job, made)
-        step.facts["facts"] = merge.merge(step.run, step.job, ledger)
+        ledgers = merge.open_ledgers(step.run, step.job, made)
+        step.facts["facts"] = merge.merge(step.run, step.job, ledgers)
 
 
 def aggregate(step: Step) -> None:
-    run, name, made = step.run, step.job, _plan_of_job(step)
-    ledger: Ledger | None
+    run, name, made = step.run, step.job, _inventories(step)
     if merged := step.receive("merged"):
         if "facts" not in merged[0] or not run.merged(name).exists():
             return
         digest, facts = merged[0]["digest"], merged[0]["facts"]
-        ledger = merge.open_ledger(run, name, made)
+        ledgers = merge.open_ledgers(run, name, made)
     else:
         if not (digest := _pending_digest(step, made)):
             return
-        ledger = merge.verify(run, name, made)
-        facts = merge.merge(run, name, ledger)
+        ledgers = merge.verify(run, name, made)
+        facts = merge.merge(run, name, ledgers)
     read = sum(marker.get("read", {}).get(name, 0) for marker in _fresh_markers(step))
-    merge.summarise(run, name, made, ledger, digest, facts, read)
+    merge.summarise(run, name, made, ledgers, digest, facts, read)
 
 
 def publish(step: Step) -> None:
@@ -166,7 +163,7 @@ def purge(step: Step) -> None:
     cleaning.purge(step.run)
 
 
-def _plan(step: Step, dataset: str, tried: bool = True) -> Plan:
+def _inventory(step: Step, dataset: str, tried: bool = True) -> Inventory:
     made = step.markers.plan(dataset)
     if not made:
         raise TallyError(f"the plan of {dataset} was deleted during the run. Run again.")
@@ -176,27 +173,26 @@ def _plan(step: Step, dataset: str, tried: bool = True) -> Plan:
     return made
 
 
-def _plan_of_job(step: Step) -> Plan | None:
-    dataset = step.run.config.dataset_of(step.job)
-    return _plan(step, dataset) if dataset else None
+def _inventories(step: Step) -> list[Inventory]:
+    return [_inventory(step, dataset) for dataset in step.run.datasets_of(step.job)]
 
 
-def _pending_digest(step: Step, made: Plan | None) -> str:
-    """What the table is to be made from; nothing if it is current, and the rule is not forced."""
+def _pending_digest(step: Step, made: list[Inventory]) -> str:
+    """Return what the table is to be made from; nothing if it is current, and the rule is not forced."""
     run, name = step.run, step.job
     step.receive("scans")
     digest = merge.wanted_digest(run, name, made)
     asked = step.markers.wanted("table", name).read().get("nonce")
     tables = [marker["nonce"] for marker in step.receive("tables")]
-    forced = step.is_forced(made and made.id, asked, tables)
+    forced = step.is_forced([each.id for each in made], asked, tables)
     return digest if forced or digests.why_pending(run, name, digest) else ""
 
 
 def _fresh_markers(step: Step) -> list[dict[str, Any]]:
-    """Of the steps that have worked for this job since it was last published."""
-    dataset, markers = step.run.config.dataset_of(step.job), step.markers
+    """Return the markers of the steps that have worked for this job since it was last published."""
+    markers = step.markers
     paths = list(Path(markers.of_job("", step.job)).glob("*.json"))
-    if dataset:
+    for dataset in step.run.datasets_of(step.job):
         plan_path = Path(markers.of_dataset("plan.json", dataset))
         planned = plan_path.stat().st_mtime
         paths += [p for p in plan_path.parent.glob("s*.json") if p.stat().st_mtime >= planned]

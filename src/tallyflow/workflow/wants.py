@@ -6,29 +6,35 @@ from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.stages.fetch import must_ask_server
-from tallyflow.stages.inventory import Plan, is_staged, shard_count, suits_a_process_a_core, survey
+from tallyflow.stages.inventory import (
+    Inventory,
+    is_staged,
+    shard_count,
+    suits_a_process_a_core,
+    survey,
+)
 from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
-from tallyflow.workflow.markers import Markers, Wanted
+from tallyflow.workflow.markers import Markers, Trigger
 
 
-def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Plan | None]:
+def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory | None]:
     """Gives what each dataset holds now; None for one that cannot be listed yet."""
     config = run.config
     run.workspace.prepare()
     asked = {job for job in config.jobs if _ask_for_table(run, markers, job)}
     for job in config.jobs:
         for product in ("plot", "check"):
-            markers.wanted(product, job).ask(markers.job_digest(product, job))
+            markers.wanted(product, job).set(markers.job_digest(product, job))
     # A run without Snakemake may have put another config's page in its place.
     replaced = run.workspace.report.exists() and reported_jobs(run) != list(config.jobs)
-    Wanted(Path(markers.of_config("report.wanted"))).ask(digest(config.model_dump()), replaced)
-    found: dict[str, Plan | None] = dict.fromkeys(filter(None, map(config.dataset_of, config.jobs)))
+    Trigger(Path(markers.of_config("report.wanted"))).set(digest(config.model_dump()), replaced)
+    found: dict[str, Inventory | None] = dict.fromkeys(run.scanned_datasets())
     for dataset in found:
         asks_server = must_ask_server(run, dataset)
         if config.dataset(dataset).fetch:
-            Wanted(Path(markers.of_dataset("fetch.wanted", dataset))).ask("", asks_server)
+            Trigger(Path(markers.of_dataset("fetch.wanted", dataset))).set("", asks_server)
         with suppress(TallyError, OSError):  # its plan will say why, unless another rule mends it
             found[dataset] = survey(run, dataset)
         _ask_for_plan(run, markers, dataset, found[dataset], asked)
@@ -44,22 +50,22 @@ def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
         sound = result.is_intact()
     except TallyError:
         sound = False
-    if asked := markers.wanted("table", job).ask(markers.job_digest("table", job), not sound):
-        result.date_back()
+    if asked := markers.wanted("table", job).set(markers.job_digest("table", job), not sound):
+        result.reset_future_times()
     return asked
 
 
 def _ask_for_plan(
-    run: Run, markers: Markers, dataset: str, found: Plan | None, asked: set[str]
+    run: Run, markers: Markers, dataset: str, found: Inventory | None, asked: set[str]
 ) -> None:
     lacking = not found or any(found.unread.get(job) for job in asked)
-    if markers.wanted_plan(dataset).ask(markers.plan_digest(found) if found else "", lacking):
-        for job in run.config.jobs_on(dataset):
-            run.result(job).date_back()
+    if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
+        for job in run.jobs_on(dataset):
+            run.result(job).reset_future_times()
 
 
-def _shards(run: Run, markers: Markers, dataset: str, found: Plan | None, cores: int) -> int:
-    """Those of the plan, if it stands; or else enough for the unread bytes in sight."""
+def _shards(run: Run, markers: Markers, dataset: str, found: Inventory | None, cores: int) -> int:
+    """Return the inventory's count of shards if it stands, or else enough for the unread bytes."""
     made, wanted = markers.plan(dataset), markers.wanted_plan(dataset)
     path = markers.of_dataset("plan.json", dataset)
     if made and found and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from tallyflow.config.base import Model, normalize_name
 from tallyflow.config.dataset import Dataset, TimeColumn
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot
-from tallyflow.config.where import ShortCondition
+from tallyflow.config.where import ShortWhere, conditions_of, list_files
 from tallyflow.errors import nearest
 
 ConfigErrors = Iterator[tuple[str, str]]
@@ -16,8 +15,17 @@ PRESENTATION = frozenset({"title", "description", "plot", "expect"})  # these ch
 EMPTY_TABLE = "empty"  # as `expect`
 
 
-def timed_table() -> Dataset:
-    return Dataset(files=[], format="parquet", time=TimeColumn(column="time"))
+def table_of(source: Dataset | None, timed: bool = False) -> Dataset:
+    """Return a job's table as a dataset. Its text is as `source` wrote it, and so is read alike."""
+    table = Dataset(files=[], format="parquet", time=TimeColumn(column="time") if timed else None)
+    if not source:
+        return table
+    notation = {
+        "decimal": source.decimal,
+        "thousands": source.thousands,
+        "trim": source.trims or None,
+    }
+    return table.model_copy(update=notation)
 
 
 class Job(Model):
@@ -28,15 +36,15 @@ class Job(Model):
     """Text under that heading."""
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
-        """How another job reads this one's output. `source` is what this one reads."""
-        return Dataset(files=[], format="parquet")
+        """Return how another job reads this one's output. `source` is what this one reads."""
+        return table_of(source)
 
     def list_files(self) -> list[str]:
-        """The files of wanted values that it names."""
+        """Return the files of wanted values that it names."""
         return []
 
     def other_files(self) -> list[object]:
-        """The settings that name a file, where they are text."""
+        """Return the settings that name a file, where they are text."""
         return [self.expected(), *self.list_files()]
 
     def key_columns(self) -> list[str]:
@@ -55,7 +63,7 @@ class Job(Model):
         return False
 
     def implied_jobs(self, name: str, sources: list[str], root: Path) -> dict[str, "Job"]:
-        """Further jobs whose tables this one, called `name`, needs. They may read `sources`."""
+        """Return further jobs whose tables this one, called `name`, needs. They may read `sources`."""
         return {}
 
     def drawn_by_default(self) -> list[str]:
@@ -71,38 +79,25 @@ class Job(Model):
 class ScanJob(Job):
     """A job that reads a dataset."""
 
-    after_scan: ClassVar[frozenset[str]] = PRESENTATION
-    """The keys that change no partial. Any other is hashed into the partials' key."""
-
     dataset: str
     """The dataset to read, or another job: its table, or the output of a mapreduce job as `lines`."""
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
-        """Keys of the job that cannot work on `dataset`, each with the reason."""
+        """Yield the keys of the job that cannot work on `dataset`, each with the reason."""
         return iter(())
 
 
 class RowJob(ScanJob):
     """A job that reads its dataset as rows."""
 
-    trims_values: ClassVar[bool] = False
-    """Whether values are trimmed and their accents composed before any use."""
-
-    where: dict[str, ShortCondition] = {}
-    """Conditions by column; all must hold."""
+    where: ShortWhere = {}
+    """One SQL condition, or conditions by column, which must all hold."""
     timezone: Zone = "UTC"
     """The zone of time buckets, of times in `where` and `plot`, and of times without an offset."""
 
     def columns_by_key(self) -> dict[str, list[str]]:
-        """The columns that each key of the job names."""
-        return {"where": list(self.where)}
-
-    def tolerated_columns(self) -> list[str]:
-        """Those that it reads where a file has them."""
-        return []
-
-    def takes_all_columns(self) -> bool:
-        return False
+        """Return the columns that each key of the job names."""
+        return {"where": list(conditions_of(self.where))}
 
     def zone(self) -> str:
         return self.timezone
@@ -110,23 +105,8 @@ class RowJob(ScanJob):
     def named_columns(self) -> list[str]:
         return [name for names in self.columns_by_key().values() for name in names]
 
-    def uses_time(self, dataset: Dataset) -> bool:
-        named = any(normalize_name(name) == "time" for name in self.named_columns())
-        return dataset.has_time and (named or self.period() is not None)
-
-    def derives(self, dataset: Dataset) -> dict[str, str]:
-        if self.takes_all_columns():
-            return dataset.derive
-        timed = [dataset.time.column] if dataset.time and self.uses_time(dataset) else []
-        joined = [name for lookup in dataset.lookup for name in lookup.on]
-        return dataset.derives_for([*self.named_columns(), *timed, *joined])
-
-    def takes_shortcut(self, dataset: Dataset) -> bool:
-        searched = bool(dataset.traits.searched_column) and not dataset.pattern
-        return searched and dataset.reject_limit is None
-
     def list_files(self) -> list[str]:
-        return [c.in_file for top in self.where.values() for c in top.nested() if c.in_file]
+        return list_files(self.where)
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         for key, names in self.columns_by_key().items():
@@ -137,7 +117,7 @@ class RowJob(ScanJob):
                     and key not in ("where", "select")
                 ):
                     yield key, "time cannot be used here; a tally groups by time with `every`."
-        for name, condition in self.where.items():
+        for name, condition in conditions_of(self.where).items():
             if normalize_name(name) == "time" and dataset.has_time:
                 textual = ("equals", "contains", "starts_with", "regex", "in_file")
                 as_text = any(getattr(c, key) for c in condition.nested() for key in textual)

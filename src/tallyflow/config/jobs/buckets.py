@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import ConfigErrors, RowJob
 from tallyflow.config.moments import DATE, first_moment, is_moment, zone_rules
+from tallyflow.config.where import Condition
 
 PERIODS = ["hour_of_day", "hour", "day", "week", "month"]
 HOUR, MINUTE = timedelta(hours=1), timedelta(minutes=1)
@@ -22,7 +23,7 @@ class Buckets(NamedTuple):
     period: str
     zone: str
 
-    def cuts_by(self, job: RowJob) -> ConfigErrors:
+    def cuts_by(self, job: RowJob, conditions: list[tuple[str, Condition]]) -> ConfigErrors:
         """Yield each key of `job` that would cut a bucket, with the cure."""
         counts = f"{self.name} counts by {self.period}"
         if period := job.period():
@@ -34,7 +35,7 @@ class Buckets(NamedTuple):
             elif not _share_hours(self.zone, job.zone()):
                 cure = f"Give {self.name} timezone: {job.zone()}."
                 yield "timezone", f"{counts} in {self.zone}, whose hours this zone cuts. {cure}"
-        for bound, is_upper in _time_bounds(job):
+        for bound, is_upper in _time_bounds(conditions):
             if not self._is_edge(bound, job.zone(), is_upper):
                 problem = f"{counts} in {self.zone}, and {bound} falls inside one {self.period}."
                 cure = f"Let min start one and max end one, or move the condition to {self.name}."
@@ -58,9 +59,9 @@ class Buckets(NamedTuple):
         return clock.timestamp() == midnight.timestamp() and starts_period[self.period]
 
 
-def _time_bounds(job: RowJob) -> Iterator[tuple[str, bool]]:
+def _time_bounds(conditions: list[tuple[str, Condition]]) -> Iterator[tuple[str, bool]]:
     """Yield each bound on `time`, and whether it is an upper one."""
-    for name, top in job.where.items():
+    for name, top in conditions:
         for condition in top.nested() if normalize_name(name) == "time" else ():
             for bound, is_upper in ((condition.min, False), (condition.max, True)):
                 if bound and is_moment(bound):

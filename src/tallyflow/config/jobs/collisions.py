@@ -1,6 +1,6 @@
 """Rows that share their values with another row."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -12,9 +12,6 @@ from tallyflow.config.plot import Plot, PlotOrNone
 
 class Collisions(RowJob):
     """Counts, for each key, the rows that share all `same` values with another row there."""
-
-    after_scan: ClassVar[frozenset[str]] = RowJob.after_scan | {"engine"}
-    trims_values: ClassVar[bool] = True
 
     kind: Literal["collisions"]
     same: Columns = Field(min_length=1)

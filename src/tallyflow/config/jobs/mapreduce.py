@@ -1,6 +1,6 @@
 """Shell pipelines as map and reduce."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from pydantic import Field
 
@@ -11,8 +11,6 @@ from tallyflow.config.jobs.base import ConfigErrors, ScanJob
 
 class MapReduce(ScanJob):
     """Runs a bash pipeline on each file, groups its lines by key, and runs another on those."""
-
-    after_scan: ClassVar[frozenset[str]] = ScanJob.after_scan | {"reduce", "partitions"}
 
     kind: Literal["mapreduce"]
     map: str = Field(min_length=1)

@@ -13,6 +13,3 @@ class Profile(RowJob):
     kind: Literal["profile"]
     max_distinct: int = Field(default=100_000, ge=1, le=2_000_000)
     """Up to this many different values of a column are counted; in wide files, 2 million over all columns."""
-
-    def takes_all_columns(self) -> bool:
-        return True

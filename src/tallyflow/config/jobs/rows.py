@@ -4,7 +4,7 @@ from typing import Literal
 
 from tallyflow.config.base import Columns, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import RowJob, timed_table
+from tallyflow.config.jobs.base import RowJob, table_of
 
 
 class Rows(RowJob):
@@ -19,19 +19,14 @@ class Rows(RowJob):
     def columns_by_key(self) -> dict[str, list[str]]:
         return super().columns_by_key() | {"select": self.select}
 
-    def takes_all_columns(self) -> bool:
-        return not self.select
-
     def as_dataset(self, source: Dataset | None) -> Dataset:
-        """Its cells are as the files wrote them, so they are read with the same settings."""
         assert source
-        if source.traits.hourly:
-            return timed_table()
+        if source.traits.has_own_time:
+            return table_of(source, timed=True)
         time = source.time
         if time and "time" in map(normalize_name, self.select):
             time = time.model_copy(update={"column": "time"})
-        notation = {"time": time, "decimal": source.decimal, "thousands": source.thousands}
-        return super().as_dataset(source).model_copy(update=notation)
+        return table_of(source).model_copy(update={"time": time})
 
     def expected(self) -> str | dict[str, str] | None:
         return self.expect

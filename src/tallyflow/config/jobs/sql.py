@@ -3,7 +3,7 @@
 from typing import Literal
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import Job, timed_table
+from tallyflow.config.jobs.base import Job, table_of
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot, PlotOrNone
 
@@ -25,7 +25,7 @@ class Sql(Job):
         return self.plot
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
-        return timed_table()
+        return table_of(None, timed=True)
 
     def expected(self) -> str | dict[str, str] | None:
         return self.expect

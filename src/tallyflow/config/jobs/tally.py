@@ -1,13 +1,13 @@
 """Counts, sums and other measures for each key."""
 
 from decimal import Decimal
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from tallyflow.config.base import Columns, as_list, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import ConfigErrors, RowJob, timed_table
+from tallyflow.config.jobs.base import ConfigErrors, RowJob, table_of
 from tallyflow.config.plot import Plot, PlotOrNone
 
 Percentile = Annotated[Decimal, Field(ge=0, le=100, decimal_places=4)]
@@ -24,8 +24,6 @@ def rank_name(percentile: Decimal) -> str:
 
 class Tally(RowJob):
     """Counts the matching rows for each key, with exact sums and other measures."""
-
-    after_scan: ClassVar[frozenset[str]] = RowJob.after_scan | {"top"}
 
     kind: Literal["tally"]
     by: Columns = []
@@ -52,7 +50,7 @@ class Tally(RowJob):
     """How to draw the table."""
 
     def measures(self) -> list[tuple[str, str]]:
-        """Each number wanted, as (measure, column), in the table's order."""
+        """Return each number wanted, as (measure, column), in the table's order."""
         plain = [(m, column) for m in ("sum", "min", "max", "mean") for column in getattr(self, m)]
         return plain + [(rank_name(p), c) for c, wanted in self.quantiles.items() for p in wanted]
 
@@ -93,7 +91,7 @@ class Tally(RowJob):
         yield from super().config_errors(dataset)
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
-        return super().as_dataset(source) if self.every in (None, "hour_of_day") else timed_table()
+        return table_of(source, timed=self.every not in (None, "hour_of_day"))
 
     def drawn(self) -> Plot | None:
         return self.plot

@@ -12,8 +12,12 @@ from tallyflow.errors import TallyError, nearest
 
 
 def keys_job(name: str, number: int) -> str:
-    """The job that lists the keys to which a foreign key refers. No user's job has a dot."""
+    """Name the job that lists the keys to which a foreign key refers. No user's job has a dot."""
     return f"{name}.keys{number + 1}"
+
+
+class ReferredKeys(Tally):
+    """Lists the keys to which a foreign key refers. Like a schema, it takes them as they are written."""
 
 
 class Validate(RowJob):
@@ -22,13 +26,6 @@ class Validate(RowJob):
     kind: Literal["validate"]
     table_schema: str | dict[str, Any] = Field(alias="schema")
     """A JSON or YAML file, or the schema itself. A foreign key's `resource` is another dataset or job."""
-
-    def takes_all_columns(self) -> bool:
-        return True
-
-    def tolerated_columns(self) -> list[str]:
-        assert isinstance(self.table_schema, dict)  # as it is in a spec
-        return [field["name"] for field in self.table_schema["fields"]]
 
     def other_files(self) -> list[object]:
         return [*super().other_files(), self.table_schema]
@@ -50,6 +47,6 @@ class Validate(RowJob):
                 )
             title = f"The keys of {resource}, for {self.title or name}"
             by = key.reference.fields
-            listing = Tally(kind="tally", dataset=resource, by=by, plot=None, title=title)
+            listing = ReferredKeys(kind="tally", dataset=resource, by=by, plot=None, title=title)
             jobs[keys_job(name, number)] = listing
         return jobs

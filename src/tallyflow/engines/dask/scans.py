@@ -34,7 +34,7 @@ def run_scans(scans: list[FileScan], cores: int, done: Callable[[], None] = lamb
     for rank, bundle in enumerate(_bundles(scans, total)):
         scan = bundle[-1]
         threads = scan.source.threads = _threads_for(scan, total, cores)
-        if threads == 1 or scan.sieved or len(bundle) > 1:
+        if threads == 1 or scan.prefiltered or len(bundle) > 1:
             graph[f"scan-{rank:09}"] = (partial(scan_in_turn, *bundle),)
         else:
             lanes = [f"work-{rank:09}-{lane}" for lane in range(threads)]

@@ -73,7 +73,7 @@ def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Lim
 
 
 def _cluster_name(place: Destination) -> str:
-    """One accounting database may serve several clusters."""
+    """Return this cluster's name, since one accounting database may serve several."""
     if place.cluster:
         return place.cluster
     settings = (line.partition("=") for line in _run(place, "scontrol", "show", "config"))

@@ -35,9 +35,9 @@ class CsvBatch(TextBatch):
         assert block.records is not None
         super().__init__(block, block.records)
         self.layout, self.positions, records = layout, positions, block.records
-        if records.holds & (codes.NOT_UTF8 | codes.LOW_BYTES):
+        if records.content_flags & (codes.NOT_UTF8 | codes.LOW_BYTES):
             require_text(block.content(), block.first_line)
-        if records.met & codes.INNER_LINES:
+        if records.split_flags & codes.INNER_LINES:
             self._refuse_swallowed_rows()
         self.data_records = self.kept  # the records that are rows or rejects
         suspects = suspect_table(layout.repeats, layout.dialect)

@@ -87,7 +87,7 @@ class Evidence:
         return [n for n in numbers if n not in self.witnesses]
 
     def _recurs(self, n: int) -> bool:
-        return self.columns[n].holds(self.cells[n])
+        return self.columns[n].contains(self.cells[n])
 
     def _is_witness(self, n: int) -> bool:
         cell, column = self.cells[n], self.columns[n]
@@ -147,7 +147,7 @@ class Evidence:
         if all(word in QUALIFIERS or word in names for word in words):
             return True
         in_this_row = rest in map(str.casefold, self.cells)
-        return in_this_row or any(column.holds(rest) for column in self.columns)
+        return in_this_row or any(column.contains(rest) for column in self.columns)
 
     def is_note(self) -> bool:
         """Tell whether a last row is a footnote or the like. One odd cell alone is not enough."""

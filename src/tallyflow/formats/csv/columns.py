@@ -38,6 +38,12 @@ class Column:
     def is_typed(self) -> bool:
         return self.kind in ("number", "date")
 
+    @property
+    def has_few_words(self) -> bool:
+        """Tell whether it is of numbers or dates, with a word in at most one cell of ten."""
+        kinds = list(map(kind_of, self.cells[:TYPED_ROWS]))
+        return self.is_typed and 10 * kinds.count("text") <= len(kinds)
+
     @cached_property
     def values(self) -> frozenset[str]:
         return frozenset(map(str.casefold, map(str.strip, self.cells)))
@@ -73,7 +79,7 @@ class Column:
         are_whole = all(cell.isdecimal() and len(cell) < 20 for cell in cells)
         return list(map(int, cells)) if are_whole else []
 
-    def holds(self, cell: str) -> bool:
+    def contains(self, cell: str) -> bool:
         return cell.strip().casefold() in self.values
 
     def most_words(self) -> int:

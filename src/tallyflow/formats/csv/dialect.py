@@ -80,7 +80,7 @@ def settled(dialect: Dialect, data: bytes, header: Record | None, rows: list[Rec
 def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[Record]:
     """Return the first records from `at` on that are neither blank nor comments."""
     records, found = dialect.split_bytes(data[at:], whole), list[Record]()
-    states = {each >> 5: each & 31 for each in records.odd.tolist()}
+    states = {each >> 5: each & 31 for each in records.irregular.tolist()}
     if len(data) > MOST_COLUMNS and np.diff(records.firsts[:2]).sum() > MOST_COLUMNS:
         raise TallyError(
             f"its first line has more than {MOST_COLUMNS:,} columns, the limit. Check that its "

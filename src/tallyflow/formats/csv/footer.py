@@ -64,20 +64,20 @@ class CsvFooter:
             dataset,
             notable,
             self.dropped,
-            partial.read,
+            partial.counts.read,
             lambda: map(self.parse, self.reread()),
         )
         last = judge.tail[: len(judge.tail) - len(self.dropped)]
         dropped_a_footer = judge.dropped_a_footer() if self.dropped else None
-        partial.skipped += [shown(each.text) for each in self.dropped[:LISTED_SKIPS]]
-        partial.skipped_lines += len(self.dropped)
-        ends_in_reject = last and len(last[-1].cells) != self.layout.width and partial.rejects
-        if ends_in_reject and (reject := partial.rejects[-1]).line == last[-1].line:
+        partial.lines.skipped += [shown(each.text) for each in self.dropped[:LISTED_SKIPS]]
+        partial.counts.skipped += len(self.dropped)
+        ends_in_reject = last and len(last[-1].cells) != self.layout.width and partial.lines.rejects
+        if ends_in_reject and (reject := partial.lines.rejects[-1]).line == last[-1].line:
             reason = f"{reject.reason} (skip_footer leaves out a footer)"
-            partial.rejects[-1] = reject._replace(reason=reason)
+            partial.lines.rejects[-1] = reject._replace(reason=reason)
         if not dataset.count_total_row:
             judge.refuse_what_is_no_row()
-        partial.outline = self._outline(dataset, notable.first, partial.read)._replace(
+        partial.format_facts = self._outline(dataset, notable.first, partial.counts.read)._replace(
             dropped_a_footer=dropped_a_footer
         )
 

@@ -30,6 +30,7 @@ from tallyflow.kernels.records import Dialect, LabelSearch
 from tallyflow.sources.source import wrong_encoding
 
 HEADER_ROWS = 100
+WITH_DECIMAL_COMMA = re.compile(r"\W*(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3})+,\d+)\W*")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,15 @@ class Layout:
     @cached_property
     def columns(self) -> list[Column]:
         return ordinary_columns(self.sample, self.width, self.names)
+
+    def decimal_comma(self) -> str:
+        """Return a value of the sample that has a decimal comma, in a column of numbers."""
+        for column in self.columns:
+            if "," not in "".join(column.cells) or column.kind != "number":
+                continue
+            if found := next(filter(WITH_DECIMAL_COMMA.fullmatch, column.cells), ""):
+                return found.strip()
+        return ""
 
     @cached_property
     def is_total_by_pattern(self) -> dict[int, bool]:

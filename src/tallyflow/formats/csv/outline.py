@@ -68,7 +68,7 @@ _CURE_FOR_SKIPS = (
 
 
 def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
-    """A file that shares no name with the usual header lacks a header, or is not of this table."""
+    """Name each file that shares no name with the usual header, and so is not of this table."""
     headings = Counter(tuple(each.heading) for each in files.values() if each.heading)
     if len(headings) < 2:
         return

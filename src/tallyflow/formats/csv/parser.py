@@ -25,6 +25,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
         len(top.splitlines()) + 1,
         skipped=tuple(shown(line) for line in layout.above.splitlines()),
         commas_may_be_decimal=layout.dialect.separator == b";",
+        decimal_comma=layout.decimal_comma(),
         layout=layout,
     )
     aliased = len(set(parser.columns)) < len(set(layout.names))

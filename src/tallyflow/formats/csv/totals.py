@@ -31,7 +31,7 @@ class FileJudge:
         rows: int,
         reread: Callable[[], Iterable[arithmetic.Rows]],
     ) -> None:
-        """`dropped` has the records that skip_footer left out, and `rows` counts all others."""
+        """Take the file's rows. `dropped` has those that skip_footer left out; `rows` counts the rest."""
         self.layout, self.dataset, self.notable, self.reread = layout, dataset, notable, reread
         self.dropped, self.tail = dropped, notable.last() + dropped
         self.rows = rows + len(dropped)
@@ -184,7 +184,8 @@ class FileJudge:
             if not Evidence(cells, below).is_second_header():
                 break
             rows += 1
-        if rows:
+        below = ordinary_columns(layout.sample[rows:], layout.width, layout.names) if rows else []
+        if any(each.has_few_words for each in below):
             raise TallyError(second_header_message(self.dataset, first.line, _text(first), rows))
 
     def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:

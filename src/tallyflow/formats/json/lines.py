@@ -14,7 +14,7 @@ from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, require_text
 from tallyflow.kernels.codes import BLANK, LOW_BYTES, NOT_UTF8
-from tallyflow.kernels.json_lines import DEEPEST, Members
+from tallyflow.kernels.json_lines import MAX_JSON_DEPTH, Members
 from tallyflow.kernels.text import Text, padded
 
 MOST_COLUMNS = 10_000
@@ -42,7 +42,7 @@ class JsonParser(Parser):
         return name
 
     def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
-        """An object is a column only through its members, unless it is elsewhere a plain value."""
+        """Find every key. An object is a column only if it is a plain value elsewhere."""
         names, holders, plain = dict[str, str](), set[str](), set[str]()
         for block in reread():
             members = self.parse(block).members
@@ -65,7 +65,7 @@ class JsonParser(Parser):
 class JsonBatch(TextBatch):
     def __init__(self, block: Block, parser: JsonParser) -> None:
         super().__init__(block, LINES.split(block.data, block.size))
-        if self.records.holds & (NOT_UTF8 | LOW_BYTES):
+        if self.records.content_flags & (NOT_UTF8 | LOW_BYTES):
             require_text(block.content(), block.first_line)
         self.parser, self.members = parser, Members(self.records)
         if (states := self.members.states).any():
@@ -107,7 +107,7 @@ def _reason(line: bytes) -> str:
     else:
         problem = "it is another JSON value"
     if isinstance(value, dict):
-        return f"nested more than {DEEPEST} deep, the limit"
+        return f"nested more than {MAX_JSON_DEPTH} deep, the limit"
     if isinstance(value, list) or line.strip() in (b"[", b"{") or line.rstrip().endswith(b"},"):
         problem = "turn a JSON document into lines with jq -c '.[]'"
     return f"not a JSON object ({problem})"

@@ -77,12 +77,12 @@ class AccessLogBatch(TextBatch):
 
     def column(self, name: str, rows: Rows) -> Text:
         cells = (self.fields if name in self.fields else self._request)[name][self.records_of(rows)]
-        cells = Text(self.records.data, cells.starts, cells.ends, self.records.holds)
+        cells = Text(self.records.data, cells.starts, cells.ends, self.records.content_flags)
         return _unescaped(cells.emptied(_is_dash(cells)))
 
     @cached_property
     def _request(self) -> dict[str, Text]:
-        """All empty for what is no request, such as TLS spoken to a plain port."""
+        """Split each request. All parts are empty for what is none, such as TLS on a plain port."""
         method, rest = self.fields["request"].partition(SPACE)
         data, starts, ends = rest.spans
         cuts, protocols = ends, ends

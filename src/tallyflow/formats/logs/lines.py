@@ -8,6 +8,7 @@ from tallyflow.formats.blocks import Block
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
 from tallyflow.kernels.text import Text
+from tallyflow.values.types import TEXT
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
@@ -15,7 +16,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
         from tallyflow.formats.logs.pattern import open_pattern
 
         return open_pattern(dataset.pattern, head)
-    return LinesParser(dataset.traits.columns, log_cutter(head))
+    return LinesParser(dataset.traits.columns, log_cutter(head), types={"line": TEXT})
 
 
 class LinesBatch(TextBatch):

@@ -16,7 +16,7 @@ Span = tuple[int, int]  # from the start of one hour to the start of a later one
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """The same hours as spans that are in order and do not touch."""
+    """Return the same hours as spans that are in order and do not touch."""
     found: list[Span] = []
     for start, end in sorted(spans):
         if found and start <= found[-1][1]:
@@ -31,7 +31,7 @@ def gaps(spans: list[Span]) -> list[Span]:
 
 
 def combined(sources: list[list[Span]]) -> list[Span]:
-    """The hours that some source covers, but for those in a gap of any."""
+    """Return the hours that some source covers, but for those in a gap of any."""
     whole = joined(span for spans in sources for span in spans)
     if not whole:
         return []
@@ -40,7 +40,7 @@ def combined(sources: list[list[Span]]) -> list[Span]:
 
 
 def bound_hours(condition: Condition, zone: str) -> tuple[int | None, int | None]:
-    """The first hour that a condition on time lets through, and the first after those."""
+    """Return the first hour that a condition on time lets through, and the first after those."""
     start = end = None
     if condition.min and is_moment(condition.min):
         start = math.ceil(first_moment(condition.min, zone).timestamp() / HOUR) * HOUR
@@ -57,7 +57,7 @@ def clipped(spans: list[Span], start: int | None, end: int | None) -> list[Span]
 
 
 def hours_within(spans: list[Span], start: int, end: int) -> int:
-    """How many covered hours start in a bucket."""
+    """Count the covered hours that start in a bucket."""
     start, end = (-(-each // HOUR) * HOUR for each in (start, end))
     seconds = 0
     for first, beyond in islice(spans, bisect_right(spans, start, key=lambda s: s[1]), None):
@@ -83,7 +83,7 @@ def seconds_of(at: datetime | date, zone: str) -> int:
 
 
 def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
-    """The longest kind of bucket that all of a query's `times` near `spans` are starts of."""
+    """Return the longest kind of bucket that all of a query's `times` near `spans` are starts of."""
     year = 366 * 24 * HOUR
     near = [at for at in times if spans[0][0] - year < at < spans[-1][1]]
     for period in ("month", "week", "day"):
@@ -96,14 +96,14 @@ def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
 
 
 def hours_of_day(spans: list[Span], zone: str) -> Counter[int]:
-    """How often each hour of the day is covered."""
+    """Count how often each hour of the day is covered."""
     clock = zone_rules(zone)
     hours = (hour for start, end in spans for hour in range(start, end, HOUR))
     return Counter(datetime.fromtimestamp(hour, clock).hour for hour in hours)
 
 
 def partly_covered(spans: list[Span], period: str | None, zone: str) -> list[dict[str, Any]]:
-    """Each bucket that has input for some of its hours only."""
+    """Return each bucket that has input for only some of its hours."""
     if period in (None, "hour"):
         return []
     if period == "hour_of_day":

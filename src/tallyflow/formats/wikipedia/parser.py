@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.escapes import QUOTE, without_escapes
 from tallyflow.formats.parser import Head, Needs, Parser, line_cutter, split_lines
+from tallyflow.formats.wikipedia.coverage import iso
 from tallyflow.formats.wikipedia.stamps import DAY, HOUR, hours_in_name, is_month
 from tallyflow.formats.wikipedia.titles import decoded
 from tallyflow.kernels.codes import (
@@ -29,6 +31,8 @@ from tallyflow.kernels.keys import Groups, join_key, split_key
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.records import Dialect
 from tallyflow.kernels.text import Text, offsets
+from tallyflow.values.times import from_seconds
+from tallyflow.values.types import TEXT, ColumnType
 
 SPACED = Dialect(b" ")
 STARTS_BLANK = np.tile(np.where(np.arange(256) <= SPACE, BY_START, 0).astype(np.uint8), 256)
@@ -73,9 +77,12 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser"
             "Rename the file, or leave it out with exclude."
         )
     return WikipediaParser(
-        ("time", *traits.columns),
+        traits.columns,
         line_cutter(head),
-        hours=hours,
+        facts=hours,
+        computed=("time",),
+        types=dict.fromkeys(set(traits.columns) - set(traits.counts), TEXT)
+        | {"time": ColumnType("timestamptz")},
         format=dataset.format,
         shift=shift,
     )
@@ -90,10 +97,10 @@ class WikipediaParser(Parser):
         return WikipediaBatch(block, self)
 
     def letter_times(self) -> Integers:
-        """The time that each letter stands for. Without a stamp, the file may be of either kind."""
-        if not self.hours:
+        """Return the time that each letter stands for. Without a stamp, the file may be of either kind."""
+        if not self.facts:
             return np.zeros(MOST_LETTERS, np.int64)
-        first, last = self.hours
+        first, last = self.facts
         return np.arange(first, last + 1, DAY if is_month(first, last) else HOUR)
 
 
@@ -116,14 +123,28 @@ class WikipediaBatch(TextBatch):
         elif parser.format == "pageview_complete":
             self._one_row_a_letter(parser.letter_times())
 
+    def times(self, name: str, rows: Rows) -> Integers | None:
+        return from_seconds(self.hours(rows)) if name == "time" else None
+
+    def joined_facts(self, facts: Any) -> Any:
+        if self.parser.format != "wikistats" or not len(self):
+            return facts
+        hours = self.hours(None)
+        seen = [int(hours.min()), int(hours.max()), *(facts or ())]
+        return min(seen), max(seen)
+
     def hours(self, rows: Rows) -> Integers:
+        """Return the start of each row's hour, in Unix seconds."""
         if self.row_hours is not None:
             return self.row_hours if rows is None else self.row_hours[rows]
-        hour = self.parser.hours[0] if self.parser.hours else 0
+        hour = self.parser.facts[0] if self.parser.facts else 0
         return np.full(len(self if rows is None else rows), hour)
 
     def column(self, name: str, rows: Rows) -> Text:
         records = self.records_of(rows)
+        if name == "time":
+            hours, places = np.unique(self.hours(rows), return_inverse=True)
+            return Text.of(map(iso, hours.tolist()))[places]
         if name == "hits" and self.row_hits is not None:
             return self.row_hits if rows is None else self.row_hits[rows]
         if name == "language" and "wiki" in self.positions:
@@ -152,7 +173,7 @@ class WikipediaBatch(TextBatch):
         self.row_hours = hours + self.parser.shift
 
     def _one_row_a_letter(self, times: Integers) -> None:
-        """For codes such as `K1U2`."""
+        """Make a row for each letter of a code such as `K1U2`."""
         codes = self._field("code", self.kept)
         most = int(codes.lengths().sum()) // 2
         counts, letters, starts, ends = offsets(len(codes)), *offsets(3 * most).reshape(3, -1)
@@ -170,11 +191,11 @@ def _unquoted(cells: Text) -> Text:
     quoted = (data[starts] == QUOTE) & (ends - starts > 1)
     if not quoted.any() or not (quoted := quoted & (data[np.maximum(ends, 1) - 1] == QUOTE)).any():
         return cells
-    return without_escapes(Text(data, starts + quoted, ends - quoted, cells.holds), quoted)
+    return without_escapes(Text(data, starts + quoted, ends - quoted, cells.content_flags), quoted)
 
 
 def _language(wiki: Text, access: Text) -> Text:
-    """`en.wikibooks` on mobile as the other formats spell it: `en.m.b`.
+    """Spell a wiki as the other formats do: `en.wikibooks` on mobile is `en.m.b`.
 
     A project without a language, such as `wikidata`, is `www.wd`, or `m.wd` on mobile.
     """

@@ -14,7 +14,7 @@ MONTH_STAMP = r"(?<!\d)(20\d\d)(0[1-9]|1[0-2])(?!\d)"
 
 
 def hours_in_name(path: str, hours_in_file: int, shift: int) -> tuple[int, int] | None:
-    """The starts of the file's first and last hour, in Unix seconds."""
+    """Return the starts of the file's first and last hour, in Unix seconds."""
     if not hours_in_file:
         return None
     name = os.path.basename(path)
@@ -30,7 +30,7 @@ def hours_in_name(path: str, hours_in_file: int, shift: int) -> tuple[int, int] 
 
 
 def is_month(first: int, last: int) -> bool:
-    """Whether the hours from a name are those of a monthly file, which counts by UTC day."""
+    """Tell whether the hours from a name are those of a monthly file, which counts by UTC day."""
     return last - first >= DAY
 
 

@@ -23,7 +23,7 @@ for _high, _low in product(hexdigits, repeat=2):
 
 
 def decoded(titles: Text) -> Text:
-    """`titles` with their escapes decoded once. A byte that is not UTF-8 is spelt \\xNN."""
+    """Decode the titles' escapes once. A byte that is not UTF-8 is spelt \\xNN."""
     starts, ends = titles.starts.copy(), titles.ends.copy()
     data = buffer(int(titles.lengths().sum()) + len(titles))
     size = loops.decode_percent(titles.data, starts, ends, BYTE_OF_DIGITS.ravel(), data)
@@ -40,5 +40,5 @@ def spellings(titles: Iterable[str]) -> list[str]:
 
 
 def fixed_part(title: str) -> str:
-    """The longest run of `title` that is the same in every spelling."""
+    """Return the longest run of `title` that is the same in every spelling."""
     return max(re.split(f"%[0-9A-Fa-f]{{0,2}}|{UNSAFE}", title.replace(" ", "_")), key=len)

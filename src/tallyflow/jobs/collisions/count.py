@@ -43,7 +43,7 @@ class Keys:
         return columns[self.compared :] if self.ignore_case else columns
 
     def with_spellings_united(self, entries: Entries) -> Entries:
-        """One entry for those that differ in case, in the spelling of each value that sorts first."""
+        """Unite the entries that differ in case, under the spelling of each value that sorts first."""
         if not self.ignore_case:
             return entries
         groups = Groups()
@@ -104,4 +104,4 @@ class Counting:
                 keys = keys[hashes(self.keys.compared_part(keys)) % passes == number]
             sizes.count(keys)
         entries = self.keys.with_spellings_united(sizes.entries())
-        return entries.only(np.flatnonzero(entries.values[:, 0] > 1))
+        return entries.take(np.flatnonzero(entries.values[:, 0] > 1))

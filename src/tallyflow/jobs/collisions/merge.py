@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.jobs.collisions.count import Counting, Keys
+from tallyflow.jobs.table_types import TableTypes
 from tallyflow.kernels.keys import join_key
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Accumulator
@@ -32,6 +33,11 @@ def merge(job: Collisions, merging: Merging) -> None:
         merging.facts["engine"] = _engine(job, merging, counting.size)
         _write_groups(job, counting, _counted(counting, merging), merging)
         table = _table(job, counting)
+    types = TableTypes(merging.ledger, merging.root)
+    table = pl.DataFrame(
+        [types.with_all_places(each.name, each) if each.name in job.by else each for each in table]
+    )
+    merging.table.describe(types.description(job.by))
     merging.table.write(table)
     merging.table.write_bare("output.csv", table.drop("groups"))
 
@@ -50,7 +56,7 @@ def _engine(job: Collisions, merging: Merging, size: int) -> str:
 
 
 def _counted(counting: Counting, merging: Merging) -> Iterator[int]:
-    """Each task, once it is done."""
+    """Yield each task, once it is done."""
     tasks = range(counting.tasks)
     if merging.facts["engine"] == "spark":
         merging.facts["spark_hosts"] = merging.spark.run_tasks(counting.count, len(tasks))

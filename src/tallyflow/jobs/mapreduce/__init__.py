@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.mapreduce import MapReduce
+from tallyflow.config.root import Config
 from tallyflow.jobs.base import ScanKind
 from tallyflow.jobs.mapreduce import dependencies
-from tallyflow.plan.spec import Spec, with_defaults
+from tallyflow.plan.job_plan import JobPlan
+from tallyflow.plan.row_scans import checksum_of
+from tallyflow.plan.scan import Output, Scan
 from tallyflow.plan.versions import named_contents
 from tallyflow.sources.watch import SYSTEM_FOLDERS
 from tallyflow.store.files import digest
@@ -19,7 +23,20 @@ from tallyflow.wording import counted
 
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
-    from tallyflow.scan.sink import Collector
+
+
+@dataclass(frozen=True)
+class MappedLines(Output):
+    """The different lines that a command writes for a file, with their counts."""
+
+    module: ClassVar[str] = "tallyflow.jobs.mapreduce.partial"
+    is_repeatable: ClassVar[bool] = False
+
+    command: str
+    ok_status: list[int] | None
+
+    def describe(self) -> str:
+        return f"map: {self.command}"
 
 
 class MapReduceKind(ScanKind):
@@ -27,15 +44,23 @@ class MapReduceKind(ScanKind):
     merge_rule: ClassVar[str] = "reduce"
     main_result: ClassVar[str] = "out/"
     row_noun: ClassVar[str] = "partition"
-    repeatable: ClassVar[bool] = False
 
-    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
-        job = with_defaults(self.job, self.job.after_scan, dataset="")
-        reading = Dataset(files=[], format=dataset.format, encoding=dataset.encoding)
-        return Spec(job, reading, checksum, *_depended_on(name, job.map, job.uses, root))
-
-    def merge_inputs(self, name: str, root: Path) -> object:
-        return _depended_on(name, self.job.reduce, [], root)
+    def plan(self, name: str, config: Config, root: Path) -> JobPlan:
+        job, dataset = self.job, config.dataset(self.job.dataset)
+        files, environment = _depended_on(name, job.map, job.uses, root)
+        scan = Scan(
+            job.dataset,
+            Dataset(files=[], format=dataset.format, encoding=dataset.encoding),
+            MappedLines(job.map, job.ok_status),
+            checksum=checksum_of(job.dataset, dataset, root),
+            files=files,
+            environment=environment,
+        )
+        steps = (
+            f"sort the lines into {counted(job.partitions, 'partition')}",
+            f"reduce: {job.reduce}",
+        )
+        return JobPlan((scan,), self.finish(*steps, also=_depended_on(name, job.reduce, [], root)))
 
     def extra_results(self) -> list[str]:
         return [f"out/{number}" for number in range(self.job.partitions)]
@@ -58,13 +83,8 @@ class MapReduceKind(ScanKind):
     ) -> tuple[str, list[str]]:
         from tallyflow.jobs.mapreduce.reducer import reduce_sample
 
-        lines = counted(sum(each.matched for each in partials), "line")
+        lines = counted(sum(each.counts.matched for each in partials), "line")
         return f"Map wrote {lines}.", reduce_sample(self.job, partials[0], store, root)
-
-    def collector(self, spec: Spec, root: Path) -> Collector:
-        from tallyflow.jobs.mapreduce.partial import MapCollector
-
-        return MapCollector(spec, root)
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.jobs.mapreduce.merge import merge
@@ -75,7 +95,7 @@ class MapReduceKind(ScanKind):
 def _depended_on(
     name: str, command: str, uses: list[str], root: Path
 ) -> tuple[dict[str, str], str]:
-    """The digests of the user's files that a command needs, and one of all else that it names."""
+    """Return the digests of the user's files that a command needs, and one of all else that it names."""
     contents = named_contents(f"jobs.{name}", root, dependencies.files(command, root, uses))
     own = {path: each for path, each in contents.items() if not path.startswith(SYSTEM_FOLDERS)}
     return own, digest(contents, dependencies.variables(command, contents, root, os.environ))

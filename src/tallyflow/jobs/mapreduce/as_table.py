@@ -10,13 +10,16 @@ from tallyflow.formats.blocks import Cutter
 from tallyflow.formats.parser import LINES, split_lines
 from tallyflow.kernels.codes import TAB
 from tallyflow.kernels.text import Text
+from tallyflow.values.description import Description
 
 BLOCK_BYTES = 8 << 20
-SCHEMA = pa.schema({"key": pa.string(), "value": pa.string()})
+SCHEMA = pa.schema(
+    {"key": pa.string(), "value": pa.string()}, Description({"key": None, "value": None}).metadata()
+)
 
 
 def write_keys_and_values(outputs: list[Path], target: Path) -> None:
-    """A key ends at its line's first tab. A line without one has no value."""
+    """Write each line as a key, up to its first tab, and a value, which may be missing."""
     with pq.ParquetWriter(target, SCHEMA) as writer:
         for path in outputs:
             with path.open("rb") as file:

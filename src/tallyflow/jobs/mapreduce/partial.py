@@ -7,39 +7,39 @@ from pathlib import Path
 
 import numpy as np
 
-from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.errors import TallyError
 from tallyflow.formats.blocks import Cutter
 from tallyflow.formats.parser import LINES
+from tallyflow.jobs.mapreduce import MappedLines
 from tallyflow.jobs.mapreduce.shell import Pipeline
-from tallyflow.plan.spec import Spec
-from tallyflow.scan.sink import ByteSink, Collector
+from tallyflow.plan.scan import Scan
+from tallyflow.scan.sink import ByteSink, Collector, Destination
 from tallyflow.shuffle.entries import Accumulator
 from tallyflow.shuffle.writer import PartWriter
-from tallyflow.store.partials import Partial, PartialStore
 
 OUTPUT_CHUNK = 1 << 19
 
 
 class MapCollector(Collector):
-    def __init__(self, spec: Spec, root: Path) -> None:
-        self.spec, self.root = spec, root
+    def __init__(self, scan: Scan, root: Path) -> None:
+        self.scan, self.root = scan, root
 
-    def open(self, path: str, partial: Partial, store: PartialStore, sampled: bool) -> "Mapper":
-        assert isinstance(self.spec.job, MapReduce)
-        writer = PartWriter(store, partial.file_id)
-        return Mapper(self.spec.job, writer, partial, self.root, sampled)
+    def open(self, destination: Destination) -> "Mapper":
+        assert isinstance(self.scan.output, MappedLines)
+        return Mapper(self.scan.output, destination, self.root)
+
+
+collector = MapCollector
 
 
 class Mapper(ByteSink):
     """The map command on one file. A thread drains its output while the reader feeds it."""
 
-    def __init__(
-        self, job: MapReduce, writer: PartWriter, partial: Partial, root: Path, sampled: bool
-    ) -> None:
-        self.pipeline = Pipeline("map", job.map, job.ok_status, subprocess.PIPE, root)
-        self.writer, self.partial = writer, partial
-        self.sample = bytearray() if sampled else None
+    def __init__(self, output: MappedLines, destination: Destination, root: Path) -> None:
+        self.pipeline = Pipeline("map", output.command, output.ok_status, subprocess.PIPE, root)
+        self.partial = destination.partial
+        self.writer = PartWriter(destination.store, self.partial.file_id)
+        self.sample = bytearray() if destination.is_sample else None
         self.lines_in = self.lines_out = 0
         self.open_line = False
         self.error: BaseException | None = None
@@ -71,8 +71,8 @@ class Mapper(ByteSink):
         if self.error:
             raise self.error
         if note := self.pipeline.finish():
-            into.notes.append(note)
-        into.read, into.matched = self.lines_in + self.open_line, self.lines_out
+            into.states.warnings.append(note)
+        into.counts.read, into.counts.matched = self.lines_in + self.open_line, self.lines_out
         self.writer.finish(into)
 
     def _collect(self) -> None:

@@ -31,7 +31,7 @@ def in_order(pieces: Iterable[Entries]) -> Entries:
     for piece in pieces:
         counts.add(piece)
     entries = counts.entries()
-    return entries.only(entries.keys.order())
+    return entries.take(entries.keys.order())
 
 
 def by_partition(entries: Entries) -> Iterator[tuple[int, Entries]]:

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-import functools
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from tallyflow.config.jobs.profile import Profile
 from tallyflow.jobs.base import RowKind
-from tallyflow.plan.spec import Spec
+from tallyflow.plan.scan import Output
 
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
-    from tallyflow.scan.sink import Collector
+
+
+@dataclass(frozen=True)
+class ColumnProfiles(Output):
+    """For each column, its counts, its spread and its different values."""
+
+    module: ClassVar[str] = "tallyflow.jobs.profile.partial"
+
+    max_distinct: int
+
+    def takes_all_columns(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        return f"profile: every column, with up to {self.max_distinct:,} different values"
 
 
 class ProfileKind(RowKind):
@@ -25,14 +39,11 @@ class ProfileKind(RowKind):
     def drafts(self) -> list[str]:
         return ["schema.json"]
 
-    def collector(self, spec: Spec, root: Path) -> Collector:
-        from tallyflow.jobs.profile.candidates import Candidates
-        from tallyflow.jobs.profile.partial import Profiler
-        from tallyflow.scan.row_sink import RowCollector
+    def outputs(self, name: str, root: Path) -> list[Output]:
+        return [ColumnProfiles(self.job.max_distinct)]
 
-        assert isinstance(spec.job, Profile)
-        profiler = functools.partial(Profiler, spec.job, spec.dataset, Candidates(spec.dataset))
-        return RowCollector(spec, root, profiler)
+    def steps(self) -> list[str]:
+        return ["join the files' profiles, compare their layouts and draft a schema"]
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.jobs.profile.merge import merge

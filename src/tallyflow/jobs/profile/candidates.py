@@ -7,25 +7,11 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.table_schema import SchemaField
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
+from tallyflow.values.no_value import NO_VALUE, spellings_in_any_case
 from tallyflow.values.schema_types import type_of
 
 # These mean no value in a column of another type, and are values in one of text.
-MARKS = [
-    "NA",
-    "na",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "<NA>",
-    "NaN",
-    "nan",
-    "NaT",
-    "NULL",
-    "null",
-    "Null",
-    "None",
-    "\\N",
-]
+MARKS = sorted({spelt for mark in NO_VALUE for spelt in spellings_in_any_case(mark)})
 NOTATIONS = [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", " "), (".", "'")]
 DAYS = [m.join(p) for m in "/.-" for p in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
 DAYS += ["%Y/%m/%d", "%d-%b-%Y", "%d %b %Y"]
@@ -33,7 +19,7 @@ DAYS += ["%Y/%m/%d", "%d-%b-%Y", "%d %b %Y"]
 
 class Candidates:
     def __init__(self, dataset: Dataset) -> None:
-        """The first that fits is preferred."""
+        """List the types to try. The first that fits is preferred."""
         fields = (
             SchemaField.model_validate({"name": "", **each}) for each in _descriptors(dataset)
         )

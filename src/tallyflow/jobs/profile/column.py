@@ -112,7 +112,7 @@ class Column:
         return field | ({"constraints": constraints} if constraints else {})
 
     def distribution(self) -> dict[str, Any]:
-        """A histogram, or else the commonest values; each bar as a label and a count."""
+        """Return a histogram, or else the commonest values, with each bar as a label and a count."""
         if not (spread := self.spread) or (self.values and self._distinct() <= BARS):
             return {"values": [[shorten(value, 40), n] for value, n in self._counted(BARS)]}
         assert self.kind

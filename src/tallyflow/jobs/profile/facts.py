@@ -10,8 +10,9 @@ from tallyflow.jobs.profile.candidates import MARKS, Candidates
 from tallyflow.jobs.profile.spread import Spread
 from tallyflow.kernels.codes import ABSENT, Integers
 from tallyflow.kernels.text import Text
+from tallyflow.values.inference import has_leading_zero
 from tallyflow.values.schema_types.base import Values
-from tallyflow.values.schema_types.numbers import MINUS, NINE, PLUS, ZERO, NumberValues
+from tallyflow.values.schema_types.numbers import NumberValues
 from tallyflow.values.schema_types.times import TimeValues
 
 PROBED = 4  # cells that a type must read before it is tried on all
@@ -21,7 +22,7 @@ LONGEST_SHOWN = 200
 
 @dataclass
 class Facts:
-    """Empty cells never come here."""
+    """Holds what a column's filled cells have shown."""
 
     marks: Counter[str] = field(default_factory=Counter)
     # By the index of each candidate that has read every value; None until there is a value.
@@ -29,7 +30,7 @@ class Facts:
     extremes: list[str] = field(default_factory=list)  # the first and last as text
 
     def add(self, cells: Text, weights: Integers | None, candidates: Candidates) -> None:
-        """`weights` says how often each cell occurs, if not once."""
+        """Take cells in. `weights` says how often each occurs, if not once."""
         if not len(cells):
             return
         self._widen(_extremes(cells))
@@ -67,7 +68,7 @@ class Facts:
     ) -> dict[int, Spread | None]:
         found: dict[int, Spread | None] = {}
         by_point: dict[str, Spread | None] = {}  # what needed no grouping reads alike with any
-        is_code = _has_leading_zero(cells)
+        is_code = has_leading_zero(cells).any()
         for number in range(len(candidates.types)) if self.spreads is None else self.spreads:
             kind = candidates.types[number]
             is_number = kind.field.type in ("integer", "number")
@@ -103,18 +104,8 @@ def _spread_of(values: Values, weights: Integers | None) -> Spread | None:
     return Spread.of(values.times, weights) if isinstance(values, TimeValues) else None
 
 
-def _has_leading_zero(cells: Text) -> bool:
-    """As a code such as 01234 has, which is no number."""
-    data, starts, ends = cells.trimmed().spans
-    starts = starts + ((data[starts] == MINUS) | (data[starts] == PLUS))
-    rows = np.flatnonzero(data[starts] == ZERO)
-    return bool(
-        ((data[starts[rows] + 1] - ZERO <= NINE - ZERO) & (starts[rows] + 1 < ends[rows])).any()
-    )
-
-
 def _extremes(cells: Text) -> list[str]:
-    """Only the cells with the least and the greatest first eight bytes need sorting."""
+    """Return the first and last cell. Only those with the extreme first eight bytes need sorting."""
     words = np.ndarray(len(cells.data) - 8, ">u8", cells.data.data, strides=(1,))[cells.starts]
     spare = (8 * (8 - np.minimum(cells.lengths(), 8))).astype(np.uint64)
     words = words.astype(np.uint64) >> spare << spare

@@ -29,14 +29,14 @@ def merge(merging: Merging) -> None:
     paths = [file.path for file, partial in ledger.entries if not partial.fault]
     files_of = defaultdict[Layout, list[str]](list)
     for path, partial in zip(paths, ledger.partials(), strict=True):
-        stored = [StoredColumn(*each) for each in json.loads(partial.inline)]
+        stored = [StoredColumn(*each) for each in json.loads(partial.states.inline)]
         files_of[tuple(normalize_name(each.name) for each in stored if each.is_own)].append(path)
-        with (ledger.store.folder / partial.parts[0].name).open("rb") as values:
+        with (ledger.store.folder / partial.states.parts[0].name).open("rb") as values:
             for each in stored:
                 if normalize_name(each.name) not in columns:
                     columns[normalize_name(each.name)] = Column(each)
                 columns[normalize_name(each.name)].add(
-                    each, partial.matched, values.read(each.size or 0)
+                    each, partial.counts.matched, values.read(each.size or 0)
                 )
     candidates, time = Candidates(ledger.dataset), ledger.dataset.time
     doubts = [
@@ -53,7 +53,7 @@ def merge(merging: Merging) -> None:
 def _write_layouts(
     files_of: dict[Layout, list[str]], columns: dict[str, Column], merging: Merging
 ) -> None:
-    """Each is told by how it differs from the commonest."""
+    """Write each layout, and how it differs from the commonest."""
     layouts = sorted(files_of, key=lambda layout: -len(files_of[layout]))
     described: list[dict[str, Any]] = []
     for layout in layouts:

@@ -3,21 +3,24 @@
 import hashlib
 import json
 import threading
+from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.profile import Profile
+from tallyflow.jobs.profile import ColumnProfiles
 from tallyflow.jobs.profile.candidates import Candidates
 from tallyflow.jobs.profile.facts import LONGEST_SHOWN, Facts
 from tallyflow.kernels.text import Text
+from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_columns import FileColumns
-from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
+from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Accumulator, Entries
-from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.store.partials import Partial
 
 MOST_VALUES = 2_000_000  # over all columns
 LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start and its digest
@@ -62,30 +65,28 @@ class ColumnProfiler:
         return entries
 
 
+def collector(scan: Scan, root: Path) -> RowCollector:
+    assert isinstance(scan.output, ColumnProfiles)
+    return RowCollector(scan, root, partial(Profiler, scan.output, Candidates(scan.reading)))
+
+
 class Profiler(Aggregator):
     def __init__(
-        self,
-        job: Profile,
-        dataset: Dataset,
-        candidates: Candidates,
-        store: PartialStore,
-        file_id: str,
-        sampled: bool,
+        self, output: ColumnProfiles, candidates: Candidates, destination: Destination
     ) -> None:
-        self.job, self.dataset, self.candidates = job, dataset, candidates
-        self.store, self.file_id = store, file_id
+        self.output, self.candidates = output, candidates
+        self.store, self.file_id = destination.store, destination.partial.file_id
 
     def start(self, file: FileColumns, added: list[str]) -> None:
-        hourly = self.dataset.traits.hourly  # its time is no cell
-        self.own = [name for name in file.header.columns if not (hourly and name == "time")]
+        self.own = file.header.columns
         names = {normalize_name(name): name for name in [*self.own, *added]}.values()
-        limit = min(self.job.max_distinct, MOST_VALUES // max(len(names), 1))
+        limit = min(self.output.max_distinct, MOST_VALUES // max(len(names), 1))
         self.columns = [ColumnProfiler(name, limit, self.candidates) for name in names]
         self.commas = file.header.commas_may_be_decimal
 
     def add(self, turn: int, rows: Selection) -> None:
         for column in self.columns:
-            column.add(rows.text(column.name))
+            column.add(rows.written(rows.columns.ref_of_own(column.name)))
 
     def finish(self, partial: Partial) -> None:
         stored, packed, own = [], [], set(self.own)
@@ -99,8 +100,8 @@ class Profiler(Aggregator):
                 len(packed[-1]) if entries else None,
             )
             stored.append(StoredColumn(column.name, column.name in own, *counts, self.commas))
-        partial.inline = json.dumps(stored)
-        partial.parts = [self.store.save_part(self.file_id, 0, *packed)]
+        partial.states.inline = json.dumps(stored)
+        partial.states.parts = [self.store.save_part(self.file_id, 0, *packed)]
 
 
 def _abridged(cells: Text) -> Text:

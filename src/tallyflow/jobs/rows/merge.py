@@ -9,6 +9,7 @@ from xopen import zstd  # type: ignore[attr-defined]
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.rows import Rows
 from tallyflow.errors import TallyError
+from tallyflow.jobs.table_types import TableTypes
 from tallyflow.kernels.keys import integers_of_key, split_key
 from tallyflow.kernels.text import Text, padded
 from tallyflow.merge.ledger import Ledger
@@ -22,10 +23,10 @@ def merge(job: Rows, merging: Merging) -> None:
     dataset = merging.ledger.dataset
     traits = dataset.traits
     known = [
-        *["time"] * traits.hourly,
+        *(["time"] if traits.has_own_time else []),
         *(dataset.columns or traits.columns * (not dataset.pattern)),
     ]
-    seen = list({name: None for partial in merging.ledger.good for name in partial.columns})
+    seen = list({name: None for partial in merging.ledger.good for name in partial.states.facts})
     # The job's spelling of a name wins over a file's.
     spelling = {
         normalize_name(name): name
@@ -34,13 +35,22 @@ def merge(job: Rows, merging: Merging) -> None:
     wanted = job.select or [*known, *seen, *dataset.derive] or job.named_columns() or ["row"]
     names = {normalize_name(name): spelling.get(normalize_name(name), name) for name in wanted}
     counts = set(traits.counts) - set(map(normalize_name, dataset.derive))
+    types, stored_typed = (
+        TableTypes(merging.ledger, merging.root),
+        {*counts, *(["time"] if traits.has_own_time else [])},
+    )
+    merging.table.describe(
+        types.description(name for key, name in names.items() if key not in stored_typed)
+    )
 
     def typed(key: str, cells: Text) -> pl.Series:
-        if key == "time" and traits.hourly:
-            times = pl.Series(integers_of_key(cells) * 1_000_000).cast(pl.Datetime("us", "UTC"))
+        if key == "time" and traits.has_own_time:
+            times = pl.Series(integers_of_key(cells)).cast(pl.Datetime("us", "UTC"))
             return times.dt.convert_time_zone(job.timezone)
         if key not in counts:
-            return cells.to_polars(empty_as_null=key not in traits.never_null)
+            return types.with_all_places(
+                key, cells.to_polars(empty_as_null=key not in traits.never_null)
+            )
         numbers = cells.to_polars().cast(pl.Int64, strict=False)
         if numbers.has_nulls():
             raise TallyError(f"a value of {key} is past 2^63. Leave the column out with select.")
@@ -57,16 +67,17 @@ def merge(job: Rows, merging: Merging) -> None:
 
 
 def _batches(ledger: Ledger) -> Iterator[tuple[list[str], bytes]]:
-    """The stored rows in input order, with their columns' names; at least one batch."""
+    """Yield the stored rows in input order, with their columns' names; at least one batch."""
     columns, held = list[str](), bytearray()
     for partial in ledger.partials():
         parts = (
-            zstd.decompress((ledger.store.folder / p.name).read_bytes()) for p in partial.parts
+            zstd.decompress((ledger.store.folder / p.name).read_bytes())
+            for p in partial.states.parts
         )
-        for stored in parts if partial.parts else [base64.b64decode(partial.inline)]:
-            if held and (partial.columns != columns or len(held) > BATCH_BYTES):
+        for stored in parts if partial.states.parts else [base64.b64decode(partial.states.inline)]:
+            if held and (partial.states.facts != columns or len(held) > BATCH_BYTES):
                 yield columns, bytes(held)
                 held.clear()
-            columns = partial.columns
+            columns = partial.states.facts
             held += stored
     yield columns, bytes(held)

@@ -2,29 +2,35 @@
 
 import base64
 import threading
+from functools import partial
+from pathlib import Path
 
 from xopen import zstd  # type: ignore[attr-defined]
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.rows import Rows
+from tallyflow.jobs.rows import WrittenRows
 from tallyflow.kernels.keys import integers_as_key, join_key
 from tallyflow.kernels.text import Text
+from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_columns import FileColumns
-from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
+from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries
-from tallyflow.store.partials import INLINE_BYTES, Part, Partial, PartialStore
+from tallyflow.store.partials import INLINE_BYTES, Part, Partial
 
 PART_BYTES = 16 << 20
 
 
+def collector(scan: Scan, root: Path) -> RowCollector:
+    assert isinstance(scan.output, WrittenRows)
+    return RowCollector(scan, root, partial(RowsAggregator, scan.output))
+
+
 class RowsAggregator(Aggregator):
-    def __init__(
-        self, job: Rows, dataset: Dataset, store: PartialStore, file_id: str, sampled: bool
-    ) -> None:
-        self.job, self.dataset, self.sampled = job, dataset, sampled
-        self.store, self.file_id = store, file_id
+    def __init__(self, output: WrittenRows, destination: Destination) -> None:
+        self.output, self.sampled = output, destination.is_sample
+        self.store, self.file_id = destination.store, destination.partial.file_id
         self.lock = threading.Lock()
         self.names: list[str] = []
         self.early: dict[int, tuple[bytes, int]] = {}  # blocks that wait for their turn
@@ -33,8 +39,11 @@ class RowsAggregator(Aggregator):
         self.parts: dict[int, Part] = {}
 
     def start(self, file: FileColumns, added: list[str]) -> None:
-        every = {normalize_name(name): name for name in [*file.header.columns, *added]}
-        self.names = self.job.select or list(every.values())
+        every = {
+            normalize_name(name): name
+            for name in [*file.header.computed, *file.header.columns, *added]
+        }
+        self.names = list(self.output.select) or list(every.values())
 
     def add(self, turn: int, rows: Selection) -> None:
         keys = join_key([self._column(rows, name) for name in self.names], len(rows))
@@ -51,17 +60,18 @@ class RowsAggregator(Aggregator):
 
     def finish(self, partial: Partial) -> None:
         if self.size <= INLINE_BYTES and not self.parts:
-            partial.inline = base64.b64encode(b"".join(each for each, _ in self.held)).decode()
+            partial.states.inline = base64.b64encode(
+                b"".join(each for each, _ in self.held)
+            ).decode()
         elif self.size:
             self._write(self.turn + 1, self.held)
-        partial.columns = self.names
-        partial.parts = [self.parts[place] for place in sorted(self.parts)]
+        partial.states.facts = self.names
+        partial.states.parts = [self.parts[place] for place in sorted(self.parts)]
 
     def _column(self, rows: Selection, name: str) -> Text:
-        if normalize_name(name) == "time" and self.dataset.traits.hourly:
-            return integers_as_key(rows.hours())
-        aliased = self.dataset.time if self.job.select and normalize_name(name) == "time" else None
-        return rows.text(aliased.column if aliased else name)
+        if normalize_name(name) in rows.file.header.computed:
+            return integers_as_key(rows.times(name) >> 1)
+        return rows.written(name if self.output.select else rows.columns.ref_of_own(name))
 
     def _write(self, place: int, blocks: list[tuple[bytes, int]]) -> None:
         content = zstd.compress(b"".join(each for each, _ in blocks), 1)

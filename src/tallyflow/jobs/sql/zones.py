@@ -1,29 +1,40 @@
 """Refuses a query on days when DuckDB's own zone rules differ from those of every other job."""
 
-import re
-
 import numpy as np
 import polars as pl
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from tallyflow.config.moments import DATE, zone_names
+from tallyflow.config.moments import zone_names
 from tallyflow.errors import TallyError
+from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql.tree import Node
 from tallyflow.values.zones import DAY, SECOND, Micros, changes_near, offsets_at
 
-PLACES_TIMES = r"(?i)timestamptz|time\s*zone|to_timestamp|strptime"
 # These make times out of numbers or any text, so the tables do not show which days are meant.
-MAKES_TIMES = r"(?i)to_timestamp|make_timestamp|epoch_ms|strptime"
+MAKES_TIMES = (
+    "to_timestamp",
+    "make_timestamp",
+    "make_timestamptz",
+    "epoch_ms",
+    "strptime",
+    "try_strptime",
+)
 DAYS_1970_TO_2040 = np.arange(25_567)
 FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
 
 
 class ZoneCheck:
-    def __init__(self, database: DuckDBPyConnection, query: str, zone: str) -> None:
+    def __init__(self, database: DuckDBPyConnection, query: Node, zone: str) -> None:
         # A cursor of its own, because a second query would end the one that is being read.
-        self.database, self.query = database.cursor(), query
-        self.zones = ({zone} | _zones_among(re.findall(r"[\w/+-]+(?=')", query))) - {"UTC"}
-        self.places_times = bool(re.search(PLACES_TIMES, query))
+        self.database, nodes = (
+            database.cursor(),
+            [each for each in tree.all_nodes(query) if "class" in each],
+        )
+        self.literals = [text for each in nodes if (text := tree.string_of(each))]
+        self.zones = ({zone} | _zones_among(self.literals)) - {"UTC"}
+        self.places_times = any(map(_places_a_time, nodes))
+        self.makes_times = any(tree.function_name(each) in MAKES_TIMES for each in nodes)
         self.checked = np.array([], np.int64)
 
     def check_inputs(self, paths: list[str]) -> None:
@@ -36,8 +47,8 @@ class ZoneCheck:
                     self.zones |= _zones_among(column.collect().to_series().to_list())
         if not self.zones:
             return
-        self._check(_days_of(pl.Series(re.findall(DATE, self.query), dtype=pl.String)))
-        if self.places_times and re.search(MAKES_TIMES, self.query):
+        self._check(_days_of(pl.Series(self.literals, dtype=pl.String)))
+        if self.places_times and self.makes_times:
             self._check(DAYS_1970_TO_2040)
         for path in paths:
             table = pl.scan_parquet(path)
@@ -76,9 +87,16 @@ class ZoneCheck:
                 )
 
 
+def _places_a_time(node: Node) -> bool:
+    """Tell whether the node turns a reading of the clock into an instant, or the reverse."""
+    if node["class"] == "CAST":
+        return "tz" in functions.cast_target(node) or "zone" in functions.cast_target(node)
+    return functions.may_make_an_instant(node)
+
+
 def _zones_among(texts: list[str]) -> set[str]:
-    by_fold = {zone.lower(): zone for zone in zone_names() if zone not in ("Factory", "UTC")}
-    return {by_fold[text.lower()] for text in texts if text.lower() in by_fold}
+    by_lower_case = {zone.lower(): zone for zone in zone_names() if zone not in ("Factory", "UTC")}
+    return {by_lower_case[text.lower()] for text in texts if text.lower() in by_lower_case}
 
 
 def _days_of(values: pl.Series) -> Micros:

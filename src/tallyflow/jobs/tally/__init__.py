@@ -2,42 +2,115 @@
 
 from __future__ import annotations
 
-import functools
-from decimal import Decimal
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.tally import Tally
+from tallyflow.config.jobs.validate import ReferredKeys
 from tallyflow.jobs.base import RowKind
-from tallyflow.plan.spec import Spec
+from tallyflow.plan.scan import Output
 
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
-    from tallyflow.scan.sink import Collector
+
+
+@dataclass(frozen=True)
+class Keyed(Output):
+    """An output with an entry for each key. Times are stored finely enough for any `every`."""
+
+    module: ClassVar[str] = "tallyflow.jobs.tally.partial"
+
+    by: tuple[str, ...]
+    timed: bool
+
+    def reads_time(self) -> bool:
+        return True
+
+    def keys(self) -> list[str]:
+        return ["time", *self.by] if self.timed else list(self.by)
+
+    def typed_columns(self) -> list[str]:
+        return list(self.by)
+
+
+@dataclass(frozen=True)
+class Groups(Keyed):
+    """For each key, the count of its rows, and the states of its measures."""
+
+    totals: tuple[str, ...] = ()  # the columns that are added up
+    extremes: tuple[str, ...] = ()  # and those whose least and greatest number is kept
+
+    def number_columns(self) -> list[str]:
+        return list(once_each([*self.totals, *self.extremes]))
+
+    def columns(self) -> list[str]:
+        return [*self.keys(), *self.number_columns()]
+
+    def stays_small(self) -> bool:
+        return not self.by
+
+    def describe(self) -> str:
+        states = ["count(*)", *(f"sum({each})" for each in self.totals)]
+        states += (f"min({each}), max({each})" for each in self.extremes)
+        keys = f" by {', '.join(self.keys())}" if self.keys() else ""
+        return f"aggregate: {', '.join(states)}{keys}"
+
+
+@dataclass(frozen=True)
+class Values(Keyed):
+    """For each key and each value of one column, the count of its rows."""
+
+    column: str
+    as_number: bool
+    numbers: tuple[str, ...]  # the columns in which other text makes a row a reject
+
+    def columns(self) -> list[str]:
+        return [*self.keys(), self.column, *self.numbers]
+
+    def typed_columns(self) -> list[str]:
+        return []
+
+    def number_columns(self) -> list[str]:
+        return list(self.numbers)
+
+    def describe(self) -> str:
+        return f"values: count(*) by {', '.join([*self.keys(), self.column])}"
+
+
+def once_each(columns: list[str]) -> tuple[str, ...]:
+    return tuple({normalize_name(column): column for column in columns}.values())
 
 
 class TallyKind(RowKind):
     job: Tally
 
-    def scanned(self) -> Tally:
-        """Times are stored finely enough for any `every`, and numbers for any percentile."""
-        medians = {column: [Decimal(50)] for column in self.job.quantiles}
-        return self.job.model_copy(
-            update={"every": self.job.every and "hour", "quantiles": medians}
+    def outputs(self, name: str, root: Path) -> list[Output]:
+        """Return the scan of its groups, then one of values for each `quantiles` and each `distinct`."""
+        job, keys = self.job, (tuple(self.job.by), bool(self.job.every))
+        extremes = once_each([*job.min, *job.max, *job.quantiles])
+        groups = Groups(*keys, once_each([*job.sum, *job.mean]), extremes)
+        wanted = [
+            *((each, True) for each in job.quantiles),
+            *((each, False) for each in job.distinct),
+        ]
+        return [groups, *(Values(*keys, *each, tuple(groups.number_columns())) for each in wanted)]
+
+    def reading(self, dataset: Dataset) -> Dataset:
+        return (
+            dataset.model_copy(update={"trim": False})
+            if isinstance(self.job, ReferredKeys)
+            else dataset
         )
 
-    def partials_stay_small(self) -> bool:
-        return not (self.job.by or self.job.distinct or self.job.quantiles)
-
-    def collector(self, spec: Spec, root: Path) -> Collector:
-        from tallyflow.jobs.tally.layout import Layout
-        from tallyflow.jobs.tally.partial import TallyAggregator
-        from tallyflow.scan.row_sink import RowCollector
-
-        assert isinstance(spec.job, Tally)
-        return RowCollector(
-            spec, root, functools.partial(TallyAggregator, spec.job, Layout(spec.job))
-        )
+    def steps(self) -> list[str]:
+        job, steps = self.job, ["combine the states of each key"]
+        if job.every:
+            steps.insert(0, f"put each time into its {job.every}, in {job.timezone}")
+        steps.append(f"finish {', '.join(job.value_columns())}")
+        return [*steps, f"keep the top {job.top}" if job.top else "sort by key"]
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.jobs.tally.merge import merge

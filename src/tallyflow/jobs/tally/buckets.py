@@ -9,9 +9,9 @@ HOUR = 3600 * SECOND
 
 
 def bucket_starts(
-    times: Micros, period: str, zone: str, hourly: bool, repeated_hour: str | None
+    times: Micros, period: str, zone: str, are_whole_hours: bool, repeated_hour: str | None
 ) -> Micros:
-    """For each time (see reading.times), its bucket's start in microseconds, or its hour of day."""
+    """Return, for each time (see `values.times`), its bucket's start in microseconds, or its hour of day."""
     micros, unzoned = times // 2, times % 2 == 1
     first, second = instants_of(micros, zone)
     if period == "hour" and not repeated_hour and len(twice := micros[unzoned & (first != second)]):
@@ -26,7 +26,7 @@ def bucket_starts(
         return clocks % DAY // HOUR
     if period == "hour":
         # Subtracting the minutes, unlike flooring, is well defined in the repeated hour.
-        return instants if hourly else instants - clocks % HOUR
+        return instants if are_whole_hours else instants - clocks % HOUR
     days = clocks // DAY
     if period == "week":
         days -= (days + 3) % 7  # 1970 began on a Thursday

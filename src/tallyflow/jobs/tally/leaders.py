@@ -16,7 +16,7 @@ MOST_SLOT_BITS = 20
 ROUNDING = 1e-6  # far more than a sum of floats can lose
 
 
-class Claims(NamedTuple):
+class Contributions(NamedTuple):
     """What some entries add to their keys' ranks."""
 
     times: Integers
@@ -25,13 +25,13 @@ class Claims(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Leaders:
+class TopN:
     count: int
     ranked_by: str
     timed: bool
 
     def of_all(self, batches: Iterable[Rows]) -> Rows:
-        """No key is in two of the batches."""
+        """Return the top rows of batches that share no key."""
         held, size, most = list[Rows](), 0, 100_000
         for batch in batches:
             held.append(batch)
@@ -41,16 +41,16 @@ class Leaders:
         return self.among(_joined(held))
 
     def among(self, rows: Rows) -> Rows:
-        """By time, then largest first, then by key."""
+        """Return the top rows, by time, then largest first, then by key."""
         rows = self._contenders(rows)
-        rows = rows.only(rows.keys.order())
+        rows = rows.take(rows.keys.order())
         order = np.argsort(-rows.columns[self.ranked_by], kind="stable")
         order = order[np.argsort(self._times(rows)[order], kind="stable")]
         times = self._times(rows)[order]
-        return rows.only(order[np.arange(len(order)) - np.searchsorted(times, times) < self.count])
+        return rows.take(order[np.arange(len(order)) - np.searchsorted(times, times) < self.count])
 
-    def hopeful(self, batches: list[Claims], leading: Rows) -> list[Mask]:
-        """Which entries could have a key that catches up with `leading`, a result of `among`.
+    def may_reach_top(self, batches: list[Contributions], leading: Rows) -> list[Mask]:
+        """Tell which entries could have a key that catches up with `leading`, a result of `among`.
 
         No key has more than the positive values of all the keys that share a slot with it.
         """
@@ -68,7 +68,7 @@ class Leaders:
         return [totals[slots] * (1 + ROUNDING) >= lasts[places] for slots, places in placed]
 
     def _contenders(self, rows: Rows) -> Rows:
-        """Spares sorting the many keys that are below the last place."""
+        """Return the rows that are not below the last place, which spares sorting the many that are."""
         times, values = self._times(rows), rows.columns[self.ranked_by]
         if len(buckets := np.unique(times, sorted=False)) > FEW_BUCKETS:
             return rows
@@ -77,7 +77,7 @@ class Leaders:
             within = values[inside := times == bucket]
             place = max(0, len(within) - self.count)
             kept |= inside & (values >= np.partition(within, place)[place])
-        return rows.only(kept)
+        return rows.take(kept)
 
     def _times(self, rows: Rows) -> np.ndarray:
         return integers_of_key(rows.keys) if self.timed else np.zeros(len(rows.keys), np.int64)

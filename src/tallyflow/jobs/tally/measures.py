@@ -1,107 +1,187 @@
-"""A tally's numbers in the merge: as columns that pandas folds, and then as the table shows them."""
+"""The measures of a tally. Each folds a batch into states, combines two states, and finishes one.
 
-from collections.abc import Iterator
-from typing import Any
+A scan keeps a state as words, as `kernels.codes` lays them out. The merge brings all numbers of a
+column to one scale, and keeps each part of a state as a column of integers.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import polars as pl
-import pyarrow as pa
 
 from tallyflow.config.base import normalize_name
-from tallyflow.jobs.tally.layout import Layout
-from tallyflow.kernels.codes import COUNT, GREATEST, LEAST, PLACES, SUM, Integers, Mask
+from tallyflow.kernels.codes import COUNT, GREATEST, LEAST, PLACES, SUM, Integers, Mask, Offsets
 from tallyflow.kernels.compiled import loops
-from tallyflow.values.numbers import DIGITS, too_precise
+from tallyflow.kernels.numbers import WORD
+from tallyflow.scan.selection import Selection
+from tallyflow.values.numbers import too_precise
+from tallyflow.values.types import DIGITS
 
 MEAN_PLACES = 12
-CENTS = 2
-WORD = 1 << 64
-WORDS = {"sum": SUM, "min": LEAST, "max": GREATEST}
+NO_INPUT = -1  # the written places of a sum of nothing
 
 Column = np.ndarray[Any, Any]  # of int64, or of Python's integers where those could overflow
+States = dict[str, Column]
 
 
-class NumericColumn:
-    """All its numbers are brought to one scale, and are integers from there on."""
+class Scale(NamedTuple):
+    """What all numbers of a state have in common."""
 
-    def __init__(self, name: str, layout: Layout, scale: int, reach: float) -> None:
-        self.name, self.scale, self.reach = name, scale, reach
-        column = normalize_name(name)
-        self.start = layout.starts[column]
-        self.held = ["sum"] * (column in layout.summed) + ["min", "max"] * (
-            column in layout.extremes
-        )
-        self.is_narrow = reach * 10**scale < 9e18
+    places: int = 0
+    magnitude_bound: float = 0  # that no total can pass
 
-    def folded_by(self) -> dict[str, str]:
-        ways = {"count": "sum", "places": "max"} | {each: each for each in self.held}
-        return {f"{held} {self.start}": way for held, way in ways.items()}
+    @property
+    def is_narrow(self) -> bool:
+        return bool(self.magnitude_bound * 10**self.places < 9e18)
 
-    def columns(self, values: Integers) -> Iterator[Column]:
-        """In the order of `folded_by`."""
-        counts, places = (values[:, self.start + word].copy() for word in (COUNT, PLACES))
-        yield from (counts, places)
-        for held in self.held:
-            first = self.start + WORDS[held]
-            pairs = values[:, first : first + 2].copy()
-            if loops.rescale(pairs.ravel(), places, self.scale):
-                raise too_precise(f"the {held} of {self.name}")
-            column, beyond = pairs[:, 0], 2**63 - 1
-            if not self.is_narrow:
-                column, beyond = (
-                    pairs[:, 1].astype(object) * WORD + column.astype(object) % WORD,
+    def join(self, other: "Scale") -> "Scale":
+        return Scale(max(self.places, other.places), self.magnitude_bound + other.magnitude_bound)
+
+
+class Finished(NamedTuple):
+    """A column of exact numbers, as integers with `places` decimal places."""
+
+    integers: Column
+    known: Mask
+    places: int = 0
+    written_places: Column | None = None  # the most that each key's inputs had
+
+
+class Measure(ABC):
+    width: ClassVar[int]
+    """The words of its state."""
+
+    @property
+    @abstractmethod
+    def state(self) -> str:
+        """Return the name of its state. Measures with the same one share it."""
+
+    @abstractmethod
+    def fold(self, rows: Selection, groups: Offsets, table: Integers, start: int) -> None:
+        """Take each row into the state of its group, which is the words from `start` in its row of `table`."""
+
+    @abstractmethod
+    def combine(self) -> dict[str, str]:
+        """Return, for each part of its state, the aggregation that combines two."""
+
+    @abstractmethod
+    def finish(self, states: States, scale: Scale) -> Finished: ...
+
+    def scale_of(self, words: Integers) -> Scale:
+        return Scale()
+
+    @abstractmethod
+    def unpack(self, words: Integers, scale: Scale) -> States:
+        """Return stored states in the form that is combined."""
+
+
+class Count(Measure):
+    width = 1
+    state = "rows"
+
+    def fold(self, rows: Selection, groups: Offsets, table: Integers, start: int) -> None:
+        """Do nothing, since the rows are counted as their keys are numbered."""
+
+    def combine(self) -> dict[str, str]:
+        return {"rows": "sum"}
+
+    def finish(self, states: States, scale: Scale) -> Finished:
+        return Finished(states["rows"], np.ones(len(states["rows"]), np.bool_))
+
+    def unpack(self, words: Integers, scale: Scale) -> States:
+        return {"rows": words[:, 0]}
+
+
+@dataclass(frozen=True)
+class OfNumbers(Measure):
+    """A measure of a column of numbers. Its state also counts them, and keeps their most places."""
+
+    pairs: ClassVar[dict[str, int]]  # where each number of the state stands, by its aggregation
+    column: str
+
+    @property
+    def state(self) -> str:
+        return f"{'+'.join(self.pairs)} of {normalize_name(self.column)}"
+
+    def part(self, name: str) -> str:
+        return f"{self.state}: {name}"
+
+    def fold(self, rows: Selection, groups: Offsets, table: Integers, start: int) -> None:
+        numbers, sums = rows.numbers(self.column).exact(self.column), "sum" in self.pairs
+        words = numbers.lows, numbers.highs, numbers.places
+        if loops.accumulate(groups, *words, table.ravel(), table.shape[1], start, sums, not sums):
+            raise too_precise(self.column)
+
+    def combine(self) -> dict[str, str]:
+        ways = {"count": "sum", "places": "max"} | {each: each for each in self.pairs}
+        return {self.part(name): way for name, way in ways.items()}
+
+    def scale_of(self, words: Integers) -> Scale:
+        places, bound = words[:, PLACES], 0.0
+        for first in self.pairs.values():
+            lows, highs = words[:, first], words[:, first + 1]
+            sizes = np.abs((highs - (lows >> 63)) * 2.0**64 + lows)
+            bound += float(
+                np.bincount(places, sizes) @ 0.1 ** np.arange(places.max(initial=-1) + 1)
+            )
+        return Scale(int(places.max(initial=0)), bound)
+
+    def unpack(self, words: Integers, scale: Scale) -> States:
+        counts, places = words[:, COUNT].copy(), words[:, PLACES].copy()
+        states = {self.part("count"): counts, self.part("places"): places}
+        for name, first in self.pairs.items():
+            pairs = words[:, first : first + 2].copy()
+            if loops.rescale(pairs.ravel(), places, scale.places):
+                raise too_precise(f"the {name} of {self.column}")
+            integers, beyond = pairs[:, 0], 2**63 - 1
+            if not scale.is_narrow:
+                integers, beyond = (
+                    pairs[:, 1].astype(object) * WORD + integers.astype(object) % WORD,
                     WORD**2,
                 )
-            if held != "sum":  # an entry without a number must lose against any other
-                column[counts == 0] = beyond if held == "min" else -beyond
-            yield column
+            if name != "sum":  # an entry without a number must lose against any other
+                integers[counts == 0] = beyond if name == "min" else -beyond
+            states[self.part(name)] = integers
+        return states
 
-    def shown(self, measure: str, folded: dict[str, Column]) -> tuple[pl.Series, pl.Series | None]:
-        """The table's column, and its text in CSV if that is not the usual one."""
-        counts, scale = folded[f"count {self.start}"], self.scale
-        known = np.ones(len(counts), np.bool_) if measure == "sum" else counts > 0
-        integers = np.where(
-            known, folded[f"{'sum' if measure == 'mean' else measure} {self.start}"], 0
-        )
-        if measure == "mean":
-            scale = max(scale, min(scale + MEAN_PLACES, DIGITS - len(str(int(self.reach)))))
-            integers = _quotients(
-                integers.astype(object) * 10 ** (scale - self.scale), counts.clip(1)
-            )
-        if integers.dtype == object and max(map(abs, integers), default=0) >= 10**DIGITS:
-            raise too_precise(f"the {measure} of {self.name}")
-        if not scale and self.is_narrow:
-            return pl.Series(integers.astype(np.int64)).set(pl.Series(~known), None), None
-        values = _decimals(integers, known, scale)
-        places = pl.Series(folded[f"places {self.start}"])
-        return values, _without_idle_zeros(values, places, scale) if scale else None
+    def finished(self, integers: Column, states: States, places: int) -> Finished:
+        """Return the integers as known for each key that has a number."""
+        known = states[self.part("count")] > 0
+        return Finished(np.where(known, integers, 0), known, places, states[self.part("places")])
 
 
-def _quotients(totals: Column, counts: Column) -> Column:
-    """Rounded half to even."""
-    counts = counts.astype(object)
-    quotients, twice_left = totals // counts, 2 * (totals % counts)
-    up = (twice_left > counts) | ((twice_left == counts) & (quotients % 2 == 1))
-    rounded: Column = quotients + up.astype(object)
-    return rounded
+class Sum(OfNumbers):
+    width, pairs = LEAST, {"sum": SUM}
+
+    def finish(self, states: States, scale: Scale) -> Finished:
+        totals = self.finished(states[self.part("sum")], states, scale.places)
+        written = np.where(totals.known, states[self.part("places")], NO_INPUT)
+        return Finished(totals.integers, np.ones(len(written), np.bool_), totals.places, written)
 
 
-def _decimals(integers: Column, known: Mask, scale: int) -> pl.Series:
-    if integers.dtype == object:
-        words = pa.py_buffer(
-            b"".join(each.to_bytes(16, "little", signed=True) for each in integers)
-        )
-    else:
-        words = pa.py_buffer(np.stack([integers, integers >> 63], 1))
-    valid = pa.py_buffer(np.packbits(known, bitorder="little"))
-    return pl.Series(
-        pa.Array.from_buffers(pa.decimal128(DIGITS, scale), len(known), [valid, words])
-    )
+class Mean(Sum):
+    def finish(self, states: States, scale: Scale) -> Finished:
+        """Return the means, rounded half to even."""
+        room = DIGITS - len(str(int(scale.magnitude_bound)))
+        places = max(scale.places, min(scale.places + MEAN_PLACES, room))
+        totals = states[self.part("sum")].astype(object) * 10 ** (places - scale.places)
+        counts = states[self.part("count")].clip(1).astype(object)
+        quotients, twice_left = totals // counts, 2 * (totals % counts)
+        up = (twice_left > counts) | ((twice_left == counts) & (quotients % 2 == 1))
+        return self.finished(quotients + up.astype(object), states, places)
 
 
-def _without_idle_zeros(values: pl.Series, places: pl.Series, scale: int) -> pl.Series:
-    """Drop trailing zeros, except the cents of a key whose inputs were written with them."""
-    text = values.cast(pl.String)
-    least = text.str.len_bytes().cast(pl.Int64) - scale + places.clip(0, CENTS)
-    length = pl.max_horizontal(least, text.str.strip_chars_end("0").str.len_bytes())
-    return pl.select(pl.lit(text).str.head(length).str.strip_suffix(".")).to_series()
+class Min(OfNumbers):
+    width, pairs = GREATEST + 2, {"min": LEAST, "max": GREATEST}
+
+    def finish(self, states: States, scale: Scale) -> Finished:
+        return self.finished(states[self.part("min")], states, scale.places)
+
+
+class Max(Min):
+    def finish(self, states: States, scale: Scale) -> Finished:
+        return self.finished(states[self.part("max")], states, scale.places)
+
+
+BY_NAME: dict[str, type[OfNumbers]] = {"sum": Sum, "min": Min, "max": Max, "mean": Mean}

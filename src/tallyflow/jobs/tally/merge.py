@@ -1,23 +1,29 @@
 """Merges a tally's partials with pandas, a range of keys at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial, reduce
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
-from tallyflow.config.base import normalize_name
-from tallyflow.config.jobs.tally import Tally
+from tallyflow.config.jobs.tally import Tally, rank_name
+from tallyflow.jobs.table_types import TableTypes
+from tallyflow.jobs.tally import Keyed, Values
 from tallyflow.jobs.tally.buckets import bucket_starts
+from tallyflow.jobs.tally.decimals import as_column
 from tallyflow.jobs.tally.folding import Rows, group_rows
 from tallyflow.jobs.tally.layout import Layout
-from tallyflow.jobs.tally.leaders import Claims, Leaders
-from tallyflow.jobs.tally.measures import NumericColumn
-from tallyflow.jobs.tally.tagged import TaggedValues
+from tallyflow.jobs.tally.leaders import Contributions, TopN
+from tallyflow.jobs.tally.look_alikes import LookAlikes
+from tallyflow.jobs.tally.measures import BY_NAME, Column, Finished, Min, OfNumbers, Scale, Sum
+from tallyflow.jobs.tally.values import SortedValues, sortable_numbers
 from tallyflow.kernels.codes import NO_TIME, Integers
 from tallyflow.kernels.keys import hashes, integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
+from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.key_order import KeyOrder
@@ -28,77 +34,133 @@ RANKED_AT_ONCE = 2 << 20  # bytes of entries
 
 
 def merge(job: Tally, merging: Merging) -> None:
-    layout, ledger = Layout(job), merging.ledger
-    with TemporaryDirectory(dir=merging.folder) as folder:
-        parts = Parts.of(ledger.partials(), ledger.store, layout.width, Path(folder), layout.route)
-        tally = TallyMerge(job, layout, parts, merging)
-        unsorted = job.top and not layout.tagged
+    with ExitStack() as stack:
+        tally = TallyMerge(job, merging, stack)
+        merging.table.describe(tally.types.description(job.by))
+        look_alikes = LookAlikes(job.by if merging.ledger.scan.reading.trim else [])
         batches = (
-            tally.leaders_by_bucket(parts, merging) if unsorted else tally.in_order(parts, merging)
+            tally.leaders_by_bucket() if job.top and len(merging.ledgers) == 1 else tally.in_order()
         )
-        for rows in [tally.leaders.of_all(batches)] if job.top else batches:
-            merging.table.write(*tally.table(rows))
+        for rows in [tally.top.of_all(batches)] if job.top else batches:
+            frame, csv_text = tally.table(rows)
+            merging.table.write(frame, csv_text)
+            look_alikes.add(frame)
+    if found := look_alikes.found():
+        merging.facts["similar_keys"] = found
 
 
 class TallyMerge:
-    def __init__(self, job: Tally, layout: Layout, parts: Parts, merging: Merging) -> None:
-        self.job, self.layout, self.dataset = job, layout, merging.ledger.dataset
-        self.by = slice(layout.timed, layout.key_columns)
+    def __init__(self, job: Tally, merging: Merging, stack: ExitStack) -> None:
+        self.job, self.merging, self.stack, ledger = job, merging, stack, merging.ledger
+        self.dataset, self.types = ledger.dataset, TableTypes(ledger, merging.root)
+        self.layout, self.parts = layout, _ = self._stored(ledger)
+        self.by = slice(layout.timed, layout.timed + len(job.by))
         by_columns = (
-            split_key(each.keys, layout.all_key_columns)[self.by] for each in parts.pieces()
+            split_key(each.keys, layout.key_columns)[self.by] for each in self.parts.pieces()
         )
         self.order = KeyOrder(len(job.by), by_columns)
         self.key_columns = layout.timed + self.order.width  # once they are rekeyed
-        self.numeric: dict[str, NumericColumn] = {}
-        self.ways = {"rows": "sum"}
-        for number, name in enumerate(layout.numeric):
-            ranges = [each.ranges[number] for each in merging.ledger.good if each.ranges]
-            scale, reach = max((s for s, _ in ranges), default=0), sum(r for _, r in ranges)
-            self.numeric[normalize_name(name)] = NumericColumn(name, layout, scale, reach)
-            self.ways |= self.numeric[normalize_name(name)].folded_by()
-        ranked_by = f"sum {self.numeric[normalize_name(job.sum[0])].start}" if job.sum else "rows"
-        self.leaders = Leaders(job.top or 0, ranked_by, layout.timed)
-        self.tagged = TaggedValues(job, layout, self.numeric, self.key_columns)
+        self.scales: dict[str, Scale] = {}
+        self.aggregations: dict[str, str] = {}
+        for number, measure in enumerate(layout.measures):
+            stored = (
+                Scale(*each.states.facts[number]) for each in ledger.good if each.states.facts
+            )
+            least = (
+                self.types.computed_places(measure.column) if isinstance(measure, OfNumbers) else 0
+            )
+            self.scales[measure.state] = reduce(Scale.join, stored, Scale(least))
+            self.aggregations |= measure.combine()
+        self.top = TopN(
+            job.top or 0, Sum(job.sum[0]).part("sum") if job.sum else "rows", layout.timed
+        )
 
-    def in_order(self, parts: Parts, merging: Merging) -> Iterator[Rows]:
+    def _stored(self, ledger: Ledger) -> tuple[Layout, Parts]:
+        assert isinstance(ledger.scan.output, Keyed)
+        layout = Layout(ledger.scan.output)
+        folder = Path(self.stack.enter_context(TemporaryDirectory(dir=self.merging.folder)))
+        return layout, Parts.of(ledger.partials(), ledger.store, layout.width, folder, layout.route)
+
+    def in_order(self) -> Iterator[Rows]:
+        """Yield the table's keys in order, with their states and what the scans of values give."""
+        of_values = [
+            (each.scan.output, self._sorted_values(each)) for each in self.merging.ledgers[1:]
+        ]
+        for rows in self._sorted(self.parts, self._rekeyed, self._grouped):
+            for output, values in of_values:
+                assert isinstance(output, Values)
+                rows.columns.update(self._of_values(rows, output, values))
+            yield rows
+
+    def _sorted(
+        self,
+        parts: Parts,
+        rekey: Callable[[Entries], Entries],
+        group: Callable[[Iterable[Entries]], Rows],
+    ) -> Iterator[Rows]:
         def in_order(pieces: Range) -> Rows:
-            rows = self._folded(pieces())
-            return rows.only(rows.keys.order())
+            rows = group(pieces())
+            return rows.take(rows.keys.order())
 
-        with in_ranges(parts, self.rekeyed, merging) as found:
-            batches = prefetch_map(in_order, found.ranges, merging.threads)
-            yield from self.tagged.folded_in(batches, self.ways) if self.layout.tagged else batches
+        with in_ranges(parts, rekey, self.merging) as found:
+            yield from prefetch_map(in_order, found.ranges, self.merging.threads)
 
-    def leaders_by_bucket(self, parts: Parts, merging: Merging) -> Iterator[Rows]:
-        """A few keys of each bucket may make the top, so nothing else needs sorting."""
+    def _sorted_values(self, ledger: Ledger) -> SortedValues:
+        def counted(pieces: Iterable[Entries]) -> Rows:
+            return group_rows(
+                (Rows(keys, {"rows": words[:, 0]}) for keys, words in pieces), {"rows": "sum"}
+            )
+
+        rekey = partial(self._rekeyed, values=ledger.scan.output)
+        batches = self._sorted(self._stored(ledger)[1], rekey, counted)
+        self.stack.callback(batches.close)  # type: ignore[attr-defined]
+        return SortedValues(batches, self.key_columns)
+
+    def _of_values(self, rows: Rows, output: Values, values: SortedValues) -> dict[str, np.ndarray]:
+        if not output.as_number:
+            return {f"distinct_{output.column}": values.distinct_counts(rows.keys)}
+        extremes, wanted = Min(output.column), self.job.quantiles[output.column]
+        totals = rows.columns[extremes.part("count")]
+        found = values.percentiles(rows.keys, totals, wanted, self.scales[extremes.state])
+        return {
+            extremes.part(rank_name(rank)): each for rank, each in zip(wanted, found, strict=True)
+        }
+
+    def leaders_by_bucket(self) -> Iterator[Rows]:
+        """Yield the few keys of each bucket that may make the top, so that nothing else needs sorting."""
+        parts = self.parts
 
         def leading(pieces: Iterable[Entries]) -> Rows:
-            return self.leaders.among(self._folded(map(self.rekeyed, pieces)))
+            return self.top.among(self._grouped(map(self._rekeyed, pieces)))
 
         def catching_up(buckets: BucketRange) -> Rows:
             pieces = list(parts.pieces(buckets))
-            kept = self.leaders.hopeful(list(map(self._claims, pieces)), ahead_so_far)
-            return leading(map(Entries.only, pieces, kept))
+            kept = self.top.may_reach_top(list(map(self._contributions, pieces)), first_leaders)
+            return leading(map(Entries.take, pieces, kept))
 
         first, *others = parts.ranges(parts.size() // RANKED_AT_ONCE)
-        yield (ahead_so_far := leading(parts.pieces(first)))
-        yield from prefetch_map(catching_up, others, merging.threads)
+        first_leaders = leading(parts.pieces(first))
+        yield first_leaders
+        yield from prefetch_map(catching_up, others, self.merging.threads)
 
-    def _claims(self, entries: Entries) -> Claims:
+    def _contributions(self, entries: Entries) -> Contributions:
         times = np.zeros(len(entries.keys), np.int64)
         if self.layout.timed:
             times = self._buckets(integers_of_key(entries.keys))
-        values = self._as_rows(entries).columns[self.leaders.ranked_by]
-        return Claims(times, hashes(self.layout.without_time(entries.keys)), values)
+        values = self._as_rows(entries).columns[self.top.ranked_by]
+        return Contributions(times, hashes(self.layout.without_time(entries.keys)), values)
 
-    def rekeyed(self, entries: Entries) -> Entries:
-        """With each time's bucket for its time, and keys that sort as the table does."""
-        if not self.layout.timed and not self.order.numeric and not self.job.quantiles:
+    def _rekeyed(self, entries: Entries, values: object = None) -> Entries:
+        """Return the entries with each time's bucket for its time, and keys that sort as the table does."""
+        has_numbers = isinstance(values, Values) and values.as_number
+        if not (self.layout.timed or self.order.numeric or has_numbers):
             return entries
-        columns = split_key(entries.keys, self.layout.all_key_columns)
+        columns = split_key(entries.keys, self.layout.key_columns + (values is not None))
         columns[self.by] = self.order.sortable(columns[self.by])
-        if self.job.quantiles:
-            columns[-1] = self.tagged.sortable(*columns[-2:])
+        if isinstance(values, Values) and values.as_number:
+            columns[-1] = sortable_numbers(
+                columns[-1], values.column, self.scales[Min(values.column).state]
+            )
         if self.layout.timed:
             columns[0] = integers_as_key(self._buckets(integers_of_key(columns[0])))
         return Entries(join_key(columns, len(entries.keys)), entries.values)
@@ -108,39 +170,52 @@ class TallyMerge:
         assert job.every
         runs = np.flatnonzero(np.diff(times, prepend=~times[:1]))  # a file has few times
         buckets, places = np.unique(times[runs], return_inverse=True)
-        known = buckets != NO_TIME
-        repeated_hour, hourly = time.repeated_hour if time else None, self.dataset.traits.hourly
+        known, repeated_hour = buckets != NO_TIME, time.repeated_hour if time else None
+        are_whole_hours = self.dataset.traits.has_own_time
         buckets[known] = bucket_starts(
-            buckets[known], job.every, job.timezone, hourly, repeated_hour
+            buckets[known], job.every, job.timezone, are_whole_hours, repeated_hour
         )
         return buckets[places].repeat(np.diff(runs, append=len(times)))
 
-    def _folded(self, pieces: Iterable[Entries]) -> Rows:
-        return group_rows(map(self._as_rows, pieces), self.ways)
+    def _grouped(self, pieces: Iterable[Entries]) -> Rows:
+        return group_rows(map(self._as_rows, pieces), self.aggregations)
 
     def _as_rows(self, entries: Entries) -> Rows:
-        measures = (c for each in self.numeric.values() for c in each.columns(entries.values))
-        columns = zip(self.ways, [entries.values[:, 0], *measures], strict=True)
-        return Rows(entries.keys, dict(columns))
+        states: dict[str, Column] = {}
+        for measure in self.layout.measures:
+            words = entries.values[:, self.layout.starts[measure.state] :]
+            states |= measure.unpack(words, self.scales[measure.state])
+        return Rows(entries.keys, states)
 
     def table(self, rows: Rows) -> tuple[pl.DataFrame, dict[str, pl.Series]]:
-        """Under the table's own names and types, with the CSV text of its decimals."""
+        """Return the rows under the table's own names and types, and the CSV text of its decimals."""
         job, keys = self.job, split_key(rows.keys, self.key_columns)
         columns = [self._time_column(keys[0])] if job.every else []
-        columns += [
-            each.to_polars(empty_as_null=True)
-            for each in self.order.plain(keys[self.layout.timed :])
-        ]
+        for name, cells in zip(job.by, self.order.plain(keys[self.layout.timed :]), strict=True):
+            columns.append(self.types.with_all_places(name, cells.to_polars(empty_as_null=True)))
         columns.append(pl.Series(rows.columns["rows"]))
-        spelt: dict[str, pl.Series] = {}
-        for name, (measure, column) in zip(job.value_columns()[1:], job.measures(), strict=False):
-            values, text = self.numeric[normalize_name(column)].shown(measure, rows.columns)
+        csv_text: dict[str, pl.Series] = {}
+        for name, (wanted, column) in zip(job.value_columns()[1:], job.measures(), strict=False):
+            finished, scale = self._finished(wanted, column, rows)
+            least_places = self.types.computed_places(column)
+            values, text = as_column(
+                f"the {wanted} of {column}", finished, scale.is_narrow, least_places
+            )
             columns.append(values)
-            spelt |= {} if text is None else {name: text}
-        columns += [pl.Series(rows.columns[t.decode()]) for t in self.layout.distinct_tags.values()]
+            csv_text |= {} if text is None else {name: text}
+        columns += [pl.Series(rows.columns[f"distinct_{column}"]) for column in job.distinct]
         return pl.DataFrame(
             dict(zip(job.key_columns() + job.value_columns(), columns, strict=True))
-        ), spelt
+        ), csv_text
+
+    def _finished(self, wanted: str, column: str, rows: Rows) -> tuple[Finished, Scale]:
+        measure = BY_NAME.get(wanted, Min)(column)
+        scale = self.scales[measure.state]
+        if wanted in BY_NAME:
+            return measure.finish(rows.columns, scale), scale
+        return measure.finished(
+            rows.columns[measure.part(wanted)], rows.columns, scale.places
+        ), scale
 
     def _time_column(self, key: Text) -> pl.Series:
         times = pl.Series(integers_of_key(key)).replace(NO_TIME, None)

@@ -2,22 +2,25 @@
 
 import threading
 from collections import defaultdict
+from functools import partial, reduce
+from pathlib import Path
 
 import numpy as np
 
-from tallyflow.config.base import normalize_name
-from tallyflow.config.jobs.tally import Tally
+from tallyflow.jobs.tally import Keyed, Values
 from tallyflow.jobs.tally.layout import Layout
-from tallyflow.kernels.codes import GREATEST, LEAST, NO_TIME, PLACES, SUM, Integers, Mask, Offsets
-from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.keys import integers_as_key, join_key
+from tallyflow.jobs.tally.measures import Scale
+from tallyflow.kernels.codes import NO_TIME, Integers, Offsets
+from tallyflow.kernels.keys import integers_as_key, join_key, split_key
 from tallyflow.kernels.text import Text
-from tallyflow.scan.row_sink import Aggregator
+from tallyflow.plan.scan import Scan
+from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
-from tallyflow.shuffle.entries import Accumulator
+from tallyflow.scan.sink import Destination
+from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.shuffle.writer import PartWriter
-from tallyflow.store.partials import Partial, PartialStore
-from tallyflow.values.numbers import too_precise
+from tallyflow.store.partials import Partial
+from tallyflow.values.cells import as_people_see_it
 from tallyflow.values.zones import SECOND
 
 # Since 1980 every zone has been a whole number of quarter hours from UTC, so times can be stored
@@ -26,49 +29,44 @@ QUARTER_HOUR = 2 * 900 * SECOND
 YEAR_1980 = 2 * 315_532_800 * SECOND
 
 
-class TallyAggregator(Aggregator):
-    def __init__(
-        self, job: Tally, layout: Layout, store: PartialStore, file_id: str, sampled: bool
-    ) -> None:
-        self.job, self.layout, self.sampled = job, layout, sampled
-        self.writer = PartWriter(store, file_id)
-        # By thread and tag, so that a sample is stored alike however its blocks were cut.
-        self.held = defaultdict[tuple[int, bytes], Accumulator](lambda: Accumulator(layout.width))
-        self.ranges: list[list[tuple[int, float]]] = []
+def collector(scan: Scan, root: Path) -> RowCollector:
+    assert isinstance(scan.output, Keyed)
+    return RowCollector(scan, root, partial(KeyedAggregator, scan.output, Layout(scan.output)))
+
+
+class KeyedAggregator(Aggregator):
+    def __init__(self, output: Keyed, layout: Layout, destination: Destination) -> None:
+        self.output, self.layout, self.is_sample = output, layout, destination.is_sample
+        self.writer = PartWriter(destination.store, destination.partial.file_id)
+        # By thread, so that a sample is stored alike however its blocks were cut.
+        self.held = defaultdict[int, Accumulator](lambda: Accumulator(layout.width))
+        self.scales: list[list[Scale]] = []
+        self.untrimmed: list[
+            int
+        ] = []  # the key's columns that are trimmed only once they are grouped
 
     def add(self, turn: int, rows: Selection) -> None:
-        job, layout = self.job, self.layout
-        for column in layout.numeric:
+        output = self.output
+        for column in output.number_columns():
             rows.numbers(column)
-        times = rows.times() if job.every else None
-        accumulator = self._accumulator(b"")
-        if layout.tagged:
-            keys, untagged = self._keys(rows, times), Text.repeated(b"", len(rows))
-            groups = accumulator.count(join_key([*keys, untagged, untagged], len(rows)))
-            self._count_values(rows, keys)
-        else:
-            groups = self._count(accumulator, rows, times)
-        for name in layout.numeric:
-            numbers, column = rows.numbers(name).exact(name), normalize_name(name)
-            if loops.accumulate(
-                groups,
-                numbers.lows,
-                numbers.highs,
-                numbers.places,
-                accumulator.table.ravel(),
-                layout.width,
-                layout.starts[column],
-                column in layout.summed,
-                column in layout.extremes,
-            ):
-                raise too_precise(name)
+        times = rows.times() if output.timed else None
+        if rows.columns.dataset.trim:
+            places = enumerate(output.by, output.timed)
+            self.untrimmed = [place for place, name in places if not rows.ref(name).is_added]
+        accumulator = self._accumulator()
+        if isinstance(output, Values):
+            self._count_values(accumulator, rows, times, output)
+            return
+        groups = self._count(accumulator, rows, times)
+        for measure in self.layout.measures:
+            measure.fold(rows, groups, accumulator.table, self.layout.starts[measure.state])
 
     def _keys(self, rows: Selection, times: Integers | None) -> list[Text]:
         timed = [] if times is None else [integers_as_key(_coarse(times))]
-        return [*timed, *map(rows.text, self.job.by)]
+        return [*timed, *map(rows.written, self.output.by)]
 
     def _count(self, accumulator: Accumulator, rows: Selection, times: Integers | None) -> Offsets:
-        by = self.job.by
+        by = self.output.by
         if len(rows) and not by and (times is None or times.min() == times.max()):
             key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
             return accumulator.count_one(key, len(rows))
@@ -76,49 +74,49 @@ class TallyAggregator(Aggregator):
             return accumulator.count_coded(*coded)
         return accumulator.count(join_key(self._keys(rows, times), len(rows)))
 
-    def _count_values(self, rows: Selection, keys: list[Text]) -> None:
-        def count(tag: bytes, values: Text, present: Mask) -> None:
-            tagged = join_key([*keys, Text.repeated(tag, len(rows)), values], len(rows))
-            self._accumulator(tag).count(tagged[present])
-
-        for name, tag in self.layout.distinct_tags.items():
-            count(tag, rows.text(name), rows.text(name).filled())
-        for name, tag in self.layout.quantile_tags.items():
-            numbers = rows.numbers(name).exact(name)
-            words = np.column_stack([numbers.places, numbers.lows, numbers.highs])
-            count(tag, integers_as_key(words), numbers.places >= 0)
+    def _count_values(
+        self, accumulator: Accumulator, rows: Selection, times: Integers | None, output: Values
+    ) -> None:
+        if output.as_number:
+            numbers = rows.numbers(output.column).exact(output.column)
+            values = integers_as_key(np.column_stack([numbers.places, numbers.lows, numbers.highs]))
+            present = numbers.places >= 0
+        else:
+            values = rows.text(output.column)
+            present = values.filled()
+        keys = join_key([*self._keys(rows, times), values], len(rows))
+        accumulator.count(keys if present.all() else keys[present])
 
     def finish(self, partial: Partial) -> None:
         for accumulator in self.held.values():
             self._store(accumulator)
         self.writer.finish(partial)
-        for ranges in zip(*self.ranges, strict=True):
-            partial.ranges.append(
-                (max(scale for scale, _ in ranges), sum(reach for _, reach in ranges))
-            )
+        if self.scales and len(self.layout.measures) > 1:
+            partial.states.facts = [
+                reduce(Scale.join, each) for each in zip(*self.scales, strict=True)
+            ]
 
-    def _accumulator(self, tag: bytes) -> Accumulator:
-        place = threading.get_ident(), tag
-        if self.held[place].is_full() and not self.sampled:
-            self._store(self.held.pop(place))
-        return self.held[place]
+    def _accumulator(self) -> Accumulator:
+        thread = threading.get_ident()
+        if self.held[thread].is_full() and not self.is_sample:
+            self._store(self.held.pop(thread))
+        return self.held[thread]
 
     def _store(self, accumulator: Accumulator) -> None:
-        entries = accumulator.entries()
-        self.writer.add(entries, self.layout.route(entries.keys))
-        self.ranges.append([self._range(entries.values, each) for each in self.layout.starts])
+        layout, entries = self.layout, self._trimmed(accumulator.entries())
+        self.writer.add(entries, layout.route(entries.keys))
+        self.scales.append(
+            [m.scale_of(entries.values[:, layout.starts[m.state] :]) for m in layout.measures]
+        )
 
-    def _range(self, values: Integers, column: str) -> tuple[int, float]:
-        """The column's most decimal places, and a size that none of its totals can pass."""
-        start = self.layout.starts[column]
-        places, reach = values[:, start + PLACES], 0.0
-        for word in (SUM, LEAST, GREATEST) if column in self.layout.extremes else (SUM,):
-            lows, highs = values[:, start + word], values[:, start + word + 1]
-            sizes = np.abs((highs - (lows >> 63)) * 2.0**64 + lows)
-            reach += float(
-                np.bincount(places, sizes) @ 0.1 ** np.arange(places.max(initial=-1) + 1)
-            )
-        return int(places.max(initial=0)), reach
+    def _trimmed(self, entries: Entries) -> Entries:
+        """Trim the keys, which are fewer than their rows. The merge combines those that are now equal."""
+        if not self.untrimmed or not entries.keys.may_need_trimming():
+            return entries
+        columns = split_key(entries.keys, self.layout.key_columns)
+        for place in self.untrimmed:
+            columns[place] = as_people_see_it(columns[place].inspected())
+        return Entries(join_key(columns, len(entries.keys)), entries.values)
 
 
 def _coarse(times: Integers) -> Integers:

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
-import functools
+import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
-from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.validate import Validate
 from tallyflow.config.root import Config
 from tallyflow.config.table_schema import read_schema
-from tallyflow.errors import TallyError
 from tallyflow.jobs.base import RowKind
-from tallyflow.plan.spec import Spec
+from tallyflow.plan.row_scans import named
+from tallyflow.plan.scan import Output
 
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
-    from tallyflow.scan.sink import Collector
+
+
+@dataclass(frozen=True)
+class Violations(Output):
+    """For each rule of a schema, the cells that break it; and each key with its line."""
+
+    module: ClassVar[str] = "tallyflow.jobs.validate.partial"
+
+    schema: str  # as JSON, with only what it asks for, so that a new title reads nothing
+
+    def takes_all_columns(self) -> bool:
+        return True
+
+    def tolerated_columns(self) -> list[str]:
+        return [field["name"] for field in json.loads(self.schema)["fields"]]
+
+    def describe(self) -> str:
+        return f"violations: of the rules for {', '.join(self.tolerated_columns())}"
 
 
 class ValidateKind(RowKind):
@@ -30,23 +47,16 @@ class ValidateKind(RowKind):
     def extra_results(self) -> list[str]:
         return ["violations.csv"]
 
-    def spec(self, name: str, dataset: Dataset, root: Path, checksum: str | None) -> Spec:
-        """With what the schema asks for in place of its file, so that a new title reads nothing."""
-        try:
-            stated = read_schema(self.job.table_schema, root).stated()
-        except TallyError as error:
-            raise TallyError(f"{name}: {error}") from None
-        resolved = ValidateKind(self.job.model_copy(update={"table_schema": stated}))
-        return RowKind.spec(resolved, name, dataset, root, checksum)
+    def outputs(self, name: str, root: Path) -> list[Output]:
+        with named(name):
+            return [
+                Violations(
+                    json.dumps(read_schema(self.job.table_schema, root).stated(), default=str)
+                )
+            ]
 
-    def collector(self, spec: Spec, root: Path) -> Collector:
-        from tallyflow.jobs.validate.partial import Validator
-        from tallyflow.jobs.validate.rules import Rules
-        from tallyflow.scan.row_sink import RowCollector
-
-        assert isinstance(spec.job, Validate)
-        rules = Rules(read_schema(spec.job.table_schema, root))
-        return RowCollector(spec, root, functools.partial(Validator, rules, spec.dataset))
+    def steps(self) -> list[str]:
+        return ["add up the violations, and look for repeated and unknown keys"]
 
     def merge(self, merging: Merging) -> None:
         from tallyflow.jobs.validate.merge import merge

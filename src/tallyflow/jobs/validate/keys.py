@@ -40,7 +40,7 @@ class StoredKeys:
         return self.parts.ranges((self.parts.size() + more_bytes) // CHECKED_AT_ONCE)
 
     def repeated(self, buckets: BucketRange) -> Outcome:
-        """Each row after the first with its key. Only if there is one are the places looked at."""
+        """Find each row after the first with its key. Places are looked at only if there is one."""
         known = Groups()
         rows = sum(len(known.number(each.keys)) for each in self.parts.pieces(buckets))
         outcome, firsts = Outcome(), np.full(known.count, np.iinfo(np.int64).max)
@@ -62,7 +62,7 @@ class StoredKeys:
         for each in reference.pieces(buckets):
             known.number(each.keys)
         for piece in self.parts.traced_pieces(buckets):
-            if (lacking := ~known.holds(keys := piece.entries.keys)).any():
+            if (lacking := ~known.contains(keys := piece.entries.keys)).any():
                 places = self._places(piece)
                 rows = _first_rows(places, lacking)
                 found = map(Broken, places[rows].tolist(), keys[rows].to_list())

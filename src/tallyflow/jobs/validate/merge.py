@@ -43,7 +43,7 @@ def merge(job: Validate, merging: Merging) -> None:
     counts, listed = [0] * len(rules.all), [list[Violation]() for _ in rules.all]
     stored = [list[tuple[str, int]]() for _ in rules.all]  # each part's path, and its file
     for file, each in enumerate(ledger.partials()):
-        parts = iter(each.parts)
+        parts = iter(each.states.parts)
         for rule, (count, found, part_count) in enumerate(zip(*Findings.of(each), strict=True)):
             counts[rule] += count
             room = LISTED - len(listed[rule])

@@ -3,23 +3,29 @@
 import json
 import threading
 from collections import Counter, defaultdict
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
+from tallyflow.config.table_schema import read_schema
 from tallyflow.errors import shorten
+from tallyflow.jobs.validate import Violations
 from tallyflow.jobs.validate.rules import LISTED, FieldRules, Rule, Rules
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.keys import join_key
 from tallyflow.kernels.text import Text
+from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_columns import FileColumns
-from tallyflow.scan.row_sink import Aggregator
+from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
+from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.writer import PartWriter
-from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.store.partials import Partial
 from tallyflow.values.schema_types.base import Values
 
 SHOWN_VALUE = 200
@@ -34,21 +40,25 @@ class Findings(NamedTuple):
 
     @classmethod
     def of(cls, partial: Partial) -> "Findings":
-        return cls(*json.loads(partial.inline))
+        return cls(*json.loads(partial.states.inline))
+
+
+def collector(scan: Scan, root: Path) -> RowCollector:
+    assert isinstance(scan.output, Violations)
+    rules = Rules(read_schema(json.loads(scan.output.schema), root))
+    return RowCollector(scan, root, partial(Validator, rules, scan.reading))
 
 
 class Validator(Aggregator):
-    def __init__(
-        self, rules: Rules, dataset: Dataset, store: PartialStore, file_id: str, sampled: bool
-    ) -> None:
+    def __init__(self, rules: Rules, dataset: Dataset, destination: Destination) -> None:
+        store, file_id = destination.store, destination.partial.file_id
         self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
         self.writers = {rule.number: PartWriter(store, file_id) for rule in rules.keys}
         self.counts = Counter[int]()
         self.listed = defaultdict[int, list[tuple[int, str, str]]](list)
 
     def start(self, file: FileColumns, added: list[str]) -> None:
-        hourly = self.dataset.traits.hourly  # its time is no cell
-        own = [name for name in file.header.columns if not (hourly and name == "time")]
+        own = list(file.header.columns)
         self.present = {*map(normalize_name, [*own, *added]), *file.constants}
         if file.header.rows_name_columns:  # a key that no line has is a null in each
             self.present |= self.rules.fields.keys()
@@ -89,14 +99,14 @@ class Validator(Aggregator):
                 whole = np.logical_and.reduce([read[field].valid for field in rule.fields])
                 keys = join_key([read[field].keys() for field in rule.fields], len(rows))
                 entries = Entries(keys, rows.batch.lines(rows.rows())[:, None])
-                self.writers[rule.number].add(entries if whole.all() else entries.only(whole))
+                self.writers[rule.number].add(entries if whole.all() else entries.take(whole))
 
     def _checked(self, field: FieldRules, rows: Selection) -> Values:
-        """Its values, in which a missing one is not valid."""
-        cells = rows.text(field.name)
+        """Return its values, in which a missing one is not valid."""
+        cells = rows.written(rows.columns.ref_of_own(field.name))
         missing = ~cells.filled() & (field.empty_is_missing or self.has_nulls)
         if field.marks.count:
-            missing |= field.marks.holds(cells)
+            missing |= field.marks.contains(cells)
         values = field.type.read(cells)
         self._note(field.of_type, ~(values.valid | missing), cells, rows)
         values.valid = values.valid & ~missing
@@ -122,6 +132,8 @@ class Validator(Aggregator):
         numbers, parts = range(len(self.rules.all)), Counter[int]()
         for number, writer in self.writers.items():
             parts[number] = len(writer.flush())
-            partial.parts += writer.parts
+            partial.states.parts += writer.parts
         columns = (self.counts, self.listed, parts)
-        partial.inline = json.dumps([[each[number] for number in numbers] for each in columns])
+        partial.states.inline = json.dumps(
+            [[each[number] for number in numbers] for each in columns]
+        )

@@ -118,7 +118,7 @@ def _compared(comparison: Comparison, bound: Values, values: Values) -> Mask:
 
 
 def _among(allowed: Groups, values: Values) -> Mask:
-    return allowed.holds(values.keys())
+    return allowed.contains(values.keys())
 
 
 def _at_most(characters: int, values: Values) -> Mask:

@@ -25,7 +25,7 @@ class RemoteFile(NamedTuple):
 
     @property
     def location(self) -> str:
-        """The URL to request."""
+        """Return the URL to request."""
         return self.link or self.url
 
 

@@ -23,7 +23,7 @@ class UrlPattern(NamedTuple):
 
     @property
     def may_change(self) -> bool:
-        """Whether to ask again on each run. A web server's file for a stated time is final."""
+        """Tell whether to ask again on each run. A web server's file for a stated time is final."""
         return self.on_s3 or self.period_end is None
 
     @property
@@ -67,7 +67,7 @@ def _expand(dataset: Dataset, template: str) -> Iterator[UrlPattern]:
         yield UrlPattern(url, url)
         return
     step = time_step(template)
-    if dataset.traits.hourly:  # such a format has one file for an hour, whatever its name shows
+    if dataset.traits.stamp:  # such a format has one file for an hour, whatever its name shows
         step = max(step, HOUR)
     shift = timedelta(seconds=dataset.traits.shift(dataset.stamp) if step == HOUR else 0)
     first, last = fetch.minutes if step == MINUTE else (fetch.first_hour, fetch.last_hour)

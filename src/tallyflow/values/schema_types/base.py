@@ -25,7 +25,7 @@ class Values(ABC):
         """Equal where the values are."""
 
     def compared(self, comparison: Comparison, bound: "Values") -> Mask:
-        """With the one value of `bound`."""
+        """Compare each value with the one value of `bound`."""
         raise NotImplementedError
 
 
@@ -45,7 +45,7 @@ class FieldType(ABC):
 
 
 def each_once(cells: Text, read: Callable[[str], T]) -> tuple[list[T], np.ndarray]:
-    """The slower branch: what `read` makes of each different cell, and each cell's index in that."""
+    """Return what `read` makes of each different cell, and each cell's index in that."""
     different = Groups()
     indexes = different.number(cells)
     return [read(cell.decode()) for cell in different.keys().to_list()], indexes

@@ -47,7 +47,7 @@ class NumberValues(Values):
         return holds
 
     def keys(self) -> Text:
-        """The shortest plain spelling, which most cells have already but for zeros at their end."""
+        """Return each number's shortest plain spelling, which most cells have but for trailing zeros."""
         data, starts, ends = self.cells.spans
         lead, mark = data[starts + (data[starts] == MINUS)], self.kind.mark
         plain = (lead - ONE <= NINE - ONE) | ((ends - starts == 1) & (lead == ZERO))
@@ -61,7 +61,7 @@ class NumberValues(Values):
             ends -= (ends == marks + 1) & plain
         rows = np.flatnonzero(self.valid & (self.respelt | ~plain))
         spelt = (f"{each.normalize(EXACT):f}" if each else "0" for each in self.decimals(rows))
-        keys = Text(data, starts, ends, self.cells.holds)
+        keys = Text(data, starts, ends, self.cells.content_flags)
         return keys.replaced(rows, Text.of(each.replace(".", mark) for each in spelt))
 
 
@@ -120,7 +120,7 @@ class NumberType(FieldType):
         return numbers
 
     def _respelt(self, cell: str) -> str:
-        """With a point and without grouping; empty for what is no value of this type."""
+        """Return the cell with a point and without grouping, or nothing if it is not of this type."""
         field = self.field
         cell = cell if field.type == "year" else cell.strip()
         if field.type == "number" and NOT_FINITE.fullmatch(cell):

@@ -50,8 +50,8 @@ class BooleanType(FieldType):
         self.words = Text.of(["false", "true"])
 
     def read(self, cells: Text) -> Texts:
-        true = self.true.holds(cells)
-        return Texts(true | self.false.holds(cells), self.words[true.astype(np.intp)])
+        true = self.true.contains(cells)
+        return Texts(true | self.false.contains(cells), self.words[true.astype(np.intp)])
 
     def read_stated(self, texts: list[str]) -> Values:
         own = {"true": self.field.true_values, "false": self.field.false_values}

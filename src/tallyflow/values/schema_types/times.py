@@ -32,7 +32,7 @@ class TimeValues(Values):
         return integers_as_key(self.times)
 
     def compared(self, comparison: Comparison, bound: Values) -> Mask:
-        """A time without an offset is taken for UTC."""
+        """Compare each time with `bound`. One without an offset is taken for UTC."""
         assert isinstance(bound, TimeValues)
         holds: Mask = comparison(self.times >> 1, bound.times[0] >> 1)
         return holds
@@ -79,7 +79,7 @@ class TimeType(FieldType):
         return {"date": day, "time": clock}.get(self.field.type, f"{day}T{clock}")
 
     def _is_whole(self, cells: Text) -> Mask:
-        """The kernel also reads a date alone, and a time without seconds."""
+        """Tell which cells have every part, since the kernel also reads a time without seconds."""
         if self.field.type == "date":
             return np.equal(cells.lengths(), len("2024-01-26"))
         has_seconds: Mask = (cells.lengths() >= len(SOME_DAY)) & (
@@ -88,7 +88,7 @@ class TimeType(FieldType):
         return has_seconds
 
     def _rearranged(self, cells: Text) -> tuple[Text, Mask]:
-        """In ISO order, where the format's parts all have their full width."""
+        """Put the cells' parts in ISO order, where all have their full width."""
         data = np.empty(len(cells) * len(SOME_DAY) + PADDING, np.uint8)
         iso, at = data[:-PADDING].reshape(-1, len(SOME_DAY)), 0
         iso[:], usable = list(SOME_DAY.encode()), np.ones(len(cells), np.bool_)

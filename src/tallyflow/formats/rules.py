@@ -1,0 +1,65 @@
+"""What the rest of a run must ask of a format, beyond the rows of a block."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.where import Condition
+from tallyflow.kernels.text import Text
+from tallyflow.store.partials import Counts
+
+FileFacts = list[tuple[str, Any]]  # each good file's path, and the `format_facts` of its partial
+
+
+class TimeNeeds(NamedTuple):
+    """How finely a job looks at `time`."""
+
+    period: str | None
+    zone: str
+    conditions: list[Condition]
+    users_of_the_hour: Iterable[str]  # as a message names them
+
+
+class FormatRules:
+    """These are the answers of most formats. Another has a subclass, as `RULES` in its `rules` module."""
+
+    files_may_repeat = False
+    """Whether two files may rightly have the same content."""
+
+    def spellings(self, column: str, values: list[str]) -> list[str]:
+        """Return wanted values in each way that the column may spell them."""
+        return values
+
+    def fixed_part(self, column: str, value: str) -> str:
+        """Return the longest part of a wanted value that stands verbatim in its line."""
+        return value
+
+    def key_spellings(self, column: str, keys: Text) -> list[Text]:
+        """Return a lookup's keys in the one or two ways that the column may spell them."""
+        return [keys]
+
+    def is_other_format(self, counts: Counts, dataset: Dataset) -> bool:
+        """Tell whether so few lines fit that the file is damaged, whatever `max_rejects` says."""
+        return bool(dataset.traits.columns) and 0 < counts.malformed == counts.parsed
+
+    def faults(self, dataset: Dataset, files: FileFacts, needs: TimeNeeds) -> Iterator[str]:
+        """Yield what is wrong with the files taken together, or for this job."""
+        return iter(())
+
+    def summary(self, dataset: Dataset, files: FileFacts) -> dict[str, Any]:
+        """Return what a job's summary says of such files."""
+        return {}
+
+
+def rules_of(dataset: Dataset) -> FormatRules:
+    return _rules_in(dataset.traits.rules)
+
+
+@cache
+def _rules_in(module: str) -> FormatRules:
+    rules: FormatRules = (
+        import_module(f"tallyflow.formats.{module}").RULES if module else FormatRules()
+    )
+    return rules

@@ -1,0 +1,165 @@
+"""The verdict on a ledger: every fault of its files that the settings do not allow."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.jobs.base import Job
+from tallyflow.errors import SET_ENCODING, shorten
+from tallyflow.formats.rules import TimeNeeds, rules_of
+from tallyflow.merge.ledger import Ledger
+from tallyflow.plan.row_scans import users_of_the_hour
+from tallyflow.store.partials import Reject
+from tallyflow.values.numbers import doubt_beside_a_comma
+from tallyflow.wording import counted, listed
+
+SHOWN_REJECTS = 5
+SHOWN_FILES = 10
+
+
+def faults_of(ledger: Ledger, job: Job) -> list[str]:
+    """Return the messages, but for those of `too_many_rejects`."""
+    of_the_job = [
+        *islice(_faults_of_the_format(ledger, job), SHOWN_FILES),
+        *_unknown_columns(ledger),
+        *_two_currencies(ledger),
+        *_two_decimal_marks(ledger),
+    ]
+    return [
+        *_faulty_files(ledger),
+        *_encoding_scope(ledger),
+        *(f"{ledger.name}: {each}" for each in of_the_job),
+    ]
+
+
+def _faulty_files(ledger: Ledger) -> Iterator[str]:
+    skip = ledger.dataset.on_damaged == "skip"
+    fatal = [
+        (f.path, p.fault) for f, p in ledger.entries if p.fault and not (skip and p.fault.damaged)
+    ]
+    # Damage is named by dataset, so that jobs which share it report it in the same words, once.
+    yield from _each_fault_once(
+        [
+            (ledger.scan.dataset if fault.damaged else ledger.name, path, fault.message)
+            for path, fault in fatal
+        ]
+    )
+    if any(fault.damaged for _, fault in fatal):
+        yield "To leave damaged files out, set the dataset's on_damaged: skip."
+
+
+def _encoding_scope(ledger: Ledger) -> Iterator[str]:
+    """Say that `encoding` is no cure for some files alone."""
+    wrong = [
+        file.path
+        for file, each in ledger.entries
+        if each.fault and SET_ENCODING in each.fault.message
+    ]
+    if wrong and ledger.good and ledger.dataset.on_damaged != "skip":
+        needs = "needs" if len(wrong) == 1 else "need"
+        yield (
+            f"{ledger.scan.dataset}: only {counted(len(wrong), 'file')} of {len(ledger.entries):,} "
+            f"{needs} another encoding: {listed(wrong)}. The setting applies to all files of a "
+            "dataset, and would garble any accents in the others. Convert these, or give them a "
+            "dataset of their own."
+        )
+
+
+def _faults_of_the_format(ledger: Ledger, job: Job) -> Iterator[str]:
+    scan = ledger.scan
+    on_time = (top for name, top in scan.predicates if normalize_name(name) == "time")
+    conditions = [each for top in on_time for each in top.nested()]
+    needs = TimeNeeds(job.period(), job.zone(), conditions, users_of_the_hour(scan))
+    return rules_of(ledger.dataset).faults(ledger.dataset, ledger.format_facts(), needs)
+
+
+def _unknown_columns(ledger: Ledger) -> Iterator[str]:
+    filled = [partial for partial in ledger.good if partial.counts.read]
+    for name, files in ledger.absent_columns().items():
+        if files == len(filled):
+            hints = (partial.columns.absent[name] for partial in filled)
+            hint = max(hints, key=lambda each: each.startswith("Did you"))
+            yield f"no file has a column {name!r}. {hint}"
+
+
+def _two_currencies(ledger: Ledger) -> Iterator[str]:
+    examples: dict[str, dict[str, str]] = {}
+    for file, partial in ledger.entries:
+        for column, signs in partial.columns.currencies.items():
+            for sign, cell in signs.items():
+                examples.setdefault(column, {}).setdefault(sign, f"{cell!r} in {file.path}")
+    for column, signs in examples.items():
+        if len(signs) > 1:
+            yield (
+                f"column {column} holds two currencies, as {' and '.join(sorted(signs.values())[:2])}. "
+                "Derive the sign and the bare amount as two columns, and group by the sign."
+            )
+
+
+def _two_decimal_marks(ledger: Ledger) -> Iterator[str]:
+    """Name a value such as 1.199, which a decimal comma anywhere in the dataset makes ambiguous."""
+    path, comma = ledger.decimal_comma()
+    doubts = (
+        f"{file.path}: {doubt_beside_a_comma(column, value, comma, path)}"
+        for file, partial in (ledger.entries if comma else ())
+        for column, value in partial.columns.maybe_thousands.items()
+    )
+    return islice(doubts, 1)
+
+
+def too_many_rejects(ledger: Ledger) -> list[str]:
+    """Return the first rejects and the rule that they break; nothing if they are allowed."""
+    if not (rule := _broken_reject_rule(ledger)):
+        return []
+    firsts = [(file.path, p.lines.rejects[0]) for file, p in ledger.entries if p.lines.rejects]
+    shown = sorted({*firsts[:SHOWN_REJECTS], *islice(ledger.rejects(), SHOWN_REJECTS)})
+    cure = "Mend the files or the settings"
+    if not _has_only_rejects(ledger):
+        cure += "; max_rejects would leave these rows out"
+    rejected = counted(sum(partial.counts.rejected for partial in ledger.good), "reject")
+    return [
+        *(f"{ledger.name}: {describe_reject(path, reject)}" for path, reject in shown),
+        f"{ledger.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. {cure}.",
+    ]
+
+
+def _broken_reject_rule(ledger: Ledger) -> str:
+    dataset = ledger.dataset
+    parsed = sum(partial.counts.parsed for partial in ledger.good)
+    rejected = sum(partial.counts.rejected for partial in ledger.good)
+    if rejected > dataset.allowed_rejects(parsed):
+        if dataset.reject_limit is not None:
+            return f"max_rejects is {dataset.reject_limit:,}"
+        return f"the default allows ten, or 1% of the {counted(parsed, 'parsed line')}"
+    if dataset.traits.rejects_by_file and dataset.max_rejects is None:
+        for file, partial in ledger.entries:
+            if (counts := partial.counts).rejected > dataset.allowed_rejects(counts.parsed):
+                return (
+                    f"{file.path} has {counts.rejected:,} rejects in {counts.parsed:,} "
+                    "lines, where the default allows ten, or 1% of each file"
+                )
+    return "every line is a reject" if rejected and _has_only_rejects(ledger) else ""
+
+
+def _has_only_rejects(ledger: Ledger) -> bool:
+    filled = [partial.counts for partial in ledger.good if partial.counts.read]
+    return bool(filled) and all(each.rejected >= each.read and not each.matched for each in filled)
+
+
+def _each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
+    """Yield each (job or dataset, path, fault) as a line, but one line for a fault that many files share."""
+    alike: dict[tuple[str, str], list[tuple[str, str]]] = {}
+    for owner, path, fault in faults:
+        gist = re.sub(r"\d[\d,]*|(?<!column )'.*?'", "", fault)
+        alike.setdefault((owner, gist), []).append((path, fault))
+    for (owner, _), found in alike.items():
+        many = len(found) > SHOWN_FILES // 2
+        yield from (f"{owner}: {path}: {fault}" for path, fault in found[: 1 if many else None])
+        if many:
+            others = [path for path, _ in found[1:]]
+            yield f"{owner}: the same in {len(others):,} more files: {listed(others, 3)}."
+
+
+def describe_reject(path: str, reject: Reject) -> str:
+    return f"{path}, line {reject.line:,}: {reject.reason}: {shorten(reject.text)!r}"

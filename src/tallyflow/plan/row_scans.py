@@ -1,0 +1,135 @@
+"""Plans the scan of a dataset's rows: which columns, lookups and settings it needs."""
+
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+from tallyflow.config.base import Model, normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.where import Where, is_number
+from tallyflow.errors import TallyError
+from tallyflow.plan.scan import Filter, Output, Predicate, Scan
+from tallyflow.plan.sql.predicates import split_condition
+from tallyflow.plan.sql.row_expression import row_expression
+from tallyflow.plan.used_lookups import may_offer
+from tallyflow.plan.versions import named_contents
+from tallyflow.sources.manifest import read_manifest
+
+M = TypeVar("M", bound=Model)
+# A dataset's settings that change no partial. Its `where` becomes a filter.
+AFTER_READING = ("fetch", "exclude", "after", "stage", "ctime", "manifest", "on_damaged", "where")
+
+
+def plan_filter(where: Where, dataset: Dataset, place: str) -> Filter:
+    """Return the filter of a `where`, which the config has at `place`."""
+    if not isinstance(where, str):
+        return Filter(tuple(Predicate(*each) for each in where.items()))
+    with named(place):
+        row_expression(where).require_one_value_a_row()
+        return split_condition(row_expression(where).tree, dataset)
+
+
+def plan_rows(
+    name: str, dataset: Dataset, output: Output, job_filter: Filter, zone: str, root: Path
+) -> Scan:
+    """Return the scan that gives `output` from the dataset called `name`."""
+    place = f"datasets.{name}"
+    dataset_filter = plan_filter(dataset.where, dataset, f"{place}.where")
+    filters = dataset_filter, job_filter
+    names = [*output.columns(), *(name for each in filters for name in columns_of(each))]
+    reading = _reading(dataset, names, output.takes_all_columns(), place, root)
+    conditions = [c for each in filters for _, top in each.predicates for c in top.nested()]
+    sql = [*reading.derive.values(), *(text for each in filters for text in each.expressions)]
+    computes = output.computes() or any(row_expression(each).may_depend_on_types() for each in sql)
+    wanted = (value for each in conditions for value in each.equals or ())
+    matches_numbers = any(map(is_number, [*wanted, *dataset.missing])) or bool(reading.lookup)
+    lists = [each.in_file for each in conditions if each.in_file]
+    return Scan(
+        name,
+        reading,
+        output,
+        dataset_filter,
+        job_filter,
+        zone if computes or any(each.bounded_by_time for each in conditions) else "UTC",
+        guesses_types=computes or matches_numbers or bool(lists),
+        checksum=checksum_of(name, dataset, root),
+        files=named_contents(f"{place}.lookup", root, [each.file for each in reading.lookup])
+        | named_contents("where.in_file", root, lists),
+    )
+
+
+def checksum_of(name: str, dataset: Dataset, root: Path) -> str | None:
+    """Return the algorithms of the dataset's manifest."""
+    if not dataset.manifest:
+        return None
+    named_contents(f"datasets.{name}.manifest", root, [dataset.manifest])
+    return read_manifest(dataset.manifest, root).algorithm
+
+
+def columns_of(where: Filter) -> list[str]:
+    computed = (name for each in where.expressions for name in row_expression(each).columns)
+    return [*(each.column for each in where.predicates), *computed]
+
+
+def _reading(
+    dataset: Dataset, names: list[str], takes_all: bool, place: str, root: Path
+) -> Dataset:
+    """Return the dataset without all that the named columns do not depend on."""
+    needed = set(map(normalize_name, names))
+    derive, lookups = dict[str, str](), set[int]()
+    while True:  # a lookup's key may be derived, and a derived column may use a lookup
+        before = len(needed), len(derive), len(lookups)
+        if dataset.time and "time" in needed:
+            needed.add(normalize_name(dataset.time.column))
+        for name, sql in dataset.derive.items():
+            if takes_all or normalize_name(name) in needed:
+                with named(f"{place}.derive.{name}"):
+                    row_expression(sql).require_one_value_a_row()
+                derive[name] = sql
+                needed.update(map(normalize_name, row_expression(sql).columns))
+        for number, lookup in enumerate(dataset.lookup):
+            if takes_all or may_offer(lookup, needed, root):
+                lookups.add(number)
+                needed.update(map(normalize_name, lookup.on))
+        if before == (len(needed), len(derive), len(lookups)):
+            break
+    time = dataset.time
+    uses_time = time and (takes_all or not needed.isdisjoint(["time", normalize_name(time.column)]))
+    return with_defaults(
+        dataset,
+        AFTER_READING,
+        files=[],
+        derive={name: sql for name, sql in dataset.derive.items() if name in derive},
+        lookup=[dataset.lookup[number] for number in sorted(lookups)],
+        types={
+            n: each for n, each in dataset.types.items() if takes_all or normalize_name(n) in needed
+        },
+        time=with_defaults(time, ["repeated_hour"]) if time and uses_time else None,
+        trim=dataset.trims,
+        max_rejects=None if dataset.may_prefilter else 0,
+    )
+
+
+def with_defaults(model: M, keys: Collection[str], **others: object) -> M:
+    """Return a copy with `keys` at their defaults, and `others` as given."""
+    fields = {key: field for key, field in type(model).model_fields.items() if key in keys}
+    defaults = {key: field.get_default(call_default_factory=True) for key, field in fields.items()}
+    return model.model_copy(update=defaults | others)
+
+
+@contextmanager
+def named(place: str) -> Iterator[None]:
+    """Lead the message of a fault with the place in the config where it lies."""
+    try:
+        yield
+    except TallyError as error:
+        raise type(error)(f"{place}: {error}") from None
+
+
+def users_of_the_hour(scan: Scan) -> Iterable[str]:
+    """Yield each of the scan's expressions that takes a part of `time` finer than the day."""
+    expressions = {f"derive.{name}": sql for name, sql in scan.reading.derive.items()}
+    for sql in (*scan.dataset_filter.expressions, *scan.job_filter.expressions):
+        expressions[f"the condition {sql!r}"] = sql
+    return (place for place, sql in expressions.items() if row_expression(sql).uses_the_hour())

@@ -1,0 +1,116 @@
+"""A scan: all that decides what is stored for one file of a dataset, and nothing else."""
+
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.where import Condition
+from tallyflow.plan.versions import scanning_code
+from tallyflow.store.files import digest
+
+
+@dataclass(frozen=True)
+class Output(ABC):
+    """What a scan stores of the rows that pass its filter. Each job kind has its own."""
+
+    module: ClassVar[str]
+    """The module whose `collector(scan, root)` makes it."""
+    is_repeatable: ClassVar[bool] = True
+    """Whether any part of a file can be read alone, and gives the same each time."""
+
+    def columns(self) -> list[str]:
+        """Return the columns that it names."""
+        return []
+
+    def typed_columns(self) -> list[str]:
+        """Return those whose types it needs, or hands on with their text."""
+        return []
+
+    def number_columns(self) -> list[str]:
+        """Return those that it reads as numbers, whatever their types are."""
+        return []
+
+    def ordered_columns(self) -> list[str]:
+        """Return those of the typed columns that it puts in order."""
+        return []
+
+    def reads_time(self) -> bool:
+        """Tell whether it reads `time` as a time, and not as it is written."""
+        return False
+
+    def computes(self) -> bool:
+        """Tell whether DuckDB works it out, from the types that the columns are guessed to have."""
+        return False
+
+    def tolerated_columns(self) -> list[str]:
+        """Return those that it reads where a file has them."""
+        return []
+
+    def takes_all_columns(self) -> bool:
+        return False
+
+    def types_all_columns(self) -> bool:
+        return False
+
+    def stays_small(self) -> bool:
+        return False
+
+    @abstractmethod
+    def describe(self) -> str:
+        """Return what it stores, in a few words."""
+
+
+class Predicate(NamedTuple):
+    """A plain condition on one column, which the prefilter and the kernels can run."""
+
+    column: str
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Filter:
+    """The conditions of one `where`. All must hold."""
+
+    predicates: tuple[Predicate, ...] = ()
+    expressions: tuple[str, ...] = ()  # the rest, as SQL
+
+    def __bool__(self) -> bool:
+        return bool(self.predicates or self.expressions)
+
+    def dumped(self) -> object:
+        return [(name, each.model_dump()) for name, each in self.predicates], self.expressions
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A collector is given this alone, so no setting can change a partial without changing its key.
+
+    Jobs with equal scans share their partials.
+    """
+
+    dataset: str
+    reading: Dataset  # with only the settings, lookups and derived columns that the scan needs
+    output: Output
+    dataset_filter: Filter = Filter()
+    job_filter: Filter = Filter()
+    zone: str = "UTC"  # of the job, if its times are compared or computed with
+    guesses_types: bool = False  # what is stored may depend on a column's type
+    checksum: str | None = None  # the manifest's algorithms
+    files: dict[str, str] = field(default_factory=dict)  # the digests of the files that it names
+    environment: str = ""  # the digest of the variables and system programs that it names
+
+    @cached_property
+    def key(self) -> str:
+        # Two datasets may share a file, and yet give its columns different types.
+        owner = self.dataset if self.guesses_types else ""
+        filters = self.dataset_filter.dumped(), self.job_filter.dumped(), self.zone
+        output = type(self.output).__name__, asdict(self.output)
+        named = self.checksum, self.files, self.environment
+        code = scanning_code(self.output.module)
+        return digest(owner, self.reading.model_dump(), filters, output, named, code)
+
+    @property
+    def predicates(self) -> tuple[Predicate, ...]:
+        return self.dataset_filter.predicates + self.job_filter.predicates

@@ -1,0 +1,51 @@
+"""DuckDB, set so that it can reach no file and load no extension."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Collection
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # planning seldom needs it
+    from duckdb import DuckDBPyConnection
+
+_lock, _local = threading.Lock(), threading.local()
+
+
+def connect(settings: dict[str, Any], readable: Collection[str] = ()) -> DuckDBPyConnection:
+    """Return a new database that may read only the `readable` files."""
+    import duckdb
+
+    from tallyflow.plan.sql.text_readers import register_text_readers
+
+    closed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    database = duckdb.connect(config=settings | closed)
+    database.execute("set enable_progress_bar = false; set python_enable_replacements = false")
+    if readable:
+        database.execute(f"set allowed_paths = [{', '.join(map(quoted_text, readable))}]")
+    database.execute("set enable_external_access = false")
+    register_text_readers(database)
+    return database
+
+
+def session() -> DuckDBPyConnection:
+    """Return this thread's way into a database without tables, whose queries run on this thread."""
+    if not hasattr(_local, "cursor"):
+        with _lock:
+            _local.cursor = _shared().cursor()
+    cursor: DuckDBPyConnection = _local.cursor
+    return cursor
+
+
+@cache
+def _shared() -> DuckDBPyConnection:
+    return connect({"threads": 1, "temp_directory": ""})
+
+
+def quoted_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,23 @@
+"""Puts DuckDB's errors into words that name a cure."""
+
+from tallyflow.values.types import DIGITS
+
+CURES = {
+    "Overflow": f"That is an overflow: cast to a wider type, such as decimal({DIGITS}, 0) or double.",
+    "out of range": f"That is an overflow: cast to a wider type, such as decimal({DIGITS}, 0) or double.",
+    "Could not cast value": f"That is an overflow: cast to a wider type, such as decimal({DIGITS}, 0).",
+    "Could not convert": "Use try_cast to let such values pass as NULL.",
+    "(VARCHAR": "To compute with text that an expression gives, cast it, as in cast(x as decimal(18, 2)).",
+    "VARCHAR)": "To compute with text that an expression gives, cast it, as in cast(x as decimal(18, 2)).",
+}
+
+
+def explained(error: Exception) -> str:
+    """Return the error without the rewritten SQL that DuckDB shows below it."""
+    message = str(error).partition("\n\nLINE ")[0].partition("\n\nAt:")[0]
+    if "TallyError: " in message:  # raised by one of our functions
+        return message.partition("TallyError: ")[2].splitlines()[0]
+    message = message.removeprefix("Invalid Input Error: ").partition("\tCandidate functions")[0]
+    problem = " ".join(message.split()).removesuffix("!").removesuffix(".")
+    cure = next((cure for sign, cure in CURES.items() if sign in problem), "")
+    return f"{problem}{'' if problem.endswith('?') else '.'} {cure}".strip()

@@ -1,0 +1,193 @@
+"""What DuckDB's functions take and do, by its own catalogue."""
+
+import re
+from collections import defaultdict
+from functools import cache
+from typing import Any, Literal
+
+from tallyflow.plan.sql import tree
+from tallyflow.plan.sql.database import session
+from tallyflow.plan.sql.memo import remembered
+from tallyflow.plan.sql.tree import Node
+from tallyflow.values.types import Side
+
+Wants = Literal["text", "number", "integer", "time", ""]
+
+NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL|DOUBLE|FLOAT")
+TIME_TYPES = re.compile(r"DATE|TIME.*")
+ANY_TYPES = ("ANY", "T", "BOOLEAN", None)
+# The catalogue gives these no parameter types, or any type.
+TEXT_PARAMETERS = {"split_part": 2, "string_agg": 2, "listagg": 2, "group_concat": 2}
+ALL_TEXT = ("||", "concat", "concat_ws")
+AGGREGATE_MACROS = ("weighted_avg", "wavg", "geomean", "geometric_mean", "json_group_array")
+ROW_MULTIPLIERS = ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table")
+# The catalogue's `stability` also marks each function that depends on the time zone.
+CLOCK_READERS = frozenset(
+    """now today ago current_date current_localtime current_localtimestamp get_current_time
+    get_current_timestamp transaction_timestamp txid_current""".split()
+)
+# For each function that orders, the places of the arguments that it orders, and the end it takes.
+ORDERING: dict[str, tuple[slice, Side]] = {
+    **dict.fromkeys(("max", "median", "quantile", "quantile_disc"), (slice(1), "above")),
+    **dict.fromkeys(("arg_max", "argmax", "max_by", "arg_max_null"), (slice(1, 2), "above")),
+    **dict.fromkeys(("arg_min", "argmin", "min_by", "arg_min_null"), (slice(1, 2), "below")),
+    "min": (slice(1), "below"),
+    "greatest": (slice(None), "above"),
+    "least": (slice(None), "below"),
+}
+ORDERING_COMPARISONS: dict[str, Side] = {  # the end at which the left operand is wanted
+    "COMPARE_LESSTHAN": "below",
+    "COMPARE_LESSTHANOREQUALTO": "below",
+    "COMPARE_GREATERTHAN": "above",
+    "COMPARE_GREATERTHANOREQUALTO": "above",
+}
+MAY_BE_A_VALUE = re.compile(r"(?i)\s*(?:[+-]?\.?\d.*|true|false|[+-]?infinity|epoch)\s*", re.S)
+# Functions of Polars' SQL that DuckDB lacks.
+REPLACEMENTS = {
+    "div": "a // b",
+    "cosd": "cos(radians(x))",
+    "sind": "sin(radians(x))",
+    "tand": "tan(radians(x))",
+    "cotd": "cot(radians(x))",
+    "acosd": "degrees(acos(x))",
+    "asind": "degrees(asin(x))",
+    "atand": "degrees(atan(x))",
+    "atan2d": "degrees(atan2(y, x))",
+    "log1p": "ln(1 + x)",
+    "initcap": "upper(left(x, 1)) || lower(substr(x, 2))",
+    "normalize": "nfc_normalize(x)",
+    "regexp_like": "regexp_matches(x, pattern)",
+    "timestamp": "cast(x as timestamp)",
+    "datetime": "cast(x as timestamp)",
+    "bitand": "a & b",
+    "bitor": "a | b",
+    "bitxor": "xor(a, b)",
+    "bit_not": "~x",
+    "bitnot": "~x",
+    "array_get": "list[n]",
+    "array_lower": "list_min(list)",
+    "array_upper": "list_max(list)",
+    "array_sum": "list_sum(list)",
+    "array_mean": "list_avg(list)",
+    "truncate": "trunc(x)",
+}
+
+
+@cache
+def _catalogue() -> dict[str, Any]:
+    found: dict[str, Any] = remembered("functions", _ask_for_catalogue)
+    return found
+
+
+def _ask_for_catalogue() -> dict[str, Any]:
+    question = (
+        "select function_name, function_type, parameter_types, stability from duckdb_functions()"
+    )
+    types = defaultdict[str, set[str | None]](set)
+    names, aggregates, volatile = set[str](), set(AGGREGATE_MACROS), set[str]()
+    for name, kind, parameters, stability in session().execute(question).fetchall():
+        names.add(name)
+        if kind == "aggregate":
+            aggregates.add(name)
+        if stability == "VOLATILE" and name != "error":
+            volatile.add(name)
+        for place, parameter in enumerate(parameters if kind in ("scalar", "aggregate") else ()):
+            types[f"{name} {len(parameters)} {place}"].add(parameter)
+    wants = {place: _wanted(each) for place, each in types.items()}
+    listed = {"names": names, "aggregates": aggregates, "volatile": volatile}
+    return {key: dict.fromkeys(sorted(each)) for key, each in listed.items()} | {
+        "wants": {place: each for place, each in wants.items() if each}
+    }
+
+
+def _wanted(types: set[str | None]) -> Wants:
+    takes_numbers = any(each and NUMBER_TYPES.fullmatch(each) for each in types)
+    takes_times = any(each and TIME_TYPES.fullmatch(each) for each in types)
+    if "VARCHAR" in types:
+        return "" if takes_numbers or takes_times or types.intersection(ANY_TYPES) else "text"
+    if "ANY" in types or "T" in types:
+        return ""
+    if takes_numbers and types <= {"TINYINT", "SMALLINT", "INTEGER"}:
+        return "integer"
+    return "number" if takes_numbers else "time" if takes_times else ""
+
+
+def wants(function: Node, place: int) -> Wants:
+    """Return what a function's argument must be, if only one kind of value will do."""
+    name, count = tree.function_name(function), len(function["arguments"])
+    if name in ALL_TEXT or place < TEXT_PARAMETERS.get(name, 0):
+        return "text"
+    wanted: Wants = _catalogue()["wants"].get(f"{name} {count} {place}", "")
+    return wanted
+
+
+def exists(name: str) -> bool:
+    return name in _catalogue()["names"] or name in ROW_MULTIPLIERS
+
+
+def names() -> list[str]:
+    return list(_catalogue()["names"])
+
+
+def is_aggregate(node: Node) -> bool:
+    return node["class"] == "FUNCTION" and tree.function_name(node) in _catalogue()["aggregates"]
+
+
+def changes_between_runs(node: Node) -> str:
+    """Return the node's name if it reads the clock or draws at random, and otherwise nothing."""
+    if node.get("class") == "COLUMN_REF":
+        return "" if tree.is_column(node) else tree.column_name(node)
+    if not (name := tree.function_name(node)):
+        return ""
+    reads_the_clock = name in CLOCK_READERS or (name == "age" and len(node["arguments"]) == 1)
+    return name if reads_the_clock or name in _catalogue()["volatile"] else ""
+
+
+def may_make_an_instant(node: Node) -> bool:
+    """Tell whether the node may give a time with a zone, which is then shown in the job's."""
+    if node["class"] == "CAST":
+        return cast_target(node).startswith("time")
+    return tree.function_name(node) in (
+        "strptime",
+        "try_strptime",
+        "to_timestamp",
+        "timezone",
+        "make_timestamptz",
+    )
+
+
+def is_plain_text(node: Node) -> bool:
+    """Tell whether the node is a string literal that no number, date or truth value is spelt as."""
+    literal = tree.string_of(node)
+    return literal is not None and not MAY_BE_A_VALUE.fullmatch(literal)
+
+
+def is_cast_to_text(node: Node) -> bool:
+    return node["class"] == "CAST" and cast_target(node) in ("varchar", "text", "string", "char")
+
+
+def cast_target(node: Node) -> str:
+    return str(node["type_expr"].get("type_name", "")).lower()
+
+
+def takes_as_text(parent: Node | None, child: Node) -> bool:
+    """Tell whether `parent` gets a column as it is written, so that its type does not matter."""
+    if parent is None:
+        return False
+    if tree.function_name(parent):
+        places = [n for n, each in enumerate(tree.arguments(parent)) if each is child]
+        return bool(places) and wants(parent, places[0]) == "text"
+    others = [each for each in tree.children(parent) if each is not child]
+    if parent["class"] == "COMPARISON" or parent["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
+        return all(map(is_plain_text, others))
+    if parent["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
+        return parent["children"][0] is child
+    return is_cast_to_text(parent)
+
+
+def orders(parent: Node | None) -> bool:
+    """Tell whether `parent` puts its operands in order."""
+    if parent is None:
+        return False
+    compares = parent["type"] in ORDERING_COMPARISONS or parent["class"] == "BETWEEN"
+    return compares or tree.function_name(parent) in ORDERING

@@ -1,0 +1,147 @@
+"""Finds the plain parts of an SQL condition, which the prefilter and the kernels run.
+
+region = 'north' and amount > 5 and a < b   becomes   two predicates, and a < b for DuckDB
+"""
+
+import re
+import unicodedata
+from datetime import datetime, timedelta
+from typing import Any
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.moments import is_moment
+from tallyflow.config.where import Condition
+from tallyflow.plan.scan import Filter, Predicate
+from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql.row_expression import typed_columns_in
+from tallyflow.plan.sql.tree import Node
+
+TICK = timedelta(microseconds=1)
+FLIPPED = {"LESSTHAN": "GREATERTHAN", "GREATERTHAN": "LESSTHAN"}
+SEARCHES = {
+    "contains": "contains",
+    "starts_with": "starts_with",
+    "prefix": "starts_with",
+    "^@": "starts_with",
+}
+
+
+def split_condition(condition: Node, dataset: Dataset) -> Filter:
+    """Return the condition as a filter, in which conditions on text come first."""
+    predicates, others = [], []
+    for part in tree.conjuncts(condition):
+        if found := _predicate(part, dataset):
+            predicates.append(found)
+        else:
+            others.append(part)
+    on_text = [each for each in others if not typed_columns_in(each)]
+    groups = filter(None, (on_text, [each for each in others if each not in on_text]))
+    return Filter(
+        tuple(predicates), tuple(tree.expression_sql(tree.conjunction(each)) for each in groups)
+    )
+
+
+def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
+    relation, operands = _relation(node)
+    if not operands or not tree.is_column(operands[0]):
+        return None
+    name, values = tree.column_name(operands[0]), operands[1:]
+    if normalize_name(name) in map(normalize_name, dataset.derive):
+        return None
+    if normalize_name(name) == "time" and dataset.has_time:
+        operators = _time_bounds(relation, list(map(_moment_of, values)))
+    elif all(tree.number_of(each) is not None for each in values):
+        is_text = dataset.declared_type(name) in ("boolean", "date", "timestamp", "float")
+        operators = None if is_text else _number_bounds(relation, values)
+    else:
+        operators = _text_operators(relation, values, dataset, name)
+    return Predicate(name, Condition.model_validate(operators)) if operators else None
+
+
+def _relation(node: Node) -> tuple[str, list[Node]]:
+    """Return what a node tests, and its operands with the column first."""
+    relation = node["type"].removeprefix("COMPARE_")
+    if node["class"] == "COMPARISON":
+        if tree.is_column(node["left"]):
+            return relation, [node["left"], node["right"]]
+        flipped = re.sub("|".join(FLIPPED), lambda found: FLIPPED[found[0]], relation)
+        return flipped, [node["right"], node["left"]]
+    if relation in ("IN", "BETWEEN"):
+        return relation, node.get("children") or [node["input"], node["lower"], node["upper"]]
+    if (name := tree.function_name(node)) and len(node["arguments"]) == 2:
+        return name, tree.arguments(node)
+    return "", []
+
+
+def _number_bounds(relation: str, values: list[Node]) -> dict[str, Any] | None:
+    first, last = (str(tree.number_of(values[place])) for place in (0, -1))
+    bounds: dict[str, dict[str, Any]] = {
+        "EQUAL": {"min": first, "max": first},
+        "BETWEEN": {"min": first, "max": last},
+        "GREATERTHANOREQUALTO": {"min": first},
+        "LESSTHANOREQUALTO": {"max": first},
+        "GREATERTHAN": {"min": first, "not": {"max": first}},
+        "LESSTHAN": {"max": first, "not": {"min": first}},
+    }
+    return bounds.get(relation)
+
+
+def _moment_of(node: Node) -> datetime | None:
+    if node["class"] == "CAST" and functions.cast_target(node) in ("date", "timestamp"):
+        is_whole_day = functions.cast_target(node) == "date"
+        moment = _moment_of(node["child"])
+        if not moment or moment.tzinfo or (is_whole_day and moment.time() != datetime.min.time()):
+            return None
+        return moment
+    literal = tree.string_of(node) or ""
+    return (
+        datetime.fromisoformat(literal)
+        if is_moment(literal) and "1000" < literal < "9999"
+        else None
+    )
+
+
+def _time_bounds(relation: str, moments: list[datetime | None]) -> dict[str, Any] | None:
+    first, last = moments[0], moments[-1]
+    if not first or not last:
+        return None
+    bounds = {
+        "BETWEEN": {"min": first, "max": last},
+        "GREATERTHANOREQUALTO": {"min": first},
+        "LESSTHANOREQUALTO": {"max": first},
+        "GREATERTHAN": {"min": first + TICK},
+        "LESSTHAN": {"max": first - TICK},
+    }.get(relation, {})
+    return {key: moment.isoformat(" ") for key, moment in bounds.items()}
+
+
+def _text_operators(
+    relation: str, values: list[Node], dataset: Dataset, column: str
+) -> dict[str, Any] | None:
+    literals = [tree.string_of(each) or "" for each in values]
+    if dataset.trims:
+        literals = [unicodedata.normalize("NFC", each) for each in literals]
+    if relation == "~~":
+        return _like(literals[0])
+    # A predicate would take an empty literal for a missing value, and find other spellings too.
+    respelt = normalize_name(column) == dataset.traits.title_column and re.search(
+        "[ %]", "".join(literals)
+    )
+    if respelt or not all(each and each == each.strip() for each in literals):
+        return None
+    if relation in ("EQUAL", "IN") and all(map(functions.is_plain_text, values)):
+        return {"equals": literals}
+    return {SEARCHES[relation]: literals} if relation in SEARCHES else None
+
+
+def _like(pattern: str) -> dict[str, Any] | None:
+    """Return a search for the pattern's longest fixed part, and a regex for the whole."""
+    if not (longest := max(re.split("[%_ ]", pattern), key=len)):
+        return None
+    wildcards = {"%": ".*", "_": "."}
+    parts = (
+        wildcards.get(each) or (each if each.isalnum() else f"\\x{{{ord(each):x}}}")
+        for each in pattern
+    )
+    return {"contains": [longest], "regex": f"(?s)^{''.join(parts)}$"}

@@ -1,0 +1,76 @@
+"""Says how each job will be done: its types, scans and Finish, and what a run would read."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tallyflow.errors import TallyError
+from tallyflow.jobs.table_types import TableTypes
+from tallyflow.merge.ledger import Ledger
+from tallyflow.plan.explain import describe_scan
+from tallyflow.plan.scan import Scan
+from tallyflow.stages.inventory import Inventory, survey
+from tallyflow.stages.run import Run
+from tallyflow.stages.trial import sample_ledger
+from tallyflow.values.types import ColumnType
+from tallyflow.wording import counted, size
+
+INDENT = "  "
+
+
+def explain(run: Run) -> list[str]:
+    """Return the lines. No result and no partial changes; at most the heads of a few files are read."""
+    surveyed, lines = cache(partial(survey, run, careful=True)), []
+    for name in run.upstream:
+        plan = run.plan(name)
+        lines.append(f"{name} ({run.config.jobs[name].kind})")
+        for scan in plan.scans:
+            first, *details = describe_scan(scan)
+            try:
+                details += _types_and_reads(run, name, scan, surveyed(scan.dataset))
+            except TallyError as error:
+                details.append(
+                    f"reads: not known yet ({str(error).removeprefix(f'{scan.dataset}: ')})"
+                )
+            lines += [INDENT + first, *(2 * INDENT + each for each in details)]
+        volatile = ", on every run" if plan.finish.is_volatile else ""
+        lines += [
+            f"{INDENT}Finish{volatile}",
+            *(2 * INDENT + step for step in plan.finish.steps),
+            "",
+        ]
+    return lines[:-1]
+
+
+def _types_and_reads(run: Run, job: str, scan: Scan, inventory: Inventory) -> Iterator[str]:
+    if scan.dataset not in run.config.datasets and not run.result(scan.dataset).summary():
+        yield f"reads: the table of {scan.dataset}, once that has run"
+        return
+    store, dataset = run.workspace.partials(scan.key), run.config.dataset(scan.dataset)
+    unread = [file for file in inventory.files if not store.contains(file.id)]
+    if scan.output.is_repeatable and inventory.files:
+        with TemporaryDirectory() as folder:
+            run.load_kernels()
+            if unread:
+                ledger = sample_ledger(run, job, scan, inventory.files, Path(folder))
+            else:
+                ledger = Ledger(job, scan, dataset, inventory.files, store)
+            if types := ", ".join(_types(ledger, run.root)):
+                yield f"types{', guessed from a sample' if unread else ''}: {types}"
+    total = counted(len(inventory.files), "file")
+    yield f"reads: {len(unread):,} of {total} ({size(sum(file.size for file in unread))})"
+
+
+def _types(ledger: Ledger, root: Path) -> Iterator[str]:
+    types = {key.replace(" (added)", ""): found for key, found in ledger.types.items()}
+    with suppress(TallyError):  # the run will say what is wrong with an expression
+        types |= TableTypes(ledger, root).computed
+    for name in ledger.scan.output.number_columns():
+        types.setdefault(name.lower(), ColumnType("number", cast="exact numbers"))
+    for name, found in types.items():
+        kind = (
+            "text" if found.is_text else "timestamp" if found.kind == "timestamptz" else found.kind
+        )
+        yield f"{name} {kind} ({found.cast or found.sql})"

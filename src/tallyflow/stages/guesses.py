@@ -1,0 +1,22 @@
+"""The types that a scan takes its dataset's columns to have: those of a sample, or the last settled."""
+
+from pathlib import Path
+
+from tallyflow.plan.scan import Scan
+from tallyflow.stages.run import Run
+from tallyflow.store.files import read_json, write_json
+from tallyflow.values.assumptions import Types
+from tallyflow.values.types import ColumnType
+
+
+def path_of(run: Run, scan: Scan) -> Path:
+    return run.workspace.state / "forecasts" / f"{scan.key}.types.json"
+
+
+def load(run: Run, scan: Scan) -> Types:
+    stored = read_json(path_of(run, scan)) if scan.guesses_types else None
+    return {key: ColumnType.from_json(each) for key, each in (stored or {}).items()}
+
+
+def save(run: Run, scan: Scan, types: Types) -> None:
+    write_json(path_of(run, scan), {key: each.to_json() for key, each in types.items()})

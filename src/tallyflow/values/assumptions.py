@@ -1,0 +1,39 @@
+"""Guess, then check: settles a dataset's types, and tells which partials took them to be otherwise."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from tallyflow.store.partials import ColumnNotes
+from tallyflow.values.types import ColumnType
+
+# What a scan may need to know of a type. More decimal places change only the answer to `sql`.
+Question = Literal["family", "sql", "below", "above"]
+Types = dict[str, ColumnType]
+
+
+def answer(found: ColumnType, question: Question) -> object:
+    if question == "family":
+        return found.family
+    if question == "sql":
+        return found.sql
+    return not found.declared and found.order.misleads(question)
+
+
+def settled_types(notes: Iterable[ColumnNotes]) -> Types:
+    """Return the type of each column over all the files."""
+    types: Types = {}
+    last: dict[str, Any] = {}
+    for each in notes:
+        for key, stored in each.types.items():
+            if stored != last.get(key) or "order" in stored:  # most files repeat the one before
+                found, last[key] = ColumnType.from_json(stored), stored
+                types[key] = types[key].join(found) if key in types else found
+    return types
+
+
+def still_holds(notes: ColumnNotes, types: Types) -> bool:
+    """Tell whether a partial would be the same if it were made with these types."""
+    return not notes.abandoned and all(
+        answer(types.get(key, ColumnType()), question) == given
+        for key, question, given in notes.assumed
+    )

@@ -1,0 +1,106 @@
+"""Some cells of one column, read as numbers, times or truth values when they are first asked for."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallyflow.kernels.codes import COMBINING, Integers, Mask
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import Text
+from tallyflow.values.no_value import NO_VALUE
+from tallyflow.values.numbers import NumberColumn, NumberReader
+from tallyflow.values.times import Times, read_times
+
+
+class Notation(NamedTuple):
+    """How a column's values are written."""
+
+    decimal: str | None = None
+    thousands: str | None = None
+    commas_likely: bool = False  # the file's separator leaves the comma free to be a decimal mark
+    patterns: tuple[str, ...] = ()  # of its times
+
+    def number_reader(self, column: str) -> NumberReader:
+        return NumberReader(column, self.decimal, self.thousands, self.commas_likely)
+
+
+class Source(NamedTuple):
+    """Where cells come from. A typed format gives numbers or times without the way through text."""
+
+    text: Callable[[], Text]
+    numbers: Callable[[], Numbers | None] = lambda: None
+    times: Callable[[], Integers | None] = lambda: None
+    is_plain: bool = False  # its text is a program's, and not in the dataset's notation
+
+
+class Cells:
+    """Each reading also says which cells do not fit it, though they are not missing."""
+
+    def __init__(
+        self, source: Source, reader: NumberReader, patterns: tuple[str, ...] = ()
+    ) -> None:
+        self.source, self.reader, self.patterns = source, reader, patterns
+        self._numbers: tuple[NumberColumn, Mask | None] | None = None
+        self._times: Times | None = None
+
+    @classmethod
+    def of(cls, text: Text, column: str, notation: Notation) -> "Cells":
+        return cls(Source(lambda: text), notation.number_reader(column), notation.patterns)
+
+    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Cells":
+        """Return what has been read of some rows. `source` must follow the same choice itself."""
+        fewer = Cells(self.source, self.reader, self.patterns)
+        if self._numbers:
+            numbers, unfit = self._numbers
+            fewer._numbers = numbers[rows], None if unfit is None else unfit[rows]
+        if times := self._times:
+            fewer._times = Times(times.values[rows], None if times.bad is None else times.bad[rows])
+        return fewer
+
+    @property
+    def has_times(self) -> bool:
+        """Tell whether they have been read as times already."""
+        return self._times is not None
+
+    def text(self) -> Text:
+        return self.source.text()
+
+    def numbers(self) -> tuple[NumberColumn, Mask | None]:
+        if self._numbers is None:
+            typed = self.source.numbers()
+            self._numbers = (
+                self.reader.read(self.text()) if typed is None else (NumberColumn(typed, {}), None)
+            )
+        return self._numbers
+
+    def times(self) -> Times:
+        if self._times is None:
+            typed = self.source.times()
+            patterns = list(self.patterns) or None
+            self._times = (
+                read_times(self.reader.column, self.text(), patterns)
+                if typed is None
+                else Times(typed)
+            )
+        return self._times
+
+    def truths(self) -> tuple[Mask, Mask, Mask]:
+        """Return which cells are true, which are false, and which are neither nor missing."""
+        spellings = Groups()
+        indexes = spellings.number(self.text())
+        words = [each.decode().strip().lower() for each in spellings.keys().to_list()]
+        true, false, missing = (
+            np.array([word in wanted for word in words], np.bool_)[indexes]
+            for wanted in (["true"], ["false"], ["", *NO_VALUE])
+        )
+        return true, false, ~(true | false | missing)
+
+
+def as_people_see_it(text: Text) -> Text:
+    """Return the cells without surrounding spaces, and with their accents composed."""
+    text = text.trimmed()
+    if text.content_flags & COMBINING:
+        return Text.from_polars(text.to_polars().str.normalize("NFC"))
+    return text

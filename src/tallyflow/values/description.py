@@ -1,0 +1,43 @@
+"""What a job's table says of its columns of text, so that they mean the same to the next job."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from tallyflow.values.types import ColumnType
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+KEY = b"tallyflow"  # in the metadata of table.parquet
+
+
+@dataclass(frozen=True)
+class Description:
+    """The table keeps each key and cell as it was written. Its type and its doubts go with it."""
+
+    types: dict[str, ColumnType | None] = field(
+        default_factory=dict
+    )  # None where its values must tell
+    patterns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of times
+    decimal_comma: str = ""  # a value of the dataset that has one
+    commas_likely: bool = False
+
+    def metadata(self) -> dict[bytes, bytes]:
+        types = {name: found and found.to_json() for name, found in self.types.items()}
+        return {KEY: json.dumps(vars(self) | {"types": types}).encode()}
+
+    @classmethod
+    def of(cls, schema: pa.Schema) -> Description:
+        """Return that of a table; an empty one for a Parquet file that no job has written."""
+        if not (text := (schema.metadata or {}).get(KEY)):
+            return cls()
+        stored = json.loads(text)
+        types = {
+            n: None if each is None else ColumnType.from_json(each)
+            for n, each in stored["types"].items()
+        }
+        patterns = {name: tuple(each) for name, each in stored["patterns"].items()}
+        return cls(types, patterns, stored["decimal_comma"], stored["commas_likely"])
