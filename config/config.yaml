@@ -56,6 +56,13 @@ jobs:
     by: [region]
     sum: [amount]
     expect: demo_data/control.csv
+  demo_shares:
+    kind: sql
+    title: Each region's share of the delivery
+    query: >
+      select region, count(distinct customer) as customers, median(amount) as median_order,
+             round(100 * sum(amount) / sum(sum(amount)) over (), 1) as percent
+      from sales group by region order by percent desc
   demo_namesakes:
     kind: collisions
     title: People who share a name within a region

@@ -39,7 +39,7 @@ def test_times_keep_the_zone_of_their_table(project):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("select * from total", "unknown job 'total'. Did you mean 'totals'?"),
+        ("select * from total", "unknown dataset or job 'total'. Did you mean 'totals'?"),
         ("select * from j", "cycle"),
         ("selec 1", "syntax error"),
         ("select nope from totals", "nope"),
@@ -49,7 +49,7 @@ def test_times_keep_the_zone_of_their_table(project):
         ("select 1; select 2", "exactly one SELECT"),
         ("copy totals to 'leak.csv'", "exactly one SELECT"),
         ("install httpfs", "exactly one SELECT"),
-        ("select * from 'data/a.csv'", "unknown job"),
+        ("select * from 'data/a.csv'", "unknown dataset or job"),
         ("select * from read_csv('data/a.csv')", "not files"),
         ("select * from read_text('config.yaml')", "not files"),
         ("select * from glob('*')", "not files"),

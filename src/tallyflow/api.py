@@ -1,4 +1,4 @@
-"""`tallyflow.run`: the stages in order, in this process."""
+"""`tallyflow.run` and `tallyflow.sql`: the stages in order, in this process."""
 
 import mmap
 import os
@@ -15,6 +15,7 @@ from tallyflow.console import Console
 from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_explained
 from tallyflow.outputs import warnings
 from tallyflow.outputs.progress import ProgressDisplay
+from tallyflow.plan.sql.database import connect, quoted_text
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
@@ -23,12 +24,15 @@ from tallyflow.stages.publish import publish
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
 from tallyflow.stages.stage import stage
+from tallyflow.store.private import private_folder
 from tallyflow.store.results import ResultFolder
+from tallyflow.store.workspace import Workspace
 from tallyflow.system import machine
 from tallyflow.system.meter import Meter
 
 if TYPE_CHECKING:
     import pandas as pd
+    import pyarrow as pa
 
 
 class Result:
@@ -49,8 +53,83 @@ class Result:
         content = pa.BufferReader(pa.py_buffer(self._parquet))
         return pd.read_parquet(content, dtype_backend="numpy_nullable")
 
+    @cached_property
+    def arrow(self) -> "pa.Table":
+        """Return the table with every value exact."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        return pq.read_table(pa.BufferReader(pa.py_buffer(self._parquet)))
+
     def __repr__(self) -> str:
         return f"<Result of {self.summary['job']}: {self.summary['table_rows']:,} rows>"
+
+
+class QueryResult(Result):
+    """The answer to `tallyflow.sql`. Its folder is gone."""
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """Return the table with the types that DuckDB's `.df()` gives."""
+        zones = (getattr(field.type, "tz", None) for field in self.arrow.schema)
+        with connect({}) as database:
+            database.execute(f"set TimeZone = {quoted_text(next(filter(None, zones), 'UTC'))}")
+            frame: pd.DataFrame = database.from_arrow(self.arrow).df()
+        return frame
+
+
+def sql(
+    query: str,
+    /,
+    *,
+    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    timezone: str | None = None,
+    directory: str | os.PathLike[str] = ".",
+    cores: int | None = None,
+    messages: TextIO | None = None,
+    **datasets: str | os.PathLike[str] | Mapping[str, Any],
+) -> QueryResult:
+    """Answer one SELECT, and leave only the cache in `directory`.
+
+    Its tables are quoted paths, the datasets and jobs of `config`, and each further keyword, which
+    gives a dataset's path or its settings.
+    """
+    from tallyflow.stages.lone_query import LoneQuery
+
+    with faults_explained():
+        root = Path(directory).resolve(strict=True)
+        base = dict(
+            config if isinstance(config, Mapping) else read_config(Path(config)) if config else {}
+        )
+        given = {
+            name: dict(each) if isinstance(each, Mapping) else {"files": os.fspath(each)}
+            for name, each in datasets.items()
+        }
+        lone = LoneQuery(query, base | {"datasets": base.get("datasets", {}) | given}, root)
+        given |= {name: {"files": path} for name, path in lone.paths.items()}
+        name, job = lone.job_name(), {"timezone": timezone} if timezone else {}
+        given = {key: lone.dataset(each) for key, each in given.items()}
+        try:
+            return _answer(name, lone.as_config(name, given, job), root, cores, messages)
+        except TallyError as error:
+            message = str(error).replace(f"jobs.{name}.", "").replace(f"{name}: ", "")
+            raise TallyError(message) from None
+
+
+def _answer(
+    name: str, config: dict[str, Any], root: Path, cores: int | None, messages: TextIO | None
+) -> QueryResult:
+    """Run the config in a private folder, and return the result of one job."""
+    with private_folder(root) as folder:
+        results, logs = (str(each.relative_to(root)) for each in (folder.results, folder.logs))
+        try:
+            private = config | {"results": results, "logs": logs}
+            run(private, directory=root, cores=cores, messages=messages, wait=True)
+        except TallyError as error:
+            if logs in str(error):
+                folder.keep_logs()
+            raise
+        return QueryResult(Workspace(root, results).result(name))
 
 
 def run(
@@ -90,6 +169,7 @@ class _Stages:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.inventories: dict[str, Inventory] = {}
+        self.fetched: set[str] = set()
         self.read: dict[str, int] = {}
         self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
 
@@ -145,7 +225,10 @@ class _Stages:
     def _scanned(self, dataset: str) -> Inventory:
         if dataset not in self.inventories:
             run, jobs = self.run, self.run.jobs_on(dataset)
-            fetch(run, dataset)
+            for each in run.planned_with(dataset):
+                if each not in self.fetched:
+                    fetch(run, each)
+                    self.fetched.add(each)
             made = take_inventory(run, dataset)
             with self._metered("trial", jobs):
                 made.faults |= trial.trial(run, made)
@@ -162,7 +245,7 @@ class _Stages:
         if run.config.jobs[name].drawn() and not plot.plot_is_current(run, name):
             self._tell_snakemake(name)
             plot.plot(run, name)
-        if run.config.is_checked(name) and not check.check_is_current(run, name):
+        if run.is_checked(name) and not check.check_is_current(run, name):
             self._tell_snakemake(name)
             check.check(run, name)
         check.verdict(run, name)

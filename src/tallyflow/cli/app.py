@@ -14,6 +14,7 @@ from tallyflow.about import WORKFLOW
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
 from tallyflow.cli.one_line import Verbose, collisions, count, mapreduce
+from tallyflow.cli.query import sql
 from tallyflow.cli.sign_off import profile, validate_files
 from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
@@ -143,5 +144,5 @@ def _run_of(config: Path | None) -> Run:
     return Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
 
 
-for one_line_form in (count, profile, validate_files, collisions, mapreduce):
+for one_line_form in (sql, count, profile, validate_files, collisions, mapreduce):
     app.command(one_line_form.__name__.removesuffix("_files"))(one_line_form)

@@ -16,7 +16,6 @@ import typer
 from tallyflow import api
 from tallyflow.cli import pipes
 from tallyflow.cli.faults import faults_as_messages
-from tallyflow.cli.private import COMMANDS, PrivateFolder, private_folder
 from tallyflow.cli.saved import as_yaml, one_job, save_config
 from tallyflow.cli.stopping import stoppable
 from tallyflow.config.load import validate
@@ -26,6 +25,7 @@ from tallyflow.outputs import warnings
 from tallyflow.sources.listing import OwnFiles, stored_files
 from tallyflow.store.files import digest, read_json, write_whole
 from tallyflow.store.lock import BusyError, holding
+from tallyflow.store.private import COMMANDS, PrivateFolder, private_folder
 from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
 from tallyflow.wording import counted
@@ -99,18 +99,26 @@ class Command:
 
     def save(self, dataset: dict[str, Any], job: dict[str, Any]) -> None:
         """Write the job as a config, if `--save` was given."""
+        self.save_config(lambda name: self.config(name, dataset, job))
+
+    def save_config(self, config_of: Callable[[str], dict[str, Any]]) -> None:
+        """Write the config that `config_of` gives for a job's name, if `--save` was given."""
         if self.save_as:
-            validate(self.config("job", dataset, job), ["options"])
-            save_config(self.save_as, lambda name: self.config(name, dataset, job))
+            validate(config_of("job"), ["options"])
+            save_config(self.save_as, config_of)
             self.never_data.append(self.save_as)
             say(f"Saved the config. To run it: tallyflow run {self.save_as}")
 
     def run(self, name: str, dataset: dict[str, Any], job: dict[str, Any], **top: Any) -> Path:
-        """Run the job, and return its result folder, which lasts as long as the command."""
+        return self.run_config(name, top | self.config(name, dataset, job))
+
+    def run_config(self, name: str, config: dict[str, Any]) -> Path:
+        """Run a config, and return the result folder of a job, which lasts as long as the command."""
         self.shown[name] = name.partition("_")[0]
-        config = top | self.config(name, dataset, job)
-        config |= {"results": str(self.folder.results), "logs": str(self.folder.logs)}
-        config["datasets"]["input"] = dataset | self._data_files(config)
+        config = config | {"results": str(self.folder.results), "logs": str(self.folder.logs)}
+        config["datasets"] = {
+            key: each | self._data_files(config, key) for key, each in config["datasets"].items()
+        }
         try:
             if self.profile or self.verbose:
                 self._on_snakemake(config)
@@ -127,16 +135,19 @@ class Command:
             raise
         return self.folder.results / name
 
-    def _data_files(self, config: dict[str, Any]) -> dict[str, list[str]]:
-        """Return a `files` setting that omits the command's own files, if any would be read.
+    def _data_files(self, config: dict[str, Any], name: str) -> dict[str, list[str]]:
+        """Return a `files` setting that omits the command's own files, if a dataset would read any.
 
         It lists the others by name, since `exclude` would also drop files of the same name.
         """
-        dataset, root = validate(config, ["options"]).datasets["input"], Path.cwd()
+        dataset, root = validate(config, ["options"]).datasets[name], Path.cwd()
         own = {os.path.realpath(path) for path in self.never_data if path.exists()}
-        if not own:
+        if not own or dataset.fetch:
             return {}
-        found = stored_files("input", dataset, root, OwnFiles(Workspace(root).owns, []))
+        try:
+            found = stored_files(name, dataset, root, OwnFiles(Workspace(root).owns, []))
+        except TallyError:  # the run will say so, if it reads this dataset
+            return {}
         data = [file.path for file in found if os.path.realpath(file.path) not in own]
         if not data:
             raise TallyError(f"{found[0].path} is both input and output. Write elsewhere.")

@@ -56,11 +56,12 @@ def _print_aligned(folder: Path) -> None:
     import polars as pl
 
     # Numbers and times as table.csv spells them, and text without its guard against formulas.
-    typed = pl.read_parquet(folder / "table.parquet")
-    csv_text = pl.read_csv(folder / "table.csv", infer_schema=False)
+    typed = pl.read_parquet(folder / "table.parquet", n_rows=SHOWN_ROWS)
+    total = pl.scan_parquet(folder / "table.parquet").select(pl.len()).collect().item()
+    csv_text = pl.read_csv(folder / "table.csv", infer_schema=False, n_rows=SHOWN_ROWS)
     pairs = zip(typed, csv_text, strict=True)
     table = pl.DataFrame({a.name: a if a.dtype == pl.String else b for a, b in pairs})
-    rows = [table.columns, *table.head(SHOWN_ROWS).rows()]
+    rows = [table.columns, *table.rows()]
     cells = [[_shown(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     alignments = [">" if column.dtype.is_numeric() else "<" for column in typed]
@@ -70,5 +71,5 @@ def _print_aligned(folder: Path) -> None:
                 f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)
             ).rstrip()
         )
-    if len(table) > SHOWN_ROWS:
-        print(f"... and {len(table) - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")
+    if total > SHOWN_ROWS:
+        print(f"... and {total - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")

@@ -8,26 +8,21 @@ from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from tallyflow.cli.fitting_times import date_in_paths, patterns_of
 from tallyflow.cli.saved import as_line
-from tallyflow.cli.sniff import TABULAR_NAME, Sample
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
-from tallyflow.formats.opening import open_file
-from tallyflow.formats.parser import Needs
+from tallyflow.formats.sampling import first_cells
 from tallyflow.kernels.text import Text
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
-from tallyflow.sources.path_columns import path_columns
-from tallyflow.sources.source import Source
+from tallyflow.sources.path_columns import LINE_NUMBER, path_columns
+from tallyflow.stages.sniff import TABULAR_NAME, Sample
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
 from tallyflow.wording import counted, listed
 
-HEAD_BYTES = 1 << 17
 ROWS_OF_A_FILE = 130
 MOST_VALUES = 100_000
 CENTS = 2
@@ -103,17 +98,15 @@ def _columns_seen(dataset: Dataset, files: list[InputFile]) -> tuple[list[Seen],
     seen, faults = dict[str, Seen](), dict[str, str]()
     with closing(Streams()) as streams:
         for number, file in enumerate(sorted(files, key=lambda file: (file.stored, file.offset))):
-            source = Source(
-                file, Path(file.stored), dataset.encoding, HEAD_BYTES, HEAD_BYTES, streams=streams
-            )
             try:
-                with source:
-                    head = _head(source, dataset)
+                head = _sampled(first_cells(file, Path(), dataset, streams)[1])
             except TallyError as error:
                 faults[file.path] = str(error)
                 continue
             folders = {
-                k: [v or ""] for k, v in path_columns(file.path, None).items() if k != "file"
+                k: [v or ""]
+                for k, v in path_columns(file.path, None).items()
+                if k not in ("file", LINE_NUMBER)
             }
             for place, (name, values) in enumerate((head | folders).items()):
                 column = seen.setdefault(normalize_name(name), Seen(name))
@@ -124,16 +117,11 @@ def _columns_seen(dataset: Dataset, files: list[InputFile]) -> tuple[list[Seen],
     return list(seen.values()), faults
 
 
-def _head(source: Source, dataset: Dataset) -> dict[str, list[str]]:
-    file = open_file(source, dataset)
-    header = file.header(Needs(source.file.path, all_columns=True))
-    head = {name: list[str]() for name in header.columns}
-    for _, parse in file.blocks(header, [()]):
-        batch = parse()
-        rows = np.arange(0, len(batch), len(batch) // ROWS_OF_A_FILE + 1, dtype=np.uint32)
-        for name in header.columns:
-            head[name] += map(bytes.decode, batch.column(header.locate(name), rows).to_list())
-    return head
+def _sampled(cells: dict[str, Text]) -> dict[str, list[str]]:
+    return {
+        name: list(map(bytes.decode, text.to_list()[:: len(text) // ROWS_OF_A_FILE + 1]))
+        for name, text in cells.items()
+    }
 
 
 def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:

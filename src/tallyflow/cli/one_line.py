@@ -21,6 +21,17 @@ Verbose = Annotated[bool, Option("--verbose", help="Show Snakemake's own output.
 FileFormat = Annotated[
     str | None, Option("--format", help="csv, jsonl, parquet, lines, ... Default: found.")
 ]
+Pattern = Annotated[
+    str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
+]
+FromPath = Annotated[
+    str | None, Option(metavar="REGEX", help="Its named groups in each path are columns.")
+]
+TimeFormat = Annotated[
+    list[str] | None, Option(metavar="PATTERN", help="Such as %d/%m/%Y or unix; repeatable.")
+]
+Timezone = Annotated[str | None, Option(help="Default: UTC.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, where a number is ambiguous.")]
 Separator = Annotated[str | None, Option(help="Default: found for each file.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8.")]
 MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or unlimited.")]
@@ -30,6 +41,22 @@ Save = Annotated[Path | None, Option(metavar="FILE", help="Also write the job as
 def given(**settings: Any) -> dict[str, Any]:
     """Return the settings that have a value."""
     return {key: value for key, value in settings.items() if value}
+
+
+def reading_options(
+    file_format: str | None,
+    pattern: str | None,
+    from_path: str | None,
+    time: str | None,
+    time_format: list[str] | None,
+) -> dict[str, Any]:
+    """Return a dataset's settings for those options."""
+    return given(
+        format=file_format or (pattern and "lines"),
+        pattern=pattern,
+        from_path=from_path,
+        time={"column": time, "format": time_format} if time and time_format else time,
+    )
 
 
 def count(
@@ -57,24 +84,16 @@ def count(
         ),
     ] = None,
     file_format: FileFormat = None,
-    pattern: Annotated[
-        str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
-    ] = None,
-    from_path: Annotated[
-        str | None, Option(metavar="REGEX", help="Its named groups in each path are columns.")
-    ] = None,
+    pattern: Pattern = None,
+    from_path: FromPath = None,
     every: Annotated[str | None, Option(help="hour, day, week, month or hour_of_day.")] = None,
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="The column with times, for --every.")
     ] = None,
-    time_format: Annotated[
-        list[str] | None, Option(metavar="PATTERN", help="Such as %d/%m/%Y or unix; repeatable.")
-    ] = None,
-    timezone: Annotated[str | None, Option(help="Default: UTC.")] = None,
+    time_format: TimeFormat = None,
+    timezone: Timezone = None,
     separator: Separator = None,
-    decimal: Annotated[
-        str | None, Option(help="The decimal mark, where a number is ambiguous.")
-    ] = None,
+    decimal: Decimal = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
     save: Save = None,
@@ -89,7 +108,7 @@ def count(
     if not files and (not sys.stdin or sys.stdin.isatty()):
         raise typer.BadParameter("give files, or pipe the rows in.")
 
-    from tallyflow.cli import sniff
+    from tallyflow.stages import sniff
 
     with one_line_command(cores, profile, verbose, save) as command:
         job = given(
@@ -102,11 +121,7 @@ def count(
             every=every,
             timezone=timezone,
         )
-        dataset = given(
-            format=file_format or (pattern and "lines"),
-            pattern=pattern,
-            from_path=from_path,
-            time={"column": time, "format": time_format} if time and time_format else time,
+        dataset = reading_options(file_format, pattern, from_path, time, time_format) | given(
             separator=separator,
             decimal=decimal,
             encoding=encoding,

@@ -86,7 +86,7 @@ def validate_files(
     verbose: Verbose = False,
 ) -> None:
     """Check every row against a schema, and print each rule's violations. Any gives status 1."""
-    from tallyflow.cli.sniff import format_setting
+    from tallyflow.stages.sniff import format_setting
 
     dataset = _reader_settings(file_format, columns, separator, encoding, max_rejects)
     job = {"kind": "validate", "schema": str(schema)}
@@ -132,7 +132,7 @@ def _reader_settings(
 
 
 def _with_files(command: Command, files: list[str], reading: dict[str, Any]) -> dict[str, Any]:
-    from tallyflow.cli.sniff import format_setting
+    from tallyflow.stages.sniff import format_setting
 
     dataset = {"files": command.spooled(files), **reading}
     return dataset | format_setting(dataset)

@@ -31,6 +31,7 @@ class Format(NamedTuple):
     rules: str = ""  # the module in tallyflow.formats with its `FormatRules`, if it has its own
     has_own_time: bool = False  # `time` is worked out for each row, and is no cell of it
     title_column: str = ""  # whose values have several spellings
+    is_case_sensitive: bool = False  # a row may have two columns that differ in letter case
     is_typed_by_people: bool = False  # so that its text is compared as people see it
 
     def shift(self, stamp: str | None) -> int:
@@ -49,7 +50,7 @@ _wikipedia = partial(
 
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv.parser", rules="csv.rules", is_typed_by_people=True),
-    "jsonl": Format("json.lines"),
+    "jsonl": Format("json.lines", is_case_sensitive=True),
     "parquet": Format("parquet", binary=True),
     "lines": Format("logs.lines", ("line",), searched_column="line", never_null=("line",)),
     "access_log": Format(

@@ -166,13 +166,6 @@ class Config(Model):
         job = self.jobs[name]
         return job.dataset if isinstance(job, ScanJob) else None
 
-    def is_checked(self, name: str) -> bool:
-        dataset = self.datasets.get(self.dataset_of(name) or "")
-        job = self.jobs[name]
-        return (
-            job.expected() is not None or job.checks_itself() or bool(dataset and dataset.manifest)
-        )
-
     def names(self) -> list[str]:
         return [*self.jobs, *self.datasets]
 

@@ -10,6 +10,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import PRESENTATION, Job, RowJob, ScanJob
 from tallyflow.config.root import Config
 from tallyflow.errors import TallyError
+from tallyflow.plan.heads import Heads
 from tallyflow.plan.job_plan import Finish, JobPlan
 from tallyflow.plan.row_scans import plan_filter, plan_rows
 from tallyflow.plan.scan import Output
@@ -38,7 +39,7 @@ class Kind(ABC):
         return [each for each in self.datasets(name, config) if each not in config.datasets]
 
     @abstractmethod
-    def plan(self, name: str, config: Config, root: Path) -> JobPlan: ...
+    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan: ...
 
     @abstractmethod
     def merge(self, merging: Merging) -> None:
@@ -47,6 +48,14 @@ class Kind(ABC):
     def finish(self, *steps: str, also: object = None, is_volatile: bool = False) -> Finish:
         """Return its Finish. `also` has whatever outside the config changes the table, but no partial."""
         return Finish(steps, [self.job.model_dump(exclude=set(PRESENTATION)), also], is_volatile)
+
+    def may_name_files(self, name: str, config: Config) -> bool:
+        """Tell whether its plan may depend on a file other than its inputs, such as a lookup table."""
+        return True
+
+    def users_of_the_hour(self) -> list[str]:
+        """Return what, beside its scans, takes a part of `time` finer than the day."""
+        return []
 
     def extra_results(self) -> list[str]:
         return []
@@ -111,7 +120,7 @@ class RowKind(ScanKind):
         """Return the dataset as this kind reads it."""
         return dataset
 
-    def plan(self, name: str, config: Config, root: Path) -> JobPlan:
+    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
         job, dataset = self.job, self.reading(config.dataset(self.job.dataset))
         where = plan_filter(job.where, dataset, f"jobs.{name}.where")
         if buckets := config.buckets_of(job.dataset):

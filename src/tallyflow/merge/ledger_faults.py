@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
@@ -18,10 +18,10 @@ SHOWN_REJECTS = 5
 SHOWN_FILES = 10
 
 
-def faults_of(ledger: Ledger, job: Job) -> list[str]:
+def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
     """Return the messages, but for those of `too_many_rejects`."""
     of_the_job = [
-        *islice(_faults_of_the_format(ledger, job), SHOWN_FILES),
+        *islice(_faults_of_the_format(ledger, job, hour_users), SHOWN_FILES),
         *_unknown_columns(ledger),
         *_two_currencies(ledger),
         *_two_decimal_marks(ledger),
@@ -66,11 +66,13 @@ def _encoding_scope(ledger: Ledger) -> Iterator[str]:
         )
 
 
-def _faults_of_the_format(ledger: Ledger, job: Job) -> Iterator[str]:
+def _faults_of_the_format(ledger: Ledger, job: Job, hour_users: list[str]) -> Iterator[str]:
     scan = ledger.scan
     on_time = (top for name, top in scan.predicates if normalize_name(name) == "time")
     conditions = [each for top in on_time for each in top.nested()]
-    needs = TimeNeeds(job.period(), job.zone(), conditions, users_of_the_hour(scan))
+    needs = TimeNeeds(
+        job.period(), job.zone(), conditions, chain(users_of_the_hour(scan), hour_users)
+    )
     return rules_of(ledger.dataset).faults(ledger.dataset, ledger.format_facts(), needs)
 
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.merge.ledger import Ledger
+from tallyflow.plan.heads import Heads
 from tallyflow.values.description import Description
 
 if TYPE_CHECKING:  # a merge that writes no table itself need not load it
@@ -51,6 +52,7 @@ class Merging:
     console: Console
     scratch: Callable[[], AbstractContextManager[Path]]
     spark: Cluster
+    heads: Heads
     facts: dict[str, Any] = field(default_factory=dict)  # for the summary
 
     @property

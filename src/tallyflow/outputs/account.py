@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,47 +15,77 @@ from tallyflow.sources.manifest import read_manifest
 from tallyflow.wording import printable
 
 ROW_COUNTS = ("read", "matched", "rejected", "empty", "unkeyed", "skipped")
+LISTED_NOTES = 100
 FILE_COLUMNS = ["file", "bytes", "rows", "matched", "rejects", "skipped", "state", "detail"]
 
 
-def account_for(ledger: Ledger | None, root: Path, folder: Path, read: int) -> dict[str, Any]:
-    """Write the two listings, and return the summary's counts. An sql job has no ledger."""
-    entries = ledger.entries if ledger else []
-    good = ledger.good if ledger else []
-    read = min(read, len(entries))
+def account_for(ledgers: list[Ledger], root: Path, folder: Path, read: int) -> dict[str, Any]:
+    """Write the two listings, and return the summary's counts, over all the job's datasets."""
+    by_dataset: dict[str, Ledger] = {}
+    for ledger in sorted(ledgers, key=_weight, reverse=True):
+        by_dataset.setdefault(ledger.scan.dataset, ledger)
+    by_dataset = {each.scan.dataset: by_dataset[each.scan.dataset] for each in ledgers}
+    summary = _counts(list(by_dataset.values()))
+    total = summary["files"]["total"]
+    summary["files"] |= {"read": min(read, total), "reused": total - min(read, total)}
+    file_rows = []
+    for ledger in by_dataset.values():
+        own = _of_the_dataset(ledger, root)
+        file_rows += _file_rows(ledger, own)
+        summary = _joined(summary, own)
+    summary["complete"] &= not summary.get("manifest", {}).get("missing")
+    if len(by_dataset) > 1:
+        counts = {name: _counts([each]) for name, each in by_dataset.items()}
+        summary["datasets"] = {
+            n: {k: each[k] for k in ("files", "rows")} for n, each in counts.items()
+        }
+    write_rejects(
+        folder / "rejects.csv", (r for each in by_dataset.values() for r in each.rejects())
+    )
+    write_listing(folder / "files.csv", FILE_COLUMNS, file_rows)
+    return summary
+
+
+def _weight(ledger: Ledger) -> tuple[int, int]:
+    """Of a dataset's scans, the one with the most rejects, and then matches, accounts for it."""
+    counts = [each.counts for each in ledger.good]
+    return sum(each.rejected for each in counts), sum(each.matched for each in counts)
+
+
+def _joined(one: Any, other: Any) -> Any:
+    """Join what two datasets add to the summary."""
+    if isinstance(one, dict):
+        return one | {
+            key: _joined(one[key], new) if key in one else new for key, new in other.items()
+        }
+    return one + other if isinstance(one, list | int) else other
+
+
+def _counts(ledgers: list[Ledger]) -> dict[str, Any]:
+    entries = [entry for each in ledgers for entry in each.entries]
+    good = [partial for each in ledgers for partial in each.good]
     damaged = {printable(file.path): each.fault.message for file, each in entries if each.fault}
+    notes = (f"{file.path}: {note}" for file, each in entries for note in each.states.warnings)
     summary: dict[str, Any] = {
         "complete": not damaged,
-        "files": {
-            "total": len(entries),
-            "read": read,
-            "reused": len(entries) - read,
-            "damaged": len(damaged),
-        },
+        "files": {"total": len(entries), "damaged": len(damaged)},
         "rows": {name: sum(getattr(each.counts, name) for each in good) for name in ROW_COUNTS},
         "shortcut": any(each.counts.prefiltered for each in good),
         "damaged": damaged,
-        "duplicates": _duplicates(ledger) if ledger else {},
+        "duplicates": {},
         "missing_values": _added_up(each.columns.missing for each in good),
         "unmatched": _added_up(each.columns.unmatched for each in good),
         "emptied": _added_up(each.columns.emptied for each in good),
         "equal_numbers": {
             n: pair for each in reversed(good) for n, pair in each.columns.equal_numbers.items()
         },
-        "notes": [f"{file.path}: {note}" for file, p in entries for note in p.states.warnings][
-            :100
-        ],
+        "notes": list(islice(notes, LISTED_NOTES)),
     }
     if summary["shortcut"]:
         summary["note"] = (
             "Only each file's head and the lines that hold the text in `where` were parsed; "
             "rejects are counted among those."
         )
-    if ledger:
-        summary |= _of_the_dataset(ledger, root)
-        summary["complete"] &= not summary.get("manifest", {}).get("missing")
-    write_rejects(folder / "rejects.csv", ledger.rejects() if ledger else [])
-    write_listing(folder / "files.csv", FILE_COLUMNS, _file_rows(ledger, summary) if ledger else [])
     return summary
 
 
@@ -68,7 +99,7 @@ def _added_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 def _of_the_dataset(ledger: Ledger, root: Path) -> dict[str, Any]:
     dataset, optional = ledger.dataset, set(map(normalize_name, ledger.dataset.optional))
     absent = {c: n for c, n in ledger.absent_columns().items() if normalize_name(c) not in optional}
-    found: dict[str, Any] = {"absent_columns": absent}
+    found: dict[str, Any] = {"absent_columns": absent, "duplicates": _duplicates(ledger)}
     if dataset.fetch:
         found["not_on_server"] = Mirror(dataset, root).gaps()
     found |= rules_of(dataset).summary(dataset, ledger.format_facts())

@@ -6,7 +6,8 @@ from typing import Any
 import polars as pl
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.jobs.base import Job, RowJob
+from tallyflow.config.jobs.base import Job
+from tallyflow.config.jobs.sql import Sql
 from tallyflow.formats.wikipedia import coverage
 from tallyflow.outputs import warnings
 from tallyflow.plan.scan import Predicate
@@ -45,11 +46,10 @@ def _coverage_of(
     spans = coverage.read(summary.get("hours", {}).get("covered", []))
     spans = spans or coverage.combined([coverage.read(each["spans"]) for each in sources])
     period, zone = job.period(), job.zone()
-    if isinstance(job, RowJob):
-        for name, condition in predicates:
-            if normalize_name(name) == "time":
-                spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
-    elif spans and sources:
+    for name, condition in predicates:
+        if normalize_name(name) == "time":
+            spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
+    if spans and isinstance(job, Sql):
         period, zone = _buckets_of_query(job, table, spans, sources)
     if not spans:
         return None
@@ -62,11 +62,11 @@ def _coverage_of(
 
 
 def _buckets_of_query(
-    job: Job, path: Path, spans: list[coverage.Span], sources: list[Summary]
+    job: Sql, path: Path, spans: list[coverage.Span], sources: list[Summary]
 ) -> tuple[str | None, str]:
     """Find the period and zone of a query's times from its table, since it may group them anew."""
-    timed = next((each for each in sources if each["every"]), sources[0])
-    zone = getattr(job, "timezone", None) or timed["timezone"]
+    timed_first = sorted(sources, key=lambda each: not each["every"])
+    zone = job.timezone or next((each["timezone"] for each in timed_first), "UTC")
     table = pl.scan_parquet(path, glob=False)
     for n, kind in enumerate(table.collect_schema().dtypes()):
         if kind in (pl.Date, pl.Datetime):

@@ -40,7 +40,8 @@ def warnings(summary: dict[str, Any]) -> list[str]:
 def own_warnings(summary: dict[str, Any]) -> list[str]:
     rows, hours, found = summary["rows"], summary.get("hours", {}), []
     if summary["files"]["total"] and not rows["matched"]:
-        found.append("No row matched, so the table is a header alone.")
+        is_bare = not summary["table_rows"]
+        found.append(f"No row matched{', so the table is a header alone' * is_bare}.")
     if rows["rejected"]:
         among = " among the parsed lines" if summary["shortcut"] else ""
         found.append(f"{counted(rows['rejected'], 'reject')}{among}; see rejects.csv.")

@@ -54,6 +54,10 @@ class Output(ABC):
     def types_all_columns(self) -> bool:
         return False
 
+    def keeps_rows(self) -> bool:
+        """Tell whether it stores each row, so that a sample tells its size for the whole input."""
+        return False
+
     def stays_small(self) -> bool:
         return False
 

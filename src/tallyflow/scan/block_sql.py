@@ -177,44 +177,52 @@ class BlockSql(Generic[T]):
         return compiled
 
     def run(self, query: BlockQuery, compiled: Compiled[T], rows: Selection) -> pa.Table:
-        arrays = {key: self._array(rows, *each, compiled) for key, each in query.inputs.items()}
+        arrays = {}
+        for key, (name, form) in query.inputs.items():
+            question = "numbers" if form == "number" else "type"
+            wanted = compiled.answers.get((question, name), ColumnType())
+            arrays[key] = column_array(rows, self.refs[name.lower()], form, wanted, self.zone)
         arrays = arrays or {"row": fixed_array(pa.int8(), np.zeros(len(rows), np.int8))}
-        database = session()
-        try:
-            if getattr(_zones, "zone", None) != self.zone:
-                database.execute(f"set session TimeZone = {quoted_text(self.zone)}")
-                _zones.zone = self.zone
-            database.register(
-                BLOCK, _Stream(pa.Table.from_arrays(list(arrays.values()), list(arrays)))
-            )
-            return database.sql(query.sql).to_arrow_table()
-        except duckdb.OutOfMemoryException:
-            raise MemoryError from None
-        except duckdb.Error as error:
-            raise TallyError(explained(error)) from None
-        finally:
-            database.unregister(BLOCK)
+        block = pa.Table.from_arrays(list(arrays.values()), list(arrays))
+        return run_on_block(query.sql, block, self.zone)
 
-    def _array(self, rows: Selection, name: str, form: Form, compiled: Compiled[T]) -> pa.Array:
-        ref = self.refs[name.lower()]
-        question = "numbers" if form == "number" else "type"
-        wanted = compiled.answers.get((question, name), ColumnType())
-        if form == "text" or (form == "value" and wanted.is_text):
-            return rows.text(ref).to_arrow(
-                empty_as_null=ref.name not in self.columns.dataset.traits.never_null
-            )
-        if form == "value":
-            is_read = ("typing", ref) in rows.built and not self.columns.missing_numbers
-            is_read = is_read and not self.columns.declared_kind(ref) and not ref.is_time
-            rows.file.typed.add(ref)
-            return typed_array(rows.cells(ref, "typing" if is_read else "cells"), wanted, self.zone)
-        cells = rows.cells(ref)
-        if form == "number":
-            return typed_array(cells, wanted, self.zone)
-        if form == "time":
-            return typed_array(cells, _as_timestamps(cells), self.zone)
-        unfit = cells.numbers()[1] if form == "not number" else cells.times().bad
-        return mask_array(np.zeros(len(rows), np.bool_) if unfit is None else unfit)
+
+def run_on_block(sql: str, block: pa.Table, zone: str) -> pa.Table:
+    """Run a query of the table `block`, on this thread."""
+    database = session()
+    try:
+        if getattr(_zones, "zone", None) != zone:
+            database.execute(f"set session TimeZone = {quoted_text(zone)}")
+            _zones.zone = zone
+        database.register(BLOCK, _Stream(block))
+        return database.sql(sql).to_arrow_table()
+    except duckdb.OutOfMemoryException:
+        raise MemoryError from None
+    except duckdb.Error as error:
+        raise TallyError(explained(error)) from None
+    finally:
+        database.unregister(BLOCK)
+
+
+def column_array(rows: Selection, ref: Ref, form: Form, wanted: ColumnType, zone: str) -> pa.Array:
+    """Return a column in one of the forms in which DuckDB gets it."""
+    columns = rows.columns
+    if form == "text" or (form == "value" and wanted.is_text):
+        return rows.text(ref).to_arrow(ref.name not in columns.dataset.traits.never_null)
+    if form == "code":
+        return fixed_array(pa.uint32(), rows.numbered(ref).codes)
+    if form == "value":
+        is_read = ("typing", ref) in rows.built and not columns.missing_numbers
+        is_read = is_read and not columns.declared_kind(ref) and not ref.is_time
+        rows.file.typed.add(ref)
+        return typed_array(rows.cells(ref, "typing" if is_read else "cells"), wanted, zone)
+    cells = rows.cells(ref)
+    if form == "number":
+        return typed_array(cells, wanted, zone)
+    if form == "time":
+        return typed_array(cells, _as_timestamps(cells), zone)
+    unfit = cells.numbers()[1] if form == "not number" else cells.times().bad
+    return mask_array(np.zeros(len(rows), np.bool_) if unfit is None else unfit)
 
 
 def _as_timestamps(cells: Cells) -> ColumnType:

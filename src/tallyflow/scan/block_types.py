@@ -37,7 +37,8 @@ class BlockTypes:
         self.stage, self.found, types = stage, {}, self.rows.file.types
         for ref in refs:
             found = self._type_of_cells(ref, types.so_far(ref.key + stage))
-            if ref in ordered and not found.declared and not ref.is_time:
+            may_mislead = ref in ordered and not found.declared and not ref.is_time
+            if may_mislead and not types.assume_values(ref.key + stage, found):
                 found = replace(found, order=self._order_of(ref))
             self.found[ref] = found
             types.observe(ref.key + stage, found)
@@ -74,6 +75,13 @@ class BlockTypes:
         if whole:
             return types.assume(ref.key + self.stage, "sql", found)
         return found if found.is_exact_number else ColumnType("integer")
+
+    def is_in_doubt(self, ref: Ref) -> bool:
+        """Tell whether the column's numbers can be read in two ways, so that it stays text."""
+        if ref.is_added and self.rows.columns.added[ref.name].own_type():
+            return False
+        guessed = self.rows.file.types.assume(ref.key + self.stage, "family", self.of_cells(ref))
+        return guessed.family == "doubtful"
 
     def holds_numbers(self, ref: Ref) -> bool:
         if kind := self.rows.columns.declared_kind(ref):

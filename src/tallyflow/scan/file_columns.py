@@ -9,10 +9,11 @@ from tallyflow.formats.batch import Batch
 from tallyflow.formats.parser import Header
 from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.file_types import FileTypes
+from tallyflow.sources.path_columns import LINE_NUMBER
 from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.cells import Notation
 from tallyflow.values.numbers import NumberReader
-from tallyflow.values.types import TEXT, ColumnType
+from tallyflow.values.types import NARROW_DIGITS, TEXT, ColumnType
 
 NAMES_FOR_A_HINT = 500
 
@@ -75,11 +76,14 @@ class FileColumns:
 
     def own_type(self, ref: Ref) -> ColumnType | None:
         """Return the type that the file gives a column, whatever its values are."""
-        return (
-            TEXT
-            if ref.name == "file" and "file" in self.constants
-            else self.header.types.get(ref.name)
-        )
+        if self.numbers_lines(ref):
+            return ColumnType("integer", digits=NARROW_DIGITS, plain=True)
+        is_the_path = ref.name == "file" and "file" in self.constants
+        return TEXT if is_the_path else self.header.types.get(ref.name)
+
+    def numbers_lines(self, ref: Ref) -> bool:
+        """Tell whether the column is `line_number`, and none of the file's own."""
+        return ref.name == LINE_NUMBER and not ref.is_added and self.constants.get(ref.name) == ""
 
     def notation(self, ref: Ref, is_plain: bool = False) -> Notation:
         """Return how a column is written. A number that was computed, or stored as one, is plain."""

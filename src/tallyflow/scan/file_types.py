@@ -40,6 +40,17 @@ class FileTypes:
             raise WrongGuessError
         return guessed
 
+    def assume_values(self, key: str, found: ColumnType) -> bool:
+        """Tell whether the column is guessed to be no text, which the cells in hand bear out.
+
+        If so, the partial holds only while that is true.
+        """
+        guessed = self.guess.get(key, BLANK)
+        if guessed.is_text or guessed.join(found).family != guessed.family:
+            return False
+        self.assumed[key, "family"] = guessed.family
+        return True
+
     def write_into(self, notes: ColumnNotes) -> None:
         notes.types = {key: each.to_json() for key, each in sorted(self.observed.items())}
         notes.assumed = [[*asked, given] for asked, given in sorted(self.assumed.items())]

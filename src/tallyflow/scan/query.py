@@ -134,7 +134,8 @@ class Query:
         used = columns.with_inputs([*inputs, *self.outputs])
         own = {ref.name: None for ref in used if not ref.is_added}
         self.source_columns = tuple(columns.spelling[name] for name in own)
-        self.uses_time = any(ref.is_time for ref in (*used, *refs))
+        takes_time = self.output.takes_all_columns() and self.output.reads_time()
+        self.uses_time = takes_time or any(ref.is_time for ref in (*used, *refs))
         self.is_computed = any(each.is_computed for each in columns.added.values()) or bool(
             scan.dataset_filter.expressions or scan.job_filter.expressions or self.output.computes()
         )

@@ -81,9 +81,13 @@ class RowSink(BatchSink):
         columns, last = self.query.columns, self.stages[-1]
         own = [columns.ref_of_own(name) for name in header.columns]
         own = [ref for ref in own if not ref.is_added]
+        if self.query.output.reads_time() and "time" in self.file.offered:
+            own.append(columns.ref("time"))
         self.outputs = [*self.outputs, *own]
         if self.query.output.types_all_columns() or columns.missing_numbers:
-            typed = list[Ref](dict.fromkeys([*last.typed, *own]))
+            typed = list[Ref](
+                dict.fromkeys([*last.typed, *(ref for ref in own if not ref.is_added)])
+            )
             self.stages = [
                 *self.stages[:-1],
                 Stage(last.name, last.conditions, typed, last.ordered),

@@ -2,24 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import Batch, Rejections, Rows
 from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
+from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Coded, Text
 from tallyflow.scan.block_types import BlockTypes
 from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
-from tallyflow.values import times
+from tallyflow.values import arrow_columns, times
 from tallyflow.values.cells import Cells, Source, as_people_see_it
 from tallyflow.values.numbers import NumberColumn
+from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import NUMERIC, TEMPORAL
 
 Name = str | Ref
+
+
+@dataclass(frozen=True)
+class Numbered:
+    texts: Text
+    codes: Offsets
+
+    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Numbered":
+        return Numbered(self.texts, self.codes[rows])
 
 
 class Selection:
@@ -77,7 +90,7 @@ class Selection:
         ref = self.ref(name)
         if ref.is_added:
             return self._added(ref).text()
-        if not self.columns.missing:
+        if not self.columns.missing or self.file.numbers_lines(ref):
             return self.unmarked(ref)
         if (key := ("written", ref.name)) not in self.built:
             cells = self.unmarked(ref)
@@ -102,12 +115,17 @@ class Selection:
     def unmarked(self, ref: Ref) -> Text:
         """Return a column of the file or of its path, with any marks of a missing value still in it."""
         if (key := ("unmarked", ref.name)) not in self.built:
-            if (constant := self.file.constants.get(ref.name)) is not None:
+            if self.file.numbers_lines(ref):
+                self.built[key] = arrow_columns.as_text(fixed_array(pa.int64(), self._lines()))
+            elif (constant := self.file.constants.get(ref.name)) is not None:
                 self.built[key] = Text.repeated(constant, len(self))
             else:
                 self.built[key] = self.batch.column(self.file.locate(ref.name), self.index)
         text: Text = self.built[key]
         return text
+
+    def _lines(self) -> Integers:
+        return self.batch.lines(self.rows()).astype(np.int64)
 
     def _equals_a_missing_number(self, ref: Ref) -> Mask | bool:
         marks = self.columns.missing_numbers
@@ -123,6 +141,15 @@ class Selection:
         if not self._is_as_stored(ref):
             return None
         return self.batch.coded(self.file.locate(ref.name), self.index)
+
+    def numbered(self, ref: Ref) -> "Numbered":
+        """Return the column as its different texts, and the number of each row's."""
+        if (key := ("numbered", ref)) not in self.built:
+            groups = Groups()
+            codes = groups.number(self.text(ref))
+            self.built[key] = Numbered(groups.keys(), codes)
+        found: Numbered = self.built[key]
+        return found
 
     # Values.
 

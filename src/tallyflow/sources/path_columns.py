@@ -6,13 +6,14 @@ from urllib.parse import unquote
 from tallyflow.config.base import normalize_name
 from tallyflow.wording import printable
 
+LINE_NUMBER = "line_number"  # listed here with no value, since each row has its own
 NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
     """Return the columns by normalised name. The groups are None if `from_path` does not match."""
     path = printable(path)
-    columns: dict[str, str | None] = {"file": path}
+    columns: dict[str, str | None] = {"file": path, LINE_NUMBER: ""}
     for key, value in re.findall(r"([^/=]+)=([^/]*)/", path) if "=" in path else ():
         plain = unquote(value, errors="backslashreplace")
         columns[normalize_name(unquote(key))] = "" if value == NO_PARTITION else plain

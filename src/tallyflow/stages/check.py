@@ -32,8 +32,7 @@ def check(run: Run, name: str) -> None:
     wanted = check_digest(run, name)
     run.load_kernels()
     result.claim(CHECK_FILES)
-    source = run.config.dataset_of(name)
-    dataset = run.config.dataset(source) if source else Dataset(files=[])
+    dataset = next(map(run.config.dataset, run.datasets_of(name)), Dataset(files=[]))
     outcome = write_check(job, dataset, summary, result.path, run.root, run.console)
     result.write_summary(summary | {"check": outcome})
     result.set_stamp("check", wanted)
@@ -43,7 +42,7 @@ def check(run: Run, name: str) -> None:
 def verdict(run: Run, name: str) -> None:
     result = run.result(name)
     summary = result.summary()
-    if not run.config.is_checked(name) or summary.get("check", {}).get("passed", True):
+    if not run.is_checked(name) or summary.get("check", {}).get("passed", True):
         return
     lead = (
         f"{findings(summary)} from what was expected; see {result.shown}/check.csv and files.csv."

@@ -24,8 +24,8 @@ def explain(run: Run) -> list[str]:
     """Return the lines. No result and no partial changes; at most the heads of a few files are read."""
     surveyed, lines = cache(partial(survey, run, careful=True)), []
     for name in run.upstream:
-        plan = run.plan(name)
         lines.append(f"{name} ({run.config.jobs[name].kind})")
+        plan = run.plan(name)
         for scan in plan.scans:
             first, *details = describe_scan(scan)
             try:

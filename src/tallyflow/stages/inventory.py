@@ -9,9 +9,7 @@ from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.plan.scan import Scan
-from tallyflow.sources.archives import Archives
 from tallyflow.sources.input_file import InputFile
-from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.watch import changed_files
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run, new_id
@@ -74,14 +72,8 @@ def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile
 
     Otherwise such a tar stands for its members.
     """
-    config, workspace = run.config, run.workspace
-    if dataset in config.datasets:
-        never = [*run.sources, *config.named_files(), str(workspace.report)]
-        never += [lookup.file for lookup in config.datasets[dataset].lookup]
-        own = OwnFiles(workspace.owns, never)
-        archives = Archives(run.root, workspace.state / "archives", planning)
-        warn = run.console.say if planning else None
-        return find_files(dataset, config.datasets[dataset], run.root, own, archives, warn)
+    if dataset in run.config.datasets:
+        return run.find_files(dataset, lists_tars=planning, warns=planning)
     # Another job's output is known by its content, so the same lines are not read twice.
     result = run.result(dataset)
     contents, files = result.contents(), []

@@ -2,6 +2,7 @@
 
 import platform
 import shutil
+from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from tallyflow.errors import TallyError
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.ledger_faults import faults_of, too_many_rejects
 from tallyflow.plan.versions import library_versions
-from tallyflow.stages import digests
+from tallyflow.stages import digests, guesses
 from tallyflow.stages.inventory import (
     Inventory,
     changed_during_run,
@@ -57,17 +58,24 @@ def verify(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
     run.result(name).require_free(run.result_files(name))
     _keep_edited_drafts(run, name)
     shutil.rmtree(run.merged(name), ignore_errors=True)
-    if any(scan.guesses_types for scan in run.plan(name).scans):
-        for each in inventories:
-            settle_types(run, each)
     ledgers = open_ledgers(run, name, inventories)
+    if unsettled := {each.scan.dataset for each in ledgers if each.wrongly_guessed()}:
+        for each in inventories:
+            if each.dataset in unsettled:
+                settle_types(run, each)
+        ledgers = open_ledgers(run, name, inventories)
     for ledger in ledgers:
+        if ledger.scan.guesses_types:
+            guesses.save(run, ledger.scan, ledger.types)
         _require_no_fault(run, name, ledger)
     return ledgers
 
 
 def _require_no_fault(run: Run, name: str, ledger: Ledger) -> None:
-    faults, rejects = faults_of(ledger, run.config.jobs[name]), too_many_rejects(ledger)
+    faults, rejects = (
+        faults_of(ledger, run.config.jobs[name], run.kind(name).users_of_the_hour()),
+        too_many_rejects(ledger),
+    )
     if rejects:
         from tallyflow.outputs.tables import write_rejects
 
@@ -121,6 +129,7 @@ def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
             run.console,
             partial(scratch.private_folder, run.config.scratch.dir, run.root),
             spark,
+            run.head,
         )
         run.kind(name).merge(merging)
     return merging.facts | {"table_rows": writer.rows}
@@ -143,12 +152,15 @@ def summarise(
     folder = run.merged(name)
     upstream = {each: run.result(each).summary() for each in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}
-    ledger = next(iter(ledgers), None)
     read += sum(rereads(run, each, name) for each in inventories)
-    summary |= account.account_for(ledger, run.root, folder, read) | facts
-    predicates = list(ledger.scan.predicates) if ledger else []
+    summary |= account.account_for(ledgers, run.root, folder, read)
+    emptied = Counter(summary["emptied"]) + Counter(facts.get("emptied", {}))
+    summary |= facts | {"emptied": dict(emptied)}
+    # Only what all its scans require of the time narrows the hours behind the table.
+    first = ledgers[0].scan.predicates if ledgers else ()
+    predicates = [p for p in first if all(p in each.scan.predicates for each in ledgers)]
     lineage.inherit(summary, run.config.jobs[name], predicates, upstream, folder / "table.parquet")
-    if not ledger:
+    if not ledgers:
         summary["rows"]["matched"] = summary["table_rows"]
     if drafts := run.kind(name).drafts():
         summary["drafts"] = {draft: content_digest(folder / draft) for draft in drafts}
@@ -168,6 +180,8 @@ def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:
     settings = {"job": job}
     if dataset := config.datasets.get(config.dataset_of(name) or ""):
         settings["dataset"] = dataset.model_dump(exclude_unset=True)
+    elif not config.dataset_of(name) and (read := run.datasets_of(name)):
+        settings["datasets"] = {n: config.datasets[n].model_dump(exclude_unset=True) for n in read}
     return {
         "run": new_id(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),

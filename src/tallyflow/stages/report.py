@@ -42,7 +42,7 @@ def _drop_unwanted(run: Run, name: str) -> None:
     result = run.result(name)
     if (summary := result.summary()) and not summary["stale"]:
         result.keep_only(run.result_files(name))
-        if not run.config.is_checked(name) and summary.pop("check", None):
+        if not run.is_checked(name) and summary.pop("check", None):
             result.write_summary(summary)
 
 

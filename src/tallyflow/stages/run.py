@@ -13,8 +13,13 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.jobs import kind_of
 from tallyflow.jobs.base import Kind
+from tallyflow.plan.heads import Head
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.sql import memo
+from tallyflow.sources.archives import Archives
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.stages.heads import head_of
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
 
@@ -37,6 +42,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.config = self.config.with_implied_jobs(self.root)
+        self._plans: dict[str, JobPlan] = {}
         memo.keep_in(self.workspace.state)
 
     @cached_property
@@ -65,7 +71,11 @@ class Run:
 
     def datasets_of(self, job: str) -> list[str]:
         """Return the datasets that a job scans."""
-        return self.kind(job).datasets(job, self.config)
+        return self._datasets[job]
+
+    @cached_property
+    def _datasets(self) -> dict[str, list[str]]:
+        return {job: self.kind(job).datasets(job, self.config) for job in self.config.jobs}
 
     def jobs_on(self, dataset: str) -> list[str]:
         return [name for name in self.config.jobs if dataset in self.datasets_of(name)]
@@ -77,8 +87,42 @@ class Run:
         )
 
     def plan(self, job: str) -> JobPlan:
-        """Return the job's plan, made anew, since it has the digests of the files that the job names."""
-        return self.kind(job).plan(job, self.config, self.root)
+        """Return the job's plan. It is made anew if it may have the digest of a file that the job names."""
+        if job in self._plans:
+            return self._plans[job]
+        plan = self.kind(job).plan(job, self.config, self.root, self.head)
+        if not self.kind(job).may_name_files(job, self.config):
+            self._plans[job] = plan
+        return plan
+
+    def head(self, dataset: str, of_all_files: bool = False) -> Head:
+        """Return the columns that the first rows of the dataset's files show."""
+
+        def files_to_read() -> list[InputFile]:
+            files = self.find_files(dataset, lists_tars=True, warns=False)
+            self.load_kernels()
+            return files
+
+        return head_of(self.config.datasets[dataset], self.workspace, files_to_read, of_all_files)
+
+    def find_files(self, dataset: str, lists_tars: bool, warns: bool) -> list[InputFile]:
+        """Return a dataset's inputs. Unless it `lists_tars`, a new compressed tar stands for its members."""
+        config, workspace, settings = self.config, self.workspace, self.config.datasets[dataset]
+        never = [*self.sources, *config.named_files(), str(workspace.report)]
+        own = OwnFiles(workspace.owns, never + [each.file for each in settings.lookup])
+        archives = Archives(self.root, workspace.state / "archives", lists_tars)
+        warn = self.console.say if warns else None
+        return find_files(dataset, settings, self.root, own, archives, warn)
+
+    def planned_with(self, dataset: str) -> list[str]:
+        """Return the dataset and all that a job reads beside it, whose files its plan may look into."""
+        beside = (each for job in self.jobs_on(dataset) for each in self.datasets_of(job))
+        return list(dict.fromkeys([dataset, *beside]))
+
+    def is_checked(self, job: str) -> bool:
+        settings, datasets = self.config.jobs[job], map(self.config.dataset, self.datasets_of(job))
+        has_manifest = any(each.manifest for each in datasets)
+        return settings.expected() is not None or settings.checks_itself() or has_manifest
 
     def kind(self, job: str) -> Kind:
         return kind_of(self.config.jobs[job])
@@ -90,7 +134,7 @@ class Run:
         return [*TABLE_FILES, *self.kind(job).extra_results()]
 
     def result_files(self, job: str) -> list[str]:
-        drawn, checked = bool(self.config.jobs[job].drawn()), self.config.is_checked(job)
+        drawn, checked = bool(self.config.jobs[job].drawn()), self.is_checked(job)
         return self.table_files(job) + PLOT_FILES * drawn + CHECK_FILES * checked
 
     def merged(self, job: str) -> Path:

@@ -45,7 +45,7 @@ def status(run: Run) -> list[str]:
 
 
 def _after_the_table(run: Run, name: str) -> str:
-    if run.config.is_checked(name):
+    if run.is_checked(name):
         if not check_is_current(run, name):
             return "its check changed"
         if not run.result(name).summary()["check"]["passed"]:

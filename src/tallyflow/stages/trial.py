@@ -1,5 +1,6 @@
 """The subset test: the real code on the heads of a few files, and a forecast from it."""
 
+import shutil
 import tempfile
 import time
 from pathlib import Path
@@ -16,7 +17,7 @@ from tallyflow.stages import guesses, sizing
 from tallyflow.stages.inventory import Inventory, current_scans, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import MOST_READS
-from tallyflow.store.files import write_json
+from tallyflow.store.files import read_json, write_json
 from tallyflow.store.partials import ColumnNotes, Partial, PartialStore
 from tallyflow.system.meter import own_peak_mb
 from tallyflow.values.assumptions import Types
@@ -52,9 +53,26 @@ def trial(
                     Trial(run, inventory, job, scan, Path(folder)).perform(asked, scan is scans[0])
                 except TallyError as error:
                     faults[job] = addressed(error, job, run.config.names())
+        if job not in faults and (lack := _lack_of_disk(run, inventory, job)):
+            faults[job] = lack
     for job in faults:
         run.mark_stale(job)
     return faults
+
+
+def _lack_of_disk(run: Run, inventory: Inventory, job: str) -> str:
+    """Return a fault if the job's partials will not fit beside the results, by the forecast."""
+    unread = sum(inventory.files[number].size for number in inventory.unread[job])
+    forecasts = (read_json(sizing.forecast_path(run, key)) for key in inventory.scans[job])
+    needed = unread * sum(each["partial_bytes_per_byte"] for each in forecasts if each)
+    keeps_rows = any(each.output.keeps_rows() for each in run.plan(job).scans)
+    if not keeps_rows or needed <= (free := shutil.disk_usage(run.workspace.state).free):
+        return ""
+    return (
+        f"{job}: what it keeps of {inventory.dataset} needs about {size(needed)} in "
+        f"{run.workspace.shown(run.workspace.state)}, where {size(free)} are free. Name fewer "
+        "columns, filter or group the rows, or work in a folder on a larger disk."
+    )
 
 
 def _is_untried(run: Run, scan: Scan) -> bool:

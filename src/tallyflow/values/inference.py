@@ -16,7 +16,7 @@ from tallyflow.values.zones import DAY
 
 PROBED = 12  # cells that are looked at one by one, before all are read
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-MAY_BE_A_NUMBER = re.compile(r"\W*\d[\W\d]*(?:[eE][+-]?\d+\W*)?")
+MAY_BE_A_NUMBER = re.compile(r"(?!\d{4}-\d\d-\d)\W*\d[\W\d]*(?:[eE][+-]?\d+\W*)?")
 MAY_BE_A_TIME = re.compile(rf"(?i)\d.{{5}}|{MONTHS}")
 PLUS, MINUS, ZERO, NINE, COLON = b"+-09:"
 
@@ -81,10 +81,11 @@ def time_type(cells: Cells) -> ColumnType:
     times = values if known.all() else values[known]
     if not (times & 1).all():
         return ColumnType("timestamptz")
-    at_midnight = ((times >> 1) % DAY == 0).all()
-    return ColumnType(
-        "date" if at_midnight and not cells.text()[known].find(COLON)[1] else "timestamp"
-    )
+    if (times // (2 * DAY) * (2 * DAY) + 1 != times).any():
+        return ColumnType("timestamp")
+    text = cells.text() if len(times) == len(values) else cells.text()[known]
+    has_clocks = text.lengths().max() > len("2024-01-31") and text.find(COLON)[1]
+    return ColumnType("timestamp" if has_clocks else "date")
 
 
 def _are_times(cells: Cells) -> bool:

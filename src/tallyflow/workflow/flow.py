@@ -111,7 +111,7 @@ class Flow:
         return _one_of(name for name in self.order if self.run.config.jobs[name].drawn())
 
     def jobs_checked(self) -> str:
-        return _one_of(filter(self.run.config.is_checked, self.order))
+        return _one_of(filter(self.run.is_checked, self.order))
 
     def extra_results(self) -> str:
         return _one_of({file for job in self.order for file in self.run.kind(job).extra_results()})
@@ -122,14 +122,16 @@ class Flow:
         name, config = wildcards.dataset, self.run.config
         if name not in config.datasets:
             return [self.of_job("published.json", name)]
-        dataset, ours = config.datasets[name], (f"{self.results}/", f"{self.markers.top}/")
+        datasets = [config.datasets[each] for each in self.run.planned_with(name)]
+        ours, root = (f"{self.results}/", f"{self.markers.top}/"), self.run.root
         hosts = (path for path in self.call.paths_made_by_host() if not path.startswith(ours))
-        made = [path for path in hosts if would_match(dataset, self.run.root, path)]
-        return sorted({*dataset.after, *made, *[self.of_config("demo_data.json")] * config.demo})
+        made = [path for path in hosts if any(would_match(each, root, path) for each in datasets)]
+        after = (path for each in datasets for path in each.after)
+        return sorted({*after, *made, *[self.of_config("demo_data.json")] * config.demo})
 
     def downloads(self, wildcards: Any) -> Paths:
-        fetched = bool(self.run.config.dataset(wildcards.dataset).fetch)
-        return [self.of_dataset("fetch.json", wildcards.dataset)] * fetched
+        names = self.run.planned_with(wildcards.dataset)
+        return [self.of_dataset("fetch.json", n) for n in names if self.run.config.dataset(n).fetch]
 
     def copies(self, wildcards: Any) -> Paths:
         staged = is_staged(self.run, wildcards.dataset)
@@ -157,7 +159,7 @@ class Flow:
     def for_verdict(self, wildcards: Any) -> Paths:
         checks = [f"{self.results}/{wildcards.job}/check.csv"]
         upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]
-        return checks * self.run.config.is_checked(wildcards.job) + upstream
+        return checks * self.run.is_checked(wildcards.job) + upstream
 
     def of_listed_datasets(self, marker: str) -> Paths:
         return [self.of_dataset(marker, name) for name in self.run.listed_datasets()]
@@ -167,7 +169,7 @@ class Flow:
         for name, job in config.jobs.items():
             paths.append(self.of_job("published.json", name))
             paths += [f"{self.results}/{name}/plot.png"] * bool(job.drawn())
-            paths += [f"{self.results}/{name}/check.csv"] * config.is_checked(name)
+            paths += [f"{self.results}/{name}/check.csv"] * self.run.is_checked(name)
         return paths
 
     def tables(self) -> Paths:

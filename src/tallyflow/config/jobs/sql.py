@@ -1,4 +1,4 @@
-"""A query over other jobs' tables."""
+"""A query over datasets and other jobs' tables."""
 
 from typing import Literal
 
@@ -9,7 +9,7 @@ from tallyflow.config.plot import Plot, PlotOrNone
 
 
 class Sql(Job):
-    """Runs one DuckDB query in which each other job's table, or a mapreduce job's lines, is a view under the job's name."""
+    """Runs one DuckDB query in which each dataset's and each other job's name is a table."""
 
     kind: Literal["sql"]
     query: str
@@ -20,6 +20,9 @@ class Sql(Job):
     """`empty`, a CSV file of the rows that the table must have, or a mapping of column to value such as `{rows: 12}`."""
     plot: PlotOrNone = None
     """`true` or plot settings, to draw the table."""
+
+    def zone(self) -> str:
+        return self.timezone or "UTC"
 
     def drawn(self) -> Plot | None:
         return self.plot

@@ -13,8 +13,10 @@ if TYPE_CHECKING:  # planning seldom needs it
 _lock, _local = threading.Lock(), threading.local()
 
 
-def connect(settings: dict[str, Any], readable: Collection[str] = ()) -> DuckDBPyConnection:
-    """Return a new database that may read only the `readable` files."""
+def connect(
+    settings: dict[str, Any], files: Collection[str] = (), folders: Collection[str] = ()
+) -> DuckDBPyConnection:
+    """Return a new database that may read only those files and folders."""
     import duckdb
 
     from tallyflow.plan.sql.text_readers import register_text_readers
@@ -22,8 +24,9 @@ def connect(settings: dict[str, Any], readable: Collection[str] = ()) -> DuckDBP
     closed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config=settings | closed)
     database.execute("set enable_progress_bar = false; set python_enable_replacements = false")
-    if readable:
-        database.execute(f"set allowed_paths = [{', '.join(map(quoted_text, readable))}]")
+    for setting, paths in (("allowed_paths", files), ("allowed_directories", folders)):
+        if paths:
+            database.execute(f"set {setting} = [{', '.join(map(quoted_text, paths))}]")
     database.execute("set enable_external_access = false")
     register_text_readers(database)
     return database

@@ -84,11 +84,8 @@ class QueryRewriter(ExpressionRewriter):
         query = dict(tree.without_notes(query))
         self._query(query, self.scope)
         for star, sources in self._stars:
-            for source in sources:
-                if star["relation_name"].lower() in ("", source.alias.lower()):
-                    star["exclude_list"] = list(
-                        dict.fromkeys([*star["exclude_list"], *source.hidden])
-                    )
+            hidden = (name for source in sources for name in source.hidden)
+            star["exclude_list"] = list(dict.fromkeys([*star["exclude_list"], *hidden]))
         return query
 
     # Queries. Each is changed in place, so that an outer one can still ask it for a further column.
@@ -142,7 +139,8 @@ class QueryRewriter(ExpressionRewriter):
             if item["alias"]:
                 scope.aliases.setdefault(item["alias"].lower(), items[place])
             stars = (each for each in tree.expressions_in(items[place]) if each["class"] == "STAR")
-            self._stars += [(star, [s for s in scope.sources if s.in_star]) for star in stars]
+            for star in stars:
+                self._note_star(star)
         scope.after_grouping = False
         node["where_clause"] = node["where_clause"] and self.rewrite(node["where_clause"])
         node["group_expressions"] = list(map(self.rewrite, node["group_expressions"]))
@@ -150,6 +148,15 @@ class QueryRewriter(ExpressionRewriter):
         for clause in ("having", "qualify"):
             node[clause] = node[clause] and self.rewrite(node[clause])
         return self._as_table(node, scope)
+
+    def _note_star(self, star: Node) -> None:
+        wanted = star["relation_name"].lower()
+        sources = [s for s in self.scope.sources if s.in_star and wanted in ("", s.alias.lower())]
+        self._stars.append((star, sources))
+        unlisted = [f"{quoted_name(s.alias)}.{quoted_name(n)}" for s in sources for n in s.unlisted]
+        if unlisted:
+            excluded = build(f"* exclude ({', '.join(unlisted)})")["qualified_exclude_list"]
+            star["qualified_exclude_list"] = [*star["qualified_exclude_list"], *excluded]
 
     def _as_table(self, node: Node, scope: Scope) -> Source:
         table = Source("", fields_of_query(node))
@@ -334,7 +341,7 @@ def _find(scope: Scope, node: Node, qualifiers: list[str], name: str) -> Node | 
 
 def _renamed(table: Source, alias: str, names: list[str]) -> Source:
     """Return a use of a table under an alias, and with its first columns under `names`."""
-    renamed = Source(alias, [], table.hidden)
+    renamed = Source(alias, [], table.hidden, table.unlisted)
     for place, each in enumerate(table.fields):
         origin = each.origin.seen_from(alias) if isinstance(each.origin, Handed) else None
         renamed.fields.append(

@@ -65,20 +65,16 @@ class RowExpression:
         if self.prefix or self.renamed:
             return
         for node in tree.expressions_in(self.tree):
-            name = tree.function_name(node)
             if changing := functions.changes_between_runs(node):
                 raise TallyError(
                     f"{changing} changes from run to run, so no result could be kept. Write the "
                     "value out, or use it in an sql job."
                 )
-            if needs := _other_rows_in(node):
+            if needs := other_rows_in(node):
                 raise TallyError(
                     f"it must give one value from one row, and {needs} does not. Use an sql job."
                 )
-            if name and not functions.exists(name) and not node.get("is_operator"):
-                written = functions.REPLACEMENTS.get(name)
-                cure = f"Write {written}." if written else _suggestion(name)
-                raise TallyError(f"DuckDB's SQL has no function {name}. {cure}".strip())
+            require_known_function(node)
 
 
 @lru_cache(maxsize=1024)
@@ -108,7 +104,15 @@ def names_the_hour(node: Node) -> bool:
     return False
 
 
-def _other_rows_in(node: Node) -> str:
+def require_known_function(node: Node) -> None:
+    name = tree.function_name(node) if node.get("class") == "FUNCTION" else ""
+    if name and not functions.exists(name) and not node["is_operator"]:
+        written = functions.REPLACEMENTS.get(name)
+        cure = f"Write {written}." if written else _suggestion(name)
+        raise TallyError(f"DuckDB's SQL has no function {name}. {cure}".strip())
+
+
+def other_rows_in(node: Node) -> str:
     """Return how a message names a node that needs other rows, or makes more; else nothing."""
     name = tree.function_name(node)
     if (

@@ -16,8 +16,9 @@ from tallyflow.values.types import DIGITS, NARROW_DIGITS, ColumnType, Kind, Side
 BLOCK = "block"  # the table that a compiled query reads
 SHORT_DIGITS = 9  # two such numbers multiply within one word
 
-# A form in which a column reaches DuckDB: typed, as text, read otherwise, or which cells resist that.
-Form = Literal["value", "text", "number", "time", "not number", "not time"]
+# A form in which a column reaches DuckDB: typed, as text, as the numbers of its different texts, read
+# otherwise, or which cells resist that.
+Form = Literal["value", "text", "code", "number", "time", "not number", "not time"]
 # Answers a question about a column: `type`, `numbers`, `notation`, `nested`, `below` or `above`.
 Ask = Callable[[str, str], Any]
 

@@ -113,6 +113,7 @@ class Source:
     alias: str
     fields: list[Field]
     hidden: list[str] = field(default_factory=list)  # columns of our own, which `*` must leave out
+    unlisted: list[str] = field(default_factory=list)  # fields that `*` leaves out too
     in_star: bool = True  # unlike the right side of a semi join
     node: Node = field(default_factory=dict)  # where it stands in the query
     as_given: Node = field(default_factory=dict)  # and that node before it was rewritten
@@ -147,7 +148,8 @@ def type_of(node: Node) -> SqlType:
 
 def with_nulls(node: Node) -> Node:
     """Return the expression with a null in place of each part whose type is known."""
-    if node["class"] != "CONSTANT" and ("_type" in node or "_column" in node):
+    is_known = "_column" in node or node.get("_type", SqlType()).name  # not so in a lambda
+    if node["class"] != "CONSTANT" and is_known:
         return null_of(type_of(node))
     return tree.with_children(node, with_nulls)
 

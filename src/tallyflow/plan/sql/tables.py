@@ -1,7 +1,7 @@
 """The tables that a query reads: which it names, and how their columns are handed on within it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
@@ -74,17 +74,18 @@ class Table:
     name: str
     columns: list[TableColumn]
     respelt: list[str]
+    unlisted: list[str] = field(default_factory=list)  # can be named, but `*` leaves them out
 
     def source(self, use: Node) -> Source:
         """Return one use of it in a FROM clause."""
-        source = Source("", [])
+        source = Source("", [], unlisted=self.unlisted)
 
         def expose(column: str) -> str | None:
             if column not in self.respelt:
                 return None
             twin = written_name(self.name)
             use["alias"] = use["alias"] or use["table_name"]
-            use.update(table_name=twin, qualified_name={"path": [twin]})
+            use.update(tree.table_named(twin))
             source.hidden[:] = map(written_name, self.respelt)
             return written_name(column)
 

@@ -12,6 +12,7 @@ from typing import Any
 from tallyflow.errors import TallyError
 from tallyflow.plan.sql.database import quoted_text, session
 from tallyflow.plan.sql.memo import remembered
+from tallyflow.plan.sql.pivots import with_marked_pivots
 
 Node = dict[str, Any]
 # The parser takes these for columns.
@@ -42,6 +43,8 @@ def parse_query(sql: str) -> Node:
     if "\0" in sql:
         raise TallyError("it holds a NUL character.")
     parsed = json.loads(_serialised_once(sql))
+    if parsed.get("error_type") == "not implemented":  # as a PIVOT without IN is
+        parsed = json.loads(_serialised_once(with_marked_pivots(sql)))
     if parsed.get("error_type") == "parser":
         raise TallyError(parsed["error_message"])
     if parsed["error"] or len(parsed["statements"]) != 1:
@@ -66,7 +69,12 @@ def query_sql(query: Node) -> str:
         "error": False,
         "statements": [{"node": without_notes(query), "named_param_map": []}],
     }
-    question = f"select json_deserialize_sql({quoted_text(json.dumps(statement))})"
+    return _printed(json.dumps(statement))
+
+
+@lru_cache(maxsize=1024)
+def _printed(statement: str) -> str:
+    question = f"select json_deserialize_sql({quoted_text(statement)})"
     text: str = session().execute(question).fetchall()[0][0]
     return text
 
@@ -109,6 +117,16 @@ def _template(sql: str) -> Node:
 
 def column(*names: str) -> Node:
     return build("x") | {"column_names": list(names)}
+
+
+def table_named(name: str) -> Node:
+    """Return the fields by which a FROM clause names that table."""
+    return {
+        "table_name": name,
+        "schema_name": "",
+        "catalog_name": "",
+        "qualified_name": {"path": [name]},
+    }
 
 
 def text(value: str) -> Node:

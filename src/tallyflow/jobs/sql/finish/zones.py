@@ -8,6 +8,8 @@ from duckdb import DuckDBPyConnection
 from tallyflow.config.moments import zone_names
 from tallyflow.errors import TallyError
 from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql.database import quoted_name
+from tallyflow.plan.sql.scope import SqlType
 from tallyflow.plan.sql.tree import Node
 from tallyflow.values.zones import DAY, SECOND, Micros, changes_near, offsets_at
 
@@ -21,6 +23,7 @@ MAKES_TIMES = (
     "try_strptime",
 )
 DAYS_1970_TO_2040 = np.arange(25_567)
+LONGEST_ZONE = 40
 FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
 
 
@@ -35,29 +38,36 @@ class ZoneCheck:
         self.zones = ({zone} | _zones_among(self.literals)) - {"UTC"}
         self.places_times = any(map(_places_a_time, nodes))
         self.makes_times = any(tree.function_name(each) in MAKES_TIMES for each in nodes)
+        self.takes_zones_from_rows = any(map(_takes_its_zone_from_a_row, nodes))
         self.checked = np.array([], np.int64)
 
-    def check_inputs(self, paths: list[str]) -> None:
-        if self.places_times:
-            for path in paths:
-                texts = pl.scan_parquet(path).select(pl.col(pl.String).str.to_lowercase())
-                for name in texts.collect_schema():
-                    names = pl.nth(0).is_in([zone.lower() for zone in zone_names()])
-                    column = texts.select(pl.selectors.by_name(name)).filter(names).unique()
-                    self.zones |= _zones_among(column.collect().to_series().to_list())
+    def check_inputs(self, views: list[str]) -> None:
+        """Check the days that the query may use, as far as its tables tell them."""
+        columns = [(view, *each) for view in views for each in self._columns(view)]
+        for view, name, found in columns if self.takes_zones_from_rows else ():
+            if found.is_text:
+                names = self._distinct(view, f"left({quoted_name(name)}, {LONGEST_ZONE})")
+                self.zones |= _zones_among(names.to_list())
         if not self.zones:
             return
         self._check(_days_of(pl.Series(self.literals, dtype=pl.String)))
         if self.places_times and self.makes_times:
             self._check(DAYS_1970_TO_2040)
-        for path in paths:
-            table = pl.scan_parquet(path)
-            wanted = pl.selectors.datetime(time_zone="*")
-            if self.places_times:
-                wanted = pl.selectors.datetime() | pl.selectors.date() | pl.selectors.string()
-            for batch in table.select(wanted).collect_batches():
-                for values in batch:
-                    self._check(_days_of(values))
+        for view, name, found in columns:
+            column = quoted_name(name)
+            if found.name == "TIMESTAMP WITH TIME ZONE":
+                self._check(self._distinct(view, f"epoch_us({column}) // {DAY}").to_numpy())
+            elif self.places_times and (found.is_time or found.is_text):
+                day = f"try_cast(left({column}::varchar, 10) as date)"
+                self._check(_days_of(self._distinct(view, day)))
+
+    def _columns(self, view: str) -> list[tuple[str, SqlType]]:
+        relation = self.database.sql(f"from {quoted_name(view)}")
+        return [(n, SqlType(str(t))) for n, t in zip(relation.columns, relation.types, strict=True)]
+
+    def _distinct(self, view: str, sql: str) -> pl.Series:
+        values = self.database.sql(f"select distinct {sql} as x from {quoted_name(view)}")
+        return pl.Series(values.to_arrow_table().column(0)).drop_nulls()
 
     def check_result(self, batch: pl.DataFrame) -> None:
         for column in batch:
@@ -92,6 +102,17 @@ def _places_a_time(node: Node) -> bool:
     if node["class"] == "CAST":
         return "tz" in functions.cast_target(node) or "zone" in functions.cast_target(node)
     return functions.may_make_an_instant(node)
+
+
+def _takes_its_zone_from_a_row(node: Node) -> bool:
+    if tree.function_name(node) in ("strptime", "try_strptime"):
+        return any("%Z" in (tree.string_of(each) or "") for each in tree.expressions_in(node))
+    if tree.function_name(node) not in ("timezone", "make_timestamptz") or not node["arguments"]:
+        return False
+    return (
+        tree.string_of(tree.arguments(node)[0 if node["function_name"] == "timezone" else -1])
+        is None
+    )
 
 
 def _zones_among(texts: list[str]) -> set[str]:

@@ -31,14 +31,14 @@ TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 class Sample:
     """Holds the head of a dataset's first file that is readable and not empty."""
 
-    def __init__(self, settings: dict[str, Any]) -> None:
+    def __init__(self, settings: dict[str, Any], root: Path = Path()) -> None:
         config = {
             "datasets": {"input": settings},
             "jobs": {"j": {"kind": "rows", "dataset": "input"}},
         }
         self.dataset, workspace = (
             validate(config, ["options"]).datasets["input"],
-            Workspace(Path.cwd()),
+            Workspace(root.absolute()),
         )
         cache = workspace.state / "archives" if workspace.state.is_dir() else None
         own, archives = OwnFiles(workspace.owns, []), Archives(workspace.root, cache)
@@ -46,7 +46,7 @@ class Sample:
         self.head, faults = Head(b"", True), []
         for file in self.files[:20]:
             try:
-                with Source(file, Path(file.stored), self.dataset.encoding) as source:
+                with Source(file, root / file.stored, self.dataset.encoding) as source:
                     with source.explaining_damage():
                         self.is_parquet = bool(
                             re.match(signatures.PARQUET, source.open_stored().peek(8))
@@ -86,12 +86,12 @@ class Sample:
         return None
 
 
-def format_setting(settings: dict[str, Any]) -> dict[str, str]:
+def format_setting(settings: dict[str, Any], root: Path = Path()) -> dict[str, str]:
     """Return the files' evident format as a setting, unless it is CSV. The run reports faults."""
     if settings.keys() & {"format", "separator", "columns"}:
         return {}
     with suppress(TallyError):
-        if name := Sample(settings).evident_format():
+        if name := Sample(settings, root).evident_format():
             return {"format": name}
     return {}
 

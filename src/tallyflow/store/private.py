@@ -31,22 +31,23 @@ class PrivateFolder:
 
 
 @contextmanager
-def private_folder() -> Iterator[PrivateFolder]:
-    Workspace(Path.cwd()).prepare()
-    COMMANDS.mkdir(exist_ok=True)
+def private_folder(root: Path = Path()) -> Iterator[PrivateFolder]:
+    Workspace(root.absolute()).prepare()
+    commands = root / COMMANDS
+    commands.mkdir(exist_ok=True)
     with ExitStack() as held:
-        with holding(COMMANDS / "sweeps"):  # or a sweep could find the new folder not yet locked
-            _sweep()
-            folder = PrivateFolder(COMMANDS / Path(tempfile.mkdtemp("", "c", COMMANDS)).name)
+        with holding(commands / "sweeps"):  # or a sweep could find the new folder not yet locked
+            _sweep(commands)
+            folder = PrivateFolder(commands / Path(tempfile.mkdtemp("", "c", commands)).name)
             held.enter_context(holding(folder.path / "claims"))
         held.callback(folder.clear)
         yield folder
 
 
-def _sweep() -> None:
+def _sweep(commands: Path) -> None:
     """Clear the folders of dead commands, and drop all but the newest logs."""
     kept = []
-    for path in COMMANDS.glob("c*"):
+    for path in commands.glob("c*"):
         with suppress(OSError, BusyError), holding(path / "claims", wait=False):
             PrivateFolder(path).clear()
             kept.append(((path / "keep").stat().st_mtime, path))

@@ -12,8 +12,9 @@ from duckdb import DuckDBPyConnection
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
+from tallyflow.jobs.sql.finish.stored_parts import parquet_files
 from tallyflow.kernels.text import Text
-from tallyflow.plan.sql.database import quoted_name, quoted_text
+from tallyflow.plan.sql.database import quoted_name
 from tallyflow.plan.sql.row_query import column_type_for
 from tallyflow.plan.sql.scope import SqlType, TableColumn
 from tallyflow.plan.sql.tables import Table, written_name
@@ -136,8 +137,7 @@ class JobTable:
             else quoted_name(name)
             for name in [*self.schema.names, *map(written_name, self.respelt)]
         ]
-        path = "".join(f"[{each}]" if each in "*?[" else each for each in str(self.path))
-        query = f"select {', '.join(columns)} from read_parquet({quoted_text(path)}, hive_partitioning = false)"
+        query = f"select {', '.join(columns)} from {parquet_files([self.path])}"
         known = {name: (found, self._notation(name, found)) for name, found in self.types.items()}
         return table_of_view(database, self.name, query, self.respelt, known)
 

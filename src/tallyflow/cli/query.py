@@ -1,0 +1,88 @@
+"""Defines `tallyflow sql`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tallyflow.cli.command import one_line_command, say
+from tallyflow.cli.count import print_table
+from tallyflow.cli.deliver import deliver_file
+from tallyflow.cli.one_line import (
+    Cores,
+    Decimal,
+    Encoding,
+    FileFormat,
+    FromPath,
+    MaxRejects,
+    Pattern,
+    Profile,
+    Save,
+    Separator,
+    TimeFormat,
+    Timezone,
+    Verbose,
+    given,
+    reading_options,
+)
+from tallyflow.config.load import read_config
+
+WRITTEN_AS = {".csv": "table.csv", ".parquet": "table.parquet"}
+
+
+def sql(
+    query: Annotated[str, Argument(help="One SELECT. A quoted file, folder or glob is a table.")],
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Its datasets and jobs are tables too.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file.")
+    ] = None,
+    file_format: FileFormat = None,
+    pattern: Pattern = None,
+    from_path: FromPath = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="The column that `time` stands for.")
+    ] = None,
+    time_format: TimeFormat = None,
+    timezone: Timezone = None,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+    max_rejects: MaxRejects = None,
+    save: Save = None,
+    cores: Cores = None,
+    profile: Profile = None,
+    verbose: Verbose = False,
+) -> None:
+    """Answer a query on files, and print the table: as CSV when piped.
+
+    The options for reading apply to each quoted path. '-' is standard input.
+    """
+    if output and output.suffix.lower() not in WRITTEN_AS:
+        raise typer.BadParameter("give --output a name that ends in .csv or .parquet.")
+
+    from tallyflow.stages.lone_query import LoneQuery
+
+    with one_line_command(cores, profile, verbose, save) as command:
+        lone = LoneQuery(query, read_config(config) if config else {}, Path.cwd())
+        reading = reading_options(file_format, pattern, from_path, time, time_format) | given(
+            separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
+        )
+        datasets = {
+            name: lone.dataset({"files": command.spooled([path]), **reading})
+            for name, path in lone.paths.items()
+        }
+        name, job = lone.job_name(), given(timezone=timezone)
+        command.shown[f"jobs.{name}.query"] = "query"
+        command.never_data += filter(None, [config, output])
+        command.save_config(lambda saved: lone.as_config(saved, datasets, job))
+        with command.exclusive():
+            result = command.run_config(name, lone.as_config(name, datasets, job))
+            command.print_summary(result)
+            if output:
+                deliver_file(result / WRITTEN_AS[output.suffix.lower()], output)
+                say(f"Wrote {output}.")
+        if not output:
+            print_table(result)

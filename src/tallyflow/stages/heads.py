@@ -1,0 +1,83 @@
+"""Finds a dataset's columns in the first rows of its files, and remembers them while those stay."""
+
+from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import TallyError
+from tallyflow.plan.heads import Head
+from tallyflow.plan.versions import all_code, named_contents
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams
+from tallyflow.sources.path_columns import path_columns
+from tallyflow.store.files import digest, read_json, write_json
+from tallyflow.store.workspace import Workspace
+from tallyflow.values.types import NARROW_DIGITS
+
+TRIED_FILES = 20  # to find one that is readable and has rows
+
+
+def head_of(
+    dataset: Dataset,
+    workspace: Workspace,
+    list_files: Callable[[], list[InputFile]],
+    of_all_files: bool,
+) -> Head:
+    """Return what the first file shows, or with `of_all_files` what they all do."""
+    root = workspace.root
+    lookups = named_contents("lookup", root, [each.file for each in dataset.lookup])
+    path = workspace.state / "heads" / f"{digest(dataset.model_dump(), lookups, all_code())}.json"
+    stored = read_json(path)
+    if stored and not of_all_files and InputFile.from_json(stored["file"]).unchanged(root):
+        return Head(*stored["head"])
+    files = list_files()
+    listing = digest([file.id for file in files]) if of_all_files else ""
+    if stored and listing and stored["listing"] == listing:
+        return Head(*stored["head"])
+    head, source = _read(
+        dataset, root, files if of_all_files else files[:TRIED_FILES], of_all_files
+    )
+    if source and workspace.state.is_dir():
+        with suppress(OSError):
+            write_json(path, {"head": head, "file": source, "listing": listing})
+    return head
+
+
+def _read(
+    dataset: Dataset, root: Path, files: list[InputFile], every_one: bool
+) -> tuple[Head, InputFile | None]:
+    """Return the head, and the first file with rows. The scan will name any file's fault."""
+    from tallyflow.formats.sampling import first_cells
+    from tallyflow.scan.lookup import LookupTable
+    from tallyflow.values.cells import Cells, Notation
+    from tallyflow.values.inference import type_of
+
+    columns, unlisted, numbers = list[str](), [*dataset.optional], list[str]()
+    source, is_open = None, True
+    with closing(Streams()) as streams:
+        for file in files:
+            unlisted += path_columns(file.path, dataset.from_path)
+            with suppress(TallyError):
+                header, cells = first_cells(file, root, dataset, streams)
+                columns += [*header.computed, *header.columns]
+                is_open = header.rows_name_columns
+                if not source and any(map(len, cells.values())):
+                    source, notation = file, Notation(dataset.decimal_mark, dataset.thousands)
+                    for name, text in cells.items():
+                        found = type_of(Cells.of(text, name, notation))
+                        is_short = found.digits + found.places <= NARROW_DIGITS
+                        numbers += [name] * (found.is_exact_number and is_short)
+            if source and not every_one:
+                break
+    columns += (
+        name for each in dataset.lookup for name in LookupTable(each, root, dataset).columns
+    )
+    unlisted += ["time"] * dataset.has_time
+    names = map(_normalized, ([*columns, *dataset.derive], unlisted, numbers))
+    return Head(next(names), next(names), next(names), is_open), source
+
+
+def _normalized(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(map(normalize_name, names)))
