@@ -98,6 +98,23 @@ def test_every_kind_gives_its_local_answer(cluster, lab, executor):
     assert_nothing_left(lab)
 
 
+def test_a_query_with_a_join_and_a_wrong_guess_of_a_type(cluster, lab):
+    for number in range(6):
+        code = "01" if number == 1 else "1"  # in a file that the trial passes over
+        cluster.write(f"data/{number}.csv.gz", f"code,amount\n{code},{number}.5\n2,1\n")
+    cluster.write("names.csv", "code,name\n1,one\n2,two\n")
+    query = "select name, sum(amount) as total from d left join names using (code) group by all"
+    cluster.configure(
+        datasets={"d": {"files": "data"}, "names": {"files": "names.csv"}},
+        jobs={"j": {"kind": "sql", "query": query}},
+        cluster={"min_shard_mb": 0.00001, "max_cores": 8},
+    ).snakemake(*PROFILE)
+    assert cluster.rows() == [["one", "16.5"], ["two", "6.0"], ["", "1.5"]]
+    scans = [each for each in cluster.summary()["resources"] if each["rule"] == "scan"]
+    assert len(scans) > 1
+    assert_nothing_left(lab)
+
+
 def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch):
     """The server is on the login node's loopback, which no compute node can reach."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
