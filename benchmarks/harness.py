@@ -22,6 +22,7 @@ class Bench:
     def __init__(self, folder, scale, repeat, peers, skipped):
         self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
         self.peers, self.skipped = peers, skipped
+        self.further_datasets = {}
         self.work = self.folder / "work"
         self.result = self.work / "results" / "job"
 
@@ -46,8 +47,8 @@ class Bench:
 
     def configure(self, files, dataset, job):
         config = {
-            "datasets": {"d": {"files": files, **dataset}},
-            "jobs": {"job": {"dataset": "d", **job}},
+            "datasets": {"d": {"files": files, **dataset}} | self.further_datasets,
+            "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}},
         }
         (self.work / "config.yaml").write_text(yaml.safe_dump(config))
 
@@ -67,6 +68,13 @@ class Bench:
         show(f"tallyflow: {label}", run, steps)
         return run
 
+    def rerun(self, label, files, dataset, job):
+        """A `snakemake` run that goes on from the last, and so is made only once."""
+        self.configure(files, dataset, job)
+        run = measure(WORKFLOW, self.work)
+        show(f"tallyflow: {label}", run, f"read {self.summary()['files']['read']}; {self.steps()}")
+        return run
+
     def second_run(self, folder, dataset, job):
         """`tallyflow.run` from an empty folder, without the time to start Python and to import."""
         runs = []
@@ -78,11 +86,11 @@ class Bench:
             runs.append(run._replace(seconds=float(run.output)))
         return min(runs)
 
-    def peer(self, name, folder, answer, ours):
+    def peer(self, name, folder, answer, ours, arguments=()):
         """Runs a function of peers.py. `ours` has tallyflow's runs to compare, by label."""
         if not self.peers or name.rpartition("_")[2] in self.skipped:
-            return
-        command = [sys.executable, HERE / "peers.py", name, folder]
+            return None
+        command = [sys.executable, HERE / "peers.py", name, folder, *arguments]
         runs = []
         while len(runs) < self.repeat and not (runs and runs[0].seconds > LONG_SECONDS):
             self.warm(folder)
@@ -90,6 +98,7 @@ class Bench:
         run = min(runs)
         require(pairs(run.output) == answer, f"{name} gave another answer")
         show(name, run, ratios(ours, run))
+        return run
 
     def summary(self):
         return json.loads((self.result / "summary.json").read_text())
