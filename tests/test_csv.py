@@ -243,7 +243,7 @@ def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, 
         "whole": {"kind": "rows"},
     }
     project.run(jobs=jobs, threads=rng.choice([1, 3]))
-    trimmed = [(key.strip(), Fraction(value)) for key, value, _ in table]
+    trimmed = [(key.strip(" \t"), Fraction(value)) for key, value, _ in table]
     groups = {key: [value for k, value in trimmed if k == key] for key, _ in trimmed}
     assert {k: (int(n), Fraction(s), Fraction(m)) for k, n, s, m in project.rows()} == {
         key: (len(values), sum(values), max(values)) for key, values in groups.items()

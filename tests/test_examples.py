@@ -84,7 +84,8 @@ def test_four_ways_to_ask_agree(project):
             f"data/{table}.csv",
             "id,owner\n" + "".join(f"{n},{o}\n" for n, o in enumerate(owners[table])),
         )
-    wanted = sorted(set(owners["questions"]) & set(map(str, range(300))) - set(owners["answers"]))
+    askers = set(owners["questions"]) & set(map(str, range(300))) - set(owners["answers"])
+    wanted = sorted(askers, key=int)
     run_example(project, "askers")
     for job in ("subquery_in_where", "subquery_in_from", "with_except", "outer_join"):
         assert wanted and [row[0] for row in project.rows(job=job)] == wanted

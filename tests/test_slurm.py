@@ -290,7 +290,10 @@ def test_spark_over_two_nodes_is_private(cluster, lab, java):
         180,
     )
     driver = next(
-        p for n in NODES for p in lab.processes(n) if "spark_driver" in " ".join(p.info["cmdline"])
+        p
+        for n in NODES
+        for p in lab.processes(n)
+        if "engines.spark.driver" in " ".join(p.info["cmdline"])
     )
     driver.suspend()
     assert not any(

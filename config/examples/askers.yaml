@@ -6,9 +6,6 @@ datasets:
   answers: {files: data/answers.csv}
 
 jobs:
-  users: {kind: rows, dataset: users, select: [id]}
-  questions: {kind: rows, dataset: questions, select: [id, owner]}
-  answers: {kind: rows, dataset: answers, select: [id, owner]}
   subquery_in_where:
     kind: sql
     query: |

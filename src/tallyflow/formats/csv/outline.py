@@ -89,7 +89,10 @@ def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[st
 
 def _odd_first_rows(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
     typed = {name for each in files.values() for name in each.typed}
-    typed -= {name for each in files.values() for name in each.texts}
+    texts = {name for each in files.values() for name in each.texts}
+    if len(typed | texts) < 2:  # a lone word in a list of codes is no sign of units
+        return
+    typed -= texts
     for path, each in files.items():
         row = each.first_row and OddRow(*each.first_row)
         if row and typed.intersection(row.words) and typed.isdisjoint(row.values):
