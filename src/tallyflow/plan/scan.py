@@ -19,6 +19,8 @@ class Output(ABC):
     """The module whose `collector(scan, root)` makes it."""
     is_repeatable: ClassVar[bool] = True
     """Whether any part of a file can be read alone, and gives the same each time."""
+    restores_places: ClassVar[bool] = False
+    """Whether its Finish gives a derived number its places, so that a block may have fewer."""
 
     def columns(self) -> list[str]:
         """Return the columns that it names."""

@@ -9,6 +9,7 @@ import pyarrow as pa
 from tallyflow.errors import TallyError
 from tallyflow.kernels.text import Text
 from tallyflow.plan.row_scans import named
+from tallyflow.plan.scan import Scan
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.row_expression import RowExpression
 from tallyflow.plan.sql.row_query import BLOCK, BlockQuery, RowRewriter, column_type_of
@@ -25,7 +26,7 @@ from tallyflow.values.types import ColumnType
 class Formula(NamedTuple):
     query: BlockQuery
     type: ColumnType
-    states_its_places: bool  # by a cast at its top
+    has_all_places: bool  # and not just those of one block
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Values:
 class Derived(AddedColumn):
     is_computed = True
 
-    def __init__(self, name: str, expression: RowExpression, columns: Columns, zone: str) -> None:
+    def __init__(self, name: str, expression: RowExpression, columns: Columns, scan: Scan) -> None:
         self.name, self.expression = name, expression
-        self.sql = BlockSql(columns, expression.columns, zone, self._formula)
+        self.needs_all_places = not scan.output.restores_places
+        self.sql = BlockSql(columns, expression.columns, scan.zone, self._formula)
         self.inputs = list(self.sql.refs.values())
 
     def typed_inputs(self) -> list[Ref]:
@@ -57,7 +59,11 @@ class Derived(AddedColumn):
         found = column_type_of(value)
         shown = value if found.is_exact_number else tree.cast(value, "varchar")
         query = BlockQuery.of(tree.select([shown], f"from {BLOCK}"))
-        return Formula(query, found, self.expression.tree["class"] == "CAST")
+        if self.needs_all_places:
+            rewriter.readings.note_use_of_places(value)
+        return Formula(
+            query, found, self.needs_all_places or self.expression.tree["class"] == "CAST"
+        )
 
     def type_under(self, types: TypeSource, whole: bool) -> ColumnType:
         with named(f"derive.{self.name}"):
@@ -79,7 +85,7 @@ class Derived(AddedColumn):
         def text() -> Text:
             if (text_key := ("derived text", self.name)) not in rows.built:
                 # Its places may be those of this block alone, so the Finish puts the zeros back.
-                rows.built[text_key] = _spelt(rows.built[key].array, formula.states_its_places)
+                rows.built[text_key] = _spelt(rows.built[key].array, formula.has_all_places)
             found: Text = rows.built[text_key]
             return found
 

@@ -66,7 +66,7 @@ def columns_of_scan(scan: Scan, root: Path) -> Columns:
                 )
             columns.added[normalize_name(name)] = LookedUp(table, name)
     for name, sql in dataset.derive.items():
-        _derive(name, sql, columns, scan.zone)
+        _derive(name, sql, columns, scan)
     for table in tables:
         table.bind(columns)
     needs = {
@@ -79,7 +79,7 @@ def columns_of_scan(scan: Scan, root: Path) -> Columns:
     return columns
 
 
-def _derive(name: str, sql: str, columns: Columns, zone: str) -> None:
+def _derive(name: str, sql: str, columns: Columns, scan: Scan) -> None:
     expression, key = row_expression(sql), normalize_name(name)
     if expression.renamed and normalize_name(name) not in map(
         normalize_name, columns.dataset.types
@@ -93,7 +93,7 @@ def _derive(name: str, sql: str, columns: Columns, zone: str) -> None:
     else:
         from tallyflow.scan.derive import Derived
 
-        columns.added[key] = Derived(name, expression, columns, zone)
+        columns.added[key] = Derived(name, expression, columns, scan)
 
 
 def _is_computed(columns: Columns, name: str) -> bool:

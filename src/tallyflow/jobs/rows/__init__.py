@@ -19,6 +19,7 @@ class WrittenRows(Output):
     """The cells of each row as they are written, in input order."""
 
     module: ClassVar[str] = "tallyflow.jobs.rows.partial"
+    restores_places: ClassVar[bool] = True
 
     select: tuple[str, ...]  # none for all
 

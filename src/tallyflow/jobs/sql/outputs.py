@@ -14,6 +14,7 @@ class Computed(Output):
     """An output of typed columns, stored as Parquet."""
 
     module: ClassVar[str] = "tallyflow.jobs.sql.partial"
+    restores_places: ClassVar[bool] = True
 
     def reads_time(self) -> bool:
         return True

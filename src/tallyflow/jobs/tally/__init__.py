@@ -22,6 +22,7 @@ class Keyed(Output):
     """An output with an entry for each key. Times are stored finely enough for any `every`."""
 
     module: ClassVar[str] = "tallyflow.jobs.tally.partial"
+    restores_places: ClassVar[bool] = True
 
     by: tuple[str, ...]
     timed: bool
