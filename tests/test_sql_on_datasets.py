@@ -118,6 +118,28 @@ def test_answers_that_need_care(project, query, answer):
     assert ask(project, query).rows() == [[answer]]
 
 
+@pytest.mark.parametrize(
+    ("query", "answer"),
+    [
+        ("select sum(amount) from d union all select 0.125 order by 1 limit 1", "0.125"),
+        ("select sum(id) s from d union all by name select 0.125 s order by 1 limit 1", "0.125"),
+        ("select least(sum(amount), 0.125) from d", "0.125"),
+        ("select case when count(*) = 0 then sum(id) else 0.125 end from d", "0.125"),
+        ("select coalesce(sum(amount), 0.125) from d where id > 9", "0.125"),
+        ("select [sum(amount), 0.125][2] from d", "0.125"),
+        ("select sum(amount) in (36.751, 1) or sum(amount) = 36.749 from d", "false"),
+        ("select sum(amount) + 0.125 from d", "36.875"),
+    ],
+)
+def test_a_sum_beside_a_number_with_more_places_rounds_nothing(project, query, answer):
+    assert ask(project, query).rows() == [[answer]]
+
+
+def test_keys_that_look_alike_are_a_warning(project):
+    project.write("data/c.csv", "id,region,amount,sold\n5,North,1,\n")
+    assert "'North' and 'north'" in ask(project, BY_REGION).said
+
+
 def test_a_pivot_finds_its_columns(project):
     ask(
         project,

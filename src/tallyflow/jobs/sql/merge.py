@@ -22,6 +22,8 @@ from tallyflow.jobs.sql.finish.typed_tables import JobTable
 from tallyflow.jobs.sql.finish.zones import ZoneCheck
 from tallyflow.jobs.sql.forms import Form, SplitQuery
 from tallyflow.jobs.sql.outputs import Aggregates, Extract
+from tallyflow.jobs.tally import Groups
+from tallyflow.jobs.tally.look_alikes import LookAlikes
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.sql import text_readers, tree
 from tallyflow.plan.sql.database import connect, quoted_name, quoted_text
@@ -66,10 +68,14 @@ def merge(split: SplitQuery, zone: str | None, merging: Merging) -> None:
         result = _result(split, views, database, counter)
         reader = _writable(result).to_arrow_reader(BATCH_ROWS)
         merging.table.write(pl.DataFrame(reader.schema.empty_table()))
+        look_alikes = LookAlikes(_text_keys(split, result))
         for batch in reader:
             frame = pl.DataFrame(batch)
             zone_check.check_result(frame)
             merging.table.write(frame)
+            look_alikes.add(frame)
+        if found := look_alikes.found():
+            merging.facts["similar_keys"] = found
         merging.facts["emptied"] = dict(text_readers.counters[counter])
 
 
@@ -90,6 +96,17 @@ def _table_of(
     write_kernel_groups(ledger, merging.root, spare)
     table = JobTable(name, spare, table_of(ledger.dataset), spare.with_suffix(".typed"), zone)
     return table.view(database)
+
+
+def _text_keys(split: SplitQuery, result: duckdb.DuckDBPyRelation) -> list[str]:
+    """Return the result's columns of text that have the name of a key which is compared as people see it."""
+    outputs = (each.scan.output for each in split.forms if each.scan.reading.trim)
+    keys = set[str]()
+    for output in outputs:
+        keys.update(output.by if isinstance(output, Groups) else ())
+        keys.update(output.keys if isinstance(output, Aggregates) else ())
+    columns = zip(result.columns, map(str, result.types), strict=True)
+    return [name for name, found in columns if found == "VARCHAR" and name.lower() in keys]
 
 
 def _result(

@@ -124,6 +124,8 @@ class ExpressionRewriter(ABC):
             operands = [self._for_parameter(node, n, each) for n, each in enumerate(operands)]
         if name in UNIFYING:
             operands = self._unified(operands)
+        elif name == "list_value":
+            operands = arithmetic.with_all_places(operands)
         if name in functions.ORDERING:
             places, side = functions.ORDERING[name]
             for each in operands[places]:
@@ -178,13 +180,15 @@ class ExpressionRewriter(ABC):
         texts = [each for each in operands if is_text(each)]
         typed = [each for each in operands if type_of(each).is_scalar]
         if not (texts and typed):
-            return operands
+            return arithmetic.with_all_places(operands)
         if any(map(column_of, typed)) or not all(map(column_of, texts)):
             return list(map(self.readings.as_text, operands))
         like = type_of(typed[0])
         if like.is_time:
             return [self.readings.as_time(each, like) for each in operands]
-        return list(map(self.readings.as_number, operands)) if like.is_number else operands
+        if like.is_number:
+            return arithmetic.with_all_places(list(map(self.readings.as_number, operands)))
+        return operands
 
     # Casts and comparisons.
 
@@ -227,6 +231,7 @@ class ExpressionRewriter(ABC):
             return self._text_with_value(left, right, side)
         if is_text(right):
             right, left = self._text_with_value(right, left, side)
+        left, right = arithmetic.with_all_places([left, right])
         return left, right
 
     def _with_literal(self, operand: Node, literal: Node, side: Side | None) -> tuple[Node, Node]:
@@ -265,6 +270,8 @@ class ExpressionRewriter(ABC):
         operands = node["children"]
         if node["type"] == "OPERATOR_COALESCE":
             return node | {"children": self._unified(operands)}
+        if node["type"] == "ARRAY_CONSTRUCTOR":
+            return node | {"children": arithmetic.with_all_places(operands)}
         if node["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
             return node | {"children": [self.readings.as_text(operands[0]), *operands[1:]]}
         if node["type"] not in ("COMPARE_IN", "COMPARE_NOT_IN"):

@@ -1,9 +1,10 @@
 """Rewrites a whole query over typed tables, finding in each of its clauses what a name stands for."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql import arithmetic, functions, tree
 from tallyflow.plan.sql.database import quoted_name, quoted_text
 from tallyflow.plan.sql.expressions import ExpressionRewriter
 from tallyflow.plan.sql.readings import Readings, label_of
@@ -119,6 +120,7 @@ class QueryRewriter(ExpressionRewriter):
             self._query(others[0], self.scope)
             return Source("", own)
         parts += [self._query(each, self.scope) for each in others]
+        _keep_all_places(node, parts)
         table = Source("", fields_of_query(node, parts))
         for each in table.fields:
             if (first_field := parts[0].find(each.name)) and first_field.origin:
@@ -310,6 +312,29 @@ class QueryRewriter(ExpressionRewriter):
                 self._query(as_text, self.scope)
                 node = node | {"subquery": node["subquery"] | {"node": as_text}}
         return noted(node, SqlType("BOOLEAN")) | {"_outer": True}
+
+
+def _keep_all_places(node: Node, parts: list[Source]) -> None:
+    """Cast the columns of a set operation's parts, where uniting their types would round values."""
+    by_name = "BY_NAME" in node["setop_type"]
+    columns = defaultdict[object, list[Field]](list)
+    for part in parts:
+        for place, each in enumerate(part.fields):
+            columns[each.name.lower() if by_name else place].append(each)
+    before = [[each.type for each in part.fields] for part in parts]
+    for fields in columns.values():
+        if common := arithmetic.common_type([each.type for each in fields]):
+            for each in fields:
+                each.type = type_of(tree.cast(build("null"), common))
+    for number, part in enumerate(parts):
+        if [each.type for each in part.fields] != before[number]:
+            items = [
+                tree.cast(build(f"#{place}"), each.type.name) | {"alias": each.name}
+                for place, each in enumerate(part.fields, 1)
+            ]
+            outer = tree.select(items, "from (select 1)")
+            outer["from_table"]["subquery"]["node"] = node["children"][number]
+            node["children"][number] = outer
 
 
 def _find(scope: Scope, node: Node, qualifiers: list[str], name: str) -> Node | None:
