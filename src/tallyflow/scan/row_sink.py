@@ -103,6 +103,12 @@ class RowSink(BatchSink):
             return
         rows = Selection(self.query.columns, self.file, batch)
         try:
+            self._take(turn, batch, rows)
+        finally:
+            rows.release()
+
+    def _take(self, turn: int, batch: Batch, rows: Selection) -> None:
+        try:
             self._filter(rows)
             if self.fault or self.types.abandoned:
                 return

@@ -71,6 +71,11 @@ class Selection:
         """Build each column anew when it is next asked for, since its type may now be another."""
         self.built, self._sources = {}, {}
 
+    def release(self) -> None:
+        """Drop all that refers back to it, so that its block is freed now and not by the collector."""
+        self.forget_columns()
+        del self.types
+
     def ref(self, name: Name) -> Ref:
         return name if isinstance(name, Ref) else self.columns.ref(name)
 
