@@ -1,14 +1,18 @@
 """What the rest of a run must ask of a format, beyond the rows of a block."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.where import Condition
-from tallyflow.kernels.text import Text
 from tallyflow.store.partials import Counts
+
+if TYPE_CHECKING:  # it loads NumPy, which a run with nothing to do has no need of
+    from tallyflow.kernels.text import Text
 
 FileFacts = list[tuple[str, Any]]  # each good file's path, and the `format_facts` of its partial
 

@@ -11,7 +11,6 @@ from tallyflow.formats.rules import TimeNeeds, rules_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.store.partials import Reject
-from tallyflow.values.numbers import doubt_beside_a_comma
 from tallyflow.wording import counted, listed
 
 SHOWN_REJECTS = 5
@@ -101,6 +100,8 @@ def _two_currencies(ledger: Ledger) -> Iterator[str]:
 
 def _two_decimal_marks(ledger: Ledger) -> Iterator[str]:
     """Name a value such as 1.199, which a decimal comma anywhere in the dataset makes ambiguous."""
+    from tallyflow.values.numbers import doubt_beside_a_comma
+
     path, comma = ledger.decimal_comma()
     doubts = (
         f"{file.path}: {doubt_beside_a_comma(column, value, comma, path)}"

@@ -84,7 +84,8 @@ class Evidence:
     def figures(self) -> list[int]:
         """Return the columns in which it has a number that could be a sum."""
         numbers = (n for n in self.filled if kind_of(self.cells[n]) == "number")
-        return [n for n in numbers if n not in self.witnesses]
+        witnesses = set(self.witnesses)
+        return [n for n in numbers if n not in witnesses]
 
     def _recurs(self, n: int) -> bool:
         return self.columns[n].contains(self.cells[n])
