@@ -135,6 +135,19 @@ def test_a_sum_beside_a_number_with_more_places_rounds_nothing(project, query, a
     assert ask(project, query).rows() == [[answer]]
 
 
+@pytest.mark.parametrize(
+    ("join", "rows"),
+    [
+        ("full join (select 36.751 as x) using (x)", [["36.750"], ["36.751"]]),
+        ("natural full join (select 36.751 as x)", [["36.750"], ["36.751"]]),
+        ("right join (select 36.751 as x) using (x)", [["36.751"]]),
+        ("join (select 36.751 as x) using (x)", []),
+    ],
+)
+def test_a_join_on_a_shared_column_rounds_nothing(project, join, rows):
+    assert ask(project, f"select x from (select sum(amount) as x from d) {join}").rows() == rows
+
+
 def test_keys_that_look_alike_are_a_warning(project):
     project.write("data/c.csv", "id,region,amount,sold\n5,North,1,\n")
     assert "'North' and 'north'" in ask(project, BY_REGION).said

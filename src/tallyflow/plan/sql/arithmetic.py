@@ -46,22 +46,6 @@ def exact_cast(node: Node) -> Node:
     return node | {"child": _rounded_quotient(node["child"], "round", target.places)}
 
 
-def common_type(types: list[SqlType]) -> str | None:
-    """Return the type that holds all their places, where DuckDB would round some away to fit 38 digits."""
-    known = [each for each in types if each.name != '"NULL"']
-    if not known or not all(each.is_exact for each in known):
-        return None
-    places = max(each.places for each in known)
-    is_too_wide = max(each.width - each.places for each in known) + places > DIGITS
-    return f"decimal({DIGITS}, {places})" if is_too_wide else None
-
-
-def with_all_places(operands: list[Node]) -> list[Node]:
-    """Return values that must share a type, cast to it where they would lose places."""
-    common = common_type(list(map(type_of, operands)))
-    return [tree.cast(each, common) for each in operands] if common else operands
-
-
 def _operation(node: Node, name: str, operands: list[Node]) -> Node:
     types = list(map(type_of, operands))
     if name in "+-" and len(types) == 2 and SqlType("DATE") in types:

@@ -12,11 +12,12 @@ from contextlib import contextmanager
 
 from tallyflow.config.moments import is_moment
 from tallyflow.config.where import is_number
-from tallyflow.errors import TallyError
 from tallyflow.plan.sql import arithmetic, functions, tree
 from tallyflow.plan.sql.readings import Readings, is_text
+from tallyflow.plan.sql.row_expression import require_known_function
 from tallyflow.plan.sql.scope import SqlType, column_of, noted, type_of
 from tallyflow.plan.sql.tree import Node, build
+from tallyflow.plan.sql.united_types import with_all_places
 from tallyflow.values.types import Side
 
 # These give equal values whether a number is an integer or a decimal, with any count of places.
@@ -125,7 +126,7 @@ class ExpressionRewriter(ABC):
         if name in UNIFYING:
             operands = self._unified(operands)
         elif name == "list_value":
-            operands = arithmetic.with_all_places(operands)
+            operands = with_all_places(operands)
         if name in functions.ORDERING:
             places, side = functions.ORDERING[name]
             for each in operands[places]:
@@ -180,14 +181,14 @@ class ExpressionRewriter(ABC):
         texts = [each for each in operands if is_text(each)]
         typed = [each for each in operands if type_of(each).is_scalar]
         if not (texts and typed):
-            return arithmetic.with_all_places(operands)
+            return with_all_places(operands)
         if any(map(column_of, typed)) or not all(map(column_of, texts)):
             return list(map(self.readings.as_text, operands))
         like = type_of(typed[0])
         if like.is_time:
             return [self.readings.as_time(each, like) for each in operands]
         if like.is_number:
-            return arithmetic.with_all_places(list(map(self.readings.as_number, operands)))
+            return with_all_places(list(map(self.readings.as_number, operands)))
         return operands
 
     # Casts and comparisons.
@@ -231,7 +232,7 @@ class ExpressionRewriter(ABC):
             return self._text_with_value(left, right, side)
         if is_text(right):
             right, left = self._text_with_value(right, left, side)
-        left, right = arithmetic.with_all_places([left, right])
+        left, right = with_all_places([left, right])
         return left, right
 
     def _with_literal(self, operand: Node, literal: Node, side: Side | None) -> tuple[Node, Node]:
@@ -271,7 +272,7 @@ class ExpressionRewriter(ABC):
         if node["type"] == "OPERATOR_COALESCE":
             return node | {"children": self._unified(operands)}
         if node["type"] == "ARRAY_CONSTRUCTOR":
-            return node | {"children": arithmetic.with_all_places(operands)}
+            return node | {"children": with_all_places(operands)}
         if node["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
             return node | {"children": [self.readings.as_text(operands[0]), *operands[1:]]}
         if node["type"] not in ("COMPARE_IN", "COMPARE_NOT_IN"):
@@ -283,14 +284,6 @@ class ExpressionRewriter(ABC):
             lists.setdefault(str(tree.without_notes(wanted)), [wanted]).append(item)
         tests = [node | {"children": each} for each in lists.values()]
         return tree.conjunction(tests, "or" if node["type"] == "COMPARE_IN" else "and")
-
-
-def require_known_function(node: Node) -> None:
-    name = tree.function_name(node)
-    if name in functions.REPLACEMENTS and not functions.exists(name):
-        raise TallyError(
-            f"DuckDB's SQL has no function {name}. Write {functions.REPLACEMENTS[name]}."
-        )
 
 
 def _opposite(side: Side) -> Side:

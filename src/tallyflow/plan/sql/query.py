@@ -1,10 +1,9 @@
 """Rewrites a whole query over typed tables, finding in each of its clauses what a name stands for."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import count
 
-from tallyflow.plan.sql import arithmetic, functions, tree
+from tallyflow.plan.sql import functions, tree
 from tallyflow.plan.sql.database import quoted_name, quoted_text
 from tallyflow.plan.sql.expressions import ExpressionRewriter
 from tallyflow.plan.sql.readings import Readings, label_of
@@ -23,6 +22,7 @@ from tallyflow.plan.sql.stubs import fields_of_query, fields_of_table
 from tallyflow.plan.sql.tables import Handed, Table, written_name
 from tallyflow.plan.sql.text_readers import COUNT_EMPTIED
 from tallyflow.plan.sql.tree import Node, build
+from tallyflow.plan.sql.united_types import cast_set_operands, common_type
 from tallyflow.values.cells import Notation
 
 PROBLEMS = {
@@ -120,7 +120,7 @@ class QueryRewriter(ExpressionRewriter):
             self._query(others[0], self.scope)
             return Source("", own)
         parts += [self._query(each, self.scope) for each in others]
-        _keep_all_places(node, parts)
+        cast_set_operands(node, parts)
         table = Source("", fields_of_query(node, parts))
         for each in table.fields:
             if (first_field := parts[0].find(each.name)) and first_field.origin:
@@ -246,31 +246,34 @@ class QueryRewriter(ExpressionRewriter):
             each.name for source in right for each in source.fields if node["ref_type"] == "NATURAL"
         ]
         for name in node["using_columns"] or shared:
-            self._join_text_with_text(name, sources[first:middle], sources[middle:])
+            self._unite_shared_column(name, sources[first:middle], sources[middle:])
         node["condition"] = node["condition"] and self.rewrite(node["condition"])
         for source in sources[middle:] if node["join_type"] in ("SEMI", "ANTI") else ():
             source.in_star = False
 
-    def _join_text_with_text(self, name: str, *sides: list[Source]) -> None:
-        """Where USING joins text with numbers, give the numbers as they are written."""
+    def _unite_shared_column(self, name: str, *sides: list[Source]) -> None:
+        """Have USING compare numbers with all their places, and with text as they are written."""
         holders = [next((s for s in side if s.find(name)), None) for side in sides]
         types = [found.type for each in holders if each and (found := each.find(name))]
-        if len(types) < 2 or not any(each.is_text for each in types):
+        united = "varchar" if any(each.is_text for each in types) else common_type(types)
+        if len(types) < 2 or not united:
             return
         for source, kind in zip(holders, types, strict=True):
             if source and kind.is_number:
-                column, alias = (
-                    quoted_name(name),
-                    quoted_name(source.alias or f"joined {next(self._numbers)}"),
-                )
-                inner = f"from (select * replace ({column}::varchar as {column}) from t) {alias}"
-                wrapped = tree.select([], inner)["from_table"]
-                wrapped["subquery"]["node"]["from_table"] = source.as_given
-                source.node.clear()
-                source.node.update(wrapped)
-                place = self.scope.sources.index(source)
-                self._table(source.node)
-                self.scope.sources[place] = self.scope.sources.pop()
+                self._cast_column(source, name, united)
+
+    def _cast_column(self, source: Source, name: str, target: str) -> None:
+        """Put a subquery that casts one column in the place of a FROM item."""
+        column = quoted_name(name)
+        alias = quoted_name(source.alias or f"joined {next(self._numbers)}")
+        inner = f"from (select * replace ({column}::{target} as {column}) from t) {alias}"
+        wrapped = tree.select([], inner)["from_table"]
+        wrapped["subquery"]["node"]["from_table"] = source.as_given
+        source.node.clear()
+        source.node.update(wrapped)
+        place = self.scope.sources.index(source)
+        self._table(source.node)
+        self.scope.sources[place] = self.scope.sources.pop()
 
     # Expressions.
 
@@ -312,29 +315,6 @@ class QueryRewriter(ExpressionRewriter):
                 self._query(as_text, self.scope)
                 node = node | {"subquery": node["subquery"] | {"node": as_text}}
         return noted(node, SqlType("BOOLEAN")) | {"_outer": True}
-
-
-def _keep_all_places(node: Node, parts: list[Source]) -> None:
-    """Cast the columns of a set operation's parts, where uniting their types would round values."""
-    by_name = "BY_NAME" in node["setop_type"]
-    columns = defaultdict[object, list[Field]](list)
-    for part in parts:
-        for place, each in enumerate(part.fields):
-            columns[each.name.lower() if by_name else place].append(each)
-    before = [[each.type for each in part.fields] for part in parts]
-    for fields in columns.values():
-        if common := arithmetic.common_type([each.type for each in fields]):
-            for each in fields:
-                each.type = type_of(tree.cast(build("null"), common))
-    for number, part in enumerate(parts):
-        if [each.type for each in part.fields] != before[number]:
-            items = [
-                tree.cast(build(f"#{place}"), each.type.name) | {"alias": each.name}
-                for place, each in enumerate(part.fields, 1)
-            ]
-            outer = tree.select(items, "from (select 1)")
-            outer["from_table"]["subquery"]["node"] = node["children"][number]
-            node["children"][number] = outer
 
 
 def _find(scope: Scope, node: Node, qualifiers: list[str], name: str) -> Node | None:
