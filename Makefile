@@ -55,6 +55,7 @@ system-packages: setup
 	$(BIN)/python -c 'from tallyflow.engines.spark.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
 	command -v chromium >/dev/null || missing="$$missing chromium"; \
 	command -v mawk >/dev/null || missing="$$missing mawk"; \
+	command -v logrotate >/dev/null || missing="$$missing logrotate"; \
 	if [ -z "$$missing" ]; then :; \
 	elif [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; then \
 		apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing; \

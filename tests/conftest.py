@@ -46,6 +46,29 @@ def tiny_limits(monkeypatch):
 
 
 @pytest.fixture
+def tiny_heads(monkeypatch):
+    """So that a file of a few rows is long enough to be parsed from where a run has stopped."""
+    monkeypatch.setattr("tallyflow.formats.text_file.HEAD_BYTES", 300)
+    monkeypatch.setattr("tallyflow.formats.text_file.HEAD_LINES", 3)
+    monkeypatch.setattr("tallyflow.formats.row_text.OPENING_BYTES", 100)
+
+
+@pytest.fixture
+def parsed(monkeypatch):
+    """The number of lines in each block that is given to a scan, but for samples."""
+    from tallyflow.scan.row_sink import RowSink
+
+    counts, take = [], RowSink.take
+
+    def counting(sink, turn, batch):
+        counts.extend([] if sink.sampled else [batch.read])
+        take(sink, turn, batch)
+
+    monkeypatch.setattr(RowSink, "take", counting)
+    return counts
+
+
+@pytest.fixture
 def server(tmp_path, monkeypatch):
     """With fewer and quicker retries, in this process."""
     from tallyflow.sources.fetch import copies, http_client

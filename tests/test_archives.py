@@ -141,7 +141,7 @@ def test_two_archives_may_hold_one_name_but_one_may_not(project):
 
 def test_links_in_a_tar(project):
     project.write("data/a.tar.gz", tarred(MEMBERS, [("c.csv", tarfile.LNKTYPE, "a.csv")]))
-    assert project.run({}, {}).rows() == [["4"]]
+    assert project.run({"duplicates": "count"}, {}).rows() == [["4"]]
     project.write("data/a.tar.gz", tarred(MEMBERS, [("c.csv", tarfile.SYMTYPE, "/etc/passwd")]))
     assert "a.tar.gz/c.csv: a link" in project.fails()
 

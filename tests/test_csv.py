@@ -42,7 +42,7 @@ def test_each_file_has_its_own_dialect(project):
     for number, text in enumerate(SAVED_AS.values()):
         project.write(f"data/{number}.csv.gz", text)
     n = len(SAVED_AS)
-    assert project.run({}, TOTALS).rows() == [
+    assert project.run({"duplicates": "count"}, TOTALS).rows() == [
         ["EU", str(n), f"{n * 1234.5:.2f}"],
         ["NA", str(2 * n), f"{n * 3.25:.2f}"],
     ]

@@ -26,7 +26,7 @@ def flipped(data, at):
 def test_every_stream_of_a_file_is_read(project, ending):
     project.write(f"data/a{ending}", COMPRESS[ending](TEXT) * 3, raw=True)
     project.write("data/no_ending", COMPRESS[ending](TEXT), raw=True)
-    assert project.run(LINES, {}).rows() == [["20000"]]
+    assert project.run(LINES | {"duplicates": "count"}, {}).rows() == [["20000"]]
 
 
 @pytest.mark.parametrize("ending", COMPRESS)
@@ -47,7 +47,7 @@ def test_one_run_names_every_damaged_file_and_keeps_the_rest(project, ending):
     )
     summary = project.run(LINES | {"on_damaged": "skip"}, {}).summary()
     assert project.rows() == [["5000"]]
-    assert summary["files"] == {"total": 6, "read": 0, "reused": 6, "damaged": 5}
+    assert summary["files"].items() >= {"total": 6, "read": 0, "reused": 6, "damaged": 5}.items()
     assert summary["complete"] is False
 
 
@@ -80,7 +80,7 @@ def test_a_file_that_changes_while_read(project, monkeypatch):
 
 def test_a_full_disk_names_the_file_and_keeps_finished_work(project, monkeypatch):
     for name in "ab":
-        project.write(f"data/{name}", "x\n")
+        project.write(f"data/{name}", f"{name}\n")
     replace = os.replace
 
     def filling(path, target):

@@ -87,7 +87,10 @@ def test_manifest(project, lister):
 def test_a_file_delivered_twice_is_reported(project):
     project.write("data/c.csv.xz", "region,amount,day\nNA,1000,2024-02-06\n")
     project.write("data/d.csv.xz", "region,amount,day\nNA,1000,2024-02-07\n")
-    assert project.run({}, TOTALS).summary()["duplicates"] == {"data/c.csv.xz": "data/b.csv.gz"}
+    assert "data/c.csv.xz has the same rows as data/b.csv.gz" in project.fails({}, TOTALS)
+    assert project.run({"duplicates": "count"}, TOTALS).summary()["duplicates"] == {
+        "data/c.csv.xz": "data/b.csv.gz"
+    }
     assert [row[2:3] + row[6:7] for row in project.rows("files.csv")] == [
         ["2", "ok"],
         ["1", "ok"],

@@ -16,7 +16,7 @@ def read_files(project, dataset):
 
 def test_a_folder_is_read_without_dotfiles_or_our_own_files(project):
     for name in ("a.txt", "sub/b.txt", ".hidden", "sub/_SUCCESS", "logs/web.log", "results/mine/c"):
-        project.write(name, "x\n")
+        project.write(name, f"{name}\n")
     project.write("logs/tallyflow/j/scan.log", "x\n")
     wanted = ["a.txt", "logs/web.log", "results/mine/c", "sub/b.txt"]
     for files in (".", ".", "**/*"):
@@ -55,7 +55,7 @@ def test_what_spark_and_hadoop_leave_is_not_data(project, files):
                  "_spark_metadata/0", "_logs/history/job_1", "day_$folder$"]  # fmt: skip
     wanted = ["data/_2024.txt", "data/_logs/web.log", "data/part-0"]
     for name in [*wanted, *(f"data/{each}" for each in leftovers)]:
-        project.write(name, "x\n")
+        project.write(name, f"{name}\n")
     assert read_files(project, {"files": files}) == wanted
     assert read_files(project, {"files": "data/_temporary/*"}) == ["data/_temporary/0/part-0"]
 
@@ -99,7 +99,7 @@ def test_a_pipe_among_the_files_is_an_error_until_excluded(project):
 def test_folders_that_all_link_to_each_other(project, files):
     wanted = [f"data/{n:02}/a.txt" for n in range(20)]
     for name in wanted:
-        folder = project.write(name, "x\n").parent
+        folder = project.write(name, f"{name}\n").parent
         for other in range(20):
             (folder / f"to{other}").symlink_to(f"../{other:02}")
     assert read_files(project, {"files": files}) == wanted

@@ -19,7 +19,7 @@ ROW = "k\nx\n"
 )
 def test_an_exclude_that_matches_nothing_is_a_warning(project, pattern, hint):
     for name in ("a.csv", "b_draft.csv", "archive/c.csv"):
-        project.write(f"data/{name}", ROW)
+        project.write(f"data/{name}", f"k\n{name}\n")
     assert project.run({"exclude": ["a.csv", pattern]}, {}).rows() == [["2"]]
     warnings = [line for line in project.said.splitlines() if "exclude" in line]
     assert warnings == [f"d: exclude {pattern!r} matches no file.{hint}"]
@@ -71,7 +71,11 @@ def test_a_file_that_spark_would_not_read_is_refused(project, files, stray, logs
 
 
 def test_appended_files_and_those_whose_log_was_vacuumed_are_read(project):
-    for name, content in {KEPT: ROW, STRAY: ROW, "_committed_2": commit([KEPT], ["gone"])}.items():
+    for name, content in {
+        KEPT: ROW,
+        STRAY: "k\ny\n",
+        "_committed_2": commit([KEPT], ["gone"]),
+    }.items():
         project.write(f"data/{name}", content)
     project.write("data/_started_2", "")
     assert project.run({}, {}).rows() == [["2"]]

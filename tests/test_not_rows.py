@@ -112,7 +112,7 @@ def test_skip_footer_takes_rejects_too_but_never_hides_a_footer_or_data(project,
     project.write("data/a.csv", HEAD + BODY + 'Total,,35\nEND,3\n5" disk\n')
     assert "skip_footer: 3" in project.fails({"skip_footer": 2}, TOTAL)
     assert project.run({"skip_footer": 3}, TOTAL).rows() == [["3", "35"]]
-    project.write("data/b.csv", HEAD + BODY * 2)
+    project.write("data/b.csv", HEAD + "4,east,1\n" + BODY * 2)
     assert "data/a.csv ends in a footer, but data/b.csv" in project.fails()
 
 

@@ -53,7 +53,7 @@ def test_times_keep_the_zone_of_their_table(project):
         ("select * from read_csv('data/a.csv')", "not files"),
         ("select * from read_text('config.yaml')", "not files"),
         ("select * from glob('*')", "not files"),
-        ("select st_point(1, 2)", "query failed"),
+        ("select st_point(1, 2)", "has no function st_point"),
     ],
 )
 def test_what_a_query_may_not_do(project, query, message):

@@ -187,7 +187,7 @@ def test_the_summary_accounts_for_each_dataset(project):
     assert "cut.csv.gz" in refusal(project, query)
     summary = ask(project, query, {"on_damaged": "skip", "max_rejects": 1}).summary()
     assert project.rows() == [["6"]] and not summary["complete"]
-    assert summary["datasets"]["d"]["files"] == {"total": 4, "damaged": 1}
+    assert summary["datasets"]["d"]["files"].items() >= {"total": 4, "damaged": 1, "new": 4}.items()
     assert summary["datasets"]["names"]["rows"]["read"] == 2 and summary["rows"]["rejected"] == 1
     assert [row[0] for row in project.rows("files.csv")][-1] == "names.csv"
 

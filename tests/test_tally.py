@@ -68,7 +68,9 @@ def test_no_match_gives_a_header_alone_and_a_warning(project, job, header):
 def test_sums_are_exact(project, values, total):
     for part, some in enumerate((values[::2], values[1::2])):
         project.write(f"data/{part}.csv", "k,v\n" + "".join(f"a,{v}\n" for v in some))
-    assert project.run({}, {"sum": ["v"]}).rows() == [[str(len(values)), total]]
+    assert project.run({"duplicates": "count"}, {"sum": ["v"]}).rows() == [
+        [str(len(values)), total]
+    ]
     assert pq.read_table(project.result("table.parquet"))["v"][0].as_py() == Decimal(total)
 
 
@@ -81,7 +83,9 @@ def test_sums_past_38_digits_are_refused(project, values, files):
         project.write(
             f"data/{part}.csv", "k,v\n" + "".join(f"a,{v}\n" for v in values[part::files])
         )
-    assert "more than 38 digits" in project.fails({}, {"by": ["k"], "sum": ["v"]})
+    assert "more than 38 digits" in project.fails(
+        {"duplicates": "count"}, {"by": ["k"], "sum": ["v"]}
+    )
 
 
 def test_measures_and_derive(project):

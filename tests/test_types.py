@@ -134,7 +134,7 @@ class TestGuesses:
     @pytest.fixture(autouse=True)
     def files(self, project):
         for name in "acegi":
-            column(project, "1234", "7", name=f"data/{name}.csv")
+            project.write(f"data/{name}.csv", f"k,v\n{name},1234\n{name},7\n")
 
     def test_more_places_in_a_new_file_reread_no_other(self, project):
         project.run({"derive": {"x": "v * 2"}}, {"sum": ["x"]})

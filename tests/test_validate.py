@@ -52,7 +52,10 @@ def test_counts_are_exact_and_the_first_thousand_are_listed(project, tiny_limits
     monkeypatch.setattr("tallyflow.jobs.validate.keys.CHECKED_AT_ONCE", 900)
     monkeypatch.setattr("tallyflow.scan.file_scan.CHUNK", 2000)
     for name in "ab":
-        project.write(f"data/{name}.csv", HEAD + "".join(f"{n % 700},E,1\n" for n in range(900)))
+        project.write(
+            f"data/{name}.csv",
+            HEAD + "".join(f"{n % 700},E,{ord(name) - 96}\n" for n in range(900)),
+        )
     found = violations(project, SCHEMA)
     assert [row[2] for row in project.rows() if row[2] != "0"] == ["1800", "1100"]
     places = [(f"data/{name}.csv", str(n + 2), n % 700) for name in "ab" for n in range(900)]

@@ -21,6 +21,7 @@ from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
 from tallyflow.stages.inventory import Inventory, is_staged, take_inventory
 from tallyflow.stages.publish import publish
+from tallyflow.stages.replan import steady_inventory
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
 from tallyflow.stages.stage import stage
@@ -170,7 +171,6 @@ class _Stages:
         self.run = run
         self.inventories: dict[str, Inventory] = {}
         self.fetched: set[str] = set()
-        self.read: dict[str, int] = {}
         self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
 
     def run_all(self) -> list[str]:
@@ -219,7 +219,7 @@ class _Stages:
             with self._metered(run.kind(name).merge_rule, [name]):
                 ledgers = merge.verify(run, name, made)
                 facts = merge.merge(run, name, ledgers)
-                merge.summarise(run, name, made, ledgers, wanted, facts, self.read.get(name, 0))
+                merge.summarise(run, name, made, ledgers, wanted, facts)
             publish(run, name, self.usages[name])
 
     def _scanned(self, dataset: str) -> Inventory:
@@ -235,9 +235,8 @@ class _Stages:
             for shard in range(len(made.shards)):
                 with self._metered("scan", jobs):
                     staged = stage(run, made, shard) if is_staged(run, dataset) else None
-                    for job, count in scan(run, made, shard, staged).items():
-                        self.read[job] = self.read.get(job, 0) + count
-            self.inventories[dataset] = made
+                    scan(run, made, shard, staged)
+            self.inventories[dataset] = steady_inventory(run, made)
         return self.inventories[dataset]
 
     def _check_and_draw(self, name: str) -> None:

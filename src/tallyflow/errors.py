@@ -25,6 +25,10 @@ class UnavailableError(DamagedError):
     """A file that could not be read this time, so the next run tries it again."""
 
 
+class MovedError(UnavailableError):
+    """A file that was changed, other than by allowed growth, after it was listed."""
+
+
 class CommandError(TallyError):
     """A user's shell command failed; the next run tries it again."""
 

@@ -133,12 +133,16 @@ class Dataset(Model):
     """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl, parquet and a `pattern`, else ten or 1% of the lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
+    duplicates: Literal["fail", "skip", "count"] | None = None
+    """For a file whose rows are those of another, or their beginning. Default: `skip` (count once) for access_log, else `fail`."""
+    growing: bool = False
+    """Files may grow during the run, as access logs always may. A last line without its line end waits for the next run."""
     manifest: str | None = None
     """A `sha256sum` or `md5sum` listing, or a list of names, that the files must match."""
     stage: bool | None = None
     """Copy unread files to node-local disk before the scan. Default: only under SLURM."""
     ctime: bool = True
-    """Count a changed ctime as a changed file. Switch it off if backups or `chmod` cause rescans."""
+    """Hash a file again if its ctime has changed. Switch it off if backups or `chmod` make runs slow."""
 
     @model_validator(mode="before")
     @classmethod
@@ -222,6 +226,8 @@ class Dataset(Model):
             raise mistake(
                 "with columns there is no header; use skip_rows.", "skip_rows_after_header"
             )
+        if self.growing and self.traits.binary:
+            raise mistake(f"lines cannot be added to a file of format {self.format}.", "growing")
         if self.pattern and self.format != "lines":
             raise mistake("needs `format: lines`.", "pattern")
         if self.aliases and (self.columns or self.traits.columns):
@@ -298,6 +304,21 @@ class Dataset(Model):
         return self.traits.is_typed_by_people if self.trim is None else self.trim
 
     @property
+    def may_grow(self) -> bool:
+        return self.growing or self.traits.is_live
+
+    @property
+    def waiting_rule(self) -> Literal["always", "fewer fields", "never"]:
+        """Return when a last line without its line end waits for the next run."""
+        if self.growing:
+            return "always"
+        return "fewer fields" if self.traits.is_live else "never"
+
+    @property
+    def duplicate_rule(self) -> Literal["fail", "skip", "count"]:
+        return self.duplicates or ("skip" if self.traits.is_live else "fail")
+
+    @property
     def may_prefilter(self) -> bool:
         """Tell whether lines that lack some wanted text may go unparsed."""
         return bool(self.traits.searched_column) and not self.pattern and self.reject_limit is None
@@ -326,6 +347,7 @@ class Dataset(Model):
         return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
     def merge_settings(self) -> list[object]:
-        """Return the settings that change a table but no partial."""
+        """Return the settings that change a table but no scan's key."""
         fetched = self.fetch and self.fetch.model_dump()
-        return [self.max_rejects, self.on_damaged, self.time and self.time.repeated_hour, fetched]
+        of_files = [self.on_damaged, self.duplicate_rule, self.growing, fetched]
+        return [self.max_rejects, self.time and self.time.repeated_hour, *of_files]

@@ -27,6 +27,7 @@ class Format(NamedTuple):
     binary: bool = False  # its module opens the file, and not just a parser
     time: tuple[str, str] | None = None  # the column and pattern that are the default of `time`
     rejects_by_file: bool = False  # the default allowance of rejects holds for each file too
+    is_live: bool = False  # its files are written to and rotated while they are read
     url: str = ""  # the default of `fetch.url`
     rules: str = ""  # the module in tallyflow.formats with its `FormatRules`, if it has its own
     has_own_time: bool = False  # `time` is worked out for each row, and is no cell of it
@@ -58,6 +59,7 @@ FORMATS: dict[FormatName, Format] = {
         tuple(_REQUEST.split()),
         time=("time", "%d/%b/%Y:%H:%M:%S %z"),
         rejects_by_file=True,
+        is_live=True,
     ),
     "wikistats": _wikipedia(*_SIZED, "start"),
     "pagecounts": _wikipedia(

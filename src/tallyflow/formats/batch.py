@@ -53,6 +53,7 @@ class Batch(ABC):
         self.rejections = Rejections()
         self.skipped: list[str] = []  # the first of the records that are no rows, such as a rule
         self.skipped_count = 0
+        self.has_open_quote = False  # which a later line of the file might yet close
 
     @abstractmethod
     def __len__(self) -> int: ...

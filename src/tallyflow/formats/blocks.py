@@ -57,11 +57,15 @@ class Cutter:
             data[filled] = 0
             block = self._cut(data, filled, last, line)
             if block.size:
-                block.after_blank, after_blank = after_blank, self._ends_blank(block)
+                block.after_blank, after_blank = after_blank, self.ends_blank(block)
                 yield block
             carry, line = data[block.size : filled], line + block.lines
 
-    def _ends_blank(self, block: Block) -> bool:
+    def resumed(self) -> "Cutter":
+        """Return the cutter for text that does not start at the file's start."""
+        return self
+
+    def ends_blank(self, block: Block) -> bool:
         if not block.records or not self.dialect:
             return False
         last = block.records.text(len(block.records) - 1)

@@ -1,6 +1,7 @@
 """The few records of a file that are judged one by one: its first, its last and possible totals."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from tallyflow.formats.batch import Batch, NotableRecord, Rows
 
@@ -17,6 +18,7 @@ class NotableRows:
     suspects: list[NotableRecord] = field(default_factory=list)  # the file's first few
     suspect_count: int = 0
     totals: list[NotableRecord] = field(default_factory=list)  # some of the counted, sure ones
+    _earlier_last: list[NotableRecord] = field(default_factory=list)  # before the file grew
     _last_batches: list[tuple[int, Batch, Rows]] = field(default_factory=list)
     _first_turn: int = 0
     _last_suspect_turn: int = 0
@@ -25,7 +27,7 @@ class NotableRows:
         """Take in a block, of which the job has `counted` some rows."""
         if not batch.read:
             return
-        if not self._last_batches or turn < self._first_turn:
+        if not self._earlier_last and (not self._last_batches or turn < self._first_turn):
             self._first_turn = turn
             self.first = next(iter(batch.first_records(1, counted)), None)
         if count := batch.suspect_count():
@@ -43,7 +45,21 @@ class NotableRows:
     def last(self) -> list[NotableRecord]:
         batches = self._last_batches
         found = [each for _, batch, rows in batches for each in batch.last_records(LAST_ROWS, rows)]
-        return found[-LAST_ROWS:]
+        return (self._earlier_last + found)[-LAST_ROWS:]
+
+    def to_json(self) -> list[Any]:
+        lists = [self.first] if self.first else [], self.suspects, self.totals, self.last()
+        spelt = [[(line, text.hex(), *rest) for line, text, *rest in found] for found in lists]
+        return [self.suspect_count, *spelt]
+
+    @classmethod
+    def from_json(cls, stored: list[Any]) -> "NotableRows":
+        count, *spelt = stored
+        first, suspects, totals, last = (
+            [NotableRecord(line, bytes.fromhex(text), *rest) for line, text, *rest in found]
+            for found in spelt
+        )
+        return cls(next(iter(first), None), suspects, count, totals, last)
 
 
 def _earliest(records: list[NotableRecord], count: int) -> list[NotableRecord]:

@@ -1,11 +1,21 @@
 """Opens an input by its dataset's format."""
 
 from importlib import import_module
+from pathlib import Path
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.formats.growing import waiting_bytes_of
 from tallyflow.formats.parser import OpenFile
 from tallyflow.formats.text_file import TextFile
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
+
+
+def source_of(file: InputFile, root: Path, dataset: Dataset, streams: Streams) -> Source:
+    """Return the source that reads the file in place, as far as a scan does."""
+    location, waiting_bytes = root / file.stored, waiting_bytes_of(dataset)
+    return Source(file, location, dataset.encoding, streams=streams, waiting_bytes=waiting_bytes)
 
 
 def open_file(source: Source, dataset: Dataset) -> OpenFile:

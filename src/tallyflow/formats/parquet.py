@@ -13,7 +13,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, WrongSettingError, shorten
 from tallyflow.formats.batch import SHOWN_TEXT, Batch, Rows
-from tallyflow.formats.parser import Footer, Header, Literals, Needs, Unparsed
+from tallyflow.formats.parser import Footer, Header, Literals, Needs, Position, Unparsed
 from tallyflow.kernels.codes import Integers, Offsets
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Coded, Text
@@ -36,7 +36,6 @@ BATCH_BYTES = 16 << 20
 SAMPLE_ROWS = 50_000
 SMALL_DICTIONARY = 16 << 10  # stored bytes; a writer gives up on one long after this
 LARGEST_MEMBER = 1 << 30
-EDGE_BYTES = 1 << 16
 
 
 class ParquetFile:
@@ -84,7 +83,7 @@ class ParquetFile:
         return header
 
     def blocks(
-        self, header: Header, prefilters: list[Literals]
+        self, header: Header, prefilters: list[Literals], start: Position | None = None
     ) -> Iterator[tuple[Literals, Unparsed]]:
         source, total, done = self.source, self.metadata.num_rows, 0
         paths = {name: path for name, path in self.paths.items() if name in self.wanted}
@@ -100,6 +99,12 @@ class ParquetFile:
             if done != total:
                 raise pa.ArrowInvalid(f"it holds {done:,} rows, and says {total:,}")
 
+    def opening(self) -> list[str]:
+        return []
+
+    def end(self) -> None:
+        return None
+
     def _open(self) -> pa.NativeFile:
         source, raw = self.source, self.source.open_stored()
         magic = raw.peek(len(MAGIC))[: len(MAGIC)]
@@ -112,14 +117,9 @@ class ParquetFile:
         if source.file.member and source.file.length > LARGEST_MEMBER:
             raise TallyError("over 1 GB, the limit for Parquet in an archive. Unpack it.")
         # Parquet is read from its end, which an archive does not allow.
-        stored = (
-            pa.BufferReader(raw.read()) if source.file.member else pa.OSFile(bytes(source.location))
-        )
-        for start in (0, max(0, stored.size() - EDGE_BYTES)):  # enough to tell a duplicate
-            source.notify_listeners(
-                memoryview(b"%d" % stored.size() + stored.read_at(EDGE_BYTES, start))
-            )
-        return stored
+        if source.file.member:
+            return pa.BufferReader(raw.read())
+        return pa.OSFile(bytes(source.location))
 
     def _batches(self, paths: list[str]) -> Iterator[pa.RecordBatch]:
         leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]

@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
@@ -33,6 +33,19 @@ class Head(NamedTuple):
     whole: bool
 
 
+class Position(NamedTuple):
+    """The end of a text, from which parsing can go on once more has been appended."""
+
+    size: int
+    line: int  # the number of the next
+    after_blank: bool
+    columns: Sequence[str]
+
+
+class NewColumnsError(Exception):
+    """Appended rows name further columns, so a scan of all columns must read the file from its start."""
+
+
 @dataclass(frozen=True)
 class Needs:
     """What a job asks of a file."""
@@ -42,6 +55,7 @@ class Needs:
     time: bool = False
     all_columns: bool = False
     optional: tuple[str, ...] = ()  # further columns, which the file need not have
+    start: Position | None = None  # if the job has the rows before it already
 
 
 class Footer(Protocol):
@@ -107,9 +121,17 @@ class OpenFile(Protocol):
     def header(self, needs: Needs) -> Header: ...
 
     def blocks(
-        self, header: Header, prefilters: list[Literals]
+        self, header: Header, prefilters: list[Literals], start: Position | None = None
     ) -> Iterator[tuple[Literals, Unparsed]]:
         """Yield each block once for each prefilter: whole, or with only the lines that hold a literal."""
+
+    # Once all blocks have been yielded:
+
+    def opening(self) -> list[str]:
+        """Return the marks of its first rows; see `row_text`."""
+
+    def end(self) -> Position | None:
+        """Return where parsing could go on if the file grew; None if it would have to start over."""
 
 
 def line_cutter(head: Head) -> Cutter:

@@ -26,11 +26,11 @@ def searchable(text: str) -> bytes:
 class Prefilter:
     """Gathers a file's first lines, its last line, and those that hold one of the literals."""
 
-    def __init__(self, literals: tuple[bytes, ...]) -> None:
+    def __init__(self, literals: tuple[bytes, ...], first_line: int = 1) -> None:
         self.literals, self.searched = literals, Text.of(literals).packed()
         self.pieces: list[bytes] = []
         self.numbers: list[Integers] = []
-        self.size = self.reported = 0
+        self.size, self.reported = 0, first_line - 1
         self.last: tuple[bytes, Integers] | None = None  # tells up to which hour the file reaches
 
     def sift(self, block: Block) -> Block | None:

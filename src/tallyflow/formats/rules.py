@@ -29,8 +29,9 @@ class TimeNeeds(NamedTuple):
 class FormatRules:
     """These are the answers of most formats. Another has a subclass, as `RULES` in its `rules` module."""
 
-    files_may_repeat = False
-    """Whether two files may rightly have the same content."""
+    def stamp(self, dataset: Dataset, path: str) -> str:
+        """Return the part of a file's name that the format reads. Files that differ in it are no duplicates."""
+        return ""
 
     def spellings(self, column: str, values: list[str]) -> list[str]:
         """Return wanted values in each way that the column may spell them."""

@@ -2,13 +2,25 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.blocks import LONGEST_LINE, Block
-from tallyflow.formats.parser import Footer, Head, Header, Literals, Needs, Parser, Unparsed
+from tallyflow.formats.parser import (
+    Footer,
+    Head,
+    Header,
+    Literals,
+    Needs,
+    NewColumnsError,
+    Parser,
+    Position,
+    Unparsed,
+)
 from tallyflow.formats.prefilter import Prefilter
+from tallyflow.formats.row_text import Opening
 from tallyflow.sources.source import Source
 
 HEAD_BYTES = 1 << 17
@@ -34,37 +46,77 @@ class TextFile:
         self.source, self.dataset = source, dataset
         self.head = head_of(source, dataset.comment)
         self.footer: Footer | None = None
+        self._opening = Opening()
+        self._end: Position | None = None
 
     def header(self, needs: Needs) -> Parser:
         module = import_module(f"tallyflow.formats.{self.dataset.traits.module}")
         parser: Parser = module.open_parser(self.dataset, self.head, needs)
-        return parser.with_all_columns(lambda: self._again(parser)) if needs.all_columns else parser
+        if not needs.all_columns:
+            return parser
+        full = parser.with_all_columns(lambda: self._again(parser, needs.start))
+        if not needs.start:
+            return full
+        if not set(full.columns) <= set(needs.start.columns):
+            raise NewColumnsError
+        return replace(full, columns=tuple(needs.start.columns))
 
     def blocks(
-        self, header: Header, prefilters: list[Literals]
+        self, header: Header, prefilters: list[Literals], start: Position | None = None
     ) -> Iterator[tuple[Literals, Unparsed]]:
         assert isinstance(header, Parser)
-        parser = header
-        self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
-        blocks: Iterable[Block] = self._cut(parser)
-        if self.footer:
-            blocks = self.footer.left_out(blocks, lambda: not self.source.cut_short)
-        searches = {literals: Prefilter(literals) for literals in prefilters if literals}
-        for block in blocks:
+        first_line = start.line if start else 1
+        searches = {each: Prefilter(each, first_line) for each in prefilters if each}
+        block = None
+        for block in self.row_blocks(header, start):
+            self._opening.add(block)
             for literals in prefilters:
                 if kept := searches[literals].sift(block) if literals else block:
-                    yield literals, partial(parser.parse, kept)
+                    yield literals, partial(header.parse, kept)
         for literals, search in searches.items():
             if kept := search.rest():
-                yield literals, partial(parser.parse, kept)
+                yield literals, partial(header.parse, kept)
+        if block and (start or self._opening.is_full):
+            size, line = self.source.hashed.size, block.first_line + block.lines
+            self._end = Position(size, line, header.cutter.ends_blank(block), header.columns)
 
-    def _cut(self, parser: Parser) -> Iterator[Block]:
+    def row_blocks(self, parser: Parser, start: Position | None = None) -> Iterable[Block]:
+        """Return the blocks between the header, or `start`, and the footer."""
+        self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
+        blocks = self._cut(parser, start)
+        if self.footer:
+            return self.footer.left_out(blocks, lambda: not self.source.cut_short)
+        return blocks
+
+    @property
+    def may_be_cut(self) -> bool:
+        """Tell whether the last row may be only the start of one."""
+        return self.source.hashed.last_byte not in (b"\n", b"\r") and not self.dataset.skip_footer
+
+    def opening(self) -> list[str]:
+        return self._opening.marks(self.may_be_cut)
+
+    def end(self) -> Position | None:
+        # More lines would change a whole head's layout, a footer, or a line without its end.
         source = self.source
-        source.skip(parser.offset)
-        return parser.cutter.blocks(
-            source.read_into, source.chunk_size, parser.first_line, lambda: source.cut_short
-        )
+        is_final = not self.head.whole and source.hashed.last_byte == b"\n"
+        may_grow = source.file.can_grow and not source.cut_short
+        return self._end if is_final and may_grow and not self.dataset.skip_footer else None
 
-    def _again(self, parser: Parser) -> Iterator[Block]:
+    def _cut(self, parser: Parser, start: Position | None) -> Iterator[Block]:
+        source, cutter = self.source, parser.cutter.resumed() if start else parser.cutter
+        if start:
+            source.skip_to(start.size)
+        else:
+            source.skip(parser.offset)
+        line = start.line if start else parser.first_line
+        for block in cutter.blocks(
+            source.read_into, source.chunk_size, line, lambda: source.cut_short
+        ):
+            if start and block.first_line == start.line:
+                block.after_blank = start.after_blank
+            yield block
+
+    def _again(self, parser: Parser, start: Position | None = None) -> Iterator[Block]:
         with self.source.reopened() as source:
-            yield from TextFile(source, self.dataset)._cut(parser)
+            yield from TextFile(source, self.dataset)._cut(parser, start)

@@ -3,45 +3,72 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import SpoiltCacheError
 from tallyflow.formats.malformed import describe_malformed, is_damaged_log
 from tallyflow.formats.rules import FileFacts
-from tallyflow.plan.scan import Scan
+from tallyflow.plan.scan_partials import ScanPartials
+from tallyflow.sources.hashing import OF_NOTHING
 from tallyflow.sources.input_file import InputFile
-from tallyflow.store.partials import Fault, Partial, PartialStore, Reject
+from tallyflow.store.partials import Fault, Partial, Reject
 from tallyflow.values.assumptions import Types, settled_types, still_holds
 
 HELD_BYTES = 1000  # of each partial; more are loaded again when they are needed
+
+
+class Duplicate(NamedTuple):
+    original: str  # the path of the file that has its rows too
+    is_whole: bool  # and no more than those
+
+    def __str__(self) -> str:
+        return f"{'the same rows as' if self.is_whole else 'the first rows of'} {self.original}"
 
 
 class Ledger:
     """Holds each partial's counts. Its rejects and rows stay on disk, so memory stays flat."""
 
     def __init__(
-        self, name: str, scan: Scan, dataset: Dataset, files: list[InputFile], store: PartialStore
+        self, name: str, dataset: Dataset, files: list[InputFile], stored: ScanPartials
     ) -> None:
-        """Load the partials for the job `name`. `dataset` has the settings that `scan` is spared."""
-        self.name, self.scan, self.dataset, self.store = name, scan, dataset, store
-        self.entries: list[tuple[InputFile, Partial]] = []
+        """Load the partials for the job `name`. `dataset` has the settings that the scan is spared."""
+        self.name, self.dataset, self.files, self.stored = name, dataset, files, stored
+        self.scan, self.store = stored.scan, stored.store
+        self.entries: list[tuple[InputFile, Partial]] = []  # of the files that count
+        self.duplicates: dict[str, Duplicate] = {}  # by path
         self._abridged: set[str] = set()
         for file in files:
             partial = self._load(file)
+            partial.bookmark = None
             if len(partial.lines.rejects) > 1 or len(partial.states.inline) > HELD_BYTES:
                 partial.lines.rejects, partial.states.inline = partial.lines.rejects[:1], ""
                 self._abridged.add(file.id)
-            self.entries.append((file, partial))
-        self.good = [partial for _, partial in self.entries if not partial.fault]
+            if not (partial.fault and self._awaits_its_first_line(file)):
+                self.entries.append((file, partial))
         self.cacheable = all(partial.cacheable for _, partial in self.entries)
 
     def _load(self, file: InputFile) -> Partial:
-        if not (partial := self.store.load(file.id)):
+        if not (partial := self.stored.load(file)):
             raise _spoilt(file)
         if is_damaged_log(partial.counts, self.dataset):
             fault = Fault(describe_malformed(partial, self.dataset), damaged=True)
-            return Partial(file.id, fault=fault, checksum=partial.checksum)
+            return Partial(partial.name, fault=fault)
         return partial
+
+    def _awaits_its_first_line(self, file: InputFile) -> bool:
+        content = self.stored.content(file)
+        return bool(self.dataset.growing and content and content.hash == OF_NOTHING)
+
+    def note_duplicates(self, duplicates: dict[str, Duplicate]) -> None:
+        """Take the duplicates, before anything else is asked. They stay only if they are to be counted."""
+        self.duplicates = duplicates
+        if self.dataset.duplicate_rule != "count":
+            self.entries = [each for each in self.entries if each[0].path not in duplicates]
+
+    @cached_property
+    def good(self) -> list[Partial]:
+        return [partial for _, partial in self.entries if not partial.fault]
 
     @cached_property
     def types(self) -> Types:
@@ -57,7 +84,7 @@ class Ledger:
 
     def require_sound_parts(self) -> None:
         if spoilt := [file for file, each in self.entries if not self.store.parts_hold(each)]:
-            self.store.drop_all({file.id for file in spoilt})
+            self.stored.drop(spoilt)
             raise _spoilt(spoilt[0])
 
     def partials(self) -> Iterator[Partial]:

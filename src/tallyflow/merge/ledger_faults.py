@@ -10,6 +10,7 @@ from tallyflow.errors import SET_ENCODING, shorten
 from tallyflow.formats.rules import TimeNeeds, rules_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.row_scans import users_of_the_hour
+from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
 from tallyflow.store.partials import Reject
 from tallyflow.wording import counted, listed
 
@@ -28,6 +29,7 @@ def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
     return [
         *_faulty_files(ledger),
         *_encoding_scope(ledger),
+        *(f"{ledger.scan.dataset}: {each}" for each in _duplicates(ledger)),
         *(f"{ledger.name}: {each}" for each in of_the_job),
     ]
 
@@ -46,6 +48,22 @@ def _faulty_files(ledger: Ledger) -> Iterator[str]:
     )
     if any(fault.damaged for _, fault in fatal):
         yield "To leave damaged files out, set the dataset's on_damaged: skip."
+
+
+def _duplicates(ledger: Ledger) -> Iterator[str]:
+    dataset, found = ledger.dataset, sorted(ledger.duplicates.items())
+    if found and dataset.duplicate_rule == "fail":
+        yield from (f"{path} has {duplicate}." for path, duplicate in found[:SHOWN_FILES])
+        yield (
+            f"the rows of {counted(len(found), 'file')} would count twice. Leave duplicates out with "
+            "exclude, or set the dataset's duplicates: skip to count their rows once, or "
+            "duplicates: count if they are to be added."
+        )
+    # Two forms of one file that differ are two versions of it, unless it is a rotated log.
+    has_rows = ledger.scan.output.is_repeatable
+    if dataset.duplicate_rule == "skip" and not (dataset.may_grow and has_rows):
+        pairs = in_two_forms([file for file, _ in ledger.entries])
+        yield from (describe_two_forms(*pair) for pair in islice(pairs, 1))
 
 
 def _encoding_scope(ledger: Ledger) -> Iterator[str]:

@@ -12,6 +12,7 @@ from tallyflow.merge.ledger import Ledger
 from tallyflow.outputs.tables import write_listing, write_rejects
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.manifest import read_manifest
+from tallyflow.store.partials import Partial
 from tallyflow.wording import printable
 
 ROW_COUNTS = ("read", "matched", "rejected", "empty", "unkeyed", "skipped")
@@ -68,7 +69,7 @@ def _counts(ledgers: list[Ledger]) -> dict[str, Any]:
     notes = (f"{file.path}: {note}" for file, each in entries for note in each.states.warnings)
     summary: dict[str, Any] = {
         "complete": not damaged,
-        "files": {"total": len(entries), "damaged": len(damaged)},
+        "files": {"total": sum(len(each.files) for each in ledgers), "damaged": len(damaged)},
         "rows": {name: sum(getattr(each.counts, name) for each in good) for name in ROW_COUNTS},
         "shortcut": any(each.counts.prefiltered for each in good),
         "damaged": damaged,
@@ -99,40 +100,33 @@ def _added_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
 def _of_the_dataset(ledger: Ledger, root: Path) -> dict[str, Any]:
     dataset, optional = ledger.dataset, set(map(normalize_name, ledger.dataset.optional))
     absent = {c: n for c, n in ledger.absent_columns().items() if normalize_name(c) not in optional}
-    found: dict[str, Any] = {"absent_columns": absent, "duplicates": _duplicates(ledger)}
+    found: dict[str, Any] = {"absent_columns": absent}
+    listed = "duplicates" if dataset.duplicate_rule == "count" else "skipped_duplicates"
+    found[listed] = {path: each.original for path, each in sorted(ledger.duplicates.items())}
+    contents = (ledger.stored.content(file) for file in ledger.files if dataset.may_grow)
+    found["waiting"] = [printable(each.path) for each in contents if each and each.waiting]
     if dataset.fetch:
         found["not_on_server"] = Mirror(dataset, root).gaps()
     found |= rules_of(dataset).summary(dataset, ledger.format_facts())
     if dataset.manifest:
-        checksums = dict.fromkeys((file.stored for file, _ in ledger.entries), "")
-        checksums |= {file.stored: each.checksum for file, each in ledger.entries if each.checksum}
+        checksums = dict.fromkeys((file.stored for file in ledger.files), "")
+        known = ((file.stored, ledger.stored.checksum(file)) for file in ledger.files)
+        checksums |= {path: checksum for path, checksum in known if checksum}
         found["manifest"] = read_manifest(dataset.manifest, root).compare(checksums)
     return found
-
-
-def _duplicates(ledger: Ledger) -> dict[str, str]:
-    """Return each file that repeats the content of an earlier one, with that one."""
-    first: dict[str, str] = {}
-    pairs = (
-        (file.path, first.setdefault(partial.content, file.path))
-        for file, partial in ledger.entries
-        if partial.content and partial.counts.read
-    )
-    return {path: original for path, original in pairs if path != original}
 
 
 def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
     manifest = {state: set(paths) for state, paths in summary.get("manifest", {}).items()}
     rows: list[list[Any]] = []
-    for file, partial in ledger.entries:
-        original = summary["duplicates"].get(file.path)
-        states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(original)
+    counted = {file.path: partial for file, partial in ledger.entries}
+    for file in ledger.files:
+        partial, duplicate = counted.get(file.path) or Partial(""), ledger.duplicates.get(file.path)
+        states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(duplicate)
         states += [
             state for state in ("altered", "extra") if file.stored in manifest.get(state, ())
         ]
-        detail = (
-            partial.fault.message if partial.fault else f"same as {original}" if original else ""
-        )
+        detail = partial.fault.message if partial.fault else str(duplicate or "")
         if partial.lines.skipped and not detail:
             detail = "skipped: " + " | ".join(partial.lines.skipped)
         counts = [

@@ -89,6 +89,12 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
         )
     if twins := [f"{copy} = {original}" for copy, original in summary["duplicates"].items()]:
         found.append(f"Duplicate files, each counted: {listed(twins)}.")
+    if copies := [
+        f"{copy} (in {kept})" for copy, kept in summary.get("skipped_duplicates", {}).items()
+    ]:
+        found.append(f"Duplicate files, whose rows are counted once: {listed(copies)}.")
+    if waiting := summary.get("waiting"):
+        found.append(f"A last line without its line end is not yet counted: {listed(waiting)}.")
     if unread := summary.get("manifest", {}).get("unread"):
         found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
     return [

@@ -18,7 +18,17 @@ from tallyflow.sources.manifest import read_manifest
 
 M = TypeVar("M", bound=Model)
 # A dataset's settings that change no partial. Its `where` becomes a filter.
-AFTER_READING = ("fetch", "exclude", "after", "stage", "ctime", "manifest", "on_damaged", "where")
+AFTER_READING = (
+    "fetch",
+    "exclude",
+    "after",
+    "stage",
+    "ctime",
+    "manifest",
+    "on_damaged",
+    "duplicates",
+    "where",
+)
 
 
 def plan_filter(where: Where, dataset: Dataset, place: str) -> Filter:
@@ -38,7 +48,7 @@ def plan_rows(
     dataset_filter = plan_filter(dataset.where, dataset, f"{place}.where")
     filters = dataset_filter, job_filter
     names = [*output.columns(), *(name for each in filters for name in columns_of(each))]
-    reading = _reading(dataset, names, output.takes_all_columns(), place, root)
+    reading, needed = _reading(dataset, names, output.takes_all_columns(), place, root)
     conditions = [c for each in filters for _, top in each.predicates for c in top.nested()]
     sql = [*reading.derive.values(), *(text for each in filters for text in each.expressions)]
     computes = output.computes() or any(row_expression(each).may_depend_on_types() for each in sql)
@@ -53,6 +63,7 @@ def plan_rows(
         job_filter,
         zone if computes or any(each.bounded_by_time for each in conditions) else "UTC",
         guesses_types=computes or matches_numbers or bool(lists),
+        named_columns=frozenset(needed.union(map(normalize_name, output.tolerated_columns()))),
         checksum=checksum_of(name, dataset, root),
         files=named_contents(f"{place}.lookup", root, [each.file for each in reading.lookup])
         | named_contents("where.in_file", root, lists),
@@ -74,8 +85,8 @@ def columns_of(where: Filter) -> list[str]:
 
 def _reading(
     dataset: Dataset, names: list[str], takes_all: bool, place: str, root: Path
-) -> Dataset:
-    """Return the dataset without all that the named columns do not depend on."""
+) -> tuple[Dataset, set[str]]:
+    """Return the dataset without all that the named columns do not depend on, and the columns that they do."""
     needed = set(map(normalize_name, names))
     derive, lookups = dict[str, str](), set[int]()
     while True:  # a lookup's key may be derived, and a derived column may use a lookup
@@ -96,7 +107,9 @@ def _reading(
             break
     time = dataset.time
     uses_time = time and (takes_all or not needed.isdisjoint(["time", normalize_name(time.column)]))
-    return with_defaults(
+    if takes_all and time:
+        needed.add(normalize_name(time.column))
+    reading = with_defaults(
         dataset,
         AFTER_READING,
         files=[],
@@ -109,6 +122,7 @@ def _reading(
         trim=dataset.trims,
         max_rejects=None if dataset.may_prefilter else 0,
     )
+    return reading, needed
 
 
 def with_defaults(model: M, keys: Collection[str], **others: object) -> M:

@@ -103,7 +103,8 @@ class Scan:
     job_filter: Filter = Filter()
     zone: str = "UTC"  # of the job, if its times are compared or computed with
     guesses_types: bool = False  # what is stored may depend on a column's type
-    checksum: str | None = None  # the manifest's algorithms
+    named_columns: frozenset[str] = frozenset()  # normalised; a file's path may give some
+    checksum: str | None = None  # the manifest's algorithms, which change no partial
     files: dict[str, str] = field(default_factory=dict)  # the digests of the files that it names
     environment: str = ""  # the digest of the variables and system programs that it names
 
@@ -113,9 +114,12 @@ class Scan:
         owner = self.dataset if self.guesses_types else ""
         filters = self.dataset_filter.dumped(), self.job_filter.dumped(), self.zone
         output = type(self.output).__name__, asdict(self.output)
-        named = self.checksum, self.files, self.environment
+        named = self.files, self.environment
         code = scanning_code(self.output.module)
-        return digest(owner, self.reading.model_dump(), filters, output, named, code)
+        reading = self.reading.model_dump(
+            exclude={"growing"}
+        )  # it decides only what the content is
+        return digest(owner, reading, filters, output, named, code)
 
     @property
     def predicates(self) -> tuple[Predicate, ...]:

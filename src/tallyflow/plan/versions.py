@@ -24,6 +24,7 @@ SCANNING_CODE = (
     "plan/sql/*.py",
     "scan/*.py",
     "shuffle/entries.py",
+    "shuffle/reader.py",
     "shuffle/writer.py",
     "sources/*.py",
     "store/partials.py",

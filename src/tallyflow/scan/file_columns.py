@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError, nearest, shorten
@@ -108,6 +109,17 @@ class FileColumns:
             self.equal_numbers.setdefault(
                 self._shown(ref), [shorten(wanted, 40), shorten(found, 40)]
             )
+
+    def to_json(self) -> list[Any]:
+        """Return what it has learnt from the rows, for `resume`."""
+        readers = [[ref, purpose, each.to_json()] for (ref, purpose), each in self.readers.items()]
+        return [readers, sorted(self.typed), self.equal_numbers, sorted(self.unseen)]
+
+    def resume(self, stored: list[Any]) -> None:
+        readers, typed, self.equal_numbers, unseen = stored
+        for ref, purpose, reader in readers:
+            self.readers[Ref(*ref), purpose] = NumberReader.from_json(reader)
+        self.typed, self.unseen = {Ref(*ref) for ref in typed}, set(unseen)
 
     def write_into(self, notes: ColumnNotes, missing: Counter[str]) -> None:
         """Note what the file lacks, and what its numbers showed. `missing` counts the other such cells."""

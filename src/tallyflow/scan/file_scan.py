@@ -11,37 +11,29 @@ from tallyflow.errors import (
     CommandError,
     DamagedError,
     KilledError,
+    MovedError,
     TallyError,
     UnavailableError,
     WrongSettingError,
 )
+from tallyflow.formats.growing import waiting_bytes_of
 from tallyflow.formats.opening import open_file
-from tallyflow.formats.parser import Header, Literals, OpenFile, Unparsed
-from tallyflow.formats.rules import rules_of
+from tallyflow.formats.parser import Header, Literals, NewColumnsError, OpenFile, Unparsed
 from tallyflow.kernels.text import buffer
-from tallyflow.scan.sink import BatchSink, ByteSink, Collector, Destination, Sink
-from tallyflow.sources.checksums import Checksums, ContentDigest
+from tallyflow.scan.recognition import Catalogue, content_of
+from tallyflow.scan.reuse import Beginning, Target, longest_beginning
+from tallyflow.scan.sink import BatchSink, ByteSink, Destination, Sink
+from tallyflow.sources.checksums import Checksums
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
-from tallyflow.sources.watch import Watch
-from tallyflow.store.partials import Counts, Fault, Partial, PartialStore
-from tallyflow.values.assumptions import Types
+from tallyflow.store.contents import Content
+from tallyflow.store.partials import Counts, Fault, Partial
 
 CHUNK = 1 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
 QUERY_CHUNKS = 8  # in a block that DuckDB sees, since a query costs milliseconds by itself
 
 Work = tuple[int, Unparsed, list[BatchSink]]
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """A collector, and where its partials go."""
-
-    collector: Collector
-    store: PartialStore
-    watch: Watch  # on the files that its scan names
-    guess: Types = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,6 +43,8 @@ class ScanOptions:
     sample_size: int | None = None
     chunk_size: int | None = None
     prefilter: bool = True
+    catalogue: Catalogue = field(default_factory=Catalogue)  # of the contents that need no parsing
+    resumes: bool = True
     streams: Streams = field(default_factory=Streams)
     checksums: Checksums = field(default_factory=Checksums)
 
@@ -77,14 +71,18 @@ class FileScan:
             options.sample_size,
             options.advance,
             options.streams,
+            waiting_bytes_of(self.scan.reading),
         )
-        self.content = ContentDigest()
+        self.content: Content | None = None
+        self.beginning: Beginning | None = None
         self.lock = threading.Lock()
         self.pending = self._read()
-        self.sinks: dict[Target, Sink] = {}
+        self.sinks: dict[Target, Sink] = {}  # for the targets that lack a partial of its content
         self.opened: OpenFile | None = None
         self.unparsable: TallyError | None = None
         self.postponed: list[Target] = []
+        self.unresumed: list[Target] = []
+        self.parsed_for: set[str] = set()  # the keys of scans
         self.aborted = False
         self.killed = ""
 
@@ -109,42 +107,51 @@ class FileScan:
             sink.abort()
 
     def finish(self) -> None:
-        """Store a partial for each target: its rows, or the fault that stopped it."""
+        """Store a partial for each target that lacks one: its rows, or the fault that stopped it."""
         if self.aborted:
             return
-        source, checksum = self.source, ""
-        if self.scan.checksum and not source.fault and not source.sample_size:
-            place = self.options.root, source.location
-            checksum = self.options.checksums.of(self.file, *place, self.scan.checksum)
-        unavailable = isinstance(source.fault, UnavailableError)
-        if not unavailable and not self.file.unchanged(self.options.root):
-            source.fault = UnavailableError(
-                "changed while it was read. Run again once it is whole."
-            )
         # The prefiltered lines alone cannot show that a file is mostly rejects.
         doubtful = [
             target
             for target, sink in self.sinks.items()
             if self._literals(target) and isinstance(sink, BatchSink) and sink.is_other_format()
         ]
-        for target in self.targets:
-            if target not in self.postponed and target not in doubtful:
-                self._store(target, checksum)
-        self.sinks, self.opened = {}, None
+        again = [
+            (self.postponed, self.options),
+            (self.unresumed, replace(self.options, resumes=False)),
+            (doubtful, replace(self.options, prefilter=False, resumes=False)),
+        ]
+        left = [each for each in self.targets if not any(each in later for later, _ in again)]
+        self._store_all(left)
+        self.sinks, self.opened, self.beginning = {}, None, None
         self.source.close()
-        for targets, prefilter in ((self.postponed, self.options.prefilter), (doubtful, False)):
+        for targets, options in again:
             if targets:
-                options = replace(self.options, advance=lambda _: None, prefilter=prefilter)
-                again = FileScan(self.file, targets, options, self.copy)
-                again.work()
-                again.finish()
+                scan = FileScan(
+                    self.file, targets, replace(options, advance=lambda _: None), self.copy
+                )
+                scan.work()
+                scan.finish()
+                self.parsed_for |= scan.parsed_for
 
-    def _store(self, target: Target, checksum: str) -> None:
-        sink, fault = self.sinks[target], self.source.fault
+    def _store_all(self, targets: list[Target]) -> None:
+        faults = {target: self._finish_sink(target) for target in targets}
+        content = self._content_as_read()
+        moved = self._change_since_listing(content)
+        partials = self.targets[0].partials
+        if partials.index and not moved and not isinstance(self.source.fault, UnavailableError):
+            partials.index.add(partials.version(self.file), content)
+        for target, fault in faults.items():
+            if not self.aborted:
+                self._store(target, content, moved or fault)
+
+    def _finish_sink(self, target: Target) -> TallyError | None:
+        """Have a target's sink complete its partial, and return the fault that stands in its place."""
+        sink, fault = self.sinks.get(target), self.source.fault
         try:
             if isinstance(sink, ByteSink):
                 sink.finish(self.source.cut_short)
-            elif not (fault := fault or sink.fault or self.unparsable):
+            elif sink and not (fault := fault or sink.fault or self.unparsable):
                 assert isinstance(sink, BatchSink) and self.opened
                 sink.finish(self.opened)
         except TallyError as error:
@@ -155,30 +162,89 @@ class FileScan:
             fault = error
         if isinstance(fault, KilledError):
             self.killed = f"{self.file.path}: {fault}"
-        partial = _failed(self.file, fault) if fault else sink.partial
-        if not (partial.fault and partial.fault.damaged):
-            sink.note_types(partial)
-        partial.content, partial.checksum = "" if fault else self.content.result(), checksum
-        if not self.aborted:
-            target.store.save(partial)
+        return fault
+
+    def _content_as_read(self) -> Content:
+        source, content = self.source, self.content or Content(self.file.path)
+        if source.sample_size:
+            return content
+        with suppress(OSError, UnavailableError):  # the file has gone, which is found next
+            if source.is_exhausted and not source.fault:
+                content = content_of(source)._replace(begins=content.begins)
+            if self.scan.checksum and self.targets[0].partials.lacks_checksum(self.file):
+                place = self.file, self.options.root, source.location, self.scan.checksum
+                found = "" if source.fault else self.options.checksums.of(*place)
+                content = content._replace(checksums={self.scan.checksum: found})
+        return content
+
+    def _change_since_listing(self, content: Content) -> MovedError | None:
+        """Return a fault unless the bytes that were read are still those of the file."""
+        file, root, source = self.file, self.options.root, self.source
+        is_settled = isinstance(source.fault, UnavailableError) or file.unchanged(root)
+        if is_settled and not self._beginning_differs():
+            return None
+        if not self.scan.reading.may_grow:
+            cure = ", or set the dataset's growing: true if lines are being added to it"
+            cure = cure if file.can_grow and not self.scan.reading.traits.binary else ""
+            return MovedError(f"changed while it was read. Run again once it is whole{cure}.")
+        if file.has_only_grown(root) and not self._beginning_differs():
+            with suppress(DamagedError), source.reopened(root / file.path) as again:
+                if content.hash:
+                    again.skip_to_end()
+                if not content.hash or again.hashed.hexdigest() == content.hash:
+                    return None
+        return MovedError("was replaced or truncated while it was read. Run again.")
+
+    def _beginning_differs(self) -> bool:
+        if not self.beginning:
+            return False
+        known = self.beginning.content
+        return self.source.hashed.beginnings.get(known.size, known.hash) != known.hash
+
+    def _store(self, target: Target, content: Content, fault: TallyError | None) -> None:
+        partials, sink = target.partials, self.sinks.get(target)
+        version = partials.version(self.file)
+        if sink and (content.size or not content.hash):
+            self.parsed_for.add(target.collector.scan.key)
+        if fault:
+            # A file that is being written may be whole by the next look.
+            is_lasting = self.file.unchanged(self.options.root)
+            partial = Partial(version, fault=_as_stored(fault, is_lasting))
+            if sink and not isinstance(fault, DamagedError):
+                sink.note_types(partial)
+            partials.store.save(partial)
+        elif sink:
+            sink.note_types(sink.partial)
+            if self.scan.reading.traits.binary:
+                sink.partial.opening.append(content.mark)
+            name = content.hash + partials.path_suffix(self.file.path) if content.hash else version
+            partials.store.save(sink.partial, name)
+        if not fault and content.hash:
+            partials.store.drop(version)
 
     def _literals(self, target: Target) -> Literals:
         return target.collector.literals if self.options.prefilter else ()
 
     def _read(self) -> Iterator[Work]:
         source = self.source
-        for target in self.targets:
-            partial = Partial(self.file.id, Counts(prefiltered=bool(self._literals(target))))
-            is_sample = bool(source.sample_size)
+        for target in self._targets_to_parse():
+            partials, is_sample = target.partials, bool(source.sample_size)
+            counts = Counts(prefiltered=bool(self._literals(target)))
             self.sinks[target] = target.collector.open(
-                Destination(self.file.path, partial, target.store, is_sample, target.guess)
+                Destination(
+                    self.file.path,
+                    Partial(partials.version(self.file), counts),
+                    partials.store,
+                    is_sample,
+                    target.guess,
+                    self.beginning.partials.get(target) if self.beginning else None,
+                )
             )
         feeds = [sink.feed for sink in self.sinks.values() if isinstance(sink, ByteSink)]
-        source.listeners += feeds
-        if not rules_of(self.scan.reading).files_may_repeat:
-            source.listeners.append(self.content.update)
+        for feed in feeds:
+            source.listen(feed)
         try:
-            if len(feeds) < len(self.targets):
+            if len(feeds) < len(self.sinks) and not source.fault:
                 yield from self._blocks()
         except TallyError as error:
             self.unparsable = error
@@ -186,6 +252,33 @@ class FileScan:
             rest = buffer(source.chunk_size).data if feeds else None
             while rest and not self.aborted and source.read_into(rest):
                 pass
+        if not self.sinks:
+            source.note_progress(1)
+
+    def _targets_to_parse(self) -> list[Target]:
+        """Return those that have no partial of the file's content, and find where they can start."""
+        source, catalogue = self.source, self.options.catalogue
+        if source.sample_size:
+            return self.targets
+        known = self.targets[0].partials.content(self.file)
+        try:
+            if known and known.hash:
+                self.content = known
+            elif self.scan.reading.traits.binary:
+                self.content = known or catalogue.recognise_binary(source)
+            else:
+                self.content = catalogue.recognise_text(source)
+        except DamagedError:  # the parsing meets it too
+            return self.targets
+        if not (content := self.content) or not content.hash or not catalogue.sizes:
+            return self.targets
+        lacking = [each for each in self.targets if not each.stored(content.hash, self.file.path)]
+        if self.options.resumes:
+            of_rows = [each for each in lacking if each.collector.scan.output.is_repeatable]
+            self.beginning = longest_beginning(content, of_rows, catalogue)
+        if self.beginning:
+            source.hashed.note_at(self.beginning.content.size)
+        return lacking
 
     def _blocks(self) -> Iterator[Work]:
         sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}
@@ -199,12 +292,15 @@ class FileScan:
                     self.postponed.append(target)
                     continue
                 sink.start(header := own)
+                start = sink.needs.start
                 readers.setdefault(self._literals(target), []).append(sink)
+            except NewColumnsError:
+                self.unresumed.append(target)
             except TallyError as error:
                 sink.fault = error
         if header and readers:
             turns = {literals: count() for literals in readers}
-            for literals, parse in self.opened.blocks(header, list(readers)):
+            for literals, parse in self.opened.blocks(header, list(readers), start):
                 if self.unparsable or all(
                     sink.is_done for each in readers.values() for sink in each
                 ):
@@ -212,11 +308,11 @@ class FileScan:
                 yield next(turns[literals]), parse, readers[literals]
 
 
-def _failed(file: InputFile, fault: TallyError) -> Partial:
-    found = Fault(
+def _as_stored(fault: TallyError, is_lasting: bool) -> Fault:
+    return Fault(
         str(fault),
-        cacheable=not isinstance(fault, UnavailableError | CommandError),
+        cacheable=is_lasting and not isinstance(fault, UnavailableError | CommandError),
         damaged=isinstance(fault, DamagedError),
         wrong_setting=isinstance(fault, WrongSettingError),
+        moved=isinstance(fault, MovedError),
     )
-    return Partial(file.id, fault=found)

@@ -51,6 +51,11 @@ class FileTypes:
         self.assumed[key, "family"] = guessed.family
         return True
 
+    def resume(self, notes: ColumnNotes) -> None:
+        """Take over the notes on the file's earlier rows, which hold under the present guess."""
+        self.observed = {key: ColumnType.from_json(each) for key, each in notes.types.items()}
+        self.assumed = {(key, question): given for key, question, given in notes.assumed}
+
     def write_into(self, notes: ColumnNotes) -> None:
         notes.types = {key: each.to_json() for key, each in sorted(self.observed.items())}
         notes.assumed = [[*asked, given] for asked, given in sorted(self.assumed.items())]

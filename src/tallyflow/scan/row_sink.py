@@ -4,13 +4,16 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Batch
 from tallyflow.formats.malformed import describe_malformed
 from tallyflow.formats.notable_rows import NotableRows
-from tallyflow.formats.parser import Header, OpenFile
+from tallyflow.formats.parser import Header, Needs, OpenFile, Position
 from tallyflow.formats.rules import rules_of
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.columns import Ref
@@ -20,6 +23,7 @@ from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import BatchSink, Collector, Destination
 from tallyflow.sources.path_columns import path_columns
+from tallyflow.store.files import digest
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial
 
 EXAMPLES = 3
@@ -30,6 +34,10 @@ class Aggregator(ABC):
 
     def start(self, file: FileColumns, added: list[str]) -> None:  # noqa: B027
         """Learn the file's columns. `added` has those of the lookups and the derived ones."""
+
+    @abstractmethod
+    def resume(self, earlier: Partial) -> None:
+        """Take over what was stored before the file grew. A small last part is taken in, so that parts stay few."""
 
     @abstractmethod
     def add(self, turn: int, rows: Selection) -> None:
@@ -46,6 +54,9 @@ class RowCollector(Collector):
         self.scan, self.new_aggregator, self.query = scan, new_aggregator, Query(scan, root)
         self.literals, self.wants_large_blocks = self.query.literals, self.query.is_computed
 
+    def needs(self, path: str) -> Needs:
+        return self.query.needs(path, path_columns(path, self.scan.reading.from_path))
+
     def open(self, destination: Destination) -> "RowSink":
         return RowSink(self.query, self.new_aggregator(destination), destination)
 
@@ -57,6 +68,9 @@ class RowSink(BatchSink):
         self.types, self.rules = FileTypes(destination.guess), rules_of(query.dataset)
         self.of_path = path_columns(destination.path, query.dataset.from_path)
         self.needs = query.needs(destination.path, self.of_path)
+        if earlier := destination.earlier:
+            self.needs = replace(self.needs, start=Position(*earlier.bookmark["end"]))
+        self.earlier, self.has_open_quote = earlier, False
         self.lock = threading.Lock()
         self.missing, self.emptied, self.unmatched = Counter[str](), Counter[str](), Counter[str]()
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
@@ -76,6 +90,41 @@ class RowSink(BatchSink):
         partial.lines.skipped = list(header.skipped[:LISTED_SKIPS])
         partial.counts.skipped = len(header.skipped)
         partial.format_facts = header.facts
+        if self.earlier:
+            self._resume(self.earlier)
+
+    def _resume(self, earlier: Partial) -> None:
+        """Return to the state in which the earlier scan reached the end of the file."""
+        partial, bookmark = self.partial, earlier.bookmark
+        partial.counts = replace(
+            earlier.counts, prefiltered=earlier.counts.prefiltered or partial.counts.prefiltered
+        )
+        partial.lines.rejects, partial.format_facts = earlier.lines.rejects, bookmark["facts"]
+        self.skips = [(-1, place, text) for place, text in enumerate(bookmark["skips"])]
+        self.missing.update(bookmark["missing"])
+        self.emptied.update(earlier.columns.emptied)
+        self.unmatched.update(earlier.columns.unmatched)
+        self.notable = NotableRows.from_json(bookmark["notable"])
+        self.types.resume(earlier.columns)
+        self.file.resume(bookmark["columns"])
+        self.aggregator.resume(earlier)
+
+    def _bookmark(self, end: Position | None) -> dict[str, Any] | None:
+        """Return what `_resume` needs beside the partial; None if more lines could change the past."""
+        rejects = self.partial.lines.rejects
+        # A last line is parsed in spite of the prefilter, and a last reject may be a footer.
+        is_judged_as_last = self.partial.counts.prefiltered or self.notable.first
+        ends_in_reject = end and rejects and rejects[-1].line == end.line - 1
+        if not end or self.has_open_quote or (ends_in_reject and is_judged_as_last):
+            return None
+        return {
+            "end": end,
+            "facts": self.partial.format_facts,
+            "skips": [text for _, _, text in self.skips],
+            "missing": dict(self.missing),
+            "notable": self.notable.to_json(),
+            "columns": self.file.to_json(),
+        }
 
     def _take_all_columns(self, header: Header) -> None:
         columns, last = self.query.columns, self.stages[-1]
@@ -148,9 +197,13 @@ class RowSink(BatchSink):
             rows.prepare(ref for each in stage.conditions for ref in each.inputs if not ref.is_time)
 
     def finish(self, file: OpenFile) -> None:
-        partial, notes = self.partial, self.partial.columns
+        partial, notes, header = self.partial, self.partial.columns, self.file.header
+        names = () if header.rows_name_columns else header.columns
+        own_opening = [digest(*map(normalize_name, names)), *file.opening()]
+        partial.opening = self.earlier.opening if self.earlier else own_opening
         if self.types.abandoned:
             return
+        partial.bookmark = self._bookmark(file.end())
         if self.is_other_format():
             raise WrongSettingError(describe_malformed(partial, self.query.dataset))
         partial.lines.skipped += [text for _, _, text in self.skips]
@@ -178,6 +231,7 @@ class RowSink(BatchSink):
         ):
             if more:
                 total.update(more)
+        self.has_open_quote |= batch.has_open_quote
         counts.read += batch.read + batch.unparsed
         counts.parsed += batch.read
         counts.empty += batch.empty

@@ -19,6 +19,7 @@ class Destination(NamedTuple):
     store: PartialStore
     is_sample: bool  # it must then be stored as one part
     guess: Types
+    earlier: Partial | None = None  # of the text that the file had before it grew
 
 
 class Sink(ABC):

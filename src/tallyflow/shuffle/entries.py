@@ -1,5 +1,6 @@
 """Holds keys with integer values, and converts them to and from their stored form."""
 
+import base64
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from tallyflow.kernels.codes import SLACK, Bytes, Integers, Offsets
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups, hashes
-from tallyflow.kernels.text import Text, buffer, offsets
+from tallyflow.kernels.text import Text, buffer, offsets, padded
 
 BUCKET_BITS = 10
 BUCKETS = 1 << BUCKET_BITS
@@ -47,6 +48,12 @@ class Entries(NamedTuple):
         starts, ends, values = offsets(most), offsets(most), np.empty((most, width), np.int64)
         rows = loops.unpack_entries(data, size, width, starts, ends, values.ravel())
         return cls(Text(data, starts[:rows], ends[:rows]), values[:rows])
+
+    @classmethod
+    def of_inline(cls, inline: str, width: int) -> "Entries":
+        """Read the few entries that stand in a partial's record."""
+        stored = base64.b64decode(inline)
+        return cls.unpacked(padded(stored), len(stored), width)
 
 
 def bucket_by_hash(keys: Text) -> Offsets:

@@ -7,9 +7,9 @@ import numpy as np
 
 from tallyflow.kernels.codes import Bytes, Integers, Offsets
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import Text, buffer
+from tallyflow.kernels.text import Text, buffer, padded
 from tallyflow.shuffle.entries import BUCKETS, Entries, bucket_by_hash
-from tallyflow.store.partials import INLINE_BYTES, Part, Partial, PartialStore
+from tallyflow.store.partials import INLINE_BYTES, SMALL_PART, Part, Partial, PartialStore
 
 PART_BYTES = 24 << 20
 
@@ -37,6 +37,17 @@ class PartWriter:
                 return
             held, rows = self._take()
         self._write(*_joined(held), rows)
+
+    def resume(self, parts: list[Part]) -> None:
+        """Start with earlier parts. If the last is small, it is written anew with what is added."""
+        self.parts = list(parts)
+        if parts and parts[-1].size < SMALL_PART:
+            last = self.parts.pop()
+            stored = (self.store.folder / last.name).read_bytes()
+            edges = np.frombuffer(stored, np.int64, self.buckets + 1)
+            starts, ends = edges[:-1].astype(np.uint32), edges[1:].astype(np.uint32)
+            self.held.append(Text(padded(stored[edges.nbytes :]), starts, ends))
+            self.size, self.rows = int(edges[-1]), last.rows
 
     def finish(self, partial: Partial) -> None:
         """Write what is left, and list the parts in `partial`.

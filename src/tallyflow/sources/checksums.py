@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from isal.isal_zlib import crc32
-
 from tallyflow.sources.input_file import InputFile
 
 READ_SIZE = 1 << 20
@@ -40,18 +38,3 @@ class Checksums:
             return file_checksums(location, algorithms)
         with self.lock:  # a staged archive holds only some of its members
             return self.of_archive(root / file.stored, algorithms)
-
-
-class ContentDigest:
-    """Identifies files with the same inflated bytes, at a fraction of a checksum's cost."""
-
-    def __init__(self) -> None:
-        self.size, self.crc, self.opening = 0, 0, ""
-
-    def update(self, chunk: memoryview) -> None:
-        self.size, self.crc = self.size + len(chunk), crc32(chunk, self.crc)
-        # Among thousands of small files of one size, CRCs alone would clash.
-        self.opening = self.opening or hashlib.sha256(chunk[:65536]).hexdigest()[:16]
-
-    def result(self) -> str:
-        return f"{self.size}:{self.crc:x}:{self.opening}" if self.size else ""

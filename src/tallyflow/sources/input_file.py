@@ -32,6 +32,7 @@ class InputFile(NamedTuple):
     ctime_ns: int | None = None
     member: Member | None = None
     damage: str = ""  # that was met when its archive was listed
+    inode: int = 0
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> "InputFile":
@@ -61,6 +62,19 @@ class InputFile(NamedTuple):
         ending = self.path.rpartition(".")[2].lower()
         return ending if ending in COMPRESSIONS else None
 
+    @property
+    def can_grow(self) -> bool:
+        """Tell whether lines could be appended to it."""
+        return self.mtime_ns is not None and not (self.member or self.compression)
+
+    def has_only_grown(self, root: Path) -> bool:
+        """Tell whether its path still leads to the same file on disk, which is no shorter."""
+        try:
+            now = os.stat(os.path.join(root, self.path))
+        except OSError:
+            return False
+        return self.can_grow and now.st_ino == self.inode and now.st_size >= self.size
+
     def unchanged(self, root: Path) -> bool:
         """Return whether the file on disk still has the size and times that were listed."""
         if self.mtime_ns is None:
@@ -79,4 +93,6 @@ def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputF
     ctime_ns = status.st_ctime_ns if ctime else None
     key = os.fsencode(f"{path}\0{status.st_size} {status.st_mtime_ns} {ctime_ns}")
     file_id = hashlib.blake2b(key, digest_size=12).hexdigest()
-    return InputFile(path, file_id, status.st_size, status.st_mtime_ns, ctime_ns)
+    return InputFile(
+        path, file_id, status.st_size, status.st_mtime_ns, ctime_ns, inode=status.st_ino
+    )

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
-from tallyflow.sources.archives import ARCHIVE_NAME, Archives
+from tallyflow.sources.archives import Archives
 from tallyflow.sources.commit_logs import refuse_uncommitted
 from tallyflow.sources.exclusions import Exclusions, exclusions, relative
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.input_file import InputFile, fingerprint
+from tallyflow.sources.lookalike_names import backups, describe_two_forms, in_two_forms
 from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
 
@@ -50,7 +51,7 @@ def find_files(
     if warn:
         for warning in is_excluded.warnings():
             warn(f"{name}: {warning}")
-    _refuse_two_forms(name, inputs)
+    _refuse_lookalikes(name, dataset, inputs)
     refuse_uncommitted(name, root, {file.stored for file in inputs})
     if dataset.traits.binary:
         refuse_table_folders(name, root, (file.path for file in inputs))
@@ -131,21 +132,10 @@ def _inner_name(file: InputFile) -> str:
     return file.path[len(file.stored) + 1 :]
 
 
-def _refuse_two_forms(name: str, files: list[InputFile]) -> None:
-    """Raise if a file is present twice: compressed and not, or in an archive and beside it."""
-    stems = {f.path: f.path.rpartition(".")[0] if f.compression else f.path for f in files}
-    loose = {stems[file.path]: file.path for file in files if not file.member}
-    places = dict(loose)
-    for file in files:
-        place, beside = stems[file.path], ""
-        if file.member:
-            inner = place[len(file.stored) + 1 :]
-            place = f"{ARCHIVE_NAME.sub('', file.stored)}/{inner}"
-            beside = os.path.join(os.path.dirname(file.stored), inner)
-        other = loose.get(beside) or places.setdefault(place, file.path)
-        if other != file.path:
-            first, second = sorted([other, file.path])
-            raise TallyError(
-                f"{name}: {first} and {second} look like one file in two forms, and "
-                "would count twice. Leave one out with exclude."
-            )
+def _refuse_lookalikes(name: str, dataset: Dataset, files: list[InputFile]) -> None:
+    """Raise if the names show that rows would count twice. Their content is judged after the scan."""
+    faults = [*backups(files)] if dataset.duplicate_rule != "count" else []
+    if dataset.duplicate_rule == "fail":
+        faults += (describe_two_forms(*pair) for pair in in_two_forms(files))
+    if faults:
+        raise TallyError(f"{name}: {faults[0]}")

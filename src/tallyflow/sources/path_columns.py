@@ -22,3 +22,13 @@ def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
         groups = found.groupdict("") if found else dict.fromkeys(re.compile(from_path).groupindex)
         columns |= {normalize_name(name): value for name, value in groups.items()}
     return columns
+
+
+def partition_of(path: str, from_path: str | None) -> tuple[tuple[str, str | None], ...]:
+    """Return the values that a file's folders and `from_path` give to all its rows."""
+    if not from_path and "=" not in path:
+        return ()
+    columns = path_columns(path, from_path)
+    is_the_path = columns["file"] == printable(path)
+    del columns[LINE_NUMBER]
+    return tuple(sorted(each for each in columns.items() if each[0] != "file" or not is_the_path))

@@ -3,6 +3,7 @@
 import codecs
 import errno
 import io
+import math
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -19,11 +20,14 @@ from tallyflow.errors import (
     WrongSettingError,
 )
 from tallyflow.sources import signatures
+from tallyflow.sources.hashing import HEAD_DOUBLINGS, HashedFile, RunningHash, file_hash
 from tallyflow.sources.inflate import CORRUPT, Inflated, open_inflated
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams, open_member
 
 FIRST_PIECE = 1 << 17
+
+WaitingBytes = Callable[[int, int], int]  # from an open file and its size, how many to leave unread
 
 
 class Source:
@@ -38,13 +42,20 @@ class Source:
         sample_size: int | None = None,
         advance: Callable[[int], None] = lambda _: None,
         streams: Streams | None = None,
+        waiting_bytes: WaitingBytes | None = None,
     ) -> None:
+        """Prepare to read. With `waiting_bytes` the file may grow, and is read as it was listed."""
         self.file, self.location, self.encoding, self.advance = file, location, encoding, advance
         self.chunk_size, self.sample_size = chunk_size, sample_size
         self.threads = 1  # that a compression may use
         self.stored_bytes = self.inflated_bytes = 0
         self.cut_short = self.ended = False
         self.fault: TallyError | None = None
+        self.hashed = RunningHash(HEAD_DOUBLINGS)  # of the text so far
+        self.waiting = 0
+        self._waiting_bytes, self._packed = waiting_bytes, RunningHash()
+        self.is_packed = False  # a compressed file on disk, and no member of an archive
+        self._limit = math.inf
         self.listeners: list[Callable[[memoryview], None]] = []  # each is given all the text
         self._buffered = memoryview(b"")  # read from the file, but not yet taken
         self._opened = ExitStack()
@@ -64,10 +75,35 @@ class Source:
         self._opened.close()
         self.listeners, self._buffered, self._stream, self.ended = [], memoryview(b""), None, True
 
-    def reopened(self) -> "Source":
+    def reopened(self, location: Path | None = None) -> "Source":
         """Return a new source that reads the same file from its start."""
-        sizes = self.chunk_size, self.sample_size
-        return Source(self.file, self.location, self.encoding, *sizes, streams=self._streams)
+        return Source(
+            self.file,
+            location or self.location,
+            self.encoding,
+            self.chunk_size,
+            self.sample_size,
+            streams=self._streams,
+            waiting_bytes=self._waiting_bytes,
+        )
+
+    @property
+    def is_exhausted(self) -> bool:
+        """Tell whether all its text has been inflated, and so hashed."""
+        return self.ended and self._stream is not None and not self.cut_short
+
+    def packed_hash(self) -> str:
+        """Return the hash of a compressed file's own bytes, by which it is known without inflating."""
+        saw_all = self._packed.size == self.file.size
+        with self.explaining_damage():
+            found = self._packed.hexdigest() if saw_all else file_hash(self.location)
+        return f"{found} {self.encoding}"
+
+    def listen(self, listener: Callable[[memoryview], None]) -> None:
+        """Give a listener all the text, of which none may have been consumed yet."""
+        if self._buffered:
+            listener(self._buffered)
+        self.listeners.append(listener)
 
     def open_stored(self) -> io.BufferedReader:
         """Open the file's bytes as they were saved. They stay open until the source is closed."""
@@ -76,7 +112,7 @@ class Source:
         if self.file.member:
             opened = open_member(self.file.member, self.location, self._streams)
             return self._opened.enter_context(opened)
-        return self._opened.enter_context(open(self.location, "rb"))
+        return self._opened.enter_context(io.BufferedReader(HashedFile(self.location)))
 
     def end_sample(self) -> None:
         """Mark the sample as complete, for a format that measures its sample in rows."""
@@ -98,6 +134,16 @@ class Source:
         """Consume bytes that have been peeked at."""
         self._buffered = self._buffered[size:]
 
+    def skip_to(self, position: float) -> None:
+        """Consume the text up to a position in it. It is still hashed."""
+        room = buffer_of(FIRST_PIECE * 2)
+        while (lacking := position - self.hashed.size + len(self._buffered)) > 0:
+            if not self.read_into(room[: int(min(lacking, len(room)))]):
+                return
+
+    def skip_to_end(self) -> None:
+        self.skip_to(math.inf)
+
     def read_into(self, target: memoryview) -> int:
         """Fill `target`, unless the text ends first, and return the number of bytes read."""
         direct = self.encoding == "utf-8"
@@ -110,7 +156,7 @@ class Source:
             return size
         with self.explaining_damage():
             more = target[size : size + self._inflate_into(target[size:])]
-        self.notify_listeners(more)
+        self._pass_on(more)
         return size + len(more)
 
     def _read_ahead(self, size: int) -> None:
@@ -125,19 +171,20 @@ class Source:
                 if self.encoding != "utf-8":
                     text = self._decoder.decode(piece, self.ended and not self.cut_short)
                     piece = memoryview(text.encode())
-            self.notify_listeners(piece)
+            self._pass_on(piece)
             self._buffered = (
                 memoryview(b"".join((self._buffered, piece))) if self._buffered else piece
             )
 
-    def notify_listeners(self, text: memoryview) -> None:
+    def _pass_on(self, text: memoryview) -> None:
+        self.hashed.update(text)
         for listener in self.listeners if text else ():
             listener(text)
 
     def _inflate_into(self, target: memoryview) -> int:
         self._stream = stream = self._stream or self._open()
-        size = 0
-        while size < len(target) and (more := stream.readinto(target[size:])):
+        size, room = 0, target[: int(min(len(target), self._limit - self.inflated_bytes))]
+        while size < len(room) and (more := stream.readinto(room[size:])):
             size += more
         self.ended, self.inflated_bytes = size < len(target), self.inflated_bytes + size
         self.note_progress(stream.stored_position() / (self.file.length or 1))
@@ -153,8 +200,14 @@ class Source:
         compression = signatures.compression_of(head)
         if self.file.compression and not compression:
             signatures.refuse_foreign_content(head)  # such as a zip archive called .gz
-        inflated = open_inflated(raw, self.file.compression or compression, self.threads)
-        return self._opened.enter_context(inflated)
+        compression = self.file.compression or compression
+        if compression and isinstance(raw.raw, HashedFile):
+            self._packed.update(head)  # all that has been read so far
+            self.is_packed, raw.raw.hashed = True, self._packed
+        elif self._waiting_bytes and self.file.can_grow:
+            self.waiting = self._waiting_bytes(raw.fileno(), self.file.size)
+            self._limit = self.file.size - self.waiting
+        return self._opened.enter_context(open_inflated(raw, compression, self.threads))
 
     @contextmanager
     def explaining_damage(self) -> Iterator[None]:

@@ -48,15 +48,15 @@ def _types_and_reads(run: Run, job: str, scan: Scan, inventory: Inventory) -> It
     if scan.dataset not in run.config.datasets and not run.result(scan.dataset).summary():
         yield f"reads: the table of {scan.dataset}, once that has run"
         return
-    store, dataset = run.workspace.partials(scan.key), run.config.dataset(scan.dataset)
-    unread = [file for file in inventory.files if not store.contains(file.id)]
+    partials, dataset = run.partials(scan), run.config.dataset(scan.dataset)
+    unread = [file for file in inventory.files if not partials.has(file, careful=True)]
     if scan.output.is_repeatable and inventory.files:
         with TemporaryDirectory() as folder:
             run.load_kernels()
             if unread:
                 ledger = sample_ledger(run, job, scan, inventory.files, Path(folder))
             else:
-                ledger = Ledger(job, scan, dataset, inventory.files, store)
+                ledger = Ledger(job, dataset, inventory.files, partials)
             if types := ", ".join(_types(ledger, run.root)):
                 yield f"types{', guessed from a sample' if unread else ''}: {types}"
     total = counted(len(inventory.files), "file")

@@ -30,9 +30,13 @@ def head_of(
     lookups = named_contents("lookup", root, [each.file for each in dataset.lookup])
     path = workspace.state / "heads" / f"{digest(dataset.model_dump(), lookups, all_code())}.json"
     stored = read_json(path)
-    if stored and not of_all_files and InputFile.from_json(stored["file"]).unchanged(root):
-        return Head(*stored["head"])
+    if stored and not of_all_files:
+        first = InputFile.from_json(stored["file"])
+        if first.unchanged(root) or (dataset.may_grow and first.has_only_grown(root)):
+            return Head(*stored["head"])
     files = list_files()
+    if dataset.may_grow:  # the few lines of a new log might suggest another plan in mid-run
+        files.sort(key=lambda file: -file.size)
     listing = digest([file.id for file in files]) if of_all_files else ""
     if stored and listing and stored["listing"] == listing:
         return Head(*stored["head"])

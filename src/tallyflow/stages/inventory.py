@@ -38,6 +38,7 @@ class Inventory:
     unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
     shards: list[list[int]] = field(default_factory=list)
     rescan: bool = False
+    is_steady: bool = False  # its live files are known to have stayed in place during the scan
     id: str = field(default_factory=new_id)
 
     @property
@@ -67,13 +68,12 @@ def listing_digest(files: Iterable[InputFile]) -> str:
     return digest("".join(file.id for file in files))
 
 
-def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile]:
-    """Return the dataset's inputs. Only `planning` warns, and lists a new compressed tar.
-
-    Otherwise such a tar stands for its members.
-    """
+def list_files(
+    run: Run, dataset: str, inflates: bool = False, warns: bool = False
+) -> list[InputFile]:
+    """Return the dataset's inputs. Unless it `inflates`, a new compressed tar stands for its members."""
     if dataset in run.config.datasets:
-        return run.find_files(dataset, lists_tars=planning, warns=planning)
+        return run.find_files(dataset, lists_tars=inflates, warns=warns)
     # Another job's output is known by its content, so the same lines are not read twice.
     result = run.result(dataset)
     contents, files = result.contents(), []
@@ -84,9 +84,11 @@ def list_files(run: Run, dataset: str, planning: bool = False) -> list[InputFile
     return files
 
 
-def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False) -> Inventory:
+def survey(
+    run: Run, dataset: str, careful: bool = False, inflates: bool = False, warns: bool = False
+) -> Inventory:
     """Return what a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Inventory(dataset, list_files(run, dataset, planning))
+    found = Inventory(dataset, list_files(run, dataset, inflates, warns))
     for job in run.jobs_on(dataset):
         try:
             scans = run.plan(job).scans_of(dataset)
@@ -98,37 +100,34 @@ def survey(run: Run, dataset: str, careful: bool = False, planning: bool = False
             scans[0].environment,
         )
         found.named_files[job], unread = _named_files(scans), set[int]()
-        for store in map(run.workspace.partials, found.scans[job]):
-            stored = store.names()
+        for partials in map(run.partials, scans):
             unread.update(
-                number
-                for number, file in enumerate(found.files)
-                if file.id not in stored or (careful and not store.contains(file.id))
+                n for n, file in enumerate(found.files) if not partials.has(file, careful)
             )
         found.unread[job] = sorted(unread)
     return found
 
 
 def take_inventory(
-    run: Run, dataset: str, shards: int | None = None, rescan: bool = False
+    run: Run, dataset: str, shards: int | None = None, rescan: bool = False, warns: bool = True
 ) -> Inventory:
     jobs = run.jobs_on(dataset)
     try:
-        made = survey(run, dataset, careful=not rescan, planning=True)
+        made = survey(run, dataset, careful=not rescan, inflates=True, warns=warns)
     except (TallyError, OSError):
         for job in jobs:
             run.mark_stale(job)
         raise
-    file_ids, made.rescan = [file.id for file in made.files], rescan
-    for job, keys in made.scans.items():
-        cache.note_use(
-            run.workspace, job, dict.fromkeys(keys, file_ids), dataset, run.datasets_of(job)
-        )
+    made.rescan = rescan
+    for job, scans in current_scans(run, made).items():
+        stores = list(map(run.partials, scans))
+        uses = {each.scan.key: each.uses(made.files) for each in stores}
+        cache.note_use(run.workspace, job, uses, dataset, run.datasets_of(job))
         if rescan:
-            for key in keys:
-                run.workspace.partials(key).drop_all(set(file_ids))
+            for partials in stores:
+                partials.drop(made.files)
             run.result(job).set_stamp("table", None)
-            made.unread[job] = list(range(len(file_ids)))
+            made.unread[job] = list(range(len(made.files)))
     for job in jobs:
         if job in made.faults or made.unread[job] or _is_pending(run, job, made):
             run.mark_stale(job)
@@ -156,6 +155,11 @@ def current_scans(run: Run, made: Inventory) -> dict[str, list[Scan]]:
     return {job: planned_scans(run, made, job) for job in made.scans if job not in made.faults}
 
 
+def distinct_scans(run: Run, made: Inventory) -> list[Scan]:
+    """Return those scans, and only once what several jobs share."""
+    return list({e.key: e for own in current_scans(run, made).values() for e in own}.values())
+
+
 def planned_scans(run: Run, made: Inventory, job: str) -> list[Scan]:
     """Return a job's scans of the dataset, which must still be those that were planned."""
     scans = run.plan(job).scans_of(made.dataset)
@@ -179,8 +183,8 @@ def changed_during_run(job: str, paths: list[str]) -> TallyError:
 
 def unfinished_files(run: Run, inventory: Inventory, shard: int) -> list[InputFile]:
     """Return a shard's unread files, but for those that a killed attempt has finished since."""
-    stored = [run.workspace.partials(key).names() for key in inventory.scan_keys]
-    return [f for f in inventory.unread_files(shard) if any(f.id not in names for names in stored)]
+    stores = list(map(run.partials, distinct_scans(run, inventory)))
+    return [f for f in inventory.unread_files(shard) if not all(each.has(f) for each in stores)]
 
 
 def is_staged(run: Run, dataset: str) -> bool:

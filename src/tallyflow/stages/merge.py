@@ -13,15 +13,18 @@ from tallyflow.errors import TallyError
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.ledger_faults import faults_of, too_many_rejects
 from tallyflow.plan.versions import library_versions
-from tallyflow.stages import digests, guesses
+from tallyflow.stages import changes, digests, guesses
 from tallyflow.stages.inventory import (
     Inventory,
     changed_during_run,
+    distinct_scans,
     planned_scans,
     require_as_planned,
 )
+from tallyflow.stages.ledgers import open_ledger
+from tallyflow.stages.replan import is_live
 from tallyflow.stages.run import Run, new_id
-from tallyflow.stages.scan import rereads, settle_types
+from tallyflow.stages.scan import files_parsed, settle
 from tallyflow.store.files import content_digest, write_json
 from tallyflow.system import machine, scratch
 
@@ -40,13 +43,7 @@ def wanted_digest(run: Run, name: str, inventories: list[Inventory]) -> str:
 def open_ledgers(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
     """Return a ledger for each of the job's scans, by dataset."""
     return [
-        Ledger(
-            name,
-            scan,
-            run.config.dataset(each.dataset),
-            each.files,
-            run.workspace.partials(scan.key),
-        )
+        open_ledger(run, name, scan, each.files)
         for each in inventories
         for scan in planned_scans(run, each, name)
     ]
@@ -62,7 +59,7 @@ def verify(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
     if unsettled := {each.scan.dataset for each in ledgers if each.wrongly_guessed()}:
         for each in inventories:
             if each.dataset in unsettled:
-                settle_types(run, each)
+                settle(run, each, [s for s in distinct_scans(run, each) if s.guesses_types])
         ledgers = open_ledgers(run, name, inventories)
     for ledger in ledgers:
         if ledger.scan.guesses_types:
@@ -142,9 +139,8 @@ def summarise(
     ledgers: list[Ledger],
     digest: str,
     facts: dict[str, Any],
-    read: int,
 ) -> None:
-    """Finish the merged result. `read` is how many of its files this run has read."""
+    """Finish the merged result."""
     from tallyflow.outputs import account, lineage, warnings
 
     if digest != wanted_digest(run, name, inventories):
@@ -152,8 +148,9 @@ def summarise(
     folder = run.merged(name)
     upstream = {each: run.result(each).summary() for each in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}
-    read += sum(rereads(run, each, name) for each in inventories)
+    read = sum(files_parsed(run, each, name) for each in inventories)
     summary |= account.account_for(ledgers, run.root, folder, read)
+    _count_changes(run, name, ledgers, summary)
     emptied = Counter(summary["emptied"]) + Counter(facts.get("emptied", {}))
     summary |= facts | {"emptied": dict(emptied)}
     # Only what all its scans require of the time narrows the hours behind the table.
@@ -168,10 +165,26 @@ def summarise(
     run.console.transcript += warnings.log_lines(summary)
     # A file that could not be read this time must be tried again, so the table is not current.
     cacheable = all(each.cacheable for each in ledgers) and not run.plan(name).finish.is_volatile
-    listings = {each.dataset: each.listing for each in inventories}
+    # Live files never rest, so their result is as current as one can be.
+    listings = {e.dataset: e.listing for e in inventories if not is_live(run, e.dataset)}
     write_json(
         folder / "ready.json", {"summary": summary, "cacheable": cacheable, "listings": listings}
     )
+
+
+def _count_changes(run: Run, name: str, ledgers: list[Ledger], summary: dict[str, Any]) -> None:
+    """Add to the summary what has become of the files, and keep their identities for the next result."""
+    before, identities, total = changes.last_inputs(run, name), {}, Counter[str]()
+    for dataset, ledger in {each.scan.dataset: each for each in ledgers}.items():
+        is_binary = ledger.dataset.traits.binary
+        inputs = [changes.Input.of(f, ledger.stored.content(f), is_binary) for f in ledger.files]
+        identities[dataset] = {each.path: each.identity for each in inputs}
+        counts = changes.count_changes(before.get(dataset, {}), inputs)
+        total += counts
+        if own := summary.get("datasets", {}).get(dataset):
+            own["files"] |= {change: counts[change] for change in changes.CHANGES}
+    summary["files"] |= {change: total[change] for change in changes.CHANGES}
+    write_json(run.merged(name) / changes.INPUTS, identities)
 
 
 def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:

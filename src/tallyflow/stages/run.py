@@ -15,6 +15,8 @@ from tallyflow.jobs import kind_of
 from tallyflow.jobs.base import Kind
 from tallyflow.plan.heads import Head
 from tallyflow.plan.job_plan import JobPlan
+from tallyflow.plan.scan import Scan
+from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.plan.sql import memo
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.input_file import InputFile
@@ -94,6 +96,10 @@ class Run:
         if not self.kind(job).may_name_files(job, self.config):
             self._plans[job] = plan
         return plan
+
+    def partials(self, scan: Scan) -> ScanPartials:
+        """Return what the scan has stored so far."""
+        return ScanPartials(scan, self.workspace.partials(scan.key), self.workspace.contents())
 
     def head(self, dataset: str, of_all_files: bool = False) -> Head:
         """Return the columns that the first rows of the dataset's files show."""

@@ -1,20 +1,37 @@
 """Says what is out of date and why, and what a run would read. It changes nothing."""
 
+from collections import Counter
+from contextlib import closing, suppress
 from functools import cache, partial
+from typing import NamedTuple
 
+from tallyflow.errors import TallyError
+from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.sources.fetch.mirror import NotFetchedError
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.members import Streams
 from tallyflow.stages import digests
+from tallyflow.stages.changes import Input, count_changes, describe_changes, last_inputs
 from tallyflow.stages.check import check_is_current
 from tallyflow.stages.fetch import must_ask_server
-from tallyflow.stages.inventory import survey
+from tallyflow.stages.inventory import Inventory, survey
 from tallyflow.stages.plot import plot_is_current
 from tallyflow.stages.run import Run
+from tallyflow.store.contents import Content
 from tallyflow.wording import counted, size
+
+
+class Outlook(NamedTuple):
+    """What a run would find in one dataset, for one job."""
+
+    changes: Counter[str]
+    to_parse: list[int]  # the bytes of each file
 
 
 def status(run: Run) -> list[str]:
     surveyed = cache(partial(survey, run, careful=True))
     lines, pending = [], set[str]()
+    recognised: dict[tuple[str, str], Content | None] = {}
     for name, upstream in run.upstream.items():
         datasets = run.datasets_of(name)
         try:
@@ -27,21 +44,77 @@ def status(run: Run) -> list[str]:
         reason = digests.why_pending(run, name, wanted)
         if not reason and pending.intersection(upstream):
             reason = "a job that it reads must run"
-        unread = [
-            each.files[number] for each in inventories for number in each.unread[name] if reason
-        ]
+        outlooks = [_outlook(run, name, each, recognised) for each in inventories if reason]
         if reason:
             pending.add(name)
-        if unread and "input" in reason:
-            reason += f" ({counted(len(unread), 'new or changed file')})"
-        reads = f"{counted(len(unread), 'file')} ({size(sum(file.size for file in unread))})"
+        if "input" in reason and outlooks:
+            changes = sum((each.changes for each in outlooks), Counter[str]())
+            reason += f" (files: {describe_changes(changes) or 'only touched'})"
+        sizes = [each for outlook in outlooks for each in outlook.to_parse]
+        reads = f"{counted(len(sizes), 'file')} ({size(sum(sizes))})" if sizes else "no input"
         if reason := reason or _after_the_table(run, name):
-            reads = reads if unread else "no input"
             lines.append(f"{name}: stale, since {reason}. A run would read {reads}.")
         else:
             asks = any(must_ask_server(run, each) for each in datasets)
             lines.append(f"{name}: current{', unless the server has news' if asks else ''}")
     return lines
+
+
+def _outlook(
+    run: Run, job: str, inventory: Inventory, recognised: dict[tuple[str, str], Content | None]
+) -> Outlook:
+    stores = list(map(run.partials, run.plan(job).scans_of(inventory.dataset)))
+    unread = [inventory.files[number] for number in inventory.unread[job]]
+    contents = {file.id: stores[0].content(file) for file in inventory.files}
+    unknown = [file for file in unread if not contents[file.id]]
+    place = inventory.dataset
+    fresh = [file for file in unknown if not recognised.get((place, file.id))]
+    recognised |= {(place, key): each for key, each in _recognised(run, fresh, stores).items()}
+    contents |= {file.id: recognised.get((place, file.id)) for file in unknown}
+    is_binary = stores[0].scan.reading.traits.binary
+    inputs = [Input.of(file, contents[file.id], is_binary) for file in inventory.files]
+    to_parse = (_bytes_to_parse(file, contents[file.id], stores) for file in unread)
+    return Outlook(
+        count_changes(last_inputs(run, job).get(inventory.dataset, {}), inputs),
+        [each for each in to_parse if each is not None],
+    )
+
+
+def _recognised(run: Run, files: list[InputFile], stores: list[ScanPartials]) -> dict[str, Content]:
+    """Return the content of each file whose head shows that it may be known, by the file's id."""
+    if not files or not any(each.names for each in stores):
+        return {}
+
+    from tallyflow.formats.opening import source_of
+    from tallyflow.scan.reuse import catalogue_for
+
+    catalogue, reading, found = catalogue_for(stores), stores[0].scan.reading, {}
+    recognise = catalogue.recognise_binary if reading.traits.binary else catalogue.recognise_text
+    with closing(Streams()) as streams:
+        for file in sorted(files, key=lambda file: file.offset):
+            with suppress(TallyError), source_of(file, run.root, reading, streams) as source:
+                if content := recognise(source):
+                    found[file.id] = content
+    return found
+
+
+def _bytes_to_parse(
+    file: InputFile, content: Content | None, stores: list[ScanPartials]
+) -> int | None:
+    """Return how much of the stored file a run would parse; None if its content is known."""
+    if not file.size:
+        return None
+    if not content or not content.hash:
+        return file.size
+    suffixes = [(each.store, each.path_suffix(file.path)) for each in stores]
+    if all(store.load(content.hash + suffix) for store, suffix in suffixes):
+        return None
+    for earlier in reversed(content.begins):
+        found = [store.load(earlier + suffix) for store, suffix in suffixes]
+        if ends := [each.bookmark["end"][0] for each in found if each and each.bookmark]:
+            share = 1 - ends[0] / content.size if len(ends) == len(found) else 1
+            return round(file.size * share)
+    return file.size
 
 
 def _after_the_table(run: Run, name: str) -> str:

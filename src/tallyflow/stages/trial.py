@@ -11,6 +11,7 @@ from tallyflow.jobs import collector_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.ledger_faults import describe_reject
 from tallyflow.plan.scan import Scan
+from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.watch import Watch
 from tallyflow.stages import guesses, sizing
@@ -125,7 +126,7 @@ class Trial:
         dataset = self.run.config.dataset(self.scan.dataset)
         for _ in range(MOST_READS):
             self._scan(self.sample, self.store)
-            ledger = Ledger(self.name, self.scan, dataset, self.sample, self.store)
+            ledger = Ledger(self.name, dataset, self.sample, ScanPartials(self.scan, self.store))
             self.guess = ledger.types
             if not ledger.wrongly_guessed():
                 break
@@ -165,9 +166,11 @@ class Trial:
         prefilter: bool = True,
     ) -> tuple[Results, float]:
         from tallyflow.engines.dask.scans import run_scans
-        from tallyflow.scan.file_scan import FileScan, ScanOptions, Target
+        from tallyflow.scan.file_scan import FileScan, ScanOptions
+        from tallyflow.scan.reuse import Target
 
-        target = Target(self.collector, store, Watch(self.scan.files, self.run.root), self.guess)
+        partials = ScanPartials(self.scan, store)
+        target = Target(self.collector, partials, Watch(self.scan.files, self.run.root), self.guess)
         options = ScanOptions(
             self.run.root, sample_size=most, chunk_size=chunk, prefilter=prefilter
         )
@@ -176,7 +179,8 @@ class Trial:
         for scan in scans:
             run_scans([scan], 1)
         self.last_scan_seconds = time.monotonic() - started
-        results = [(file, partial) for file in files if (partial := store.load(file.id))]
+        partials = ScanPartials(self.scan, store)
+        results = [(file, partial) for file in files if (partial := partials.load(file))]
         used = (
             each.stored_bytes * (SAMPLE_BYTES / each.inflated_bytes if each.cut_short else 1)
             for each in (scan.source for scan in scans)
@@ -190,7 +194,7 @@ class Trial:
             limit = dataset.reject_limit
             if fault := partial.fault:
                 wrong_setting = fault.wrong_setting and dataset.on_damaged != "skip"
-                if wrong_setting or not (
+                if (wrong_setting and fault.cacheable) or not (
                     fault.damaged or _may_mend_itself(partial.columns, self.guess)
                 ):
                     faults.append(f"{file.path}: {fault.message}")
@@ -212,7 +216,8 @@ class Trial:
             raise TallyError("\n".join(lines))
 
     def _require_agreement(self, alone: Partial, again: Partial) -> None:
-        if _content(alone, self.scan) != _content(again, self.scan):
+        is_at_rest = self.sample[0].unchanged(self.run.root) or not self.scan.reading.may_grow
+        if is_at_rest and _content(alone, self.scan) != _content(again, self.scan):
             raise TallyError(
                 f"two readings of {self.sample[0].path} disagree. Check that the file is not being written."
             )

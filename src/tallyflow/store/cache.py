@@ -4,60 +4,72 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tallyflow.store.contents import Content
 from tallyflow.store.files import read_json, write_json
+from tallyflow.store.partials import ONCE, PartialStore
 from tallyflow.store.workspace import Workspace
 
 FORGOTTEN_AFTER = 30 * 86_400  # seconds, for a job whose result is gone
 SMALLEST_FILE = 4096  # what any file takes on a disk
 
+Use = tuple[str, str]  # a file's version, and the suffix of its partial's name
+Spare = tuple[float, int, list[Path]]  # the time, size and files of a partial that no job uses
+
 
 def note_use(
-    workspace: Workspace, job: str, uses: dict[str, list[str]], dataset: str, datasets: list[str]
+    workspace: Workspace,
+    job: str,
+    uses: dict[str, dict[str, str]],
+    dataset: str,
+    datasets: list[str],
 ) -> None:
-    """Note the ids of the files that each of the job's scans of `dataset`, one of its `datasets`, uses."""
+    """Note the versions, with their suffixes, that each scan of `dataset`, one of the job's `datasets`, uses."""
     folder = workspace.job_state(job)
-    for path in folder.glob("uses.*.json"):
+    for path in folder.glob("versions.*.json"):
         if path.name.split(".")[1] not in datasets:
             path.unlink(missing_ok=True)
     write_json(
-        folder / f"uses.{dataset}.json", {"scans": uses, "result": workspace.result(job).shown}
+        folder / f"versions.{dataset}.json", {"scans": uses, "result": workspace.result(job).shown}
     )
 
 
 def _uses(job_state: Path) -> list[dict[str, Any]]:
-    return [use for path in job_state.glob("uses.*.json") if (use := read_json(path))]
+    return [use for path in job_state.glob("versions.*.json") if (use := read_json(path))]
 
 
 def drop_job(workspace: Workspace, job: str) -> None:
     """Drop the partials that `job` last used, and all that is known of it."""
+    contents = workspace.contents().entries
     for use in _uses(workspace.job_state(job)):
-        for key, file_ids in use["scans"].items():
-            workspace.partials(key).drop_all(set(file_ids))
+        for key, suffixes in use["scans"].items():
+            workspace.partials(key).drop_all(_names(suffixes.items(), contents, with_earlier=True))
     for folder in (workspace.job_state(job), workspace.markers / "jobs" / job):
         shutil.rmtree(folder, ignore_errors=True)
 
 
+def _names(uses: Iterable[Use], contents: dict[str, Content], with_earlier: bool) -> set[str]:
+    """Return the names that the files' partials may have, and perhaps those from before they grew."""
+    names = set()
+    for version, suffix in uses:
+        content = contents.get(version, Content(""))
+        hashes = [content.hash, *content.begins] if with_earlier else [content.hash]
+        names.update([version, *(each + suffix for each in hashes)])
+    return names
+
+
 def trim(workspace: Workspace, spare_bytes: int) -> None:
-    used = _in_use(workspace)
-    spare: list[tuple[float, int, list[Path]]] = []
+    used, index = _in_use(workspace), workspace.contents()
+    # The last state of a file before it grew is kept, as any spare partial is.
+    outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
+    spare: list[Spare] = []
     for folder in (workspace.state / "partials").glob("*"):
-        store, names_by_file = workspace.partials(folder.name), defaultdict(list)
-        for name in store.names():
-            names_by_file[name.partition(".")[0]].append(name)
-        for file_id, names in names_by_file.items():
-            if file_id not in used[folder.name]:
-                found = [(folder / name).stat() for name in names]
-                size = sum(max(each.st_size, SMALLEST_FILE) for each in found)
-                spare.append((found[0].st_mtime, size, [folder / name for name in names]))
-            elif len(names) > 1 and (partial := store.load(file_id)):
-                # A killed scan leaves parts that no record lists.
-                listed = {file_id, f"{file_id}.once", *(part.name for part in partial.states.parts)}
-                _unlink([folder / name for name in names if name not in listed])
+        in_use = _names(used[folder.name], index.entries, with_earlier=False)
+        spare += _sweep(workspace.partials(folder.name), in_use, outgrown)
     for _, size, paths in sorted(spare, reverse=True):
         spare_bytes -= size
         if spare_bytes < 0:
@@ -65,6 +77,7 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
     for folder in (workspace.state / "partials").glob("*"):
         with suppress(OSError):
             folder.rmdir()
+    index.keep_only(_useful_versions(workspace, index.entries, used))
     for listing in (*workspace.state.glob("archives/*"), *workspace.state.glob("parsed/*")):
         if _is_old(listing):
             listing.unlink()
@@ -73,8 +86,53 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
             shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
 
 
-def _in_use(workspace: Workspace) -> defaultdict[str, set[str]]:
-    used = defaultdict[str, set[str]](set)
+def _sweep(
+    store: PartialStore, in_use: set[str], outgrown: dict[str, tuple[str, ...]]
+) -> list[Spare]:
+    """Delete what is of no more use in one store, and return its spare partials."""
+    files_by_name, spare = defaultdict(list), []
+    for file in store.names():
+        files_by_name[file.partition(".")[0]].append(file)
+    obsolete = {each for name in files_by_name for each in outgrown.get(_hash_in(name), ())}
+    for name, files in files_by_name.items():
+        if name in in_use:
+            if len(files) > 1 or files[0].endswith(".part"):
+                # A killed scan leaves parts that no record lists.
+                partial = store.load(name)
+                parts = partial.states.parts if partial else []
+                listed = {name, name + ONCE, *(part.name for part in parts)}
+                _unlink([store.folder / file for file in files if file not in listed])
+            continue
+        paths = [store.folder / file for file in files]
+        if _hash_in(name) in obsolete or name not in files:
+            _unlink(paths)
+        else:
+            found = [path.stat() for path in paths]
+            size = sum(max(each.st_size, SMALLEST_FILE) for each in found)
+            spare.append((max(each.st_mtime for each in found), size, paths))
+    return spare
+
+
+def _hash_in(name: str) -> str:
+    return name.partition("-")[0]
+
+
+def _useful_versions(
+    workspace: Workspace, contents: dict[str, Content], used: dict[str, set[Use]]
+) -> set[str]:
+    """Return those in use, and of each path and each content that has a partial the latest."""
+    folders = (workspace.state / "partials").glob("*")
+    stored = {_hash_in(name) for folder in folders for name in os.listdir(folder)}
+    latest: dict[object, str] = {}
+    for version, each in contents.items():
+        file_id, _, reading = version.partition("-")
+        if (each.hash or file_id) in stored:
+            latest[each.path, reading] = latest[each.hash, each.packed] = version
+    return {*latest.values(), *(version for uses in used.values() for version, _ in uses)}
+
+
+def _in_use(workspace: Workspace) -> defaultdict[str, set[Use]]:
+    used = defaultdict[str, set[Use]](set)
     for folder in (workspace.state / "jobs").glob("*"):
         uses = _uses(folder)
         result = workspace.root / (
@@ -85,8 +143,8 @@ def _in_use(workspace: Workspace) -> defaultdict[str, set[str]]:
             shutil.rmtree(workspace.markers / "jobs" / folder.name, ignore_errors=True)
             continue
         for use in uses:
-            for key, file_ids in use["scans"].items():
-                used[key].update(file_ids)
+            for key, suffixes in use["scans"].items():
+                used[key].update(suffixes.items())
     return used
 
 

@@ -7,7 +7,9 @@ checksum, and whatever fails its checksum counts as never scanned.
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
@@ -20,6 +22,8 @@ from tallyflow.store.files import file_crc, write_whole
 LISTED_REJECTS = 1000
 LISTED_SKIPS = 100
 INLINE_BYTES = 8000
+SMALL_PART = 1 << 20  # bytes; as its file grows, such a part is written anew with the further rows
+ONCE = ".once"  # ends the name of a fault that the next run must not take as known
 
 
 class Reject(NamedTuple):
@@ -42,6 +46,7 @@ class Fault(NamedTuple):
     cacheable: bool = True  # reading the file again would give the same
     damaged: bool = False  # `on_damaged: skip` allows it
     wrong_setting: bool = False  # the damage may be a wrong setting
+    moved: bool = False  # the file was renamed or truncated
 
 
 @dataclass
@@ -99,14 +104,14 @@ class States:
 
 @dataclass
 class Partial:
-    file_id: str
+    name: str  # until it is saved, that of its file's version
     counts: Counts = field(default_factory=Counts)
     lines: Lines = field(default_factory=Lines)
     columns: ColumnNotes = field(default_factory=ColumnNotes)
     states: States = field(default_factory=States)
     format_facts: Any = None  # see `formats.rules`
-    content: str = ""  # tells files with the same inflated bytes
-    checksum: str = ""  # of the file as delivered, for a manifest
+    opening: list[str] = field(default_factory=list)  # its columns' digest, and its rows' marks
+    bookmark: Any = None  # all else that is needed to go on at the file's end; see `scan.row_sink`
     fault: Fault | None = None
 
     @property
@@ -133,7 +138,7 @@ class Partial:
 
 
 class PartialStore:
-    """The partials of one scan, each named by its file's version."""
+    """The partials of one scan. A part's name starts with that of its partial."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -141,15 +146,31 @@ class PartialStore:
     def names(self) -> set[str]:
         return set(os.listdir(self.folder)) if self.folder.is_dir() else set()
 
-    def save(self, partial: Partial) -> None:
+    def save(self, partial: Partial, name: str | None = None) -> None:
+        """Save a partial under a name. Its parts may be its own, or those of an earlier one."""
+        draft, partial.name = partial.name, name or partial.name
+        parts = partial.states.parts
+        partial.states.parts = [self._claimed(part, draft, partial.name) for part in parts]
         body = json.dumps(partial.to_json()).encode()
-        name = partial.file_id if partial.cacheable else f"{partial.file_id}.once"
+        name = partial.name if partial.cacheable else partial.name + ONCE
         write_whole(self.folder / name, b"%08x" % crc32(body), body)
         if not partial.cacheable:
-            self.drop(partial.file_id)
+            (self.folder / partial.name).unlink(missing_ok=True)
 
-    def save_part(self, file_id: str, rows: int, *content: bytes | memoryview) -> Part:
-        name = f"{file_id}.{secrets.token_hex(4)}.part"  # two datasets may read one file at once
+    def _claimed(self, part: Part, draft: str, name: str) -> Part:
+        claimed = part._replace(name=_part_name(name))
+        old, new = self.folder / part.name, self.folder / claimed.name
+        if part.name.partition(".")[0] == draft:
+            old.rename(new)
+            return claimed
+        try:
+            os.link(old, new)
+        except OSError:  # some file systems have no hard links
+            shutil.copyfile(old, new)
+        return claimed
+
+    def save_part(self, name: str, rows: int, *content: bytes | memoryview) -> Part:
+        name = _part_name(name)
         write_whole(self.folder / name, *content)
         return Part(
             name,
@@ -158,12 +179,9 @@ class PartialStore:
             rows,
         )
 
-    def load(self, file_id: str) -> Partial | None:
-        partial = self._read(file_id) or self._read(f"{file_id}.once")
-        return partial if partial and partial.file_id == file_id else None
-
-    def contains(self, file_id: str) -> bool:
-        return bool((partial := self._read(file_id)) and partial.file_id == file_id)
+    def load(self, name: str) -> Partial | None:
+        partial = self._read(name)
+        return partial if partial and partial.name == name.removesuffix(ONCE) else None
 
     def parts_hold(self, partial: Partial) -> bool:
         """Tell whether every part has the content that was written. This reads them all."""
@@ -171,12 +189,15 @@ class PartialStore:
             file_crc(self.folder / part.name) == part.checksum for part in partial.states.parts
         )
 
-    def drop(self, file_id: str) -> None:
-        (self.folder / file_id).unlink(missing_ok=True)
+    def drop(self, name: str) -> None:
+        """Drop a record, whether it is lasting or not."""
+        for each in (name, name + ONCE):
+            with suppress(FileNotFoundError):
+                os.unlink(f"{self.folder}/{each}")
 
-    def drop_all(self, file_ids: Collection[str]) -> None:
+    def drop_all(self, names: Collection[str]) -> None:
         for name in sorted(self.names()):  # each record before its parts
-            if name.partition(".")[0] in file_ids:
+            if name.partition(".")[0] in names:
                 (self.folder / name).unlink(missing_ok=True)
 
     def _read(self, name: str) -> Partial | None:
@@ -192,3 +213,7 @@ class PartialStore:
         except FileNotFoundError:
             return None
         return partial if whole else None
+
+
+def _part_name(name: str) -> str:
+    return f"{name}.{secrets.token_hex(4)}.part"  # two threads may read the same content at once

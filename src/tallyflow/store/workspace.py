@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
+from tallyflow.store.contents import ContentIndex, index_in
 from tallyflow.store.files import make_private
 from tallyflow.store.partials import PartialStore
 from tallyflow.store.results import MARKER, ResultFolder
@@ -60,6 +61,9 @@ class Workspace:
 
     def partials(self, scan_key: str) -> PartialStore:
         return PartialStore(self.state / "partials" / scan_key)
+
+    def contents(self) -> ContentIndex:
+        return index_in(self.state / "contents")
 
     def log(self, *names: str) -> Path:
         """Return the path of a log file, after making its folder and keeping that private."""

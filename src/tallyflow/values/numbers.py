@@ -74,6 +74,15 @@ class NumberReader:
         self.maybe_thousands = ""  # such as 1.199, which a decimal comma anywhere makes ambiguous
         self.lock = threading.Lock()
 
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "lock"}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "NumberReader":
+        reader = cls(stored["column"], stored["decimal"], stored["thousands"], False)
+        vars(reader).update(stored)
+        return reader
+
     @property
     def decimal_comma(self) -> str:
         """Return a value that has a decimal comma beyond doubt."""

@@ -37,12 +37,16 @@ class Trigger:
     def amend(self, **facts: object) -> None:
         """Change the content without making the file newer."""
         if (known := self.read()) and known | facts != known:
-            before = self.path.stat()
-            write_json(self.path, known | facts)
-            os.utime(self.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+            _write_no_newer(self.path, known | facts)
 
     def ask_again_next_time(self) -> None:
         self.amend(digest="")
+
+
+def _write_no_newer(path: Path, content: object) -> None:
+    before = path.stat()
+    write_json(path, content)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 class Markers:
@@ -71,6 +75,10 @@ class Markers:
 
     def plan(self, dataset: str) -> Inventory | None:
         return Inventory.load(Path(self.of_dataset("plan.json", dataset)))
+
+    def amend_plan(self, plan: Inventory) -> None:
+        """Replace a dataset's plan by one whose scans have run too."""
+        _write_no_newer(Path(self.of_dataset("plan.json", plan.dataset)), vars(plan))
 
     def plan_digest(self, plan: Inventory) -> str:
         # Another job's output changes only by a rule that the plan waits for anyway.

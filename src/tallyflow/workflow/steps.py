@@ -1,5 +1,6 @@
 """What each rule does: it reads its inputs' markers, calls a stage, and notes what came of it."""
 
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,12 @@ from tallyflow.stages import scan as scanning
 from tallyflow.stages import stage as staging
 from tallyflow.stages import trial as trying
 from tallyflow.stages.inventory import Inventory, take_inventory
+from tallyflow.stages.replan import is_live, steady_inventory
 from tallyflow.store.files import read_json, write_json
 from tallyflow.system import scratch
 from tallyflow.workflow.runner import Step
+
+_replanning = threading.Lock()
 
 
 def demo_data(step: Step) -> None:
@@ -81,7 +85,7 @@ def scan(step: Step) -> None:
     try:
         made = _inventory(step, step.dataset)
         again = step.is_forced(made.id)
-        step.facts["read"] = scanning.scan(step.run, made, step.shard, staged, again)
+        scanning.scan(step.run, made, step.shard, staged, again)
     finally:
         scratch.release_if_here(staged)
 
@@ -114,8 +118,7 @@ def aggregate(step: Step) -> None:
             return
         ledgers = merge.verify(run, name, made)
         facts = merge.merge(run, name, ledgers)
-    read = sum(marker.get("read", {}).get(name, 0) for marker in _fresh_markers(step))
-    merge.summarise(run, name, made, ledgers, digest, facts, read)
+    merge.summarise(run, name, made, ledgers, digest, facts)
 
 
 def publish(step: Step) -> None:
@@ -174,7 +177,16 @@ def _inventory(step: Step, dataset: str, tried: bool = True) -> Inventory:
 
 
 def _inventories(step: Step) -> list[Inventory]:
-    return [_inventory(step, dataset) for dataset in step.run.datasets_of(step.job)]
+    """Return the inventories of the job's datasets. The first job to ask plans live files again."""
+    inventories = []
+    for dataset in step.run.datasets_of(step.job):
+        with _replanning:
+            made = _inventory(step, dataset)
+            if is_live(step.run, dataset) and not made.is_steady:
+                made = steady_inventory(step.run, made)
+                step.markers.amend_plan(made)
+        inventories.append(made)
+    return inventories
 
 
 def _pending_digest(step: Step, made: list[Inventory]) -> str:

@@ -125,6 +125,7 @@ class CsvBatch(TextBatch):
         skipped = _where(states == COMMENT)
         self.skipped = [shown(self.records.text(each)) for each in skipped[:LISTED_SKIPS].tolist()]
         self.skipped_count = len(skipped)
+        self.has_open_quote = bool((states == STRAY).any())
         rejected = (states == STRAY) | (states >= WRONG_WIDTH)
         self.kept, self.data_records = _where(states == 0), _where((states == 0) | rejected)
         self.read, self.empty = len(self.data_records), int(np.count_nonzero(states == BLANK))

@@ -1,7 +1,7 @@
 """Cuts a log into blocks of lines, and tells the two causes of NUL bytes in it apart."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,6 +23,9 @@ class LogCutter(Cutter):
     """NUL bytes at the start are passed over. Further down they stand for lost lines."""
 
     has_hole: bool = False  # after copytruncate, a program may write on at its old offset
+
+    def resumed(self) -> "LogCutter":
+        return replace(self, has_hole=False)
 
     def blocks(
         self,

@@ -1,32 +1,46 @@
 """What is particular to Wikimedia's dumps: titles have several spellings, and files stand for hours."""
 
-from collections import Counter
+from __future__ import annotations
+
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import TYPE_CHECKING, Any
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.malformed import is_mostly_malformed
 from tallyflow.formats.rules import FileFacts, FormatRules, TimeNeeds
-from tallyflow.formats.wikipedia import coverage, titles
+from tallyflow.formats.wikipedia import coverage
 from tallyflow.formats.wikipedia.monthly import finer_than_days
-from tallyflow.formats.wikipedia.stamps import HOUR, hours_in_name, is_month
-from tallyflow.kernels.text import Text
+from tallyflow.formats.wikipedia.stamps import HOUR, hours_in_name, is_month, stamp_in_name
+from tallyflow.sources.path_columns import partition_of
 from tallyflow.store.partials import Counts
+
+if TYPE_CHECKING:  # it loads NumPy, which a run with nothing to do has no need of
+    from tallyflow.kernels.text import Text
 
 
 class WikipediaRules(FormatRules):
     """A file's facts are the first and last hour that it covers, in Unix seconds."""
 
-    files_may_repeat = True  # two hours may be alike
+    def stamp(self, dataset: Dataset, path: str) -> str:
+        return stamp_in_name(path, dataset.traits.hours_in_file)
 
     def spellings(self, column: str, values: list[str]) -> list[str]:
+        from tallyflow.formats.wikipedia import titles
+
         return titles.spellings(values) if column == "title" else values
 
     def fixed_part(self, column: str, value: str) -> str:
+        from tallyflow.formats.wikipedia import titles
+
         return titles.fixed_part(value) if column == "title" else value
 
     def key_spellings(self, column: str, keys: Text) -> list[Text]:
+        from tallyflow.formats.wikipedia import titles
+        from tallyflow.kernels.text import Text
+
         if column != "title":
             return [keys]
         plain = Text.of(cell.replace(b" ", b"_") for cell in keys.to_list())
@@ -42,7 +56,7 @@ class WikipediaRules(FormatRules):
             for path, hours in (monthly if dataset.traits.hours_in_file else ())
             for cause in finer_than_days(needs, *hours)
         )
-        return islice(found, 1)
+        return chain(islice(found, 1), _overlaps(dataset, files))
 
     def summary(self, dataset: Dataset, files: FileFacts) -> dict[str, Any]:
         traits, shift = dataset.traits, dataset.traits.shift(dataset.stamp)
@@ -64,6 +78,31 @@ class WikipediaRules(FormatRules):
             counts = Counter(hour for span in spans for hour in range(*span, HOUR))
             hours["doubled"] = [coverage.iso(hour) for hour in sorted(counts) if counts[hour] > 1]
         return {"hours": hours}
+
+
+def _overlaps(dataset: Dataset, files: FileFacts) -> Iterator[str]:
+    """Name files that share an hour, but for the archive's own, whose names differ only in their stamps."""
+    span, shift = dataset.traits.hours_in_file, dataset.traits.shift(dataset.stamp)
+    holders = defaultdict[object, list[str]](list)
+    for path, _ in files if dataset.duplicate_rule != "count" else ():
+        if not (hours := hours_in_name(path, span, shift)):
+            continue
+        place, stamp = partition_of(path, dataset.from_path), stamp_in_name(path, span)
+        for hour in range(hours[0], hours[1] + 1, span * HOUR):
+            for other in holders[place, hour]:
+                own = stamp_in_name(other, span)
+                if span > 1 or own == stamp or _bare(other, own) != _bare(path, stamp):
+                    yield (
+                        f"{other} and {path} both stand for {coverage.iso(hour)}, so its hits "
+                        "could count twice. Leave one out with exclude, or set the dataset's "
+                        "duplicates: count if they are to be added."
+                    )
+                    return
+            holders[place, hour].append(path)
+
+
+def _bare(path: str, stamp: str) -> str:
+    return os.path.basename(path).partition(stamp)[0]
 
 
 RULES = WikipediaRules()

@@ -29,6 +29,14 @@ def hours_in_name(path: str, hours_in_file: int, shift: int) -> tuple[int, int] 
     return None
 
 
+def stamp_in_name(path: str, hours_in_file: int) -> str:
+    """Return the part of a file's name from its first stamp to its last, as they are written."""
+    forms = {0: "(?!)", 1: HOUR_STAMP}.get(hours_in_file, f"{DAY_STAMP}|{MONTH_STAMP}")
+    name = os.path.basename(path)
+    found = list(re.finditer(forms, name))
+    return name[found[0].start() : found[-1].end()] if found else ""
+
+
 def is_month(first: int, last: int) -> bool:
     """Tell whether the hours from a name are those of a monthly file, which counts by UTC day."""
     return last - first >= DAY

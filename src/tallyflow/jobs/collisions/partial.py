@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from tallyflow.jobs.collisions import ComparedValues
+from tallyflow.jobs.collisions.count import Keys
 from tallyflow.kernels.keys import join_key
 from tallyflow.kernels.text import Text
 from tallyflow.plan.scan import Scan
@@ -26,8 +27,14 @@ class CollisionsAggregator(Aggregator):
     def __init__(self, output: ComparedValues, destination: Destination) -> None:
         self.output, self.writer = (
             output,
-            PartWriter(destination.store, destination.partial.file_id),
+            PartWriter(destination.store, destination.partial.name),
         )
+
+    def resume(self, earlier: Partial) -> None:
+        self.writer.resume(earlier.states.parts)
+        entries = Entries.of_inline(earlier.states.inline, 0)
+        keys = Keys(len(self.output.columns()), self.output.ignore_case)
+        self.writer.add(entries, keys.route(entries.keys))
 
     def add(self, turn: int, rows: Selection) -> None:
         names, matched = self.output.columns(), len(rows)

@@ -51,7 +51,9 @@ class MapReduceKind(ScanKind):
         files, environment = _depended_on(name, job.map, job.uses, root)
         scan = Scan(
             job.dataset,
-            Dataset(files=[], format=dataset.format, encoding=dataset.encoding),
+            Dataset(
+                files=[], format=dataset.format, encoding=dataset.encoding, growing=dataset.growing
+            ),
             MappedLines(job.map, job.ok_status),
             checksum=checksum_of(job.dataset, dataset, root),
             files=files,

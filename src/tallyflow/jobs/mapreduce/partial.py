@@ -38,7 +38,7 @@ class Mapper(ByteSink):
     def __init__(self, output: MappedLines, destination: Destination, root: Path) -> None:
         self.pipeline = Pipeline("map", output.command, output.ok_status, subprocess.PIPE, root)
         self.partial = destination.partial
-        self.writer = PartWriter(destination.store, self.partial.file_id)
+        self.writer = PartWriter(destination.store, self.partial.name)
         self.sample = bytearray() if destination.is_sample else None
         self.lines_in = self.lines_out = 0
         self.open_line = False

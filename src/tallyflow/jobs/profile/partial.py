@@ -13,7 +13,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.jobs.profile import ColumnProfiles
 from tallyflow.jobs.profile.candidates import Candidates
 from tallyflow.jobs.profile.facts import LONGEST_SHOWN, Facts
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import Text, padded
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.scan.row_sink import Aggregator, RowCollector
@@ -43,6 +43,13 @@ class ColumnProfiler:
         self.name, self.limit, self.candidates = name, limit, candidates
         self.lock, self.facts, self.empty = threading.Lock(), Facts(), 0
         self.values: Accumulator | None = Accumulator()
+
+    def resume(self, stored: StoredColumn, values: bytes) -> None:
+        self.empty = stored.empty
+        if stored.size is None:
+            self.facts, self.values = Facts.from_json(stored.facts), None
+        elif self.values:  # they give its facts again at the end
+            self.values.add(Entries.unpacked(padded(values), len(values), 1))
 
     def add(self, cells: Text) -> None:
         filled = cells.filled()
@@ -75,7 +82,7 @@ class Profiler(Aggregator):
         self, output: ColumnProfiles, candidates: Candidates, destination: Destination
     ) -> None:
         self.output, self.candidates = output, candidates
-        self.store, self.file_id = destination.store, destination.partial.file_id
+        self.store, self.draft_name = destination.store, destination.partial.name
 
     def start(self, file: FileColumns, added: list[str]) -> None:
         self.own = file.header.columns
@@ -83,6 +90,12 @@ class Profiler(Aggregator):
         limit = min(self.output.max_distinct, MOST_VALUES // max(len(names), 1))
         self.columns = [ColumnProfiler(name, limit, self.candidates) for name in names]
         self.commas = file.header.commas_may_be_decimal
+
+    def resume(self, earlier: Partial) -> None:
+        stored = (StoredColumn(*each) for each in json.loads(earlier.states.inline))
+        with (self.store.folder / earlier.states.parts[0].name).open("rb") as values:
+            for column, each in zip(self.columns, stored, strict=True):
+                column.resume(each, values.read(each.size or 0))
 
     def add(self, turn: int, rows: Selection) -> None:
         for column in self.columns:
@@ -101,7 +114,7 @@ class Profiler(Aggregator):
             )
             stored.append(StoredColumn(column.name, column.name in own, *counts, self.commas))
         partial.states.inline = json.dumps(stored)
-        partial.states.parts = [self.store.save_part(self.file_id, 0, *packed)]
+        partial.states.parts = [self.store.save_part(self.draft_name, 0, *packed)]
 
 
 def _abridged(cells: Text) -> Text:

@@ -17,7 +17,7 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries
-from tallyflow.store.partials import INLINE_BYTES, Part, Partial
+from tallyflow.store.partials import INLINE_BYTES, SMALL_PART, Part, Partial
 
 PART_BYTES = 16 << 20
 
@@ -30,7 +30,7 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 class RowsAggregator(Aggregator):
     def __init__(self, output: WrittenRows, destination: Destination) -> None:
         self.output, self.sampled = output, destination.is_sample
-        self.store, self.file_id = destination.store, destination.partial.file_id
+        self.store, self.draft_name = destination.store, destination.partial.name
         self.lock = threading.Lock()
         self.names: list[str] = []
         self.early: dict[int, tuple[bytes, int]] = {}  # blocks that wait for their turn
@@ -44,6 +44,16 @@ class RowsAggregator(Aggregator):
             for name in [*file.header.computed, *file.header.columns, *added]
         }
         self.names = list(self.output.select) or list(every.values())
+
+    def resume(self, earlier: Partial) -> None:
+        parts = list(earlier.states.parts)
+        if not parts:
+            self.held = [(base64.b64decode(earlier.states.inline), earlier.counts.matched)]
+        elif parts[-1].size < SMALL_PART:
+            last = parts.pop()
+            self.held = [(zstd.decompress((self.store.folder / last.name).read_bytes()), last.rows)]
+        self.size = sum(len(each) for each, _ in self.held)
+        self.parts = dict(enumerate(parts, -len(parts)))
 
     def add(self, turn: int, rows: Selection) -> None:
         keys = join_key([self._column(rows, name) for name in self.names], len(rows))
@@ -75,4 +85,6 @@ class RowsAggregator(Aggregator):
 
     def _write(self, place: int, blocks: list[tuple[bytes, int]]) -> None:
         content = zstd.compress(b"".join(each for each, _ in blocks), 1)
-        self.parts[place] = self.store.save_part(self.file_id, sum(n for _, n in blocks), content)
+        self.parts[place] = self.store.save_part(
+            self.draft_name, sum(n for _, n in blocks), content
+        )

@@ -3,13 +3,13 @@
 import threading
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tallyflow.jobs.sql.outputs import Aggregates
-from tallyflow.jobs.sql.parts import save_table, stored_type
+from tallyflow.jobs.sql.parts import load_table, save_table, stored_type
 from tallyflow.plan.split.grouping import key_name
 from tallyflow.plan.split.states import ROWS, combining_function
 from tallyflow.plan.sql import tree
@@ -23,10 +23,12 @@ from tallyflow.scan.columns import Columns
 from tallyflow.scan.row_sink import Aggregator
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
+from tallyflow.store.files import digest
 from tallyflow.store.partials import Part, Partial
 
 VALUE = "(value)"
 HELD_ROWS = 1 << 20  # of one table, before they are combined and stored
+REOPENED_ROWS = 1 << 18  # a smaller part is combined with the rows that its file has gained
 
 
 class Stored(NamedTuple):
@@ -46,6 +48,11 @@ class GroupQuery:
     query: BlockQuery
     columns: tuple[Stored, ...]
     summed_times: dict[str, SqlType]  # the states that add up microseconds, and of which type
+
+    def facts(self) -> list[Any]:
+        """Return its number, its columns' places, and a digest that tells which tables can be combined."""
+        types = digest([each.type.name for each in self.columns])
+        return [self.number, [each.type.places for each in self.columns], types]
 
     def combining(self) -> str:
         """Return the query that combines its results for several blocks."""
@@ -122,12 +129,15 @@ def _grouped(
 
 
 class GroupAggregator(Aggregator):
-    """The partial's facts have, for each part, the number of its table and its columns' places."""
+    """The partial's facts have, for each part, those of the query that made it."""
 
     def __init__(self, queries: GroupQueries, destination: Destination) -> None:
         self.queries, self.destination, self.lock = queries, destination, threading.Lock()
         self.held = defaultdict[GroupQuery, list[pa.Table]](list)
-        self.stored: list[tuple[Part, GroupQuery]] = []
+        self.stored: list[tuple[Part, list[Any]]] = []
+
+    def resume(self, earlier: Partial) -> None:
+        self.stored = list(zip(earlier.states.parts, earlier.states.facts or (), strict=True))
 
     def add(self, turn: int, rows: Selection) -> None:
         if not len(rows):
@@ -159,12 +169,14 @@ class GroupAggregator(Aggregator):
         table = pa.concat_tables(tables)
         if len(tables) > 1:
             table = run_on_block(query.combining(), table, self.queries.zone)
-        self.stored.append((save_table(table, self.destination), query))
+        self.stored.append((save_table(table, self.destination), query.facts()))
 
     def finish(self, partial: Partial) -> None:
         for query, tables in self.held.items():
+            alike = (each for each in reversed(self.stored) if each[1] == query.facts())
+            if (last := next(alike, None)) and last[0].rows < REOPENED_ROWS:
+                self.stored.remove(last)
+                tables.append(load_table(last[0], self.destination).cast(tables[0].schema))
             self._store(query, tables)
         partial.states.parts = [part for part, _ in self.stored]
-        partial.states.facts = [
-            [query.number, [each.type.places for each in query.columns]] for _, query in self.stored
-        ]
+        partial.states.facts = [facts for _, facts in self.stored]

@@ -1,11 +1,13 @@
 """Stores the columns that a query uses, typed, with the text of those that are written otherwise."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.sql.outputs import Extract
-from tallyflow.jobs.sql.parts import save_table
+from tallyflow.jobs.sql.parts import load_table, save_table
 from tallyflow.plan.sql.tables import written_name
 from tallyflow.scan.block_sql import BlockTypeSource, column_array
 from tallyflow.scan.columns import Columns, Ref
@@ -13,7 +15,7 @@ from tallyflow.scan.file_columns import FileColumns
 from tallyflow.scan.row_sink import Aggregator
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
-from tallyflow.store.partials import Part, Partial
+from tallyflow.store.partials import SMALL_PART, Part, Partial
 from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import TEXT, ColumnType
 
@@ -47,6 +49,9 @@ class ExtractAggregator(Aggregator):
         names = [*self.listed, *self.output.named]
         self.refs = {normalize_name(name): file.columns.ref(name) for name in names}
 
+    def resume(self, earlier: Partial) -> None:
+        self.parts = dict(enumerate(earlier.states.parts, -len(earlier.states.parts)))
+
     def add(self, turn: int, rows: Selection) -> None:
         rows.prepare(self.refs.values())
         if not len(rows):
@@ -73,8 +78,20 @@ class ExtractAggregator(Aggregator):
         return {name: values, written_name(name): text, places_name(name): places}
 
     def finish(self, partial: Partial) -> None:
+        new_turns = [turn for turn in self.parts if turn >= 0]
+        if new_turns and -1 in self.parts and self.parts[-1].size < SMALL_PART:
+            self._join_with_the_earlier(min(new_turns))
         partial.states.facts = self.listed
         partial.states.parts = [self.parts[turn] for turn in sorted(self.parts)]
+
+    def _join_with_the_earlier(self, turn: int) -> None:
+        """Make one part of the last from before the file grew and that of `turn`, if their types allow."""
+        tables = [load_table(self.parts[each], self.destination) for each in (-1, turn)]
+        with suppress(pa.ArrowException):
+            if tables[0].column_names == tables[1].column_names:
+                joined = pa.concat_tables(tables, promote_options="permissive")
+                self.parts[turn] = save_table(joined, self.destination)
+                del self.parts[-1]
 
 
 def _constant(value: int, rows: int) -> pa.Array:

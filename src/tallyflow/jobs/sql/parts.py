@@ -21,6 +21,11 @@ def stored_type(found: SqlType) -> str:
     return found.name if found.is_decimal or found.name in KEPT_AS_THEY_ARE else "VARCHAR"
 
 
+def load_table(part: Part, destination: Destination) -> pa.Table:
+    with pq.ParquetFile(destination.store.folder / part.name) as file:
+        return file.read(use_threads=False)
+
+
 def save_table(table: pa.Table, destination: Destination) -> Part:
     content = pa.BufferOutputStream()
     repeating = [
@@ -36,5 +41,5 @@ def save_table(table: pa.Table, destination: Destination) -> Part:
         store_schema=False,
         store_decimal_as_integer=True,
     )
-    file_id = destination.partial.file_id
-    return destination.store.save_part(file_id, len(table), memoryview(content.getvalue()))
+    draft_name = destination.partial.name
+    return destination.store.save_part(draft_name, len(table), memoryview(content.getvalue()))

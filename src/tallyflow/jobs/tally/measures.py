@@ -11,7 +11,17 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from tallyflow.config.base import normalize_name
-from tallyflow.kernels.codes import COUNT, GREATEST, LEAST, PLACES, SUM, Integers, Mask, Offsets
+from tallyflow.kernels.codes import (
+    COUNT,
+    EMPTY,
+    GREATEST,
+    LEAST,
+    PLACES,
+    SUM,
+    Integers,
+    Mask,
+    Offsets,
+)
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import WORD
 from tallyflow.scan.selection import Selection
@@ -62,6 +72,10 @@ class Measure(ABC):
         """Take each row into the state of its group, which is the words from `start` in its row of `table`."""
 
     @abstractmethod
+    def fold_states(self, words: Integers, groups: Offsets, table: Integers, start: int) -> None:
+        """Take stored states in, as `fold` takes rows."""
+
+    @abstractmethod
     def combine(self) -> dict[str, str]:
         """Return, for each part of its state, the aggregation that combines two."""
 
@@ -82,6 +96,9 @@ class Count(Measure):
 
     def fold(self, rows: Selection, groups: Offsets, table: Integers, start: int) -> None:
         """Do nothing, since the rows are counted as their keys are numbered."""
+
+    def fold_states(self, words: Integers, groups: Offsets, table: Integers, start: int) -> None:
+        np.add.at(table[:, start], groups, words[:, 0])
 
     def combine(self) -> dict[str, str]:
         return {"rows": "sum"}
@@ -108,8 +125,22 @@ class OfNumbers(Measure):
         return f"{self.state}: {name}"
 
     def fold(self, rows: Selection, groups: Offsets, table: Integers, start: int) -> None:
-        numbers, sums = rows.numbers(self.column).exact(self.column), "sum" in self.pairs
-        words = numbers.lows, numbers.highs, numbers.places
+        numbers = rows.numbers(self.column).exact(self.column)
+        self._accumulate((numbers.lows, numbers.highs, numbers.places), groups, table, start)
+
+    def fold_states(self, words: Integers, groups: Offsets, table: Integers, start: int) -> None:
+        counts = words[:, COUNT]
+        places = np.where(counts > 0, words[:, PLACES], EMPTY)
+        for first in self.pairs.values():
+            lows, highs = words[:, first].copy(), words[:, first + 1].copy()
+            self._accumulate((lows, highs, places), groups, table, start)
+        # Each of a state's numbers has been counted as one row.
+        np.add.at(table[:, start + COUNT], groups, counts - len(self.pairs) * (counts > 0))
+
+    def _accumulate(
+        self, words: tuple[Integers, ...], groups: Offsets, table: Integers, start: int
+    ) -> None:
+        sums = "sum" in self.pairs
         if loops.accumulate(groups, *words, table.ravel(), table.shape[1], start, sums, not sums):
             raise too_precise(self.column)
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial, reduce
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Accumulator, Entries
+from tallyflow.shuffle.reader import Parts
 from tallyflow.shuffle.writer import PartWriter
-from tallyflow.store.partials import Partial
+from tallyflow.store.partials import Part, Partial
 from tallyflow.values.cells import as_people_see_it
 from tallyflow.values.zones import SECOND
 
@@ -27,6 +29,7 @@ from tallyflow.values.zones import SECOND
 # by the quarter hour and still be put into the buckets of any zone.
 QUARTER_HOUR = 2 * 900 * SECOND
 YEAR_1980 = 2 * 315_532_800 * SECOND
+REOPENED_KEYS = 1 << 18
 
 
 def collector(scan: Scan, root: Path) -> RowCollector:
@@ -37,13 +40,33 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 class KeyedAggregator(Aggregator):
     def __init__(self, output: Keyed, layout: Layout, destination: Destination) -> None:
         self.output, self.layout, self.is_sample = output, layout, destination.is_sample
-        self.writer = PartWriter(destination.store, destination.partial.file_id)
+        self.writer = PartWriter(destination.store, destination.partial.name)
         # By thread, so that a sample is stored alike however its blocks were cut.
         self.held = defaultdict[int, Accumulator](lambda: Accumulator(layout.width))
         self.scales: list[list[Scale]] = []
         self.untrimmed: list[
             int
         ] = []  # the key's columns that are trimmed only once they are grouped
+
+    def resume(self, earlier: Partial) -> None:
+        """Put the last entries back into an accumulator, where they meet the new rows of their keys."""
+        layout, kept, reopened = self.layout, list(earlier.states.parts), list[Part]()
+        while kept and sum(each.rows for each in (*reopened, kept[-1])) <= REOPENED_KEYS:
+            reopened.append(kept.pop())
+        self.writer.parts = kept
+        for entries in self._entries_of(kept):
+            self._note_scales(entries)
+        accumulator = self.held[threading.get_ident()]
+        inline = Entries.of_inline(earlier.states.inline, layout.width)
+        for keys, words in [inline, *self._entries_of(reopened)]:
+            groups = accumulator.number(keys)
+            for measure in layout.measures:
+                start = layout.starts[measure.state]
+                measure.fold_states(words[:, start:], groups, accumulator.table, start)
+
+    def _entries_of(self, parts: list[Part]) -> Iterator[Entries]:
+        paths = [str(self.writer.store.folder / each.name) for each in parts]
+        return Parts(paths, self.layout.width).pieces()
 
     def add(self, turn: int, rows: Selection) -> None:
         output = self.output
@@ -105,6 +128,10 @@ class KeyedAggregator(Aggregator):
     def _store(self, accumulator: Accumulator) -> None:
         layout, entries = self.layout, self._trimmed(accumulator.entries())
         self.writer.add(entries, layout.route(entries.keys))
+        self._note_scales(entries)
+
+    def _note_scales(self, entries: Entries) -> None:
+        layout = self.layout
         self.scales.append(
             [m.scale_of(entries.values[:, layout.starts[m.state] :]) for m in layout.measures]
         )

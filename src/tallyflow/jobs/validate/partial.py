@@ -4,6 +4,7 @@ import json
 import threading
 from collections import Counter, defaultdict
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,9 +52,9 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 class Validator(Aggregator):
     def __init__(self, rules: Rules, dataset: Dataset, destination: Destination) -> None:
-        store, file_id = destination.store, destination.partial.file_id
+        store, draft_name = destination.store, destination.partial.name
         self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
-        self.writers = {rule.number: PartWriter(store, file_id) for rule in rules.keys}
+        self.writers = {rule.number: PartWriter(store, draft_name) for rule in rules.keys}
         self.counts = Counter[int]()
         self.listed = defaultdict[int, list[tuple[int, str, str]]](list)
 
@@ -66,6 +67,16 @@ class Validator(Aggregator):
         self.has_nulls = file.header.rows_name_columns or self.dataset.traits.binary
         listed = self.listed[self.rules.layout.number] = self._layout_faults(own, file)
         self.counts[self.rules.layout.number] = len(listed)
+
+    def resume(self, earlier: Partial) -> None:
+        parts = iter(earlier.states.parts)
+        for number, (count, listed, part_count) in enumerate(
+            zip(*Findings.of(earlier), strict=True)
+        ):
+            self.counts[number] = count
+            self.listed[number] = [(line, column, value) for line, column, value in listed]
+            if part_count:
+                self.writers[number].resume(list(islice(parts, part_count)))
 
     def _layout_faults(self, own: list[str], file: FileColumns) -> list[tuple[int, str, str]]:
         fields, match = self.rules.fields, self.rules.schema.fields_match

@@ -71,7 +71,7 @@ def _parts(ledger: Ledger, number: int) -> list[Path]:
     return [
         ledger.store.folder / part.name
         for each in ledger.good
-        for part, (table, _) in zip(each.states.parts, each.states.facts or (), strict=True)
+        for part, (table, *_) in zip(each.states.parts, each.states.facts or (), strict=True)
         if table == number
     ]
 
@@ -79,7 +79,7 @@ def _parts(ledger: Ledger, number: int) -> list[Path]:
 def _settled_types(ledger: Ledger, query: GroupQuery) -> dict[str, SqlType]:
     """Return the table's types. Only its parts know the places of numbers that were read from text."""
     facts = (fact for each in ledger.good for fact in each.states.facts or ())
-    seen = {tuple(places) for number, places in facts if number == query.number}
+    seen = {tuple(places) for number, places, _ in facts if number == query.number}
     types = {}
     for place, (name, found, *_) in enumerate(query.columns):
         most = max((each[place] for each in seen), default=0)

@@ -1,0 +1,76 @@
+"""Finds what one scan has stored for each file."""
+
+from collections.abc import Iterable
+
+from tallyflow.formats.rules import rules_of
+from tallyflow.plan.scan import Scan
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.path_columns import path_columns
+from tallyflow.store.contents import Content, ContentIndex
+from tallyflow.store.files import digest
+from tallyflow.store.partials import ONCE, Partial, PartialStore
+
+
+class ScanPartials:
+    """A partial is named by its file's content, and by what the scan takes from the file's path.
+
+    A fault, and a file that was not read whole, go by the file's version instead.
+    """
+
+    def __init__(self, scan: Scan, store: PartialStore, index: ContentIndex | None = None) -> None:
+        """Look at the store as it is now. Samples have no `index`."""
+        self.scan, self.store, self.index, self.names = scan, store, index, store.names()
+        reading = scan.reading
+        self._rules = rules_of(reading)
+        decides_the_text = reading.encoding, reading.traits.binary, reading.waiting_rule
+        self._tag = digest(decides_the_text)[:8]
+
+    def version(self, file: InputFile) -> str:
+        """Return a name for the file as it is now, and for how its text is read."""
+        return f"{file.id}-{self._tag}"
+
+    def content(self, file: InputFile) -> Content | None:
+        return self.index.entries.get(self.version(file)) if self.index else None
+
+    def path_suffix(self, path: str) -> str:
+        """Return what a name has after the content's hash."""
+        reading, named = self.scan.reading, self.scan.named_columns
+        offered = path_columns(path, reading.from_path) if named else {}
+        used = {name: value for name, value in offered.items() if name in named}
+        stamp = self._rules.stamp(reading, path)
+        return f"-{digest(used, stamp)}" if used or stamp else ""
+
+    def uses(self, files: Iterable[InputFile]) -> dict[str, str]:
+        """Return the suffix for each file's version, from which the cache tells what is in use."""
+        return {self.version(file): self.path_suffix(file.path) for file in files}
+
+    def name(self, file: InputFile) -> str:
+        version = self.version(file)
+        for name in (version, version + ONCE):
+            if name in self.names:
+                return name
+        content = self.content(file)
+        return content.hash + self.path_suffix(file.path) if content and content.hash else version
+
+    def has(self, file: InputFile, careful: bool = False) -> bool:
+        """Tell whether the file need not be opened. `careful` checks the partial, and not just its name."""
+        name = self.name(file)
+        if name not in self.names or name.endswith(ONCE) or self.lacks_checksum(file):
+            return False
+        return not careful or self.store.load(name) is not None
+
+    def lacks_checksum(self, file: InputFile) -> bool:
+        content, algorithms = self.content(file), self.scan.checksum
+        return bool(algorithms) and not (content and algorithms in content.checksums)
+
+    def checksum(self, file: InputFile) -> str:
+        """Return the file's checksums for the manifest; nothing if it could not be read."""
+        content = self.content(file)
+        return content.checksums.get(self.scan.checksum or "", "") if content else ""
+
+    def load(self, file: InputFile) -> Partial | None:
+        return self.store.load(self.name(file))
+
+    def drop(self, files: Iterable[InputFile]) -> None:
+        self.store.drop_all({self.name(file).removesuffix(ONCE) for file in files})
+        self.names = self.store.names()

@@ -1,0 +1,75 @@
+"""Hashes content, and its beginnings, with the 128 bits of XXH3."""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from xxhash import xxh3_128
+
+HEAD_BYTES = 1 << 17
+DOUBLINGS = [1 << exponent for exponent in range(50)]
+HEAD_DOUBLINGS = [size for size in DOUBLINGS if size <= HEAD_BYTES]
+OF_NOTHING = xxh3_128().hexdigest()
+READ_SIZE = 1 << 18
+MARK_DIGITS = 12
+
+
+class RunningHash:
+    """Hashes bytes as they come, and notes the hash of their first `sizes` bytes on the way."""
+
+    def __init__(self, sizes: Iterable[int] = ()) -> None:
+        self.size, self.last_byte = 0, b""
+        self.beginnings: dict[int, str] = {}  # by size
+        self._hasher, self._sizes = xxh3_128(), sorted(set(sizes), reverse=True)
+
+    def note_at(self, size: int) -> None:
+        """Note the hash at one more size, unless it has passed that."""
+        if size > self.size:
+            self._sizes = sorted({size, *self._sizes}, reverse=True)
+
+    def update(self, chunk: bytes | memoryview) -> None:
+        self.last_byte = bytes(chunk[-1:]) or self.last_byte
+        rest = memoryview(chunk)
+        while self._sizes and (lacking := self._sizes[-1] - self.size) <= len(rest):
+            self._hasher.update(rest[:lacking])
+            self.size, rest = self._sizes.pop(), rest[lacking:]
+            self.beginnings[self.size] = self.hexdigest()
+        self._hasher.update(rest)
+        self.size += len(rest)
+
+    def read(self, stream: io.BufferedIOBase) -> None:
+        """Take in all that is left of a stream."""
+        room = memoryview(bytearray(READ_SIZE))
+        while size := stream.readinto(room):
+            self.update(room[:size])
+
+    def hexdigest(self) -> str:
+        return self._hasher.hexdigest()
+
+    def marks(self) -> list[str]:
+        """Return short hashes of the head's first 1, 2, 4 and more bytes.
+
+        Content begins with other content only if it has the last mark of that.
+        """
+        known = (self.beginnings.get(size) for size in HEAD_DOUBLINGS)
+        return [each[:MARK_DIGITS] for each in known if each]
+
+
+def file_hash(path: Path) -> str:
+    hashed = RunningHash()
+    with open(path, "rb") as file:
+        hashed.read(file)
+    return hashed.hexdigest()
+
+
+class HashedFile(io.FileIO):
+    """A file that hashes what is read of it, once it is told to."""
+
+    hashed: RunningHash | None = None
+
+    def readinto(self, buffer: Any) -> int | None:
+        size = super().readinto(buffer)
+        if self.hashed and size:
+            self.hashed.update(memoryview(buffer)[:size])
+        return size

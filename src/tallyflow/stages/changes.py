@@ -1,0 +1,67 @@
+"""Counts the files that are new, grown, renamed, changed and gone since a job's last result."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tallyflow.sources.hashing import OF_NOTHING
+from tallyflow.sources.input_file import InputFile
+from tallyflow.stages.run import Run
+from tallyflow.store.contents import Content
+from tallyflow.store.files import read_json
+
+CHANGES = ("new", "grown", "renamed", "changed", "gone")
+INPUTS = "inputs.json"  # for each dataset, the identity of each file in the job's result
+
+
+class Input(NamedTuple):
+    path: str
+    identity: str
+    begins: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, file: InputFile, content: Content | None, is_binary: bool) -> "Input":
+        if not content:
+            return cls(file.path, file.id)
+        identity = content.mark if is_binary else content.hash
+        return cls(file.path, identity or file.id, content.begins)
+
+
+def last_inputs(run: Run, job: str) -> dict[str, dict[str, str]]:
+    return read_json(run.workspace.job_state(job) / INPUTS) or {}
+
+
+def count_changes(before: dict[str, str], now: list[Input]) -> Counter[str]:
+    """Match each earlier file, given by path and identity, with at most one present file."""
+    counts, unmatched = Counter[str](), dict(before)
+    moved = []
+    for each in now:
+        own = unmatched.get(each.path)
+        if own == each.identity:
+            del unmatched[each.path]
+        elif own in each.begins:
+            del unmatched[each.path]
+            counts["grown"] += 1
+        else:
+            moved.append(each)
+    paths = defaultdict[str, list[str]](list)
+    for path, identity in unmatched.items():
+        paths[identity].append(path)
+    unknown = []
+    for each in moved:
+        found = next((one for one in (each.identity, *each.begins[::-1]) if paths[one]), None)
+        if found:
+            del unmatched[paths[found].pop()]
+            counts["renamed" if found == each.identity else "grown"] += 1
+        else:
+            unknown.append(each)
+    for each in unknown:
+        own = unmatched.pop(each.path, None)
+        counts["new" if own is None else "grown" if own == OF_NOTHING else "changed"] += 1
+    counts["gone"] = len(unmatched)
+    return counts
+
+
+def describe_changes(counts: Counter[str]) -> str:
+    """Return words such as `2 new, 1 grown`."""
+    return ", ".join(f"{counts[name]:,} {name}" for name in CHANGES if counts[name])

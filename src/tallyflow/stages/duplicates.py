@@ -1,0 +1,148 @@
+"""Finds the files whose rows are those of another file, or their beginning.
+
+The marks in the partials find candidates. Only those are read again, and their hashes are kept.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, NamedTuple
+
+from tallyflow.formats.rules import rules_of
+from tallyflow.jobs import collector_of
+from tallyflow.merge.ledger import Duplicate, Ledger
+from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.lookalike_names import in_two_forms
+from tallyflow.sources.members import Streams
+from tallyflow.sources.path_columns import partition_of
+from tallyflow.stages.run import Run
+from tallyflow.store.files import read_json, write_json
+
+if TYPE_CHECKING:  # it loads the numeric libraries
+    from tallyflow.scan.same_rows import RowHashes
+
+
+class Candidate(NamedTuple):
+    file: InputFile
+    content: str  # its hash, or else its version
+    marks: list[str]
+    rows: int
+
+
+def find_duplicates(run: Run, ledger: Ledger) -> dict[str, Duplicate]:
+    """Return the duplicates by path. Where they are to be counted, only equal content is looked for."""
+    if ledger.scan.dataset not in run.config.datasets or not ledger.scan.output.is_repeatable:
+        return {}
+    found = dict(_unfinished_compressions(ledger))
+    with closing(Streams()) as streams:
+        reader = RowReader(run, ledger, streams)
+        for candidates in _comparable(ledger):
+            originals: dict[str, Candidate] = {}
+            for each in sorted(candidates, key=_preference):
+                if (original := originals.setdefault(each.content, each)) is not each:
+                    found[each.file.path] = Duplicate(original.file.path, is_whole=True)
+            if ledger.dataset.duplicate_rule != "count":
+                found |= _confirmed(_opening_alike(list(originals.values())), reader)
+        reader.save()
+    return found
+
+
+def _preference(candidate: Candidate) -> tuple[int, str]:
+    """Return the order in which equal files are kept: sales.csv before `sales (1).csv`."""
+    return len(candidate.file.path), candidate.file.path
+
+
+def _unfinished_compressions(ledger: Ledger) -> Iterator[tuple[str, Duplicate]]:
+    """Yield each damaged x.gz beside a sound and older x, which logrotate is still compressing."""
+    faults = {file.path: partial.fault for file, partial in ledger.entries if partial.fault}
+    if not faults or ledger.dataset.duplicate_rule != "skip":
+        return
+    for plain, packed in in_two_forms([file for file, _ in ledger.entries]):
+        fault = faults.get(packed.path)
+        is_newer = (packed.mtime_ns or 0) >= (plain.mtime_ns or 0)
+        if fault and fault.damaged and is_newer and plain.path not in faults:
+            yield packed.path, Duplicate(plain.path, is_whole=False)
+
+
+def _comparable(ledger: Ledger) -> Iterator[list[Candidate]]:
+    """Yield the files with rows, in groups that have the same columns and values from their paths."""
+    dataset, groups = ledger.dataset, defaultdict[object, list[Candidate]](list)
+    rules = rules_of(dataset)
+    for file, partial in ledger.entries:
+        if partial.opening and (partial.counts.read or partial.columns.abandoned):
+            columns, *marks = partial.opening
+            place = partition_of(file.path, dataset.from_path), rules.stamp(dataset, file.path)
+            content = partial.name.partition("-")[0]
+            groups[place, columns].append(Candidate(file, content, marks, partial.counts.read))
+    return (group for group in groups.values() if len(group) > 1)
+
+
+def _opening_alike(files: list[Candidate]) -> list[Candidate]:
+    """Return those that have the last mark of another, or whose last mark another has."""
+    last_marks = {each.marks[-1] for each in files}
+    holders = defaultdict[str, list[Candidate]](list)
+    for each in files:
+        for mark in last_marks.intersection(each.marks):
+            holders[mark].append(each)
+    alike = (each for group in holders.values() if len(group) > 1 for each in group)
+    return list({each.content: each for each in alike}.values())
+
+
+def _confirmed(files: list[Candidate], reader: "RowReader") -> Iterator[tuple[str, Duplicate]]:
+    in_reading_order = sorted(files, key=lambda each: (each.file.stored, each.file.offset))
+    hashes = {each.content: reader.hashes(each, set()) for each in in_reading_order}
+    sizes = defaultdict[str, set[int]](set)  # by the hash at the last doubling before each
+    by_hash = defaultdict[str, list[Candidate]](list)
+    for each in files:
+        own = hashes[each.content]
+        # One line alone that is cut short is no sign of a copy.
+        size = own.size - (own.may_be_cut and each.rows > 1)
+        sizes[own.by_size[1 << size.bit_length() - 1]].add(size)
+        by_hash[own.by_size[size]].append(each)
+    judged = set[str]()
+    for each in sorted(files, key=lambda each: (-hashes[each.content].size, _preference(each))):
+        if each.content in judged:
+            continue
+        judged.add(each.content)
+        own = hashes[each.content]
+        wanted = {size for mark in own.by_size.values() for size in sizes.get(mark, ())}
+        wanted = {size for size in wanted if size <= own.size}
+        beginnings = reader.hashes(each, wanted).by_size
+        for other in (other for size in wanted for other in by_hash.get(beginnings[size], ())):
+            if other.content not in judged:
+                judged.add(other.content)
+                is_whole = hashes[other.content].size == own.size
+                yield other.file.path, Duplicate(each.file.path, is_whole)
+
+
+class RowReader:
+    """Hashes the rows of candidates, and remembers that while they remain candidates."""
+
+    def __init__(self, run: Run, ledger: Ledger, streams: Streams) -> None:
+        self.run, self.scan, self.streams = run, ledger.scan, streams
+        self.path = run.workspace.state / "forecasts" / f"{self.scan.key}.{self.scan.dataset}.rows"
+        self.stored = read_json(self.path) or {}
+        self.used: dict[str, RowHashes] = {}
+        self.has_read = False
+
+    def hashes(self, candidate: Candidate, sizes: set[int]) -> "RowHashes":
+        from tallyflow.scan.row_sink import RowCollector
+        from tallyflow.scan.same_rows import RowHashes, row_hashes
+
+        content, run = candidate.content, self.run
+        if content in self.stored and content not in self.used:
+            size, may_be_cut, by_size = self.stored[content]
+            self.used[content] = RowHashes(size, may_be_cut, {int(n): by_size[n] for n in by_size})
+        known = self.used.get(content)
+        if not known or not sizes <= known.by_size.keys():
+            run.load_kernels()
+            collector = collector_of(self.scan, run.root)
+            assert isinstance(collector, RowCollector)
+            wanted = sizes.union(known.by_size if known else ())
+            found = row_hashes(candidate.file, content, collector, wanted, run.root, self.streams)
+            self.used[content], self.has_read = found, True
+        return self.used[content]
+
+    def save(self) -> None:
+        if self.has_read:
+            write_json(self.path, self.used)

@@ -1,0 +1,75 @@
+"""Plans a dataset again when its live files were renamed or truncated during the scan."""
+
+import time
+from collections.abc import Collection
+
+from tallyflow.errors import MovedError, TallyError
+from tallyflow.stages.inventory import Inventory, distinct_scans, list_files, take_inventory
+from tallyflow.stages.ledgers import open_ledger
+from tallyflow.stages.run import Run
+from tallyflow.stages.scan import scan, settle
+
+MOST_PLANS = 10
+PAUSE = 0.05  # seconds, times the plans so far, in which a rotation can finish
+
+
+def steady_inventory(run: Run, made: Inventory) -> Inventory:
+    """Return an inventory whose files all lay where it lists them, before and after they were read."""
+    if made.is_steady or not is_live(run, made.dataset):
+        return made
+    faults: set[str] = set()
+    for plans in range(MOST_PLANS):
+        try:
+            faults_before, (faults, duplicates) = faults, _outcome(run, made)
+            # A fault that comes again in a growing file is not one of the moment.
+            if faults <= faults_before and not _has_moved(run, made, duplicates):
+                break
+        except MovedError:
+            pass
+        time.sleep(PAUSE * plans)
+        made = _planned_again(run, made)
+    made.is_steady = True
+    return made
+
+
+def is_live(run: Run, dataset: str) -> bool:
+    return dataset in run.config.datasets and run.config.datasets[dataset].may_grow
+
+
+def _outcome(run: Run, made: Inventory) -> tuple[set[str], set[str]]:
+    """Return the faults of files that have changed since, and the paths of the duplicates."""
+    scans, faults, duplicates = distinct_scans(run, made), set[str](), set[str]()
+    settle(run, made, [each for each in scans if each.guesses_types])
+    for each in scans:
+        ledger = open_ledger(run, made.dataset, each, made.files)
+        duplicates.update(ledger.duplicates)
+        for file, partial in ledger.entries:
+            if partial.fault and partial.fault.moved:
+                raise MovedError(partial.fault.message)
+            if partial.fault and not file.unchanged(run.root):
+                faults.add(f"{file.path}: {partial.fault.message}")
+    return faults, duplicates
+
+
+def _has_moved(run: Run, made: Inventory, duplicates: Collection[str]) -> bool:
+    """Tell whether a file has come, gone or changed, but for growth. A duplicate may still be being written."""
+    try:
+        now = {file.path: file for file in list_files(run, made.dataset, inflates=True)}
+    except TallyError:
+        return True
+    if now.keys() != {file.path for file in made.files}:
+        return True
+    return any(
+        now[file.path].id != file.id
+        and not file.has_only_grown(run.root)
+        and not (file.path in duplicates and now[file.path].inode == file.inode)
+        for file in made.files
+    )
+
+
+def _planned_again(run: Run, made: Inventory) -> Inventory:
+    again = take_inventory(run, made.dataset, len(made.shards), warns=False)
+    again.id, again.faults = made.id, made.faults | again.faults
+    for shard in range(len(again.shards)):
+        scan(run, again, shard)
+    return again
