@@ -22,7 +22,7 @@ class Bench:
     def __init__(self, folder, scale, repeat, peers, skipped):
         self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
         self.peers, self.skipped = peers, skipped
-        self.further_datasets = {}
+        self.further_datasets, self.further_jobs = {}, {}
         self.work = self.folder / "work"
         self.result = self.work / "results" / "job"
 
@@ -45,12 +45,13 @@ class Bench:
                 while file.read(1 << 24):
                     pass
 
-    def configure(self, files, dataset, job):
+    def configure(self, files, dataset, job, top=()):
         config = {
             "datasets": {"d": {"files": files, **dataset}} | self.further_datasets,
-            "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}},
+            "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}}
+            | self.further_jobs,
         }
-        (self.work / "config.yaml").write_text(yaml.safe_dump(config))
+        (self.work / "config.yaml").write_text(yaml.safe_dump(config | dict(top)))
 
     def clear(self):
         shutil.rmtree(self.work, ignore_errors=True)
@@ -68,9 +69,9 @@ class Bench:
         show(f"tallyflow: {label}", run, steps)
         return run
 
-    def rerun(self, label, files, dataset, job):
+    def rerun(self, label, files, dataset, job, top=()):
         """A `snakemake` run that goes on from the last, and so is made only once."""
-        self.configure(files, dataset, job)
+        self.configure(files, dataset, job, top)
         run = measure(WORKFLOW, self.work)
         show(f"tallyflow: {label}", run, f"read {self.summary()['files']['read']}; {self.steps()}")
         return run
@@ -109,8 +110,8 @@ class Bench:
             for step in self.summary()["resources"]
         )
 
-    def table(self, key, value, width=None):
-        with (self.result / "table.csv").open() as file:
+    def table(self, key, value, width=None, job="job"):
+        with (self.result.with_name(job) / "table.csv").open() as file:
             return {row[key][:width]: row[value] for row in csv.DictReader(file)}
 
     def check(self, key, value, answer, width=None):

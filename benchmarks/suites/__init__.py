@@ -1,12 +1,23 @@
 """A suite is a function of a `Bench`. To add one, write it in its topic's module and list it here."""
 
-from suites import deliveries, formats, growth, many_keys, queries, sign_off, startup, wikipedia
+from suites import (
+    deliveries,
+    formats,
+    growth,
+    logs,
+    many_keys,
+    queries,
+    sign_off,
+    startup,
+    wikipedia,
+)
 
 SUITES = {
     "delivery": deliveries.delivery,
     "sql": queries.on_deliveries,
     "sql_as_yaml": queries.beside_yaml,
     "sql_join": queries.joined,
+    "logs": logs.rotated,
     "quoted": deliveries.quoted,
     "traffic": wikipedia.traffic,
     "bzip2": wikipedia.bzip2,

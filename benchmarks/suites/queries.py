@@ -36,7 +36,8 @@ def beside_duckdb(bench, folder, query, ours):
 def on_deliveries(bench):
     folder = bench.inputs("delivery", 500, 1_000_000)
     whole = bench.tallyflow("products, means and a filtered count", folder, DELIVERY, job(LONG))
-    max((folder / "data").iterdir()).touch()  # so that it counts as new
+    but_one = DELIVERY | {"exclude": max((folder / "data").iterdir()).name}
+    bench.rerun("without one file", f"{folder}/data", but_one, job(LONG), {"spare_cache_mb": 0})
     one_new = bench.rerun("one new file", f"{folder}/data", DELIVERY, job(LONG))
     require(bench.summary()["files"]["read"] == 1, "tallyflow read another number of files")
     beside_duckdb(bench, folder, LONG, {"whole": whole, "one new file": one_new})
