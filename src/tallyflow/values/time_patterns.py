@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from tallyflow.errors import TallyError
-from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers
+from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
 from tallyflow.values.number_notations import says_no_value
 from tallyflow.values.zones import DAY, SECOND, micros_of
 
@@ -40,8 +40,8 @@ END_OF_DAY = r"(^|[T ])24(:00(?::00(?:\.0+)?)?(?:$|[^:.0-9]))"
 SIXTIES = (r"^(.*?\d\d\D?)60(\D.*|)$", r"^(.*\d\d\D?)60(\D.*|)$")
 
 
-def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple[Integers, int]:
-    """Return the times, with UNUSUAL_TIME where no pattern fits, and how many cells say NA."""
+def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple[Integers, Mask]:
+    """Return the times, with UNUSUAL_TIME where no pattern fits, and which cells say NA."""
     text = text.str.strip_chars()
     missing = says_no_value(text)
     times = pl.Series(dtype=pl.Int64).clear(len(text)).set(missing | (text == ""), NO_TIME)
@@ -56,7 +56,7 @@ def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple
         )
     if patterns == ["iso"]:
         _refuse_day_and_month(column, text.filter(times.is_null()))
-    return times.fill_null(UNUSUAL_TIME).to_numpy(), int(missing.sum())
+    return times.fill_null(UNUSUAL_TIME).to_numpy(), missing.to_numpy()
 
 
 def reads_all(text: pl.Series, pattern: str) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
 from tallyflow.values.zones import SECOND
 
@@ -45,5 +46,9 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     from tallyflow.values.time_patterns import read_by_patterns
 
     rows = np.flatnonzero(times == UNUSUAL_TIME)
-    times[rows], missing = read_by_patterns(column, text[rows].to_polars(), patterns)
+    spellings = Groups()  # most are repeated: a log's seconds, a table's days
+    indexes = spellings.number(text[rows])
+    found, says_na = read_by_patterns(column, spellings.keys().to_polars(), patterns)
+    times[rows] = found[indexes]
+    missing = int(np.count_nonzero(says_na[indexes]))
     return Times(times, times == UNUSUAL_TIME, missing)
