@@ -13,8 +13,6 @@ from tallyflow.kernels.codes import EMPTY, Floats, Integers, Offsets
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 
-MOST_COLUMNS = 16  # of a row, that are added up
-
 
 class Rows(Protocol):
     def __len__(self) -> int: ...
@@ -48,12 +46,12 @@ def digits_that_add_up(
     """
     marks: dict[int, str] = {}
     for row in suspects.values():
-        for n in row.figures[:MOST_COLUMNS]:
+        for n in row.figures:
             marks.setdefault(n, decimal_mark or likely_mark([row.cells[n], *row.columns[n].cells]))
     sums = _group_sums(marks, cuts, reread, last_line)
     digits = dict.fromkeys(suspects, 0)
     for line, row in suspects.items():
-        for n in row.figures[:MOST_COLUMNS]:
+        for n in row.figures:
             spans = _spans_around(sums[n], cuts.index(line), both_sides=bool(row.labels))
             if any(_accounts_for(span, row, n, marks[n]) for span in spans):
                 digits[line] += len(re.sub(r"\D", "", row.cells[n]).lstrip("0"))
@@ -112,7 +110,7 @@ def _amounts(cells: Text, mark: str) -> Floats:
 
 def may_be_the_sum(row: Evidence, decimal_mark: str | None) -> bool:
     """Tell from the sample alone whether a last row could add up, to spare most files a second read."""
-    for n in row.figures[:MOST_COLUMNS]:
+    for n in row.figures:
         cells = row.columns[n].cells
         mark = decimal_mark or likely_mark([row.cells[n], *cells])
         limit, reached = abs(amount(row.cells[n], mark)) * (1 + 1e-9), 0.0

@@ -10,11 +10,13 @@ Each cell is a sign for the row or against it:
 import re
 from enum import Enum
 from functools import cached_property
+from itertools import islice
 
 from tallyflow.formats.csv.cells import Cells, is_value, is_word, kind_of
 from tallyflow.formats.csv.columns import Column, columns_of
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, Label, is_placeholder, label_of
 
+MOST_FIGURES = 16  # of a row, that are added up
 ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)|\d+ (?:rows?|records?) \w+\.?", re.I)
 NOTE = re.compile(
     r"(?:sources?|notes?|quelle) ?:|page \d|©|\(c\) |\*+ ?\w|end of (?:file|report|data)"
@@ -82,10 +84,9 @@ class Evidence:
 
     @cached_property
     def figures(self) -> list[int]:
-        """Return the columns in which it has a number that could be a sum."""
+        """Return the first columns in which it has a number that could be a sum."""
         numbers = (n for n in self.filled if kind_of(self.cells[n]) == "number")
-        witnesses = set(self.witnesses)
-        return [n for n in numbers if n not in witnesses]
+        return list(islice((n for n in numbers if not self._is_witness(n)), MOST_FIGURES))
 
     def _recurs(self, n: int) -> bool:
         return self.columns[n].contains(self.cells[n])
@@ -107,8 +108,8 @@ class Evidence:
         )
 
     def _is_sentence(self, n: int) -> bool:
-        column = self.columns[n]
-        return column.kind == "text" and len(self.cells[n].split()) > column.most_words() + 1
+        column, words = self.columns[n], len(self.cells[n].split())
+        return words > 1 and column.kind == "text" and words > column.most_words() + 1
 
     # The verdicts.
 

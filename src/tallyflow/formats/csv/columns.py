@@ -24,7 +24,9 @@ class Column:
     def kind(self) -> Kind:
         """Return what most of its cells are; `missing` if it has none to go by."""
         numbers = dates = texts = 0
-        for kind in map(kind_of, self.cells[:TYPED_ROWS]):
+        if "".join(typed := self.cells[:TYPED_ROWS]).isdecimal():
+            return "number"
+        for kind in map(kind_of, typed):
             numbers += kind == "number"
             dates += kind == "date"
             texts += kind == "text"
@@ -60,8 +62,8 @@ class Column:
     @cached_property
     def is_serial(self) -> bool:
         """Tell whether it is the first column, and holds whole numbers that only rise."""
-        numbers = self._whole_numbers
-        return self.is_first and len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
+        numbers = self._whole_numbers if self.is_first else []
+        return len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
 
     @cached_property
     def is_key(self) -> bool:

@@ -73,12 +73,14 @@ class FileJudge:
     @cached_property
     def _ending(self) -> dict[int, Evidence]:
         """Return the last rows, by their place in the tail, back to one without any oddity."""
-        usual = self._head(self.rows // 2) if self.rows <= len(self.layout.sample) else None
+        is_short = self.rows <= len(self.layout.sample)
         ending = {}
         for index in reversed(range(len(self.tail))):
             if not (row := self._last_row(index)):
                 continue
             ending[index] = row
+            # The rows above a short file's last may be its footer too.
+            usual = self._head(self.rows // 2) if is_short and not all(row.cells) else None
             gaps = Evidence(row.cells, usual).gaps if usual else row.gaps
             if not (gaps or row.labels or row.misfits or row.is_note()):
                 return ending
@@ -101,7 +103,7 @@ class FileJudge:
             return False
         least_digits = 1
         if not row.labels:
-            if row.is_anchored() or not arithmetic.may_be_the_sum(row, self.dataset.decimal_mark):
+            if not arithmetic.may_be_the_sum(row, self.dataset.decimal_mark) or row.is_anchored():
                 return False
             if not (row.gaps or row.misfits):
                 least_digits = 2 if row.witnesses == [0] else 4
