@@ -18,18 +18,12 @@ from tallyflow.errors import nearest
 
 LONGEST_MARK = 32
 WHITESPACE = "whitespace"
-CSV_KEYS = (
-    "columns",
-    "separator",
-    "quote",
-    "escape",
-    "comment",
-    "ragged",
-    "skip_rows",
-    "skip_rows_after_header",
-    "skip_footer",
-    "count_total_row",
-)
+SHEET_KEYS = "columns comment sheet skip_rows skip_rows_after_header skip_footer count_total_row"
+FORMATS_OF_KEY = {
+    **dict.fromkeys(("separator", "quote", "escape", "ragged"), ("csv",)),
+    **dict.fromkeys(SHEET_KEYS.split(), ("csv", "excel")),
+    "records": ("json",),
+}
 
 
 class TimeColumn(Model):
@@ -76,9 +70,13 @@ class Dataset(Model):
     after: Texts = []
     """Paths that another workflow's rules must make before the files are listed."""
     format: FormatName = "csv"
-    """Any but parquet may be plain, gzip, bzip2, xz or zstd."""
+    """Any but excel and parquet may be plain, gzip, bzip2, xz or zstd. csv also reads a workbook, by its name's ending."""
+    sheet: Texts = []
+    """excel, csv: the name of a workbook's sheet, or a list. Needed where several sheets hold data."""
+    records: str | None = None
+    """json: the dotted path to the array of records, such as `data.items`; `.` if each object is a record."""
     columns: Columns | None = None
-    """csv: the column names of files without a header. A header of these very names is skipped."""
+    """csv, excel: the column names of files without a header. A header of these very names is skipped."""
     aliases: dict[str, Texts] = {}
     """For a column, the other names that it has in some files."""
     optional: Columns = []
@@ -98,13 +96,13 @@ class Dataset(Model):
     ragged: bool = False
     """csv: a row may be short; its last cells are then empty."""
     skip_rows: NonNegativeInt | None = None
-    """csv: the number of lines above the header. Default: found for each file."""
+    """csv, excel: the number of lines above the header. Default: found for each file."""
     skip_rows_after_header: NonNegativeInt = 0
-    """csv: the number of rows to leave out under the header, such as a row of units."""
+    """csv, excel: the number of rows to leave out under the header, such as a row of units."""
     skip_footer: NonNegativeInt = 0
-    """csv: the number of rows to leave out at each file's end, rows of empty cells aside."""
+    """csv, excel: the number of rows to leave out at each file's end, rows of empty cells aside."""
     count_total_row: bool = False
-    """csv: rows that look like a total, a footer or a second header are data. Otherwise a job that would count them fails."""
+    """csv, excel: rows that look like a total, a footer or a second header are data. Otherwise they fail a job."""
     encoding: str = "utf-8"
     """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
     decimal: Literal[".", ","] | None = None
@@ -116,7 +114,7 @@ class Dataset(Model):
     types: dict[str, DeclaredType] = {}
     """By column: `integer`, `number`, `float`, `date`, `timestamp`, `boolean`, `text`, or `{date: "%d/%m/%Y"}` and the like."""
     trim: bool | None = None
-    """Compare and group text without surrounding spaces, and with accents composed. Default: for csv, and in collisions."""
+    """Compare and group text without surrounding spaces, and with accents composed. Default: for csv and excel, and in collisions."""
     time: Annotated[
         TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
     ] = None
@@ -130,7 +128,7 @@ class Dataset(Model):
     where: ShortWhere = {}
     """The rows that its jobs see: one SQL condition, or conditions by column."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
-    """Rejects allowed in a job, or `unlimited`. Default: 0 for csv, jsonl, parquet and a `pattern`, else ten or 1% of the lines."""
+    """Rejects allowed in a job, or `unlimited`. Default: 0 for tables, JSON and a `pattern`, else ten or 1% of the lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
     """`skip` leaves a damaged file out whole and sets `complete: false`."""
     duplicates: Literal["fail", "skip", "count"] | None = None
@@ -219,20 +217,21 @@ class Dataset(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key in CSV_KEYS:
-            if self.format != "csv" and key in self.model_fields_set:
-                raise mistake(f"applies to format csv only, not to {self.format}.", key)
+        for key, formats in FORMATS_OF_KEY.items():
+            if self.format not in formats and key in self.model_fields_set:
+                only = " and ".join(formats)
+                raise mistake(f"applies to format {only} only, not to {self.format}.", key)
         if self.skip_rows_after_header and self.columns:
             raise mistake(
                 "with columns there is no header; use skip_rows.", "skip_rows_after_header"
             )
-        if self.growing and self.traits.binary:
+        if self.growing and not self.traits.is_by_lines:
             raise mistake(f"lines cannot be added to a file of format {self.format}.", "growing")
         if self.pattern and self.format != "lines":
             raise mistake("needs `format: lines`.", "pattern")
         if self.aliases and (self.columns or self.traits.columns):
             raise mistake("applies only where the files name their own columns.", "aliases")
-        if self.format == "jsonl" and self.decimal_mark == ",":
+        if self.format in ("json", "jsonl") and self.decimal_mark == ",":
             cure = "Turn a comma in a string into a point with derive."
             raise mistake(f"a number in JSON has a decimal point. {cure}", "decimal")
         if self.time and self.traits.has_own_time:

@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 FormatName = Literal[
     "csv",
+    "excel",
+    "json",
     "jsonl",
     "parquet",
     "lines",
@@ -28,6 +30,8 @@ class Format(NamedTuple):
     time: tuple[str, str] | None = None  # the column and pattern that are the default of `time`
     rejects_by_file: bool = False  # the default allowance of rejects holds for each file too
     is_live: bool = False  # its files are written to and rotated while they are read
+    is_by_lines: bool = True  # so that lines can be appended to a file
+    is_nested: bool = False  # a cell may be a list or an object
     url: str = ""  # the default of `fetch.url`
     rules: str = ""  # the module in tallyflow.formats with its `FormatRules`, if it has its own
     has_own_time: bool = False  # `time` is worked out for each row, and is no cell of it
@@ -51,8 +55,10 @@ _wikipedia = partial(
 
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv.parser", rules="csv.rules", is_typed_by_people=True),
-    "jsonl": Format("json.lines", is_case_sensitive=True),
-    "parquet": Format("parquet", binary=True),
+    "excel": Format("csv.parser", rules="csv.rules", is_typed_by_people=True, is_by_lines=False),
+    "json": Format("json.document", is_case_sensitive=True, is_nested=True, is_by_lines=False),
+    "jsonl": Format("json.lines", is_case_sensitive=True, is_nested=True),
+    "parquet": Format("parquet", binary=True, is_nested=True, is_by_lines=False),
     "lines": Format("logs.lines", ("line",), searched_column="line", never_null=("line",)),
     "access_log": Format(
         "logs.access_log",
