@@ -54,6 +54,7 @@ system-packages: setup
 	@missing=""; \
 	$(BIN)/python -c 'from tallyflow.engines.spark.java import has_java; exit(not has_java())' || missing="$(JAVA)"; \
 	command -v chromium >/dev/null || missing="$$missing chromium"; \
+	command -v soffice >/dev/null || missing="$$missing libreoffice-calc-nogui"; \
 	command -v mawk >/dev/null || missing="$$missing mawk"; \
 	command -v logrotate >/dev/null || missing="$$missing logrotate"; \
 	if [ -z "$$missing" ]; then :; \

@@ -146,8 +146,8 @@ def test_links_in_a_tar(project):
     assert "a.tar.gz/c.csv: a link" in project.fails()
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.zip", "a.csv"])
-def test_a_workbook_is_refused_by_name(project, name):
+@pytest.mark.parametrize("name", ["a.zip", "a.csv"])
+def test_a_workbook_under_another_name_is_refused(project, name):
     project.write(
         f"data/{name}", zipped({"[Content_Types].xml": "<a/>", "xl/workbook.xml": "<a/>"})
     )

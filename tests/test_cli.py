@@ -101,7 +101,7 @@ MISTAKES = {
     "a wrong path": (GOOD.replace("a.csv", "aa.csv"), [], "Did you mean 'a.csv'?"),
     "a wrong format": (GOOD.replace("a.csv", "a.csv, format: pageviews").replace("region", "title"), [], "Check the dataset's format"),
     "a wrong separator": (GOOD.replace("a.csv", "a.csv, separator: ';'"), [], "has no column 'region'"),
-    "a spreadsheet": (GOOD.replace("a.csv", "a.xlsx"), [], "Save its sheet as CSV"),
+    "a cut workbook": (GOOD.replace("a.csv", "a.xlsx"), [], "truncated or corrupt workbook"),
     "a sum of text": (GOOD.replace("by:", "sum:"), [], "is not a number"),
     "a wrong zone": (GOOD.replace("by:", "timezone: Prague, by:"), [], "Europe/Prague"),
     "broken YAML": (GOOD.replace("}}", "}", 1), [], "is not valid YAML"),

@@ -113,4 +113,4 @@ def test_count_takes_a_file_named_json_for_json(project):
     project.write("a.jsonl", '{"k": "a"}\r{"k": "a"}\r')
     assert project.cli("count", "--by", "k", "a.jsonl").stdout == "k,rows\na,2\n"
     project.write("b.json", '[\n  {\n    "k": "a"\n  }\n]\n')
-    assert "jq -c" in project.cli("count", "--by", "k", "b.json", status=1).stderr
+    assert project.cli("count", "--by", "k", "b.json").stdout == "k,rows\na,1\n"

@@ -30,7 +30,7 @@ def test_all_columns_include_those_of_late_lines(project):
     [
         ('{"a": 1', "not a JSON object (expecting ',' delimiter at character 8)"),
         ('{"a": 1}{"a": 2}', "extra data"),
-        ('[{"a": 1}]', "jq -c"),
+        ('[{"a": 1}]', "format: json"),
         ("5", "another JSON value"),
         ('{"a":' * 300 + "1" + "}" * 300, "nested more than 200 deep"),
     ],

@@ -22,6 +22,7 @@ SUITES = {
     "traffic": wikipedia.traffic,
     "bzip2": wikipedia.bzip2,
     "jsonl": formats.jsonl,
+    "json": formats.json_array,
     "parquet": formats.parquet,
     "zipped": formats.zipped,
     "validate": sign_off.validate,

@@ -1,4 +1,4 @@
-"""JSON Lines, Parquet and zip files."""
+"""JSON, Parquet and zip files."""
 
 from harness import expected, show
 
@@ -9,6 +9,15 @@ def jsonl(bench):
     folder = bench.inputs("jsonl", 20, 1_000_000)
     run = exact_sum(bench, "count and sum", folder, {"format": "jsonl"})
     bench.peer("orders_duckdb", folder, expected(folder), {"whole run": run})
+
+
+def json_array(bench):
+    folder = bench.inputs("json", 1, 12_500_000)  # a gigabyte
+    lines = exact_sum(bench, "as JSON Lines", folder, {"format": "jsonl"})
+    job = COUNT | {"sum": ["amount"]}
+    run = bench.tallyflow("as one array", folder / "array", {"format": "json"}, job)
+    bench.check("region", "rows", expected(folder))
+    show("array / lines", run, f"{run.seconds / lines.seconds:.2f}")
 
 
 def parquet(bench):

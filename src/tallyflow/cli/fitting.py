@@ -18,6 +18,7 @@ from tallyflow.kernels.text import Text
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import LINE_NUMBER, path_columns
+from tallyflow.sources.workbooks import WORKBOOK_NAME
 from tallyflow.stages.sniff import TABULAR_NAME, Sample
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
@@ -66,11 +67,12 @@ def fitted(files: list[str]) -> Fit:
 
 
 def _reading(sample: Sample) -> dict[str, Any]:
-    if name := sample.evident_format():
-        return {"format": name}
+    if settings := sample.evident_settings():
+        return settings
     rows = sample.rows()
     lines = sum(bool(line.strip()) for line in sample.head.data.splitlines()[:130])
-    if not re.search(TABULAR_NAME, sample.path) and (len(rows) < 0.7 * lines or len(rows[0]) == 1):
+    is_table = re.search(TABULAR_NAME, sample.path) or WORKBOOK_NAME.search(sample.path)
+    if not is_table and (len(rows) < 0.7 * lines or len(rows[0]) == 1):
         return {"format": "lines"}
     at = next((n for n, row in enumerate(rows) if all(map(str.strip, row[:-1] or row))), 0)
     names, body = [name.strip() for name in rows[at]], rows[at + 1 :]

@@ -15,7 +15,7 @@ BLANK = """\
 datasets:
   data:
     files: data/*.csv*              # a glob, a folder, a file or a list; compressed or not
-    # format: csv                   # or jsonl, parquet, access_log, lines, pageviews, ...
+    # format: csv                   # or excel, json, jsonl, parquet, access_log, lines, ...
     # columns: [id, region, amount] # only for files without a header
 
 jobs:
@@ -58,7 +58,9 @@ def _fitted_config(folder: Path, files: list[str]) -> str:
     job = {"kind": "tally", "dataset": "data", **fit.job}
     advice = "".join(f"    # {_one_line(line)}\n" for line in fit.advice)
     by_time = (
-        "    # every: day                    # or hour, week, month\n" if "time" in dataset else ""
+        "    # every: day                    # or minute, hour, week, month, year\n"
+        if "time" in dataset
+        else ""
     )
 
     def block(name: str, settings: dict[str, object]) -> str:

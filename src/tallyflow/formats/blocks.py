@@ -34,6 +34,7 @@ class Block:
 class Cutter:
     dialect: Dialect | None = None  # for records that may span lines
     cr_only: bool = False  # in a file whose lines end in CR
+    row_name: str = "line"
 
     def blocks(
         self,
@@ -83,7 +84,7 @@ class Cutter:
         size = loops.end_of_lines(data, filled, bool(self.dialect))
         if not size and filled > LONGEST_LINE:
             raise DamagedError(
-                f"line {line:,} is longer than 16 MB, the limit. Check that the file is text."
+                f"{self.row_name} {line:,} is longer than 16 MB, the limit. Check that the file is text."
             )
         if not self.dialect:
             lines = loops.count_lines(data, np.array([size], np.uint32), False, offsets(1))

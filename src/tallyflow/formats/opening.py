@@ -10,6 +10,7 @@ from tallyflow.formats.text_file import TextFile
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
+from tallyflow.sources.workbooks import is_workbook
 
 
 def source_of(file: InputFile, root: Path, dataset: Dataset, streams: Streams) -> Source:
@@ -19,6 +20,10 @@ def source_of(file: InputFile, root: Path, dataset: Dataset, streams: Streams) -
 
 
 def open_file(source: Source, dataset: Dataset) -> OpenFile:
+    if is_workbook(source.file, dataset):
+        from tallyflow.formats.excel.file import open_workbook
+
+        return open_workbook(source, dataset)
     if not dataset.traits.binary:
         return TextFile(source, dataset)
     file: OpenFile = import_module(f"tallyflow.formats.{dataset.traits.module}").FILE(

@@ -20,7 +20,7 @@ from tallyflow.kernels.text import Coded, Text
 from tallyflow.sources.source import Source
 from tallyflow.values import arrow_columns
 from tallyflow.values.description import Description
-from tallyflow.values.types import ColumnType
+from tallyflow.values.types import TEXT, ColumnType
 
 MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 # Arrow raises the same types for spoilt bytes as for what it does not support, so its words must
@@ -45,10 +45,13 @@ class ParquetFile:
         with self._damage_named():
             self.stored = self._open()
             first_look = pq.ParquetFile(self.stored)
-            self.metadata, types = first_look.metadata, dict(_leaves(first_look.schema_arrow))
-            own = tuple(name for name, _ in _leaves(first_look.schema_arrow))
-        self.names = dataset.renamed(own)
-        self.paths = dict(zip(map(normalize_name, self.names), own, strict=True))
+            fields = list(_fields(first_look.schema_arrow))
+        own = tuple(name for name, stored in fields if not pa.types.is_struct(stored))
+        structs = tuple(name for name, stored in fields if pa.types.is_struct(stored))
+        self.metadata, types = first_look.metadata, dict(fields)
+        self.names, self.structs = dataset.renamed(own), dataset.renamed(structs)
+        every = map(normalize_name, self.structs + self.names)
+        self.paths = dict(zip(every, structs + own, strict=True))
         self.numeric = {n for n, path in self.paths.items() if arrow_columns.is_number(types[path])}
 
         self.description = Description.of(first_look.schema_arrow)
@@ -59,6 +62,9 @@ class ParquetFile:
             n: found for n, path in self.paths.items() if (found := self._type(path, types[path]))
         }
         self.numeric |= {name for name, found in self.types.items() if found.plain}
+        self.nested = {n: types[p] for n, p in self.paths.items() if pa.types.is_nested(types[p])}
+        if self.description.holds_json:
+            self.nested |= {name: None for name, found in self.types.items() if found == TEXT}
 
     def _type(self, path: str, stored: pa.DataType) -> ColumnType | None:
         """Return a column's own type; None if its values must tell, as those of numbers do."""
@@ -76,6 +82,9 @@ class ParquetFile:
             decimal_comma=self.description.decimal_comma,
             patterns=patterns,
             facts=patterns or None,
+            has_iso_times=any("iso" in each for each in patterns.values()),
+            unlisted=self.structs,
+            nested=self.nested,
         )
         header.refuse_twins(needs, "Mend the file, or aliases.")
         named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
@@ -165,14 +174,13 @@ def _has_few_texts(chunk: pq.ColumnChunkMetaData) -> bool:
     return bool(0 < chunk.data_page_offset - chunk.dictionary_page_offset < SMALL_DICTIONARY)
 
 
-def _leaves(
+def _fields(
     fields: pa.Schema | pa.StructType, above: str = ""
 ) -> Iterator[tuple[str, pa.DataType]]:
     for field in fields:
+        yield above + field.name, field.type
         if pa.types.is_struct(field.type):
-            yield from _leaves(field.type, f"{above}{field.name}.")
-        else:
-            yield above + field.name, field.type
+            yield from _fields(field.type, f"{above}{field.name}.")
 
 
 class ParquetBatch(Batch):
@@ -221,10 +229,9 @@ class ParquetBatch(Batch):
 
 def _flattened(names: list[str], arrays: list[pa.Array]) -> Iterator[tuple[str, pa.Array]]:
     for name, array in zip(names, arrays, strict=True):
+        yield name, array
         if pa.types.is_struct(array.type):
             yield from _flattened([f"{name}.{field.name}" for field in array.type], array.flatten())
-        else:
-            yield name, array
 
 
 FILE = ParquetFile

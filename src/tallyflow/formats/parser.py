@@ -31,6 +31,7 @@ class Head(NamedTuple):
 
     data: bytes
     whole: bool
+    row_name: str = "line"  # what a message calls one
 
 
 class Position(NamedTuple):
@@ -84,6 +85,10 @@ class Header:
     decimal_comma: str = field(default="", compare=False)  # a value in its head that has one
     commas_may_be_decimal: bool = False
     numeric: frozenset[str] = frozenset()  # columns of a numeric type, whose text has a point
+    row_name: str = "line"  # what a message calls one
+    has_iso_times: bool = False  # beside any that are text in the dataset's patterns
+    unlisted: tuple[str, ...] = ()  # columns that can be named, but are made of those listed
+    nested: Mapping[str, Any] = field(default_factory=dict)  # those of JSON text, with Arrow's type
 
     def locate(self, name: str) -> str:
         """Return how its batches are asked for a column."""

@@ -100,7 +100,7 @@ class TextFile:
         # More lines would change a whole head's layout, a footer, or a line without its end.
         source = self.source
         is_final = not self.head.whole and source.hashed.last_byte == b"\n"
-        may_grow = source.file.can_grow and not source.cut_short
+        may_grow = source.file.can_grow and self.dataset.traits.is_by_lines and not source.cut_short
         return self._end if is_final and may_grow and not self.dataset.skip_footer else None
 
     def _cut(self, parser: Parser, start: Position | None) -> Iterator[Block]:

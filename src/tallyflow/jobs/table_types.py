@@ -11,7 +11,9 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.column_types import name_and_patterns
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.row_expression import row_expression
+from tallyflow.sources.workbooks import is_workbook
 from tallyflow.values.description import Description
+from tallyflow.values.times import with_iso
 from tallyflow.values.types import ColumnType, TextOrder
 
 if TYPE_CHECKING:
@@ -59,11 +61,16 @@ class TableTypes:
     def description(self, columns: Iterable[str]) -> Description:
         """Return what the table is to say of its columns of text."""
         types: dict[str, ColumnType | None] = {
-            name: replace(self.of(name), order=TextOrder(), cast="") for name in columns
+            name: replace(self.of(name), order=TextOrder(), cast="", items=None, members=None)
+            for name in columns
         }
         patterns = {name: found for name in types if (found := self._patterns(name))}
         commas_likely = any(each.columns.commas_likely for each in self.ledger.good)
-        return Description(types, patterns, self.ledger.decimal_comma()[1], commas_likely)
+        holds_json = any(each.columns.holds_json for each in self.ledger.good)
+        if any(is_workbook(file, self.ledger.dataset) for file, _ in self.ledger.entries):
+            patterns = {name: with_iso(each) for name, each in patterns.items()}
+        comma = self.ledger.decimal_comma()[1]
+        return Description(types, patterns, comma, commas_likely, holds_json)
 
     def _patterns(self, column: str) -> tuple[str, ...]:
         reading, name = self.scan.reading, normalize_name(column)

@@ -39,3 +39,7 @@ UNUSUAL_TIME = NO_TIME + 1
 # The columns in which the numbers of a group are accumulated. The last three take two words each.
 COUNT, PLACES, SUM, LEAST, GREATEST = 0, 1, 2, 4, 6
 INTEGER_BYTES = 10  # as part of a key
+
+# What `split_json_values` goes through, and the words of its state.
+IN_AN_ARRAY, ONE_VALUE, SEQUENCE = range(3)
+DEPTH, IN_STRING, IS_ESCAPED, ENDS, SPLIT_WORDS = range(5)

@@ -11,7 +11,7 @@ from tallyflow.formats.rules import TimeNeeds, rules_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
-from tallyflow.store.partials import Reject
+from tallyflow.store.partials import Lines, Reject
 from tallyflow.wording import counted, listed
 
 SHOWN_REJECTS = 5
@@ -135,12 +135,13 @@ def too_many_rejects(ledger: Ledger) -> list[str]:
         return []
     firsts = [(file.path, p.lines.rejects[0]) for file, p in ledger.entries if p.lines.rejects]
     shown = sorted({*firsts[:SHOWN_REJECTS], *islice(ledger.rejects(), SHOWN_REJECTS)})
+    lines = {file.path: partial.lines for file, partial in ledger.entries}
     cure = "Mend the files or the settings"
     if not _has_only_rejects(ledger):
         cure += "; max_rejects would leave these rows out"
     rejected = counted(sum(partial.counts.rejected for partial in ledger.good), "reject")
     return [
-        *(f"{ledger.name}: {describe_reject(path, reject)}" for path, reject in shown),
+        *(f"{ledger.name}: {describe_reject(path, lines[path], reject)}" for path, reject in shown),
         f"{ledger.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. {cure}.",
     ]
 
@@ -182,5 +183,5 @@ def _each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
             yield f"{owner}: the same in {len(others):,} more files: {listed(others, 3)}."
 
 
-def describe_reject(path: str, reject: Reject) -> str:
-    return f"{path}, line {reject.line:,}: {reject.reason}: {shorten(reject.text)!r}"
+def describe_reject(path: str, lines: Lines, reject: Reject) -> str:
+    return f"{path}, {lines.place(reject.line)}: {reject.reason}: {shorten(reject.text)!r}"

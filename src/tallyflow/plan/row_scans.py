@@ -21,6 +21,7 @@ M = TypeVar("M", bound=Model)
 AFTER_READING = (
     "fetch",
     "exclude",
+    "sheet",
     "after",
     "stage",
     "ctime",

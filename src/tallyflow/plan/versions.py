@@ -30,7 +30,15 @@ SCANNING_CODE = (
     "store/partials.py",
     "values/**/*.py",
 )
-SCANNING_LIBRARIES = ("polars", "pyarrow", "numpy", "tzdata", "python-dateutil", "duckdb")
+SCANNING_LIBRARIES = (
+    "polars",
+    "pyarrow",
+    "numpy",
+    "tzdata",
+    "python-dateutil",
+    "duckdb",
+    "python-calamine",
+)
 MERGING_LIBRARIES = ("pandas",)
 
 

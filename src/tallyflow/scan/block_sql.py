@@ -127,7 +127,8 @@ class BlockSql(Generic[T]):
             ref = self.refs[name.lower()]
             is_computed = ref.is_added and self.columns.added[ref.name].is_computed
             if question == "type":
-                return with_usual_digits(source.type(ref, whole))
+                found = source.type(ref, whole)
+                return with_usual_digits(source.type(ref, True) if found.is_nested else found)
             if question == "numbers":
                 return with_usual_digits(source.number_type(ref))
             if question == "computed":

@@ -9,6 +9,7 @@ from tallyflow.errors import TallyError
 from tallyflow.scan.columns import Ref
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells
+from tallyflow.values.nested import nested_type
 from tallyflow.values.types import (
     DECLARED_TEXT,
     NUMERIC,
@@ -51,6 +52,8 @@ class BlockTypes:
         kind = rows.columns.declared_kind(ref)
         if kind == "text":
             return DECLARED_TEXT
+        if not kind and (nested := self._nested_type(ref, so_far)):
+            return nested
         own = rows.columns.added[ref.name].own_type() if ref.is_added else rows.file.own_type(ref)
         if own and not kind and (not ref.is_time or own.kind in TEMPORAL):
             return own
@@ -64,13 +67,22 @@ class BlockTypes:
             return replace(found, plain=True, kind="float" if found.kind == "text" else found.kind)
         return found
 
+    def _nested_type(self, ref: Ref, so_far: ColumnType) -> ColumnType | None:
+        """Return the type of JSON cells. It takes long to find, so only for a scan in which SQL sees it."""
+        rows, header = self.rows, self.rows.file.header
+        may_nest = header.rows_name_columns or ref.name in header.nested
+        is_open = so_far.is_nested or so_far.kind == "empty"
+        if not (may_nest and is_open and rows.columns.runs_sql) or ref != Ref(ref.name):
+            return None
+        return nested_type(rows.cells(ref, "typing").text(), header.nested.get(ref.name))
+
     def of(self, ref: Ref, whole: bool) -> ColumnType:
         """Return a column's type. Only if `whole` are its places and width those of the whole dataset."""
         found, types = self.of_cells(ref), self.rows.file.types
         guessed = types.assume(ref.key + self.stage, "family", found)
         if guessed.doubt and guessed.kind in NUMERIC:
             raise TallyError(guessed.doubt)
-        if not guessed.is_exact_number:
+        if not (guessed.is_exact_number or (guessed.is_nested and whole)):
             return guessed
         if whole:
             return types.assume(ref.key + self.stage, "sql", found)

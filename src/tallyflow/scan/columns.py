@@ -68,6 +68,7 @@ class Columns:
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
+        self.runs_sql = False
         self.added: dict[str, AddedColumn] = {}
         self.renamed: dict[str, Ref] = {}
         self.spelling: dict[str, str] = {}  # of each normalized name, as the config has it

@@ -14,6 +14,7 @@ from tallyflow.sources.path_columns import LINE_NUMBER
 from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.cells import Notation
 from tallyflow.values.numbers import NumberReader
+from tallyflow.values.times import with_iso
 from tallyflow.values.types import NARROW_DIGITS, TEXT, ColumnType
 
 NAMES_FOR_A_HINT = 500
@@ -36,7 +37,10 @@ class FileColumns:
         self.typed: set[Ref] = set()  # the columns whose typed values were used
         self.equal_numbers: dict[str, list[str]] = {}
         self.constants: dict[str, str] = {}
-        self.offered = {normalize_name(name): name for name in (*header.computed, *header.columns)}
+        self.offered = {
+            normalize_name(name): name
+            for name in (*header.computed, *header.columns, *header.unlisted)
+        }
         self.unseen = self.spelling.keys() - self.offered.keys()
         for key in sorted(self.unseen):
             if (value := of_path.get(key)) is not None:
@@ -92,6 +96,7 @@ class FileColumns:
         patterns = self.columns.patterns(ref) or (
             () if ref.is_added else header.patterns.get(ref.name, ())
         )
+        patterns = with_iso(patterns) if header.has_iso_times else patterns
         if is_plain or (ref.name in header.numeric and not ref.is_added):
             return Notation(".", patterns=patterns)
         return Notation(
@@ -127,6 +132,7 @@ class FileColumns:
             self.header.decimal_comma,
             self.header.commas_may_be_decimal,
         )
+        notes.holds_json = self.header.rows_name_columns or bool(self.header.nested)
         for (ref, purpose), reader in self.readers.items():
             notes.decimal_comma = notes.decimal_comma or reader.decimal_comma
             if purpose == "typing" and (ref not in self.typed or (ref, "cells") in self.readers):

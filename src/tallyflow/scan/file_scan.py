@@ -185,7 +185,7 @@ class FileScan:
             return None
         if not self.scan.reading.may_grow:
             cure = ", or set the dataset's growing: true if lines are being added to it"
-            cure = cure if file.can_grow and not self.scan.reading.traits.binary else ""
+            cure = cure if file.can_grow and self.scan.reading.traits.is_by_lines else ""
             return MovedError(f"changed while it was read. Run again once it is whole{cure}.")
         if file.has_only_grown(root) and not self._beginning_differs():
             with suppress(DamagedError), source.reopened(root / file.path) as again:
@@ -262,12 +262,8 @@ class FileScan:
             return self.targets
         known = self.targets[0].partials.content(self.file)
         try:
-            if known and known.hash:
-                self.content = known
-            elif self.scan.reading.traits.binary:
-                self.content = known or catalogue.recognise_binary(source)
-            else:
-                self.content = catalogue.recognise_text(source)
+            is_known = known and (known.hash or known.mark)
+            self.content = known if is_known else catalogue.recognise(source, self.scan.reading)
         except DamagedError:  # the parsing meets it too
             return self.targets
         if not (content := self.content) or not content.hash or not catalogue.sizes:

@@ -139,6 +139,7 @@ class Query:
         self.is_computed = any(each.is_computed for each in columns.added.values()) or bool(
             scan.dataset_filter.expressions or scan.job_filter.expressions or self.output.computes()
         )
+        columns.runs_sql = self.is_computed
         self.literals = self._literals()
 
     def _stage(

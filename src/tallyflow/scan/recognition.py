@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from tallyflow.config.dataset import Dataset
 from tallyflow.sources.hashing import HEAD_BYTES, HEAD_DOUBLINGS, RunningHash, file_hash
 from tallyflow.sources.source import Source
+from tallyflow.sources.workbooks import is_binary
 from tallyflow.store.contents import Content
 
 EDGE_BYTES = 1 << 16
@@ -21,7 +23,12 @@ class Catalogue:
             self.by_hash[each.hash] = self.by_packed[each.packed] = each
             self.sizes[each.mark].add(each.size)
 
-    def recognise_text(self, source: Source) -> Content | None:
+    def recognise(self, source: Source, dataset: Dataset) -> Content | None:
+        if not is_binary(source.file, dataset):
+            return self._recognise_text(source)
+        return self._recognise_binary(source, hashes_whole=not dataset.traits.binary)
+
+    def _recognise_text(self, source: Source) -> Content | None:
         """Return the file's content, unless its head shows it to be new. `source` is only peeked at."""
         if not self.sizes:
             return None
@@ -44,12 +51,15 @@ class Catalogue:
         shorter = (each for size, each in hashed.beginnings.items() if size < content.size)
         return content._replace(begins=tuple(each for each in shorter if each in self.by_hash))
 
-    def recognise_binary(self, source: Source) -> Content:
+    def _recognise_binary(self, source: Source, hashes_whole: bool) -> Content:
         """Return a mark of the file's ends, and its hash only if it is small or likely to be known."""
         file, hashed = source.file, RunningHash()
         with source.reopened() as again, again.explaining_damage():
             stored = again.open_stored()
-            if file.member or file.size <= 2 * EDGE_BYTES:  # an archive allows no seek
+            if (
+                hashes_whole or file.member or file.size <= 2 * EDGE_BYTES
+            ):  # a member allows no seek
+                hashed.update(file.sheet.encode())
                 hashed.read(stored)
                 return Content(file.path, hashed.hexdigest(), file.length, hashed.hexdigest())
             hashed.update(b"%d " % file.size + stored.read(EDGE_BYTES))

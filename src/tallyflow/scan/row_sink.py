@@ -88,6 +88,7 @@ class RowSink(BatchSink):
         if query.output.takes_all_columns():
             self._take_all_columns(header)
         partial.lines.skipped = list(header.skipped[:LISTED_SKIPS])
+        partial.lines.row_name = header.row_name if header.row_name != "line" else ""
         partial.counts.skipped = len(header.skipped)
         partial.format_facts = header.facts
         if self.earlier:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.errors import MovedError, TallyError
-from tallyflow.formats.opening import source_of
+from tallyflow.formats.opening import open_file, source_of
 from tallyflow.formats.row_text import hash_rows
 from tallyflow.formats.text_file import TextFile
 from tallyflow.scan.row_sink import RowCollector
@@ -41,10 +41,12 @@ def row_hashes(
                     hashed.read(source.open_stored())
                 may_be_cut, is_same = False, file.unchanged(root)
             else:
-                text = TextFile(source, reading)
+                text = open_file(source, reading)
+                assert isinstance(text, TextFile)
                 parser = text.header(replace(collector.needs(file.path), all_columns=False))
                 hash_rows(text.row_blocks(parser), hashed)
                 may_be_cut, is_same = text.may_be_cut, source.hashed.hexdigest() == content_hash
+                is_same |= not source.hashed.size and file.unchanged(root)  # as a workbook is
         except TallyError:  # the scan met none
             raise moved from None
     if not is_same:

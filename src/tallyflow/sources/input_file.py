@@ -33,6 +33,8 @@ class InputFile(NamedTuple):
     member: Member | None = None
     damage: str = ""  # that was met when its archive was listed
     inode: int = 0
+    sheet: str = ""  # if its dataset names one
+    workbook: str = ""  # the path of the file with that sheet
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> "InputFile":
@@ -41,8 +43,8 @@ class InputFile(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """Return the path of the file on disk, which for a member is its archive."""
-        return self.member.archive if self.member else self.path
+        """Return the path of the file on disk, which for a member is its archive, and for a sheet its workbook."""
+        return self.member.archive if self.member else self.workbook or self.path
 
     @property
     def stream(self) -> str | None:

@@ -19,6 +19,7 @@ from tallyflow.sources.input_file import InputFile, fingerprint
 from tallyflow.sources.lookalike_names import backups, describe_two_forms, in_two_forms
 from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
+from tallyflow.sources.workbooks import sheets_of
 
 ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
 
@@ -55,7 +56,8 @@ def find_files(
     refuse_uncommitted(name, root, {file.stored for file in inputs})
     if dataset.traits.binary:
         refuse_table_folders(name, root, (file.path for file in inputs))
-    return sorted(inputs, key=lambda file: file.path)
+    inputs.sort(key=lambda file: file.path)
+    return [sheet for file in inputs for sheet in sheets_of(file, dataset)]
 
 
 def stored_files(

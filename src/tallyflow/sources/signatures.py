@@ -17,7 +17,7 @@ ARCHIVE = (
     "an archive that cannot be read in place. Unpack it, unless it is a zip or tar file that lies "
     "in no other and needs only its name's ending"
 )
-WORKBOOK = "a workbook, not text. Save its sheet as CSV"
+WORKBOOK = "a workbook, not text. Read it with format: excel, or save its sheet as CSV"
 PARQUET = rb"PAR1\x15"
 COMPRESSED = "compressed in a way that cannot be read. Recompress it with gzip, bzip2, xz or zstd"
 BINARY_TABLE = "a binary table or database, not text. Export it as CSV"
@@ -52,6 +52,11 @@ CONTROLS = re.compile(r"[\0-\x06\x0e-\x19]")
 
 def compression_of(head: bytes) -> str | None:
     return next((name for name, start in COMPRESSIONS.items() if re.match(start, head)), None)
+
+
+def is_workbook_content(head: bytes) -> bool:
+    """Tell whether the file starts as a zip archive, or as an old or encrypted workbook."""
+    return head.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0"))
 
 
 def refuse_foreign_name(path: str) -> None:

@@ -66,6 +66,7 @@ def _read(
             with suppress(TallyError):
                 header, cells = first_cells(file, root, dataset, streams)
                 columns += [*header.computed, *header.columns]
+                unlisted += header.unlisted
                 is_open = header.rows_name_columns
                 if not source and any(map(len, cells.values())):
                     source, notation = file, Notation(dataset.decimal_mark, dataset.thousands)

@@ -9,12 +9,15 @@ from typing import Any
 from tallyflow.config.load import validate
 from tallyflow.errors import TallyError
 from tallyflow.formats.csv.dialect import first_rows
+from tallyflow.formats.json.document import likely_records
+from tallyflow.formats.json.lines import DOCUMENT_START
 from tallyflow.formats.parser import Head
 from tallyflow.formats.text_file import head_of
 from tallyflow.sources import signatures
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
+from tallyflow.sources.workbooks import is_workbook
 from tallyflow.store.workspace import Workspace
 
 LINES_OF_FORMAT = {
@@ -25,6 +28,8 @@ LINES_OF_FORMAT = {
     "pagecounts": r"\S+ \S+ \d+ \d+",
 }
 JSON_NAME = r"(?i)\.(nd)?jsonl?(\.(gz|bz2|xz|zst))?$"
+JSON_LINES_NAME = r"(?i)\.(ndjson|jsonl)(\.\w+)?$"
+SAMPLED_SHEET = 1 << 20
 TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 
 
@@ -51,13 +56,21 @@ class Sample:
                         self.is_parquet = bool(
                             re.match(signatures.PARQUET, source.open_stored().peek(8))
                         )
-                    self.head = Head(b"-", True) if self.is_parquet else head_of(source)
+                    self.head = Head(b"-", True) if self.is_parquet else self._head_of(source)
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():
                 self.path = file.path
                 return
         raise TallyError("\n".join(faults) or "the files are empty.")
+
+    def _head_of(self, source: Source) -> Head:
+        if not is_workbook(source.file, self.dataset):
+            return head_of(source)
+        from tallyflow.formats.excel.file import open_workbook
+
+        source.sample_size = SAMPLED_SHEET
+        return open_workbook(source, self.dataset).head
 
     def rows(self) -> list[list[str]]:
         try:
@@ -69,10 +82,23 @@ class Sample:
         """Return the names "1", "2" and so on for the columns of a file without a header."""
         return [str(n + 1) for n in range(max(map(len, self.rows()), default=1))]
 
+    def evident_settings(self) -> dict[str, str]:
+        """Return the format, unless it is CSV, and where the records of JSON are."""
+        name = self.evident_format()
+        records = likely_records(self.head) if name == "json" else ""
+        return {key: value for key, value in (("format", name), ("records", records)) if value}
+
     def evident_format(self) -> str | None:
         """Return the format if the sample could not be mistaken for CSV, or else None."""
         if self.is_parquet:
             return "parquet"
+        if self.head.row_name != "line":
+            return None  # a sheet
+        is_named_lines = re.search(JSON_LINES_NAME, self.path)
+        if DOCUMENT_START.match(self.head.data) or (
+            not is_named_lines and likely_records(self.head)
+        ):
+            return "json"
         lines = self.head.data.decode(errors="replace").split("\n")
         if not self.head.whole:
             lines.pop()  # it may be cut short
@@ -90,9 +116,10 @@ def format_setting(settings: dict[str, Any], root: Path = Path()) -> dict[str, s
     """Return the files' evident format as a setting, unless it is CSV. The run reports faults."""
     if settings.keys() & {"format", "separator", "columns"}:
         return {}
+    if "records" in settings:
+        return {"format": "json"}
     with suppress(TallyError):
-        if name := Sample(settings, root).evident_format():
-            return {"format": name}
+        return Sample(settings, root).evident_settings()
     return {}
 
 

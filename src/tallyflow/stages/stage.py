@@ -82,7 +82,7 @@ def _bytes_to_copy(file: InputFile, folder: Path) -> int:
 def _stage(file: InputFile, root: Path, folder: Path) -> None:
     """Copy a file. A member stays packed: its name links to a copy of its part of the archive."""
     if not (member := file.member):
-        _copy(root / file.path, folder / file.id)
+        _copy(root / file.stored, folder / file.id)
         return
     copy = _archive_copy(file, folder)
     if not file.stream:

@@ -89,11 +89,10 @@ def _recognised(run: Run, files: list[InputFile], stores: list[ScanPartials]) ->
     from tallyflow.scan.reuse import catalogue_for
 
     catalogue, reading, found = catalogue_for(stores), stores[0].scan.reading, {}
-    recognise = catalogue.recognise_binary if reading.traits.binary else catalogue.recognise_text
     with closing(Streams()) as streams:
         for file in sorted(files, key=lambda file: file.offset):
             with suppress(TallyError), source_of(file, run.root, reading, streams) as source:
-                if content := recognise(source):
+                if content := catalogue.recognise(source, reading):
                     found[file.id] = content
     return found
 

@@ -202,7 +202,7 @@ class Trial:
                 limit, 10, partial.counts.read / 2
             ):
                 faults.append(
-                    f"{describe_reject(file.path, partial.lines.rejects[0])}. Most rows of the sample "
+                    f"{describe_reject(file.path, partial.lines, partial.lines.rejects[0])}. Most rows of the sample "
                     "are rejects: check the dataset's settings, or set max_rejects."
                 )
         if len(faults) == len(results):

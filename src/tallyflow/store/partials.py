@@ -71,6 +71,10 @@ class Lines:
     rejects: list[Reject] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     examples: list[str] = field(default_factory=list)  # matching lines, in a trial
+    row_name: str = ""  # what messages call a line, if not that
+
+    def place(self, line: int) -> str:
+        return f"{self.row_name or 'line'} {line:,}"
 
 
 @dataclass
@@ -90,6 +94,7 @@ class ColumnNotes:
     maybe_thousands: dict[str, str] = field(default_factory=dict)  # a value such as 1.199
     decimal_comma: str = ""  # a value in any column that has one
     commas_likely: bool = False  # the file's separator makes 1.199 ambiguous by itself
+    holds_json: bool = False  # some cells may be lists or objects
 
 
 @dataclass

@@ -24,6 +24,7 @@ class Description:
     patterns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # of times
     decimal_comma: str = ""  # a value of the dataset that has one
     commas_likely: bool = False
+    holds_json: bool = False  # its text may be lists or objects, whose types the values must tell
 
     def metadata(self) -> dict[bytes, bytes]:
         types = {name: found and found.to_json() for name, found in self.types.items()}
@@ -40,4 +41,4 @@ class Description:
             for n, each in stored["types"].items()
         }
         patterns = {name: tuple(each) for name, each in stored["patterns"].items()}
-        return cls(types, patterns, stored["decimal_comma"], stored["commas_likely"])
+        return cls(**stored | {"types": types, "patterns": patterns})

@@ -26,6 +26,11 @@ def from_seconds(seconds: Integers) -> Integers:
     return seconds * (2 * SECOND)
 
 
+def with_iso(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the patterns for a column in which true dates, spelt in ISO 8601, stand among text."""
+    return ("iso", *patterns) if patterns and "iso" not in patterns else patterns
+
+
 def why_unread(patterns: list[str] | None) -> str:
     """Return what a reject's reason says of a value that `read_times` could not read."""
     if not patterns:

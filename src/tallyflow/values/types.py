@@ -1,10 +1,12 @@
 """The type of a column: what all of its values fit. Types of parts join into that of the whole."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 DIGITS = 38
 NARROW_DIGITS = 18  # what one machine word holds
+MOST_MEMBERS = 1000
 
 # A column is `empty` before it has a cell, and `marks` while it has only such as NA.
 Kind = Literal[
@@ -51,6 +53,14 @@ class TextOrder:
         )
 
 
+class Member(NamedTuple):
+    """A field of a struct. They are in order of the earliest place that each has in any object."""
+
+    place: int
+    name: str
+    type: "ColumnType"
+
+
 @dataclass(frozen=True)
 class ColumnType:
     """The narrowest type that some values fit."""
@@ -63,8 +73,27 @@ class ColumnType:
     declared: bool = False  # text that is meant to be ordered as text
     order: TextOrder = TextOrder()
     cast: str = ""  # of a derived column, an SQL type that no kind stands for, such as TIME
+    # Text that is JSON, and that SQL sees as a list or as a struct:
+    items: "ColumnType | None" = None
+    members: tuple[Member, ...] | None = None
+
+    @property
+    def is_nested(self) -> bool:
+        return self.items is not None or self.members is not None
+
+    def _joined_nested(self, other: "ColumnType") -> "ColumnType":
+        if "empty" in (self.kind, other.kind):
+            return other if self.kind == "empty" else self
+        order = self.order.join(other.order)
+        if self.items and other.items:
+            return ColumnType("text", order=order, items=self.items.join(other.items))
+        if self.members is not None and other.members is not None:
+            return replace(struct_of([*self.members, *other.members]), order=order)
+        return ColumnType("text", order=order)
 
     def join(self, other: "ColumnType") -> "ColumnType":
+        if self.is_nested or other.is_nested:
+            return self._joined_nested(other)
         places, digits = max(self.places, other.places), max(self.digits, other.digits)
         kind = _joined_kind(self.kind, other.kind)
         if kind in NUMERIC and places + digits > DIGITS:
@@ -95,7 +124,7 @@ class ColumnType:
     def family(self) -> str:
         """Return the kind, without the distinctions that change no value."""
         if self.is_text:
-            return "text"
+            return "nested" if self.is_nested else "text"
         if self.doubt and self.kind in NUMERIC:
             return "doubtful"
         return "number" if self.is_exact_number else self.kind
@@ -108,22 +137,50 @@ class ColumnType:
             return "BIGINT" if is_narrow else "HUGEINT"
         if self.kind == "number":
             return f"DECIMAL({NARROW_DIGITS if is_narrow else DIGITS},{self.places})"
+        if self.items:
+            return f"{self.items.sql}[]"
+        if self.members:
+            names = (each.name.replace('"', '""') for each in self.members)
+            fields = (f'"{n}" {m.type.sql}' for n, m in zip(names, self.members, strict=True))
+            return f"STRUCT({', '.join(fields)})"
         if self.is_text:
             return self.cast or "VARCHAR"
         return "DOUBLE" if self.kind == "float" else self.kind.upper()
 
     def to_json(self) -> dict[str, Any]:
         stated = {key: value for key, value in vars(self).items() if value and key != "order"}
+        if self.items:
+            stated["items"] = self.items.to_json()
+        if self.members is not None:
+            stated["members"] = [[*each[:2], each.type.to_json()] for each in self.members]
         return stated | ({"order": asdict(self.order)} if self.order.cells else {})
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ColumnType":
         fields: dict[str, Any] = stored | {"order": TextOrder(**stored.get("order", {}))}
+        if "items" in stored:
+            fields["items"] = cls.from_json(stored["items"])
+        if "members" in stored:
+            members = (Member(n, name, cls.from_json(each)) for n, name, each in stored["members"])
+            fields["members"] = tuple(members)
         return cls(**fields)
 
 
 TEXT = ColumnType("text")
 DECLARED_TEXT = ColumnType("text", declared=True)
+
+
+def struct_of(members: Iterable[Member]) -> ColumnType:
+    """Return the struct with each name once; text where SQL could not tell its fields apart, or hold them."""
+    by_name: dict[str, Member] = {}
+    for each in members:
+        if known := by_name.get(each.name):
+            each = Member(min(known.place, each.place), each.name, known.type.join(each.type))
+        by_name[each.name] = each
+    folded = set(map(str.lower, by_name)) - {""}
+    if len(folded) < len(by_name) or len(folded) > MOST_MEMBERS:
+        return TEXT
+    return ColumnType("text", members=tuple(sorted(by_name.values(), key=lambda each: each[:2])))
 
 
 def _joined_kind(one: Kind, other: Kind) -> Kind:

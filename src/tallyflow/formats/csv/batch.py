@@ -190,7 +190,7 @@ class CsvBatch(TextBatch):
     def _error(self, record: int, reason: str) -> TallyError:
         (line,) = self.lines_of(np.array([record], np.uint32))
         return TallyError(
-            f"line {line:,} ({shorten(shown(self.records.text(record)), 60)!r}) {reason}"
+            f"{self.layout.place(line)} ({shorten(shown(self.records.text(record)), 60)!r}) {reason}"
         )
 
 

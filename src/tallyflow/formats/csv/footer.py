@@ -98,4 +98,5 @@ class CsvFooter:
         words = [name for name, cell in cells if is_word(cell)]
         values = [name for name, cell in cells if is_value(cell)]
         text = shorten(shown(first.text))
-        return outline._replace(first_row=OddRow(first.line, text, words, values))
+        row = OddRow(first.line, layout.place(first.line), text, words, values)
+        return outline._replace(first_row=row)

@@ -46,9 +46,13 @@ class Layout:
     above: bytes = b""  # the lines before `offset`, but for the header
     ragged: bool = False
     refuses_totals: bool = True
+    row_name: str = "line"
     # For the dataset's other files to confirm: see `outline`.
     unconfirmed_heading: tuple[str, ...] = field(default=(), compare=False)
     skipped_data: str | None = field(default=None, compare=False)
+
+    def place(self, line: int) -> str:
+        return f"{self.row_name} {line:,}"
 
     def filled_up(self, cells: Cells) -> Cells:
         return cells + [""] * (self.width - len(cells)) if self.ragged and cells else cells
@@ -84,6 +88,7 @@ class Layout:
 
 def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     layout = _headerless(dataset, head) if dataset.columns else _headed(dataset, head, needed)
+    layout = replace(layout, row_name=head.row_name)
     if dataset.count_total_row:
         layout = replace(layout, refuses_totals=False)
     if not dataset.ragged:

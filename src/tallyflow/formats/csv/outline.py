@@ -16,6 +16,7 @@ class OddRow(NamedTuple):
     """The first row of a file too short to judge it alone."""
 
     line: int
+    place: str
     text: str
     words: list[str]  # the columns in which it has a word
     values: list[str]  # and a number or a date
@@ -96,11 +97,11 @@ def _odd_first_rows(files: dict[str, Outline], dataset: Dataset) -> Iterator[str
     for path, each in files.items():
         row = each.first_row and OddRow(*each.first_row)
         if row and typed.intersection(row.words) and typed.isdisjoint(row.values):
-            yield f"{path}: {second_header_message(dataset, row.line, repr(row.text), 1)}"
+            yield f"{path}: {row.place} {second_header_message(dataset, row.line, repr(row.text), 1)}"
 
 
 def second_header_message(dataset: Dataset, line: int, text: str, rows: int) -> str:
-    """Return the refusal of `rows` rows from `line` on, of which the first is `text`."""
+    """Return what follows the place in the refusal of `rows` rows from `line` on, first of them `text`."""
     if dataset.columns:
         cure = f"Leave it out with skip_rows: {line - 1 + rows}"
     else:
@@ -110,6 +111,6 @@ def second_header_message(dataset: Dataset, line: int, text: str, rows: int) -> 
             f"skip_rows: {line - 1}"
         )
     return (
-        f"line {line:,} looks like a second header or a row of units, since it has words where "
+        f"looks like a second header or a row of units, since it has words where "
         f"the other rows have numbers or dates: {text}. {cure}, or {IF_IT_IS_DATA}."
     )

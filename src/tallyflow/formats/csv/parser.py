@@ -26,6 +26,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
         skipped=tuple(shown(line) for line in layout.above.splitlines()),
         commas_may_be_decimal=layout.dialect.separator == b";",
         decimal_comma=layout.decimal_comma(),
+        row_name=head.row_name,
         layout=layout,
     )
     aliased = len(set(parser.columns)) < len(set(layout.names))

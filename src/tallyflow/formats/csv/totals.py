@@ -44,7 +44,7 @@ class FileJudge:
         self._refuse_second_header()
         if any(each.counted for each in footer):
             raise TallyError(
-                f"{_place(footer[0])} looks like a total or a footer, not a row: {_text(footer[0])}. "
+                f"{self.layout.place(footer[0].line)} looks like a total or a footer, not a row: {_text(footer[0])}. "
                 f"Leave it out with the dataset's skip_footer: {len(footer)}, or {IF_IT_IS_DATA}."
             )
 
@@ -188,10 +188,11 @@ class FileJudge:
             rows += 1
         below = ordinary_columns(layout.sample[rows:], layout.width, layout.names) if rows else []
         if any(each.has_few_words for each in below):
-            raise TallyError(second_header_message(self.dataset, first.line, _text(first), rows))
+            refusal = second_header_message(self.dataset, first.line, _text(first), rows)
+            raise TallyError(f"{layout.place(first.line)} {refusal}")
 
     def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:
-        first = totals[0]
+        first, layout = totals[0], self.layout
         rows = [
             Evidence(each.cells, self.layout.columns)
             for each in totals + footer
@@ -200,7 +201,7 @@ class FileJudge:
         listed_all = self.notable.suspect_count <= len(self.notable.suspects)
         condition = _condition_against(rows, listed_all)
         return TallyError(
-            f"{_place(first)} looks like a total, not a row: {_text(first)}. Leave such rows out "
+            f"{layout.place(first.line)} looks like a total, not a row: {_text(first)}. Leave such rows out "
             f"with the job's `where: {json.dumps(condition, ensure_ascii=False)}`, or {IF_IT_IS_DATA}."
         )
 
@@ -225,10 +226,6 @@ def _condition_against(rows: list[Evidence], are_all: bool) -> dict[str, object]
         name: {"not": {"regex": f"(?i)^({'|'.join(sorted(each))})$"}}
         for name, each in words.items()
     }
-
-
-def _place(record: NotableRecord) -> str:
-    return f"line {record.line:,}"
 
 
 def _text(record: NotableRecord) -> str:

@@ -1,6 +1,7 @@
 """JSON Lines: each line is an object, and a nested value is named by its dotted path."""
 
 import json
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -9,7 +10,7 @@ import numpy as np
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError
+from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, require_text
@@ -18,10 +19,14 @@ from tallyflow.kernels.json_lines import MAX_JSON_DEPTH, Members
 from tallyflow.kernels.text import Text, padded
 
 MOST_COLUMNS = 10_000
+SET_JSON = "set the dataset's format: json"
+DOCUMENT_START = re.compile(rb'\s*(\[\s*[]{]|\{\s*\n\s*")')
 IN_OTHER_CASE, AS_SPELT = 1, 2
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "JsonParser":
+    if DOCUMENT_START.match(head.data):
+        raise WrongSettingError(f"JSON, but not one object on each line. {SET_JSON.capitalize()}.")
     parser = JsonParser((), line_cutter(head), dataset=dataset)
     lines = head.data[: None if head.whole else head.data.rfind(b"\n") + 1] + b"\n"
     first = parser.parse(Block(padded(lines), len(lines), 1, 0))
@@ -71,7 +76,9 @@ class JsonBatch(TextBatch):
         if (states := self.members.states).any():
             self.drop_blank(states == BLANK)
             invalid = states[self.kept] != 0
-            self.reject(self.kept[invalid], lambda line: _reason(self.records.text(line)))
+            self.reject(
+                self.kept[invalid], lambda line: _reason(self.records.text(line), parser.dataset)
+            )
             self.kept = self.kept[~invalid]
 
     def names(self) -> list[str]:
@@ -91,13 +98,13 @@ class JsonBatch(TextBatch):
         cells, tie = self.members.column(lines, np.array([0, *ranks], np.uint8))
         if tie is not None:
             raise TallyError(
-                f"line {self.lines_of(lines[[tie]])[0]:,} has two keys for the column {name!r}. "
+                f"{self.parser.row_name} {self.lines_of(lines[[tie]])[0]:,} has two keys for the column {name!r}. "
                 "Mend it; or if they differ in letter case, name the wanted one as it is spelt."
             )
         return cells
 
 
-def _reason(line: bytes) -> str:
+def _reason(line: bytes, dataset: Dataset) -> str:
     try:
         value = json.loads(line)
     except json.JSONDecodeError as error:
@@ -108,6 +115,7 @@ def _reason(line: bytes) -> str:
         problem = "it is another JSON value"
     if isinstance(value, dict):
         return f"nested more than {MAX_JSON_DEPTH} deep, the limit"
-    if isinstance(value, list) or line.strip() in (b"[", b"{") or line.rstrip().endswith(b"},"):
-        problem = "turn a JSON document into lines with jq -c '.[]'"
+    is_part = line.strip() in (b"[", b"{") or line.rstrip().endswith(b"},")
+    if dataset.format == "jsonl" and (is_part or isinstance(value, list)):
+        problem = f"for a JSON document, {SET_JSON}"
     return f"not a JSON object ({problem})"

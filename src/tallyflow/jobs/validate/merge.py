@@ -108,7 +108,9 @@ def _write(
         return [paths[each.file], each.line or None, each.column, rules[each.rule].name, each.value]
 
     def described(each: Violation) -> str:
-        place = paths[each.file] + f", line {each.line:,}" * bool(each.line)
+        place = paths[each.file]
+        if each.line:
+            place += f", {merging.ledger.good[each.file].lines.place(each.line)}"
         return f"{place}: {each.column}: {rules[each.rule].name}: {each.value or 'no value'}"
 
     rows = [(rule.column or None, rule.name, counts[rule.number]) for rule in rules]

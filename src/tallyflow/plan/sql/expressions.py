@@ -149,6 +149,8 @@ class ExpressionRewriter(ABC):
         wanted = functions.wants(function, place)
         if wanted == "text":
             return self.readings.as_text(operand)
+        if wanted == "text or list":
+            return self._as_text_or_list(operand)
         if wanted == "number":
             return self.readings.as_number(operand)
         if wanted == "integer":  # a column of whole numbers is wider than such a function takes
@@ -159,6 +161,9 @@ class ExpressionRewriter(ABC):
             )
             return tree.cast(operand, "integer") if is_wider else operand
         return self.readings.as_time(operand) if wanted == "time" else operand
+
+    def _as_text_or_list(self, operand: Node) -> Node:
+        return operand if type_of(operand).is_nested else self.readings.as_text(operand)
 
     def _for_arithmetic(self, name: str, operands: list[Node]) -> list[Node]:
         types = list(map(type_of, operands))
@@ -274,7 +279,7 @@ class ExpressionRewriter(ABC):
         if node["type"] == "ARRAY_CONSTRUCTOR":
             return node | {"children": with_all_places(operands)}
         if node["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
-            return node | {"children": [self.readings.as_text(operands[0]), *operands[1:]]}
+            return node | {"children": [self._as_text_or_list(operands[0]), *operands[1:]]}
         if node["type"] not in ("COMPARE_IN", "COMPARE_NOT_IN"):
             return node
         # The operands that call for one reading of the input stay in one list.

@@ -11,7 +11,7 @@ from tallyflow.plan.sql.memo import remembered
 from tallyflow.plan.sql.tree import Node
 from tallyflow.values.types import Side
 
-Wants = Literal["text", "number", "integer", "time", ""]
+Wants = Literal["text", "text or list", "number", "integer", "time", ""]
 
 NUMBER_TYPES = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DECIMAL|DOUBLE|FLOAT")
 TIME_TYPES = re.compile(r"DATE|TIME.*")
@@ -104,7 +104,9 @@ def _wanted(types: set[str | None]) -> Wants:
     takes_numbers = any(each and NUMBER_TYPES.fullmatch(each) for each in types)
     takes_times = any(each and TIME_TYPES.fullmatch(each) for each in types)
     if "VARCHAR" in types:
-        return "" if takes_numbers or takes_times or types.intersection(ANY_TYPES) else "text"
+        if takes_numbers or takes_times or types.intersection(ANY_TYPES):
+            return ""
+        return "text or list" if any(each and each.endswith("]") for each in types) else "text"
     if "ANY" in types or "T" in types:
         return ""
     if takes_numbers and types <= {"TINYINT", "SMALLINT", "INTEGER"}:
@@ -180,8 +182,6 @@ def takes_as_text(parent: Node | None, child: Node) -> bool:
     others = [each for each in tree.children(parent) if each is not child]
     if parent["class"] == "COMPARISON" or parent["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
         return all(map(is_plain_text, others))
-    if parent["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
-        return parent["children"][0] is child
     return is_cast_to_text(parent)
 
 

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.expressions import ExpressionRewriter
+from tallyflow.plan.sql.nested_values import read_json_sql
 from tallyflow.plan.sql.readings import Readings, label_of
 from tallyflow.plan.sql.scope import Reading, SqlType, TableColumn, column_of, type_of
 from tallyflow.plan.sql.tree import Node, build
@@ -131,6 +132,8 @@ def _in_its_own_type(node: Node) -> Node:
     """Cast the columns whose types Arrow lacks."""
     if (origin := column_of(node)) and "_input" in node:
         wanted = origin.type()
+        if wanted.is_nested:
+            return build(read_json_sql("x", wanted), x=node) | {"alias": node["alias"]}
         needs_cast = wanted.cast or wanted.sql == "HUGEINT"
         return tree.cast(node, wanted.sql) | {"alias": node["alias"]} if needs_cast else node
     return tree.with_children(node, _in_its_own_type)
@@ -167,6 +170,8 @@ def column_type_for(found: SqlType) -> ColumnType:
 
 def with_usual_digits(found: ColumnType) -> ColumnType:
     """Return a type of one of few widths, so that most blocks share a compiled query."""
+    if found.is_nested:
+        return ColumnType("text", items=found.items, members=found.members)
     if not found.is_exact_number:
         return ColumnType(found.kind, doubt=found.doubt, cast=found.cast)
     width = next(

@@ -45,6 +45,10 @@ class SqlType(NamedTuple):
         return self.name.startswith(("DATE", "TIMESTAMP")) and not self.name.endswith("]")
 
     @property
+    def is_nested(self) -> bool:
+        return self.name.endswith("]") or self.name.startswith(("STRUCT(", "MAP("))
+
+    @property
     def is_scalar(self) -> bool:
         """Tell whether it is a type that a column of text may turn out to have."""
         return self.is_number or self.is_time or self.name == "BOOLEAN"

@@ -12,6 +12,7 @@ from tallyflow.jobs.sql.finish.typed_tables import table_of_view
 from tallyflow.jobs.sql.outputs import Extract
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.database import quoted_name
+from tallyflow.plan.sql.nested_values import read_json_sql
 from tallyflow.plan.sql.scope import SqlType
 from tallyflow.plan.sql.tables import Table, written_name
 from tallyflow.scan.block_sql import TypeSource
@@ -38,7 +39,12 @@ def extract_table(
         found = settled.type(ref, whole=True)
         found = replace(TEXT, doubt=found.doubt) if found.family == "doubtful" else found
         stored[key], known[shown] = SqlType(found.sql), (found, notation_of(ledger, columns, key))
-        items.append(f"{quoted_name(key)} as {quoted_name(shown)}")
+        value = quoted_name(key)
+        if found.is_nested:
+            stored[key], value = SqlType("VARCHAR"), read_json_sql(value, found)
+            items.append(f"{quoted_name(key)} as {quoted_name(written_name(shown))}")
+            respelt.append(shown)
+        items.append(f"{value} as {quoted_name(shown)}")
         if not (found.is_text or is_worked_out(columns, ref)):
             stored |= {written_name(key): SqlType("VARCHAR"), places_name(key): SqlType("TINYINT")}
             items.append(f"{_as_written(key, found)} as {quoted_name(written_name(shown))}")

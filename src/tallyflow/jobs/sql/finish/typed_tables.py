@@ -15,12 +15,14 @@ from tallyflow.errors import TallyError
 from tallyflow.jobs.sql.finish.stored_parts import parquet_files
 from tallyflow.kernels.text import Text
 from tallyflow.plan.sql.database import quoted_name
+from tallyflow.plan.sql.nested_values import read_json_sql
 from tallyflow.plan.sql.row_query import column_type_for
 from tallyflow.plan.sql.scope import SqlType, TableColumn
 from tallyflow.plan.sql.tables import Table, written_name
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation, as_people_see_it
 from tallyflow.values.description import Description
+from tallyflow.values.nested import nested_type
 from tallyflow.values.numbers import doubt_beside_a_comma
 from tallyflow.values.typed_arrays import typed_array
 from tallyflow.values.types import NUMERIC, TEMPORAL, TEXT, ColumnType, Side, TextOrder
@@ -131,15 +133,19 @@ class JobTable:
             self.path = spare
 
     def view(self, database: DuckDBPyConnection) -> Table:
-        columns = [
-            f"{quoted_name(name)}::HUGEINT as {quoted_name(name)}"
-            if name in self.types and self.types[name].sql == "HUGEINT"
-            else quoted_name(name)
-            for name in [*self.schema.names, *map(written_name, self.respelt)]
-        ]
+        nested = [name for name, found in self.types.items() if found.is_nested]
+        columns = [f"{self._value_sql(name)} as {quoted_name(name)}" for name in self.schema.names]
+        columns += (quoted_name(written_name(name)) for name in self.respelt)
+        columns += (f"{quoted_name(name)} as {quoted_name(written_name(name))}" for name in nested)
         query = f"select {', '.join(columns)} from {parquet_files([self.path])}"
         known = {name: (found, self._notation(name, found)) for name, found in self.types.items()}
-        return table_of_view(database, self.name, query, self.respelt, known)
+        return table_of_view(database, self.name, query, self.respelt + nested, known)
+
+    def _value_sql(self, name: str) -> str:
+        found, column = self.types.get(name, TEXT), quoted_name(name)
+        if found.is_nested:
+            return read_json_sql(column, found)
+        return f"{column}::HUGEINT" if found.sql == "HUGEINT" else column
 
     def _notation(self, column: str, found: ColumnType | None) -> Notation:
         patterns = self.description.patterns.get(column, ())
@@ -165,6 +171,10 @@ class JobTable:
             found = ColumnType()
             for text in self._batches(column):
                 found = found.join(inference.type_of(Cells.of(text, column, notation), found))
+        if self.description.holds_json and found.kind == "text" and not found.declared:
+            types = (nested_type(text) or TEXT for text in self._batches(column))
+            nested = reduce(ColumnType.join, types, ColumnType())
+            found = nested if nested.is_nested else found
         doubt = found.doubt or self._doubt_beside_a_comma(column, found, notation)
         return (
             replace(TEXT, doubt=doubt)

@@ -1,0 +1,114 @@
+"""JSON as an array of objects, as such an array inside an object, or as objects one after another."""
+
+import io
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.errors import DamagedError, TallyError
+from tallyflow.formats.blocks import Block, Cutter
+from tallyflow.formats.json.lines import JsonParser
+from tallyflow.formats.json.records import Documents
+from tallyflow.formats.parser import Head, Needs
+from tallyflow.kernels.codes import Bytes
+
+ReadInto = Callable[[memoryview], int]
+TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*")(\s*:)?|[][{}]')
+STARTS_WITH_AN_OBJECT = re.compile(rb"\s*\{")
+
+
+def open_parser(dataset: Dataset, head: Head, needs: Needs) -> JsonParser:
+    if head.whole and not head.data.strip():
+        raise DamagedError("empty: it holds no JSON. Fetch the file again.")
+    if dataset.records is None and (path := likely_records(head)):
+        raise TallyError(
+            f"is one object that wraps an array of objects. If those are its rows, set the dataset's "
+            f'records: {json.dumps(path, ensure_ascii=False)}; if it is one row, set records: ".".'
+        )
+    keys = tuple(filter(None, (dataset.records or "").split(".")))
+    cutter = RecordCutter(row_name="record", path=keys)
+    parser, names = JsonParser((), cutter, dataset=dataset, row_name="record"), dict[str, None]()
+    with suppress(DamagedError):  # the scan meets it in its place
+        for block in cutter.blocks(io.BytesIO(head.data).readinto, len(head.data), 1, lambda: True):
+            names |= dict.fromkeys(parser.parse(block).names())
+    return replace(parser, columns=tuple(names))
+
+
+@dataclass(frozen=True)
+class RecordCutter(Cutter):
+    """Each record becomes a line, so a line's number is its record's."""
+
+    path: tuple[str, ...] = ()
+
+    def blocks(
+        self,
+        read_into: ReadInto,
+        chunk_size: int,
+        line: int = 1,
+        cut_short: Callable[[], bool] = bool,
+    ) -> Iterator[Block]:
+        pieces = self._pieces(Documents(read_into, chunk_size), cut_short)
+        return super().blocks(_reader_of(pieces), chunk_size, line, cut_short)
+
+    def _pieces(self, documents: Documents, cut_short: Callable[[], bool]) -> Iterator[Bytes]:
+        try:
+            yield from documents.record_lines(list(self.path))
+        except EOFError:
+            if not cut_short():
+                raise DamagedError(
+                    "truncated or not JSON: it ends inside a value. Fetch the file again."
+                ) from None
+
+
+def _reader_of(pieces: Iterator[Bytes]) -> ReadInto:
+    left = memoryview(b"")
+
+    def read_into(room: memoryview) -> int:
+        nonlocal left
+        filled = 0
+        while filled < len(room):
+            if not left:
+                if (piece := next(pieces, None)) is None:
+                    break
+                left = piece.data
+            size = min(len(left), len(room) - filled)
+            room[filled : filled + size], left = left[:size], left[size:]
+            filled += size
+        return filled
+
+    return read_into
+
+
+def likely_records(head: Head) -> str:
+    """Return the path of an array of objects that takes up most of a lone object; else nothing."""
+    data = head.data
+    if not STARTS_WITH_AN_OBJECT.match(data):
+        return ""
+    keys, sizes = list[bytes](), {"": len(data) // 2}  # the last key of each open object
+    array_start, array_depth = 0, 0
+
+    def note_array(end: int) -> None:
+        if STARTS_WITH_AN_OBJECT.match(data, array_start + 1):
+            with suppress(ValueError):
+                sizes[".".join(map(json.loads, keys))] = end - array_start
+
+    for token in TOKEN.finditer(data):
+        if array_depth or token[0] == b"[":
+            array_start = array_start if array_depth else token.start()
+            array_depth += (token[0] == b"[") - (token[0] == b"]")
+            if not array_depth:
+                note_array(token.end())
+        elif token[2]:
+            keys[-1] = token[1]
+        elif token[0] == b"{":
+            keys.append(b"")
+        elif token[0] == b"}":
+            keys.pop()
+            if not keys:
+                return "" if data[token.end() :].strip() else max(sizes, key=sizes.__getitem__)
+    if array_depth:
+        note_array(len(data))
+    return max(sizes, key=sizes.__getitem__)

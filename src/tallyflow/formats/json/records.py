@@ -1,0 +1,176 @@
+"""Turns JSON documents into lines of one record each, in bounded memory."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from tallyflow.config.base import normalize_name
+from tallyflow.errors import DamagedError, TallyError, nearest
+from tallyflow.kernels.codes import (
+    DEPTH,
+    ENDS,
+    IN_AN_ARRAY,
+    IN_STRING,
+    LF,
+    ONE_VALUE,
+    SEQUENCE,
+    SPLIT_WORDS,
+    Bytes,
+)
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import buffer, offsets
+
+READ_SIZE = 1 << 20
+LONGEST_KEY = 1 << 16
+LISTED_KEYS = 100
+NO_SPACE = re.compile(rb"[^ \t\r\n]")
+KEY = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:')
+LINE_END = np.array([LF], np.uint8)
+
+
+class Documents:
+    """Reads one or more documents from a stream. `EOFError` says that one is cut short."""
+
+    def __init__(self, read_into: Callable[[memoryview], int], read_size: int = READ_SIZE) -> None:
+        self.read_into, self.read_size = read_into, read_size
+        self.data, self.at, self.size, self.ended = buffer(0), 0, 0, False
+
+    def record_lines(self, path: list[str]) -> Iterator[Bytes]:
+        """Yield the text of the records at `path` in each document, in pieces."""
+        while first := self._peek():
+            if first == b"[" and path:  # of pages
+                for _ in self._items(b"]"):
+                    yield from self._records_at(path, path)
+            elif first == b"[" or path:
+                yield from self._records_at(path, path)
+            elif first == b"{":
+                yield from self._sequence()
+            else:
+                raise self._unexpected("an array or an object")
+
+    def _records_at(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
+        first = self._peek()
+        if not rest and first == b"[":
+            yield from self._array()
+        elif rest and first == b"{":
+            yield from self._records_among_members(rest, path)
+        elif first == b"n":  # null, as some servers send for an empty page
+            self._skip_value()
+        elif not first:
+            raise EOFError
+        else:
+            raise TallyError(f"has no array at {'.'.join(path)!r}. Mend the dataset's records.")
+
+    def _records_among_members(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
+        keys, found = list[str](), False
+        for _ in self._items(b"}"):
+            key = self._key()
+            parts = normalize_name(key).split(".")
+            if parts != list(map(normalize_name, rest[: len(parts)])):
+                keys += [key] * (len(keys) < LISTED_KEYS)
+                self._skip_value()
+            elif found:
+                raise TallyError(f"has the key {key!r} twice in one object. Mend the file.")
+            else:
+                found = True
+                yield from self._records_at(rest[len(parts) :], path)
+        if not found:
+            raise TallyError(
+                f"has no key {rest[0]!r}, which the dataset's records names. {nearest(rest[0], keys)}"
+            )
+
+    def _items(self, closing: bytes) -> Iterator[None]:
+        """Step into an array or an object, and yield at the start of each of its items."""
+        self.at += 1
+        while self._peek() != closing:
+            yield
+            if self._peek() == b",":
+                self.at += 1
+            elif self._peek() != closing:
+                raise self._unexpected(f"a comma or {closing.decode()}")
+        self.at += 1
+
+    def _key(self) -> str:
+        self._peek()
+        while self.size - self.at < LONGEST_KEY and self._read_more():
+            pass
+        if found := KEY.match(self.data.data, self.at, self.size):
+            self.at = found.end()
+            try:
+                return str(json.loads(found[1]))
+            except ValueError:
+                pass
+        raise self._unexpected("a key") if self.size - self.at >= LONGEST_KEY else EOFError
+
+    def _array(self) -> Iterator[Bytes]:
+        self.at += 1
+        if self._peek() != b"]":
+            yield from self._pieces(IN_AN_ARRAY)
+            yield LINE_END
+        if self._peek() != b"]":
+            raise self._unexpected("]")
+        self.at += 1
+
+    def _skip_value(self) -> None:
+        for _ in self._pieces(ONE_VALUE):
+            pass
+
+    def _pieces(self, goal: int) -> Iterator[Bytes]:
+        state = np.zeros(SPLIT_WORDS, np.int64)
+        while True:
+            start = self.at
+            self.at = loops.split_json_values(self.data, start, self.size, goal, state, offsets(0))
+            yield self.data[start : self.at]
+            if self.at < self.size:
+                return
+            if not self._read_more():
+                raise EOFError
+
+    def _sequence(self) -> Iterator[Bytes]:
+        """Yield all that is left, with a line end after each object."""
+        state, rest = np.zeros(SPLIT_WORDS, np.int64), buffer(0)[:0]
+        while self.at < self.size or self._read_more():
+            start, ends = self.at, offsets(self.size - self.at)
+            self.at = loops.split_json_values(self.data, start, self.size, SEQUENCE, state, ends)
+            if self.at < self.size:
+                raise self._unexpected("an object")
+            places = ends[: state[ENDS]].astype(np.int64) - start
+            lines = np.insert(self.data[start : self.size], places, LF)
+            # Spaces after the last object would make an empty line.
+            whole = int(places[-1]) + len(places) if len(places) else 0
+            yield from (rest, lines[:whole]) if whole else ()
+            rest = lines[whole:] if whole else np.concatenate([rest, lines])
+            if len(rest) > self.read_size:
+                yield rest
+                rest = rest[:0]
+        if state[DEPTH] or state[IN_STRING]:
+            raise EOFError
+        if NO_SPACE.search(rest.data):
+            yield rest
+
+    def _peek(self) -> bytes:
+        """Step over spaces, and return the next byte; nothing at the end."""
+        while not (found := NO_SPACE.search(self.data.data, self.at, self.size)):
+            self.at = self.size
+            if not self._read_more():
+                return b""
+        self.at = found.start()
+        return bytes(found[0])
+
+    def _read_more(self) -> bool:
+        if self.ended:
+            return False
+        kept = self.size - self.at
+        data = buffer(kept + self.read_size)
+        data[:kept] = self.data[self.at : self.size]
+        more = self.read_into(data.data[kept : kept + self.read_size])
+        self.data, self.at, self.size, self.ended = data, 0, kept + more, more < self.read_size
+        return more > 0
+
+    def _unexpected(self, wanted: str) -> Exception:
+        if not self._peek():
+            return EOFError()
+        found = self.data[self.at : min(self.size, self.at + 30)].tobytes().decode(errors="replace")
+        return DamagedError(f"not JSON: {found!r} stands in place of {wanted}. Check its format.")

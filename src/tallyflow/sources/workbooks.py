@@ -1,0 +1,35 @@
+"""Tells which inputs are workbooks, and makes an input of each sheet that a dataset names."""
+
+import hashlib
+import re
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.sources.input_file import InputFile
+
+WORKBOOK_NAME = re.compile(r"\.(xls[xmb]?|ods)\Z", re.IGNORECASE)
+
+
+def is_workbook(file: InputFile, dataset: Dataset) -> bool:
+    if dataset.format == "csv":
+        return bool(file.sheet or WORKBOOK_NAME.search(file.path))
+    return dataset.format == "excel"
+
+
+def is_binary(file: InputFile, dataset: Dataset) -> bool:
+    """Tell whether the file is known by its stored bytes, and not by its text."""
+    return dataset.traits.binary or is_workbook(file, dataset)
+
+
+def sheets_of(file: InputFile, dataset: Dataset) -> list[InputFile]:
+    """Return the file's named sheets, or itself. Of several, each has its name at its path's end."""
+    if not dataset.sheet or not is_workbook(file, dataset):
+        return [file]
+    return [
+        file._replace(
+            path=f"{file.path}/{sheet}" if len(dataset.sheet) > 1 else file.path,
+            id=hashlib.blake2b(f"{file.id} {sheet}".encode(), digest_size=12).hexdigest(),
+            sheet=sheet,
+            workbook=file.path,
+        )
+        for sheet in {name.strip().casefold(): name for name in dataset.sheet}.values()
+    ]
