@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,10 @@ def connect(
 
     closed = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     database = duckdb.connect(config=settings | closed)
-    database.execute("set enable_progress_bar = false; set python_enable_replacements = false")
+    # In Jupyter without ipywidgets the bar is off, and DuckDB refuses to set it at all.
+    with suppress(duckdb.InvalidInputException):
+        database.execute("set enable_progress_bar = false")
+    database.execute("set python_enable_replacements = false")
     for setting, paths in (("allowed_paths", files), ("allowed_directories", folders)):
         if paths:
             database.execute(f"set {setting} = [{', '.join(map(quoted_text, paths))}]")
