@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 from tallyflow.console import CLEAR_LINE
 from tallyflow.store.files import read_json, write_json
@@ -16,14 +16,40 @@ NOTE_EVERY = 0.5
 QUIET_START = 2.0
 FEW_SHARDS = 5
 PLAIN_LINE_EVERY = 10.0
+VERBS = ("fetch", "scan")
 
 
-def describe(
-    verb: str, files: int, all_files: int, done: int, total: int, elapsed: float, bar: bool
-) -> str:
+class Progress(NamedTuple):
+    """How far one activity has come, over all its shards."""
+
+    files: int
+    all_files: int
+    done: int  # bytes
+    total: int
+    longest: float  # the seconds that any one shard has taken
+    shards: int
+
+    @property
+    def is_finished(self) -> bool:
+        return self.files == self.all_files
+
+
+def read_progress(folder: Path) -> Progress | None:
+    """Return the sum of the notes in `folder`, once any of them reports some work."""
+    notes = []
+    with suppress(OSError):  # a network file system can lose a file as it is replaced
+        notes = [note for path in folder.glob("[!.]*") if (note := read_json(path))]
+    if not any(note[2] for note in notes):
+        return None
+    files, done, _, all_files, total = map(sum, zip(*notes, strict=True))
+    return Progress(files, all_files, done, total, max(note[2] for note in notes), len(notes))
+
+
+def describe(verb: str, progress: Progress, elapsed: float, bar: bool) -> str:
     """Return one line of progress, with a bar if `bar` is set."""
     from tqdm import tqdm
 
+    files, all_files, done, total, *_ = progress
     figures = f"{files:,}/{all_files:,} files, {{n_fmt}}B/{{total_fmt}}B, {{rate_fmt}}, {{remaining}} left"
     layout = verb + " {percentage:3.0f}% " + ("|{bar}| " if bar else "") + figures
     width = shutil.get_terminal_size().columns - 1 if bar else None
@@ -72,7 +98,7 @@ class ProgressDisplay(threading.Thread):
     def run(self) -> None:
         if not self.stream:
             return
-        lines = [ProgressLine(verb, self.folder / verb, self.stream) for verb in ("fetch", "scan")]
+        lines = [ProgressLine(verb, self.folder / verb, self.stream) for verb in VERBS]
         while not self.stopped.wait(NOTE_EVERY):
             for line in lines:
                 line.update()
@@ -92,19 +118,14 @@ class ProgressLine:
     shown: float | None = None
 
     def update(self) -> None:
-        notes, bar = [], self.stream.isatty()
-        with suppress(OSError):  # a network file system can lose a file as it is replaced
-            notes = [note for path in self.folder.glob("[!.]*") if (note := read_json(path))]
-        if not any(note[2] for note in notes):
+        if not (progress := read_progress(self.folder)):
             return
-        files, done, _, all_files, total = map(sum, zip(*notes, strict=True))
-        now, longest = time.monotonic(), max(note[2] for note in notes)
-        self.started = self.started or now - longest
-        finished = files == all_files
-        long = longest > QUIET_START or len(notes) > FEW_SHARDS
+        now, bar, finished = time.monotonic(), self.stream.isatty(), progress.is_finished
+        self.started = self.started or now - progress.longest
+        long = progress.longest > QUIET_START or progress.shards > FEW_SHARDS
         due = long and (bar or not self.shown or now - self.shown > PLAIN_LINE_EVERY)
         if self.shown if finished else due:
-            line = describe(self.verb, files, all_files, done, total, now - self.started, bar)
+            line = describe(self.verb, progress, now - self.started, bar)
             self.stream.write(f"{CLEAR_LINE}{'' if finished else line}" if bar else f"{line}\n")
             self.stream.flush()
             self.shown = None if finished else now
