@@ -2,6 +2,7 @@
 
 import errno
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -10,6 +11,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
+import polars  # noqa: F401 (its first import sets a variable in the environment)
 import pytest
 from project import wait_for
 
@@ -47,10 +49,8 @@ def test_tables_come_as_pandas_and_the_process_is_left_alone(project, tmp_path, 
     project.write("data/b.csv", "k,v\nc,1\n")
     tallyflow.run({"datasets": DATA, "jobs": {"sums": SUMS}}, directory=project.path)
     table = results["sums"].table
-    assert isinstance(table, pd.DataFrame) and table.values.tolist() == [
-        ["01", 2, Decimal("3.50")],
-        ["b", 1, Decimal(9007199254740993)],
-    ]
+    assert isinstance(table, pd.DataFrame) and table.values.tolist()[0] == ["01", 2, 3.5]
+    assert results["sums"].arrow["v"].to_pylist() == [Decimal("3.50"), Decimal(9007199254740993)]
     assert results["sums"].summary["check"]["passed"] and len(results["listed"].table) == 1
     assert results["most"].table["n"].tolist() == [2] and project.outputs("lines") == [b"b\n"]
 
@@ -68,6 +68,50 @@ def test_a_fault_is_raised_after_the_other_jobs_are_done(project):
     for config, directory in (("missing.yaml", "."), ({"datasets": DATA, "jobs": jobs}, "nowhere")):
         with pytest.raises(tallyflow.TallyError, match="No such file"):
             tallyflow.run(config, directory=directory)
+
+
+def test_an_error_carries_the_tables_that_were_finished(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    tallyflow.run({"datasets": DATA, "jobs": {"bad": SUMS}})
+    jobs = {
+        "off": SUMS | {"expect": {"a": 2}},
+        "bad": SUMS | {"by": ["kk"]},
+        "after": {"kind": "sql", "query": "from bad"},
+        "good": SUMS,
+    }
+    with pytest.raises(tallyflow.TallyError, match="off: 1 difference") as caught:
+        tallyflow.run({"datasets": DATA, "jobs": jobs})
+    copy = pickle.loads(pickle.dumps(caught.value))
+    assert str(copy) == str(caught.value)
+    for error in (caught.value, copy):
+        assert list(error.results) == ["off", "good"]
+        assert error.results["off"].table.values.tolist() == [["a", 1, 1]]
+        assert error.results["off"].warnings == ["Check failed: 1 difference."]
+    with pytest.raises(tallyflow.TallyError) as caught:
+        tallyflow.run({"jobs": {}})
+    assert caught.value.results == {}
+
+
+def test_a_query_on_a_job_whose_check_fails_still_has_its_answer(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    config = {"datasets": DATA, "jobs": {"off": SUMS | {"expect": {"a": 2}}}}
+    with pytest.raises(tallyflow.TallyError, match="off: 1 difference") as caught:
+        tallyflow.sql("select v + 1 as n from off", config=config)
+    results = caught.value.results
+    assert list(results) == ["off", "query"] and results["query"].table.n.tolist() == [2]
+    assert results["off"].folder is None
+
+
+@pytest.mark.parametrize("mapped_from", [0, 1 << 20])
+def test_a_result_outlives_its_files_and_can_be_pickled(project, monkeypatch, mapped_from):
+    monkeypatch.setattr("tallyflow.outputs.result.MAPPED_FROM", mapped_from)
+    project.write("data/a.csv", "k,v\n7,1\n")
+    result = project.run({}, {"by": ["k"]}).results["j"]
+    project.write("data/b.csv", "k,v\nx,1\n")
+    project.run()
+    shutil.rmtree("results")
+    for each in (result, pickle.loads(pickle.dumps(result))):
+        assert each.table.values.tolist() == [[7, 1]] and each.arrow["k"].to_pylist() == ["7"]
 
 
 @pytest.mark.workflow

@@ -1,21 +1,20 @@
 """`tallyflow.run` and `tallyflow.sql`: the stages in order, in this process."""
 
-import mmap
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from tallyflow.config.load import read_config, validate
+from tallyflow.config.python_values import as_written
 from tallyflow.console import Console
 from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_explained
-from tallyflow.outputs import warnings
+from tallyflow.outputs.notebook_progress import NotebookProgress, in_notebook
 from tallyflow.outputs.progress import ProgressDisplay
-from tallyflow.plan.sql.database import connect, quoted_text
+from tallyflow.outputs.result import Result, Results
 from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.fetch import fetch
@@ -26,157 +25,140 @@ from tallyflow.stages.run import Run
 from tallyflow.stages.scan import scan
 from tallyflow.stages.stage import stage
 from tallyflow.store.private import private_folder
-from tallyflow.store.results import ResultFolder
-from tallyflow.store.workspace import Workspace
 from tallyflow.system import machine
 from tallyflow.system.meter import Meter
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import pyarrow as pa
-
-
-class Result:
-    """One job's result. It stays as this run left it, whatever later runs write."""
-
-    def __init__(self, result: ResultFolder) -> None:
-        self.folder: Path = result.path
-        self.summary: dict[str, Any] = result.summary()
-        self.warnings: list[str] = warnings.problems(self.summary) + warnings.warnings(self.summary)
-        with (self.folder / "table.parquet").open("rb") as file:
-            self._parquet = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        import pandas as pd
-        import pyarrow as pa
-
-        content = pa.BufferReader(pa.py_buffer(self._parquet))
-        return pd.read_parquet(content, dtype_backend="numpy_nullable")
-
-    @cached_property
-    def arrow(self) -> "pa.Table":
-        """Return the table with every value exact."""
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        return pq.read_table(pa.BufferReader(pa.py_buffer(self._parquet)))
-
-    def __repr__(self) -> str:
-        return f"<Result of {self.summary['job']}: {self.summary['table_rows']:,} rows>"
-
-
-class QueryResult(Result):
-    """The answer to `tallyflow.sql`. Its folder is gone."""
-
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        """Return the table with the types that DuckDB's `.df()` gives."""
-        zones = (getattr(field.type, "tz", None) for field in self.arrow.schema)
-        with connect({}) as database:
-            database.execute(f"set TimeZone = {quoted_text(next(filter(None, zones), 'UTC'))}")
-            frame: pd.DataFrame = database.from_arrow(self.arrow).df()
-        return frame
+Settings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings themselves
+QUERY = "query"  # what the result of `sql` is called
 
 
 def sql(
     query: str,
     /,
     *,
-    config: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    config: Settings | None = None,
     timezone: str | None = None,
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,
     messages: TextIO | None = None,
-    **datasets: str | os.PathLike[str] | Mapping[str, Any],
-) -> QueryResult:
+    **datasets: Settings | Iterable[str | os.PathLike[str]],
+) -> Result:
     """Answer one SELECT, and leave only the cache in `directory`.
 
     Its tables are quoted paths, the datasets and jobs of `config`, and each further keyword, which
-    gives a dataset's path or its settings.
+    gives a dataset's path, its paths or its settings.
+
+    If a check of the config fails, the `TallyError` has the answer in `results["query"]`.
     """
     from tallyflow.stages.lone_query import LoneQuery
 
     with faults_explained():
         root = Path(directory).resolve(strict=True)
-        base = dict(
-            config if isinstance(config, Mapping) else read_config(Path(config)) if config else {}
-        )
-        given = {
-            name: dict(each) if isinstance(each, Mapping) else {"files": os.fspath(each)}
+        base = _read(config) if config else {}
+        spelt_out = {
+            name: each if isinstance(each, Mapping) else {"files": each}
             for name, each in datasets.items()
         }
+        given = as_written({"datasets": spelt_out})["datasets"]
         lone = LoneQuery(query, base | {"datasets": base.get("datasets", {}) | given}, root)
         given |= {name: {"files": path} for name, path in lone.paths.items()}
-        name, job = lone.job_name(), {"timezone": timezone} if timezone else {}
+        name, job = lone.job_name(), as_written({"timezone": timezone} if timezone else {})
         given = {key: lone.dataset(each) for key, each in given.items()}
         try:
             return _answer(name, lone.as_config(name, given, job), root, cores, messages)
         except TallyError as error:
             message = str(error).replace(f"jobs.{name}.", "").replace(f"{name}: ", "")
-            raise TallyError(message) from None
+            raise TallyError(message).with_results(error.results) from None
 
 
 def _answer(
     name: str, config: dict[str, Any], root: Path, cores: int | None, messages: TextIO | None
-) -> QueryResult:
+) -> Result:
     """Run the config in a private folder, and return the result of one job."""
     with private_folder(root) as folder:
         results, logs = (str(each.relative_to(root)) for each in (folder.results, folder.logs))
         try:
             private = config | {"results": results, "logs": logs}
-            run(private, directory=root, cores=cores, messages=messages, wait=True)
+            made = run(private, directory=root, cores=cores, messages=messages, wait=True)
         except TallyError as error:
             if logs in str(error):
                 folder.keep_logs()
+            error.results = _of_lone_query(error.results, name)
             raise
-        return QueryResult(Workspace(root, results).result(name))
+        return _of_lone_query({name: made[name]}, name)[QUERY]
+
+
+def _of_lone_query(results: Mapping[str, Result], name: str) -> Results:
+    """Forget the results' folders, which are about to go, and give the query's a plain name."""
+    for result in results.values():
+        result.folder = None
+    if name in results and QUERY not in results:
+        results[name].name = QUERY
+    return Results({each.name: each for each in results.values()})
+
+
+def _read(config: Settings) -> dict[str, Any]:
+    return as_written(config) if isinstance(config, Mapping) else read_config(Path(config))
 
 
 def run(
-    config: str | os.PathLike[str] | Mapping[str, Any],
+    config: Settings,
     *,
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,
     messages: TextIO | None = None,
     wait: bool = False,
-) -> dict[str, Result]:
+) -> Results:
     """Bring every job of `config`, a YAML file or its content, up to date.
 
     The config's paths start at `directory`. `cores` defaults to all that are granted. Messages
-    and progress go to `messages`, such as `sys.stderr`. With `wait`, another run in the same
-    folder is waited for instead of being an error.
+    and progress go to `messages`, such as `sys.stderr`. Without it, only a long run in a notebook
+    shows its progress. With `wait`, another run in the same folder is waited for instead of being
+    an error.
 
-    Raises `TallyError` for a fault or a failed check, after finishing the jobs that have none.
+    Raises `TallyError` for a fault or a failed check, after finishing the jobs that have none. Its
+    `results` has the tables that were finished.
     """
     with faults_explained():
         sources = [] if isinstance(config, Mapping) else [os.path.abspath(config)]
-        settings = config if isinstance(config, Mapping) else read_config(Path(config))
-        valid = validate(settings, sources)
+        valid = validate(_read(config), sources)
         root, threads = Path(directory).resolve(strict=True), cores or machine.cores()
         memory = machine.memory_share_mb(valid.memory_mb)
         this = Run(root, valid, sources, Console(messages), threads, memory)
-        with (
-            exclusive(this.workspace, this.console, wait),
-            ProgressDisplay(this.workspace, messages),
-        ):
-            failures = _Stages(this).run_all()
-            if failures:
-                raise TallyError("\n".join(failures))
-            return {name: Result(this.result(name)) for name in valid.jobs}
+        stages = _Stages(this)
+        with exclusive(this.workspace, this.console, wait), _progress(stages, messages):
+            failures = stages.run_all()
+            results = Results(
+                {name: _result(this, name) for name in valid.jobs if name not in stages.unmade}
+            )
+        if failures:
+            raise TallyError("\n".join(failures)).with_results(results)
+        return results
+
+
+def _progress(stages: "_Stages", messages: TextIO | None) -> AbstractContextManager[None]:
+    if messages is None and in_notebook():
+        return NotebookProgress(stages.run.workspace, lambda: stages.step)
+    return ProgressDisplay(stages.run.workspace, messages)
+
+
+def _result(run: Run, name: str) -> Result:
+    has_plot = bool(run.config.jobs[name].drawn()) and plot.plot_is_current(run, name)
+    return Result(name, run.config, run.result(name), has_plot)
 
 
 class _Stages:
     def __init__(self, run: Run) -> None:
         self.run = run
+        self.step = "Starting"  # what is being done, in words
+        self.unmade: set[str] = set()  # the jobs without a current table
         self.inventories: dict[str, Inventory] = {}
         self.fetched: set[str] = set()
         self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
 
     def run_all(self) -> list[str]:
-        run, started = self.run, time.time()
+        run, unmade, started = self.run, self.unmade, time.time()
         failures: list[str] = []
-        unmade: set[str] = set()
         report.require_free_report(run)
         if run.config.demo:
             demo.write_demo_data(run.workspace)
@@ -194,6 +176,7 @@ class _Stages:
                     with suppress(OSError):
                         run.mark_stale(name)
         failures = list(dict.fromkeys(failures))
+        self.step = "Writing the report"
         with suppress(*[OSError] if failures else []):
             report.report(run, failures if unmade else [])
             clean.cleanup(run)
@@ -212,6 +195,7 @@ class _Stages:
     def _merge(self, name: str) -> None:
         run = self.run
         made = list(map(self._scanned, run.datasets_of(name)))
+        self.step = f"Making the table of {name}"
         wanted = merge.wanted_digest(run, name, made)
         if digests.why_pending(run, name, wanted):
             self._tell_snakemake(name)
@@ -227,8 +211,10 @@ class _Stages:
             run, jobs = self.run, self.run.jobs_on(dataset)
             for each in run.planned_with(dataset):
                 if each not in self.fetched:
+                    self.step = f"Fetching {each}"
                     fetch(run, each)
                     self.fetched.add(each)
+            self.step = f"Reading {dataset}"
             made = take_inventory(run, dataset)
             with self._metered("trial", jobs):
                 made.faults |= trial.trial(run, made)
@@ -241,6 +227,7 @@ class _Stages:
 
     def _check_and_draw(self, name: str) -> None:
         run = self.run
+        self.step = f"Drawing and checking {name}"
         if run.config.jobs[name].drawn() and not plot.plot_is_current(run, name):
             self._tell_snakemake(name)
             plot.plot(run, name)

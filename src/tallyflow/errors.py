@@ -2,15 +2,32 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from difflib import get_close_matches
+from types import MappingProxyType
+from typing import Any, Self
 
 SET_ENCODING = "Set the dataset's encoding"
 
 
 class TallyError(Exception):
-    """A fault in the config, the data or the machine; the text names its cause and cure."""
+    """A fault in the config, the data or the machine; the text names its cause and cure.
+
+    `results` has the `Result` of each job whose table the run has finished, by name. A job whose
+    check failed is among them.
+    """
+
+    results: Mapping[str, Any] = MappingProxyType({})
+
+    def with_results(self, results: Mapping[str, Any]) -> Self:
+        """Attach the results that were finished, and return this error."""
+        self.results = results
+        return self
+
+    def _render_traceback_(self) -> list[str]:
+        """Return the lines that IPython and Jupyter show in place of a traceback."""
+        return f"{type(self).__name__}: {self}".splitlines()
 
 
 class DamagedError(TallyError):

@@ -1,0 +1,81 @@
+"""A job's result, as Python code and notebooks get it."""
+
+import mmap
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tallyflow.config.root import Config
+from tallyflow.errors import faults_explained
+from tallyflow.outputs import warnings
+from tallyflow.store.results import ResultFolder
+from tallyflow.wording import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+MAPPED_FROM = 1 << 20  # bytes; a map holds a file descriptor, and a loop may keep many results
+
+
+class Result:
+    """One job's result. It stays as this run left it, whatever later runs write."""
+
+    def __init__(self, name: str, config: Config, stored: ResultFolder, has_plot: bool) -> None:
+        self.name = name
+        self.folder: Path | None = stored.path  # None for `tallyflow.sql`, which leaves no files
+        self.summary: dict[str, Any] = stored.summary()
+        self.warnings: list[str] = warnings.problems(self.summary) + warnings.warnings(self.summary)
+        self._job, self._as_dataset = config.jobs[name], config.table_of(name)
+        self._parquet = _held(stored.path / "table.parquet")
+        self._png = (stored.path / "plot.png").read_bytes() if has_plot else b""
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """Return the table with the types that DuckDB's `.df()` gives."""
+        from tallyflow.outputs.frames import data_frame
+
+        with faults_explained("Narrow the table with an sql job."):
+            return data_frame(self.name, self._buffer(), self._job, self._as_dataset)
+
+    @cached_property
+    def arrow(self) -> "pa.Table":
+        """Return the table with every number exact, and with keys and cells as they were written."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        return pq.read_table(pa.BufferReader(self._buffer()))
+
+    def _buffer(self) -> "pa.Buffer":
+        import pyarrow as pa
+
+        return pa.py_buffer(self._parquet)
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.name}: {counted(self.summary['table_rows'], 'row')}>"
+
+    def _repr_html_(self) -> str:
+        from tallyflow.outputs.result_html import result_html
+
+        title = self._job.title or self.name
+        return result_html(title, self._buffer(), self.warnings, self._png)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Return what a pickle needs: the table's bytes in place of their map, and nothing made from them."""
+        state = {key: each for key, each in vars(self).items() if key not in ("table", "arrow")}
+        return state | {"_parquet": bytes(self._parquet)}
+
+
+class Results(dict[str, Result]):
+    """The results of a run, by job name. In a notebook, it shows each of them."""
+
+    def _repr_html_(self) -> str | None:
+        return "\n".join(each._repr_html_() for each in self.values()) or None
+
+
+def _held(path: Path) -> bytes | mmap.mmap:
+    """Return the file's present content. A later run replaces the file, and never writes into it."""
+    if path.stat().st_size < MAPPED_FROM:
+        return path.read_bytes()
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
