@@ -4,6 +4,7 @@ import codecs
 import glob
 import math
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
@@ -11,7 +12,7 @@ from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_val
 from tallyflow.config.base import Columns, Model, Texts, mistake, normalize_name
 from tallyflow.config.column_types import DeclaredType, TypeName, name_and_patterns
 from tallyflow.config.fetch import ShortFetch, without_secrets
-from tallyflow.config.formats import FORMATS, Format, FormatName
+from tallyflow.config.formats import FORMATS, Format, FormatName, custom_log
 from tallyflow.config.lookup import Lookups
 from tallyflow.config.where import ShortWhere
 from tallyflow.errors import nearest
@@ -23,6 +24,7 @@ FORMATS_OF_KEY = {
     **dict.fromkeys(("separator", "quote", "escape", "ragged"), ("csv",)),
     **dict.fromkeys(SHEET_KEYS.split(), ("csv", "excel")),
     "records": ("json",),
+    "log_format": ("access_log",),
 }
 
 
@@ -34,7 +36,7 @@ class TimeColumn(Model):
     format: Texts | None = None
     """A strftime pattern such as `%d/%m/%Y`, `iso` (default), `unix`, `unix_ms` or `unix_us`; or a list, tried in order."""
     repeated_hour: Literal["first", "second"] | None = None
-    """Which hour a value without an offset means when clocks go back; only `every: hour` asks."""
+    """Which hour a value without an offset means when clocks go back; asked only where it matters, as for `every: hour`."""
 
     @field_validator("format")
     @classmethod
@@ -85,6 +87,8 @@ class Dataset(Model):
     """A regular expression (Python syntax), searched in each file's path; its named groups are columns."""
     pattern: str | None = None
     """lines: a regular expression (Rust syntax) whose named groups are columns. A line that does not match is a reject."""
+    log_format: str | None = None
+    """access_log: an nginx `log_format` or an Apache `LogFormat`, pasted as it is. Default: the Common or Combined Log Format."""
     separator: str | None = None
     """csv: any text, `tab`, or `whitespace` for aligned columns. Default: comma, semicolon, tab or pipe, found for each file."""
     quote: str | None = '"'
@@ -122,7 +126,7 @@ class Dataset(Model):
     stamp: Literal["start", "end"] | None = None
     """Which end of its hour a stamp marks. Default: `end` for pagecounts and pageviews."""
     lookup: Lookups = []
-    """One or a list of `{file, on}`. The file's other columns join each row."""
+    """One or a list of `{file, on}`. The file's other columns, or its `columns`, join each row."""
     derive: dict[str, str] = {}
     """New columns, as DuckDB SQL expressions over the row's typed columns."""
     where: ShortWhere = {}
@@ -147,7 +151,17 @@ class Dataset(Model):
     def _time_of_format(cls, given: Any) -> Any:
         name = given.get("format") if isinstance(given, dict) else None
         own = next((each.time for key, each in FORMATS.items() if key == name), None)
+        if name == "access_log" and isinstance(given.get("log_format"), str):
+            with suppress(ValueError):  # the key's own check will name the mistake
+                own = custom_log(given["log_format"]).time
         return {"time": {"column": own[0], "format": own[1]}} | given if own else given
+
+    @field_validator("log_format")
+    @classmethod
+    def _readable_layout(cls, log_format: str | None) -> str | None:
+        if log_format is not None:
+            custom_log(log_format)
+        return log_format
 
     @field_validator("from_path", "pattern")
     @classmethod
@@ -292,7 +306,7 @@ class Dataset(Model):
 
     @property
     def traits(self) -> Format:
-        return FORMATS[self.format]
+        return custom_log(self.log_format) if self.log_format else FORMATS[self.format]
 
     @property
     def has_time(self) -> bool:

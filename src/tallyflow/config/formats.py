@@ -1,7 +1,10 @@
 """What the config must know of each input format."""
 
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
+
+from tallyflow.config.log_directives import LOCAL_TIME
+from tallyflow.config.log_layout import log_layout
 
 FormatName = Literal[
     "csv",
@@ -63,7 +66,7 @@ FORMATS: dict[FormatName, Format] = {
     "access_log": Format(
         "logs.access_log",
         tuple(_REQUEST.split()),
-        time=("time", "%d/%b/%Y:%H:%M:%S %z"),
+        time=("time", LOCAL_TIME),
         rejects_by_file=True,
         is_live=True,
     ),
@@ -91,3 +94,14 @@ FORMATS: dict[FormatName, Format] = {
         url=_DUMPS("pageview_complete", "pageviews-{time:%Y%m%d}-user.bz2"),
     ),
 }
+
+
+@lru_cache(maxsize=64)
+def custom_log(log_format: str) -> Format:
+    """Return the traits of an access log that has this `log_format`."""
+    layout = log_layout(log_format)
+    return FORMATS["access_log"]._replace(
+        module="logs.custom_log",
+        columns=tuple(layout.columns),
+        time=("time", layout.time_pattern) if layout.time_pattern else None,
+    )

@@ -5,6 +5,7 @@ import re
 from functools import partial
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.config.log_layout import log_layout
 from tallyflow.formats.blocks import LONGEST_LINE
 from tallyflow.formats.logs.cutter import NUL_RUN
 from tallyflow.sources.source import WaitingBytes
@@ -32,11 +33,20 @@ def _waiting_bytes(dataset: Dataset, descriptor: int, size: int) -> int:
         return 0
     if dataset.waiting_rule == "fewer fields":
         previous = before.rpartition(line_end)[2]
-        is_short = _fields(last) < (_fields(previous) or FEWEST_LOG_FIELDS)
-        return len(last) if is_short else 0
+        return len(last) if last and _is_short(last.lstrip(b"\0"), previous, dataset) else 0
     unit = len("aa".encode(dataset.encoding)) - len("a".encode(dataset.encoding))
     rest_of_line_end = -(size - len(last)) % unit if found else 0  # in UTF-16 and UTF-32
     return max(0, len(last) - rest_of_line_end)
+
+
+def _is_short(line: bytes, previous: bytes, dataset: Dataset) -> bool:
+    """Tell whether a line lacks fields that the `log_format` has, or else the line before."""
+    if not dataset.log_format:
+        return _fields(line) < (_fields(previous) or FEWEST_LOG_FIELDS)
+
+    from tallyflow.formats.logs.log_fields import is_whole_line
+
+    return not is_whole_line(line.removesuffix(b"\r"), log_layout(dataset.log_format))
 
 
 def _fields(line: bytes) -> int:

@@ -17,18 +17,16 @@ from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.escapes import BACKSLASH, ESCAPE, QUOTE
 from tallyflow.formats.logs.access_log_clients import split_clients
+from tallyflow.formats.logs.cells import split_request, unescaped
+from tallyflow.formats.logs.cursor import Cursor, holds, is_count, is_dash
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
 from tallyflow.kernels.codes import SPACE, Mask, Offsets
-from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text, padded
 from tallyflow.sources.path_columns import path_columns
 
-DASH, QUESTION_MARK, OPENING_BRACKET, CLOSING_BRACKET = b"-?[]"
-PROTOCOL_LENGTHS = (len("HTTP/1.1"), len("HTTP/2"))
+OPENING_BRACKET, CLOSING_BRACKET = b"[]"
 ANOTHER_REQUEST = re.compile(rb' \[[^][]+\] "[^"]*" (?:[0-9]+|-) ')
-BYTE_ESCAPE = re.compile(rb'\\(?:(["\\])|x([0-9A-Fa-f]{2}))')
-CONTROLS = frozenset([*range(32), 127])
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "AccessLogParser":
@@ -46,24 +44,6 @@ class AccessLogParser(Parser):
         return AccessLogBatch(block)
 
 
-class Cursor:
-    """Goes through all lines at once, and notes which of them hold what is expected."""
-
-    def __init__(self, lines: Text) -> None:
-        self.rest, self.fits = lines, np.ones(len(lines), np.bool_)
-
-    def up_to(self, byte: int) -> Text:
-        """Takes `byte` too, which must come."""
-        taken, self.rest = self.rest.partition(byte)
-        self.fits &= taken.ends < self.rest.ends
-        return taken
-
-    def skip(self, text: bytes) -> None:
-        self.fits &= _starts_with(self.rest, text)
-        data, starts, ends = self.rest.spans
-        self.rest = Text(data, np.minimum(starts + len(text), ends), ends)
-
-
 class AccessLogBatch(TextBatch):
     def __init__(self, block: Block) -> None:
         super().__init__(block, split_lines(block, LINES))
@@ -73,28 +53,16 @@ class AccessLogBatch(TextBatch):
         self.fields, fits = _split(lines)
         if not fits.all():
             self.drop_blank(~lines.filled())
-            self.drop(~fits[self.kept], "not in the Common or Combined Log Format (see pattern)")
+            self.drop(~fits[self.kept], "not in the Common or Combined Log Format (see log_format)")
 
     def column(self, name: str, rows: Rows) -> Text:
         cells = (self.fields if name in self.fields else self._request)[name][self.records_of(rows)]
         cells = Text(self.records.data, cells.starts, cells.ends, self.records.content_flags)
-        return _unescaped(cells.emptied(_is_dash(cells)))
+        return unescaped(cells.emptied(is_dash(cells)))
 
     @cached_property
     def _request(self) -> dict[str, Text]:
-        """Split each request. All parts are empty for what is none, such as TLS on a plain port."""
-        method, rest = self.fields["request"].partition(SPACE)
-        data, starts, ends = rest.spans
-        cuts, protocols = ends, ends
-        for length in PROTOCOL_LENGTHS:
-            last = np.maximum(ends, starts + length + 1) - length - 1
-            found = _starts_with(Text(data, last, ends), b" HTTP/")
-            cuts, protocols = np.where(found, last, cuts), np.where(found, last + 1, protocols)
-        path, query = Text(data, starts, cuts).partition(QUESTION_MARK)
-        protocol, first = Text(data, protocols, ends), data[method.starts]
-        odd = ~rest.filled() | (first < ord("A")) | (first > ord("Z"))
-        parts = {"method": method, "path": path, "query": query, "protocol": protocol}
-        return {name: cells.emptied(odd) for name, cells in parts.items()}
+        return split_request(self.fields["request"])
 
 
 def _split(lines: Text) -> tuple[dict[str, Text], Mask]:
@@ -105,14 +73,14 @@ def _split(lines: Text) -> tuple[dict[str, Text], Mask]:
     line = Cursor(Text(lines.data, bracket, lines.ends))
     line.skip(b"[")
     fields["time"] = line.up_to(CLOSING_BRACKET)
-    line.fits &= has_client & ~_holds(fields["time"], OPENING_BRACKET)
+    line.fits &= has_client & ~holds(fields["time"], OPENING_BRACKET)
     line.skip(b' "')
     fields["request"] = line.up_to(QUOTE)
     line.skip(b" ")
     fields["status"] = line.up_to(SPACE)
     fields["bytes"], rest = line.rest.partition(SPACE)
     for name in ("status", "bytes"):
-        line.fits &= (Numbers.parse(fields[name], None)[0].places == 0) | _is_dash(fields[name])
+        line.fits &= is_count(fields[name])
     fields["referer"], fields["agent"], is_whole = _split_rest(rest)
     return fields, line.fits & is_whole
 
@@ -146,40 +114,9 @@ def _split_rest(rest: Text) -> tuple[Text, Text, Mask]:
     if not is_combined.all():
         is_whole |= (rest.count(QUOTE) % 2 == 0) & ~is_cut
     # A line that lost its end runs into the next one.
-    has_more_quotes = ~is_combined | _holds(quoted.rest, QUOTE)
+    has_more_quotes = ~is_combined | holds(quoted.rest, QUOTE)
     rows = np.flatnonzero(has_more_quotes & rest.filled())
-    rows = rows[_holds(rest[rows], CLOSING_BRACKET)]
+    rows = rows[holds(rest[rows], CLOSING_BRACKET)]
     with_space = Text(data, starts[rows] - 1, ends[rows]).to_list()
     is_whole[rows] &= np.array([not ANOTHER_REQUEST.search(each) for each in with_space], np.bool_)
     return referer.emptied(~is_combined), agent.emptied(~is_combined), is_whole
-
-
-def _unescaped(cells: Text) -> Text:
-    """Undo the server's escapes. Control characters, and bytes that are not UTF-8, stay \\xNN."""
-    rows = np.flatnonzero(_holds(cells, BACKSLASH))
-    plain = (BYTE_ESCAPE.sub(_escaped_byte, cell) for cell in cells[rows].to_list())
-    return cells.replaced(rows, Text.of(cell.decode(errors="backslashreplace") for cell in plain))
-
-
-def _escaped_byte(escape: re.Match[bytes]) -> bytes:
-    if escape[1]:
-        return escape[1]
-    byte = int(escape[2], 16)
-    return escape[0].lower() if byte in CONTROLS else bytes([byte])
-
-
-def _holds(cells: Text, byte: int) -> Mask:
-    holds: Mask = cells.find(byte)[0] < cells.ends
-    return holds
-
-
-def _starts_with(cells: Text, text: bytes) -> Mask:
-    fits: Mask = cells.lengths() >= len(text)
-    for place, byte in enumerate(text):
-        fits &= cells.data[cells.starts + place] == byte
-    return fits
-
-
-def _is_dash(cells: Text) -> Mask:
-    dashes: Mask = (cells.lengths() == 1) & (cells.data[cells.starts] == DASH)
-    return dashes

@@ -1,0 +1,67 @@
+"""A web server's log in the layout that the dataset's `log_format` gives."""
+
+from dataclasses import dataclass
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.config.log_layout import KNOWN, log_layout
+from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.logs.cells import QUESTION_MARK, split_request, unescaped
+from tallyflow.formats.logs.cursor import is_dash
+from tallyflow.formats.logs.cutter import log_cutter
+from tallyflow.formats.logs.log_fields import LogFields
+from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
+from tallyflow.kernels.text import Text
+
+SLASH = ord("/")
+
+
+def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CustomLogParser":
+    assert dataset.log_format
+    return CustomLogParser(dataset.traits.columns, log_cutter(head), log_format=dataset.log_format)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomLogParser(Parser):
+    log_format: str
+
+    def parse(self, block: Block) -> "CustomLogBatch":
+        return CustomLogBatch(block, self.log_format)
+
+
+class CustomLogBatch(TextBatch):
+    def __init__(self, block: Block, log_format: str) -> None:
+        super().__init__(block, split_lines(block, LINES))
+        lines, self.layout = self.records.column(self.kept, 0), log_layout(log_format)
+        self.fields = LogFields(lines, self.layout)
+        self.parts: dict[int, dict[str, Text]] = {}  # by the number of their field
+        self.drop_blank(~lines.trimmed().filled())
+        if not self.fields.fits.all():
+            self.drop(~self.fields.fits[self.kept], "it does not fit the log_format")
+
+    def column(self, name: str, rows: Rows) -> Text:
+        number = self.layout.columns[name]
+        variable, whole = self.layout.fields[number].variable, self.fields[number]
+        cells = whole
+        if name in KNOWN.get(variable, ()):
+            if number not in self.parts:
+                self.parts[number] = _parts(variable, whole)
+            cells = self.parts[number][name]
+        cells = Text(whole.data, cells.starts, cells.ends, whole.content_flags)
+        cells = cells[self.records_of(rows)]
+        return unescaped(cells.emptied(is_dash(cells)), self.layout.escape)
+
+
+def _parts(variable: str, cells: Text) -> dict[str, Text]:
+    """Return the columns that a known variable's field holds."""
+    if variable == "request":
+        return split_request(cells)
+    if variable == "query_with_mark":
+        return {"query": cells.partition(QUESTION_MARK)[1]}
+    if len(KNOWN[variable]) == 1:
+        return {KNOWN[variable][0]: cells}
+    path, query = cells.partition(QUESTION_MARK)
+    if variable != "host_with_uri":
+        return {"path": path, "query": query}
+    host, _ = path.partition(SLASH)
+    return {"vhost": host, "path": Text(path.data, host.ends, path.ends), "query": query}
