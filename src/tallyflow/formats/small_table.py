@@ -6,9 +6,9 @@ from pathlib import Path
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError, shorten
+from tallyflow.errors import TallyError, nearest, shorten
+from tallyflow.formats.opening import open_file
 from tallyflow.formats.parser import Needs
-from tallyflow.formats.text_file import TextFile
 from tallyflow.kernels.text import Text
 from tallyflow.sources.input_file import fingerprint
 from tallyflow.sources.source import Source
@@ -29,12 +29,20 @@ class SmallTable:
         )
 
 
-def read_small_table(dataset: Dataset, root: Path, needed: list[str]) -> SmallTable:
+def read_small_table(
+    dataset: Dataset, root: Path, needed: list[str], all_columns: bool = True
+) -> SmallTable:
+    """Read the `needed` columns, which the file must have, and with `all_columns` its others too."""
     (path,) = dataset.files
     with Source(fingerprint(path, os.stat(root / path)), root / path, dataset.encoding) as source:
-        file = TextFile(source, dataset)
-        header = file.header(Needs(path, tuple(needed), all_columns=True))
-        pieces = {name: list[Text]() for name in header.columns}
+        file = open_file(source, dataset)
+        header = file.header(Needs(path, tuple(needed), all_columns=all_columns))
+        offered = {normalize_name(name) for name in header.columns}
+        for name in needed:
+            if normalize_name(name) not in offered:
+                raise TallyError(f"has no column {name!r}. {nearest(name, header.columns)}")
+        wanted = offered if all_columns else set(map(normalize_name, needed))
+        pieces = {name: list[Text]() for name in header.columns if normalize_name(name) in wanted}
         for _, parse in file.blocks(header, [()]):
             if source.inflated_bytes > LARGEST:
                 raise TallyError(
@@ -44,6 +52,6 @@ def read_small_table(dataset: Dataset, root: Path, needed: list[str]) -> SmallTa
             for line, reason, text in sorted(batch.rejections.listed):
                 raise TallyError(f"line {line:,}: {reason}: {shorten(text)!r}")
             for name, held in pieces.items():
-                held.append(Text.joined([batch.column(normalize_name(name), None)]))
+                held.append(Text.joined([batch.column(header.locate(name), None)]))
     columns = {name: Text.joined(held) for name, held in pieces.items()}
     return SmallTable(columns, header.commas_may_be_decimal)

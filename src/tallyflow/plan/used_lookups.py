@@ -11,6 +11,8 @@ HEAD_BYTES = 1 << 17
 
 def may_offer(lookup: Lookup, names: Collection[str], root: Path) -> bool:
     """Tell whether one of the normalized names stands in the table's head. Planning loads no reader."""
+    if lookup.columns:
+        return any(normalize_name(name) in names for name in lookup.columns)
     wanted = set(names) - set(map(normalize_name, lookup.on.values()))
     try:
         with (root / lookup.file).open(encoding=lookup.encoding) as file:

@@ -1,6 +1,5 @@
 """The columns that a lookup table adds to each row."""
 
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -9,18 +8,19 @@ import numpy as np
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.lookup import Lookup
-from tallyflow.errors import TallyError, shorten
+from tallyflow.errors import TallyError, nearest, shorten
 from tallyflow.formats.rules import FormatRules, rules_of
-from tallyflow.formats.small_table import read_small_table
+from tallyflow.formats.small_table import SmallTable, read_small_table
 from tallyflow.kernels.codes import Offsets
 from tallyflow.kernels.keys import Groups, join_key
 from tallyflow.kernels.text import Text
 from tallyflow.scan.columns import AddedColumn, Columns, Ref
+from tallyflow.scan.lookup_cells import TypedCells, typed_cells
 from tallyflow.scan.selection import Selection
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation, Source, as_people_see_it
 from tallyflow.values.equal_numbers import number_keys
-from tallyflow.values.types import ColumnType
+from tallyflow.values.types import NUMERIC, TEMPORAL, ColumnType
 
 
 class KeyIndex:
@@ -44,29 +44,64 @@ class KeyIndex:
 
 class LookupTable:
     def __init__(self, lookup: Lookup, root: Path, dataset: Dataset) -> None:
-        self.file, self.on, self.dataset = lookup.file, list(lookup.on), dataset
+        self.lookup, self.dataset = lookup, dataset
+        self.file, self.on = lookup.file, list(lookup.on)
+        self.inputs: list[Ref] = []
+        self._typed: dict[str, TypedCells] = {}
         try:
             reading = Dataset(
                 files=[lookup.file], separator=lookup.separator, encoding=lookup.encoding
             )
-            table = read_small_table(reading, root, list(lookup.on.values()))
+            needed = [*lookup.on.values(), *lookup.columns.values()]
+            self._take(read_small_table(reading, root, needed, all_columns=not lookup.columns))
         except (TallyError, ValueError) as error:
             problem = str(error).replace("the dataset's", "the lookup's")
             raise TallyError(f"lookup {lookup.file}: {problem}") from None
-        compared = as_people_see_it if dataset.trim else lambda cells: cells
-        self.notation = Notation(
-            dataset.decimal_mark, dataset.thousands, table.commas_may_be_decimal
+
+    def _take(self, table: SmallTable) -> None:
+        lookup, dataset, self.table = self.lookup, self.dataset, table
+        marks = (
+            (lookup.decimal, None) if lookup.decimal else (dataset.decimal_mark, dataset.thousands)
         )
-        self.keys = [compared(table[name]) for name in lookup.on.values()]
+        self.notation = Notation(*marks, table.commas_may_be_decimal)
         key_names = set(map(normalize_name, lookup.on.values()))
-        self.columns = {
-            name: Text.joined(
-                [compared(cells), Text.of([""])]
-            )  # the last is for a row without a match
-            for name, cells in table.columns.items()
-            if normalize_name(name) not in key_names
+        # The file's name for each column that joins.
+        self.columns = lookup.columns or {
+            name: name for name in table.columns if normalize_name(name) not in key_names
         }
-        self.inputs: list[Ref] = []
+        known = [*self.columns, *table.columns, *self.on]
+        for name in lookup.types:
+            if normalize_name(name) not in map(normalize_name, known):
+                raise TallyError(f"types: no column {name!r} is used. {nearest(name, known)}")
+        self.key_kinds = [lookup.declared_type(own, name)[0] for name, own in lookup.on.items()]
+        self.keys = [self._key_cells(name, own) for name, own in lookup.on.items()]
+        for name, own in self.columns.items():
+            if lookup.declared_type(name, own)[0]:  # so that a misfit is named with its lookup
+                self.column(name)
+
+    def _compared(self, own: str) -> Text:
+        return as_people_see_it(self.table[own]) if self.dataset.trim else self.table[own]
+
+    def _typed_cells(self, cells: Text, *names: str) -> TypedCells:
+        kind, patterns = self.lookup.declared_type(*names)
+        notation = self.notation._replace(patterns=patterns)
+        return typed_cells(names[0], cells, kind, notation, bool(self.lookup.decimal))
+
+    def _key_cells(self, name: str, own: str) -> Text:
+        """Return a part of the key: as it is written, but in ISO 8601 if a pattern reads it."""
+        cells = self._compared(own)
+        if not (kind := self.lookup.declared_type(own, name)[0]):
+            return cells
+        typed = self._typed_cells(cells, own, name)
+        return typed.text if kind in TEMPORAL else cells
+
+    def column(self, name: str) -> TypedCells:
+        """Return a column that joins. Its last cell is empty, for a row without a match."""
+        if name not in self._typed:
+            own = self.columns[name]
+            cells = Text.joined([self._compared(own), Text.of([""])])
+            self._typed[name] = self._typed_cells(cells, name, own)
+        return self._typed[name]
 
     def bind(self, columns: Columns) -> None:
         """Learn which columns its key is made of, once all derived columns are known."""
@@ -85,7 +120,8 @@ class LookupTable:
             )
         self.key_numbers = {}  # by its place, each part of the key that holds numbers
         for place, (ref, keys) in enumerate(zip(self.inputs, self.keys, strict=True)):
-            if columns.declared_kind(ref) != "text" and inference.may_hold_numbers(keys):
+            is_text = "text" in (columns.declared_kind(ref), self.key_kinds[place])
+            if not is_text and inference.may_hold_numbers(keys):
                 self.key_numbers[place] = _numbers_or_text(Cells.of(keys, ref.name, self.notation))
 
     def _key(self, row: int) -> str:
@@ -138,7 +174,7 @@ class LookupTable:
 
     def _are_numbers(self, rows: Selection, place: int) -> bool:
         ref = self.inputs[place]
-        if rows.columns.declared_kind(ref):
+        if rows.columns.declared_kind(ref) or self.key_kinds[place] in NUMERIC:
             return rows.types.holds_numbers(ref)
         return (
             rows.types.holds_numbers(ref) and not inference.has_leading_zero(self.keys[place]).any()
@@ -165,19 +201,14 @@ class LookedUp(AddedColumn):
         return [self.inputs[place] for place in self.table.key_numbers]
 
     def own_type(self) -> ColumnType:
-        return self._type
-
-    @cached_property
-    def _type(self) -> ColumnType:
-        cells = self.table.columns[self.name]
-        found = inference.type_of(Cells.of(cells, self.name, self.table.notation))
-        return replace(found, order=inference.order_of(cells)) if found.is_text else found
+        return self.table.column(self.name).type
 
     def source(self, rows: Selection) -> Source:
         if normalize_name(self.name) in rows.file.offered:
             raise TallyError(
                 f"has a column {self.name!r}, and so has the lookup {self.table.file}. "
-                "Rename the lookup's."
+                "Rename the lookup's, or leave it out, with lookup.columns."
             )
         self.table.matches(rows)
-        return Source(lambda: self.table.columns[self.name][self.table.matches(rows)])
+        cells, found = self.table.column(self.name)
+        return Source(lambda: cells[self.table.matches(rows)], is_plain=found.plain)

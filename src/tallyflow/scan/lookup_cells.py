@@ -1,0 +1,86 @@
+"""Reads a column of a lookup table by the lookup's own `decimal` and `types`."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tallyflow.config.column_types import TypeName
+from tallyflow.errors import TallyError, shorten
+from tallyflow.kernels.codes import NO_TIME, Mask
+from tallyflow.kernels.text import Text
+from tallyflow.values import inference
+from tallyflow.values.cells import Cells, Notation
+from tallyflow.values.types import DECLARED_TEXT, NUMERIC, TEMPORAL, ColumnType
+
+
+class TypedCells(NamedTuple):
+    text: Text
+    type: ColumnType
+
+
+def typed_cells(
+    name: str, text: Text, kind: TypeName | None, notation: Notation, has_own_mark: bool
+) -> TypedCells:
+    """Return the column, respelt wherever the dataset's notation would misread it."""
+    if kind == "text":
+        return TypedCells(text, DECLARED_TEXT)
+    cells = Cells.of(text, name, notation)
+    found = _declared_type(cells, kind) if kind else inference.type_of(cells)
+    if found.kind in TEMPORAL and notation.patterns:
+        return TypedCells(_in_iso(cells, found), found)
+    if found.is_text:
+        found = replace(found, order=inference.order_of(text))
+    if has_own_mark and (found.kind in NUMERIC or found.order.resembles == "numbers"):
+        respelt = _with_decimal_point(cells) if notation.decimal == "," else text
+        return TypedCells(respelt, replace(found, plain=True))
+    return TypedCells(text, found)
+
+
+def _declared_type(cells: Cells, kind: TypeName) -> ColumnType:
+    if kind == "boolean":
+        _refuse(cells, cells.truths()[2], "is neither true nor false")
+        return ColumnType(kind)
+    if kind in TEMPORAL:
+        _refuse(cells, cells.times().bad, f"is not {' or '.join(cells.patterns) or 'an ISO date'}")
+        return (
+            ColumnType(kind)
+            if kind == "date"
+            else inference.time_type(cells).join(ColumnType(kind))
+        )
+    column, unfit = cells.numbers()
+    _refuse(cells, unfit, "is not a number")
+    found = replace(inference.number_type(column), doubt=cells.reader.doubt)
+    if kind == "integer":
+        _refuse(cells, column.numbers.without_trailing_zeros().places > 0, "is not a whole number")
+        found = replace(found.as_kind(kind), places=0)
+    return found.join(ColumnType(kind))
+
+
+def _refuse(cells: Cells, unfit: Mask | None, problem: str) -> None:
+    if unfit is not None and unfit.any():
+        value = shorten(cells.text().shown(int(unfit.argmax())), 40)
+        raise TallyError(
+            f"{cells.reader.column} {value!r} {problem}. Mend the file, or the lookup's types."
+        )
+
+
+def _with_decimal_point(cells: Cells) -> Text:
+    """Return the cells with a point for the decimal comma of each number, and no points besides."""
+    text, unfit = cells.text(), cells.numbers()[1]
+    rows = np.arange(len(text)) if unfit is None else np.flatnonzero(~unfit)
+    numbers = text[rows].to_polars().str.replace_many([".", ","], ["", "."])
+    return text.replaced(rows, Text.from_polars(numbers))
+
+
+def _in_iso(cells: Cells, found: ColumnType) -> Text:
+    def spelt(time: int) -> str:
+        if time == NO_TIME:
+            return ""
+        day, clock = str(np.datetime64(time >> 1, "us")).removesuffix(".000000").split("T")
+        if found.kind == "date":
+            return day
+        return f"{day}T{clock}" if time & 1 else f"{day}T{clock}Z"
+
+    times, places = np.unique(cells.times().values, return_inverse=True)
+    return Text.of(map(spelt, times.tolist()))[places]
