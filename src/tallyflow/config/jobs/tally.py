@@ -8,8 +8,10 @@ from pydantic import BeforeValidator, Field, PositiveInt
 from tallyflow.config.base import Columns, as_list, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob, table_of
+from tallyflow.config.jobs.buckets import CYCLES
 from tallyflow.config.plot import Plot, PlotOrNone
 
+Period = Literal["minute", "hour", "day", "week", "month", "year", "hour_of_day", "weekday"]
 Percentile = Annotated[Decimal, Field(ge=0, le=100, decimal_places=4)]
 Percentiles = Annotated[
     list[Percentile],
@@ -28,14 +30,14 @@ class Tally(RowJob):
     kind: Literal["tally"]
     by: Columns = []
     """The key columns."""
-    every: Literal["hour", "day", "week", "month", "hour_of_day"] | None = None
-    """Also group by time. Weeks start on Monday."""
+    every: Period | None = None
+    """Also group by time. Weeks start on Monday, which is `weekday` 1."""
     sum: Columns = []
     """Columns to add up; each keeps its name in the table, but `rows` becomes `sum_rows`."""
     min: Columns = []
-    """Columns whose least number is wanted, as `min_<column>`."""
+    """Columns whose least number or earliest time is wanted, as `min_<column>`."""
     max: Columns = []
-    """Columns whose greatest number is wanted, as `max_<column>`."""
+    """Columns whose greatest number or latest time is wanted, as `max_<column>`."""
     mean: Columns = []
     """Columns to average, as `mean_<column>`, rounded half-even 12 places past the inputs."""
     quantiles: dict[str, Percentiles] = {}
@@ -68,7 +70,7 @@ class Tally(RowJob):
         return super().columns_by_key() | {key: list(getattr(self, key)) for key in keys}
 
     def key_columns(self) -> list[str]:
-        timed = ["hour_of_day" if self.every == "hour_of_day" else "time"] if self.every else []
+        timed = [self.every if self.every in CYCLES else "time"] if self.every else []
         return [*timed, *self.by]
 
     def value_columns(self) -> list[str]:
@@ -83,15 +85,19 @@ class Tally(RowJob):
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         if self.every and not dataset.has_time:
             yield "every", f"dataset {self.dataset} has no time. Give it `time: <column>`."
+        if self.every == "minute" and dataset.traits.has_own_time:
+            yield "every", f"format {dataset.format} counts by the hour. Use every: hour."
         if self.top and not self.by:
             yield (
                 "top",
                 "ranks the keys of `by`, and there are none. To rank times, use an sql job.",
             )
-        yield from super().config_errors(dataset)
+        for key, problem in super().config_errors(dataset):
+            if key not in ("min", "max"):  # these two take `time`
+                yield key, problem
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
-        return table_of(source, timed=self.every not in (None, "hour_of_day"))
+        return table_of(source, timed=self.every not in (None, *CYCLES))
 
     def drawn(self) -> Plot | None:
         return self.plot

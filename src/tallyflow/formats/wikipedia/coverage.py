@@ -5,13 +5,15 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import UTC, date, datetime, timedelta
+from fractions import Fraction
 from itertools import islice, pairwise
 from typing import Any
 
+from tallyflow.config.jobs.buckets import CYCLES
 from tallyflow.config.moments import first_moment, is_moment, last_moment, zone_rules
 from tallyflow.config.where import Condition
 
-HOUR = 3600
+MINUTE, HOUR = 60, 3600
 Span = tuple[int, int]  # from the start of one hour to the start of a later one, in Unix seconds
 
 
@@ -68,12 +70,19 @@ def hours_within(spans: list[Span], start: int, end: int) -> int:
 
 
 def bucket_of(moment: int, period: str, zone: str) -> Span:
-    if period == "hour":
-        return moment, moment + HOUR
+    if period in ("minute", "hour"):
+        return moment, moment + (MINUTE if period == "minute" else HOUR)
     day = datetime.fromtimestamp(moment, zone_rules(zone)).date()
-    day -= timedelta(days={"day": 0, "week": day.weekday(), "month": day.day - 1}[period])
-    after = day + timedelta(days={"day": 1, "week": 7, "month": 31}[period])
-    after = after.replace(day=1) if period == "month" else after
+    if period == "year":
+        day, after = date(day.year, 1, 1), date(day.year + 1, 1, 1)
+    elif period == "month":
+        day = day.replace(day=1)
+        after = (day + timedelta(days=31)).replace(day=1)
+    elif period == "week":
+        day -= timedelta(days=day.weekday())
+        after = day + timedelta(days=7)
+    else:
+        after = day + timedelta(days=1)
     return seconds_of(day, zone), seconds_of(after, zone)
 
 
@@ -86,11 +95,12 @@ def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
     """Return the longest kind of bucket that all of a query's `times` near `spans` are starts of."""
     year = 366 * 24 * HOUR
     near = [at for at in times if spans[0][0] - year < at < spans[-1][1]]
-    for period in ("month", "week", "day"):
+    for period in ("year", "month", "week", "day"):
         if near and all(bucket_of(at, period, zone)[0] == at for at in near):
-            # One time alone may be a day that happens to be a Monday or the 1st.
+            # One time alone may be a day that happens to be a Monday or the 1st, or a January.
             alone = len(near) == 1 and period != "day"
-            if not alone or not hours_within(spans, *bucket_of(near[0], "day", zone)):
+            shorter = "month" if period == "year" else "day"
+            if not alone or not hours_within(spans, *bucket_of(near[0], shorter, zone)):
                 return period
     return "hour"
 
@@ -102,17 +112,37 @@ def hours_of_day(spans: list[Span], zone: str) -> Counter[int]:
     return Counter(datetime.fromtimestamp(hour, clock).hour for hour in hours)
 
 
+def hours_of_weekdays(spans: list[Span], zone: str) -> Counter[int]:
+    """Count each weekday's covered hours. A whole day counts as 24, also when the clocks change."""
+    days: dict[int, Fraction] = {}
+    for moment, beyond in spans:
+        while moment < beyond:
+            start, end = bucket_of(moment, "day", zone)
+            weekday = datetime.fromtimestamp(moment, zone_rules(zone)).isoweekday()
+            share = Fraction(
+                hours_within([(moment, beyond)], start, end), -start // HOUR - -end // HOUR
+            )
+            days[weekday] = days.get(weekday, Fraction()) + share
+            moment = -(-end // HOUR) * HOUR
+    return Counter({weekday: round(24 * covered) for weekday, covered in days.items()})
+
+
+def hours_of_cycle(spans: list[Span], cycle: str, zone: str) -> Counter[int]:
+    """Count the covered hours of each hour of the day, or of each weekday."""
+    return (hours_of_weekdays if cycle == "weekday" else hours_of_day)(spans, zone)
+
+
 def partly_covered(spans: list[Span], period: str | None, zone: str) -> list[dict[str, Any]]:
     """Return each bucket that has input for only some of its hours."""
-    if period in (None, "hour"):
+    if period in (None, "minute", "hour"):
         return []
-    if period == "hour_of_day":
-        counts = hours_of_day(spans, zone)
+    assert period
+    if period in CYCLES:
+        counts = hours_of_cycle(spans, period, zone)
         most = max(counts.values(), default=0)
         return [
             {"bucket": h, "hours": n, "of": most} for h, n in sorted(counts.items()) if n < most
         ]
-    assert period
     edges = {bucket_of(at, period, zone) for start, end in spans for at in (start, end - HOUR)}
     buckets = (
         {

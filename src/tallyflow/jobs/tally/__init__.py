@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -10,7 +10,10 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.config.jobs.validate import ReferredKeys
+from tallyflow.config.root import Config
 from tallyflow.jobs.base import RowKind
+from tallyflow.plan.heads import Heads
+from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.scan import Output
 
 if TYPE_CHECKING:
@@ -19,13 +22,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Keyed(Output):
-    """An output with an entry for each key. Times are stored finely enough for any `every`."""
+    """An output with an entry for each key. Times are stored finely enough for any zone's buckets."""
 
     module: ClassVar[str] = "tallyflow.jobs.tally.partial"
     restores_places: ClassVar[bool] = True
 
     by: tuple[str, ...]
     timed: bool
+    _: KW_ONLY
+    by_minute: bool = False  # otherwise by the quarter hour, which all longer periods share
+    ordered: tuple[str, ...] = ()  # of `min` and `max`, read as numbers or times by their types
 
     def reads_time(self) -> bool:
         return True
@@ -34,7 +40,7 @@ class Keyed(Output):
         return ["time", *self.by] if self.timed else list(self.by)
 
     def typed_columns(self) -> list[str]:
-        return list(self.by)
+        return [*self.by, *self.ordered]
 
 
 @dataclass(frozen=True)
@@ -48,14 +54,18 @@ class Groups(Keyed):
         return list(once_each([*self.totals, *self.extremes]))
 
     def columns(self) -> list[str]:
-        return [*self.keys(), *self.number_columns()]
+        return [*self.keys(), *self.number_columns(), *self.ordered]
+
+    def ranged(self) -> tuple[str, ...]:
+        """Return all the columns whose least and greatest value is kept."""
+        return once_each([*self.extremes, *self.ordered])
 
     def stays_small(self) -> bool:
-        return not self.by
+        return not (self.by or self.by_minute)
 
     def describe(self) -> str:
         states = ["count(*)", *(f"sum({each})" for each in self.totals)]
-        states += (f"min({each}), max({each})" for each in self.extremes)
+        states += (f"min({each}), max({each})" for each in self.ranged())
         keys = f" by {', '.join(self.keys())}" if self.keys() else ""
         return f"aggregate: {', '.join(states)}{keys}"
 
@@ -69,10 +79,10 @@ class Values(Keyed):
     numbers: tuple[str, ...]  # the columns in which other text makes a row a reject
 
     def columns(self) -> list[str]:
-        return [*self.keys(), self.column, *self.numbers]
+        return [*self.keys(), self.column, *self.numbers, *self.ordered]
 
     def typed_columns(self) -> list[str]:
-        return []
+        return list(self.ordered)
 
     def number_columns(self) -> list[str]:
         return list(self.numbers)
@@ -91,13 +101,25 @@ class TallyKind(RowKind):
     def outputs(self, name: str, root: Path) -> list[Output]:
         """Return the scan of its groups, then one of values for each `quantiles` and each `distinct`."""
         job, keys = self.job, (tuple(self.job.by), bool(self.job.every))
-        extremes = once_each([*job.min, *job.max, *job.quantiles])
-        groups = Groups(*keys, once_each([*job.sum, *job.mean]), extremes)
+        by_minute, ordered = job.every == "minute", once_each([*job.min, *job.max])
+        totals, extremes = once_each([*job.sum, *job.mean]), once_each([*job.quantiles])
+        groups = Groups(*keys, totals, extremes, by_minute=by_minute, ordered=ordered)
         wanted = [
             *((each, True) for each in job.quantiles),
             *((each, False) for each in job.distinct),
         ]
-        return [groups, *(Values(*keys, *each, tuple(groups.number_columns())) for each in wanted)]
+        numbers = tuple(groups.number_columns())
+        values = (
+            Values(*keys, *each, numbers, by_minute=by_minute, ordered=ordered) for each in wanted
+        )
+        return [groups, *values]
+
+    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
+        plan = super().plan(name, config, root, heads)
+        if not (self.job.min or self.job.max):
+            return plan
+        # Whether a column holds numbers or times is a guess until all files are read.
+        return replace(plan, scans=tuple(replace(each, guesses_types=True) for each in plan.scans))
 
     def reading(self, dataset: Dataset) -> Dataset:
         return (

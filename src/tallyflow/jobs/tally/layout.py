@@ -3,6 +3,7 @@
 import numpy as np
 
 from tallyflow.jobs.tally import Groups, Keyed
+from tallyflow.jobs.tally.extremes import TimeRange
 from tallyflow.jobs.tally.measures import Count, Measure, Min, Sum
 from tallyflow.kernels.codes import INTEGER_BYTES, Offsets
 from tallyflow.kernels.text import Text
@@ -20,7 +21,8 @@ class Layout:
         self.key_columns = len(output.keys()) + (not isinstance(output, Groups))
         self.measures: list[Measure] = [Count()]
         if isinstance(output, Groups):
-            self.measures += [*map(Sum, output.totals), *map(Min, output.extremes)]
+            self.measures += [*map(Sum, output.totals), *map(Min, output.ranged())]
+            self.measures += map(TimeRange, output.ordered)
         self.starts: dict[str, int] = {}  # where the words of each state begin
         self.width = 0
         for measure in self.measures:

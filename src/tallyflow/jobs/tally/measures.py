@@ -79,9 +79,6 @@ class Measure(ABC):
     def combine(self) -> dict[str, str]:
         """Return, for each part of its state, the aggregation that combines two."""
 
-    @abstractmethod
-    def finish(self, states: States, scale: Scale) -> Finished: ...
-
     def scale_of(self, words: Integers) -> Scale:
         return Scale()
 
@@ -102,9 +99,6 @@ class Count(Measure):
 
     def combine(self) -> dict[str, str]:
         return {"rows": "sum"}
-
-    def finish(self, states: States, scale: Scale) -> Finished:
-        return Finished(states["rows"], np.ones(len(states["rows"]), np.bool_))
 
     def unpack(self, words: Integers, scale: Scale) -> States:
         return {"rows": words[:, 0]}
@@ -175,6 +169,9 @@ class OfNumbers(Measure):
                 integers[counts == 0] = beyond if name == "min" else -beyond
             states[self.part(name)] = integers
         return states
+
+    @abstractmethod
+    def finish(self, states: States, scale: Scale) -> Finished: ...
 
     def finished(self, integers: Column, states: States, places: int) -> Finished:
         """Return the integers as known for each key that has a number."""

@@ -9,16 +9,20 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
+from tallyflow.config.base import normalize_name
+from tallyflow.config.jobs.buckets import CYCLES
 from tallyflow.config.jobs.tally import Tally, rank_name
 from tallyflow.jobs.table_types import TableTypes
 from tallyflow.jobs.tally import Keyed, Values
 from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.jobs.tally.decimals import as_column
+from tallyflow.jobs.tally.extremes import TimeRange
 from tallyflow.jobs.tally.folding import Rows, group_rows
 from tallyflow.jobs.tally.layout import Layout
 from tallyflow.jobs.tally.leaders import Contributions, TopN
 from tallyflow.jobs.tally.look_alikes import LookAlikes
 from tallyflow.jobs.tally.measures import BY_NAME, Column, Finished, Min, OfNumbers, Scale, Sum
+from tallyflow.jobs.tally.time_columns import TimeExtremes
 from tallyflow.jobs.tally.values import SortedValues, sortable_numbers
 from tallyflow.kernels.codes import NO_TIME, Integers
 from tallyflow.kernels.keys import hashes, integers_as_key, integers_of_key, join_key, split_key
@@ -29,6 +33,7 @@ from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.key_order import KeyOrder
 from tallyflow.shuffle.ordering import Range, in_ranges, prefetch_map
 from tallyflow.shuffle.reader import BucketRange, Parts
+from tallyflow.values.types import TEMPORAL
 
 RANKED_AT_ONCE = 2 << 20  # bytes of entries
 
@@ -60,6 +65,15 @@ class TallyMerge:
         )
         self.order = KeyOrder(len(job.by), by_columns)
         self.key_columns = layout.timed + self.order.width  # once they are rekeyed
+        self.times = {
+            name: found for name in (*job.min, *job.max) if (found := self._times_of(name))
+        }
+        in_use = {each.measure.state for each in self.times.values()}
+        self.measures = [
+            each
+            for each in layout.measures
+            if not isinstance(each, TimeRange) or each.state in in_use
+        ]
         self.scales: dict[str, Scale] = {}
         self.aggregations: dict[str, str] = {}
         for number, measure in enumerate(layout.measures):
@@ -70,10 +84,24 @@ class TallyMerge:
                 self.types.computed_places(measure.column) if isinstance(measure, OfNumbers) else 0
             )
             self.scales[measure.state] = reduce(Scale.join, stored, Scale(least))
+        for measure in self.measures:
             self.aggregations |= measure.combine()
         self.top = TopN(
             job.top or 0, Sum(job.sum[0]).part("sum") if job.sum else "rows", layout.timed
         )
+
+    def _times_of(self, column: str) -> TimeExtremes | None:
+        """Return what finishes a column's `min` and `max`; None if it holds numbers."""
+        name, time = normalize_name(column), self.dataset.time
+        is_the_time = name == "time" and self.dataset.has_time
+        kind = self.types.of(column).kind
+        if kind not in TEMPORAL and not is_the_time:
+            return None
+        # Only the dataset's time has a setting for the repeated hour.
+        has_setting = time and name in ("time", normalize_name(time.column))
+        repeated_hour = time.repeated_hour if time and has_setting else "first"
+        kind = kind if kind in TEMPORAL else "timestamptz"
+        return TimeExtremes(TimeRange(column), kind, self.job.timezone, repeated_hour)
 
     def _stored(self, ledger: Ledger) -> tuple[Layout, Parts]:
         assert isinstance(ledger.scan.output, Keyed)
@@ -182,7 +210,7 @@ class TallyMerge:
 
     def _as_rows(self, entries: Entries) -> Rows:
         states: dict[str, Column] = {}
-        for measure in self.layout.measures:
+        for measure in self.measures:
             words = entries.values[:, self.layout.starts[measure.state] :]
             states |= measure.unpack(words, self.scales[measure.state])
         return Rows(entries.keys, states)
@@ -196,6 +224,9 @@ class TallyMerge:
         columns.append(pl.Series(rows.columns["rows"]))
         csv_text: dict[str, pl.Series] = {}
         for name, (wanted, column) in zip(job.value_columns()[1:], job.measures(), strict=False):
+            if column in self.times and wanted in ("min", "max"):
+                columns.append(self.times[column].column(wanted, rows.columns))
+                continue
             finished, scale = self._finished(wanted, column, rows)
             least_places = self.types.computed_places(column)
             values, text = as_column(
@@ -219,6 +250,6 @@ class TallyMerge:
 
     def _time_column(self, key: Text) -> pl.Series:
         times = pl.Series(integers_of_key(key)).replace(NO_TIME, None)
-        if self.job.every == "hour_of_day":
+        if self.job.every in CYCLES:
             return times
         return times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.job.timezone)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from tallyflow.jobs.tally import Keyed, Values
+from tallyflow.jobs.tally.extremes import TimeRange, read_ordered
 from tallyflow.jobs.tally.layout import Layout
-from tallyflow.jobs.tally.measures import Scale
+from tallyflow.jobs.tally.measures import Min, Scale
 from tallyflow.kernels.codes import NO_TIME, Integers, Offsets
 from tallyflow.kernels.keys import integers_as_key, join_key, split_key
 from tallyflow.kernels.text import Text
@@ -28,6 +29,7 @@ from tallyflow.values.zones import SECOND
 # Since 1980 every zone has been a whole number of quarter hours from UTC, so times can be stored
 # by the quarter hour and still be put into the buckets of any zone.
 QUARTER_HOUR = 2 * 900 * SECOND
+MINUTE = 2 * 60 * SECOND
 YEAR_1980 = 2 * 315_532_800 * SECOND
 REOPENED_KEYS = 1 << 18
 
@@ -40,6 +42,7 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 class KeyedAggregator(Aggregator):
     def __init__(self, output: Keyed, layout: Layout, destination: Destination) -> None:
         self.output, self.layout, self.is_sample = output, layout, destination.is_sample
+        self.time_step = MINUTE if output.by_minute else QUARTER_HOUR
         self.writer = PartWriter(destination.store, destination.partial.name)
         # By thread, so that a sample is stored alike however its blocks were cut.
         self.held = defaultdict[int, Accumulator](lambda: Accumulator(layout.width))
@@ -72,6 +75,11 @@ class KeyedAggregator(Aggregator):
         output = self.output
         for column in output.number_columns():
             rows.numbers(column)
+        # A column of `min` or `max` has a state for numbers and one for times, and uses one.
+        unused = {
+            (Min if read_ordered(rows, column) else TimeRange)(column).state
+            for column in output.ordered
+        }
         times = rows.times() if output.timed else None
         if rows.columns.dataset.trim:
             places = enumerate(output.by, output.timed)
@@ -82,16 +90,17 @@ class KeyedAggregator(Aggregator):
             return
         groups = self._count(accumulator, rows, times)
         for measure in self.layout.measures:
-            measure.fold(rows, groups, accumulator.table, self.layout.starts[measure.state])
+            if measure.state not in unused:
+                measure.fold(rows, groups, accumulator.table, self.layout.starts[measure.state])
 
     def _keys(self, rows: Selection, times: Integers | None) -> list[Text]:
-        timed = [] if times is None else [integers_as_key(_coarse(times))]
+        timed = [] if times is None else [integers_as_key(self._coarse(times))]
         return [*timed, *map(rows.written, self.output.by)]
 
     def _count(self, accumulator: Accumulator, rows: Selection, times: Integers | None) -> Offsets:
         by = self.output.by
         if len(rows) and not by and (times is None or times.min() == times.max()):
-            key = Text.of([b""]) if times is None else integers_as_key(_coarse(times[:1]))
+            key = Text.of([b""]) if times is None else integers_as_key(self._coarse(times[:1]))
             return accumulator.count_one(key, len(rows))
         if len(by) == 1 and times is None and (coded := rows.coded(by[0])):
             return accumulator.count_coded(*coded)
@@ -145,9 +154,9 @@ class KeyedAggregator(Aggregator):
             columns[place] = as_people_see_it(columns[place].inspected())
         return Entries(join_key(columns, len(entries.keys)), entries.values)
 
-
-def _coarse(times: Integers) -> Integers:
-    if times.min(initial=YEAR_1980) >= YEAR_1980:
-        return times // QUARTER_HOUR * QUARTER_HOUR + (times & 1)
-    step = np.where((times >= YEAR_1980) | (times & 1 == 1), QUARTER_HOUR, 2 * SECOND)
-    return np.where(times == NO_TIME, NO_TIME, times // step * step + (times & 1))
+    def _coarse(self, times: Integers) -> Integers:
+        usual = self.time_step
+        if times.min(initial=YEAR_1980) >= YEAR_1980:
+            return times // usual * usual + (times & 1)
+        step = np.where((times >= YEAR_1980) | (times & 1 == 1), usual, 2 * SECOND)
+        return np.where(times == NO_TIME, NO_TIME, times // step * step + (times & 1))

@@ -21,6 +21,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from tallyflow.config.jobs.base import Job
+from tallyflow.config.jobs.buckets import CYCLES
 from tallyflow.config.moments import first_moment, last_moment, zone_rules
 from tallyflow.config.plot import Plot
 from tallyflow.formats.wikipedia.coverage import HOUR
@@ -29,6 +30,7 @@ from tallyflow.wording import counted
 
 WIDTH = 8.0
 GREY = "#555555"
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 # Okabe and Ito's, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 STYLE: Any = {
@@ -204,12 +206,15 @@ def _panel(
     axes.grid(axis="y")
     axes.yaxis.set_major_formatter(FuncFormatter(_format_number))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole_numbers, steps=[1, 2, 2.5, 5, 10]))
-    per = f" per {job.period()}" if job.period() not in (None, "hour_of_day") else ""
+    per = f" per {job.period()}" if job.period() not in (None, *CYCLES) else ""
     axes.set_ylabel(_label(plot.label or ", ".join(drawing.y_names) + per))
     if drawing.zone:
         _time_axis(axes, drawing.zone, plot, span)
         _shade_gaps(axes, drawing)
         axes.set_xlabel(f"{_label(drawing.x_name)} ({drawing.zone})")
+    elif job.period() == "weekday":
+        axes.set_xticks(range(1, 8), WEEKDAYS)
+        axes.set(xlim=(0.5, 7.5), xlabel=f"weekday ({job.zone()})")
     else:
         axes.set(xticks=range(0, 24, 2), xlim=(-0.5, 23.5), xlabel=f"hour of day ({job.zone()})")
 

@@ -17,6 +17,7 @@ from tallyflow.formats.wikipedia import coverage
 from tallyflow.formats.wikipedia.coverage import Span
 
 LINES, BARS = 6, 20
+PLACES_OF_CYCLE = {"hour_of_day": range(24), "weekday": range(1, 8)}
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
 DRAWN_YEARS = (100, 8999)  # an axis cannot reach the ends of the calendar, which mean "never"
 NOT_ADDITIVE = re.compile(r"(min|max|mean|p[0-9.]+)_")
@@ -111,7 +112,11 @@ def _column_roles(
 ) -> tuple[str | None, list[str], list[str]]:
     """Return the x column of a line plot (None for bars), the key columns and the value columns."""
     if job.value_columns():
-        keys, ys = job.key_columns(), plot.y or job.drawn_by_default()
+        for name in plot.y:
+            if schema[name].is_temporal():
+                raise TallyError(f"plot.y: {name} holds times, and only numbers can be drawn.")
+        numbers = [name for name in job.drawn_by_default() if not schema[name].is_temporal()]
+        keys, ys = job.key_columns(), plot.y or numbers or job.value_columns()[:1]
         return (keys[0], keys[1:], ys) if job.period() else (None, keys, ys)
     for name in filter(None, (plot.x, *plot.y)):
         if name not in schema:
@@ -138,9 +143,9 @@ def _instant(at: datetime | date, zone: str) -> datetime:
 
 def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
     """Map each time bucket in range to whether input covers it. If so, a missing row means 0."""
-    if period == "hour_of_day":
-        hours = coverage.hours_of_day(spans, zone)
-        return {hour: hour in hours or not spans for hour in range(24)}
+    if period in PLACES_OF_CYCLE:
+        hours = coverage.hours_of_cycle(spans, period, zone)
+        return {place: place in hours or not spans for place in PLACES_OF_CYCLE[period]}
     if not period or not (seen or spans):
         return {}
     times = [int(at.timestamp()) for at in seen]
