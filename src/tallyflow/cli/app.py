@@ -13,7 +13,17 @@ from tallyflow import __version__
 from tallyflow.about import WORKFLOW
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
-from tallyflow.cli.one_line import Verbose, collisions, count, mapreduce
+from tallyflow.cli.one_line import (
+    FileFormat,
+    LogFormat,
+    Records,
+    Sheet,
+    Verbose,
+    collisions,
+    count,
+    format_options,
+    mapreduce,
+)
 from tallyflow.cli.query import sql
 from tallyflow.cli.sign_off import profile, validate_files
 from tallyflow.config.load import read_config, validate
@@ -91,6 +101,10 @@ def run(
 @app.command(context_settings=PASS_THROUGH)
 def init(
     arguments: Annotated[list[str] | None, Argument(metavar="[DIR] [--from FILES...]")] = None,
+    file_format: FileFormat = None,
+    log_format: LogFormat = None,
+    sheet: Sheet = None,
+    records: Records = None,
 ) -> None:
     """Write a commented config.yaml and a SLURM profile. Nothing is overwritten.
 
@@ -109,8 +123,11 @@ def init(
         or (at < len(words) and not files)
     ):
         raise typer.BadParameter("give at most one folder, then --from and its files.")
+    reading = format_options(file_format, log_format, sheet, records)
+    if reading and not files:
+        raise typer.BadParameter("the options for reading need --from and its files.")
     with faults_as_messages():
-        initialise(Path(*folders), files)
+        initialise(Path(*folders), files, reading)
 
 
 @app.command()

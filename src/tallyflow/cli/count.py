@@ -3,14 +3,44 @@
 import re
 import shutil
 import sys
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from tallyflow.config.base import normalize_name
 from tallyflow.console import escaped
 from tallyflow.errors import TallyError
 
 OPERATORS = {"=": "equals", "!=": "not", "~": "contains", ">=": "min", "<=": "max"}
 SHOWN_ROWS = 1000
+
+
+def column_lists(options: dict[str, list[str]], dataset: dict[str, Any]) -> dict[str, list[str]]:
+    """Split each `a,b` into its columns, unless the files have a column of that very name."""
+    has_commas = any("," in text for texts in options.values() for text in texts)
+    in_head = _names_in_head(dataset) if has_commas else set()
+
+    def split(text: str) -> list[str]:
+        if "," not in text or normalize_name(text) in in_head:
+            return [text]
+        return [name.strip() for name in text.split(",")]
+
+    return {key: [name for text in texts for name in split(text)] for key, texts in options.items()}
+
+
+def _names_in_head(dataset: dict[str, Any]) -> set[str]:
+    """Return the first file's columns, normalized. The run will name any fault."""
+    from tallyflow.formats.sampling import first_cells
+    from tallyflow.sources.members import Streams
+    from tallyflow.stages import sniff
+
+    with suppress(TallyError), closing(Streams()) as streams:
+        sample = sniff.Sample(dataset | sniff.format_setting(dataset))
+        for file in sample.files:
+            if file.path == sample.path:
+                header, _ = first_cells(file, Path(), sample.dataset, streams)
+                return set(map(normalize_name, header.columns))
+    return set()
 
 
 def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:

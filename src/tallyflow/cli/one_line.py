@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from tallyflow.cli.command import job_name, one_line_command, say
-from tallyflow.cli.count import conditions, percentiles, print_table
+from tallyflow.cli.count import column_lists, conditions, percentiles, print_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.job_folder import JobFolder
 from tallyflow.cli.pipes import STANDARD_INPUT
@@ -19,7 +19,19 @@ Cores = Annotated[int | None, Option(min=1, help="Cores to use. Default: all tha
 Profile = Annotated[str | None, Option(help="A Snakemake profile, such as slurm.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show Snakemake's own output.")]
 FileFormat = Annotated[
-    str | None, Option("--format", help="csv, jsonl, parquet, lines, ... Default: found.")
+    str | None,
+    Option(
+        "--format", help="csv, excel, json, jsonl, parquet, access_log, lines, ... Default: found."
+    ),
+]
+LogFormat = Annotated[
+    str | None, Option(metavar="FORMAT", help="An nginx log_format or an Apache LogFormat.")
+]
+Sheet = Annotated[
+    list[str] | None, Option(metavar="NAME", help="The sheet of a workbook; repeatable.")
+]
+Records = Annotated[
+    str | None, Option(metavar="PATH", help="For JSON: the dotted path to the array of records.")
 ]
 Pattern = Annotated[
     str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
@@ -43,17 +55,33 @@ def given(**settings: Any) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value}
 
 
-def reading_options(
+def format_options(
     file_format: str | None,
-    pattern: str | None,
-    from_path: str | None,
-    time: str | None,
-    time_format: list[str] | None,
+    log_format: str | None,
+    sheet: list[str] | None,
+    records: str | None,
+    pattern: str | None = None,
 ) -> dict[str, Any]:
-    """Return a dataset's settings for those options."""
+    """Return a dataset's settings for those options. One that fits only one format implies it."""
+    if log_format == "":  # an unset shell variable must not mean the default
+        raise typer.BadParameter(
+            "--log-format is empty. In a shell, put the format in single quotes."
+        )
+    implied = (pattern and "lines") or (log_format and "access_log") or (records and "json")
     return given(
-        format=file_format or (pattern and "lines"),
+        format=file_format or implied,
+        log_format=log_format,
+        sheet=sheet,
+        records=records,
         pattern=pattern,
+    )
+
+
+def added_columns(
+    from_path: str | None, time: str | None, time_format: list[str] | None
+) -> dict[str, Any]:
+    """Return a dataset's settings for the columns of its paths, and for `time`."""
+    return given(
         from_path=from_path,
         time={"column": time, "format": time_format} if time and time_format else time,
     )
@@ -65,10 +93,24 @@ def count(
         Argument(help="Files, folders, quoted globs or pipes. Default: -, standard input."),
     ] = None,
     by: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Key column; repeatable.")
+        list[str] | None, Option(metavar="COLUMN", help="Key column; repeatable, or a,b.")
     ] = None,
     summed: Annotated[
         list[str] | None, Option("--sum", metavar="COLUMN", help="Column to add up; repeatable.")
+    ] = None,
+    least: Annotated[
+        list[str] | None,
+        Option("--min", metavar="COLUMN", help="Its least number or earliest time; repeatable."),
+    ] = None,
+    greatest: Annotated[
+        list[str] | None,
+        Option("--max", metavar="COLUMN", help="Its greatest number or latest time; repeatable."),
+    ] = None,
+    mean: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Column to average; repeatable.")
+    ] = None,
+    distinct: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Count its different values; repeatable.")
     ] = None,
     quantiles: Annotated[
         list[str] | None,
@@ -84,9 +126,14 @@ def count(
         ),
     ] = None,
     file_format: FileFormat = None,
+    log_format: LogFormat = None,
+    sheet: Sheet = None,
+    records: Records = None,
     pattern: Pattern = None,
     from_path: FromPath = None,
-    every: Annotated[str | None, Option(help="hour, day, week, month or hour_of_day.")] = None,
+    every: Annotated[
+        str | None, Option(help="minute, hour, day, week, month, year, hour_of_day or weekday.")
+    ] = None,
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="The column with times, for --every.")
     ] = None,
@@ -111,27 +158,26 @@ def count(
     from tallyflow.stages import sniff
 
     with one_line_command(cores, profile, verbose, save) as command:
+        reading = format_options(file_format, log_format, sheet, records, pattern)
+        reading |= added_columns(from_path, time, time_format)
+        reading |= given(
+            separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
+        )
+        dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **reading}
+        lists = given(by=by, sum=summed, min=least, max=greatest, mean=mean, distinct=distinct)
+        lists = column_lists(lists, dataset)
         job = given(
             kind="tally",
-            by=by,
-            sum=summed,
+            **lists,
             quantiles=percentiles(quantiles or []),
             top=top,
             where=conditions(where or []),
             every=every,
             timezone=timezone,
         )
-        dataset = reading_options(file_format, pattern, from_path, time, time_format) | given(
-            separator=separator,
-            decimal=decimal,
-            encoding=encoding,
-            max_rejects=max_rejects,
-        )
-        name = job_name("count", job, dataset)
-        dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **dataset}
+        name = job_name("count", job, reading)
         named = [
-            *(by or ()),
-            *(summed or ()),
+            *(column for columns in lists.values() for column in columns),
             *job.get("where", ()),
             *job.get("quantiles", ()),
             *filter(None, [time]),

@@ -15,16 +15,20 @@ from tallyflow.cli.one_line import (
     Encoding,
     FileFormat,
     FromPath,
+    LogFormat,
     MaxRejects,
     Pattern,
     Profile,
+    Records,
     Save,
     Separator,
+    Sheet,
     TimeFormat,
     Timezone,
     Verbose,
+    added_columns,
+    format_options,
     given,
-    reading_options,
 )
 from tallyflow.config.load import read_config
 
@@ -40,6 +44,9 @@ def sql(
         Path | None, Option("--output", "-o", metavar="FILE", help="Write a .csv or .parquet file.")
     ] = None,
     file_format: FileFormat = None,
+    log_format: LogFormat = None,
+    sheet: Sheet = None,
+    records: Records = None,
     pattern: Pattern = None,
     from_path: FromPath = None,
     time: Annotated[
@@ -67,7 +74,9 @@ def sql(
 
     with one_line_command(cores, profile, verbose, save) as command:
         lone = LoneQuery(query, read_config(config) if config else {}, Path.cwd())
-        reading = reading_options(file_format, pattern, from_path, time, time_format) | given(
+        reading = format_options(file_format, log_format, sheet, records, pattern)
+        reading |= added_columns(from_path, time, time_format)
+        reading |= given(
             separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
         )
         datasets = {

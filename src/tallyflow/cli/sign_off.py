@@ -14,11 +14,15 @@ from tallyflow.cli.one_line import (
     Encoding,
     FileFormat,
     Files,
+    LogFormat,
     MaxRejects,
     Profile,
+    Records,
     Save,
     Separator,
+    Sheet,
     Verbose,
+    format_options,
     given,
 )
 from tallyflow.config.load import validate
@@ -41,6 +45,9 @@ def profile(
     ] = None,
     report: Report = None,
     file_format: FileFormat = None,
+    log_format: LogFormat = None,
+    sheet: Sheet = None,
+    records: Records = None,
     columns: Columns = None,
     separator: Separator = None,
     encoding: Encoding = None,
@@ -51,7 +58,8 @@ def profile(
     verbose: Verbose = False,
 ) -> None:
     """Describe every column: its type, range, distinct values and commonest ones."""
-    dataset = _reader_settings(file_format, columns, separator, encoding, max_rejects)
+    dataset = format_options(file_format, log_format, sheet, records)
+    dataset |= _reader_settings(columns, separator, encoding, max_rejects)
     with one_line_command(cores, profile, verbose, save) as command:
         command.never_data += filter(None, [schema, report])
         name, dataset = job_name("profile", dataset), _with_files(command, files, dataset)
@@ -76,6 +84,9 @@ def validate_files(
     ] = None,
     report: Report = None,
     file_format: FileFormat = None,
+    log_format: LogFormat = None,
+    sheet: Sheet = None,
+    records: Records = None,
     columns: Columns = None,
     separator: Separator = None,
     encoding: Encoding = None,
@@ -88,7 +99,8 @@ def validate_files(
     """Check every row against a schema, and print each rule's violations. Any gives status 1."""
     from tallyflow.stages.sniff import format_setting
 
-    dataset = _reader_settings(file_format, columns, separator, encoding, max_rejects)
+    dataset = format_options(file_format, log_format, sheet, records)
+    dataset |= _reader_settings(columns, separator, encoding, max_rejects)
     job = {"kind": "validate", "schema": str(schema)}
     with one_line_command(cores, profile, verbose, save) as command:
         for text in resource or ():
@@ -119,16 +131,13 @@ def validate_files(
 
 
 def _reader_settings(
-    form: str | None,
     columns: str | None,
     separator: str | None,
     encoding: str | None,
     rejects: str | None,
 ) -> dict[str, Any]:
     names = columns and [name.strip() for name in columns.split(",")]
-    return given(
-        format=form, columns=names, separator=separator, encoding=encoding, max_rejects=rejects
-    )
+    return given(columns=names, separator=separator, encoding=encoding, max_rejects=rejects)
 
 
 def _with_files(command: Command, files: list[str], reading: dict[str, Any]) -> dict[str, Any]:
