@@ -94,6 +94,13 @@ def test_coverage_and_plots_of_wikipedia(project):
     assert "counts by the hour" in project.fails(PAGECOUNTS, {"every": "minute"})
 
 
+def test_a_monthly_file_counts_by_utc_weekday(project):
+    project.write("data/pageviews-202401-user", "en.wikipedia A 1 desktop 7 A1B2H4\n")
+    dataset, job = {"format": "pageview_complete"}, {"every": "weekday", "sum": ["hits"]}
+    assert project.run(dataset, job).rows() == [["1", "2", "5"], ["2", "1", "2"]]
+    assert "Set timezone: UTC" in project.fails(dataset, job | BERLIN)
+
+
 def test_a_long_sunday_leaves_no_weekday_partly_covered(project):
     write_hours(project, range(-170, -1))  # a week in Berlin, whose clocks went back on its Sunday
     project.run(PAGECOUNTS, {"every": "weekday", **BERLIN})
@@ -107,6 +114,8 @@ def test_years_are_checked_and_times_are_not_drawn(project):
     project.write("control.csv", "time,rows\n2023,1\n2024,2\n")
     project.run(TIMED, job | {"expect": "control.csv", "plot": True})
     assert "rows per year" in project.text("plot.svg")
+    project.write("control.csv", "time,max_time\n2023,1\n")
+    assert "only numbers are checked" in project.fails(TIMED, job | {"expect": "control.csv"})
     assert "holds times" in project.fails(TIMED, {"max": ["time"], "plot": {"y": "max_time"}})
 
 
