@@ -48,9 +48,11 @@ class Seen:
     values: set[str] = field(default_factory=set)
 
 
-def fitted(files: list[str]) -> Fit:
-    sample = Sample({"files": files})
-    fit = Fit(_reading(sample))
+def fitted(files: list[str], reading: dict[str, Any] | None = None) -> Fit:
+    """Fit the files. `reading` has the dataset's settings that the user has given."""
+    reading = reading or {}
+    sample = Sample({"files": files, **reading})
+    fit = Fit(({} if "format" in reading else _reading(sample)) | reading)
     dataset = Dataset(files=files, **fit.dataset)
     if dataset.traits.has_own_time:
         timed = not dataset.traits.hours_in_file or re.search(
@@ -59,8 +61,9 @@ def fitted(files: list[str]) -> Fit:
         fit.job = ({"every": "hour"} if timed else {"by": ["language"]}) | {"sum": ["hits"]}
         fit.columns = ["time", "language", "title", "hits"]
     elif dataset.traits.time:
-        fit.job = {"every": "day", "by": ["status"], "sum": ["bytes"]}
         fit.columns = list(dataset.traits.columns)
+        asked = {"by": "status", "sum": "bytes"}
+        fit.job = {"every": "day"} | {key: [c] for key, c in asked.items() if c in fit.columns}
     else:
         _fit_columns(fit, dataset, sample.files)
     return fit

@@ -4,6 +4,7 @@ import glob
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 from tallyflow.about import WORKFLOW
 from tallyflow.cli.saved import as_yaml
@@ -31,8 +32,8 @@ IDEAS = """\
 """
 
 
-def initialise(folder: Path, files: list[str]) -> None:
-    config = (_fitted_config(folder, files) if files else BLANK) + IDEAS
+def initialise(folder: Path, files: list[str], reading: dict[str, Any] | None = None) -> None:
+    config = (_fitted_config(folder, files, reading or {}) if files else BLANK) + IDEAS
     config += f"\n# Every key is explained in {WORKFLOW / 'config' / 'README.md'}\n"
     profile = (WORKFLOW / "profiles" / "slurm" / "config.yaml").read_text()
     for path, content in (
@@ -49,16 +50,16 @@ def initialise(folder: Path, files: list[str]) -> None:
     Console(sys.stderr).show(f"Next: {change_folder}edit config.yaml, then `tallyflow run`.")
 
 
-def _fitted_config(folder: Path, files: list[str]) -> str:
+def _fitted_config(folder: Path, files: list[str], reading: dict[str, Any]) -> str:
     from tallyflow.cli.fitting import fitted
 
-    fit = fitted(files)
+    fit = fitted(files, reading)
     patterns = [p if os.path.isabs(p) else os.path.relpath(p, folder) for p in _as_patterns(files)]
     dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **fit.dataset}
     job = {"kind": "tally", "dataset": "data", **fit.job}
     advice = "".join(f"    # {_one_line(line)}\n" for line in fit.advice)
     by_time = (
-        "    # every: day                    # or minute, hour, week, month, year\n"
+        "    # every: day                    # or hour, month, weekday, ...\n"
         if "time" in dataset
         else ""
     )

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 from tallyflow.config.base import Model, mistake
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, ScanJob
-from tallyflow.config.jobs.buckets import Buckets
+from tallyflow.config.jobs.buckets import CYCLES, Buckets
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.jobs.profile import Profile
@@ -141,7 +141,7 @@ class Config(Model):
         period = job.period()
         if period == "hour" and self.dataset(job.dataset).traits.has_own_time:
             return None  # the input is no finer, and its hours are never cut
-        return Buckets(name, period, job.zone()) if period and period != "hour_of_day" else None
+        return Buckets(name, period, job.zone()) if period and period not in CYCLES else None
 
     def with_implied_jobs(self, root: Path) -> Self:
         implied = {

@@ -18,7 +18,8 @@ def is_damaged_log(counts: Counts, dataset: Dataset) -> bool:
 
 def describe_malformed(partial: Partial, dataset: Dataset) -> str:
     first, counts = partial.lines.rejects[0], partial.counts
-    cure = f"Check the dataset's {'pattern' if dataset.pattern else 'format'}"
+    key = "pattern" if dataset.pattern else "log_format" if dataset.log_format else "format"
+    cure = f"Check the dataset's {key}"
     if not rules_of(dataset).is_other_format(counts, dataset):
         cure += ", or set max_rejects to leave these lines out"
     return (

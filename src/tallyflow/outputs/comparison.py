@@ -86,6 +86,11 @@ def _comparison_rows(
     texts, commas = expected
     slots = [f"k{n}" for n in range(len(keys))] or ["k0"]
     checked = [name for name in texts if name not in keys]
+    for name in checked:
+        if table[name].dtype.is_temporal():
+            raise TallyError(
+                f"expect: {name} holds times, and only numbers are checked. Remove it."
+            )
     ours = [_key_text(table[key]) for key in keys] or [[""] * len(table)]
     theirs = [_expected_key(job, dataset, table[key], texts[key], commas) for key in keys]
     found = _frame(slots, ours, {f"found{n}": table[name] for n, name in enumerate(checked)})
@@ -156,7 +161,7 @@ def _expected_key(
         return map(_number_text, _numbers(key.name, text, dataset, commas))
     if not isinstance(key.dtype, pl.Datetime | pl.Date):
         return text
-    full = text.str.replace(r"^(\d{4}-\d\d)$", "$1-01")
+    full = text.str.replace(r"^(\d{4})$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
     pattern = (
         dataset.time.format if dataset.time and not full.str.contains(r"^\d{4}-").any() else None
     )

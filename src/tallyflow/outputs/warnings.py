@@ -81,8 +81,10 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
             f"Two or more files, summed, for {counted(len(doubled), 'hour')}: {listed(doubled, 3)}."
         )
     if partly := summary.get("coverage", {}).get("partly_covered"):
+        period = summary["coverage"]["every"]
         buckets = [
-            f"{_bucket(each['bucket'])} ({each['hours']} of {each['of']} hours)" for each in partly
+            f"{_bucket(each['bucket'], period)} ({each['hours']} of {each['of']} hours)"
+            for each in partly
         ]
         found.append(
             f"Input for only part of {counted(len(partly), 'time bucket')}: {listed(buckets, 3)}."
@@ -105,7 +107,9 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
     ]
 
 
-def _bucket(start: str | int) -> str:
+def _bucket(start: str | int, period: str) -> str:
+    if period == "weekday":
+        return f"weekday {start}"
     return f"{start:02}:00" if isinstance(start, int) else start.partition("T")[0]
 
 

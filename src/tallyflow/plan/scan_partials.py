@@ -23,7 +23,7 @@ class ScanPartials:
         reading = scan.reading
         self._rules = rules_of(reading)
         decides_the_text = reading.encoding, reading.traits.binary, reading.waiting_rule
-        self._tag = digest(decides_the_text)[:8]
+        self._tag = digest(decides_the_text, reading.log_format)[:8]
 
     def version(self, file: InputFile) -> str:
         """Return a name for the file as it is now, and for how its text is read."""

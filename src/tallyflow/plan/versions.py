@@ -16,6 +16,8 @@ SCANNING_CODE = (
     "config/column_types.py",
     "config/dataset.py",
     "config/formats.py",
+    "config/log_*.py",
+    "config/lookup.py",
     "config/moments.py",
     "config/table_schema.py",
     "config/where.py",

@@ -136,7 +136,7 @@ class RowJob(ScanJob):
                 yield "plot.y", f"unknown value column {name!r}. {nearest(name, values)}"
             if plot.x:
                 yield "plot.x", "applies to sql jobs only."
-            if (plot.zoom or plot.mark) and self.period() in (None, "hour_of_day"):
-                yield "plot", "zoom and mark need `every: hour`, day, week or month."
+            if (plot.zoom or plot.mark) and self.period() in (None, "hour_of_day", "weekday"):
+                yield "plot", "zoom and mark need `every: hour`, minute, day, week, month or year."
         if isinstance(self.expected(), dict) and len(keys) > 1:
             yield "expect", "an inline mapping fits one key column. Use a CSV file."

@@ -53,7 +53,7 @@ class MapReduceKind(ScanKind):
             job.dataset,
             Dataset(
                 files=[], format=dataset.format, encoding=dataset.encoding, growing=dataset.growing
-            ),
+            ).model_copy(update={"log_format": dataset.log_format}),
             MappedLines(job.map, job.ok_status),
             checksum=checksum_of(job.dataset, dataset, root),
             files=files,
