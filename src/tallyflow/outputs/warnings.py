@@ -1,8 +1,12 @@
 """Puts into words what in a result needs warnings."""
 
+from datetime import UTC, datetime
 from typing import Any
 
+from tallyflow.formats.wikipedia.coverage import HOUR, joined
 from tallyflow.wording import counted, listed
+
+NOT_CHECKED = "not checked"  # a state in check.csv
 
 
 def findings(summary: dict[str, Any]) -> str:
@@ -73,13 +77,11 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
     for column, files in summary.get("absent_columns", {}).items():
         found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
     if missing := hours.get("missing"):
-        found.append(f"No file for {counted(len(missing), 'hour')}: {listed(missing, 3)}.")
+        found.append(f"No file for {_hours(missing)}.")
     elif gaps := summary.get("not_on_server"):
         found.append(f"The server lacks {counted(len(gaps), 'file')}: {listed(gaps, 3)}.")
     if doubled := hours.get("doubled"):
-        found.append(
-            f"Two or more files, summed, for {counted(len(doubled), 'hour')}: {listed(doubled, 3)}."
-        )
+        found.append(f"Two or more files, summed, for {_hours(doubled)}.")
     if partly := summary.get("coverage", {}).get("partly_covered"):
         period = summary["coverage"]["every"]
         buckets = [
@@ -107,6 +109,21 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
     ]
 
 
+def hour_spans(hours: list[str]) -> dict[str, int]:
+    """Return each unbroken run of the hours, from its start to its end, with its length."""
+    starts = (int(datetime.fromisoformat(hour).timestamp()) for hour in hours)
+    spans = {}
+    for start, end in joined((each, each + HOUR) for each in starts):
+        first, last = datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)
+        until = f"{last:%H:%M}" if last.date() == first.date() else f"{last:%Y-%m-%d %H:%M}"
+        spans[f"{first:%Y-%m-%d %H:%M} to {until} UTC"] = (end - start) // HOUR
+    return spans
+
+
+def _hours(hours: list[str]) -> str:
+    return f"{counted(len(hours), 'hour')}: {listed(list(hour_spans(hours)), 3)}"
+
+
 def _bucket(start: str | int, period: str) -> str:
     if period == "weekday":
         return f"weekday {start}"
@@ -114,9 +131,11 @@ def _bucket(start: str | int, period: str) -> str:
 
 
 def log_lines(summary: dict[str, Any]) -> list[str]:
-    """Return the warnings, with every hour that they abridge."""
+    """Return the warnings, with every span of hours that they abridge."""
     hours = summary.get("hours", {})
     odd = [
-        f"{kind} hour: {hour}" for kind in ("missing", "doubled") for hour in hours.get(kind, ())
+        f"{kind} hours: {span}"
+        for kind in ("missing", "doubled")
+        for span in hour_spans(hours.get(kind, []))
     ]
     return warnings(summary) + odd
