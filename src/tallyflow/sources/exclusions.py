@@ -13,14 +13,23 @@ COMPARED_PATHS = 2000  # in the search for a near miss
 
 
 class Exclusions:
-    """Tells whether a path is excluded, and remembers which patterns have matched none."""
+    """Tells whether a path is excluded, and remembers those that were, and the patterns without one."""
 
     def __init__(self, forms: dict[str, re.Pattern[str]]) -> None:
         self.unused = forms  # by the pattern as it was written
         self.any = re.compile("|".join(each.pattern for each in self.unused.values()) or "(?!)")
         self.kept: dict[str, None] = {}  # in order, and each once
+        self.left_out: set[str] = set()
 
-    def __call__(self, path: str) -> bool:
+    def __call__(self, path: str, other_name: str = "") -> bool:
+        """Tell whether a file is excluded by either of its names, and remember it if so."""
+        is_excluded = self.covers(path) or (bool(other_name) and self.covers(other_name))
+        if is_excluded:
+            self.left_out.add(path)
+        return is_excluded
+
+    def covers(self, path: str) -> bool:
+        """Tell whether a pattern matches the path, which need not be a file's."""
         if _matches(self.any, path):
             self.unused = {p: form for p, form in self.unused.items() if not _matches(form, path)}
             return True

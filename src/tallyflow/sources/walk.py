@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tallyflow.errors import TallyError
+from tallyflow.sources.exclusions import Exclusions
 
 # What Spark, Hadoop and their kin write beside their output. Other names with `_` may be data.
 LEFTOVER = re.compile(
@@ -33,7 +34,7 @@ class Walk:
     """
 
     def __init__(
-        self, root: Path, is_excluded: Callable[[str], bool], is_own_folder: Callable[[str], bool]
+        self, root: Path, is_excluded: Exclusions, is_own_folder: Callable[[str], bool]
     ) -> None:
         self.root, self.is_excluded, self.is_own_folder = str(root), is_excluded, is_own_folder
         self.exclusions = 0
@@ -57,6 +58,8 @@ class Walk:
         except OSError as error:
             if self._wholly_excluded(path):
                 self.exclusions += 1
+                if os.path.lexists(place):
+                    self.is_excluded.left_out.add(path)
             elif error.errno not in NOT_THERE:
                 raise _unreadable(path, error) from None
             elif os.path.islink(place):
@@ -114,12 +117,13 @@ class Walk:
             if not self._wholly_excluded(folder):
                 raise _unreadable(folder, error) from None
             self.exclusions += 1
+            self.is_excluded.left_out.add(f"{folder}/")
             return []
         names = sorted(fnmatch.filter(entries, wanted))
         return [entries[name] for name in names if name[0] != "." or wanted[0] == "."]
 
     def _wholly_excluded(self, path: str) -> bool:
-        return self.is_excluded(path) or self.is_excluded(f"{path}/{ANY_NAME}")
+        return self.is_excluded.covers(path) or self.is_excluded.covers(f"{path}/{ANY_NAME}")
 
 
 def _unreadable(path: str, error: OSError) -> TallyError:

@@ -6,6 +6,7 @@ from typing import Any
 
 from tallyflow.errors import TallyError
 from tallyflow.stages.changes import INPUTS
+from tallyflow.stages.excluded import with_excluded
 from tallyflow.stages.inventory import list_files, listing_digest
 from tallyflow.stages.run import Run
 from tallyflow.store.files import read_json
@@ -24,7 +25,7 @@ def publish(run: Run, name: str, usages: list[dict[str, Any]]) -> bool:
     summary["stale"] = _listing_changed(run, ready["listings"]) or any(
         run.result(each).summary()["stale"] for each in run.upstream[name]
     )
-    result.replace(merged, run.table_files(name), summary)
+    result.replace(merged, run.table_files(name), with_excluded(run, name, summary))
     (merged / INPUTS).replace(result.state / INPUTS)
     if ready["cacheable"]:
         result.set_stamp("table", summary["digest"])

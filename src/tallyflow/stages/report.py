@@ -5,6 +5,7 @@ from itertools import islice
 
 from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
+from tallyflow.stages.excluded import outdated_summaries
 from tallyflow.stages.run import Run
 from tallyflow.wording import counted
 
@@ -34,6 +35,8 @@ def report(run: Run, failures: list[str]) -> None:
     require_free_report(run)
     for name in run.config.jobs:
         _drop_unwanted(run, name)
+    for name, summary in outdated_summaries(run).items():
+        run.result(name).write_summary(summary)
     write_report(run.workspace, run.config, failures)
 
 

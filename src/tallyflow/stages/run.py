@@ -19,6 +19,7 @@ from tallyflow.plan.scan import Scan
 from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.plan.sql import memo
 from tallyflow.sources.archives import Archives
+from tallyflow.sources.exclusions import exclusions
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.stages.heads import head_of
@@ -45,6 +46,7 @@ class Run:
     def __post_init__(self) -> None:
         self.config = self.config.with_implied_jobs(self.root)
         self._plans: dict[str, JobPlan] = {}
+        self._excluded: dict[str, set[str]] = {}
         memo.keep_in(self.workspace.state)
 
     @cached_property
@@ -118,7 +120,18 @@ class Run:
         own = OwnFiles(workspace.owns, never + [each.file for each in settings.lookup])
         archives = Archives(self.root, workspace.state / "archives", lists_tars)
         warn = self.console.say if warns else None
-        return find_files(dataset, settings, self.root, own, archives, warn)
+        is_excluded = exclusions(settings, self.root)
+        files = find_files(dataset, settings, self.root, own, archives, warn, is_excluded)
+        self._excluded[dataset] = is_excluded.left_out
+        return files
+
+    def excluded_files(self, dataset: str) -> set[str]:
+        """Return the paths that `exclude` left out when the dataset was last listed."""
+        if not self.config.dataset(dataset).exclude:
+            return set()
+        if dataset not in self._excluded:
+            self.find_files(dataset, lists_tars=False, warns=False)
+        return self._excluded[dataset]
 
     def planned_with(self, dataset: str) -> list[str]:
         """Return the dataset and all that a job reads beside it, whose files its plan may look into."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallyflow.errors import TallyError
+from tallyflow.stages.excluded import outdated_summaries
 from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.inventory import (
     Inventory,
@@ -27,9 +28,6 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory |
     for job in config.jobs:
         for product in ("plot", "check"):
             markers.wanted(product, job).set(markers.job_digest(product, job))
-    # A run without Snakemake may have put another config's page in its place.
-    replaced = run.workspace.report.exists() and reported_jobs(run) != list(config.jobs)
-    Trigger(Path(markers.of_config("report.wanted"))).set(digest(config.model_dump()), replaced)
     found: dict[str, Inventory | None] = dict.fromkeys(run.scanned_datasets())
     for dataset in found:
         asks_server = must_ask_server(run, dataset)
@@ -40,7 +38,15 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory |
         _ask_for_plan(run, markers, dataset, found[dataset], asked)
         shards = _shards(run, markers, dataset, None if asks_server else found[dataset], cores)
         markers.wanted_plan(dataset).amend(shards=shards)
+    _ask_for_report(run, markers)
     return found
+
+
+def _ask_for_report(run: Run, markers: Markers) -> None:
+    # A run without Snakemake may have put another config's page in its place.
+    replaced = run.workspace.report.exists() and reported_jobs(run) != list(run.config.jobs)
+    anyway = replaced or bool(outdated_summaries(run))
+    Trigger(Path(markers.of_config("report.wanted"))).set(digest(run.config.model_dump()), anyway)
 
 
 def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
