@@ -1,5 +1,6 @@
 """Writes check.csv: a table against what is expected of it, and its files against the manifest."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from tallyflow.config.jobs.base import EMPTY_TABLE, Job
 from tallyflow.console import Console
 from tallyflow.errors import shorten
 from tallyflow.outputs.tables import as_text, write_listing
+from tallyflow.outputs.warnings import NOT_CHECKED
 
 CHECK_COLUMNS = ["column", "expected", "found", "difference", "state"]
 SHOWN_DIFFERENCES = 20
@@ -22,6 +24,7 @@ def write_check(
     """Write check.csv, and return the outcome for the summary."""
     keys: list[str] = []
     rows: list[list[Any]] = []
+    allowances: dict[str, Any] = {}
     table, count, first = pl.scan_parquet(folder / "table.parquet", glob=False), 0, list[str]()
     if job.expected() == EMPTY_TABLE:
         head, count = table.head(LISTED_ROWS).collect(), summary["table_rows"]
@@ -32,7 +35,8 @@ def write_check(
         from tallyflow.outputs.comparison import compare
 
         keys, rows = compare(job, dataset, table, root, console)
-        wrong = [row for row in rows if row[-1] != "ok"]
+        wrong = [row for row in rows if row[-1] not in ("ok", NOT_CHECKED)]
+        allowances = _allowances(rows, job.allowed_difference())
         count, first = (
             len(wrong),
             [_describe_difference(keys, row) for row in wrong[:SHOWN_DIFFERENCES]],
@@ -46,7 +50,18 @@ def write_check(
     titles = [f"key_{key}" if key in CHECK_COLUMNS else key for key in keys]
     write_listing(folder / "check.csv", [*titles, *CHECK_COLUMNS], rows)
     outcome = {"passed": not count, "compared": len(rows), "differences": count}
-    return outcome | {"first": first[:SHOWN_DIFFERENCES]}
+    return outcome | allowances | {"first": first[:SHOWN_DIFFERENCES]}
+
+
+def _allowances(rows: list[list[Any]], tolerance: Decimal) -> dict[str, Any]:
+    """Count the figures that were not checked, and those that pass only by the tolerance."""
+    found: dict[str, Any] = {}
+    if unchecked := sum(row[-1] == NOT_CHECKED for row in rows):
+        found["unchecked"] = unchecked
+    if tolerance:
+        found["tolerance"] = f"{tolerance:f}"
+        found["tolerated"] = sum(row[-1] == "ok" and Decimal(row[-2]) != 0 for row in rows)
+    return found
 
 
 def _describe_key(keys: list[str], cells: Any) -> str:
@@ -56,7 +71,8 @@ def _describe_key(keys: list[str], cells: Any) -> str:
 
 def _describe_difference(keys: list[str], row: list[Any]) -> str:
     *key, column, expected, found, difference, verdict = row
+    remark = f"difference {difference}" if verdict == "differs" else verdict
     return (
         f"{_describe_key(keys, key) or 'total'}: {column} expected {expected or 'none'}, "
-        f"found {found or 'none'} ({verdict}, difference {difference})"
+        f"found {found or 'none'} ({remark})"
     )

@@ -13,11 +13,14 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
+from tallyflow.formats.csv.labels import is_placeholder
 from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.kernels.codes import NO_TIME
 from tallyflow.kernels.text import Text
 from tallyflow.outputs.expected import Expected, of_file, of_mapping
 from tallyflow.outputs.tables import as_text
+from tallyflow.outputs.total_rows import adds_up, find_total_rows, naming_columns, without_labels
+from tallyflow.outputs.warnings import NOT_CHECKED
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.times import read_times
 from tallyflow.values.zones import instants_of
@@ -44,20 +47,67 @@ def compare(
     as_rows = False
     if has_no_roles:
         keys, as_rows = _keys_of(whole, expected)
-        if as_rows or ROWS in expected.columns.keys() - set(whole.collect_schema()):
-            keys = [name for name in expected.columns if name in whole.collect_schema()]
-            name = ROWS if ROWS not in keys else f"{ROWS} like this"
-            counted = pl.len().cast(pl.Int64).alias(name)
-            whole = (
-                whole.group_by(keys, maintain_order=True).agg(counted)
-                if keys
-                else whole.select(counted)
-            )
-            as_rows = name not in expected.columns
-            height = len(next(iter(expected.columns.values())))
-            expected.columns.setdefault(name, pl.Series(["1"] * height, dtype=pl.String))
+    naming = naming_columns(expected, keys) if as_rows else keys
+    totals = find_total_rows(expected, naming, whole, as_rows)
+    expected = without_labels(expected, list(totals))
+    of_totals = _total_comparisons(job, dataset, whole, expected, naming, totals)
+    counts_rows = ROWS in expected.columns and ROWS not in whole.collect_schema()
+    if has_no_roles and (as_rows or counts_rows):
+        keys = [name for name in expected.columns if name in whole.collect_schema()]
+        name = ROWS if ROWS not in keys else f"{ROWS} like this"
+        counted = pl.len().cast(pl.Int64).alias(name)
+        whole = (
+            whole.group_by(keys, maintain_order=True).agg(counted)
+            if keys
+            else whole.select(counted)
+        )
+        as_rows = name not in expected.columns
+        height = len(next(iter(expected.columns.values())))
+        expected.columns.setdefault(name, pl.Series(["1"] * height, dtype=pl.String))
     table = whole.select(pl.selectors.by_name(*expected.columns)).collect()
-    return keys, _comparison_rows(job, dataset, table, expected, keys, as_rows)
+    rows = _comparison_rows(job, dataset, table, expected, keys, as_rows, list(totals))
+    for label, *comparison in of_totals:
+        rows.append([*(label if key == keys[0] else "" for key in keys), *comparison])
+    return keys, rows
+
+
+def _total_comparisons(
+    job: Job,
+    dataset: Dataset,
+    whole: pl.LazyFrame,
+    expected: Expected,
+    keys: list[str],
+    totals: dict[int, str],
+) -> list[list[Any]]:
+    """Hold each figure of the `Total` rows against its column's sum. Each row starts with the label."""
+    texts, commas = expected
+    rows = []
+    for row, label in totals.items():
+        for name in (name for name in texts if name not in keys and texts[name][row].strip()):
+            # The whole column is read, since its other numbers may settle the notation.
+            wanted = _numbers(name, texts[name], dataset, commas)[row]
+            own = pl.selectors.by_name(name) if name in whole.collect_schema() else pl.len()
+            column = whole.select(own).collect().to_series()
+            if adds_up(job, name):
+                rounded, tolerance = column.dtype.is_float(), job.allowed_difference()
+                verdict = _verdict(wanted, _sum(column, dataset), "both", rounded, tolerance)
+            else:
+                verdict = [_number_text(wanted), None, None, NOT_CHECKED]
+            rows.append([label, name, *verdict])
+    return rows
+
+
+def _sum(column: pl.Series, dataset: Dataset) -> Decimal:
+    """Add up a column of the table exactly. A rows job's holds its numbers as they were written."""
+    values = column.drop_nulls()
+    if values.dtype.is_numeric():
+        numbers: list[Decimal | None] = [Decimal(str(value)) for value in values]
+    else:
+        cells = [cell for cell in as_text(values) if not is_placeholder(cell)]
+        numbers = _numbers(column.name, pl.Series(cells, dtype=pl.String), dataset, False)
+    with localcontext(prec=100) as context:
+        context.clear_traps()  # infinities of both signs add up to no number
+        return sum(filter(None, numbers), Decimal(0))
 
 
 def _keys_of(table: pl.LazyFrame, expected: Expected) -> tuple[list[str], bool]:
@@ -82,6 +132,7 @@ def _comparison_rows(
     expected: Expected,
     keys: list[str],
     add_up: bool,
+    total_rows: list[int],
 ) -> list[list[Any]]:
     texts, commas = expected
     slots = [f"k{n}" for n in range(len(keys))] or ["k0"]
@@ -98,6 +149,7 @@ def _comparison_rows(
         f"expected{n}": _numbers(c, texts[c], dataset, commas) for n, c in enumerate(checked)
     }
     wanted = _frame(slots, theirs or [[""] * len(texts[checked[0]])], numbers)
+    wanted = wanted.drop(index=total_rows)
     if add_up:
         wanted = wanted.groupby(slots, sort=False, as_index=False).sum().astype(object)
     repeated = wanted[wanted.duplicated(slots)]
@@ -106,10 +158,14 @@ def _comparison_rows(
     both = found.reset_index(names="order").merge(wanted, "outer", slots, indicator="side")
     # A sender's mean is always rounded, and so is whatever a query computes in floating point.
     rounded = [name.startswith("mean_") or table[name].dtype.is_float() for name in checked]
+    # Where whole rows are matched, their counts are no figures of the sender's.
+    tolerance = Decimal(0) if add_up else job.allowed_difference()
     rows = []
     for row in both.sort_values("order", kind="stable").to_dict("records"):
         for n, name in enumerate(checked):
-            verdict = _verdict(row[f"expected{n}"], row[f"found{n}"], row["side"], rounded[n])
+            verdict = _verdict(
+                row[f"expected{n}"], row[f"found{n}"], row["side"], rounded[n], tolerance
+            )
             rows.append([*(row[slot] for slot in slots[: len(keys)]), name, *verdict])
     return rows
 
@@ -123,19 +179,22 @@ def _frame(
     )
 
 
-def _verdict(expected: Any, found: Any, side: str, rounded: bool) -> list[str | None]:
+def _verdict(
+    expected: Any, found: Any, side: str, rounded: bool, tolerance: Decimal
+) -> list[str | None]:
     """Return the expected and found values, their difference and the state, as text."""
     wanted, got = (None if pd.isna(value) else Decimal(str(value)) for value in (expected, found))
     with localcontext(prec=100):
         if wanted is not None and got is not None and rounded and got.is_finite():
-            got = got.quantize(wanted)
+            alike = got.quantize(wanted)
+            got = alike if alike == wanted or not tolerance else got  # a tolerance is exact
         difference = (got or 0) - (wanted or Decimal(0))
     if side == "left_only":
         state = "unexpected"
     elif side == "right_only":
         state = "missing" if wanted else "ok"
     else:
-        state = "differs" if difference else "ok"
+        state = "differs" if difference.copy_abs() > tolerance else "ok"
     return [
         *(None if value is None else f"{value:f}" for value in (wanted, got, difference)),
         state,

@@ -31,9 +31,11 @@ def plot_settings(run: Run, name: str) -> str:
 
 
 def check_settings(run: Run, name: str) -> str:
-    expected = run.config.jobs[name].expected()
+    job = run.config.jobs[name]
+    expected = job.expected()
     files = [expected] if isinstance(expected, str) and expected != EMPTY_TABLE else []
-    return digest(expected, named_contents(f"jobs.{name}.expect", run.root, files))
+    contents = named_contents(f"jobs.{name}.expect", run.root, files)
+    return digest(expected, contents, job.allowed_difference())
 
 
 def why_pending(run: Run, name: str, wanted: str) -> str:

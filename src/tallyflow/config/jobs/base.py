@@ -1,7 +1,10 @@
 """The settings that job kinds share."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
+
+from pydantic import Field
 
 from tallyflow.config.base import Model, normalize_name
 from tallyflow.config.dataset import Dataset, TimeColumn
@@ -11,7 +14,8 @@ from tallyflow.config.where import ShortWhere, conditions_of, list_files
 from tallyflow.errors import nearest
 
 ConfigErrors = Iterator[tuple[str, str]]
-PRESENTATION = frozenset({"title", "description", "plot", "expect"})  # these change no table
+# These change no table.
+PRESENTATION = frozenset({"title", "description", "report", "plot", "expect", "tolerance"})
 EMPTY_TABLE = "empty"  # as `expect`
 
 
@@ -34,6 +38,8 @@ class Job(Model):
     """Its heading in the report. Default: its name."""
     description: str | None = None
     """Text under that heading."""
+    report: bool = True
+    """`false` leaves its table and plot out of the report, but not its warnings or a failed check."""
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
         """Return how another job reads this one's output. `source` is what this one reads."""
@@ -59,6 +65,9 @@ class Job(Model):
     def expected(self) -> str | dict[str, str] | None:
         return None
 
+    def allowed_difference(self) -> Decimal:
+        return Decimal(0)
+
     def checks_itself(self) -> bool:
         return False
 
@@ -74,6 +83,16 @@ class Job(Model):
 
     def period(self) -> str | None:
         return None
+
+
+class ComparedJob(Job):
+    """A job whose table can be compared with `expect`."""
+
+    tolerance: Decimal = Field(default=Decimal(0), ge=0)
+    """How far a number may lie from `expect`, in the number's own unit, such as `0.01`."""
+
+    def allowed_difference(self) -> Decimal:
+        return self.tolerance
 
 
 class ScanJob(Job):
