@@ -15,6 +15,7 @@ onload = () => {{
     [...page.images].map(image => image.naturalWidth > 0),
     [...page.querySelectorAll("section[id]")].map(section => section.id),
     [...page.querySelectorAll("td")].some(cell => cell.textContent.startsWith("<img src=x")),
+    page.querySelector("#verdict").getBoundingClientRect().bottom <= 900,
   ]);
 }};
 </script>"""
@@ -48,7 +49,9 @@ def test_the_report_in_a_browser(project, chromium, tmp_path, width):
         timeout=120,
         env=environment,
     ).stdout
-    assert '["tallyflow report",true,0,[true],["job-fine","job-wrong","job-look"],true]' in seen
+    assert (
+        '["tallyflow report",true,0,[true],["job-wrong","job-fine","job-look"],true,true]' in seen
+    )
 
 
 def test_a_users_own_report_is_never_overwritten(project):
@@ -76,7 +79,7 @@ def test_one_verdict_over_this_configs_jobs(project):
     project.write("data/a.csv", "k\n" + "".join(f"k{n:02}\n" for n in range(60)))
     expect = {f"k{n:02}": "1" for n in range(59)} | {"k59": "7"}
     project.fails({}, jobs={"old": {"by": ["k"], "expect": expect, "title": "Old totals"}})
-    assert verdict(project) == ("Failed", "1 of 1 check failed: Old totals.")
+    assert verdict(project) == ("Failed", "1 of 1 check failed.")
     assert re.search(
         r'</thead>\s*<tr class="bad"><td>k59</td>',
         (project.path / "results/report.html").read_text(),
