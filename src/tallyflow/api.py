@@ -178,7 +178,7 @@ class _Stages:
         failures = list(dict.fromkeys(failures))
         self.step = "Writing the report"
         with suppress(*[OSError] if failures else []):
-            report.report(run, failures if unmade else [])
+            report.report(run, failures)
             clean.cleanup(run)
         for line in report.closing_lines(run, started):
             run.console.show(line)

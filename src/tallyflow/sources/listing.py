@@ -38,14 +38,15 @@ def find_files(
     own: OwnFiles,
     archives: Archives | None = None,
     warn: Callable[[str], None] | None = None,
+    is_excluded: Exclusions | None = None,
 ) -> list[InputFile]:
     """Return the dataset's files sorted by path, with members in place of archives."""
-    archives, is_excluded = archives or Archives(root), exclusions(dataset, root)
+    archives, is_excluded = archives or Archives(root), is_excluded or exclusions(dataset, root)
     inputs = [
         each
         for file in stored_files(name, dataset, root, own, is_excluded)
         for each in archives.inputs(file)
-        if not each.member or not (is_excluded(each.path) or is_excluded(_inner_name(each)))
+        if not each.member or not is_excluded(each.path, _inner_name(each))
     ]
     if not inputs:
         raise TallyError(f"{name}: exclude leaves no file. Narrow it.")

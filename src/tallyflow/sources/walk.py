@@ -13,10 +13,11 @@ from pathlib import Path
 from tallyflow.errors import TallyError
 from tallyflow.sources.exclusions import Exclusions
 
-# What Spark, Hadoop and their kin write beside their output. Other names with `_` may be data.
+# What Spark, Hadoop and their kin write beside their output, and Excel beside an open workbook.
+# Other names with `_` may be data.
 LEFTOVER = re.compile(
     r"_SUCCESS(\.crc)?|_temporary|_(common_|spark_)?metadata|_(started|committed)_(vacuum)?\d+"
-    r"|_impala_insert_staging|.*_\$folder\$"
+    r"|_impala_insert_staging|.*_\$folder\$|~\$.*\.xls.?"
 )
 HADOOP_HISTORY = "/_logs/history"
 ANY_NAME = "\0" * 256  # only a `*` matches it

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from tallyflow.config.base import Columns, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import ConfigErrors, RowJob
+from tallyflow.config.jobs.base import ComparedJob, ConfigErrors, RowJob
 from tallyflow.config.plot import Plot, PlotOrNone
 
 
-class Collisions(RowJob):
+class Collisions(RowJob, ComparedJob):
     """Counts, for each key, the rows that share all `same` values with another row there."""
 
     kind: Literal["collisions"]

@@ -4,10 +4,10 @@ from typing import Literal
 
 from tallyflow.config.base import Columns, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import RowJob, table_of
+from tallyflow.config.jobs.base import ComparedJob, RowJob, table_of
 
 
-class Rows(RowJob):
+class Rows(RowJob, ComparedJob):
     """Keeps the matching rows, in input order (files sorted by path)."""
 
     kind: Literal["rows"]

@@ -3,12 +3,12 @@
 from typing import Literal
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import Job, table_of
+from tallyflow.config.jobs.base import ComparedJob, table_of
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot, PlotOrNone
 
 
-class Sql(Job):
+class Sql(ComparedJob):
     """Runs one DuckDB query in which each dataset's and each other job's name is a table."""
 
     kind: Literal["sql"]

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, PositiveInt
 
 from tallyflow.config.base import Columns, as_list, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import ConfigErrors, RowJob, table_of
+from tallyflow.config.jobs.base import ComparedJob, ConfigErrors, RowJob, table_of
 from tallyflow.config.jobs.buckets import CYCLES
 from tallyflow.config.plot import Plot, PlotOrNone
 
@@ -24,7 +24,7 @@ def rank_name(percentile: Decimal) -> str:
     return f"p{percentile.normalize():f}"
 
 
-class Tally(RowJob):
+class Tally(RowJob, ComparedJob):
     """Counts the matching rows for each key, with exact sums and other measures."""
 
     kind: Literal["tally"]

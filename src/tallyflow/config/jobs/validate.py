@@ -47,6 +47,8 @@ class Validate(RowJob):
                 )
             title = f"The keys of {resource}, for {self.title or name}"
             by = key.reference.fields
-            listing = ReferredKeys(kind="tally", dataset=resource, by=by, plot=None, title=title)
+            listing = ReferredKeys(
+                kind="tally", dataset=resource, by=by, plot=None, title=title, report=self.report
+            )
             jobs[keys_job(name, number)] = listing
         return jobs
