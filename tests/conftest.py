@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from lab import Lab
 from project import ROOT, Project
+from s3_server import bucket, s3  # noqa: F401 (fixtures)
 from web_server import WebServer
 
 IN_CI = bool(os.environ.get("CI"))
