@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import pytest
 
-from tallyflow.engines.dask import scans as dask_scan
+from tallyflow.engines.dask import graph as dask_graph
 from tallyflow.scan import file_scan
 
 TOTALS = {"by": ["region"], "sum": ["amount"]}
@@ -212,7 +212,7 @@ def test_real_payments(project, real_data):
 def test_random_tables_in_random_dialects_match_fractions(project, monkeypatch, request, seed):
     rng = random.Random(seed)
     monkeypatch.setattr(file_scan, "CHUNK", rng.choice([17, 64, 300, 10**6]))
-    monkeypatch.setattr(dask_scan, "SHARED_FROM", 0)
+    monkeypatch.setattr(dask_graph, "SHARED_FROM", 0)
     if seed % 2:
         request.getfixturevalue("tiny_limits")
     letters = ["a", "b", " ", ",", ";", "\t", "|", '"', "\n", "\r\n", "é", "long enough text"]

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from tallyflow.config.load import read_config, validate
 from tallyflow.config.python_values import as_written
@@ -28,6 +28,9 @@ from tallyflow.store.private import private_folder
 from tallyflow.system import machine
 from tallyflow.system.meter import Meter
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 Settings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings themselves
 QUERY = "query"  # what the result of `sql` is called
 
@@ -41,6 +44,7 @@ def sql(
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,
     messages: TextIO | None = None,
+    client: "Client | None" = None,
     **datasets: Settings | Iterable[str | os.PathLike[str]],
 ) -> Result:
     """Answer one SELECT, and leave only the cache in `directory`.
@@ -65,21 +69,28 @@ def sql(
         name, job = lone.job_name(), as_written({"timezone": timezone} if timezone else {})
         given = {key: lone.dataset(each) for key, each in given.items()}
         try:
-            return _answer(name, lone.as_config(name, given, job), root, cores, messages)
+            return _answer(name, lone.as_config(name, given, job), root, cores, messages, client)
         except TallyError as error:
             message = str(error).replace(f"jobs.{name}.", "").replace(f"{name}: ", "")
             raise TallyError(message).with_results(error.results) from None
 
 
 def _answer(
-    name: str, config: dict[str, Any], root: Path, cores: int | None, messages: TextIO | None
+    name: str,
+    config: dict[str, Any],
+    root: Path,
+    cores: int | None,
+    messages: TextIO | None,
+    client: "Client | None",
 ) -> Result:
     """Run the config in a private folder, and return the result of one job."""
     with private_folder(root) as folder:
         results, logs = (str(each.relative_to(root)) for each in (folder.results, folder.logs))
         try:
             private = config | {"results": results, "logs": logs}
-            made = run(private, directory=root, cores=cores, messages=messages, wait=True)
+            made = run(
+                private, directory=root, cores=cores, messages=messages, wait=True, client=client
+            )
         except TallyError as error:
             if logs in str(error):
                 folder.keep_logs()
@@ -108,13 +119,14 @@ def run(
     cores: int | None = None,
     messages: TextIO | None = None,
     wait: bool = False,
+    client: "Client | None" = None,
 ) -> Results:
     """Bring every job of `config`, a YAML file or its content, up to date.
 
     The config's paths start at `directory`. `cores` defaults to all that are granted. Messages
     and progress go to `messages`, such as `sys.stderr`. Without it, only a long run in a notebook
     shows its progress. With `wait`, another run in the same folder is waited for instead of being
-    an error.
+    an error. With a `client`, the scans run on its Dask cluster.
 
     Raises `TallyError` for a fault or a failed check, after finishing the jobs that have none. Its
     `results` has the tables that were finished.
@@ -124,7 +136,7 @@ def run(
         valid = validate(_read(config), sources)
         root, threads = Path(directory).resolve(strict=True), cores or machine.cores()
         memory = machine.memory_share_mb(valid.memory_mb)
-        this = Run(root, valid, sources, Console(messages), threads, memory)
+        this = Run(root, valid, sources, Console(messages), threads, memory, client=client)
         stages = _Stages(this)
         with exclusive(this.workspace, this.console, wait), _progress(stages, messages):
             failures = stages.run_all()

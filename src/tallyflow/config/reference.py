@@ -23,6 +23,7 @@ SECTIONS = {
     "Plot": "`plot`",
     "Scratch": "`scratch`",
     "Cluster": "`cluster`",
+    "Dask": "`dask`",
     "Spark": "`spark`",
 }
 INTRODUCTION = """# Config reference

@@ -71,6 +71,13 @@ class Spark(Model):
         return self
 
 
+class Dask(Model):
+    """Where the scans run. Default: on this machine's threads, which opens no port."""
+
+    scheduler: str | None = None
+    """An existing cluster, such as `tcp://host:8786`, whose workers see the inputs and have this tallyflow."""
+
+
 class Config(Model):
     """A config names its inputs in `datasets`, and what to ask of them in `jobs`."""
 
@@ -86,6 +93,8 @@ class Config(Model):
     """Sizes of SLURM jobs."""
     spark: Spark = Field(default_factory=Spark)
     """Where collision jobs run."""
+    dask: Dask = Field(default_factory=Dask)
+    """Where the scans run."""
     memory_mb: PositiveInt | None = None
     """The memory for merges and queries on this machine. Default: half of it; an eighth on a login node."""
     spare_cache_mb: NonNegativeInt = 2000

@@ -20,6 +20,7 @@ from tallyflow.formats.growing import waiting_bytes_of
 from tallyflow.formats.opening import open_file
 from tallyflow.formats.parser import Header, Literals, NewColumnsError, OpenFile, Unparsed
 from tallyflow.kernels.text import buffer
+from tallyflow.scan.outcome import ScannedFile
 from tallyflow.scan.recognition import Catalogue, content_of
 from tallyflow.scan.reuse import Beginning, Target, longest_beginning
 from tallyflow.scan.sink import BatchSink, ByteSink, Destination, Sink
@@ -45,12 +46,13 @@ class ScanOptions:
     prefilter: bool = True
     catalogue: Catalogue = field(default_factory=Catalogue)  # of the contents that need no parsing
     resumes: bool = True
+    has_the_cache: bool = True  # a Dask worker has not, and leaves known content to the run
     streams: Streams = field(default_factory=Streams)
     checksums: Checksums = field(default_factory=Checksums)
 
 
 class FileScan:
-    """Any number of threads may call `work`; then one calls `finish`.
+    """Any number of threads may call `work`; then one calls `finish`, which saves nothing.
 
     The threads take turns to inflate and cut the next block, and parse their blocks side by side.
     A cut is made only where a record is known to end, so quoted newlines are safe.
@@ -82,9 +84,8 @@ class FileScan:
         self.unparsable: TallyError | None = None
         self.postponed: list[Target] = []
         self.unresumed: list[Target] = []
-        self.parsed_for: set[str] = set()  # the keys of scans
+        self.outcome = ScannedFile(file)
         self.aborted = False
-        self.killed = ""
 
     def work(self) -> None:
         while not self.aborted:
@@ -106,10 +107,21 @@ class FileScan:
         for sink in list(self.sinks.values()):
             sink.abort()
 
-    def finish(self) -> None:
-        """Store a partial for each target that lacks one: its rows, or the fault that stopped it."""
+    def run(self) -> ScannedFile:
+        """Do all the work on this thread."""
+        try:
+            self.work()
+            self.finish()
+        except BaseException:
+            self.abort()
+            raise
+        return self.outcome
+
+    def finish(self) -> ScannedFile | None:
+        """Return a partial for each target that lacks one: its rows, or the fault that stopped it."""
         if self.aborted:
-            return
+            self.source.close()
+            return None
         # The prefiltered lines alone cannot show that a file is mostly rejects.
         doubtful = [
             target
@@ -122,7 +134,7 @@ class FileScan:
             (doubtful, replace(self.options, prefilter=False, resumes=False)),
         ]
         left = [each for each in self.targets if not any(each in later for later, _ in again)]
-        self._store_all(left)
+        self._complete(left)
         self.sinks, self.opened, self.beginning = {}, None, None
         self.source.close()
         for targets, options in again:
@@ -130,20 +142,18 @@ class FileScan:
                 scan = FileScan(
                     self.file, targets, replace(options, advance=lambda _: None), self.copy
                 )
-                scan.work()
-                scan.finish()
-                self.parsed_for |= scan.parsed_for
+                self.outcome.join(scan.run())
+        return None if self.aborted else self.outcome
 
-    def _store_all(self, targets: list[Target]) -> None:
+    def _complete(self, targets: list[Target]) -> None:
         faults = {target: self._finish_sink(target) for target in targets}
         content = self._content_as_read()
         moved = self._change_since_listing(content)
-        partials = self.targets[0].partials
-        if partials.index and not moved and not isinstance(self.source.fault, UnavailableError):
-            partials.index.add(partials.version(self.file), content)
-        for target, fault in faults.items():
-            if not self.aborted:
-                self._store(target, content, moved or fault)
+        if not moved and not isinstance(self.source.fault, UnavailableError):
+            self.outcome.content = content
+        self.outcome.is_left_for_the_cache &= not moved
+        for target, fault in faults.items() if not self.outcome.is_left_for_the_cache else ():
+            self._note(target, content, moved or fault)
 
     def _finish_sink(self, target: Target) -> TallyError | None:
         """Have a target's sink complete its partial, and return the fault that stands in its place."""
@@ -161,7 +171,7 @@ class FileScan:
         except CommandError as error:
             fault = error
         if isinstance(fault, KilledError):
-            self.killed = f"{self.file.path}: {fault}"
+            self.outcome.killed = f"{self.file.path}: {fault}"
         return fault
 
     def _content_as_read(self) -> Content:
@@ -201,26 +211,22 @@ class FileScan:
         known = self.beginning.content
         return self.source.hashed.beginnings.get(known.size, known.hash) != known.hash
 
-    def _store(self, target: Target, content: Content, fault: TallyError | None) -> None:
-        partials, sink = target.partials, self.sinks.get(target)
-        version = partials.version(self.file)
+    def _note(self, target: Target, content: Content, fault: TallyError | None) -> None:
+        key, sink, outcome = target.collector.scan.key, self.sinks.get(target), self.outcome
         if sink and (content.size or not content.hash):
-            self.parsed_for.add(target.collector.scan.key)
+            outcome.parsed.add(key)
         if fault:
             # A file that is being written may be whole by the next look.
-            is_lasting = self.file.unchanged(self.options.root)
-            partial = Partial(version, fault=_as_stored(fault, is_lasting))
-            if sink and not isinstance(fault, DamagedError):
-                sink.note_types(partial)
-            partials.store.save(partial)
+            stored = _as_stored(fault, is_lasting=self.file.unchanged(self.options.root))
+            outcome.partials[key] = Partial(target.partials.version(self.file), fault=stored)
         elif sink:
-            sink.note_types(sink.partial)
+            outcome.partials[key] = sink.partial
             if self.scan.reading.traits.binary:
                 sink.partial.opening.append(content.mark)
-            name = content.hash + partials.path_suffix(self.file.path) if content.hash else version
-            partials.store.save(sink.partial, name)
-        if not fault and content.hash:
-            partials.store.drop(version)
+        if sink and not isinstance(fault, DamagedError):
+            sink.note_types(outcome.partials[key])
+        if content.hash and not fault:
+            outcome.served.add(key)
 
     def _literals(self, target: Target) -> Literals:
         return target.collector.literals if self.options.prefilter else ()
@@ -268,6 +274,10 @@ class FileScan:
             return self.targets
         if not (content := self.content) or not content.hash or not catalogue.sizes:
             return self.targets
+        if not self.options.has_the_cache:
+            is_known = content.hash in catalogue.by_hash or bool(content.begins)
+            self.outcome.is_left_for_the_cache = is_known
+            return [] if is_known else self.targets
         lacking = [each for each in self.targets if not each.stored(content.hash, self.file.path)]
         if self.options.resumes:
             of_rows = [each for each in lacking if each.collector.scan.output.is_repeatable]

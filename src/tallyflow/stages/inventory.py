@@ -188,12 +188,16 @@ def unfinished_files(run: Run, inventory: Inventory, shard: int) -> list[InputFi
 
 
 def is_staged(run: Run, dataset: str) -> bool:
+    if run.reads_on_dask(dataset):
+        return False
     stage = run.config.dataset(dataset).stage
     return run.on_cluster or allocation.granted_cores() is not None if stage is None else stage
 
 
 def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: int) -> int:
     """Return enough shards to fill the cores and to fit the scratch budget. `unread` is None while unknown."""
+    if run.reads_on_dask(dataset):
+        return 1  # its scheduler deals the files out
     config = run.config
     at_once = max(1, (config.cluster.max_cores if run.on_cluster else cores) // run.threads)
     if unread is None:

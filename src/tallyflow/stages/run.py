@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import Any
 
 from tallyflow.config.root import Config
 from tallyflow.console import Console
@@ -42,6 +43,7 @@ class Run:
     on_cluster: bool = False
     owner: int = field(default_factory=os.getpid)  # scratch folders end with this process
     log: Path = Path(os.devnull)  # for what other programs print
+    client: Any = None  # of a Dask cluster, in place of the config's
 
     def __post_init__(self) -> None:
         self.config = self.config.with_implied_jobs(self.root)
@@ -68,6 +70,10 @@ class Run:
         from tallyflow.kernels.compiled import loops
 
         loops.load(self.workspace.state / "kernels", self.console)
+
+    def reads_on_dask(self, dataset: str) -> bool:
+        """Tell whether a Dask cluster scans the dataset. Another job's table lies in this folder."""
+        return bool(self.client or self.config.dask.scheduler) and dataset in self.config.datasets
 
     def listed_datasets(self) -> list[str]:
         """Return the datasets that some job reads, but for the outputs of other jobs."""

@@ -7,11 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallyflow.errors import KilledError, MovedError, TallyError
-from tallyflow.jobs import collector_of
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
-from tallyflow.sources.watch import Watch
 from tallyflow.stages import guesses
 from tallyflow.stages.inventory import Inventory, distinct_scans
 from tallyflow.stages.ledgers import open_ledger
@@ -71,32 +69,18 @@ def _read(
     if not work:
         return
 
-    from tallyflow.engines.dask.scans import run_scans
-    from tallyflow.scan.file_scan import FileScan, ScanOptions
-    from tallyflow.scan.recognition import Catalogue
-    from tallyflow.scan.reuse import Target, catalogue_for
+    from tallyflow.engines.dask.graph import FileOrder
+    from tallyflow.stages.reading import Reading
 
-    run.load_kernels()
-    targets = {
-        each.key: Target(
-            collector_of(each, run.root),
-            run.partials(each),
-            Watch(each.files, run.root),
-            guesses.load(run, each),
-        )
-        for each, files in lacking
-        if files
-    }
-    known = catalogue_for([each.partials for each in targets.values()]) if reuses else Catalogue()
-    options, file_scans = ScanOptions(run.root, progress.advance, catalogue=known), []
+    orders = []
     for file, keys in work.items():
         copy = staged / file.id if staged and (staged / file.id).exists() else None
-        file_scans.append(FileScan(file, [targets[key] for key in keys], options, copy))
-    run_scans(file_scans, run.threads, lambda: progress.advance(0, 1))
-    parsed = {key: [s.file.path for s in file_scans if key in s.parsed_for] for key in targets}
-    write_json(_parsed_folder(run, inventory) / secrets.token_hex(8), parsed)
-    if run.on_cluster and (killed := [each.killed for each in file_scans if each.killed]):
-        raise KilledError("\n".join(f"{inventory.dataset}: {each}" for each in killed))
+        orders.append(FileOrder(file, tuple(keys), copy))
+    reading = Reading(run, [each for each, files in lacking if files], progress, reuses)
+    reading.read(orders)
+    write_json(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
+    if run.on_cluster and reading.killed:
+        raise KilledError("\n".join(f"{inventory.dataset}: {each}" for each in reading.killed))
 
 
 def _is_all_read(run: Run, inventory: Inventory, scans: list[Scan]) -> bool:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 from tallyflow.engines.spark.java import require_spark
@@ -20,6 +21,7 @@ from tallyflow.stages.run import Run
 from tallyflow.stages.scan import MOST_READS
 from tallyflow.store.files import read_json, write_json
 from tallyflow.store.partials import ColumnNotes, Partial, PartialStore
+from tallyflow.system import machine
 from tallyflow.system.meter import own_peak_mb
 from tallyflow.values.assumptions import Types
 from tallyflow.values.types import ColumnType
@@ -165,7 +167,6 @@ class Trial:
         chunk: int = CHUNK,
         prefilter: bool = True,
     ) -> tuple[Results, float]:
-        from tallyflow.engines.dask.scans import run_scans
         from tallyflow.scan.file_scan import FileScan, ScanOptions
         from tallyflow.scan.reuse import Target
 
@@ -176,8 +177,10 @@ class Trial:
         )
         scans = [FileScan(file, [target], options) for file in files]
         started = time.monotonic()
-        for scan in scans:
-            run_scans([scan], 1)
+        machine.stay_interruptible()
+        with closing(options.streams):
+            for scan in scans:
+                scan.run().keep({self.scan.key: partials})
         self.last_scan_seconds = time.monotonic() - started
         partials = ScanPartials(self.scan, store)
         results = [(file, partial) for file in files if (partial := partials.load(file))]

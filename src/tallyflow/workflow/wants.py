@@ -79,7 +79,7 @@ def _shards(run: Run, markers: Markers, dataset: str, found: Inventory | None, c
     settings = run.config.datasets.get(dataset)
     in_sight = found and settings and all(map(os.path.exists, settings.after))
     unread = found.unread_files() if found and in_sight else None
-    in_place = not (run.on_cluster or is_staged(run, dataset))
+    in_place = not (run.on_cluster or is_staged(run, dataset) or run.reads_on_dask(dataset))
     if in_place and unread and suits_a_process_a_core(unread, cores):
         return cores
     return shard_count(run, dataset, unread, cores)

@@ -1,0 +1,134 @@
+"""A scan's task on a Dask worker, which sees the inputs and nothing else of the run."""
+
+import pickle
+import tempfile
+import threading
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path, PosixPath
+from typing import Any
+
+from distributed import get_worker
+
+from tallyflow.engines.dask.graph import Bundle, Site, scan_bundle
+from tallyflow.errors import faults_explained
+from tallyflow.jobs import collector_of
+from tallyflow.kernels.compiled import loops
+from tallyflow.plan.scan import Scan
+from tallyflow.plan.scan_partials import ScanPartials
+from tallyflow.scan.file_scan import ScanOptions
+from tallyflow.scan.outcome import ScannedFile
+from tallyflow.scan.recognition import Catalogue
+from tallyflow.scan.reuse import Target
+from tallyflow.scan.sink import Collector
+from tallyflow.sources.watch import Watch
+from tallyflow.store.files import digest, write_whole
+from tallyflow.store.partials import PartialStore
+from tallyflow.values.assumptions import Types
+
+SENT_AT_ONCE = 16 << 20  # bytes of parts that travel with a task's result
+
+
+@dataclass
+class Order:
+    """All that the tasks of one graph need, beside their files."""
+
+    root: Path  # where the inputs' paths start
+    scans: dict[str, Scan]  # by key
+    guesses: dict[str, Types]
+    named_files: dict[str, bytes]  # the lookups and lists that the scans name
+    catalogue: Catalogue
+
+
+@dataclass
+class Delivery:
+    """A task's result. Parts that do not travel with it lie on the worker while Dask holds it."""
+
+    worker: str
+    folder: Path
+    files: list[ScannedFile] = field(default_factory=list)
+    parts: dict[tuple[str, str], bytes] = field(default_factory=dict)  # by scan and name
+    spool: tempfile.TemporaryDirectory[str] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"spool": None}
+
+    def __sizeof__(self) -> int:
+        return sum(map(len, self.parts.values()))
+
+
+class NamedFiles(PosixPath):
+    """Stands for the run's folder, and leads each path that a scan names to its copy."""
+
+    def __truediv__(self, name: Any) -> Path:  # type: ignore[override]
+        return Path(self, digest(str(name)), Path(name).name)
+
+
+_prepared: dict[str, tuple[Order, dict[str, Collector]]] = {}  # of the last graph, by its name
+_preparing = threading.Lock()
+
+
+def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery:
+    """Scan a bundle's files, and return their partials."""
+    worker, bundle = get_worker(), pickle.loads(pickled_bundle)
+    task = worker.state.tasks[worker.get_current_task()]
+    assert isinstance(bundle, Bundle)
+    with faults_explained(f"Give the Dask worker {worker.name} more."):
+        order, collectors = _prepare(name, pickled_order, Path(worker.local_directory))
+        spool = tempfile.TemporaryDirectory(prefix="tallyflow-", dir=worker.local_directory)
+        delivery = Delivery(worker.address, Path(spool.name), spool=spool)
+        targets = {
+            key: Target(
+                collector,
+                ScanPartials(collector.scan, PartialStore(delivery.folder / key)),
+                Watch([], order.root),
+                order.guesses[key],
+            )
+            for key, collector in collectors.items()
+        }
+
+        def stop_if_cancelled(_: int) -> None:
+            if task.state == "cancelled":  # Dask cannot interrupt a thread
+                site.stop()
+
+        options = ScanOptions(
+            order.root, stop_if_cancelled, catalogue=order.catalogue, has_the_cache=False
+        )
+        site = Site(targets, options, delivery.files.append)
+        try:
+            with closing(options.streams):
+                scan_bundle(site, bundle)
+        except BaseException:
+            spool.cleanup()
+            raise
+        _pack(delivery)
+    return delivery
+
+
+def _prepare(name: str, pickled: bytes, scratch: Path) -> tuple[Order, dict[str, Collector]]:
+    with _preparing:
+        if name not in _prepared:
+            loops.load(scratch / "kernels")
+            order = pickle.loads(pickled)
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                copies = NamedFiles(folder)
+                for path, content in order.named_files.items():
+                    write_whole(copies / path, content)
+                collectors = {key: collector_of(each, copies) for key, each in order.scans.items()}
+            _prepared.clear()
+            _prepared[name] = order, collectors
+        return _prepared[name]
+
+
+def _pack(delivery: Delivery) -> None:
+    room = SENT_AT_ONCE
+    for key, part in (each for scanned in delivery.files for each in scanned.parts()):
+        if part.size <= room:
+            room -= part.size
+            delivery.parts[key, part.name] = (delivery.folder / key / part.name).read_bytes()
+
+
+def forget(name: str) -> None:
+    """Free a finished graph's lookup tables."""
+    with _preparing:
+        _prepared.pop(name, None)
