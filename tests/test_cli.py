@@ -35,8 +35,11 @@ def test_help_version_and_usage(project):
     ],
 )
 def test_init_fits_a_config_to_files(project, name, content, table):
+    *top, last_but_one, last = content.splitlines(keepends=True)
+    contents = {1: content, 2: "".join([*top, last, last_but_one])}
     files = [
-        project.write(f"data/{name.format(n)}", content).relative_to(project.path) for n in (1, 2)
+        project.write(f"data/{name.format(n)}", each).relative_to(project.path)
+        for n, each in contents.items()
     ]
     project.cli("init", "study", "--from", *files)
     config = yaml.safe_load((project.path / "study/config.yaml").read_text())
@@ -51,9 +54,9 @@ def test_init_overwrites_nothing_and_status_says_why(project):
     assert "it has not run yet" in project.cli("status").stdout
     project.cli("run")
     assert project.cli("status").stdout == "totals: current\n"
-    project.write("data/b.csv", SALES)
+    project.write("data/b.csv", SALES.replace("NA", "SA"))
     assert (
-        "its input changed (1 new or changed file). A run would read 1 file"
+        "its input changed (files: 1 new). A run would read 1 file"
         in project.cli("status").stdout
     )
     project.write("config.yaml", "mine")

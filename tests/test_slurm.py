@@ -36,6 +36,10 @@ OBEYING = {
 }
 
 
+def people(number):
+    return f"Ann,Lee,{number},10001\n{EXAMPLE}"
+
+
 def assert_nothing_left(lab):
     wait_for(lab.is_idle)
     assert not lab.on_disk()
@@ -44,7 +48,7 @@ def assert_nothing_left(lab):
 
 def test_the_same_tables_as_locally_within_polite_requests(cluster, lab):
     for number in range(6):
-        cluster.write(f"data/{number}.csv.gz", EXAMPLE)
+        cluster.write(f"data/{number}.csv.gz", people(number))
     jobs = {"j": {"by": ["last"], "sum": ["phone"]}, "rows": {"kind": "rows"}, "same": NAMESAKES}
     cluster.configure(PEOPLE, jobs=jobs, cluster={"min_shard_mb": 0.00001, "max_cores": 12})
     wanted = [cluster.run().text(job=job) for job in jobs]
@@ -63,7 +67,7 @@ def test_the_same_tables_as_locally_within_polite_requests(cluster, lab):
     assert_nothing_left(lab)
     assert "Nothing to be done" in cluster.snakemake(*PROFILE)
     cluster.configure(PEOPLE, jobs={"j": jobs["j"]})
-    cluster.write("data/new.csv", EXAMPLE)
+    cluster.write("data/new.csv", people(9))
     cluster.cli("run", *PROFILE)
     assert len(lab.jobs(cluster.path)) == 5 and cluster.summary()["files"]["read"] == 1
 
@@ -78,7 +82,7 @@ GENERIC = (
 @pytest.mark.parametrize("executor", [PROFILE, GENERIC], ids=["slurm", "cluster-generic"])
 def test_every_kind_gives_its_local_answer(cluster, lab, executor):
     for number in range(2):
-        cluster.write(f"data/{number}.csv.gz", EXAMPLE)
+        cluster.write(f"data/{number}.csv.gz", people(number))
     fields = [{"name": name} for name in PEOPLE["columns"]]
     jobs = {
         "j": {"by": ["last"], "top": 2, "quantiles": {"phone": [50]}},
@@ -128,7 +132,7 @@ def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch
 
 def test_the_cap_on_cores_holds(cluster, lab):
     for number in range(5):
-        cluster.write(f"data/{number}", "x" * 800_000)
+        cluster.write(f"data/{number}", str(number) * 800_000)
     cluster.configure({"format": "lines"}, {}, scratch={"budget_mb": 1})
     extra = ["--default-resources", "slurm_extra='--nice=5'"]
     run, held = cluster.start(cluster.snakemake_command(*PROFILE, *extra)), set()
