@@ -17,6 +17,7 @@ from tallyflow.config.lookup import Lookups
 from tallyflow.config.where import ShortWhere
 from tallyflow.errors import nearest
 
+URL = re.compile(r"[a-z][a-z0-9]+://", re.IGNORECASE)
 LONGEST_MARK = 32
 WHITESPACE = "whitespace"
 SHEET_KEYS = "columns comment sheet skip_rows skip_rows_after_header skip_footer count_total_row"
@@ -60,11 +61,28 @@ def _time_column(given: Any) -> Any:
     return {"column": given} if isinstance(given, str) else given
 
 
+def _problem_with_url(url: str) -> str:
+    """Return why `files` cannot take this URL, if so. It is not quoted, since it may hold a secret."""
+    scheme, _, rest = url.partition("://")
+    bucket = rest.partition("/")[0]
+    if scheme.lower() in ("http", "https"):
+        return "a web server's files must be downloaded. Give the URL as fetch, and a folder here."
+    if scheme != "s3":
+        return (
+            f"{scheme}:// cannot be read. Write s3://, and set AWS_ENDPOINT_URL for another store."
+        )
+    if "@" in bucket or ":" in bucket:
+        return "an S3 URL takes no credentials. Use the usual AWS settings."
+    if not bucket or glob.has_magic(bucket):
+        return "name one bucket after s3://, without wildcards."
+    return ""
+
+
 class Dataset(Model):
     """A set of input files that share a format."""
 
     files: Texts
-    """A glob (`**` too), a folder, a file, or a list of those. The members of a zip or tar file are inputs."""
+    """A glob (`**` too), a folder, a file or a list of those, on disk or at `s3://`. The members of a zip or tar file are inputs."""
     fetch: ShortFetch = None
     """Files to download first; `files` is then the folder that they go to."""
     exclude: Texts = []
@@ -259,6 +277,17 @@ class Dataset(Model):
                 raise mistake("must differ from separator.", key)
         if self.escape and self.escape == self.quote:
             raise mistake("a doubled quote is always read as one; remove this key.", "escape")
+        return self
+
+    @model_validator(mode="after")
+    def _readable_in_place(self) -> Self:
+        for path in filter(URL.match, self.files):
+            if problem := _problem_with_url(path):
+                raise mistake(problem, "files")
+            if self.fetch:
+                raise mistake("with fetch, name one folder for the downloads.", "files")
+        if self.manifest and URL.match(self.manifest):
+            raise mistake("must be a file on disk. Download it, and give its path.", "manifest")
         return self
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Parquet, through Arrow. Only the columns that some job names are read."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from tallyflow.formats.parser import Footer, Header, Literals, Needs, Position, 
 from tallyflow.kernels.codes import Integers, Offsets
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Coded, Text
+from tallyflow.sources.locations import read_range
+from tallyflow.sources.object_ranges import ObjectRanges
 from tallyflow.sources.source import Source
 from tallyflow.values import arrow_columns
 from tallyflow.values.description import Description
@@ -36,12 +39,15 @@ BATCH_BYTES = 16 << 20
 SAMPLE_ROWS = 50_000
 SMALL_DICTIONARY = 16 << 10  # stored bytes; a writer gives up on one long after this
 LARGEST_MEMBER = 1 << 30
+LARGEST_REQUEST = 8 << 20  # to S3; one for each column may be in memory
+LARGEST_SAMPLE_REQUEST = 1 << 20
 
 
 class ParquetFile:
     def __init__(self, source: Source, dataset: Dataset) -> None:
         self.source, self.wanted = source, set[str]()
         self.footer: Footer | None = None
+        self.ranges: ObjectRanges | None = None
         with self._damage_named():
             self.stored = self._open()
             first_look = pq.ParquetFile(self.stored)
@@ -115,24 +121,27 @@ class ParquetFile:
         return None
 
     def _open(self) -> pa.NativeFile:
-        source, raw = self.source, self.source.open_stored()
-        magic = raw.peek(len(MAGIC))[: len(MAGIC)]
-        if magic == ENCRYPTED_MAGIC:
-            raise TallyError("an encrypted Parquet file. Decrypt it, or leave it out with exclude.")
-        if magic != MAGIC:
-            raise WrongSettingError(
-                "not a Parquet file. Check the dataset's format, or exclude it."
-            )
+        source = self.source
+        if ranges := source.open_ranges():
+            self.ranges = ranges
+            if not ranges.tail.endswith(MAGIC):
+                _require_magic(read_range(source.location, 0, len(MAGIC)))
+            return pa.PythonFile(ranges, mode="r")
+        raw = source.open_stored()
+        _require_magic(raw.peek(len(MAGIC))[: len(MAGIC)])
         if source.file.member and source.file.length > LARGEST_MEMBER:
             raise TallyError("over 1 GB, the limit for Parquet in an archive. Unpack it.")
         # Parquet is read from its end, which an archive does not allow.
         if source.file.member:
             return pa.BufferReader(raw.read())
-        return pa.OSFile(bytes(source.location))
+        return pa.OSFile(os.fsencode(raw.name))
 
     def _batches(self, paths: list[str]) -> Iterator[pa.RecordBatch]:
         leaves = [self.metadata.schema.column(n) for n in range(self.metadata.num_columns)]
         places = [n for n, leaf in enumerate(leaves) if leaf.path in paths]
+        if self.ranges:
+            largest = LARGEST_SAMPLE_REQUEST if self.source.sample_size else LARGEST_REQUEST
+            self.ranges.expect(self._byte_ranges(paths), largest)
         for group in range(self.metadata.num_row_groups):
             about = self.metadata.row_group(group)
             chunks = [about.column(n) for n in places]
@@ -149,12 +158,25 @@ class ParquetFile:
             rows = min(BATCH_ROWS, 1 + BATCH_BYTES * about.num_rows // (size + 1))
             yield from reader.iter_batches(rows, [group], paths, use_threads=False)
 
+    def _byte_ranges(self, paths: list[str]) -> Iterator[tuple[int, int]]:
+        """Yield the start and end of each chunk of these columns, and of those nested in them."""
+        starts, schema = tuple(f"{path}." for path in paths), self.metadata.schema
+        places = [n for n in range(len(schema)) if f"{schema.column(n).path}.".startswith(starts)]
+        for group in range(self.metadata.num_row_groups):
+            for chunk in map(self.metadata.row_group(group).column, places):
+                start = chunk.data_page_offset
+                if chunk.has_dictionary_page and 0 < chunk.dictionary_page_offset < start:
+                    start = chunk.dictionary_page_offset
+                yield start, start + chunk.total_compressed_size
+
     @contextmanager
     def _damage_named(self) -> Iterator[None]:
         with self.source.explaining_damage():
             try:
                 yield
             except (pa.ArrowException, OSError, UnicodeError) as error:
+                if self.ranges and self.ranges.fault:
+                    raise self.ranges.fault from None
                 if getattr(error, "errno", None) or isinstance(error, MemoryError):
                     raise
                 problem = shorten(" ".join(str(error).split()), 120)
@@ -166,6 +188,13 @@ class ParquetFile:
                     f"PyArrow cannot read this Parquet file ({problem}). If Spark or DuckDB can, "
                     "write it anew with them; else fetch it again, or leave it out with exclude."
                 ) from None
+
+
+def _require_magic(magic: bytes) -> None:
+    if magic == ENCRYPTED_MAGIC:
+        raise TallyError("an encrypted Parquet file. Decrypt it, or leave it out with exclude.")
+    if magic != MAGIC:
+        raise WrongSettingError("not a Parquet file. Check the dataset's format, or exclude it.")
 
 
 def _has_few_texts(chunk: pq.ColumnChunkMetaData) -> bool:

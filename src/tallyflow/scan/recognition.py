@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.sources.hashing import HEAD_BYTES, HEAD_DOUBLINGS, RunningHash, file_hash
+from tallyflow.sources.hashing import HEAD_BYTES, HEAD_DOUBLINGS, RunningHash
+from tallyflow.sources.locations import file_hash, read_range
 from tallyflow.sources.source import Source
 from tallyflow.sources.workbooks import is_binary
 from tallyflow.store.contents import Content
@@ -55,16 +56,13 @@ class Catalogue:
         """Return a mark of the file's ends, and its hash only if it is small or likely to be known."""
         file, hashed = source.file, RunningHash()
         with source.reopened() as again, again.explaining_damage():
-            stored = again.open_stored()
-            if (
-                hashes_whole or file.member or file.size <= 2 * EDGE_BYTES
-            ):  # a member allows no seek
+            # A member allows no seek, and opening a damaged archive names its damage.
+            if hashes_whole or file.member or file.damage or file.size <= 2 * EDGE_BYTES:
                 hashed.update(file.sheet.encode())
-                hashed.read(stored)
+                hashed.read(again.open_stored())
                 return Content(file.path, hashed.hexdigest(), file.length, hashed.hexdigest())
-            hashed.update(b"%d " % file.size + stored.read(EDGE_BYTES))
-            stored.seek(file.size - EDGE_BYTES)
-            hashed.update(stored.read(EDGE_BYTES))
+            hashed.update(b"%d " % file.size + read_range(source.location, 0, EDGE_BYTES))
+            hashed.update(read_range(source.location, file.size - EDGE_BYTES, EDGE_BYTES))
             mark = hashed.hexdigest()
             whole = file_hash(source.location) if mark in self.sizes else ""
             return Content(file.path, whole, file.size, mark)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tallyflow.errors import MovedError, TallyError
+from tallyflow.errors import MovedError, TallyError, UnavailableError
 from tallyflow.formats.opening import open_file, source_of
 from tallyflow.formats.row_text import hash_rows
 from tallyflow.formats.text_file import TextFile
@@ -47,7 +47,9 @@ def row_hashes(
                 hash_rows(text.row_blocks(parser), hashed)
                 may_be_cut, is_same = text.may_be_cut, source.hashed.hexdigest() == content_hash
                 is_same |= not source.hashed.size and file.unchanged(root)  # as a workbook is
-        except TallyError:  # the scan met none
+        except TallyError as error:  # the scan met none
+            if file.is_object and isinstance(error, UnavailableError):
+                raise type(error)(f"{file.path}: {error}") from None
             raise moved from None
     if not is_same:
         raise moved

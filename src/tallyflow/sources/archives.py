@@ -16,10 +16,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tallyflow.errors import DamagedError
+from tallyflow.errors import DamagedError, TallyError, UnavailableError
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import CORRUPT
 from tallyflow.sources.input_file import InputFile, Member
+from tallyflow.sources.locations import Location, open_location, read_range
 from tallyflow.sources.members import METHODS, ForwardReader
 from tallyflow.sources.walk import LEFTOVER
 
@@ -41,7 +42,10 @@ class Entry(NamedTuple):
 
 
 class Archives:
-    """Lists archives. Listing a compressed tar inflates all of it, so tars' lists go in `cache`."""
+    """Lists archives. Listing a compressed tar inflates all of it, so tars' lists go in `cache`.
+
+    So do those of zips on S3, where each look is a request.
+    """
 
     def __init__(self, root: Path, cache: Path | None = None, inflating: bool = True) -> None:
         self.root, self.cache, self.inflating = root, cache, inflating
@@ -55,6 +59,8 @@ class Archives:
             if entries is None:
                 return [file]
             return _as_inputs(file, entries)
+        except UnavailableError as error:  # on S3, and no sign of damage
+            raise TallyError(f"{file.path}: {error}") from None
         except (DamagedError, EOFError, NotImplementedError, *UNREADABLE) as error:
             if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
                 return [file]  # the scan names the cause, and tries again next time
@@ -68,14 +74,16 @@ class Archives:
                 stored = json.loads(cache_file.read_bytes())
                 cache_file.touch()  # one that is long unused is deleted
                 return [Entry(name, Member(*member), damage) for name, member, damage in stored]
-        with open(self.root / file.path, "rb") as raw:
-            head = raw.peek(signatures.HEAD_SIZE)
-            if head.startswith(b"PK") or file.path.lower().endswith(".zip"):
-                return list(_zip_entries(file, self.root))
-        compressed = bool(signatures.compression_of(head))
-        if compressed and not self.inflating:
+        location = file.location(self.root / file.path)
+        head = read_range(location, 0, signatures.HEAD_SIZE)
+        if head.startswith(b"PK") or file.path.lower().endswith(".zip"):
+            entries = list(_zip_entries(file, location))
+            if not file.is_object:
+                return entries
+        elif (compressed := bool(signatures.compression_of(head))) and not self.inflating:
             return None
-        entries = _tar_entries(file, self.root, compressed)
+        else:
+            entries = _tar_entries(file, location, compressed)
         if cache_file and self.inflating:
             cache_file.parent.mkdir(parents=True, exist_ok=True)
             cache_file.write_text(json.dumps(entries))  # half of it would not parse
@@ -107,7 +115,9 @@ def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
         size = member.end - member.start
         size = size * file.size // total if member.packing == "stream" else size
         path = f"{file.path}/{name}"
-        inputs[name] = InputFile(path, key, size, file.mtime_ns, file.ctime_ns, member, damage)
+        inputs[name] = file._replace(
+            path=path, id=key, size=size, member=member, damage=damage, inode=0
+        )
     return list(inputs.values())
 
 
@@ -120,7 +130,7 @@ def _data_path_parts(name: str) -> list[str]:
     return [] if any(hidden) else parts
 
 
-class _SizeLimitedFile(io.FileIO):
+class _SizeLimitedFile(io.BufferedReader):
     """Refuses a read past LARGEST_INDEX, since zipfile reads a whole directory at once."""
 
     def read(self, size: int | None = -1) -> Any:
@@ -129,8 +139,8 @@ class _SizeLimitedFile(io.FileIO):
         return super().read(size)
 
 
-def _zip_entries(file: InputFile, root: Path) -> Iterator[Entry]:
-    with _SizeLimitedFile(root / file.path) as raw, zipfile.ZipFile(raw) as archive:
+def _zip_entries(file: InputFile, location: Location) -> Iterator[Entry]:
+    with _SizeLimitedFile(open_location(location).detach()) as raw, zipfile.ZipFile(raw) as archive:
         infos = sorted(archive.infolist(), key=lambda info: info.header_offset)
     if len(infos) > MOST_MEMBERS:
         raise DamagedError(TOO_MANY)
@@ -185,10 +195,10 @@ class _TarHeaderReader(ForwardReader):
         return self.last
 
 
-def _tar_entries(file: InputFile, root: Path, compressed: bool) -> list[Entry]:
+def _tar_entries(file: InputFile, location: Location, compressed: bool) -> list[Entry]:
     entries, by_name = [], dict[str, Member]()
     with (
-        _TarHeaderReader(root / file.path) as stream,
+        _TarHeaderReader(location) as stream,
         tarfile.open(fileobj=stream, mode="r:") as archive,  # type: ignore[call-overload]
     ):
         for number, info in enumerate(archive):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.locations import Location, open_location
 
 READ_SIZE = 1 << 20
 
@@ -17,10 +18,10 @@ def new_hasher(algorithm: str) -> Any:
     return hashlib.blake2b(digest_size=int(bits) // 8) if name == "blake2b" else hashlib.new(name)
 
 
-def file_checksums(path: Path, algorithms: str) -> str:
+def file_checksums(location: Location, algorithms: str) -> str:
     """Return the file's checksum by each of the `algorithms`. Spaces separate both lists."""
     hashers = [new_hasher(algorithm) for algorithm in algorithms.split()]
-    with open(path, "rb") as file:
+    with open_location(location) as file:
         while chunk := file.read(READ_SIZE):
             for hasher in hashers:
                 hasher.update(chunk)
@@ -33,8 +34,8 @@ class Checksums:
     def __init__(self) -> None:
         self.lock, self.of_archive = threading.Lock(), cache(file_checksums)
 
-    def of(self, file: InputFile, root: Path, location: Path, algorithms: str) -> str:
+    def of(self, file: InputFile, root: Path, location: Location, algorithms: str) -> str:
         if not file.member:
             return file_checksums(location, algorithms)
         with self.lock:  # a staged archive holds only some of its members
-            return self.of_archive(root / file.stored, algorithms)
+            return self.of_archive(file.location(root / file.stored), algorithms)

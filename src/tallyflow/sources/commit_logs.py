@@ -4,35 +4,42 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from urllib.parse import unquote
 
 from tallyflow.errors import TallyError
+from tallyflow.sources.object_listing import ObjectListing, folders_above
+from tallyflow.sources.s3_client import is_s3_url
 from tallyflow.wording import listed
 
 TRANSACTION = re.compile(r"-tid-(\d+)-")  # in the name of each file that Databricks writes
 STREAM_LOG = "_spark_metadata"
 
+Logs = dict[str, Callable[[], bytes]]  # what reads each file, by its name
 
-def refuse_uncommitted(name: str, root: Path, paths: Iterable[str]) -> None:
+
+def refuse_uncommitted(name: str, root: Path, paths: Iterable[str], objects: ObjectListing) -> None:
     """Raise if one of `paths` was replaced, or is left from a write that failed."""
     by_folder = defaultdict[str, list[str]](list)
     for path in paths:
         folder, base = os.path.split(path)
         by_folder[folder].append(base)
-    streamed = cache(lambda folder: _streamed_names(root / folder / STREAM_LOG))
+    logs_in = partial(_logs_in, root, objects)
+    streamed = cache(lambda folder: _streamed_names(logs_in(os.path.join(folder, STREAM_LOG), "")))
     strays: dict[str, str] = {}
     for folder, bases in by_folder.items():
-        for base, log in _against_transactions(root / folder, bases):
-            strays[os.path.join(folder, base)] = os.path.join(folder, log)
         parts = [base for base in bases if base.startswith("part-")]
-        for above in (Path(folder), *Path(folder).parents) if parts else ():
+        # On S3 each look may be a request, so it is made only beside names of Spark's.
+        if parts or not is_s3_url(folder) or any(map(TRANSACTION.search, bases)):
+            for base, log in _against_transactions(logs_in(folder, "_"), bases):
+                strays[os.path.join(folder, base)] = os.path.join(folder, log)
+        for above in _with_parents(folder) if parts else ():
             if (committed := streamed(above)) is not None:
                 for base in set(parts) - committed:
-                    strays[os.path.join(folder, base)] = str(above / STREAM_LOG)
+                    strays[os.path.join(folder, base)] = os.path.join(above, STREAM_LOG)
     if strays:
         raise TallyError(
             f"{name}: Spark would not read {listed(sorted(strays))}: replaced or never committed, "
@@ -41,18 +48,34 @@ def refuse_uncommitted(name: str, root: Path, paths: Iterable[str]) -> None:
         )
 
 
-def _against_transactions(folder: Path, bases: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield each name that Databricks' marks in `folder` rule out, with the mark that does."""
-    marks: set[str] = set()
-    with suppress(OSError):  # a folder may let its files be read, yet not be listed
-        marks = {each for each in os.listdir(folder) if each.startswith(("_started", "_committed"))}
+def _with_parents(folder: str) -> list[str]:
+    if is_s3_url(folder):
+        return list(folders_above(f"{folder}/"))
+    return [str(each) if each.parts else "" for each in (Path(folder), *Path(folder).parents)]
+
+
+def _logs_in(root: Path, objects: ObjectListing, folder: str, start: str) -> Logs:
+    """Return the files in a folder whose names begin with `start`."""
+    if is_s3_url(folder):
+        below = {e.url[len(folder) + 1 :]: e for e in objects.visible_under(f"{folder}/{start}")}
+        return {name: partial(objects.read, e) for name, e in below.items() if "/" not in name}
+    try:
+        names = [each for each in os.listdir(root / folder) if each.startswith(start)]
+    except OSError:  # a folder may let its files be read, yet not be listed
+        return {}
+    return {name: (root / folder / name).read_bytes for name in names}
+
+
+def _against_transactions(logs: Logs, bases: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield each name that Databricks' marks among `logs` rule out, with the mark that does."""
+    marks = {each for each in logs if each.startswith(("_started", "_committed"))}
     if not marks:
         return
     added: dict[str, set[str]] = {}
     removed: dict[str, str] = {}
     for mark in sorted(each for each in marks if each.startswith("_committed_")):
         with suppress(ValueError, KeyError, TypeError):  # half of a commit is none
-            commit = json.loads((folder / mark).read_bytes())
+            commit = json.loads(logs[mark]())
             added[mark] = set(commit["added"])
             removed |= dict.fromkeys(commit["removed"], mark)
     for base in bases:
@@ -66,9 +89,9 @@ def _against_transactions(folder: Path, bases: list[str]) -> Iterator[tuple[str,
                 yield base, started
 
 
-def _streamed_names(log: Path) -> set[str] | None:
-    """Return the names that a streaming query has committed, or None if `log` is no such log."""
-    texts = (batch.read_text("utf-8", "replace") for batch in log.glob("[0-9]*"))
+def _streamed_names(logs: Logs) -> set[str] | None:
+    """Return the names that a streaming query has committed, or None if these are not its log."""
+    texts = (read().decode(errors="replace") for name, read in logs.items() if name[:1].isdigit())
     batches = [text for text in texts if text.startswith("v1")]
     if not batches:
         return None

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from tallyflow.config.dataset import Dataset
+from tallyflow.sources.s3_client import is_s3_url
 
 COMPARED_PATHS = 2000  # in the search for a near miss
 
@@ -58,13 +59,15 @@ def _matches(form: re.Pattern[str], path: str) -> bool:
 
 
 def _pattern_as_regex(pattern: str, root: Path) -> str:
-    pattern = relative(pattern, root)
+    pattern = relative(pattern, root).removesuffix("/")
     forms = {pattern, pattern.replace("**/", ""), f"{pattern}/*", f"*/{pattern}/*"}
     return "|".join(map(fnmatch.translate, forms))
 
 
 def relative(path: str, root: Path) -> str:
     """Return `path` as it is stored and shown, which is relative if it lies in `root`."""
+    if is_s3_url(path):
+        return path
     path = os.path.expanduser(path)
     if ".." not in path:  # folding `link/..` would name another file
         path = os.path.normpath(path)

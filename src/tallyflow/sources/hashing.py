@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from xxhash import xxh3_128
@@ -54,13 +53,6 @@ class RunningHash:
         """
         known = (self.beginnings.get(size) for size in HEAD_DOUBLINGS)
         return [each[:MARK_DIGITS] for each in known if each]
-
-
-def file_hash(path: Path) -> str:
-    hashed = RunningHash()
-    with open(path, "rb") as file:
-        hashed.read(file)
-    return hashed.hexdigest()
 
 
 class HashedFile(io.FileIO):

@@ -14,6 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 from isal import isal_zlib
 from xopen import xopen, zstd  # type: ignore[attr-defined]
 
+from tallyflow.sources.object_stream import ObjectStream, read_object_range
+
 CORRUPT: tuple[Any, ...] = (
     OSError,
     zlib.error,
@@ -45,7 +47,8 @@ def open_inflated(
         raise EOFError
     elif compression == "xz":
         yield Inflated(_MultiStreamReader(raw, lzma.LZMADecompressor).readinto, raw.tell)
-    elif compression == "bz2" and not raw.seekable():  # in an archive
+    elif compression == "bz2" and (not raw.seekable() or isinstance(raw.raw, ObjectStream)):
+        # In an archive or on S3, where the faster reader would have no file to seek in.
         yield Inflated(_MultiStreamReader(raw, bz2.BZ2Decompressor).readinto, raw.tell)
     elif compression == "gz":
         # The reader inside isal's own GzipFile, which would copy each piece under Python's lock.
@@ -58,10 +61,13 @@ def open_inflated(
             yield Inflated(stream.readinto, raw.tell)  # type: ignore[attr-defined]
 
 
-def _is_truncated_bgzf(raw: BinaryIO, head: bytes) -> bool:
+def _is_truncated_bgzf(raw: io.BufferedReader, head: bytes) -> bool:
     """Return whether this is BGZF without its end block. Cut between blocks, it is valid gzip."""
     if head[:4] != BGZF_END[:4] or head[12:16] != BGZF_END[12:16] or not raw.seekable():
         return False
+    if isinstance(raw.raw, ObjectStream):
+        start = max(0, raw.raw.stored.size - len(BGZF_END))
+        return read_object_range(raw.raw.stored, start, len(BGZF_END)) != BGZF_END
     start = max(0, os.fstat(raw.fileno()).st_size - len(BGZF_END))
     return os.pread(raw.fileno(), len(BGZF_END), start) != BGZF_END
 

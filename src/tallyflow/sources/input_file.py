@@ -5,6 +5,8 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tallyflow.sources.s3_client import S3Object, is_s3_url
+
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 
@@ -23,7 +25,7 @@ class Member(NamedTuple):
 
 
 class InputFile(NamedTuple):
-    """Describes one version of a file on disk, or of a member of an archive."""
+    """Describes one version of a file on disk, of an object on S3, or of a member of an archive."""
 
     path: str  # from the working directory, as it is shown; a member's goes on from its archive's
     id: str  # changes whenever the file may have
@@ -35,6 +37,7 @@ class InputFile(NamedTuple):
     inode: int = 0
     sheet: str = ""  # if its dataset names one
     workbook: str = ""  # the path of the file with that sheet
+    etag: str = ""  # of the object on S3 that it is, or lies in
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> "InputFile":
@@ -45,6 +48,17 @@ class InputFile(NamedTuple):
     def stored(self) -> str:
         """Return the path of the file on disk, which for a member is its archive, and for a sheet its workbook."""
         return self.member.archive if self.member else self.workbook or self.path
+
+    @property
+    def is_object(self) -> bool:
+        return is_s3_url(self.path)
+
+    def location(self, on_disk: Path) -> Path | S3Object:
+        """Return where its stored bytes are: on S3, or else at the given path."""
+        if not self.is_object:
+            return on_disk
+        size = self.member.archive_size if self.member else self.size
+        return S3Object(self.stored, self.etag, size, self.mtime_ns or 0)
 
     @property
     def stream(self) -> str | None:
@@ -67,7 +81,8 @@ class InputFile(NamedTuple):
     @property
     def can_grow(self) -> bool:
         """Tell whether lines could be appended to it."""
-        return self.mtime_ns is not None and not (self.member or self.compression)
+        is_whole = self.member or self.compression or self.is_object
+        return self.mtime_ns is not None and not is_whole
 
     def has_only_grown(self, root: Path) -> bool:
         """Tell whether its path still leads to the same file on disk, which is no shorter."""
@@ -78,8 +93,11 @@ class InputFile(NamedTuple):
         return self.can_grow and now.st_ino == self.inode and now.st_size >= self.size
 
     def unchanged(self, root: Path) -> bool:
-        """Return whether the file on disk still has the size and times that were listed."""
-        if self.mtime_ns is None:
+        """Return whether the file on disk still has the size and times that were listed.
+
+        An object counts as unchanged, since each request for it names the version that was listed.
+        """
+        if self.mtime_ns is None or self.is_object:
             return True
         try:
             now = os.stat(os.path.join(root, self.stored))
@@ -98,3 +116,11 @@ def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputF
     return InputFile(
         path, file_id, status.st_size, status.st_mtime_ns, ctime_ns, inode=status.st_ino
     )
+
+
+def object_fingerprint(stored: S3Object) -> InputFile:
+    """Describe the object, with an id that is a hash of its URL, size and ETag."""
+    etag = stored.etag.strip('"')  # some stores quote it in a header, but not in a listing
+    key = f"{stored.url}\0{stored.size} {etag}".encode()
+    file_id = hashlib.blake2b(key, digest_size=12).hexdigest()
+    return InputFile(stored.url, file_id, stored.size, stored.mtime_ns, etag=stored.etag)

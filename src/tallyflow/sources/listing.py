@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import TallyError, nearest
+from tallyflow.errors import TallyError, UnavailableError, nearest
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.commit_logs import refuse_uncommitted
 from tallyflow.sources.exclusions import Exclusions, exclusions, relative
 from tallyflow.sources.fetch.mirror import Mirror
-from tallyflow.sources.input_file import InputFile, fingerprint
+from tallyflow.sources.input_file import InputFile, fingerprint, object_fingerprint
 from tallyflow.sources.lookalike_names import backups, describe_two_forms, in_two_forms
+from tallyflow.sources.object_listing import ObjectListing
+from tallyflow.sources.object_walk import matching_objects, where_to_look
+from tallyflow.sources.s3_client import is_s3_url
 from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
 from tallyflow.sources.workbooks import sheets_of
@@ -39,12 +42,14 @@ def find_files(
     archives: Archives | None = None,
     warn: Callable[[str], None] | None = None,
     is_excluded: Exclusions | None = None,
+    objects: ObjectListing | None = None,
 ) -> list[InputFile]:
     """Return the dataset's files sorted by path, with members in place of archives."""
     archives, is_excluded = archives or Archives(root), is_excluded or exclusions(dataset, root)
+    objects = objects or ObjectListing()
     inputs = [
         each
-        for file in stored_files(name, dataset, root, own, is_excluded)
+        for file in stored_files(name, dataset, root, own, is_excluded, objects)
         for each in archives.inputs(file)
         if not each.member or not is_excluded(each.path, _inner_name(each))
     ]
@@ -54,17 +59,25 @@ def find_files(
         for warning in is_excluded.warnings():
             warn(f"{name}: {warning}")
     _refuse_lookalikes(name, dataset, inputs)
-    refuse_uncommitted(name, root, {file.stored for file in inputs})
-    if dataset.traits.binary:
-        refuse_table_folders(name, root, (file.path for file in inputs))
+    try:
+        refuse_uncommitted(name, root, {file.stored for file in inputs}, objects)
+        if dataset.traits.binary:
+            _refuse_tables(name, root, inputs, objects)
+    except UnavailableError as error:
+        raise TallyError(f"{name}: looking for a commit log beside its objects: {error}") from None
     inputs.sort(key=lambda file: file.path)
     return [sheet for file in inputs for sheet in sheets_of(file, dataset)]
 
 
 def stored_files(
-    name: str, dataset: Dataset, root: Path, own: OwnFiles, is_excluded: Exclusions | None = None
+    name: str,
+    dataset: Dataset,
+    root: Path,
+    own: OwnFiles,
+    is_excluded: Exclusions | None = None,
+    objects: ObjectListing | None = None,
 ) -> list[InputFile]:
-    """Return the dataset's files as they lie on disk, without opening archives."""
+    """Return the dataset's files as they are stored, without opening archives."""
     is_excluded = is_excluded or exclusions(dataset, root)
     if dataset.fetch:
         folder = relative(dataset.files[0], root)
@@ -79,7 +92,12 @@ def stored_files(
     found: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()
+    objects = objects or ObjectListing()
     for pattern in dataset.files:
+        if is_s3_url(pattern):
+            matching = _objects(name, pattern, objects)
+            found |= {file.path: file for file in matching if not is_excluded(file.path)}
+            continue
         walk = Walk(root, is_excluded, is_own)
         try:
             matches = dict(walk.files(relative(pattern, root)))
@@ -103,6 +121,22 @@ def stored_files(
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
     return list(found.values())
+
+
+def _objects(name: str, pattern: str, objects: ObjectListing) -> list[InputFile]:
+    try:
+        if matches := matching_objects(pattern, objects):
+            return list(map(object_fingerprint, matches))
+    except UnavailableError as error:
+        raise TallyError(f"{name}: {pattern}: {error}") from None
+    raise TallyError(f"{name}: no file matches {pattern!r}. {where_to_look(pattern, objects)}")
+
+
+def _refuse_tables(name: str, root: Path, files: list[InputFile], objects: ObjectListing) -> None:
+    refuse_table_folders(name, root, (file.path for file in files))
+    for url in sorted({file.stored for file in files if file.is_object}):
+        if table := objects.table_around(url):
+            raise TallyError(f"{name}: {table.refusal}")
 
 
 def would_match(dataset: Dataset, root: Path, path: str) -> bool:

@@ -3,12 +3,13 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.errors import TallyError, shorten
 from tallyflow.sources.checksums import new_hasher
+from tallyflow.sources.s3_client import is_s3_url
 
 # By the number of digits. `sha512sum` and `b2sum` write lines that look alike.
 UNTAGGED = {32: "md5", 40: "sha1", 56: "sha224", 64: "sha256", 96: "sha384",
@@ -41,9 +42,9 @@ class Manifest(NamedTuple):
         by_base = {os.path.basename(p): p for p in found if bases[os.path.basename(p)] == 1}
         listed_bases = Counter(os.path.basename(name) for name in self.checksums)
         report: dict[str, list[str]] = {"missing": [], "extra": [], "altered": [], "unread": []}
-        listed = set()
+        listed, folders = set(), (self.path.parent, self.root, *self._folders_on_s3(found))
         for name, checksum in self.checksums.items():
-            places = [os.path.abspath(base / name) for base in (self.path.parent, self.root)]
+            places = [os.path.abspath(base / name) for base in folders]
             path = next((by_path[place] for place in places if place in by_path), None)
             if not path and listed_bases[os.path.basename(name)] == 1:
                 path = by_base.get(os.path.basename(name))
@@ -57,6 +58,14 @@ class Manifest(NamedTuple):
                 report["altered"].append(path)
         report["extra"] = [path for path in found if path not in listed]
         return report
+
+    def _folders_on_s3(self, paths: Iterable[str]) -> list[Path]:
+        """Return the folders that hold all the objects, the deepest first, as `compare` spells paths."""
+        folders = [os.path.dirname(path) for path in paths if is_s3_url(path)]
+        if not folders:
+            return []
+        common = Path(os.path.commonpath(folders))
+        return [self.root / each for each in (common, *common.parents)]
 
 
 def _are_two_files(one: str, other: str) -> bool:

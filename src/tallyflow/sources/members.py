@@ -7,7 +7,6 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, Self
 
 from isal import isal_zlib
@@ -15,6 +14,8 @@ from isal import isal_zlib
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import GZIP_READ_SIZE, open_inflated
 from tallyflow.sources.input_file import Member
+from tallyflow.sources.locations import Location, open_location
+from tallyflow.sources.s3_client import S3Object
 
 METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 LOCAL_HEADER = struct.Struct("<4s22xHH")  # the signature; the lengths of the name and the extras
@@ -28,11 +29,11 @@ ReadInto = Callable[[memoryview], int]
 class ForwardReader:
     """Reads a file, inflating it if need be. An inflated file can seek only forwards."""
 
-    def __init__(self, path: Path, compressed: bool | None = None) -> None:
+    def __init__(self, location: Location, may_be_compressed: bool = True) -> None:
         with ExitStack() as opened:
-            self.raw = opened.enter_context(open(path, "rb"))
-            compression = signatures.compression_of(self.raw.peek(signatures.HEAD_SIZE))
-            self.compression = None if compressed is False else compression
+            self.raw = opened.enter_context(open_location(location))
+            head = self.raw.peek(signatures.HEAD_SIZE) if may_be_compressed else b""
+            self.compression = signatures.compression_of(head)
             self.stream = opened.enter_context(open_inflated(self.raw, self.compression, 1))
             self.position, self.close = 0, opened.pop_all().close
 
@@ -74,7 +75,7 @@ class Streams:
         )
 
     @contextmanager
-    def at(self, member: Member, location: Path) -> Iterator[ForwardReader]:
+    def at(self, member: Member, location: Location) -> Iterator[ForwardReader]:
         """Yield a reader of the member's archive, positioned at the member's start."""
         with self.lock:
             idle = self.idle[threading.get_ident()]
@@ -139,8 +140,12 @@ class ZipMemberReader(ExactReader):
 
 
 @contextmanager
-def open_member(member: Member, location: Path, streams: Streams) -> Iterator[io.BufferedReader]:
+def open_member(
+    member: Member, location: Location, streams: Streams
+) -> Iterator[io.BufferedReader]:
     in_stream = member.packing == "stream"
+    if isinstance(location, S3Object) and not in_stream:
+        location = location._replace(size=min(member.end, location.size))  # ask for no more
     with streams.at(member, location) if in_stream else ForwardReader(location, False) as archive:
         archive.seek(member.start)
         if member.packing == "zip":

@@ -20,10 +20,14 @@ from tallyflow.errors import (
     WrongSettingError,
 )
 from tallyflow.sources import signatures
-from tallyflow.sources.hashing import HEAD_DOUBLINGS, HashedFile, RunningHash, file_hash
+from tallyflow.sources.hashing import HEAD_DOUBLINGS, HashedFile, RunningHash
 from tallyflow.sources.inflate import CORRUPT, Inflated, open_inflated
 from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.locations import Location, file_hash, open_location, read_range
 from tallyflow.sources.members import Streams, open_member
+from tallyflow.sources.object_ranges import ObjectRanges
+from tallyflow.sources.object_stream import ObjectStream
+from tallyflow.sources.s3_client import S3Object
 
 FIRST_PIECE = 1 << 17
 
@@ -45,7 +49,9 @@ class Source:
         waiting_bytes: WaitingBytes | None = None,
     ) -> None:
         """Prepare to read. With `waiting_bytes` the file may grow, and is read as it was listed."""
-        self.file, self.location, self.encoding, self.advance = file, location, encoding, advance
+        self.file, self.encoding, self.advance = file, encoding, advance
+        self._on_disk = location  # means nothing for an object
+        self.location: Location = file.location(location)
         self.chunk_size, self.sample_size = chunk_size, sample_size
         self.threads = 1  # that a compression may use
         self.stored_bytes = self.inflated_bytes = 0
@@ -54,7 +60,7 @@ class Source:
         self.hashed = RunningHash(HEAD_DOUBLINGS)  # of the text so far
         self.waiting = 0
         self._waiting_bytes, self._packed = waiting_bytes, RunningHash()
-        self.is_packed = False  # a compressed file on disk, and no member of an archive
+        self.is_packed = False  # a compressed file or object, and no member of an archive
         self._limit = math.inf
         self.listeners: list[Callable[[memoryview], None]] = []  # each is given all the text
         self._buffered = memoryview(b"")  # read from the file, but not yet taken
@@ -79,7 +85,7 @@ class Source:
         """Return a new source that reads the same file from its start."""
         return Source(
             self.file,
-            location or self.location,
+            location or self._on_disk,
             self.encoding,
             self.chunk_size,
             self.sample_size,
@@ -112,7 +118,13 @@ class Source:
         if self.file.member:
             opened = open_member(self.file.member, self.location, self._streams)
             return self._opened.enter_context(opened)
-        return self._opened.enter_context(io.BufferedReader(HashedFile(self.location)))
+        return self._opened.enter_context(open_location(self.location))
+
+    def open_ranges(self) -> ObjectRanges | None:
+        """Open an object of which only parts are wanted. Return None for any other input."""
+        if not isinstance(self.location, S3Object) or self.file.member or self.file.damage:
+            return None
+        return self._opened.enter_context(ObjectRanges(self.location))
 
     def end_sample(self) -> None:
         """Mark the sample as complete, for a format that measures its sample in rows."""
@@ -201,7 +213,7 @@ class Source:
         if self.file.compression and not compression:
             signatures.refuse_foreign_content(head)  # such as a zip archive called .gz
         compression = self.file.compression or compression
-        if compression and isinstance(raw.raw, HashedFile):
+        if compression and isinstance(raw.raw, HashedFile | ObjectStream):
             self._packed.update(head)  # all that has been read so far
             self.is_packed, raw.raw.hashed = True, self._packed
         elif self._waiting_bytes and self.file.can_grow:
@@ -225,15 +237,18 @@ class Source:
             return wrong_encoding(self.encoding, getattr(error, "reason", str(error)))
         if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
             cure = "Check its permissions and its disk."
-            if os.path.islink(self.location) and not os.path.exists(self.location):
-                target = os.readlink(self.location)
+            if os.path.islink(self._on_disk) and not os.path.exists(self._on_disk):
+                target = os.readlink(self._on_disk)
                 cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
             return UnavailableError(f"cannot be read: {error.strerror}. {cure}")
         cause = f"corrupt {self.file.compression or 'packed'} data ({error})"
         cause = "truncated: the data ends early" if isinstance(error, EOFError) else cause
-        with open(self.location, "rb") as raw:
-            if raw.read(200).lstrip().lower().startswith((b"<!doctype", b"<html")):
-                cause = f"an HTML page, not {self.file.compression} data"
+        try:
+            head = read_range(self.location, 0, 200)
+        except UnavailableError as unavailable:
+            return unavailable
+        if head.lstrip().lower().startswith((b"<!doctype", b"<html")):
+            cause = f"an HTML page, not {self.file.compression} data"
         return DamagedError(f"{cause}. Fetch the file again.")
 
 

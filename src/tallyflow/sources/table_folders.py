@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.errors import TallyError
+from tallyflow.sources.s3_client import is_s3_url
 
 MARKS = {"Delta": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie"}
 LOG_FOLDERS = [mark.partition("/")[0] for mark in MARKS.values()]
@@ -40,12 +41,13 @@ def table_marked_by(path: str) -> TableFolder | None:
 
 
 def refuse_table_folders(name: str, root: Path, paths: Iterable[str]) -> None:
-    """Fail if any of a dataset's files lies in a table's folder."""
+    """Fail if any of a dataset's files lies in a table's folder on disk, or in its log."""
     folders = set[Path]()
     for path in paths:
         if table := table_marked_by(path):  # as in an archive
             raise TallyError(f"{name}: {table.refusal}")
-        folders.add(root / path.rpartition("/")[0])
+        if not is_s3_url(path):
+            folders.add(root / path.rpartition("/")[0])
     for folder in {each for below in folders for each in (below, *below.parents)}:
         for kind, mark in MARKS.items():
             if any(folder.glob(mark)):

@@ -12,6 +12,7 @@ from tallyflow.plan.versions import all_code, named_contents
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import path_columns
+from tallyflow.sources.s3_client import head_object
 from tallyflow.store.files import digest, read_json, write_json
 from tallyflow.store.workspace import Workspace
 from tallyflow.values.types import NARROW_DIGITS
@@ -32,7 +33,7 @@ def head_of(
     stored = read_json(path)
     if stored and not of_all_files:
         first = InputFile.from_json(stored["file"])
-        if first.unchanged(root) or (dataset.may_grow and first.has_only_grown(root)):
+        if _is_current(first, root) or (dataset.may_grow and first.has_only_grown(root)):
             return Head(*stored["head"])
     files = list_files()
     if dataset.may_grow:  # the few lines of a new log might suggest another plan in mid-run
@@ -47,6 +48,16 @@ def head_of(
         with suppress(OSError):
             write_json(path, {"head": head, "file": source, "listing": listing})
     return head
+
+
+def _is_current(file: InputFile, root: Path) -> bool:
+    """Tell whether the file is as it was in an earlier run. One request spares listing all objects."""
+    if not file.is_object:
+        return file.unchanged(root)
+    with suppress(TallyError):  # the listing will name the fault
+        now = head_object(file.stored)
+        return now is not None and now.etag == file.etag
+    return False
 
 
 def _read(

@@ -18,8 +18,9 @@ USABLE_SHARE = 0.8  # of the free space; others use this disk too
 
 
 def stage(run: Run, inventory: Inventory, shard: int) -> Path | None:
-    """Copy a shard's files to scratch, each under its id, and return that folder."""
-    files, say = unfinished_files(run, inventory, shard), run.console.say
+    """Copy a shard's files to scratch, each under its id, and return that folder. Objects stay on S3."""
+    files = [file for file in unfinished_files(run, inventory, shard) if not file.is_object]
+    say = run.console.say
     if not files:
         return None
     chosen, budget = run.config.scratch.dir, run.config.scratch.budget_mb * 10**6

@@ -13,6 +13,7 @@ from tallyflow.errors import TallyError
 from tallyflow.sources.fetch.copies import ATTEMPTS, Copies
 from tallyflow.sources.fetch.http_client import HttpClient
 from tallyflow.sources.fetch.mirror import Mirror
+from tallyflow.sources.fetch.s3 import S3
 from tallyflow.sources.fetch.server import BrokenTransferError, RemoteFile, Server, failure
 from tallyflow.sources.fetch.urls import UrlPattern, bare_url, url_key
 from tallyflow.sources.fetch.web import Web
@@ -74,11 +75,7 @@ class Download:
         contact = self.dataset.fetch.contact if self.dataset.fetch else None
         if not pattern.on_s3:
             return Web(HttpClient(contact, self.say, self.copies.stopped))
-        try:
-            from tallyflow.sources.fetch.s3 import S3
-        except ModuleNotFoundError:
-            raise TallyError("s3:// needs the extra s3. Run: pip install boto3") from None
-        return S3(pattern.url, contact)
+        return S3(contact)
 
     def _in_parallel(self, work: Callable[[A], B], items: Iterable[A]) -> list[B]:
         """Return the result of `work` for each item. The first failure ends the others."""

@@ -1,16 +1,11 @@
-"""Finds and opens objects on S3, by the usual AWS settings, or anonymously without credentials."""
+"""Finds and opens the objects that `fetch` downloads from S3."""
 
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
 
-import boto3
-import botocore
-import botocore.config
-import botocore.exceptions as faults
-import urllib3
-
+from tallyflow.errors import UnavailableError
+from tallyflow.sources import s3_client
 from tallyflow.sources.fetch.content_encoding import encodings_in
 from tallyflow.sources.fetch.server import (
     CHUNK_BYTES,
@@ -21,14 +16,9 @@ from tallyflow.sources.fetch.server import (
     user_agent,
 )
 from tallyflow.sources.fetch.urls import UrlPattern
-from tallyflow.sources.table_folders import LOG_FOLDERS, TableFolder, table_marked_by
-
-BROKEN = (
-    faults.IncompleteReadError,
-    faults.ResponseStreamingError,
-    faults.ReadTimeoutError,
-    urllib3.exceptions.HTTPError,
-)
+from tallyflow.sources.object_listing import ObjectListing
+from tallyflow.sources.s3_client import BrokenStreamError, RefusedError, S3Object
+from tallyflow.sources.table_folders import TableFolder
 
 
 class S3:
@@ -36,14 +26,9 @@ class S3:
 
     connections = 8
 
-    def __init__(self, url: str, contact: str | None) -> None:
-        self.listed_prefixes: set[str] = set()  # as URLs
-        self.tables: dict[str, TableFolder | None] = {}  # by a folder's URL
-        with _explained(url):
-            session = boto3.Session()
-            unsigned = {} if session.get_credentials() else {"signature_version": botocore.UNSIGNED}
-            config = botocore.config.Config(user_agent_extra=user_agent(contact), **unsigned)
-            self.client = session.client("s3", config=config)
+    def __init__(self, contact: str | None) -> None:
+        self.agent = user_agent(contact)
+        self.listing = ObjectListing(self.agent)
 
     def name_of(self, part: str) -> str:
         return part
@@ -51,100 +36,47 @@ class S3:
     def find(self, pattern: UrlPattern) -> list[RemoteFile]:
         if not pattern.needs_listing:
             return [RemoteFile(pattern.url)]
-        bucket, glob = _bucket_and_key(pattern.url)
-        parts = re.split(r"(\*\*/?|\*)", glob + "**" * pattern.url.endswith("/"))
+        bucket, key = s3_client.bucket_and_key(pattern.url)
+        parts = re.split(r"(\*\*/?|\*)", f"s3://{bucket}/{key}" + "**" * pattern.url.endswith("/"))
         meanings = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
         wanted = re.compile("".join(meanings.get(part) or re.escape(part) for part in parts))
-        found = []
-        with _explained(pattern.url):
-            for each in self._objects(bucket, parts[0]):
-                url = f"s3://{bucket}/{each['Key']}"
-                if table := table_marked_by(url):
-                    self.tables[table.folder] = table
-                if wanted.fullmatch(each["Key"]) and not url.endswith("/"):
-                    found.append(_describe(url, each["Size"], each["ETag"]))
-        self.listed_prefixes.add(f"s3://{bucket}/{parts[0]}")
-        return found
+        with _named(pattern.url):
+            listed = self.listing.under(parts[0])
+        return [_describe(e) for e in listed if wanted.fullmatch(e.url) and not e.url.endswith("/")]
 
     def table_around(self, url: str) -> TableFolder | None:
-        bucket, key = _bucket_and_key(url)
-        names = [f"s3://{bucket}", *key.split("/")]
-        for depth in range(1, len(names)):
-            folder = "/".join(names[:depth])
-            if folder not in self.tables:
-                self.tables[folder] = self._table_at(folder)
-            if table := self.tables[folder]:
-                return table
-        return None
-
-    def _table_at(self, folder: str) -> TableFolder | None:
-        """Ask whether a folder holds a table's log, unless a listing would have shown it."""
-        inside = f"{folder}/"
-        if any(inside[:end] in self.listed_prefixes for end in range(len(inside) + 1)):
-            return None
-        bucket, prefix = _bucket_and_key(inside)
-        with _explained(folder):
-            try:
-                for log_folder in LOG_FOLDERS:
-                    for each in self._objects(bucket, f"{prefix}{log_folder}/"):
-                        table = table_marked_by(f"s3://{bucket}/{each['Key']}")
-                        if table and table.folder == folder:
-                            return table
-            except faults.ClientError as error:  # a user may be allowed one prefix only
-                if error.response["Error"]["Code"] != "AccessDenied":
-                    raise
-        return None
-
-    def _objects(self, bucket: str, prefix: str) -> Iterator[dict[str, Any]]:
-        paginator = self.client.get_paginator("list_objects_v2")
-        for page in paginator.paginate(Bucket=bucket, Prefix=prefix):
-            yield from page.get("Contents", ())
+        with _named(url):
+            return self.listing.table_around(url)
 
     def probe(self, remote: RemoteFile) -> RemoteFile | None:
-        url = remote.url
-        bucket, key = _bucket_and_key(url)
-        with _explained(url):
-            try:
-                head = self.client.head_object(Bucket=bucket, Key=key)
-            except faults.ClientError as error:
-                if error.response["Error"]["Code"] == "404":
-                    return None
-                raise
-        return _describe(url, head["ContentLength"], head["ETag"])
+        with _named(remote.url):
+            found = s3_client.head_object(remote.url, self.agent)
+        return _describe(found) if found else None
 
     @contextmanager
     def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
-        bucket, key = _bucket_and_key(remote.url)
-        rest = {"Range": f"bytes={offset}-"} if offset else {}
-        with _explained(remote.url):
-            got = self.client.get_object(Bucket=bucket, Key=key, IfMatch=remote.version, **rest)
+        rest = f"{offset}-" if offset else ""
+        with _named(remote.url), s3_client.explained():
+            got = s3_client.get_object(remote.url, remote.validator, rest, self.agent)
             with closing(got["Body"]) as stream:
                 encodings = encodings_in(remote.url, got.get("ContentEncoding", ""))
                 now = remote._replace(encodings=encodings)
                 yield Body(now, offset, stream.iter_chunks(CHUNK_BYTES))
 
 
-def _describe(url: str, size: int, etag: str) -> RemoteFile:
-    return RemoteFile(url, size, version=etag, validator=etag, if_range=etag)
-
-
-def _bucket_and_key(url: str) -> tuple[str, str]:
-    bucket, _, key = url[len("s3://") :].partition("/")
-    return bucket, key
+def _describe(found: S3Object) -> RemoteFile:
+    etag = found.etag
+    return RemoteFile(found.url, found.size, version=etag, validator=etag, if_range=etag)
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
-    """Turn boto3's errors into messages that hold no secret."""
+def _named(url: str) -> Iterator[None]:
+    """Turn the client's errors into those of a download, which name the URL."""
     try:
         yield
-    except BROKEN:
+    except BrokenStreamError:
         raise BrokenTransferError from None
-    except faults.ClientError as error:  # its message may repeat a key or a signature
-        code = error.response["Error"]["Code"]
-        if code == "PreconditionFailed":
+    except UnavailableError as error:
+        if isinstance(error, RefusedError) and error.code == "PreconditionFailed":
             raise failure(url, "it changed while it was fetched. Run again.") from None
-        raise failure(url, f"S3 answers {code}. Check the URL and your AWS settings.") from None
-    except faults.BotoCoreError as error:
-        cause = f"S3 cannot be reached ({type(error).__name__}). Check your AWS settings."
-        raise failure(url, cause) from None
+        raise failure(url, str(error)) from None

@@ -1,0 +1,80 @@
+"""Lists objects on S3, and asks for nothing that an earlier listing has shown."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from tallyflow.sources import s3_client
+from tallyflow.sources.object_stream import read_object_range
+from tallyflow.sources.s3_client import DENIED, RefusedError, S3Object
+from tallyflow.sources.table_folders import LOG_FOLDERS, TableFolder, table_marked_by
+
+
+class ObjectListing:
+    """Holds S3 as it was when each prefix was first asked for. It lasts for one run at most."""
+
+    def __init__(self, agent: str = "") -> None:
+        self.agent = agent
+        self._listed: dict[str, list[S3Object]] = {}  # by prefix, and sorted
+        self._named: dict[str, S3Object | None] = {}
+        self._denied: set[str] = set()
+        self._tables: dict[str, TableFolder | None] = {}  # by folder
+        self._texts: dict[S3Object, bytes] = {}
+
+    def under(self, prefix: str) -> list[S3Object]:
+        """Return the objects whose URLs start with `prefix`."""
+        listed = self._covering(prefix)
+        if listed is None:
+            listed = self._listed[prefix] = sorted(s3_client.list_objects(prefix, self.agent))
+        first = last = bisect_left(listed, prefix, key=lambda each: each.url)
+        while last < len(listed) and listed[last].url.startswith(prefix):
+            last += 1
+        return listed[first:last]
+
+    def visible_under(self, prefix: str) -> list[S3Object]:
+        """Return them, or none if the user may not list there, as one who is allowed one prefix."""
+        try:
+            return [] if prefix in self._denied else self.under(prefix)
+        except RefusedError as error:
+            if error.code not in DENIED:
+                raise
+        self._denied.add(prefix)
+        return []
+
+    def named(self, url: str) -> S3Object | None:
+        """Return the object with that very URL. It takes no right to list."""
+        if self._covering(url) is not None:
+            return next((each for each in self.under(url) if each.url == url), None)
+        if url not in self._named:
+            self._named[url] = s3_client.head_object(url, self.agent)
+        return self._named[url]
+
+    def read(self, stored: S3Object) -> bytes:
+        """Return the bytes of a small object."""
+        if stored not in self._texts:
+            self._texts[stored] = read_object_range(stored, 0, stored.size)
+        return self._texts[stored]
+
+    def table_around(self, url: str) -> TableFolder | None:
+        """Return the Delta, Iceberg or Hudi table that an object lies in, if one can be seen."""
+        for folder in folders_above(url):
+            if folder not in self._tables:
+                self._tables[folder] = self._table_at(folder)
+            if table := self._tables[folder]:
+                return table
+        return None
+
+    def _table_at(self, folder: str) -> TableFolder | None:
+        logs = (each for log in LOG_FOLDERS for each in self.visible_under(f"{folder}/{log}/"))
+        tables = filter(None, (table_marked_by(each.url) for each in logs))
+        return next((table for table in tables if table.folder == folder), None)
+
+    def _covering(self, prefix: str) -> list[S3Object] | None:
+        beginnings = (prefix[:end] for end in range(len(prefix) + 1))
+        return next((self._listed[each] for each in beginnings if each in self._listed), None)
+
+
+def folders_above(url: str) -> Iterator[str]:
+    """Yield the URL of the bucket, and then of each folder down to the object's own."""
+    bucket, key = s3_client.bucket_and_key(url)
+    names = [s3_client.SCHEME + bucket, *key.split("/")]
+    return ("/".join(names[:depth]) for depth in range(1, len(names)))
