@@ -13,7 +13,9 @@ def test_changed_objects_are_fetched_again_and_removed_ones_go(project, bucket):
         bucket.put(f"sales/{key}", "v\n1\n")
     bucket.put("other.csv", "v\n100\n")
     project.write("data/mine.csv", "v\n100\n")
-    project.run({"fetch": f"{bucket.url}/sales/"}, TOTAL | {"by": ["region"]})
+    project.run(
+        {"fetch": f"{bucket.url}/sales/", "duplicates": "count"}, TOTAL | {"by": ["region"]}
+    )
     assert project.rows() == [["a", "2", "2"], ["b", "1", "1"]]
     assert project.run().scanned == 0 and "fetching" not in project.said
 
@@ -31,7 +33,7 @@ def test_changed_objects_are_fetched_again_and_removed_ones_go(project, bucket):
 def test_a_listing_of_several_pages(project, bucket):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: bucket.put(f"{number:04}.csv", "v\n1\n"), range(1010)))
-    dataset = {"fetch": f"{bucket.url}/*.csv", "exclude": "0*"}
+    dataset = {"fetch": f"{bucket.url}/*.csv", "exclude": "0*", "duplicates": "count"}
     assert project.run(dataset, TOTAL).rows() == [["10", "10"]]
 
 
