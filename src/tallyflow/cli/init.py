@@ -9,6 +9,7 @@ from typing import Any
 from tallyflow.about import WORKFLOW
 from tallyflow.cli.saved import as_yaml
 from tallyflow.console import Console
+from tallyflow.sources.s3_client import is_s3_url
 from tallyflow.wording import CONTROL, printable
 
 BLANK = """\
@@ -54,7 +55,10 @@ def _fitted_config(folder: Path, files: list[str], reading: dict[str, Any]) -> s
     from tallyflow.cli.fitting import fitted
 
     fit = fitted(files, reading)
-    patterns = [p if os.path.isabs(p) else os.path.relpath(p, folder) for p in _as_patterns(files)]
+    patterns = [
+        p if os.path.isabs(p) or is_s3_url(p) else os.path.relpath(p, folder)
+        for p in _as_patterns(files)
+    ]
     dataset = {"files": patterns[0] if len(patterns) == 1 else patterns, **fit.dataset}
     job = {"kind": "tally", "dataset": "data", **fit.job}
     advice = "".join(f"    # {_one_line(line)}\n" for line in fit.advice)

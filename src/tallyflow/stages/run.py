@@ -23,6 +23,7 @@ from tallyflow.sources.archives import Archives
 from tallyflow.sources.exclusions import exclusions
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.object_listing import ObjectListing
 from tallyflow.stages.heads import head_of
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
@@ -49,6 +50,7 @@ class Run:
         self.config = self.config.with_implied_jobs(self.root)
         self._plans: dict[str, JobPlan] = {}
         self._excluded: dict[str, set[str]] = {}
+        self._objects = ObjectListing()
         memo.keep_in(self.workspace.state)
 
     @cached_property
@@ -127,7 +129,8 @@ class Run:
         archives = Archives(self.root, workspace.state / "archives", lists_tars)
         warn = self.console.say if warns else None
         is_excluded = exclusions(settings, self.root)
-        files = find_files(dataset, settings, self.root, own, archives, warn, is_excluded)
+        objects = None if settings.may_grow else self._objects  # a live dataset is listed anew
+        files = find_files(dataset, settings, self.root, own, archives, warn, is_excluded, objects)
         self._excluded[dataset] = is_excluded.left_out
         return files
 
