@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tallyflow.errors import TallyError
 from tallyflow.store.files import content_digest, digest, read_json, write_json
+from tallyflow.system.fingerprints import is_unedited
 
 
 class Delivery:
@@ -16,9 +17,7 @@ class Delivery:
         self.known: dict[str, list[str]] = read_json(record) or {}
 
     def is_ours(self, name: str) -> bool:
-        path = self.folder / name
-        is_plain = path.is_file() and not path.is_symlink()
-        return is_plain and content_digest(path) in self.known.get(name, ())
+        return is_unedited(self.folder / name, content_digest, self.known.get(name, ()))
 
     def adopt(self, sources: dict[str, Path]) -> None:
         """Record the sources' digests, so that a file equal to its source counts as ours."""

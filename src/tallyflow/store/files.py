@@ -8,8 +8,6 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from isal.isal_zlib import crc32
-
 
 def digest(*values: object) -> str:
     """Return a short hash of the values' JSON form."""
@@ -20,15 +18,6 @@ def digest(*values: object) -> str:
 def content_digest(path: str | Path, algorithm: str = "sha256") -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, algorithm).hexdigest()
-
-
-def file_crc(path: Path) -> int:
-    """Return a file's CRC, which detects an edit or damage at the speed of the disk."""
-    crc = 0
-    with path.open("rb", buffering=0) as file:
-        while chunk := file.read(1 << 20):
-            crc = crc32(chunk, crc)
-    return crc
 
 
 def make_private(folder: Path) -> None:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.errors import TallyError
-from tallyflow.store.files import file_crc, read_json, write_json, write_whole
+from tallyflow.store.files import read_json, write_json, write_whole
+from tallyflow.system.fingerprints import file_crc
 
 MARKER = ".made-by-tallyflow"
 SUMMARY = "summary.json"

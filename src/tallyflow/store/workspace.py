@@ -7,7 +7,7 @@ from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
 from tallyflow.store.contents import ContentIndex, index_in
 from tallyflow.store.files import make_private
 from tallyflow.store.partials import PartialStore
-from tallyflow.store.results import MARKER, ResultFolder
+from tallyflow.store.results import ResultFolder
 
 REPORT_MARK = '<meta name="generator" content="tallyflow">'
 
@@ -88,6 +88,6 @@ class Workspace:
         if real.match(".tallyflow/commands/*/input/*"):  # a one-line command's copy of a pipe
             return False
         if real.is_relative_to(results) and real != results:
-            return (results / real.relative_to(results).parts[0] / MARKER).exists()
+            return self.result(real.relative_to(results).parts[0]).is_ours()
         own = (self.state, self.logs, self.root / ".snakemake")
         return any(real.is_relative_to(each.resolve()) for each in own)
