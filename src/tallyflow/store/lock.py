@@ -16,12 +16,12 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-import psutil
-
 from tallyflow.errors import TallyError
+from tallyflow.system.janitor import process_state
 
 LEASE = 60  # seconds for which a claim from another host counts
 REFRESH_EVERY = 5
+SUSPENDED = b"T"  # the state of a process that cannot refresh its claim
 TRIES = 4  # since two claims that are made at once both give way
 
 
@@ -123,8 +123,5 @@ def _is_running(process: int, fresh: bool) -> bool:
 
     One that runs but has let its claim age is another process with the same id.
     """
-    try:
-        status: str = psutil.Process(process).status()
-    except psutil.Error:
-        return False
-    return status == "stopped" or (fresh and status != "zombie")
+    state = process_state(process)
+    return state == SUSPENDED or (fresh and bool(state))

@@ -2,6 +2,7 @@
 
 It runs as a process of its own: under SLURM a rule's process gets SIGKILL without warning, while a
 separate job step gets SIGTERM first. It also sweeps folders whose janitors died with their node.
+It imports only the standard library, so that it starts at once and stays small.
 
     janitor.py BASE OWNER_PID     prints the folder; OWNER_PID 0 leaves the end to a signal
 """
@@ -63,14 +64,14 @@ def sweep(base: str) -> None:
                 remove(folder)
 
 
-def is_alive(pid: int) -> bool:
+def process_state(pid: int) -> bytes:
+    """Return the letter that `ps` shows for a process of this host, or nothing if it has ended."""
     try:
-        os.kill(pid, 0)
+        with open(f"/proc/{pid}/stat", "rb") as status:
+            state = status.read().rpartition(b") ")[2][:1]
     except OSError:
-        return False
-    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as status:
-        return not status.read().rpartition(b") ")[2].startswith(b"Z")
-    return True
+        return b""
+    return b"" if state in (b"Z", b"X") else state
 
 
 def main(setting: str, owner: int) -> None:
@@ -92,7 +93,9 @@ def main(setting: str, owner: int) -> None:
             marker.write(socket.gethostname())
             marker.flush()
             print(f"ready {folder}", flush=True)
-            while os.path.exists(marker.name) and not signalled and (not owner or is_alive(owner)):
+            while os.path.exists(marker.name) and not signalled:
+                if owner and not process_state(owner):
+                    break
                 time.sleep(POLL)
     finally:
         until = time.monotonic() + (LINGER if os.path.exists(folder) else 0)
