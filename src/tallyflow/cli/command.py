@@ -15,9 +15,8 @@ import typer
 
 from tallyflow import api
 from tallyflow.cli import pipes
-from tallyflow.cli.faults import faults_as_messages
+from tallyflow.cli.faults import faults_as_messages, stoppable
 from tallyflow.cli.saved import as_yaml, one_job, save_config
-from tallyflow.cli.stopping import stoppable
 from tallyflow.config.load import validate
 from tallyflow.console import Console
 from tallyflow.errors import TallyError

@@ -15,7 +15,7 @@ from tallyflow.errors import TallyError
 from tallyflow.stages.report import closing_lines
 from tallyflow.stages.run import Run
 from tallyflow.store.workspace import Workspace
-from tallyflow.workflow.hooks import INTERRUPTED
+from tallyflow.system.stopping import INTERRUPTED
 from tallyflow.workflow.runner import EXPLAINED, STARTED, UNDER_CLI
 
 SIZING_FLAGS = r"--cores|--jobs|--profile|--executor|-[a-z]*[cj]"

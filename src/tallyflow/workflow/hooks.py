@@ -22,13 +22,10 @@ from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.run import Run
 from tallyflow.store.files import make_private, read_json, write_json
 from tallyflow.system import scratch
-from tallyflow.system.signals import on_stop
+from tallyflow.system.stopping import INTERRUPTED, Stop
 from tallyflow.workflow import runner
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.slurm_watch import SlurmWatch
-
-INTERRUPTED = 130
-PATIENCE = 2.0  # seconds that a local step gets to finish after a signal
 
 
 class Hooks:
@@ -39,7 +36,7 @@ class Hooks:
         self.console = Console(runner.terminal())
         self.held = ExitStack()
         self.started = time.time()
-        self.stopped = False
+        self.stop = Stop(self.console, cancel=self._cancel_steps, may_abandon=not run.on_cluster)
 
     def start(self) -> None:
         workspace = self.run.workspace
@@ -50,9 +47,8 @@ class Hooks:
                     self.watch.require_acceptance(options)
                 make_private(workspace.logs)
                 write_json(runner.SETTING_FILE, asdict(self.setting))
-                self.held.callback(
-                    runner.SETTING_FILE.unlink, missing_ok=True
-                )  # a URL may be secret
+                # A URL in it may be secret.
+                self.held.callback(runner.SETTING_FILE.unlink, missing_ok=True)
         except TallyError as error:
             self.held.close()
             runner.explained(self.console, [str(error)])
@@ -65,29 +61,14 @@ class Hooks:
         gc.freeze()  # spares each collection all that Snakemake has loaded
         if threading.current_thread() is threading.main_thread():
             # Snakemake itself would let the running jobs finish after SIGTERM.
-            self.held.enter_context(on_stop(self._stop))
+            self.held.enter_context(self.stop.awaited())
 
-    def _stop(self) -> None:
-        self.stopped = True
+    def _cancel_steps(self) -> None:
         self.watch.cancel_all()
         for child in psutil.Process().children():
             with suppress(psutil.Error):
                 if any(word.startswith(str(WORKFLOW / "scripts")) for word in child.cmdline()):
                     child.terminate()
-        if not self.run.on_cluster:
-            timer = threading.Timer(PATIENCE, self._abandon)
-            timer.daemon = True
-            timer.start()
-        raise KeyboardInterrupt
-
-    def _abandon(self) -> None:
-        """End the process at once. No thread can be stopped, and results are safe even from `kill -9`."""
-        self._say_stopped()
-        os._exit(INTERRUPTED)
-
-    def _say_stopped(self) -> None:
-        with suppress(OSError):  # the terminal may be gone
-            self.console.show("Stopped. Finished files are kept: run the same command to go on.")
 
     def end(self, succeeded: bool) -> None:
         run, live = self.run, self.run.workspace.live
@@ -101,8 +82,8 @@ class Hooks:
         with self.held:
             if not succeeded:
                 self.watch.cancel_all()
-            if self.stopped:
-                self._say_stopped()
+            if self.stop.has_come:
+                self.stop.announce()
                 sys.exit(INTERRUPTED)
             self.watch.forget()
             fresh = (
