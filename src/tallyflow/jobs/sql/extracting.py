@@ -8,6 +8,7 @@ import pyarrow as pa
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.sql.outputs import Extract
 from tallyflow.jobs.sql.parts import load_table, save_table
+from tallyflow.jobs.sql.spelling import is_spelt_as
 from tallyflow.plan.sql.tables import written_name
 from tallyflow.scan.block_sql import BlockTypeSource, column_array
 from tallyflow.scan.columns import Columns, Ref
@@ -17,10 +18,9 @@ from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.store.partials import SMALL_PART, Part, Partial
 from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import TEXT, ColumnType
+from tallyflow.values.types import TEXT
 
 NO_COLUMN = "(row)"  # Parquet needs one to count the rows
-PLAINLY_SPELT_PLACES = 6  # past these, Arrow writes an exponent and DuckDB does not
 
 
 def places_name(name: str) -> str:
@@ -72,7 +72,7 @@ class ExtractAggregator(Aggregator):
         if not has_own_text:
             return {name: values}
         text = column_array(rows, ref, "text", found, self.zone)
-        if _is_spelt_as(values, found, text):
+        if is_spelt_as(values, found, text):
             text = pa.nulls(len(text), text.type)
         places = _constant(found.places, len(rows))
         return {name: values, written_name(name): text, places_name(name): places}
@@ -96,11 +96,3 @@ class ExtractAggregator(Aggregator):
 
 def _constant(value: int, rows: int) -> pa.Array:
     return fixed_array(pa.int8(), np.full(rows, min(value, 127), np.int8))
-
-
-def _is_spelt_as(values: pa.Array, found: ColumnType, text: pa.Array) -> bool:
-    """Tell whether SQL would write the values as that very text."""
-    is_plain = found.kind == "date" or (
-        found.is_exact_number and found.places <= PLAINLY_SPELT_PLACES
-    )
-    return is_plain and bool(values.cast(text.type).equals(text))

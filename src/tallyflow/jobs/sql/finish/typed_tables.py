@@ -13,6 +13,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.jobs.sql.finish.stored_parts import parquet_files
+from tallyflow.jobs.sql.spelling import is_spelt_as
 from tallyflow.kernels.text import Text
 from tallyflow.plan.sql.database import quoted_name
 from tallyflow.plan.sql.nested_values import read_json_sql
@@ -206,7 +207,7 @@ class JobTable:
                 arrays[name] = self._typed(name, text)
                 if name in typed:
                     arrays[written_name(name)] = text.to_arrow(empty_as_null=True)
-                    if not _is_spelt_as(arrays[name], arrays[written_name(name)]):
+                    if not is_spelt_as(arrays[name], self.types[name], arrays[written_name(name)]):
                         respelt.add(name)
             table = pa.Table.from_arrays(list(arrays.values()), list(arrays))
             writer = writer or pq.ParquetWriter(target, table.schema, compression="lz4")
@@ -231,9 +232,3 @@ class JobTable:
         if found.kind in TEMPORAL and (unfit := cells.times().bad) is not None and unfit.any():
             raise TallyError(f"{column} {text[unfit].shown(0)!r} in {self.name} is not a time.")
         return typed_array(cells, found, self.zone)
-
-
-def _is_spelt_as(values: pa.Array, text: pa.Array) -> bool:
-    """Tell whether SQL would write the values as that text."""
-    is_plain = pa.types.is_integer(values.type) or pa.types.is_date(values.type)
-    return not len(values) or (is_plain and bool(values.cast(pa.string()).equals(text)))
