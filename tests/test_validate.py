@@ -34,7 +34,13 @@ def test_each_rule_has_a_row_and_a_violation_fails_the_run(project):
     project.write("data/b.csv", "Title\n\nAMOUNT;id;region\n100.01;+02;E\nx;;N\n")
     message = project.fails({}, {"kind": "validate", "schema": SCHEMA})
     assert "j: 5 violations; see results/j/violations.csv" in message
-    assert "data/b.csv, line 4: id: primaryKey: 2 (first in data/a.csv, line 3)" in message
+    assert message.split("\n  ")[1:] == [
+        "data/b.csv, line 4: region: E is not one of the allowed values",
+        "data/b.csv, line 4: amount: 100.01 is above the maximum of 100",
+        "data/b.csv, line 4: id: 2 repeats a primary key (first in data/a.csv, line 3)",
+        "data/b.csv, line 5: id: a value is required",
+        "data/b.csv, line 5: amount: x is not a valid number",
+    ]
     assert project.text().splitlines() == [
         "column,rule,violations", ",fieldsMatch,0", "id,type,0", "id,required,1", "region,type,0",
         "region,enum,1", "amount,type,1", "amount,maximum,1", "id,primaryKey,1",
@@ -221,7 +227,8 @@ def test_through_snakemake_with_a_foreign_key(project):
     key = {"fields": "parent", "reference": {"fields": "id"}}
     schema = {"fields": [{"name": "id"}, {"name": "parent"}], "foreignKeys": [key]}
     project.configure({}, {"kind": "validate", "schema": schema})
-    assert "line 3: parent: foreignKeys: 3" in project.snakemake("results/j/table.csv", status=1)
+    said = project.snakemake("results/j/table.csv", status=1)
+    assert "line 3: parent: 3 is not a key of this dataset" in said
     project.write("data/b.csv", "id,parent\n3,1\n")
     assert "the check passed" in project.snakemake()
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from tallyflow.config.jobs.validate import Validate, keys_job
 from tallyflow.config.table_schema import read_schema
 from tallyflow.errors import shorten
+from tallyflow.jobs.validate.complaints import complaint
 from tallyflow.jobs.validate.keys import LINES, Outcome, StoredKeys
 from tallyflow.jobs.validate.partial import SHOWN_VALUE, Findings
 from tallyflow.jobs.validate.rules import LISTED, KeyRule, Rule, Rules
@@ -35,6 +36,7 @@ class Violation(NamedTuple):
     rule: int
     column: str
     value: str
+    earlier: str = ""  # where a repeated key first stands, as words to follow the value
 
 
 def merge(job: Validate, merging: Merging) -> None:
@@ -75,7 +77,7 @@ def _check(rule: KeyRule, keys: StoredKeys, merging: Merging) -> Outcome:
 
 
 def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> Parts:
-    """Read as the types of the fields that refer to them."""
+    """Return the table's keys, read as the types of the fields that refer to them."""
     writer = PartWriter(PartialStore(folder), "reference")
     for batch in pq.ParquetFile(table).iter_batches():
         columns = (Text.from_polars(pl.Series(column)) for column in batch.columns)
@@ -89,12 +91,12 @@ def _placed(rule: KeyRule, outcome: Outcome, paths: list[str]) -> Iterator[Viola
     columns = split_key(Text.of(each.key for each in outcome.listed), len(rule.fields))
     shown = (field.type.shown(cells) for field, cells in zip(rule.fields, columns, strict=True))
     for broken, *cells in zip(outcome.listed, *shown, strict=True):
-        value = shorten(", ".join(cells), SHOWN_VALUE)
+        value, earlier = shorten(", ".join(cells), SHOWN_VALUE), ""
         if broken.first_place is not None:
             file, line = divmod(broken.first_place, LINES)
-            value += f" (first in {paths[file]}, line {line})"
+            earlier = f" (first in {paths[file]}, line {line})"
         file, line = divmod(broken.place, LINES)
-        yield Violation(file, line, rule.number, rule.column, value)
+        yield Violation(file, line, rule.number, rule.column, value, earlier)
 
 
 def _write(
@@ -105,13 +107,15 @@ def _write(
     merging: Merging,
 ) -> None:
     def as_row(each: Violation) -> list[object]:
-        return [paths[each.file], each.line or None, each.column, rules[each.rule].name, each.value]
+        rule, value = rules[each.rule].name, each.value + each.earlier
+        return [paths[each.file], each.line or None, each.column, rule, value]
 
     def described(each: Violation) -> str:
         place = paths[each.file]
         if each.line:
             place += f", {merging.ledger.good[each.file].lines.place(each.line)}"
-        return f"{place}: {each.column}: {rules[each.rule].name}: {each.value or 'no value'}"
+        words = complaint(rules[each.rule], each.value) + each.earlier
+        return ": ".join(filter(None, [place, each.column, words]))
 
     rows = [(rule.column or None, rule.name, counts[rule.number]) for rule in rules]
     schema = {"column": pl.String, "rule": pl.String, "violations": pl.Int64}

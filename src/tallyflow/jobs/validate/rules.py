@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.table_schema import SchemaField, TableSchema
@@ -31,6 +32,7 @@ class Rule:
     number: int
     column: str
     name: str  # as in the standard
+    stated: str  # the type, bound, pattern or resource that a message names
 
 
 @dataclass(frozen=True)
@@ -39,22 +41,27 @@ class KeyRule(Rule):
     foreign: int | None = None  # its place among the foreign keys
 
 
+AddRule = Callable[[str, str, str], Rule]
+
+
 class FieldRules:
-    def __init__(self, field: SchemaField, schema: TableSchema, add: Callable[[str, str], Rule]):
+    def __init__(self, field: SchemaField, schema: TableSchema, add: AddRule) -> None:
         self.name, self.type = field.name, type_of(field)
         marks = schema.missing_values if field.missing_values is None else field.missing_values
         self.empty_is_missing = "" in marks
         self.marks = Groups.of(Text.of(filter(None, marks)))
-        self.of_type = add(field.name, "type")
+        self.of_type = add(field.name, "type", _type_in_words(field))
         required = field.constraints.required or normalize_name(field.name) in map(
             normalize_name, schema.primary_key
         )
-        self.required = add(field.name, "required") if required else None
-        self.tests = [(add(field.name, name), test) for name, test in self._tests(field)]
-
-    def _tests(self, field: SchemaField) -> Iterator[tuple[str, Test]]:
+        self.required = add(field.name, "required", "") if required else None
         stated = field.constraints.stated()
         stated |= {} if field.categories is None else {"categories": field.categories}
+        self.tests = [
+            (add(field.name, name, str(stated[name])), test) for name, test in self._tests(stated)
+        ]
+
+    def _tests(self, stated: dict[str, Any]) -> Iterator[tuple[str, Test]]:
         for name, given in stated.items():
             if name in COMPARISONS:
                 yield name, partial(_compared, COMPARISONS[name], self._stated(name, [given]))
@@ -90,7 +97,7 @@ class FieldRules:
 class Rules:
     def __init__(self, schema: TableSchema) -> None:
         self.schema, self.all, self.keys = schema, list[Rule](), list[KeyRule]()
-        self.layout = self._add("", "fieldsMatch")
+        self.layout = self._add("", "fieldsMatch", "")
         self.fields: dict[str, FieldRules] = {}
         for field in schema.fields:
             self.fields[normalize_name(field.name)] = FieldRules(field, schema, self._add)
@@ -101,16 +108,24 @@ class Rules:
         for names in schema.unique_keys:
             self._add_key(names, "uniqueKeys")
         for place, key in enumerate(schema.foreign_keys):
-            self._add_key(key.fields, "foreignKeys", place)
+            self._add_key(
+                key.fields, "foreignKeys", place, key.reference.resource or "this dataset"
+            )
 
-    def _add(self, column: str, name: str) -> Rule:
-        self.all.append(Rule(len(self.all), column, name))
+    def _add(self, column: str, name: str, stated: str) -> Rule:
+        self.all.append(Rule(len(self.all), column, name, stated))
         return self.all[-1]
 
-    def _add_key(self, names: list[str], name: str, foreign: int | None = None) -> None:
+    def _add_key(
+        self, names: list[str], name: str, foreign: int | None = None, resource: str = ""
+    ) -> None:
         fields = [self.fields[normalize_name(each)] for each in names]
-        self.keys.append(KeyRule(len(self.all), ", ".join(names), name, fields, foreign))
+        self.keys.append(KeyRule(len(self.all), ", ".join(names), name, resource, fields, foreign))
         self.all.append(self.keys[-1])
+
+
+def _type_in_words(field: SchemaField) -> str:
+    return field.type if field.format == "default" else f"{field.type} ({field.format})"
 
 
 def _compared(comparison: Comparison, bound: Values, values: Values) -> Mask:
