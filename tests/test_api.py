@@ -102,6 +102,25 @@ def test_a_query_on_a_job_whose_check_fails_still_has_its_answer(project):
     assert results["off"].folder is None
 
 
+def test_a_querys_error_keeps_the_users_text_that_looks_like_its_name_or_key(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    tallyflow.sql("select sum(v) from d", d="data")
+    (state,) = project.path.glob(".tallyflow/jobs/*")
+    for cell in (f"{state.name}: x", f"jobs.{state.name}.query", "query: jobs.query.query"):
+        project.write("data/a.csv", f"k,v\na,1\nb,{cell}\nc,2\n")
+        with pytest.raises(tallyflow.TallyError) as caught:
+            tallyflow.sql("select sum(v) from d", d="data")
+        assert str(caught.value).startswith(f"query: data/a.csv, line 3: v '{cell}' ")
+
+
+def test_a_table_may_be_called_query(project):
+    project.write("data/a.csv", "k,v\na,1\n")
+    result = tallyflow.sql("select v from query", query="data")
+    assert result.name == "query" and result.table.v.tolist() == [1]
+    with pytest.raises(tallyflow.TallyError, match="unknown dataset or job 'query'"):
+        tallyflow.sql("from query")
+
+
 @pytest.mark.parametrize("mapped_from", [0, 1 << 20])
 def test_a_result_outlives_its_files_and_can_be_pickled(project, monkeypatch, mapped_from):
     monkeypatch.setattr("tallyflow.outputs.result.MAPPED_FROM", mapped_from)

@@ -38,7 +38,7 @@ def test_count_is_incremental_and_leaves_only_its_cache(project):
     project.write("a.csv.gz", SALES)
     options = ["count", "--by", "region", "--sum", "amount", "--where", "id<=3"]
     assert project.cli(*options, "a.csv.gz").stdout == "region,rows,amount\n'=EU,1,2\nNA,2,4.30\n"
-    project.write("b.csv", SALES)
+    project.write("b.csv", SALES.replace("\n1,", "\n0,"))  # an equal file would be a duplicate
     done = project.cli(*options, "a.csv.gz", "b.csv")
     assert done.stdout.endswith("NA,4,8.60\n") and "Read 1 of 2 files" in done.stderr
     assert ".tallyflow" not in done.stderr and not private_files(project)
@@ -74,14 +74,30 @@ def test_count_reads_standard_input_and_pipes(project):
         project.cli("count", "--by", "1", input=gzip.compress(b"a\na\n")).stdout == "1,rows\na,2\n"
     )
     project.write("a.csv", SALES)
-    assert (
-        shell(project, "tallyflow count <(cat a.csv) <(head -2 a.csv) - < a.csv").stdout
-        == "rows\n7\n"
-    )
+    three_pipes = "tallyflow count <(sed s/NA/SA/ a.csv) <(sed 2,3d a.csv) - < a.csv"
+    assert shell(project, three_pipes).stdout == "rows\n7\n"
     chained = "tallyflow count --by id a.csv | tallyflow count --where 'id>=2'"
     assert shell(project, chained).stdout == "rows\n2\n"
     said = project.cli("count", "--by", "regoin", input=SALES.encode(), status=1).stderr
     assert "count: standard input: " in said and not private_files(project)
+
+
+def test_a_message_keeps_the_users_text_that_looks_like_the_jobs_name(project):
+    project.write("a.csv", SALES)
+    project.cli("count", "--sum", "amount", "a.csv")
+    (state,) = project.path.glob(".tallyflow/jobs/*")
+    project.write(f"{state.name}.csv", f"id,region,amount\n1,NA,{state.name}\n2,NA,1\n")
+    said = project.cli("count", "--sum", "amount", f"{state.name}.csv", status=1).stderr
+    assert f"count: {state.name}.csv, line 2: amount '{state.name}' " in said
+
+
+def test_each_question_keeps_its_state_apart_from_a_job_of_the_commands_name(project):
+    project.write("data/a.csv", SALES)
+    project.run(jobs={"count": {"by": ["id"]}})
+    for key in ("region", "amount"):
+        project.cli("count", "--by", key, "data")
+    assert len(list(project.path.glob(".tallyflow/jobs/*"))) == 3
+    assert "count: current" in project.cli("status").stdout
 
 
 def test_save_writes_a_config_that_is_not_data_and_replaces_nothing(project):

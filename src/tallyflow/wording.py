@@ -1,6 +1,8 @@
 """Counts, sizes and users' text as messages show them."""
 
 import re
+from collections.abc import Iterable
+from itertools import count
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -8,6 +10,13 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def printable(text: str) -> str:
     """Return `text` with the undecodable bytes of a file name spelt as escapes."""
     return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def free_name(wanted: str, taken: Iterable[str]) -> str:
+    """Return `wanted`, with a number after it if it is taken in any letter case."""
+    lowered = set(map(str.lower, taken))
+    names = (f"{wanted}_{number}" if number > 1 else wanted for number in count(1))
+    return next(name for name in names if name.lower() not in lowered)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,8 +1,6 @@
 """Runs the one job of a one-line command, and says what came of it."""
 
-import io
 import os
-import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -27,31 +25,16 @@ from tallyflow.store.lock import BusyError, holding
 from tallyflow.store.private import COMMANDS, PrivateFolder, private_folder
 from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
-from tallyflow.wording import counted
+from tallyflow.wording import counted, free_name
 
 
-def job_name(command: str, *question: object) -> str:
+def state_name(command: str, *question: object) -> str:
     """Return a name that is the same for the same question, so its partials count as in use."""
     return f"{command}_{digest(*question)[:8]}"
 
 
 def say(text: str) -> None:
     Console(sys.stderr).show(text)
-
-
-class RewordingStream(io.StringIO):
-    """Writes to standard error, and rewords each message on the way."""
-
-    def __init__(self, reword: Callable[[str], str]) -> None:
-        super().__init__()
-        self.reword = reword
-
-    def write(self, text: str) -> int:
-        print(self.reword(text), end="", file=sys.stderr, flush=True)
-        return len(text)
-
-    def isatty(self) -> bool:
-        return sys.stderr.isatty()
 
 
 @dataclass
@@ -65,7 +48,13 @@ class Command:
     save_as: Path | None
     never_data: list[Path] = field(default_factory=list)
     datasets: dict[str, Any] = field(default_factory=dict)  # beside the one that the job reads
-    shown: dict[str, str] = field(default_factory=dict)  # the user's words for our own names
+    copies: pipes.Copies = field(default_factory=pipes.Copies)
+
+    def name_job(self, command: str, *question: object) -> str:
+        """Return the name of the job that answers a question, as its messages show it."""
+        name = free_name(command, self.datasets)
+        self.folder.keep_state_as(name, state_name(command, *question))
+        return name
 
     def spooled(self, files: list[str]) -> list[str]:
         """Return `files` with copies in place of pipes.
@@ -77,8 +66,7 @@ class Command:
             if pipes.is_pipe(name):
                 if self.save_as:
                     raise TallyError("a config cannot name a pipe. Give files, or drop --save.")
-                names[number] = str(pipes.spool(name, self.folder.input / str(number)))
-                self.shown[names[number]] = "standard input" if name == "-" else name
+                names[number] = self.copies.add(name, self.folder.input / str(number))
         return names
 
     @contextmanager
@@ -113,7 +101,6 @@ class Command:
 
     def run_config(self, name: str, config: dict[str, Any]) -> Path:
         """Run a config, and return the result folder of a job, which lasts as long as the command."""
-        self.shown[name] = name.partition("_")[0]
         config = config | {"results": str(self.folder.results), "logs": str(self.folder.logs)}
         config["datasets"] = {
             key: each | self._data_files(config, key) for key, each in config["datasets"].items()
@@ -122,12 +109,8 @@ class Command:
             if self.profile or self.verbose:
                 self._on_snakemake(config)
             else:
-                api.run(
-                    config,
-                    cores=self.cores,
-                    messages=RewordingStream(self.in_users_words),
-                    wait=True,
-                )
+                messages = pipes.StandardError(self.copies)
+                api.run(config, cores=self.cores, messages=messages, wait=True)
         except TallyError as error:
             if str(self.folder.logs) in str(error):
                 self.folder.keep_logs()
@@ -169,24 +152,15 @@ class Command:
         summary = read_json(result / SUMMARY)
         files = summary["files"]
         say(f"Read {files['read']:,} of {counted(files['total'], 'file')}.")
-        for note in warnings.problems(summary) + warnings.warnings(summary):
-            text = note
-            for listing in ("rejects.csv", "files.csv", "layouts.csv"):
-                if note.endswith(f"; see {listing}."):
-                    text = f"{note.removesuffix(f'{listing}.')}{self.keep_copy(result / listing)}."
-            say(f"  ! {self.in_users_words(text)}")
+        notes = warnings.warnings(summary, lambda listing: self.keep_copy(result / listing))
+        for note in warnings.problems(summary) + notes:
+            say(f"  ! {self.copies.named_as_pipes(note)}")
 
     def keep_copy(self, listing: Path) -> str:
         """Copy a listing to where it outlasts the command, and return the copy's path."""
         self.folder.keep_logs()
         self.folder.logs.mkdir(exist_ok=True)
         return str(shutil.copy(listing, self.folder.logs))
-
-    def in_users_words(self, text: str) -> str:
-        """Replace internal job and file names in `text` with those that the user knows."""
-        for ours, theirs in self.shown.items():
-            text = theirs.join(re.split(f"(?<!/){re.escape(ours)}", text))  # not within a path
-        return text
 
 
 @contextmanager
@@ -199,7 +173,7 @@ def one_line_command(
         try:
             yield command
         except TallyError as error:
-            raise TallyError(command.in_users_words(str(error))) from None
+            raise TallyError(command.copies.named_as_pipes(str(error))) from None
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from tallyflow.cli.command import Command, job_name
+from tallyflow.cli.command import Command, state_name
 from tallyflow.cli.deliver import Delivery
 from tallyflow.cli.saved import JOB_CONFIGS, one_job, save_job_config
 from tallyflow.config.load import read_config, validate
@@ -23,7 +23,8 @@ class JobFolder:
         if os.path.lexists(path) and not path.is_dir():
             raise TallyError(f"{path} is a file. Name the job's folder first, then its inputs.")
         self.path, self.out, self.command = path, path / "out", command
-        self.name = job_name("mapreduce", os.path.relpath(path))
+        self.name = command.name_job("mapreduce", os.path.relpath(path))
+        self.saved_name = state_name("mapreduce", os.path.relpath(path))  # one for each folder
         self.latest = path / ".tallyflow-config.json"  # dates do not survive a copy
         cure = "Move it or name another folder, and run again: no file is mapped twice."
         self.delivery = Delivery(self.out, path / ".tallyflow-out.json", cure)
@@ -55,8 +56,8 @@ class JobFolder:
         outputs = _numbered_files(result / "out")
         surplus = [name for name in _numbered_files(self.out) if name not in outputs]
         self.delivery.prepare(outputs, surplus)
-        config = top | one_job(self.name, dataset, job)
-        saved = save_job_config(self.path, self._config(), self.name, config)
+        config = top | one_job(self.saved_name, dataset, job)
+        saved = save_job_config(self.path, self._config(), self.saved_name, config)
         write_json(self.latest, saved.name)
         self.delivery.complete(outputs, surplus)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from tallyflow.cli.command import job_name, one_line_command, say
+from tallyflow.cli.command import one_line_command, say
 from tallyflow.cli.count import column_lists, conditions, percentiles, print_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.job_folder import JobFolder
@@ -175,7 +175,7 @@ def count(
             every=every,
             timezone=timezone,
         )
-        name = job_name("count", job, reading)
+        name = command.name_job("count", job, reading)
         named = [
             *(column for columns in lists.values() for column in columns),
             *job.get("where", ()),
@@ -213,9 +213,8 @@ def collisions(
     The files have no header and four columns: first name, last name, phone, ZIP code. The region
     is the ZIP code's first digit.
     """
-    dataset = given(separator=separator, encoding=encoding, max_rejects=max_rejects)
-    name = job_name("collisions", dataset, ignore_case)
-    dataset = {"files": files, **dataset}
+    reading = given(separator=separator, encoding=encoding, max_rejects=max_rejects)
+    dataset = {"files": files, **reading}
     dataset |= {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
     job = given(
         kind="collisions",
@@ -227,6 +226,7 @@ def collisions(
     with one_line_command(cores, profile, verbose, save) as command, command.exclusive():
         if output.exists() and not output.is_file():
             raise TallyError(f"{output} is not a file. Give --output a file's name.")
+        name = command.name_job("collisions", reading, ignore_case)
         command.never_data.append(output)
         command.save(dataset, job)
         result = command.run(name, dataset, job | {"plot": False})

@@ -1,12 +1,51 @@
 """Copies standard input and pipes to files, since a run reads its input more than once."""
 
+import io
 import os
+import re
 import shutil
 import sys
 from contextlib import nullcontext
 from pathlib import Path
 
 STANDARD_INPUT = "-"
+
+
+class Copies:
+    """Knows the pipe behind each copy, since a run names a file by its path."""
+
+    def __init__(self) -> None:
+        self.pipes: dict[str, str] = {}
+
+    def add(self, name: str, folder: Path) -> str:
+        """Copy a pipe into `folder`, and return the copy's path."""
+        path = str(spool(name, folder))
+        self.pipes[path] = "standard input" if name == STANDARD_INPUT else name
+        return path
+
+    def named_as_pipes(self, text: str) -> str:
+        """Return `text` with each copy called by its pipe's name.
+
+        A copy's path has a random folder in it, so it is never the user's own text.
+        """
+        for path, pipe in self.pipes.items():
+            text = pipe.join(re.split(f"(?<!/){re.escape(path)}", text))  # not in a longer path
+        return text
+
+
+class StandardError(io.StringIO):
+    """Writes a run's messages to standard error, with each copy called by its pipe's name."""
+
+    def __init__(self, copies: Copies) -> None:
+        super().__init__()
+        self.copies = copies
+
+    def write(self, text: str) -> int:
+        print(self.copies.named_as_pipes(text), end="", file=sys.stderr, flush=True)
+        return len(text)
+
+    def isatty(self) -> bool:
+        return sys.stderr.isatty()
 
 
 def is_pipe(name: str) -> bool:

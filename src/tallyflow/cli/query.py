@@ -83,8 +83,8 @@ def sql(
             name: lone.dataset({"files": command.spooled([path]), **reading})
             for name, path in lone.paths.items()
         }
-        name, job = lone.job_name(), given(timezone=timezone)
-        command.shown[f"jobs.{name}.query"] = "query"
+        name, job = lone.job_name, given(timezone=timezone)
+        command.folder.keep_state_as(name, lone.state_name())
         command.never_data += filter(None, [config, output])
         command.save_config(lambda saved: lone.as_config(saved, datasets, job))
         with command.exclusive():

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from tallyflow.cli.command import Command, job_name, one_line_command, say
+from tallyflow.cli.command import Command, one_line_command, say
 from tallyflow.cli.count import print_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.one_line import (
@@ -27,6 +27,7 @@ from tallyflow.cli.one_line import (
 )
 from tallyflow.config.load import validate
 from tallyflow.errors import TallyError
+from tallyflow.outputs.warnings import failed_check, findings
 from tallyflow.store.files import read_json, write_whole
 from tallyflow.store.results import SUMMARY
 from tallyflow.store.workspace import Workspace
@@ -62,7 +63,8 @@ def profile(
     dataset |= _reader_settings(columns, separator, encoding, max_rejects)
     with one_line_command(cores, profile, verbose, save) as command:
         command.never_data += filter(None, [schema, report])
-        name, dataset = job_name("profile", dataset), _with_files(command, files, dataset)
+        name = command.name_job("profile", dataset)
+        dataset = _with_files(command, files, dataset)
         command.save(dataset, {"kind": "profile"})
         with command.exclusive():
             result = command.run(name, dataset, {"kind": "profile"})
@@ -109,7 +111,8 @@ def validate_files(
                 raise TallyError(f"--resource {text!r}: write NAME=FILES.")
             command.datasets[key] = {"files": pattern} | format_setting({"files": pattern})
         command.never_data += filter(None, [schema, violations, report])
-        name, dataset = job_name("validate", job, dataset), _with_files(command, files, dataset)
+        name = command.name_job("validate", job, dataset)
+        dataset = _with_files(command, files, dataset)
         command.save(dataset, job)
         with command.exclusive():
             result, failure = command.folder.results / name, None
@@ -121,9 +124,12 @@ def validate_files(
                 failure = error
             command.print_summary(result)
             print_table(result)
-            if failure:
-                kept = str(violations or command.keep_copy(result / "violations.csv"))
-                command.shown = {f"{result}/violations.csv": kept, **command.shown}
+            summary = read_json(result / SUMMARY)
+            if failure and summary["violations"]["count"]:
+                kept = violations or command.keep_copy(result / "violations.csv")
+                lead = f"{findings(summary)}; see {kept}."
+                if isinstance(failure, TallyError):  # the workflow has shown its own message
+                    failure = TallyError(failed_check(name, summary, lead))
             _deliver(result / "violations.csv", violations)
             _deliver_report(command, name, job, "Validation", files, report)
             if failure:

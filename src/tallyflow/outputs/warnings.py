@@ -1,5 +1,6 @@
 """Puts into words what in a result needs warnings."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -8,12 +9,19 @@ from tallyflow.wording import counted, listed
 
 NOT_CHECKED = "not checked"  # a state in check.csv
 
+Locate = Callable[[str], str]  # from the name of a result's listing to where the user finds it
+
 
 def findings(summary: dict[str, Any]) -> str:
     """Return what a failed check has found."""
     violations = summary.get("violations", {}).get("count", 0)
     counts = {"violation": violations, "difference": summary["check"]["differences"] - violations}
     return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
+
+
+def failed_check(name: str, summary: dict[str, Any], lead: str) -> str:
+    """Return the message of a job's failed check: `lead`, and then its first findings."""
+    return "\n  ".join([f"{name}: {lead}", *summary["check"]["first"]])
 
 
 def problems(summary: dict[str, Any]) -> list[str]:
@@ -34,23 +42,25 @@ def problems(summary: dict[str, Any]) -> list[str]:
     return found
 
 
-def warnings(summary: dict[str, Any]) -> list[str]:
+def warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     """Return a job's warnings, and those of every job that its table is made from."""
     upstream = summary.get("upstream_warnings", {})
     inherited = [f"From {name}: {text}" for name, texts in upstream.items() for text in texts]
-    return own_warnings(summary) + inherited
+    return own_warnings(summary, locate) + inherited
 
 
-def own_warnings(summary: dict[str, Any]) -> list[str]:
+def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     rows, hours, found = summary["rows"], summary.get("hours", {}), []
     if summary["files"]["total"] and not rows["matched"]:
         is_bare = not summary["table_rows"]
         found.append(f"No row matched{', so the table is a header alone' * is_bare}.")
     if rows["rejected"]:
         among = " among the parsed lines" if summary["shortcut"] else ""
-        found.append(f"{counted(rows['rejected'], 'reject')}{among}; see rejects.csv.")
+        found.append(f"{counted(rows['rejected'], 'reject')}{among}; see {locate('rejects.csv')}.")
     if rows["skipped"]:
-        found.append(f"Skipped {counted(rows['skipped'], 'line')} without a row; see files.csv.")
+        found.append(
+            f"Skipped {counted(rows['skipped'], 'line')} without a row; see {locate('files.csv')}."
+        )
     if rows["unkeyed"]:
         found.append(
             f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."
@@ -73,7 +83,7 @@ def own_warnings(summary: dict[str, Any]) -> list[str]:
     for lookup, count in summary.get("unmatched", {}).items():
         found.append(f"{counted(count, 'row')} had no match in {lookup}.")
     if (layouts := summary.get("layout_count", 0)) > 1:
-        found.append(f"The files have {layouts:,} different layouts; see layouts.csv.")
+        found.append(f"The files have {layouts:,} different layouts; see {locate('layouts.csv')}.")
     for column, files in summary.get("absent_columns", {}).items():
         found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
     if missing := hours.get("missing"):

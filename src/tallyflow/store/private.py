@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from tallyflow.store.files import write_json
 from tallyflow.store.lock import BusyError, holding
-from tallyflow.store.workspace import Workspace
+from tallyflow.store.workspace import STATE_NAMES, Workspace
 
 COMMANDS = Path(".tallyflow", "commands")
 KEPT_LOGS = 10  # of this many commands
@@ -19,6 +20,13 @@ class PrivateFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.input, self.results, self.logs = path / "input", path / "results", path / "logs"
+
+    def keep_state_as(self, job: str, state_name: str) -> None:
+        """Keep the state of the command's job apart from that of other jobs with its name.
+
+        The job can then have a plain name for its messages, while each question keeps its partials.
+        """
+        write_json(self.results / STATE_NAMES, {job: state_name})
 
     def keep_logs(self) -> None:
         """Keep the logs after the command ends, because a message may point at one."""

@@ -1,15 +1,17 @@
 """Lays out the folder that a run works in."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
 from tallyflow.store.contents import ContentIndex, index_in
-from tallyflow.store.files import make_private
+from tallyflow.store.files import make_private, read_json
 from tallyflow.store.partials import PartialStore
 from tallyflow.store.results import ResultFolder
 
 REPORT_MARK = '<meta name="generator" content="tallyflow">'
+STATE_NAMES = ".state-names.json"  # among a one-line command's results
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,15 @@ class Workspace:
         make_private(self.state)
 
     def job_state(self, job: str) -> Path:
-        return self.state / "jobs" / job
+        """Return the folder of what is known about a job, such as the partials that it uses."""
+        stated, dot, implied = job.partition(".")
+        return self.state / "jobs" / f"{self._state_names.get(stated, stated)}{dot}{implied}"
+
+    @cached_property
+    def _state_names(self) -> dict[str, str]:
+        """Return the name that the state of a one-line command's job has, by the job's name."""
+        is_private = self.results.is_relative_to(self.state)
+        return (read_json(self.results / STATE_NAMES) or {}) if is_private else {}
 
     def result(self, job: str) -> ResultFolder:
         return ResultFolder(self.results / job, self.job_state(job), self.shown(self.results / job))

@@ -22,6 +22,8 @@ from tallyflow.plan.sql.tables import tables_named
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
 
+LONE_QUERY = "query"  # the job of `tallyflow sql` and `tallyflow.sql`
+
 
 class SqlKind(Kind):
     job: Sql
@@ -39,7 +41,7 @@ class SqlKind(Kind):
         )
         if name.lower() in datasets:
             del jobs[name.lower()]
-        with named(f"jobs.{name}.query"):
+        with named(_place(name)):
             tables = {each.lower(): each for each in _table_names(self.job.query)}
             for key in tables.keys() - jobs.keys() - datasets.keys():
                 hint = nearest(key, [each for each in config.names() if each != name])
@@ -56,7 +58,7 @@ class SqlKind(Kind):
 
     def split(self, name: str, config: Config, root: Path, heads: Heads) -> SplitQuery:
         datasets, zone = self.datasets(name, config), self.zone(name, config)
-        with named(f"jobs.{name}.query"):
+        with named(_place(name)):
             for node in tree.all_nodes(tree.parse_query(self.job.query)) if datasets else ():
                 require_known_function(node)
             return FormChooser(config, root, heads, datasets, zone).split(self.job.query)
@@ -90,6 +92,11 @@ class SqlKind(Kind):
         split = self.split(merging.name, merging.config, merging.root, merging.heads)
         zone = self.zone(merging.name, merging.config) if split.forms else self.job.timezone
         merge(split, zone, merging)
+
+
+def _place(name: str) -> str:
+    """Return where a message places a fault in the job's query."""
+    return name if name == LONE_QUERY else f"jobs.{name}.query"
 
 
 @lru_cache(maxsize=256)
