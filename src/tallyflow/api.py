@@ -66,17 +66,15 @@ def sql(
         given = as_written({"datasets": spelt_out})["datasets"]
         lone = LoneQuery(query, base | {"datasets": base.get("datasets", {}) | given}, root)
         given |= {name: {"files": path} for name, path in lone.paths.items()}
-        name, job = lone.job_name(), as_written({"timezone": timezone} if timezone else {})
+        job = as_written({"timezone": timezone} if timezone else {})
         given = {key: lone.dataset(each) for key, each in given.items()}
-        try:
-            return _answer(name, lone.as_config(name, given, job), root, cores, messages, client)
-        except TallyError as error:
-            message = str(error).replace(f"jobs.{name}.", "").replace(f"{name}: ", "")
-            raise TallyError(message).with_results(error.results) from None
+        settings = lone.as_config(lone.job_name, given, job)
+        return _answer(lone.job_name, lone.state_name(), settings, root, cores, messages, client)
 
 
 def _answer(
     name: str,
+    state_name: str,
     config: dict[str, Any],
     root: Path,
     cores: int | None,
@@ -85,6 +83,7 @@ def _answer(
 ) -> Result:
     """Run the config in a private folder, and return the result of one job."""
     with private_folder(root) as folder:
+        folder.keep_state_as(name, state_name)
         results, logs = (str(each.relative_to(root)) for each in (folder.results, folder.logs))
         try:
             private = config | {"results": results, "logs": logs}

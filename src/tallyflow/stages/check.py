@@ -3,7 +3,7 @@
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import EMPTY_TABLE
 from tallyflow.errors import TallyError
-from tallyflow.outputs.warnings import findings
+from tallyflow.outputs.warnings import failed_check, findings
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
@@ -52,4 +52,4 @@ def verdict(run: Run, name: str) -> None:
     elif run.config.jobs[name].expected() == EMPTY_TABLE and summary["table_rows"]:
         rows = counted(summary["table_rows"], "row")
         lead = f"{rows}, where none was expected; see {result.shown}/table.csv."
-    raise TallyError("\n  ".join([f"{name}: {lead}", *summary["check"]["first"]]))
+    raise TallyError(failed_check(name, summary, lead))

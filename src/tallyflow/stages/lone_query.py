@@ -6,12 +6,14 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from tallyflow.config.load import validate
+from tallyflow.jobs.sql import LONE_QUERY
 from tallyflow.plan.row_scans import named
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.tables import tables_named
 from tallyflow.stages.run import Run
 from tallyflow.stages.sniff import format_setting
 from tallyflow.store.files import digest
+from tallyflow.wording import free_name
 
 Settings = dict[str, Any]
 LOOKS_LIKE_A_PATH = re.compile(r"[/.*?]|^-$")
@@ -25,7 +27,7 @@ class LoneQuery:
         self.paths: dict[str, str] = {}  # by the name of its dataset
         names = (name for section in ("datasets", "jobs") for name in config.get(section, {}))
         self._taken = set(map(str.lower, names))
-        with named("query"):
+        with named(LONE_QUERY):
             query = tree.parse_query(sql)
         for use in tables_named(query):
             path = ".".join(use["qualified_name"]["path"])
@@ -33,6 +35,8 @@ class LoneQuery:
                 use.update(tree.table_named(self._dataset_of(path)))
         if self.paths:
             self.sql = tree.query_sql(query)
+        tables = (use["table_name"] for use in tables_named(query))
+        self.job_name = free_name(LONE_QUERY, [*self._taken, *tables])
 
     def _is_path(self, name: str) -> bool:
         return bool(LOOKS_LIKE_A_PATH.search(name)) or (self.root / name).exists()
@@ -48,7 +52,7 @@ class LoneQuery:
         self.paths[name] = path
         return name
 
-    def job_name(self) -> str:
+    def state_name(self) -> str:
         """Return one name for all queries of the same files, so that only the last holds its partials."""
         return f"sql_{digest(self.paths, self.config.get('datasets'))[:8]}"
 

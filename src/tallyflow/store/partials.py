@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
-from tallyflow.store.files import file_crc, write_whole
+from tallyflow.store.files import write_whole
+from tallyflow.system.fingerprints import file_crc
 
 LISTED_REJECTS = 1000
 LISTED_SKIPS = 100

@@ -9,13 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from isal.isal_zlib import crc32
-
 from tallyflow.errors import TallyError
 from tallyflow.sources.fetch.content_encoding import decode
 from tallyflow.sources.fetch.journal import Journal
 from tallyflow.sources.fetch.server import BrokenTransferError, RemoteFile, Server, failure
 from tallyflow.sources.fetch.urls import url_key
+from tallyflow.system.fingerprints import file_crc, is_unedited
 
 ATTEMPTS = 5  # in a row that bring no new byte
 WEB_PAGE = re.compile(
@@ -101,8 +100,8 @@ class Copies:
                 remote.url, "the server sent a web page in place of the file. Check the URL."
             )
         self.require_free(name, remote)
-        earlier = _crc(target) if target.exists() else None
-        copy = Copy(url_key(remote.url), remote.version, _crc(draft), earlier)
+        earlier = file_crc(target) if target.exists() else None
+        copy = Copy(url_key(remote.url), remote.version, file_crc(draft), earlier)
         self.record.set(name, list(copy))
         target.parent.mkdir(parents=True, exist_ok=True)
         if earlier == copy.crc and filecmp.cmp(draft, target, shallow=False):
@@ -146,13 +145,4 @@ class Copies:
 
     def _is_ours(self, name: str) -> bool:
         copy, path = self.get(name), self.folder / name
-        plain = path.is_file() and not path.is_symlink()
-        return bool(copy and plain and _crc(path) in (copy.crc, copy.earlier_crc))
-
-
-def _crc(path: Path) -> int:
-    crc = 0
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            crc = crc32(chunk, crc)
-    return crc
+        return copy is not None and is_unedited(path, file_crc, (copy.crc, copy.earlier_crc))
