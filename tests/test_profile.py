@@ -3,10 +3,16 @@
 import json
 import random
 from collections import Counter
+from datetime import UTC, datetime
 from decimal import Decimal
+from itertools import compress
 
 import pytest
 from test_validate_like_frictionless import KINDS, as_csv
+
+from tallyflow.config.dataset import Dataset
+from tallyflow.jobs.profile.candidates import Candidates
+from tallyflow.kernels.text import Text
 
 PROFILE = {"kind": "profile"}
 
@@ -140,3 +146,22 @@ def test_the_command(project):
     assert (
         "s.json exists" in project.cli("profile", "a.jsonl", "--schema", "s.json", status=1).stderr
     )
+
+
+def test_no_outline_rules_out_a_cell_that_its_type_reads():
+    rng = random.Random(1)
+    candidates = Candidates(Dataset.model_validate({"files": "data"}))
+    moment = datetime(2024, 3, 4, 5, 6, 7, tzinfo=UTC)
+    patterns = [kind.field.format for kind in candidates.types if "%" in kind.field.format]
+    cells = [moment.strftime(pattern) for pattern in patterns]
+    cells += [moment.isoformat(), "2024-03-04", "2024-03-04 05:06:07.5Z", "05:06:07", "Yes", "TRUE"]
+    cells += ["-12", "1,234.5", "1.234,5", "1 234", "1'234.5", "+.5e-3", "1E00002", "NaN", "-inf"]
+    for cell in cells * 60:
+        at = rng.randrange(len(cell) + 1)
+        put = rng.choice(["", *"0 \t.,+-:eTtZ\u0663\u00a0"])
+        cells.append(cell[:at] + put + cell[at + rng.randrange(2) :])
+    for kind in candidates.types:
+        read = list(compress(cells, kind.read(Text.of(cells)).valid))
+        assert read
+        assert [cell for cell in read if not kind.may_read(cell)] == []
+    assert candidates.fitting("north") == []

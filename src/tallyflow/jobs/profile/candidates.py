@@ -26,6 +26,10 @@ class Candidates:
         self.types = list(map(type_of, fields))
         self.marks = Groups.of(Text.of(MARKS))
 
+    def fitting(self, cell: str) -> list[int]:
+        """Return the indexes of the types whose outline the cell has."""
+        return [number for number, kind in enumerate(self.types) if kind.may_read(cell)]
+
 
 def _descriptors(dataset: Dataset) -> Iterator[dict[str, Any]]:
     yield {"type": "integer"}

@@ -11,11 +11,12 @@ from tallyflow.jobs.profile.spread import Spread
 from tallyflow.kernels.codes import ABSENT, Integers
 from tallyflow.kernels.text import Text
 from tallyflow.values.inference import has_leading_zero
-from tallyflow.values.schema_types.base import Values
+from tallyflow.values.schema_types.base import FieldType, Values
 from tallyflow.values.schema_types.numbers import NumberValues
 from tallyflow.values.schema_types.times import TimeValues
 
 PROBED = 4  # cells that a type must read before it is tried on all
+FEW = 100  # cells, which cost less to read than to probe first
 LONGEST_MARK = max(map(len, MARKS))
 LONGEST_SHOWN = 200
 
@@ -68,13 +69,14 @@ class Facts:
     ) -> dict[int, Spread | None]:
         found: dict[int, Spread | None] = {}
         by_point: dict[str, Spread | None] = {}  # what needed no grouping reads alike with any
-        is_code = has_leading_zero(cells).any()
-        for number in range(len(candidates.types)) if self.spreads is None else self.spreads:
+        numbers = candidates.fitting(cells.shown(0)) if self.spreads is None else self.spreads
+        is_code = bool(numbers) and has_leading_zero(cells).any()
+        for number in numbers:
             kind = candidates.types[number]
             is_number = kind.field.type in ("integer", "number")
             if is_number and kind.field.decimal_char in by_point:
                 found[number] = by_point[kind.field.decimal_char]
-            elif not (is_number and is_code) and kind.read(cells[:PROBED]).valid.all():
+            elif not (is_number and is_code) and _may_read(kind, cells):
                 values = kind.read(cells)
                 if values.valid.all() and not (isinstance(values, NumberValues) and values.others):
                     found[number] = _spread_of(values, weights)
@@ -96,6 +98,11 @@ class Facts:
             int(n): each and Spread.from_json(each) for n, each in spreads.items()
         }
         return cls(Counter(dict(marks)), spreads, extremes)
+
+
+def _may_read(kind: FieldType, cells: Text) -> bool:
+    """Tell whether the type reads the first few cells. Each cell that it cannot read is slow."""
+    return len(cells) <= FEW or bool(kind.read(cells[:PROBED]).valid.all())
 
 
 def _spread_of(values: Values, weights: Integers | None) -> Spread | None:

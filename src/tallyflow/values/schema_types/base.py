@@ -36,6 +36,10 @@ class FieldType(ABC):
     @abstractmethod
     def read(self, cells: Text) -> Values: ...
 
+    def may_read(self, cell: str) -> bool:
+        """Tell cheaply whether the cell has this type's outline. Only a no is certain."""
+        return True
+
     def read_stated(self, texts: list[str]) -> Values:
         """Values that the schema itself gives, in the standard's spelling or the field's."""
         return self.read(Text.of(texts))

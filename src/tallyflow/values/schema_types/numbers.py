@@ -80,6 +80,8 @@ class NumberType(FieldType):
             "number": rf"[+-]?(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)(?:[eE][+-]?[0-9]{{1,4}})?",
         }
         self.spelling = re.compile(spellings[field.type])
+        figures = rf"[+-]?[0-9{point}{group}]+(?:e[+-]?[0-9]*)?"
+        self.outline = re.compile(rf"(?i)\s*(?:{figures}|nan|[+-]?inf(?:inity)?)\s*")
 
     def read(self, cells: Text) -> NumberValues:
         numbers, others = self._plain_numbers(cells), dict[int, Decimal]()
@@ -93,6 +95,9 @@ class NumberType(FieldType):
                 r: Decimal(plain[n]) for r, n in zip(rows[odd].tolist(), indexes[odd], strict=True)
             }
         return NumberValues(valid, numbers, others, cells, respelt, self)
+
+    def may_read(self, cell: str) -> bool:
+        return not self.field.bare_number or self.outline.fullmatch(cell) is not None
 
     def read_stated(self, texts: list[str]) -> Values:
         def own(text: str) -> str:

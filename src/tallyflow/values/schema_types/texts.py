@@ -53,6 +53,9 @@ class BooleanType(FieldType):
         true = self.true.contains(cells)
         return Texts(true | self.false.contains(cells), self.words[true.astype(np.intp)])
 
+    def may_read(self, cell: str) -> bool:
+        return cell in self.field.true_values or cell in self.field.false_values
+
     def read_stated(self, texts: list[str]) -> Values:
         own = {"true": self.field.true_values, "false": self.field.false_values}
         return self.read(Text.of(next(iter(own.get(text, ())), text) for text in texts))

@@ -21,6 +21,7 @@ DEFAULTS = {"date": DATE, "time": CLOCK, "datetime": f"{DATE}[T ]{CLOCK}"}
 SOME_DAY = "1970-01-01T00:00:00"  # which a time of day is put on
 PLACES = {"%Y": (0, 4), "%m": (5, 2), "%d": (8, 2), "%H": (11, 2), "%M": (14, 2), "%S": (17, 2)}
 PARTS = {"date": {"%Y", "%m", "%d"}, "time": {"%H", "%M", "%S"}, "datetime": set(PLACES)}
+OUTLINES = {"date": DATE, "time": "[0-9]{2}:.*", "datetime": f"{DATE}[T ].*"}
 
 
 @dataclass
@@ -49,6 +50,10 @@ class TimeType(FieldType):
         known = set(directives) <= PARTS[field.type] and len(set(directives)) == len(directives)
         whole_date = field.type == "time" or PARTS["date"] <= set(directives)
         self.is_fixed = bool(directives) and known and whole_date and pattern.isascii()
+        outline = "".join(map(_outline_of, self.pieces))
+        if self.format in ("default", "any"):
+            outline = OUTLINES[field.type] if self.format == "default" else ".*"
+        self.outline = re.compile(outline, re.IGNORECASE | re.DOTALL)
 
     def read(self, cells: Text) -> TimeValues:
         times = np.full(len(cells), UNUSUAL_TIME)
@@ -62,6 +67,9 @@ class TimeType(FieldType):
             found, indexes = each_once(cells[rows], self.parse)
             times[rows] = np.array(found)[indexes]
         return TimeValues(times != UNUSUAL_TIME, times)
+
+    def may_read(self, cell: str) -> bool:
+        return self.outline.fullmatch(cell) is not None
 
     def read_stated(self, texts: list[str]) -> Values:
         times = np.array([self.parse(text) for text in texts], np.int64)
@@ -123,6 +131,17 @@ class TimeType(FieldType):
             return 2 * micros_of(moment) + (moment.tzinfo is None)
         except (ValueError, OverflowError, re.error):
             return UNUSUAL_TIME
+
+
+def _outline_of(piece: str) -> str:
+    """Return a regex for at least all that `strptime` takes for a directive or a character."""
+    if piece == "%Y":
+        return r"\d{4}"
+    if piece in PLACES:
+        return r" ?\d\d?"
+    if piece.startswith("%"):
+        return ".*"
+    return r"\s*" if piece.isspace() else re.escape(piece)
 
 
 def _stated_offset(name: str | None, offset: int | None) -> int | None:
