@@ -188,6 +188,20 @@ def test_many_keys_over_many_parts_and_batches(project, monkeypatch, tiny_limits
     assert len(project.partials()) > 9
 
 
+def test_keys_that_begin_to_repeat_late_in_a_file(project, monkeypatch, tiny_limits):
+    monkeypatch.setattr(file_scan, "CHUNK", 2000)
+    monkeypatch.setattr("tallyflow.jobs.tally.partial.UNGROUPED_ROWS", 1500)
+    rng, groups = random.Random(4), {}
+    rows = [(f"k{n if n < 1000 else n % 7}", rng.randrange(-50, 300)) for n in range(4000)]
+    project.write("data/a.csv", "k,v\n" + "".join(f"{k}{' ' * (v % 2)},{v}\n" for k, v in rows))
+    for key, value in rows:
+        groups.setdefault(key, []).append(value)
+    project.run({}, {"by": ["k"], "sum": ["v"], "min": ["v"], "max": ["v"]})
+    assert project.rows() == [
+        [k, *map(str, (len(v), sum(v), min(v), max(v)))] for k, v in sorted(groups.items())
+    ]
+
+
 @pytest.mark.parametrize("places", [1, 9, 10])
 def test_numbers_with_fewer_decimals_than_their_group_at_the_edge_of_a_word(project, places):
     edges = [sign * (2**bits + step) for sign in (1, -1) for bits in (0, 32, 34, 63, 64) for step in (-1, 0, 1)]  # fmt: skip

@@ -32,6 +32,8 @@ QUARTER_HOUR = 2 * 900 * SECOND
 MINUTE = 2 * 60 * SECOND
 YEAR_1980 = 2 * 315_532_800 * SECOND
 REOPENED_KEYS = 1 << 18
+FEW_ROWS_A_KEY = 1.2  # below this, grouping costs a scan more than it spares the merge
+UNGROUPED_ROWS = 1 << 21  # after these, grouping gets another try
 
 
 def collector(scan: Scan, root: Path) -> RowCollector:
@@ -47,6 +49,7 @@ class KeyedAggregator(Aggregator):
         # By thread, so that a sample is stored alike however its blocks were cut.
         self.held = defaultdict[int, Accumulator](lambda: Accumulator(layout.width))
         self.scales: list[list[Scale]] = []
+        self.left_ungrouped = defaultdict[int, int](int)  # rows yet to store so, by thread
         self.untrimmed: list[
             int
         ] = []  # the key's columns that are trimmed only once they are grouped
@@ -88,10 +91,21 @@ class KeyedAggregator(Aggregator):
         if isinstance(output, Values):
             self._count_values(accumulator, rows, times, output)
             return
-        groups = self._count(accumulator, rows, times)
+        thread = threading.get_ident()
+        if self.left_ungrouped[thread] <= 0:
+            groups = self._count(accumulator, rows, times)
+            self._fold(rows, groups, accumulator.table, unused)
+        elif len(rows):
+            self.left_ungrouped[thread] -= len(rows)
+            table = np.zeros((len(rows), self.layout.width), np.int64)
+            table[:, 0] = 1
+            self._fold(rows, np.arange(len(rows), dtype=np.uint32), table, unused)
+            self._store(Entries(join_key(self._keys(rows, times), len(rows)), table))
+
+    def _fold(self, rows: Selection, groups: Offsets, table: Integers, unused: set[str]) -> None:
         for measure in self.layout.measures:
             if measure.state not in unused:
-                measure.fold(rows, groups, accumulator.table, self.layout.starts[measure.state])
+                measure.fold(rows, groups, table, self.layout.starts[measure.state])
 
     def _keys(self, rows: Selection, times: Integers | None) -> list[Text]:
         timed = [] if times is None else [integers_as_key(self._coarse(times))]
@@ -121,7 +135,7 @@ class KeyedAggregator(Aggregator):
 
     def finish(self, partial: Partial) -> None:
         for accumulator in self.held.values():
-            self._store(accumulator)
+            self._store(accumulator.entries())
         self.writer.finish(partial)
         if self.scales and len(self.layout.measures) > 1:
             partial.states.facts = [
@@ -131,11 +145,14 @@ class KeyedAggregator(Aggregator):
     def _accumulator(self) -> Accumulator:
         thread = threading.get_ident()
         if self.held[thread].is_full() and not self.is_sample:
-            self._store(self.held.pop(thread))
+            entries = self.held.pop(thread).entries()
+            self._store(entries)
+            if entries.values[:, 0].sum() < FEW_ROWS_A_KEY * len(entries.keys):
+                self.left_ungrouped[thread] = UNGROUPED_ROWS
         return self.held[thread]
 
-    def _store(self, accumulator: Accumulator) -> None:
-        layout, entries = self.layout, self._trimmed(accumulator.entries())
+    def _store(self, entries: Entries) -> None:
+        layout, entries = self.layout, self._trimmed(entries)
         self.writer.add(entries, layout.route(entries.keys))
         self._note_scales(entries)
 
