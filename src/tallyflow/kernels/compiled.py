@@ -28,6 +28,7 @@ from tallyflow.kernels.target import build_key, processor, target_machine
 from tallyflow.store.files import write_whole
 
 MOST_COMPILERS = 4
+KEPT_BYTES = 32 << 20
 Kernel = Callable[..., int]
 ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # a call releases Python's lock
 
@@ -63,6 +64,7 @@ class Kernels:
                 self._index |= index
             engine.finalize_object()
             self._engine = engine
+            _keep_freed_memory()
 
     def __getattr__(self, name: str) -> Kernel:
         if os.environ.get("NUMBA_BOUNDSCHECK"):
@@ -75,6 +77,14 @@ class Kernels:
             kernel = _caller(ENTRY_POINT(self._engine.get_function_address(symbol)), kinds)
         setattr(self, name, kernel)
         return kernel
+
+
+def _keep_freed_memory() -> None:
+    """Have glibc keep a block's arrays for the next block, and not fault their pages in anew.
+
+    It keeps up to twice as much free memory as the largest allocation that it has seen freed.
+    """
+    np.empty(KEPT_BYTES // 2, np.uint8)
 
 
 def _caller(function: Any, kinds: list[str]) -> Kernel:
