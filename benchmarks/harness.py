@@ -1,5 +1,6 @@
 """What the suites share: inputs, timed runs of tallyflow and of peers, and the printed rows."""
 
+import compileall
 import csv
 import json
 import os
@@ -29,18 +30,20 @@ class Bench:
     def scaled(self, number):
         return max(10, int(number * self.scale) // 10 * 10)
 
-    def inputs(self, workload, files, rows, name=None):
-        """The workload's folder. `rows` is scaled."""
+    def inputs(self, workload, files, rows, name=None, parts=1):
+        """The workload's folder. `rows` is scaled, and each of `parts` folders has all the files."""
         folder = self.folder / ((name or workload) + (f"-{self.scale}" if self.scale != 1 else ""))
         if not (folder / "expected.csv").exists():
             size = ["--files", str(files), "--rows", str(self.scaled(rows))]
+            size += ["--parts", str(parts)]
             generate = [sys.executable, HERE / "generate.py", workload, folder]
             subprocess.run([*generate, *size], check=True)
         return folder
 
     def warm(self, folder):
         """Before each run, since a virtual machine may drop its page cache within a minute."""
-        for path in (folder / "data").iterdir():
+        paths = (path for path in (folder / "data").rglob("*") if path.is_file())
+        for path in {path.stat().st_ino: path for path in paths}.values():
             with path.open("rb") as file:
                 while file.read(1 << 24):
                     pass
@@ -57,14 +60,17 @@ class Bench:
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir()
 
-    def tallyflow(self, label, folder, dataset, job, env=None):
-        """A whole `snakemake` run from an empty folder."""
+    def tallyflow(self, label, folder, dataset, job, env=None, forced=False):
+        """A whole `snakemake` run from an empty folder. A `forced` one parses even known content."""
         runs = []
         for _ in range(self.repeat):
             self.clear()
             self.configure(f"{folder}/data", dataset, job)
             self.warm(folder)
-            runs.append((measure(WORKFLOW, self.work, env), self.steps()))
+            if forced:  # -F forces only what has run before
+                measure([*WORKFLOW, "--until", "plan"], self.work, env)
+            command = [*WORKFLOW, "-F"] if forced else WORKFLOW
+            runs.append((measure(command, self.work, env), self.steps()))
         run, steps = min(runs)
         show(f"tallyflow: {label}", run, steps)
         return run
@@ -116,6 +122,11 @@ class Bench:
 
     def check(self, key, value, answer, width=None):
         require(self.table(key, value, width) == answer, "tallyflow gave another answer")
+
+
+def compile_bytecode():
+    """An installed package has it, but a clone lacks it under PYTHONDONTWRITEBYTECODE."""
+    compileall.compile_dir(HERE.parent / "src", quiet=1)
 
 
 def compile_kernels(env=None):

@@ -7,7 +7,7 @@ Inputs are generated into DIR on first use. Run it on an otherwise idle machine.
 import argparse
 from pathlib import Path
 
-from harness import CORES, Bench, compile_kernels
+from harness import CORES, Bench, compile_bytecode, compile_kernels
 from suites import SUITES
 
 
@@ -24,6 +24,7 @@ def main():
         parser.error(f"no suite named {', '.join(sorted(unknown))}")
     args.dir.mkdir(parents=True, exist_ok=True)
     bench = Bench(args.dir, args.scale, args.repeat, not args.only_ours, args.skip)
+    compile_bytecode()
     compile_kernels()
     for name in args.suites or SUITES:
         print(f"\n{name}, {CORES} cores\n\n| Run | Seconds | Peak MB | |\n|---|---|---|---|")

@@ -6,7 +6,7 @@ from project import ROOT
 
 @pytest.mark.workflow
 def test_the_benchmarks_run_and_all_answers_agree(project):
-    suites = ["quoted", "keys", "words", "parquet", "sql_join", "logs"]
+    suites = ["quoted", "keys", "words", "parquet", "wide_profile", "sql_join", "logs"]
     done = project.call(
         [
             sys.executable,

@@ -27,6 +27,7 @@ SUITES = {
     "zipped": formats.zipped,
     "validate": sign_off.validate,
     "profile": sign_off.profile,
+    "wide_profile": sign_off.wide_profile,
     "top": sign_off.top,
     "people": many_keys.people,
     "keys": many_keys.keys,

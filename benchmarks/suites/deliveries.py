@@ -15,8 +15,8 @@ def count(bench, label, folder, env=None):
     return run
 
 
-def exact_sum(bench, label, folder, dataset):
-    run = bench.tallyflow(label, folder, dataset, COUNT | {"sum": ["amount"]})
+def exact_sum(bench, label, folder, dataset, forced=False):
+    run = bench.tallyflow(label, folder, dataset, COUNT | {"sum": ["amount"]}, forced=forced)
     found, answer = (
         {region: Decimal(amount) for region, amount in amounts.items()}
         for amounts in (bench.table("region", "amount"), expected(folder, "amounts.csv"))

@@ -1,14 +1,12 @@
 """JSON, Parquet and zip files."""
 
-from harness import expected, show
+from harness import expected, require, show
 
 from suites.deliveries import COUNT, DELIVERY, count, exact_sum
 
 
 def jsonl(bench):
-    folder = bench.inputs("jsonl", 20, 1_000_000)
-    run = exact_sum(bench, "count and sum", folder, {"format": "jsonl"})
-    bench.peer("orders_duckdb", folder, expected(folder), {"whole run": run})
+    orders(bench, "jsonl", files=10, rows=1_000_000, parts=12)
 
 
 def json_array(bench):
@@ -21,8 +19,14 @@ def json_array(bench):
 
 
 def parquet(bench):
-    folder = bench.inputs("parquet", 40, 5_000_000)
-    run = exact_sum(bench, "count and sum", folder, {"format": "parquet"})
+    orders(bench, "parquet", files=20, rows=5_000_000, parts=18)
+
+
+def orders(bench, form, files, rows, parts):
+    folder = bench.inputs(form, files, rows, f"{form}_parts", parts)
+    # The parts link to the same files, so one shard could take over what another has parsed.
+    run = exact_sum(bench, "count and sum", folder, {"format": form}, forced=True)
+    require(bench.summary()["files"]["read"] == files * parts, "some files were not parsed")
     steps = bench.summary()["resources"]  # the shards run side by side
     scan = run._replace(seconds=max(s["used"]["seconds"] for s in steps if s["rule"] == "scan"))
     bench.peer("orders_duckdb", folder, expected(folder), {"whole run": run, "scan": scan})

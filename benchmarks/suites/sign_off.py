@@ -1,8 +1,9 @@
 """Validating and profiling a delivery, and each day's top titles."""
 
 import csv
+from itertools import groupby
 
-from harness import require
+from harness import expected, require, show
 
 from suites.deliveries import DELIVERY
 
@@ -37,11 +38,21 @@ def profile(bench):
     bench.peer("profile_duckdb", folder, bench.table("column", "max"), {"profile": run})
 
 
+def wide_profile(bench):
+    folder = bench.inputs("mixed", 1, 2_000)
+    rows = bench.tallyflow("rows", folder, {}, {"kind": "rows"})
+    require(bench.summary()["rows"]["matched"] == 50, "rows were lost")
+    run = bench.tallyflow("profile", folder, {}, {"kind": "profile"})
+    bench.check("column", "type", expected(folder))
+    show("profile / rows", run, f"{run.seconds / rows.seconds:.2f}")
+
+
 def top(bench):
     folder = bench.inputs("traffic", 48, 1_000_000, "traffic48")
     job = {"kind": "tally", "by": ["title"], "every": "day", "sum": ["hits"], "top": 20}
     run = bench.tallyflow("each day's top 20", folder, {"format": "wikistats"}, job)
     with (bench.result / "table.csv").open() as file:
         rows = list(csv.DictReader(file))
-    found = {f"{row['time'][:10].replace('-', '')} {row['title']}": row["hits"] for row in rows}
+    days = groupby(rows, lambda row: row["time"][:10].replace("-", ""))
+    found = {f"{day} {n}": row["hits"] for day, top in days for n, row in enumerate(top)}
     bench.peer("top_duckdb", folder, found, {"top": run})
