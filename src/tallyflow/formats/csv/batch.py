@@ -1,7 +1,5 @@
 """The rows of one block of a CSV file."""
 
-from functools import cached_property
-
 import numpy as np
 
 from tallyflow.errors import TallyError, shorten
@@ -35,6 +33,7 @@ class CsvBatch(TextBatch):
         assert block.records is not None
         super().__init__(block, block.records)
         self.layout, self.positions, records = layout, positions, block.records
+        self._found_totals: tuple[Offsets, Words] | None = None
         if records.content_flags & (codes.NOT_UTF8 | codes.LOW_BYTES):
             require_text(block.content(), block.first_line)
         if records.split_flags & codes.INNER_LINES:
@@ -66,13 +65,13 @@ class CsvBatch(TextBatch):
         return self._notable(self.data_records[-count:], counted)
 
     def suspect_count(self) -> int:
-        return len(self._possible_totals[0])
+        return len(self._possible_totals()[0])
 
     def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
-        return self._notable(self._possible_totals[0][:count], counted)
+        return self._notable(self._possible_totals()[0][:count], counted)
 
     def sure_totals(self, counted: Rows) -> list[NotableRecord]:
-        records, patterns = self._possible_totals
+        records, patterns = self._possible_totals()
         verdicts = self.layout.is_total_by_pattern
         if all(verdicts.get(pattern) is False for pattern in set(patterns.tolist())):
             return []
@@ -87,8 +86,12 @@ class CsvBatch(TextBatch):
                 totals.append(record)
         return totals
 
-    @cached_property
     def _possible_totals(self) -> tuple[Offsets, Words]:
+        # Before Python 3.12, a cached_property would let only one thread search at a time.
+        self._found_totals = self._found_totals or self._find_possible_totals()
+        return self._found_totals
+
+    def _find_possible_totals(self) -> tuple[Offsets, Words]:
         if not self.layout.refuses_totals:
             return self.kept[:0], np.empty(0, np.uint64)
         records, patterns = self.records.possible_totals(self.layout.label_search, label_table())

@@ -7,7 +7,6 @@ Further fields after the size or the agent are ignored. `access_log_clients` rea
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -56,13 +55,11 @@ class AccessLogBatch(TextBatch):
             self.drop(~fits[self.kept], "not in the Common or Combined Log Format (see log_format)")
 
     def column(self, name: str, rows: Rows) -> Text:
-        cells = (self.fields if name in self.fields else self._request)[name][self.records_of(rows)]
+        if name not in self.fields:
+            self.fields = split_request(self.fields["request"]) | self.fields
+        cells = self.fields[name][self.records_of(rows)]
         cells = Text(self.records.data, cells.starts, cells.ends, self.records.content_flags)
         return unescaped(cells.emptied(is_dash(cells)))
-
-    @cached_property
-    def _request(self) -> dict[str, Text]:
-        return split_request(self.fields["request"])
 
 
 def _split(lines: Text) -> tuple[dict[str, Text], Mask]:
