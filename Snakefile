@@ -1,7 +1,12 @@
 # fetch -> plan -> trial -> stage -> scan -> collide | reduce -> aggregate -> publish -> plot -> report
 # -> cleanup
 
+import gc
+
 from snakemake.utils import min_version
+
+# Otherwise our imports set off collections over all that Snakemake has loaded.
+gc.freeze()
 
 from tallyflow.workflow import steps
 from tallyflow.workflow.flow import Flow
