@@ -34,7 +34,7 @@ SIGNS_OF_DAMAGE = re.compile(
     r"|Invalid page header|thrift: (TProtocolException: Invalid data|don't know|invalid TType)"
     r"|thrift: Variable-length int|rows, and says"
 )
-BATCH_ROWS = 1 << 17
+BATCH_ROWS = 1 << 18
 BATCH_BYTES = 16 << 20
 SAMPLE_ROWS = 50_000
 SMALL_DICTIONARY = 16 << 10  # stored bytes; a writer gives up on one long after this

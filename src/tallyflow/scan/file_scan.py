@@ -31,8 +31,8 @@ from tallyflow.sources.source import Source
 from tallyflow.store.contents import Content
 from tallyflow.store.partials import Counts, Fault, Partial
 
-CHUNK = 1 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
-QUERY_CHUNKS = 8  # in a block that DuckDB sees, since a query costs milliseconds by itself
+CHUNK = 2 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
+QUERY_CHUNKS = 4  # in a block that DuckDB sees, since a query costs milliseconds by itself
 
 Work = tuple[int, Unparsed, list[BatchSink]]
 
