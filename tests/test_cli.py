@@ -56,8 +56,7 @@ def test_init_overwrites_nothing_and_status_says_why(project):
     assert project.cli("status").stdout == "totals: current\n"
     project.write("data/b.csv", SALES.replace("NA", "SA"))
     assert (
-        "its input changed (files: 1 new). A run would read 1 file"
-        in project.cli("status").stdout
+        "its input changed (files: 1 new). A run would read 1 file" in project.cli("status").stdout
     )
     project.write("config.yaml", "mine")
     assert "Kept config.yaml" in project.cli("init").stderr

@@ -186,7 +186,7 @@ def test_a_folder_is_mirrored_and_only_our_own_files_are_touched(project, server
         (server.folder / f"{name}.csv").write_text("v\n1\n")
     (server.folder / "notes.txt").write_text("x")
     project.write("data/mine.csv", "v\n100\n")
-    dataset = {"fetch": f"{server.url}/", "exclude": "*.txt"}
+    dataset = {"fetch": f"{server.url}/", "exclude": "*.txt", "duplicates": "count"}
     assert project.run(dataset, TOTAL).rows() == [["3", "3"]]
     assert server.downloads() == ["a.csv", "b c.csv", "d.csv"]
     time.sleep(0.01)

@@ -53,7 +53,7 @@ def test_a_table_is_held_back_until_its_checks_hold(project):
     quickly(project)
     assert lines_counted(project) == 2
     assert "Nothing to be done" in quickly(project)
-    project.write("data/b.csv", "k\na\n")
+    project.write("data/b.csv", "k,note\na,late\n")
     assert "rows expected 1, found 2" in quickly(project, status=1)
 
 

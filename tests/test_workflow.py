@@ -101,7 +101,7 @@ def test_any_file_name(project):
     names = ["{x}", "<x>", "new\nline", os.fsdecode(b"\xff"), "-rf", "$(touch hacked)", "[a]*"]
     for name in names:
         project.write(f"data/{name}.csv.gz", "k\na\n")
-    project.configure({"stage": True}, BY_KEY).snakemake()
+    project.configure({"stage": True, "duplicates": "count"}, BY_KEY).snakemake()
     assert project.rows() == [["a", "7"]] and len(project.rows("files.csv")) == 7
     assert not os.path.exists("hacked")
 
