@@ -23,7 +23,7 @@ class Bench:
     def __init__(self, folder, scale, repeat, peers, skipped):
         self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
         self.peers, self.skipped = peers, skipped
-        self.further_datasets, self.further_jobs = {}, {}
+        self.further_datasets, self.further_jobs, self.top_level = {}, {}, {}
         self.work = self.folder / "work"
         self.result = self.work / "results" / "job"
 
@@ -54,7 +54,7 @@ class Bench:
             "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}}
             | self.further_jobs,
         }
-        (self.work / "config.yaml").write_text(yaml.safe_dump(config | dict(top)))
+        (self.work / "config.yaml").write_text(yaml.safe_dump(config | self.top_level | dict(top)))
 
     def clear(self):
         shutil.rmtree(self.work, ignore_errors=True)

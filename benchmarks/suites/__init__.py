@@ -1,11 +1,13 @@
 """A suite is a function of a `Bench`. To add one, write it in its topic's module and list it here."""
 
 from suites import (
+    dask_workers,
     deliveries,
     formats,
     growth,
     logs,
     many_keys,
+    object_storage,
     queries,
     sign_off,
     startup,
@@ -14,6 +16,8 @@ from suites import (
 
 SUITES = {
     "delivery": deliveries.delivery,
+    "s3": object_storage.delivery_from_s3,
+    "dask": dask_workers.delivery_on_dask,
     "sql": queries.on_deliveries,
     "sql_as_yaml": queries.beside_yaml,
     "sql_join": queries.joined,
