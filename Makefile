@@ -44,7 +44,7 @@ setup: .venv/installed
 	$(BIN)/python -m compileall -q src
 	touch $@
 
-# A real S3 server, for the tests of fetch.
+# A real S3 server, for the tests of objects and of fetch.
 .venv/seaweedfs: | setup
 	@if command -v micromamba >/dev/null; then \
 		micromamba create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels --channel conda-forge seaweedfs; \

@@ -275,9 +275,9 @@ class FileScan:
         if not (content := self.content) or not content.hash or not catalogue.sizes:
             return self.targets
         if not self.options.has_the_cache:
-            is_known = content.hash in catalogue.by_hash or bool(content.begins)
-            self.outcome.is_left_for_the_cache = is_known
-            return [] if is_known else self.targets
+            is_in_the_cache = content.hash in catalogue.by_hash or bool(content.begins)
+            self.outcome.is_left_for_the_cache = is_in_the_cache
+            return [] if is_in_the_cache else self.targets
         lacking = [each for each in self.targets if not each.stored(content.hash, self.file.path)]
         if self.options.resumes:
             of_rows = [each for each in lacking if each.collector.scan.output.is_repeatable]
