@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import shutil
 import sys
 from contextlib import nullcontext
@@ -29,7 +28,7 @@ class Copies:
         A copy's path has a random folder in it, so it is never the user's own text.
         """
         for path, pipe in self.pipes.items():
-            text = pipe.join(re.split(f"(?<!/){re.escape(path)}", text))  # not in a longer path
+            text = text.replace(os.path.abspath(path), pipe).replace(path, pipe)
         return text
 
 
