@@ -301,3 +301,12 @@ def test_the_commands_and_the_workflow_keep_the_secret(project, bucket, monkeypa
     said += project.cli("run", status=1).text
     assert "S3 answers SignatureDoesNotMatch" in said and "HUSH" not in said
     assert not [p for p in project.path.rglob("*") if p.is_file() and b"HUSH" in p.read_bytes()]
+
+
+@pytest.mark.workflow
+def test_a_quoted_url_is_a_table_with_columns_from_its_path(project, bucket):
+    for day, value in (("01", 1), ("02", 2)):
+        bucket.put(f"region=north/sales_{day}.csv", f"v\n{value}\n".encode())
+    query = f"select region, day, v from '{bucket.url}/**/*.csv' order by v"
+    done = project.cli("sql", query, "--from-path", r"_(?P<day>\d+)\.csv")
+    assert done.stdout == "region,day,v\nnorth,01,1\nnorth,02,2\n"

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections import Counter
 
+import openpyxl
 import pytest
 from project import BIN, signal_another_thread, wait_for
 from test_collisions import EXAMPLE
@@ -43,6 +44,31 @@ def test_count_is_incremental_and_leaves_only_its_cache(project):
     assert done.stdout.endswith("NA,4,8.60\n") and "Read 1 of 2 files" in done.stderr
     assert ".tallyflow" not in done.stderr and not private_files(project)
     assert sorted(os.listdir()) == [".tallyflow", "a.csv.gz", "b.csv"]
+
+
+def test_the_cures_for_a_duplicate_are_options(project):
+    for name in ("a.csv", "b.csv"):
+        project.write(f"in/{name}", SALES)
+    assert "in/b.csv has the same rows as" in project.cli("count", "in", status=1).stderr
+    assert project.cli("count", "in", "--duplicates", "count").stdout == "rows\n6\n"
+    assert project.cli("count", "in", "--exclude", "b.*").stdout == "rows\n3\n"
+    query = "select count(*) as n from 'in'"
+    assert project.cli("sql", query, "--duplicates", "skip").stdout == "n\n3\n"
+    assert "region" in project.cli("profile", "in", "--exclude", "b.*").stdout
+
+
+def test_a_sheet_and_a_path_to_records_are_options(project):
+    book = openpyxl.Workbook()
+    for name, amount in (("2023", 1), ("2024", 2)):
+        sheet = book.create_sheet(name)
+        sheet.append(["region", "amount"])
+        sheet.append(["NA", amount])
+    book.save("a.xlsx")
+    done = project.cli("count", "--sum", "amount", "--sheet", "2024", "a.xlsx")
+    assert done.stdout == "rows,amount\n1,2\n"
+    project.write("a.json", '{"old": [{"v": 1}], "data": {"new": [{"v": 2}, {"v": 3}]}}')
+    query = "select sum(v) as v from 'a.json'"
+    assert project.cli("sql", query, "--records", "data.new").stdout == "v\n5\n"
 
 
 def test_count_loads_neither_snakemake_nor_matplotlib(project):

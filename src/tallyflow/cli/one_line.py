@@ -47,6 +47,12 @@ Decimal = Annotated[str | None, Option(help="The decimal mark, where a number is
 Separator = Annotated[str | None, Option(help="Default: found for each file.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8.")]
 MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or unlimited.")]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Files to leave out; repeatable.")
+]
+Duplicates = Annotated[
+    str | None, Option(help="For a file that repeats another's rows: fail, skip or count.")
+]
 Save = Annotated[Path | None, Option(metavar="FILE", help="Also write the job as a config.")]
 
 
@@ -143,6 +149,8 @@ def count(
     decimal: Decimal = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    exclude: Exclude = None,
+    duplicates: Duplicates = None,
     save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
@@ -163,6 +171,7 @@ def count(
         reading |= given(
             separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
         )
+        reading |= given(exclude=exclude, duplicates=duplicates)
         dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **reading}
         lists = given(by=by, sum=summed, min=least, max=greatest, mean=mean, distinct=distinct)
         lists = column_lists(lists, dataset)
@@ -203,6 +212,8 @@ def collisions(
     separator: Separator = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    exclude: Exclude = None,
+    duplicates: Duplicates = None,
     save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
@@ -214,6 +225,7 @@ def collisions(
     is the ZIP code's first digit.
     """
     reading = given(separator=separator, encoding=encoding, max_rejects=max_rejects)
+    reading |= given(exclude=exclude, duplicates=duplicates)
     dataset = {"files": files, **reading}
     dataset |= {"columns": ["first", "last", "phone", "zip"], "derive": {"region": "left(zip, 1)"}}
     job = given(

@@ -12,7 +12,9 @@ from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.one_line import (
     Cores,
     Decimal,
+    Duplicates,
     Encoding,
+    Exclude,
     FileFormat,
     FromPath,
     LogFormat,
@@ -58,6 +60,8 @@ def sql(
     decimal: Decimal = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    exclude: Exclude = None,
+    duplicates: Duplicates = None,
     save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
@@ -79,6 +83,7 @@ def sql(
         reading |= given(
             separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
         )
+        reading |= given(exclude=exclude, duplicates=duplicates)
         datasets = {
             name: lone.dataset({"files": command.spooled([path]), **reading})
             for name, path in lone.paths.items()

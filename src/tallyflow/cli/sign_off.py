@@ -11,7 +11,9 @@ from tallyflow.cli.count import print_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.one_line import (
     Cores,
+    Duplicates,
     Encoding,
+    Exclude,
     FileFormat,
     Files,
     LogFormat,
@@ -53,6 +55,8 @@ def profile(
     separator: Separator = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    exclude: Exclude = None,
+    duplicates: Duplicates = None,
     save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
@@ -61,6 +65,7 @@ def profile(
     """Describe every column: its type, range, distinct values and commonest ones."""
     dataset = format_options(file_format, log_format, sheet, records)
     dataset |= _reader_settings(columns, separator, encoding, max_rejects)
+    dataset |= given(exclude=exclude, duplicates=duplicates)
     with one_line_command(cores, profile, verbose, save) as command:
         command.never_data += filter(None, [schema, report])
         name = command.name_job("profile", dataset)
@@ -93,6 +98,8 @@ def validate_files(
     separator: Separator = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
+    exclude: Exclude = None,
+    duplicates: Duplicates = None,
     save: Save = None,
     cores: Cores = None,
     profile: Profile = None,
@@ -103,6 +110,7 @@ def validate_files(
 
     dataset = format_options(file_format, log_format, sheet, records)
     dataset |= _reader_settings(columns, separator, encoding, max_rejects)
+    dataset |= given(exclude=exclude, duplicates=duplicates)
     job = {"kind": "validate", "schema": str(schema)}
     with one_line_command(cores, profile, verbose, save) as command:
         for text in resource or ():
