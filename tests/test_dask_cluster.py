@@ -215,6 +215,12 @@ def test_an_absent_scheduler_is_named(project):
         assert f"{address} cannot be reached" in project.fails({}, {}, dask={"scheduler": address})
 
 
+@pytest.mark.parametrize("address", ["", "my cluster", "8786"])
+def test_what_is_no_address_is_refused_before_any_connection(project, address):
+    project.write("data/a.csv", sales(0))
+    assert "such as tcp://host:8786" in project.fails({}, {}, dask={"scheduler": address})
+
+
 def test_the_default_opens_no_port(project, monkeypatch):
     def listening():
         return {

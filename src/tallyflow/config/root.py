@@ -71,10 +71,16 @@ class Spark(Model):
         return self
 
 
+def _scheduler_address(address: str) -> str:
+    if not re.fullmatch(r"\w+://\S+|\S+:\d+", address):
+        raise mistake("give the scheduler's address, such as tcp://host:8786.")
+    return address
+
+
 class Dask(Model):
     """Where the scans run. Default: on this machine's threads, which opens no port."""
 
-    scheduler: str | None = None
+    scheduler: Annotated[str, AfterValidator(_scheduler_address)] | None = None
     """An existing cluster, such as `tcp://host:8786`, whose workers see the inputs and have this tallyflow."""
 
 

@@ -25,14 +25,26 @@ from tallyflow.wording import listed
 MOST_ROUNDS = 4  # of tasks whose worker died before their parts were fetched
 
 
+class _SelfClosingClient(Client):  # type: ignore[misc]
+    """Closes itself if it cannot connect. Left to the garbage collector, that can stall any thread."""
+
+    def start(self, **options: object) -> None:
+        try:
+            super().start(**options)
+        except Exception:
+            self.close()
+            raise
+
+
 @contextmanager
 def connected(address: str) -> Iterator[Client]:
     """Yield a client of the scheduler. Dask's own configuration gives its TLS settings and timeouts."""
     try:
-        client = Client(address, name="tallyflow", set_as_default=False)
+        client = _SelfClosingClient(address, name="tallyflow", set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
+        cause = str(error.__cause__ or "") or error
         raise MachineError(
-            f"the Dask scheduler at {address} cannot be reached ({error.__cause__ or error}). "
+            f"the Dask scheduler at {address} cannot be reached ({cause}). "
             "Check dask.scheduler, and Dask's TLS settings."
         ) from None
     with client:
