@@ -14,8 +14,12 @@ MODELS = schema()["$defs"] | {"Config": schema()}
 
 
 def all_settings():
-    """Return each (model, key), but for those that say what is compared and where it lies."""
-    whole = [("Config", key) for key in ("datasets", "jobs", "results")]
+    """Return each (model, key), but for those that say what is compared and where it lies.
+
+    A drawn scheduler would be no host of ours; test_dask_cluster.py compares runs on a real one.
+    """
+    whole = [("Config", key) for key in ("datasets", "jobs", "results", "dask")]
+    whole.append(("Dask", "scheduler"))
     pairs = ((name, key) for name, model in MODELS.items() for key in model.get("properties", ()))
     return [pair for pair in pairs if pair[1] != "kind" and pair not in whole]
 

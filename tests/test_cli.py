@@ -28,8 +28,8 @@ def test_help_version_and_usage(project):
         ("{}.csv", "1;NA\n2;NA\n", "column_2,rows\nNA,4\n"),
         (
             "pagecounts-20121029-0{}0000.gz",
-            "en A 5 9\n",
-            "time,rows,hits\n2012-10-29T00:00:00+00:00,1,5\n",
+            "en A 5 9\nen B 1 9\n",
+            "time,rows,hits\n2012-10-29T00:00:00+00:00,2,6\n",
         ),
         ("{}.txt", "Call me Ishmael.\nSome years ago\n", "rows\n4\n"),
     ],

@@ -38,7 +38,8 @@ def test_links_are_read_as_a_browser_reads_them(project, server):
         <a title="a > b" data-href="no.csv" href=a.csv>x</a> <a href=" ./b.csv#top ">2</a>
         <!-- <a href="old.csv">x</a> --> <a href="http://[bad">x</a> <a href="?C=N;O=D">Name</a>"""
     )
-    assert project.run({"fetch": f"{server.url}/my files/*.csv"}, TOTAL).rows() == [["6", "6"]]
+    dataset = {"fetch": f"{server.url}/my files/*.csv", "duplicates": "count"}
+    assert project.run(dataset, TOTAL).rows() == [["6", "6"]]
     assert visible(project) == names
     assert not [each for each in server.requests if "?" in each["path"]]
 
@@ -63,7 +64,8 @@ def test_every_page_of_a_listing_is_read(project, server, address, pager):
             server.pages[addresses[number]] = page(link + pager.format(following))
         else:
             server.pages[addresses[number]] = page(link, Link=f'<{following}>; rel="next"')
-    assert project.run({"fetch": f"{server.url}/out/"}, TOTAL).rows() == [["3", "3"]]
+    dataset = {"fetch": f"{server.url}/out/", "duplicates": "count"}
+    assert project.run(dataset, TOTAL).rows() == [["3", "3"]]
 
     for broken in ((404, b""), page("Please log in")):
         server.pages[addresses[2]] = broken

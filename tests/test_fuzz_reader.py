@@ -278,7 +278,7 @@ def check_any_bytes(rng):
             for name in set(parser.columns) - {"time"}:
                 assert len(batch.column(name.strip().casefold(), None).to_list()) == len(batch)
             assert batch.read == len(set(batch.kept)) + batch.rejections.count, data
-        if form != "csv":
+        if form not in ("csv", "excel"):  # both have a header
             end = b"\r" if parser.cutter.cr_only else b"\n"
             lines = data.removesuffix(end).split(end) if data else []
             assert sum(batch.read + batch.empty for batch in batches) == len(lines), data

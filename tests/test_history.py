@@ -50,7 +50,7 @@ SUITED = {
     "equals": ["5"], "contains": ["5"], "starts_with": ["5"], "regex": ["[1-5]"], "in_file": ["list.txt"], "not": ["5"],
     "map": ["head -2"], "reduce": ["sort -r"], "uses": ["list.txt"], "query": ["select max(rows) n from tally"],
     "x": ["n"], "y": ["rows"], "zoom": [["2024-03-01", "2024-03-01"]], "mark": [{"2024-03-01": "x"}],
-    "dir": ["spill"], "master": ["local"],
+    "dir": ["spill"], "master": ["local"], "records": ["late"],
 }  # fmt: skip
 # Each (model, key) with which no run here can succeed, and why. Their two error messages are compared.
 NEVER_SUCCEED = {}
@@ -63,6 +63,7 @@ START = {
         "wiki": {"files": "wiki", "format": "pagecounts"},
         "served": {"files": "data", "format": "access_log", "log_format": "$k,$l,$v,$w,$at,$due"},
         "log": {"files": "data", "format": "lines"},
+        "document": {"files": "orders.json", "format": "json", "records": "early"},
         "web": {"files": "downloads", "fetch": {"url": "SERVER/{time:%Y-%m-%d}.csv", "from": "2024-03-01", "to": "2024-03-02"}},
     },
     "jobs": {
@@ -78,6 +79,7 @@ START = {
         "valid": {"kind": "validate", "dataset": "e", "schema": {"fields": [{"name": "k"}], "fieldsMatch": "subset"}},
         "visits": {"kind": "tally", "dataset": "served", "by": ["k"], "plot": False},
         "logged": {"kind": "rows", "dataset": "log"},
+        "ordered": {"kind": "tally", "dataset": "document", "by": ["k"], "plot": False},
         "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
         "words": {"kind": "mapreduce", "dataset": "d", "map": "cat"},
@@ -192,6 +194,7 @@ def history(project, monkeypatch, server):
     for number in range(2):
         write_files(project, number, random.Random(number))
     project.write("list.txt", "5\n")
+    project.write("orders.json", '{"early": [{"k": "a"}], "late": [{"k": "b"}, {"k": "c"}]}')
     project.write("names.csv", "k,name\na,Ann\n")
     project.write("other_names.csv", "k,name\nb,Bo\n")
     project.write(

@@ -35,7 +35,7 @@ def meanwhile(monkeypatch):
         def interrupted(scan):
             if actions and not scan.options.sample_size:
                 actions.pop()()
-            original(scan)
+            return original(scan)
 
         monkeypatch.setattr(FileScan, method, interrupted)
 
