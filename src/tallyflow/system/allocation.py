@@ -95,13 +95,17 @@ def job_nodes() -> list[str]:
     return run_slurm("scontrol", "show", "hostnames", compact).split()
 
 
+def steps_called(name: str) -> list[str]:
+    """Return the ids of this job's running steps that have that name."""
+    steps = run_slurm("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
+    return [step.partition("|")[0] for step in steps.split() if step.endswith(f"|{name}")]
+
+
 def signal_steps(name: str) -> None:
     """Send TERM to this job's steps called `name`. A TERM to srun itself would KILL them."""
-    steps = run_slurm("squeue", "--noheader", "--steps", _own_job_filter(), "--format=%i|%j")
-    for step in steps.split():
-        if step.endswith(f"|{name}"):
-            with suppress(SlurmError):  # it may have ended since
-                run_slurm("scancel", "--signal=TERM", step.partition("|")[0])
+    for step in steps_called(name):
+        with suppress(SlurmError):  # it may have ended since
+            run_slurm("scancel", "--signal=TERM", step)
 
 
 @cache

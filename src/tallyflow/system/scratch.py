@@ -4,8 +4,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -15,6 +16,8 @@ from tallyflow.errors import TallyError
 from tallyflow.system import allocation, janitor
 
 START_TIMEOUT = 60  # seconds; srun waits without end for a step that SLURM will not place
+END_TIMEOUT = 30
+REMOTE_STEP = "tallyflow-remote-janitor"
 
 
 def base_folder(setting: str | None, root: Path) -> str:
@@ -28,21 +31,45 @@ def is_in_memory(setting: str | None, root: Path) -> bool:
     return bool(mounts) and mounts[-1].fstype in ("tmpfs", "ramfs")
 
 
-def open_folder(setting: str | None, root: Path, owner: int, node: str = "") -> Path:
+def open_folder(setting: str | None, root: Path, owner: int) -> Path:
     """Make a folder that lasts until it is released or the process `owner` dies.
 
     With an `owner` of 0, it lasts until the job ends.
     """
-    command = [sys.executable, "-I", "-S", janitor.__file__, setting or ""]
+    command = _janitor_command(setting)
     if not allocation.job_id():  # under another scheduler, a job is a session
         return _start([*command, str(owner or os.getsid(0))], root)
-    step = allocation.step_command(node or allocation.this_node(), "tallyflow-janitor")
+    step = allocation.step_command(allocation.this_node(), "tallyflow-janitor")
     try:
         return _start([*step, *command, str(owner)], root)
     except TallyError:
         if not owner:
             raise
         return _start([*command, str(owner)], root)  # as in a container, which has no srun
+
+
+@contextmanager
+def folders_on(nodes: list[str], setting: str | None, root: Path) -> Iterator[dict[str, Path]]:
+    """Yield a folder on each of these nodes of the job, and afterwards wait until they are removed.
+
+    Left to the job's end, a janitor's srun could die first, which kills the janitor without warning.
+    """
+    command = [*_janitor_command(setting), "0"]
+    try:
+        yield {
+            node: _start([*allocation.step_command(node, REMOTE_STEP), *command], root)
+            for node in nodes
+        }
+    finally:
+        with suppress(allocation.SlurmError):  # the next janitor on that node sweeps it
+            allocation.signal_steps(REMOTE_STEP)
+            deadline = time.monotonic() + END_TIMEOUT
+            while allocation.steps_called(REMOTE_STEP) and time.monotonic() < deadline:
+                time.sleep(1)
+
+
+def _janitor_command(setting: str | None) -> list[str]:
+    return [sys.executable, "-I", "-S", janitor.__file__, setting or ""]
 
 
 def _start(command: list[str], root: Path) -> Path:

@@ -32,6 +32,12 @@ def standalone_cluster(settings: Spark, own_scratch: Path, heap: str) -> Iterato
         _write_private_settings(Path(conf, "spark-defaults.conf"))
         os.environ["SPARK_CONF_DIR"] = conf
         log = stack.enter_context(settings.log.open("ab"))
+        os.environ["TMPDIR"] = str(own_scratch.parent)  # ours does not exist on the other nodes
+        others = [node for node in nodes if node != here]
+        folders = {here: own_scratch} | stack.enter_context(
+            scratch.folders_on(others, settings.config.scratch.dir, settings.root)
+        )
+        os.environ["TMPDIR"] = str(own_scratch)
         daemons: list[subprocess.Popen[bytes]] = []
         stack.callback(_stop, daemons)
 
@@ -64,13 +70,6 @@ def standalone_cluster(settings: Spark, own_scratch: Path, heap: str) -> Iterato
             )
 
         start(here, own_scratch, "master.Master", "--port", str(port))
-        os.environ["TMPDIR"] = str(own_scratch.parent)  # ours does not exist on the other nodes
-        setting = settings.config.scratch.dir
-        folders = {
-            n: own_scratch if n == here else scratch.open_folder(setting, settings.root, 0, n)
-            for n in nodes
-        }
-        os.environ["TMPDIR"] = str(own_scratch)
         _await_port(here, port, daemons[0], settings.log)
         for node, folder in folders.items():
             share = [
