@@ -249,7 +249,7 @@ def test_all_jobs_of_a_run_open_a_file_once(project, monkeypatch):
     project.write("data/c.csv", "id,region,amount,sold\n5,north,1,\n")
     opened, finish = [], FileScan.finish
     monkeypatch.setattr(
-        FileScan, "finish", lambda scan: (opened.append(scan.file.path), finish(scan))
+        FileScan, "finish", lambda scan: opened.append(scan.file.path) or finish(scan)
     )
     project.run()
     assert opened == ["data/c.csv"]
