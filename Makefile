@@ -18,7 +18,7 @@ fuzz: setup
 	NUMBA_BOUNDSCHECK=1 FUZZ_SECONDS=$(or $(FUZZ_SECONDS),600) $(BIN)/pytest --numprocesses 4 $(FUZZERS)
 
 quick: setup
-	$(BIN)/pytest --numprocesses 2 -m "not workflow"
+	$(BIN)/pytest --numprocesses 2 -m "not workflow and not slow"
 
 lint: setup
 	$(BIN)/ruff check .

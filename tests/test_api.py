@@ -189,6 +189,7 @@ def test_a_query_has_the_machines_memory_and_the_advice_works(project):
     assert project.run(datasets={}, jobs={"again": query}).rows(job="again") == [["3000000"]]
 
 
+@pytest.mark.slow
 def test_a_merge_holds_neither_the_rejects_nor_the_rows_of_all_files(project):
     def peak(files):
         for number in range(files):

@@ -14,6 +14,8 @@ from drawn_queries import TYPES, Queries, drawn_rows
 
 from tallyflow.system import scratch
 
+pytestmark = pytest.mark.slow
+
 FIRST_SEED = int(os.environ.get("QUERY_SEED", 0))
 QUERIES = int(os.environ.get("DRAWN_QUERIES", 100))
 AT_ONCE = 25

@@ -7,6 +7,8 @@ import pytest
 from test_fetch import TOTAL, visible
 from test_fetch_listings import TABLE_MARKS, parquet_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_changed_objects_are_fetched_again_and_removed_ones_go(project, bucket):
     for key in ("region=a/1.csv", "region=a/2.csv", "region=b/1.csv", "_SUCCESS"):

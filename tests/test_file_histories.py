@@ -11,6 +11,8 @@ from project import Project
 
 from tallyflow.errors import TallyError
 
+pytestmark = pytest.mark.slow
+
 SCHEMA = {
     "fields": [
         {"name": "id", "type": "integer"},

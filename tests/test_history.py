@@ -19,6 +19,8 @@ from project import Project
 from tallyflow.errors import TallyError
 from tallyflow.stages import demo
 
+pytestmark = pytest.mark.slow
+
 COMPARED = [
     "table.csv",
     "rejects.csv",

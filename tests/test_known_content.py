@@ -243,6 +243,7 @@ def test_the_prefilter_counts_the_lines_of_a_grown_file(project):
     assert project.run().rows() == [["1"]] and project.summary()["rows"]["read"] == LARGE + 3
 
 
+@pytest.mark.slow
 def test_nothing_piles_up_over_many_appends(project, parsed):
     path = project.write("data/a.csv", "id,k,v\n" + rows(0, LARGE))
     schema = {"fields": [{"name": name} for name in ("id", "k", "v")], "primaryKey": ["id"]}

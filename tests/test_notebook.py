@@ -7,10 +7,13 @@ import tempfile
 from xml.etree import ElementTree
 
 import nbformat
+import pytest
 from nbclient import NotebookClient
 from project import BIN, ROOT
 
 import tallyflow
+
+pytestmark = pytest.mark.slow
 
 NOTEBOOK = ROOT / "docs" / "notebook.ipynb"
 SLOW = """

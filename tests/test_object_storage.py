@@ -27,6 +27,8 @@ from tallyflow.sources.inflate import BGZF_END
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
 
+pytestmark = pytest.mark.slow
+
 LINES = 60_000  # of over 2 MB, so that they take more than one request
 
 
