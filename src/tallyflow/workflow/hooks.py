@@ -27,6 +27,9 @@ from tallyflow.workflow import runner
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.slurm_watch import SlurmWatch
 
+# Between two full ones. With Python's ten, those over 20,000 partials take a fifth of a rerun.
+YOUNG_COLLECTIONS = 200
+
 
 class Hooks:
     def __init__(
@@ -59,6 +62,7 @@ class Hooks:
         if not self.run.on_cluster:
             os.environ.setdefault("POLARS_MAX_THREADS", str(self.run.threads))
         gc.freeze()  # spares each collection all that Snakemake has loaded
+        gc.set_threshold(*gc.get_threshold()[:2], YOUNG_COLLECTIONS)
         if threading.current_thread() is threading.main_thread():
             # Snakemake itself would let the running jobs finish after SIGTERM.
             self.held.enter_context(self.stop.awaited())
