@@ -6,7 +6,7 @@ from suites.deliveries import COUNT, DELIVERY, count, exact_sum
 
 
 def jsonl(bench):
-    orders(bench, "jsonl", files=10, rows=1_000_000, parts=12)
+    orders(bench, "jsonl", files=10, rows=1_000_000, parts=19)
 
 
 def json_array(bench):
@@ -19,7 +19,7 @@ def json_array(bench):
 
 
 def parquet(bench):
-    orders(bench, "parquet", files=20, rows=5_000_000, parts=18)
+    orders(bench, "parquet", files=20, rows=5_000_000, parts=36)
 
 
 def orders(bench, form, files, rows, parts):
