@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tallyflow.sources.s3_client import S3Object, is_s3_url
+from tallyflow.sources.s3_client import S3Object, bare_etag, is_s3_url
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
@@ -120,7 +120,6 @@ def fingerprint(path: str, status: os.stat_result, ctime: bool = True) -> InputF
 
 def object_fingerprint(stored: S3Object) -> InputFile:
     """Describe the object, with an id that is a hash of its URL, size and ETag."""
-    etag = stored.etag.strip('"')  # some stores quote it in a header, but not in a listing
-    key = f"{stored.url}\0{stored.size} {etag}".encode()
+    key = f"{stored.url}\0{stored.size} {bare_etag(stored.etag)}".encode()
     file_id = hashlib.blake2b(key, digest_size=12).hexdigest()
     return InputFile(stored.url, file_id, stored.size, stored.mtime_ns, etag=stored.etag)

@@ -7,7 +7,7 @@ from typing import Any
 from tallyflow.errors import MovedError, UnavailableError
 from tallyflow.sources import s3_client
 from tallyflow.sources.hashing import RunningHash
-from tallyflow.sources.s3_client import BrokenStreamError, RefusedError, S3Object
+from tallyflow.sources.s3_client import BrokenStreamError, RefusedError, S3Object, bare_etag
 
 # Each request asks for more than the last, so that a look at the head leaves the rest on the server.
 FIRST_REQUEST = 1 << 20
@@ -115,7 +115,7 @@ class ObjectStream(io.RawIOBase):
         self._body, self._body_at, self._body_end = answer["Body"], start, end
         self._next_request = min(self._next_request * GROWTH, stored.size)
         # Some stores that speak S3 ignore If-Match or Range.
-        if answer.get("ETag", stored.etag).strip('"') != stored.etag.strip('"'):
+        if bare_etag(answer.get("ETag", stored.etag)) != bare_etag(stored.etag):
             self._drop_body()
             raise MovedError(MOVED)
         if not answer.get("ContentRange", "bytes 0-").startswith(f"bytes {start}-"):

@@ -53,6 +53,11 @@ def bucket_and_key(url: str) -> tuple[str, str]:
     return bucket, key
 
 
+def bare_etag(etag: str) -> str:
+    """Return the form to compare. Some stores quote an ETag in a header, but not in a listing."""
+    return etag.strip('"')
+
+
 def list_objects(prefix: str, agent: str = "") -> list[S3Object]:
     """Return the objects whose URLs start with `prefix`."""
     bucket, key = bucket_and_key(prefix)

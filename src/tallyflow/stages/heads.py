@@ -12,7 +12,7 @@ from tallyflow.plan.versions import all_code, named_contents
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import path_columns
-from tallyflow.sources.s3_client import head_object
+from tallyflow.sources.s3_client import bare_etag, head_object
 from tallyflow.store.files import digest, read_json, write_json
 from tallyflow.store.workspace import Workspace
 from tallyflow.values.types import NARROW_DIGITS
@@ -56,7 +56,7 @@ def _is_current(file: InputFile, root: Path) -> bool:
         return file.unchanged(root)
     with suppress(TallyError):  # the listing will name the fault
         now = head_object(file.stored)
-        return now is not None and now.etag == file.etag
+        return now is not None and bare_etag(now.etag) == bare_etag(file.etag)
     return False
 
 
