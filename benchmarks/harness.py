@@ -23,7 +23,7 @@ class Bench:
     def __init__(self, folder, scale, repeat, peers, skipped):
         self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
         self.peers, self.skipped = peers, skipped
-        self.further_datasets, self.further_jobs, self.top_level = {}, {}, {}
+        self.further_datasets, self.further_jobs = {}, {}
         self.work = self.folder / "work"
         self.result = self.work / "results" / "job"
 
@@ -54,18 +54,18 @@ class Bench:
             "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}}
             | self.further_jobs,
         }
-        (self.work / "config.yaml").write_text(yaml.safe_dump(config | self.top_level | dict(top)))
+        (self.work / "config.yaml").write_text(yaml.safe_dump(config | dict(top)))
 
     def clear(self):
         shutil.rmtree(self.work, ignore_errors=True)
         self.work.mkdir()
 
-    def tallyflow(self, label, folder, dataset, job, env=None, forced=False):
+    def tallyflow(self, label, folder, dataset, job, env=None, forced=False, top=()):
         """A whole `snakemake` run from an empty folder. A `forced` one parses even known content."""
         runs = []
         for _ in range(self.repeat):
             self.clear()
-            self.configure(f"{folder}/data", dataset, job)
+            self.configure(f"{folder}/data", dataset, job, top)
             self.warm(folder)
             if forced:  # -F forces only what has run before
                 measure([*WORKFLOW, "--until", "plan"], self.work, env)

@@ -17,8 +17,7 @@ def delivery_on_dask(bench):
     local = bench.tallyflow("on this machine's threads", folder, DELIVERY, COUNT)
     answer = bench.table("region", "rows")
     with TemporaryDirectory(dir=bench.folder) as place, dask_cluster(Path(place)) as cluster:
-        bench.top_level = {"dask": {"scheduler": cluster.address}}
-        run = bench.tallyflow("on two one-core workers", folder, DELIVERY, COUNT)
-        bench.top_level = {}
+        on_dask = {"dask": {"scheduler": cluster.address}}
+        run = bench.tallyflow("on two one-core workers", folder, DELIVERY, COUNT, top=on_dask)
     require(bench.table("region", "rows") == answer, "the cluster gave another answer")
     show("cluster / local", run, f"{run.seconds / local.seconds:.2f}")

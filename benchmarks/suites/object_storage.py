@@ -3,8 +3,7 @@
 import shutil
 import sys
 
-from harness import HERE, WORKFLOW, expected, require, show
-from measure import measure
+from harness import HERE, expected, require, show
 
 from suites.deliveries import COUNT, DELIVERY, count
 
@@ -24,20 +23,10 @@ def delivery_from_s3(bench):
             bucket = Bucket(client)
             for path in sorted((folder / "data").iterdir()):
                 bucket.put(path.name, path.read_bytes())
-            run, steps = min(_from_an_empty_folder(bench, bucket.url) for _ in range(bench.repeat))
-            show(
-                "tallyflow: count from S3",
-                run,
-                f"{steps}; {run.seconds / local.seconds:.2f} of the run on disk",
-            )
+            run = bench.tallyflow("count from S3", folder, DELIVERY | {"files": bucket.url}, COUNT)
+            show("S3 / disk", run, f"{run.seconds / local.seconds:.2f}")
             bench.check("region", "rows", expected(folder))
             require((bench.result / "table.csv").read_bytes() == table, "S3 gave another table")
             bench.rerun("nothing new on S3", bucket.url, DELIVERY, COUNT)
     finally:
         shutil.rmtree(store)
-
-
-def _from_an_empty_folder(bench, url):
-    bench.clear()
-    bench.configure(url, DELIVERY, COUNT)
-    return measure(WORKFLOW, bench.work), bench.steps()
