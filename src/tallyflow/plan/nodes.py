@@ -1,0 +1,164 @@
+"""The nodes that say what a scan stores of its rows. A query and a YAML job become the same ones."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from tallyflow.plan.scan import Output
+from tallyflow.plan.sql import tree
+from tallyflow.plan.sql.row_expression import row_expression
+
+# How a column's cells are taken: in the column's type, as they are written, or as exact numbers.
+Form = Literal["typed", "written", "number"]
+
+
+@dataclass(frozen=True)
+class ColumnRef:
+    """Names a column of the dataset, and the form in which it is read."""
+
+    name: str
+    form: Form = "typed"
+
+    def columns(self) -> list[str]:
+        return [self.name]
+
+    def __str__(self) -> str:
+        return self.name if self.form == "typed" else f"{self.name} as {self.form}"
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Holds SQL that gives one value for each row."""
+
+    sql: str
+
+    def columns(self) -> list[str]:
+        return row_expression(self.sql).columns
+
+    def __str__(self) -> str:
+        return self.sql
+
+
+RowValue = ColumnRef | Expression
+
+
+def tree_of(value: RowValue) -> tree.Node:
+    """Return the value as an expression of DuckDB's."""
+    return (
+        tree.column(value.name) if isinstance(value, ColumnRef) else row_expression(value.sql).tree
+    )
+
+
+@dataclass(frozen=True)
+class State:
+    """Describes a running total that each file keeps for each key. `aggregates.STATES` has the functions."""
+
+    function: str
+    operand: RowValue | None = None
+    condition: Expression | None = None  # that a row must meet to count
+
+    def values(self) -> list[RowValue]:
+        return [value for value in (self.operand, self.condition) if value]
+
+    def __str__(self) -> str:
+        only = f" filter ({self.condition})" if self.condition else ""
+        return f"{self.function}({self.operand or '*'}){only}"
+
+
+ROW_COUNT = State("count")
+
+
+@dataclass(frozen=True)
+class CountedValue:
+    """Describes a value of which each file keeps, for each key, how often each one occurs."""
+
+    operand: RowValue
+    is_ordered: bool = False  # a quantile puts the values in order
+
+
+@dataclass(frozen=True)
+class Project(Output):
+    """Stores some columns of the rows, in input order."""
+
+    module: ClassVar[str] = "tallyflow.scan.projecting"
+    restores_places: ClassVar[bool] = True
+
+    named: tuple[str, ...]
+    takes_all: bool = False
+
+    def columns(self) -> list[str]:
+        return list(self.named)
+
+    def typed_columns(self) -> list[str]:
+        return list(self.named)
+
+    def reads_time(self) -> bool:
+        return True
+
+    def computes(self) -> bool:
+        return True
+
+    def takes_all_columns(self) -> bool:
+        return self.takes_all
+
+    def types_all_columns(self) -> bool:
+        return self.takes_all
+
+    def keeps_rows(self) -> bool:
+        return True
+
+    def describe(self) -> str:
+        return f"project: {', '.join(['*'] * self.takes_all + list(self.named)) or 'no column'}"
+
+
+@dataclass(frozen=True)
+class Aggregate(Output):
+    """Stores each file's groups. A group may have several rows, which the Finish combines.
+
+    Table 0 has a group's cells of the `key_columns` as k0, k1 and so on, and its states as s0, s1.
+    Table n + 1 has those cells, one of the `values` as vn, and the count of its rows as nn.
+    """
+
+    module: ClassVar[str] = "tallyflow.scan.aggregating"
+    restores_places: ClassVar[bool] = True
+
+    keys: tuple[RowValue, ...]
+    states: tuple[State, ...] = (ROW_COUNT,)  # which is always the first
+    values: tuple[CountedValue, ...] = ()
+
+    def key_columns(self) -> list[str]:
+        """Return the columns that the keys are made of. Any row of a group stands for all of them."""
+        return list(dict.fromkeys(name for key in self.keys for name in key.columns()))
+
+    def measured(self) -> list[RowValue]:
+        """Return all that the states and the values are made of."""
+        of_states = [value for state in self.states for value in state.values()]
+        return [*of_states, *(value.operand for value in self.values)]
+
+    def columns(self) -> list[str]:
+        measured = (name for value in self.measured() for name in value.columns())
+        return list(dict.fromkeys([*self.key_columns(), *measured]))
+
+    def typed_columns(self) -> list[str]:
+        names = self.key_columns()
+        for value in self.measured():
+            if isinstance(value, Expression):
+                names += row_expression(value.sql).typed_columns
+            elif value.form == "typed":
+                names.append(value.name)
+        return names
+
+    def reads_time(self) -> bool:
+        return True
+
+    def computes(self) -> bool:
+        values = [*self.keys, *self.measured()]
+        return any(isinstance(value, Expression) or value.form == "typed" for value in values)
+
+    def stays_small(self) -> bool:
+        return not (self.keys or self.values)
+
+    def describe(self) -> str:
+        stored = [f"s{number} = {state}" for number, state in enumerate(self.states)]
+        stored += (f"v{number} = each {value.operand}" for number, value in enumerate(self.values))
+        keys = f" by {', '.join(map(str, self.keys))}" if self.keys else ""
+        return f"aggregate{keys}: {', '.join(stored)}"
