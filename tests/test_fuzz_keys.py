@@ -53,7 +53,7 @@ def check_text(rng):
     assert text.count(ord(",")).tolist() == [cell.count(",") for cell in cells]
     places = text.find(ord(","))[0] - text.starts
     assert places.tolist() == [len(cell.partition(",")[0].encode()) for cell in cells]
-    assert text[::-1].to_polars().to_list() == cells[::-1]
+    assert text[::-1].to_arrow().to_pylist() == cells[::-1]
 
 
 def check_groups(rng):

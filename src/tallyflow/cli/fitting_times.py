@@ -4,8 +4,6 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-import polars as pl
-
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.time_patterns import fitting_patterns, reads_all
 
@@ -41,10 +39,10 @@ def patterns_of(column: str, values: set[str]) -> Choices:
         by_shape[re.sub(r"[A-Za-z]+", "a", re.sub(r"\d\d?", "0", value))].append(value)
     by_order: dict[str, list[str]] = {"%d": [], "%m": []}
     for alike in by_shape.values():
-        texts, digits = pl.Series(alike), BY_DIGITS.get(len(alike[0]) * alike[0].isdecimal())
+        digits = BY_DIGITS.get(len(alike[0]) * alike[0].isdecimal())
         plain = [digits] * bool(re.search(NAMES_A_TIME, column)) if digits else ONE_MEANING
-        sure = next((each for each in plain if reads_all(texts, each)), None)
-        fitting = {each[:2]: each for each in fitting_patterns(texts)}
+        sure = next((each for each in plain if reads_all(alike, each)), None)
+        fitting = {each[:2]: each for each in fitting_patterns(alike)}
         by_order = {
             first: [*patterns, found]
             for first, patterns in by_order.items()
@@ -62,7 +60,7 @@ def date_in_paths(paths: list[str], name: str) -> Dated | None:
         for shape, patterns in DATES_IN_PATHS.items():
             regex = f"(?P<{name}>{shape}){ending}"
             values = {found[1] if (found := re.search(regex, path)) else "none" for path in paths}
-            fitting = [[each] for each in patterns if reads_all(pl.Series(list(values)), each)]
+            fitting = [[each] for each in patterns if reads_all(list(values), each)]
             if fitting and len(values) > 1:
                 return Dated(regex, values, fitting)
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,8 +22,7 @@ from tallyflow.kernels.codes import (
 )
 from tallyflow.kernels.compiled import loops
 
-if TYPE_CHECKING:  # a plain scan needs neither
-    import polars as pl
+if TYPE_CHECKING:  # a plain scan does not need it
     import pyarrow as pa
 
 ANYTHING = LOW_BYTES | NON_ASCII | COMBINING
@@ -88,11 +87,16 @@ class Text:
         return cls(data, edges[:-1], edges[1:])
 
     @classmethod
-    def from_polars(cls, values: pl.Series) -> Text:
-        """Convert a Polars series. A null becomes an empty cell."""
-        import polars as pl
-
-        return cls.from_arrow(values.rechunk().to_arrow(compat_level=pl.CompatLevel.oldest()))
+    def stacked(cls, texts: Sequence[Text]) -> Text:
+        """Concatenate the columns with their whole buffers: quicker than `joined` if those are small."""
+        *shifts, size = accumulate((len(text.data) for text in texts), initial=0)
+        data = np.concatenate([text.data for text in texts], out=buffer(size)[:size])
+        shifted = list(zip(texts, shifts, strict=True))
+        return cls(
+            data,
+            np.concatenate([text.starts + shift for text, shift in shifted]),
+            np.concatenate([text.ends + shift for text, shift in shifted]),
+        )
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Text:
@@ -140,6 +144,9 @@ class Text:
             bytes(view[a:b]) for a, b in zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         ]
 
+    def to_strings(self) -> list[str]:
+        return [cell.decode() for cell in self.to_list()]
+
     def packed(self) -> tuple[Bytes, Offsets]:
         """Return a copy of the cells laid end to end, and the offsets of their edges."""
         edges = offsets(len(self) + 1)
@@ -157,11 +164,6 @@ class Text:
         )
         buffers = [valid, pa.py_buffer(edges), pa.py_buffer(data[: edges[-1]])]
         return pa.Array.from_buffers(pa.string(), len(self), buffers)
-
-    def to_polars(self, empty_as_null: bool = False) -> pl.Series:
-        import polars as pl
-
-        return pl.Series(self.to_arrow(empty_as_null))
 
     def find(self, byte: int) -> tuple[Offsets, int]:
         """Return the offset of `byte` in each cell (or the cell's end), and how many cells have it."""

@@ -15,17 +15,17 @@ from tallyflow.plan.heads import Heads
 from tallyflow.values.description import Description
 
 if TYPE_CHECKING:  # a merge that writes no table itself need not load it
-    import polars as pl
+    import pyarrow as pa
 
 
 class Table(Protocol):
     def describe(self, description: Description) -> None: ...
 
     def write(
-        self, frame: pl.DataFrame, csv_text: Mapping[str, pl.Series] | None = None
+        self, table: pa.Table | pa.RecordBatch, csv_text: Mapping[str, pa.Array] | None = None
     ) -> None: ...
 
-    def write_bare(self, name: str, frame: pl.DataFrame) -> None: ...
+    def write_bare(self, name: str, table: pa.Table) -> None: ...
 
     def write_listing(
         self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]

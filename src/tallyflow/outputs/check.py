@@ -10,8 +10,9 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import EMPTY_TABLE, Job
 from tallyflow.console import Console
 from tallyflow.errors import shorten
-from tallyflow.outputs.tables import as_text, write_listing
+from tallyflow.outputs.tables import write_listing
 from tallyflow.outputs.warnings import NOT_CHECKED
+from tallyflow.values.spelling import labels
 
 CHECK_COLUMNS = ["column", "expected", "found", "difference", "state"]
 SHOWN_DIFFERENCES = 20
@@ -28,7 +29,10 @@ def write_check(
     table, count, first = pl.scan_parquet(folder / "table.parquet", glob=False), 0, list[str]()
     if job.expected() == EMPTY_TABLE:
         head, count = table.head(LISTED_ROWS).collect(), summary["table_rows"]
-        keys, cells = head.columns, list(zip(*map(as_text, head), strict=True))
+        keys, cells = (
+            head.columns,
+            list(zip(*map(labels, head.columns, head.to_arrow().columns), strict=True)),
+        )
         rows = [[*each, "rows", "0", "1", "1", "unexpected"] for each in cells]
         first = [_describe_key(keys, each) for each in cells[:SHOWN_DIFFERENCES]]
     elif job.expected() is not None:

@@ -16,12 +16,12 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.csv.labels import is_placeholder
 from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.kernels.codes import NO_TIME
-from tallyflow.kernels.text import Text
 from tallyflow.outputs.expected import Expected, of_file, of_mapping
-from tallyflow.outputs.tables import as_text
 from tallyflow.outputs.total_rows import adds_up, find_total_rows, naming_columns, without_labels
 from tallyflow.outputs.warnings import NOT_CHECKED
 from tallyflow.values.numbers import NumberReader
+from tallyflow.values.polars_series import from_polars
+from tallyflow.values.spelling import labels
 from tallyflow.values.times import read_times
 from tallyflow.values.zones import instants_of
 
@@ -103,7 +103,9 @@ def _sum(column: pl.Series, dataset: Dataset) -> Decimal:
     if values.dtype.is_numeric():
         numbers: list[Decimal | None] = [Decimal(str(value)) for value in values]
     else:
-        cells = [cell for cell in as_text(values) if not is_placeholder(cell)]
+        cells = [
+            cell for cell in labels(column.name, values.to_arrow()) if not is_placeholder(cell)
+        ]
         numbers = _numbers(column.name, pl.Series(cells, dtype=pl.String), dataset, False)
     with localcontext(prec=100) as context:
         context.clear_traps()  # infinities of both signs add up to no number
@@ -209,7 +211,7 @@ def _number_text(number: Decimal | None) -> str:
 def _key_text(key: pl.Series) -> Iterable[str]:
     if key.dtype.is_numeric():
         return [_number_text(None if each is None else Decimal(str(each))) for each in key]
-    return as_text(key)
+    return labels(key.name, key.to_arrow())
 
 
 def _expected_key(
@@ -224,7 +226,7 @@ def _expected_key(
     pattern = (
         dataset.time.format if dataset.time and not full.str.contains(r"^\d{4}-").any() else None
     )
-    times, bad, _ = read_times(f"{key.name} of expect", Text.from_polars(full), pattern)
+    times, bad, _ = read_times(f"{key.name} of expect", from_polars(full), pattern)
     if bad is not None and bad.any():
         raise TallyError(f"expect: {text.filter(bad)[0]!r} is not a time such as 2024-03-31.")
     known, zone = times != NO_TIME, getattr(key.dtype, "time_zone", None)
@@ -235,12 +237,14 @@ def _expected_key(
         micros = np.where(times & 1, instants_of(micros, zone)[0], micros)
     moments = pl.Series(micros).cast(pl.Datetime("us", zone and "UTC"))
     moments = moments.dt.convert_time_zone(zone) if zone else moments.cast(key.dtype)
-    return as_text(moments).zip_with(pl.Series(known), text)
+    return pl.Series(labels(key.name, moments.to_arrow()), dtype=pl.String).zip_with(
+        pl.Series(known), text
+    )
 
 
 def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> list[Decimal | None]:
     """Parse numbers in the control file's notation. The dataset's settles any ambiguity."""
-    label, cells = f"{name} of expect", Text.from_polars(text)
+    label, cells = f"{name} of expect", from_polars(text)
     try:
         found, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(
             cells

@@ -10,6 +10,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.console import Console
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.small_table import read_small_table
+from tallyflow.values.polars_series import to_polars
 from tallyflow.wording import listed
 
 # A number in any notation, perhaps with a sign, brackets or a currency.
@@ -49,7 +50,7 @@ def of_file(
             hint = nearest(other, [name for name in values if name not in names])
             if names == keys or hint.startswith("Did you"):
                 raise TallyError(f"the table has no column {other!r}. {hint}")
-            if table[other].to_polars().str.contains(FIGURE).any():
+            if to_polars(table[other]).str.contains(FIGURE).any():
                 raise TallyError(
                     f"the table has no column {other!r}, so its figures cannot be checked. Give "
                     f"it the name of one ({listed(values, 30)}), add it to the job, or remove it."
@@ -59,4 +60,4 @@ def of_file(
             raise TallyError(f"has no value to check. {nearest('', values)}")
     except TallyError as error:
         raise TallyError(f"expect: {path}: {error}") from None
-    return Expected({name: table[name].to_polars() for name in names}, table.commas_may_be_decimal)
+    return Expected({name: to_polars(table[name]) for name in names}, table.commas_may_be_decimal)

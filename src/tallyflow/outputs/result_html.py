@@ -2,14 +2,14 @@
 
 import base64
 import html
+import re
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tallyflow.console import escaped
 from tallyflow.errors import shorten
-from tallyflow.outputs.tables import as_text
+from tallyflow.values.spelling import labels
 from tallyflow.wording import counted
 
 SHOWN_ROWS = 10
@@ -46,16 +46,16 @@ def _size(table: pq.ParquetFile) -> str:
 def _head(table: pq.ParquetFile) -> str:
     names = table.schema_arrow.names[:SHOWN_COLUMNS]
     batch = next(table.iter_batches(SHOWN_ROWS, columns=names), None)
-    columns = [_cells(pl.Series(batch.column(name))) for name in names] if batch else []
+    columns = [_cells(name, batch.column(name)) for name in names] if batch else []
     body = "".join(_row("td", list(cells)) for cells in zip(*columns, strict=True))
     return f"<table><thead>{_row('th', names)}</thead><tbody>{body}</tbody></table>"
 
 
-def _cells(column: pl.Series) -> list[str]:
-    text = as_text(column)
-    if column.dtype.is_decimal():
-        text = text.str.replace(ZEROS_PAST_CENTS, "$1")
-    return text.to_list()
+def _cells(name: str, column: pa.Array) -> list[str]:
+    cells = labels(name, column)
+    if pa.types.is_decimal(column.type):
+        return [re.sub(ZEROS_PAST_CENTS, r"\1", cell) for cell in cells]
+    return cells
 
 
 def _row(tag: str, cells: list[str]) -> str:

@@ -1,101 +1,91 @@
 """Writes tables: typed in Parquet, and in CSV that a spreadsheet will not run."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta, timezone
 from itertools import islice
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Self
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import types
 
-from tallyflow.errors import TallyError
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.text import Text, buffer
 from tallyflow.store.partials import Reject
 from tallyflow.values.description import Description
-from tallyflow.values.zones import offsets_at
+from tallyflow.values.spelling import spelt
 from tallyflow.wording import printable
 
-FURTHEST_DAY = 90_000_000  # from 1970; Polars can write none much further
 LISTED_AT_ONCE = 20_000
+SPELT_AT_ONCE = 1 << 20  # bytes of a table, so that their text stays in the processor's cache
+SPELT_FOR_A_COLUMN = 1 << 14  # the fewest bytes that outweigh a column's fixed cost
 DICTIONARY_BYTES = 1 << 16  # soon given up on, for a column whose values all differ
-FORMULA = r"^(?:[\t\r]|\s*[=+\-@])"
-NUMBER = r"^ *[+-]?[0-9.,]*[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)? *$"
 
 
-def guarded(text: pl.Series) -> pl.Series:
-    """Return `text` with an apostrophe before whatever a spreadsheet would take for a formula."""
-    risky = text.str.contains(FORMULA).fill_null(False)
-    if not risky.any():
-        return text
-    return ("'" + text).zip_with(risky & ~text.str.contains(NUMBER), text).alias(text.name)
+def _write_rows(
+    file: IO[bytes], columns: Sequence[Text], is_text: Sequence[bool], quote_empty: bool
+) -> None:
+    """Write lines of CSV, with an apostrophe before text that a spreadsheet would take for a formula."""
+    cells = Text.stacked(columns)
+    lines = buffer(2 * int(cells.lengths().sum()) + 4 * len(cells))
+    size = loops.join_csv_rows(*cells.spans, np.array(is_text, np.uint8), quote_empty, lines)
+    file.write(lines.data[:size])
 
 
-def iso_times(times: pl.Series) -> pl.Series:
-    """Return the times as ISO 8601 text, with the offset that the tzdata package gives if there is a zone."""
-    pattern, zone = "%Y-%m-%dT%H:%M:%S%.f", getattr(times.dtype, "time_zone", None)
-    times = _finite(times)
-    if not zone:
-        return times.dt.to_string(pattern)
-    offsets = pl.Series(offsets_at(times.dt.epoch("us").fill_null(0).to_numpy(), zone))
-    utc = times.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    spelt = {
-        each: str(timezone(timedelta(microseconds=each))).removeprefix("UTC") or "+00:00"
-        for each in offsets.unique()
-    }
-    clocks = (utc + offsets.cast(pl.Duration("us"))).dt.to_string(pattern)
-    return clocks + offsets.replace_strict(spelt, return_dtype=pl.String) if spelt else clocks
+def _write_header(file: IO[bytes], names: Sequence[str]) -> None:
+    _write_rows(file, [Text.of([name]) for name in names], [True] * len(names), quote_empty=True)
 
 
-def _unnamed(column: pl.Series) -> pl.Series:
-    """Drop the column's name, since Polars takes one such as `^a$` for a pattern."""
-    return column.alias("")
+def _write_body(file: IO[bytes], columns: Sequence[Text], is_text: Sequence[bool]) -> None:
+    # An empty cell is written bare, unless the row would then be an empty line.
+    _write_rows(file, columns, is_text, quote_empty=len(columns) == 1)
 
 
-def _finite(column: pl.Series) -> pl.Series:
-    times = _unnamed(column)
-    days = times.to_physical() if times.dtype == pl.Date else times.dt.epoch("d")
-    if (days.cast(pl.Int64).abs() > FURTHEST_DAY).any():
-        raise TallyError(f"column {column.name} holds an infinite time. Filter it with isfinite().")
-    return times
+def _write_table(file: IO[bytes], table: pa.Table) -> None:
+    is_text = [_is_text(column_type) for column_type in table.schema.types]
+    bytes_at_once = max(SPELT_AT_ONCE, SPELT_FOR_A_COLUMN * table.num_columns)
+    rows_at_once = 1 + len(table) * bytes_at_once // (table.nbytes + 1)
+    for batch in table.to_batches(rows_at_once):
+        _write_body(file, list(map(spelt, table.column_names, batch.columns)), is_text)
 
 
-def as_text(column: pl.Series) -> pl.Series:
-    if isinstance(column.dtype, pl.Datetime):
-        column = iso_times(column)
-    return _unnamed(column).cast(pl.String).fill_null("")
+def _is_text(column_type: pa.DataType) -> bool:
+    if types.is_dictionary(column_type):
+        return _is_text(column_type.value_type)
+    return column_type in (pa.string(), pa.large_string(), pa.string_view())
 
 
-def write_csv(frame: pl.DataFrame, file: IO[bytes], header: bool) -> None:
-    def as_shown(column: pl.Series) -> pl.Series:
-        if isinstance(column.dtype, pl.Datetime):
-            return iso_times(column)
-        if column.dtype == pl.Date:
-            return _finite(column)
-        column = _unnamed(column)
-        if column.dtype != pl.String:
-            return column
-        # An empty cell is written bare, unless the row would then be an empty line.
-        column = column.fill_null("") if frame.width == 1 else column.replace("", None)
-        return guarded(column)
+def _stored_type(column_type: pa.DataType) -> pa.DataType:
+    """Return a column's type in table.parquet, which is the same whichever layout it came in."""
+    if types.is_dictionary(column_type):
+        values = _stored_type(column_type.value_type)
+        return pa.dictionary(pa.uint32(), values) if _is_text(values) else values
+    if _is_text(column_type):
+        return pa.large_string()
+    if types.is_decimal(column_type):
+        return pa.decimal128(column_type.precision, column_type.scale)
+    if types.is_timestamp(column_type) and column_type.unit == "s":
+        return pa.timestamp("ms", column_type.tz)
+    return column_type
 
-    if header:
-        names = pl.Series(frame.columns, dtype=pl.String)
-        titles = pl.DataFrame([list(guarded(names))], orient="row")
-        file.write(titles.write_csv(include_header=False).encode())
-    shown = pl.DataFrame({str(n): as_shown(column) for n, column in enumerate(frame)})
-    file.write(shown.write_csv(include_header=False, float_scientific=False).encode())
+
+def _as_stored(table: pa.Table | pa.RecordBatch) -> pa.Table:
+    columns = [
+        column if (stored := _stored_type(column.type)) == column.type else column.cast(stored)
+        for column in table.columns
+    ]
+    return pa.Table.from_arrays(columns, table.column_names)
 
 
 def write_listing(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Write a CSV file from Python values."""
-    cells = ([None if v is None else printable(str(v)) for v in row] for row in rows)
+    cells = (["" if value is None else printable(str(value)) for value in row] for row in rows)
     with path.open("wb") as file:
-        header = True
-        while (batch := list(islice(cells, LISTED_AT_ONCE))) or header:
-            frame = pl.DataFrame(batch, dict.fromkeys(names, pl.String), orient="row")
-            write_csv(frame, file, header)
-            header = False
+        _write_header(file, names)
+        while batch := list(islice(cells, LISTED_AT_ONCE)):
+            _write_body(file, list(map(Text.of, zip(*batch, strict=True))), [True] * len(names))
 
 
 def write_rejects(path: Path, rejects: Iterable[tuple[str, Reject]]) -> None:
@@ -115,23 +105,30 @@ class TableWriter:
         """Say what the columns of text mean, before the first batch."""
         self.metadata = description.metadata()
 
-    def write(self, frame: pl.DataFrame, csv_text: Mapping[str, pl.Series] | None = None) -> None:
+    def write(
+        self, table: pa.Table | pa.RecordBatch, csv_text: Mapping[str, pa.Array] | None = None
+    ) -> None:
         """Write a batch. `csv_text` holds the CSV text of columns for which the usual text will not do."""
-        table = frame.to_arrow(compat_level=pl.CompatLevel.oldest())
-        shown = pl.DataFrame({column.name: column for column in frame} | dict(csv_text or {}))
-        write_csv(shown, self.csv, header=self.parquet is None)
+        table, csv_text = _as_stored(table), csv_text or {}
+        names = table.column_names
+        if self.parquet is None:
+            _write_header(self.csv, names)
+        shown = [
+            csv_text.get(name, column) for name, column in zip(names, table.columns, strict=True)
+        ]
+        _write_table(self.csv, pa.Table.from_arrays(shown, names))
         self.parquet = self.parquet or pq.ParquetWriter(
             self.folder / "table.parquet",
             table.schema.with_metadata(self.metadata),
             dictionary_pagesize_limit=DICTIONARY_BYTES,
         )
         self.parquet.write_table(table)
-        self.rows += len(frame)
+        self.rows += len(table)
 
-    def write_bare(self, name: str, frame: pl.DataFrame) -> None:
+    def write_bare(self, name: str, table: pa.Table) -> None:
         """Write a further CSV file, without a header."""
         with (self.folder / name).open("wb") as file:
-            write_csv(frame, file, header=False)
+            _write_table(file, _as_stored(table))
 
     def write_listing(self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         write_listing(self.folder / name, names, rows)

@@ -7,7 +7,7 @@ import polars as pl
 from tallyflow.config.jobs.base import Job, RowJob
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, is_placeholder, label_of
 from tallyflow.outputs.expected import FIGURE, Expected
-from tallyflow.outputs.tables import as_text
+from tallyflow.values.spelling import labels
 
 # A word in the name of a column that does not add up, as in mean_price, p95_ms and avg(x).
 STATISTIC = re.compile(
@@ -79,4 +79,6 @@ def _is_label(cell: str, column_names: set[str]) -> bool:
 
 def _has_row(table: pl.LazyFrame, cells: dict[str, str]) -> bool:
     found = table.select(pl.selectors.by_name(*cells)).unique().collect()
-    return tuple(cells.values()) in zip(*(as_text(found[name]) for name in cells), strict=True)
+    return tuple(cells.values()) in zip(
+        *(labels(name, found[name].to_arrow()) for name in cells), strict=True
+    )

@@ -95,10 +95,12 @@ class Derived(AddedColumn):
 def _spelt(numbers: pa.Array, with_zeros: bool) -> Text:
     import polars as pl
 
+    from tallyflow.values.polars_series import from_polars
+
     text = pl.Series(numbers).cast(pl.String)
     if getattr(numbers.type, "scale", 0) and not with_zeros:
         text = text.str.strip_chars_end("0").str.strip_suffix(".")
-    return Text.from_polars(text)
+    return from_polars(text)
 
 
 class SqlCondition:

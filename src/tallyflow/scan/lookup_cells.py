@@ -67,10 +67,12 @@ def _refuse(cells: Cells, unfit: Mask | None, problem: str) -> None:
 
 def _with_decimal_point(cells: Cells) -> Text:
     """Return the cells with a point for the decimal comma of each number, and no points besides."""
+    from tallyflow.values.polars_series import from_polars, to_polars
+
     text, unfit = cells.text(), cells.numbers()[1]
     rows = np.arange(len(text)) if unfit is None else np.flatnonzero(~unfit)
-    numbers = text[rows].to_polars().str.replace_many([".", ","], ["", "."])
-    return text.replaced(rows, Text.from_polars(numbers))
+    numbers = to_polars(text[rows]).str.replace_many([".", ","], ["", "."])
+    return text.replaced(rows, from_polars(numbers))
 
 
 def _in_iso(cells: Cells, found: ColumnType) -> Text:

@@ -7,6 +7,7 @@ import polars as pl
 
 from tallyflow.kernels.keys import integers_as_key
 from tallyflow.kernels.text import Text
+from tallyflow.values.polars_series import to_polars
 
 NUMBER_OR_EMPTY = r"^(?:[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))?$"
 
@@ -40,14 +41,12 @@ class KeyOrder:
 
 
 def _all_numbers(column: Text) -> bool:
-    return all(
-        each.to_polars().str.contains(NUMBER_OR_EMPTY).all() for each in (column[:9], column)
-    )
+    return all(to_polars(each).str.contains(NUMBER_OR_EMPTY).all() for each in (column[:9], column))
 
 
 def _numeric_sort_key(column: Text) -> Text:
     """Return keys that sort as the column's numbers do, with empty cells first."""
-    numbers = column.to_polars().cast(pl.Float64, strict=False).fill_null(-np.inf) + 0.0
+    numbers = to_polars(column).cast(pl.Float64, strict=False).fill_null(-np.inf) + 0.0
     bits = numbers.to_numpy().view(np.int64)
     return integers_as_key(
         bits ^ ((bits >> 63) & np.iinfo(np.int64).max)

@@ -77,6 +77,7 @@ def _require_no_fault(run: Run, name: str, ledger: Ledger) -> None:
         from tallyflow.outputs.tables import write_rejects
 
         listing = run.workspace.log(name, "rejects.csv")
+        run.load_kernels()
         write_rejects(listing, ledger.rejects())
         rejects[-1] += f" They are listed in {run.workspace.shown(listing)}."
     if faults or rejects:

@@ -58,27 +58,30 @@ def as_text(array: pa.Array) -> Text:
 def as_coded(array: pa.Array) -> Coded | None:
     if not types.is_dictionary(array.type) or len(array.dictionary) > len(array):
         return None
-    values, indexes = array.dictionary, array.indices
-    if array.null_count:
-        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
-        indexes = indexes.fill_null(len(values) - 1)
-    return Coded(
-        as_text(values), _stored(indexes, indexes.type.to_pandas_dtype()).astype(np.uint32)
+    values = array.dictionary
+    indexes = stored_values(array.indices, array.type.index_type.to_pandas_dtype()).astype(
+        np.uint32
     )
+    if array.null_count:
+        indexes[null_mask(array.indices)] = len(values)
+        values = pa.concat_arrays([values, pa.nulls(1, values.type)])
+    return Coded(as_text(values), indexes)
 
 
 def as_numbers(array: pa.Array) -> Numbers | None:
     kind, count = array.type, len(array)
     lows, highs, places = np.empty((3, count), np.int64)
     if types.is_decimal(kind) and kind.bit_width <= 128 and kind.scale >= 0:
-        words = _stored(array.cast(pa.decimal128(kind.precision, kind.scale)), np.int64, 2)
+        words = stored_values(array.cast(pa.decimal128(kind.precision, kind.scale)), np.int64, 2)
         lows[:], highs[:], places[:] = words[::2], words[1::2], kind.scale
     elif types.is_integer(kind) and kind != pa.uint64():
-        lows[:], places[:] = _stored(array, kind.to_pandas_dtype()), 0
+        lows[:], places[:] = stored_values(array, kind.to_pandas_dtype()), 0
         np.right_shift(lows, 63, highs)
     elif kind == pa.float64():
-        floats = _stored(array.fill_null(0) if array.null_count else array, np.float64)
-        if loops.shorten_floats(floats.copy(), lows, highs, places):
+        floats = stored_values(array, np.float64).copy()
+        if array.null_count:
+            floats[null_mask(array)] = 0
+        if loops.shorten_floats(floats, lows, highs, places):
             return None
     else:
         return None
@@ -90,11 +93,11 @@ def as_numbers(array: pa.Array) -> Numbers | None:
 def as_times(array: pa.Array) -> Integers | None:
     """Return dates or timestamps in the form that `values.times` describes."""
     if array.type == pa.date32():
-        times = _stored(array, np.int32).astype(np.int64) * (2 * DAY) + 1
-        seconds = _stored(array, np.int32).astype(np.int64) * (DAY // SECOND)
+        times = stored_values(array, np.int32).astype(np.int64) * (2 * DAY) + 1
+        seconds = stored_values(array, np.int32).astype(np.int64) * (DAY // SECOND)
     elif types.is_timestamp(array.type):
         seconds, part = np.divmod(
-            _stored(array, np.int64), per_second := PER_SECOND[array.type.unit]
+            stored_values(array, np.int64), per_second := PER_SECOND[array.type.unit]
         )
         times = 2 * (seconds * SECOND + part * SECOND // per_second) + (array.type.tz is None)
     else:
@@ -122,7 +125,7 @@ def _floats_as_strings(array: pa.Array) -> pa.Array:
 
 def _timestamps(array: pa.Array) -> Text:
     """Spell timestamps with no more decimals than each needs, so that the unit makes no difference."""
-    clocks = _stored(array, np.int64).view(f"datetime64[{array.type.unit}]")
+    clocks = stored_values(array, np.int64).view(f"datetime64[{array.type.unit}]")
     text = pa.array(np.datetime_as_string(clocks), mask=null_mask(array))
 
     import pyarrow.compute as pc
@@ -142,7 +145,7 @@ def _cuts_a_character(text: Text) -> bool:
     return bool((text.data[text.starts[text.filled()]] >> 6 == 0b10).any())
 
 
-def _stored(array: pa.Array, dtype: Any, words: int = 1) -> np.ndarray[Any, Any]:
+def stored_values(array: pa.Array, dtype: Any, words: int = 1) -> np.ndarray[Any, Any]:
     """Return its values as they lie in memory, whatever stands in place of a null."""
     stored = np.frombuffer(array.buffers()[1] or b"", np.uint8)
     size = words * np.dtype(dtype).itemsize

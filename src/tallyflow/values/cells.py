@@ -102,5 +102,14 @@ def as_people_see_it(text: Text) -> Text:
     """Return the cells without surrounding spaces, and with their accents composed."""
     text = text.trimmed()
     if text.content_flags & COMBINING:
-        return Text.from_polars(text.to_polars().str.normalize("NFC"))
+        from tallyflow.values.polars_series import from_polars, to_polars
+
+        return from_polars(to_polars(text).str.normalize("NFC"))
     return text
+
+
+def case_folded(text: Text) -> Text:
+    """Return the cells in one case: down, up and down again, so that a sharp s meets SS and both sigmas meet."""
+    from tallyflow.values.polars_series import from_polars, to_polars
+
+    return from_polars(to_polars(text).str.to_lowercase().str.to_uppercase().str.to_lowercase())

@@ -114,7 +114,9 @@ def order_of(text: Text) -> TextOrder:
     """Return how the cells sort as text, beside the numbers or dates that they resemble."""
     import polars as pl
 
-    cells = text[text.filled()].to_polars().str.strip_chars()
+    from tallyflow.values.polars_series import to_polars
+
+    cells = to_polars(text[text.filled()]).str.strip_chars()
     is_date = cells.str.contains(DATE_LIKE)
     is_number = cells.str.contains(NUMBER_LIKE) & ~is_date
     numbers, dates, others = (

@@ -108,8 +108,9 @@ class NumberReader:
         self, text: Text, numbers: Numbers, rows: np.ndarray[Any, Any]
     ) -> tuple[NumberColumn, Mask]:
         from tallyflow.values.number_notations import respell
+        from tallyflow.values.polars_series import from_polars, to_polars
 
-        found = respell(text[rows].to_polars(), self.decimal, self.thousands, self.commas_likely)
+        found = respell(to_polars(text[rows]), self.decimal, self.thousands, self.commas_likely)
         if found.two_ways:
             self._note_doubt(f"{found.two_ways!r} can be read two ways")
         self.maybe_thousands = self.maybe_thousands or found.maybe_thousands
@@ -118,7 +119,7 @@ class NumberReader:
         with self.lock:
             self.example_by_currency = found.example_by_currency | self.example_by_currency
             self.missing += found.missing
-        plain = Text.from_polars(found.plain)
+        plain = from_polars(found.plain)
         again, _ = Numbers.parse(plain, ".")
         too_long = {n: plain.shown(n) for n in np.flatnonzero(again.places == TOO_LONG).tolist()}
         again.lows[list(too_long)] = list(too_long)

@@ -4,15 +4,16 @@ from collections.abc import Callable
 
 import polars as pl
 
-from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.text import Text
+from tallyflow.values.polars_series import to_polars
+from tallyflow.values.regexes import has_match, require_valid
 
 
 def contains(texts: list[str]) -> Callable[[Text], Mask]:
     if len(texts) == 1:
-        return lambda cells: cells.to_polars().str.contains(texts[0], literal=True).to_numpy()
-    return lambda cells: cells.to_polars().str.contains_any(texts).to_numpy()
+        return lambda cells: to_polars(cells).str.contains(texts[0], literal=True).to_numpy()
+    return lambda cells: to_polars(cells).str.contains_any(texts).to_numpy()
 
 
 def starts_with(texts: list[str]) -> Callable[[Text], Mask]:
@@ -20,9 +21,5 @@ def starts_with(texts: list[str]) -> Callable[[Text], Mask]:
 
 
 def matches(column: str, pattern: str) -> Callable[[Text], Mask]:
-    try:
-        pl.Series([""]).str.contains(pattern)
-    except pl.exceptions.PolarsError as error:
-        problem = str(error).partition("\n\n")[0]
-        raise TallyError(f"where.{column}.regex is not valid: {problem}") from None
-    return lambda cells: cells.to_polars().str.contains(pattern).to_numpy()
+    require_valid(pattern, f"where.{column}.regex is not valid")
+    return lambda cells: has_match(cells, pattern)

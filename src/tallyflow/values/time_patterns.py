@@ -9,7 +9,9 @@ import polars as pl
 
 from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
+from tallyflow.kernels.text import Text
 from tallyflow.values.number_notations import says_no_value
+from tallyflow.values.polars_series import to_polars
 from tallyflow.values.zones import DAY, SECOND, micros_of
 
 # A year of two digits under %Y, or milliseconds under %s, is a misreading, not a date.
@@ -40,9 +42,9 @@ END_OF_DAY = r"(^|[T ])24(:00(?::00(?:\.0+)?)?(?:$|[^:.0-9]))"
 SIXTIES = (r"^(.*?\d\d\D?)60(\D.*|)$", r"^(.*\d\d\D?)60(\D.*|)$")
 
 
-def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple[Integers, Mask]:
+def read_by_patterns(column: str, cells: Text, patterns: list[str]) -> tuple[Integers, Mask]:
     """Return the times, with UNUSUAL_TIME where no pattern fits, and which cells say NA."""
-    text = text.str.strip_chars()
+    text = to_polars(cells).str.strip_chars()
     missing = says_no_value(text)
     times = pl.Series(dtype=pl.Int64).clear(len(text)).set(missing | (text == ""), NO_TIME)
     for pattern in patterns:
@@ -59,7 +61,8 @@ def read_by_patterns(column: str, text: pl.Series, patterns: list[str]) -> tuple
     return times.fill_null(UNUSUAL_TIME).to_numpy(), missing.to_numpy()
 
 
-def reads_all(text: pl.Series, pattern: str) -> bool:
+def reads_all(values: list[str], pattern: str) -> bool:
+    text = pl.Series(values)
     return not (_by_iso(text) if pattern == "iso" else _by_pattern(text, pattern)).has_nulls()
 
 
@@ -84,7 +87,7 @@ def _refuse_day_and_month(column: str, unread: pl.Series) -> None:
     """Names the patterns that fit, since only the user knows which of day and month is first."""
     if not len(dates := unread.filter(unread.str.contains(DAY_AND_MONTH))):
         return
-    fitting = fitting_patterns(dates)
+    fitting = fitting_patterns(dates.to_list())
     if fitting or dates.str.contains(TWO_WAYS).any():
         cure = " or ".join(f'"{each}"' for each in fitting) or 'a pattern such as "%d/%m/%Y"'
         raise TallyError(
@@ -93,7 +96,7 @@ def _refuse_day_and_month(column: str, unread: pl.Series) -> None:
         )
 
 
-def fitting_patterns(dates: pl.Series) -> list[str]:
+def fitting_patterns(dates: list[str]) -> list[str]:
     """Return the patterns with day or month first that read all of `dates`."""
     if not (shape := re.match(DAY_AND_MONTH, dates[0])):
         return []
@@ -101,7 +104,8 @@ def fitting_patterns(dates: pl.Series) -> list[str]:
     clocks = ("", *(f"{gap}{clock}" for gap in (" ", "T", ", ") for clock in WRITTEN_CLOCKS))
     days = (mark.join(parts) for parts in (("%d", "%m", year), ("%m", "%d", year)))
     patterns = (day + clock for day in days for clock in clocks)
-    return [each for each in patterns if not _parsed(dates, each).has_nulls()]
+    text = pl.Series(dates)
+    return [pattern for pattern in patterns if not _parsed(text, pattern).has_nulls()]
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:

@@ -53,7 +53,7 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     rows = np.flatnonzero(times == UNUSUAL_TIME)
     spellings = Groups()  # most are repeated: a log's seconds, a table's days
     indexes = spellings.number(text[rows])
-    found, says_na = read_by_patterns(column, spellings.keys().to_polars(), patterns)
+    found, says_na = read_by_patterns(column, spellings.keys(), patterns)
     times[rows] = found[indexes]
     missing = int(np.count_nonzero(says_na[indexes]))
     return Times(times, times == UNUSUAL_TIME, missing)

@@ -88,15 +88,17 @@ def _last_field(line: Cursor, field: LogField) -> Text:
 
 
 def _split_by_regex(lines: Text, layout: LogLayout) -> tuple[list[Text], Mask]:
-    """Split with Polars, whose time is linear in a line's length whatever the format is."""
+    """Split by one regular expression, whose time is linear in a line's length whatever the format is."""
+    from tallyflow.values.regexes import Captures, has_match
+
     parts = (f"({_regex(each, layout.escape)}){_literal(each.after)}" for each in layout.fields)
     regex = rf"^{_literal(layout.start)}{''.join(parts)}\s*$"
-    groups = lines.to_polars().str.extract_groups(regex).struct.unnest().get_columns()
-    fits = groups[0].is_not_null()
-    for field, cells in zip(layout.fields, groups, strict=True):
+    captures = Captures(lines, regex)
+    fields, fits = list(map(captures.text, captures.names)), ~captures.nothing_captured()
+    for field, cells in zip(layout.fields, fields, strict=True):
         if field.shape == "text":
-            fits &= ~cells.str.contains(ANOTHER_LINE).fill_null(False)
-    return list(map(Text.from_polars, groups)), fits.to_numpy()
+            fits &= ~has_match(cells, ANOTHER_LINE)
+    return fields, fits
 
 
 def _regex(field: LogField, escape: str) -> str:

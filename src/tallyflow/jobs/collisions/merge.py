@@ -18,6 +18,7 @@ from tallyflow.shuffle.entries import Accumulator
 from tallyflow.shuffle.key_order import KeyOrder
 from tallyflow.shuffle.ordering import prefetch_map
 from tallyflow.shuffle.reader import Parts
+from tallyflow.values.polars_series import to_polars
 
 LISTED_GROUPS = 10
 TOO_LARGE_FOR_A_NODE = 200 * 10**9  # bytes of partials; about an hour's counting on four cores
@@ -38,8 +39,8 @@ def merge(job: Collisions, merging: Merging) -> None:
         [types.with_all_places(each.name, each) if each.name in job.by else each for each in table]
     )
     merging.table.describe(types.description(job.by))
-    merging.table.write(table)
-    merging.table.write_bare("output.csv", table.drop("groups"))
+    merging.table.write(table.to_arrow())
+    merging.table.write_bare("output.csv", table.drop("groups").to_arrow())
 
 
 def _engine(job: Collisions, merging: Merging, size: int) -> str:
@@ -93,7 +94,7 @@ def _table(job: Collisions, counting: Counting) -> pl.DataFrame:
     columns = keys.written(entries.keys)
     order = join_key(KeyOrder(len(columns), [columns]).sortable(columns), len(entries.keys)).order()
     table = [
-        *(each[order].to_polars() for each in columns),
+        *(to_polars(each[order]) for each in columns),
         *map(pl.Series, entries.values[order].T),
     ]
     return pl.DataFrame(dict(zip(job.key_columns() + job.value_columns(), table, strict=True)))

@@ -6,7 +6,6 @@ from pathlib import Path
 from tallyflow.jobs.collisions import ComparedValues
 from tallyflow.jobs.collisions.count import Keys
 from tallyflow.kernels.keys import join_key
-from tallyflow.kernels.text import Text
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
@@ -14,6 +13,7 @@ from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries, bucket_by_hash
 from tallyflow.shuffle.writer import PartWriter
 from tallyflow.store.partials import Partial
+from tallyflow.values.cells import case_folded
 
 
 def collector(scan: Scan, root: Path) -> RowCollector:
@@ -42,17 +42,10 @@ class CollisionsAggregator(Aggregator):
             rows.keep(rows.text(name).filled())
         rows.unkeyed = matched - len(rows)
         written = [rows.text(name) for name in names]
-        compared = list(map(_folded, written)) if self.output.ignore_case else written
+        compared = list(map(case_folded, written)) if self.output.ignore_case else written
         keys = join_key(compared, len(rows))
         stored = join_key(compared + written, len(rows)) if self.output.ignore_case else keys
         self.writer.add(Entries.of_keys(stored), bucket_by_hash(keys))
 
     def finish(self, partial: Partial) -> None:
         self.writer.finish(partial)
-
-
-def _folded(values: Text) -> Text:
-    """Return the values in one case: down, up and down again, so that a sharp s meets SS and both sigmas meet."""
-    return Text.from_polars(
-        values.to_polars().str.to_lowercase().str.to_uppercase().str.to_lowercase()
-    )

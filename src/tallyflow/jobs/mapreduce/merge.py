@@ -6,8 +6,6 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import polars as pl
-
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.jobs.mapreduce import dependencies, shuffle
 from tallyflow.jobs.mapreduce.reducer import Reducer
@@ -15,6 +13,7 @@ from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.ordering import Ranges, in_ranges, prefetch_map
 from tallyflow.shuffle.reader import Parts
 from tallyflow.sources.watch import Watch
+from tallyflow.values.row_tables import table_of_rows
 
 LISTED_NOTES = 20
 
@@ -39,7 +38,7 @@ def merge(job: MapReduce, merging: Merging) -> None:
     if notes := [note for _, (_, note) in done if note]:
         merging.facts["command_notes"] = notes[:LISTED_NOTES]
     rows = [(n, lines, (merging.folder / "out" / str(n)).stat().st_size) for n, (lines, _) in done]
-    merging.table.write(pl.DataFrame(rows, ["partition", "lines_in", "bytes_out"], orient="row"))
+    merging.table.write(table_of_rows({"partition": int, "lines_in": int, "bytes_out": int}, rows))
 
 
 class Reducing:

@@ -4,20 +4,19 @@ import json
 from collections import defaultdict
 from typing import Any
 
-import polars as pl
-
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.profile.candidates import Candidates
 from tallyflow.jobs.profile.column import Column
 from tallyflow.jobs.profile.partial import StoredColumn
 from tallyflow.merge.merging import Merging
+from tallyflow.values.row_tables import table_of_rows
 from tallyflow.wording import printable
 
 STANDARD = "https://datapackage.org/profiles/2.0/tableschema.json"
-TABLE = dict.fromkeys(
-    "column type files rows empty distinct min max mean commonest".split(), pl.String
-)
-COUNTS = dict.fromkeys(("files", "rows", "empty"), pl.Int64)
+TABLE: dict[str, type[str | int]] = {
+    name: int if name in ("files", "rows", "empty") else str
+    for name in "column type files rows empty distinct min max mean commonest".split()
+}
 IN_THE_SUMMARY = 20  # layouts
 DRAWN_COLUMNS = 500
 
@@ -43,7 +42,8 @@ def merge(merging: Merging) -> None:
         column.settle(candidates, (time and time.format) or []) for column in columns.values()
     ]
     merging.facts["doubts"] = list(filter(None, doubts))
-    merging.table.write(pl.DataFrame([each.row() for each in columns.values()], TABLE | COUNTS))
+    rows = (column.row() for column in columns.values())
+    merging.table.write(table_of_rows(TABLE, [[row[name] for name in TABLE] for row in rows]))
     drawn = list(columns.values())[:DRAWN_COLUMNS]
     merging.facts["distributions"] = {each.name: each.distribution() for each in drawn}
     _write_layouts(files_of, columns, merging)

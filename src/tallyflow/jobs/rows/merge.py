@@ -15,6 +15,7 @@ from tallyflow.kernels.text import Text, padded
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Entries
+from tallyflow.values.polars_series import to_polars
 
 BATCH_BYTES = 8 << 20
 
@@ -49,9 +50,9 @@ def merge(job: Rows, merging: Merging) -> None:
             return times.dt.convert_time_zone(job.timezone)
         if key not in counts:
             return types.with_all_places(
-                key, cells.to_polars(empty_as_null=key not in traits.never_null)
+                key, to_polars(cells, empty_as_null=key not in traits.never_null)
             )
-        numbers = cells.to_polars().cast(pl.Int64, strict=False)
+        numbers = to_polars(cells).cast(pl.Int64, strict=False)
         if numbers.has_nulls():
             raise TallyError(f"a value of {key} is past 2^63. Leave the column out with select.")
         return numbers
@@ -63,7 +64,7 @@ def merge(job: Rows, merging: Merging) -> None:
         )
         absent = Text.repeated(b"", len(rows))
         frame = {name: typed(key, present.get(key, absent)) for key, name in names.items()}
-        merging.table.write(pl.DataFrame(frame))
+        merging.table.write(pl.DataFrame(frame).to_arrow())
 
 
 def _batches(ledger: Ledger) -> Iterator[tuple[list[str], bytes]]:

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tallyflow.config.jobs.base import table_of
@@ -67,12 +68,12 @@ def merge(split: SplitQuery, zone: str | None, merging: Merging) -> None:
         stack.callback(text_readers.counters.pop, counter, None)
         result = _result(split, views, database, counter)
         reader = _writable(result).to_arrow_reader(BATCH_ROWS)
-        merging.table.write(pl.DataFrame(reader.schema.empty_table()))
+        merging.table.write(pa.Table.from_batches([], reader.schema))
         look_alikes = LookAlikes(_text_keys(split, result))
         for batch in reader:
             frame = pl.DataFrame(batch)
             zone_check.check_result(frame)
-            merging.table.write(frame)
+            merging.table.write(batch)
             look_alikes.add(frame)
         if found := look_alikes.found():
             merging.facts["similar_keys"] = found

@@ -66,8 +66,10 @@ def read_ordered(rows: Selection, column: str) -> bool:
         return True
     _, unfit = rows.cells(ref).numbers()
     if unfit is not None and unfit.any():
+        from tallyflow.values.polars_series import to_polars
+
         cells = rows.text(ref)
-        dates = unfit & cells.to_polars().str.strip_chars().str.contains(DATE_LIKE).to_numpy()
+        dates = unfit & to_polars(cells).str.strip_chars().str.contains(DATE_LIKE).to_numpy()
         if dates.any():
             problem = "is not a number, and not all of its column reads as dates (see types)"
             rows.reject(dates, column, cells, problem)

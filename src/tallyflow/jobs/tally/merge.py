@@ -33,6 +33,7 @@ from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.key_order import KeyOrder
 from tallyflow.shuffle.ordering import Range, in_ranges, prefetch_map
 from tallyflow.shuffle.reader import BucketRange, Parts
+from tallyflow.values.polars_series import to_polars
 from tallyflow.values.types import TEMPORAL
 
 RANKED_AT_ONCE = 2 << 20  # bytes of entries
@@ -48,7 +49,9 @@ def merge(job: Tally, merging: Merging) -> None:
         )
         for rows in [tally.top.of_all(batches)] if job.top else batches:
             frame, csv_text = tally.table(rows)
-            merging.table.write(frame, csv_text)
+            merging.table.write(
+                frame.to_arrow(), {name: text.to_arrow() for name, text in csv_text.items()}
+            )
             look_alikes.add(frame)
     if found := look_alikes.found():
         merging.facts["similar_keys"] = found
@@ -220,7 +223,7 @@ class TallyMerge:
         job, keys = self.job, split_key(rows.keys, self.key_columns)
         columns = [self._time_column(keys[0])] if job.every else []
         for name, cells in zip(job.by, self.order.plain(keys[self.layout.timed :]), strict=True):
-            columns.append(self.types.with_all_places(name, cells.to_polars(empty_as_null=True)))
+            columns.append(self.types.with_all_places(name, to_polars(cells, empty_as_null=True)))
         columns.append(pl.Series(rows.columns["rows"]))
         csv_text: dict[str, pl.Series] = {}
         for name, (wanted, column) in zip(job.value_columns()[1:], job.measures(), strict=False):

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import pyarrow.parquet as pq
 
 from tallyflow.config.jobs.validate import Validate, keys_job
@@ -26,6 +25,8 @@ from tallyflow.shuffle.ordering import prefetch_map
 from tallyflow.shuffle.reader import Parts
 from tallyflow.shuffle.writer import PartWriter
 from tallyflow.store.partials import PartialStore
+from tallyflow.values.arrow_columns import as_text
+from tallyflow.values.row_tables import table_of_rows
 
 IN_THE_SUMMARY = 20
 
@@ -80,7 +81,7 @@ def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> Parts:
     """Return the table's keys, read as the types of the fields that refer to them."""
     writer = PartWriter(PartialStore(folder), "reference")
     for batch in pq.ParquetFile(table).iter_batches():
-        columns = (Text.from_polars(pl.Series(column)) for column in batch.columns)
+        columns = map(as_text, batch.columns)
         read = [field.type.read(cells) for field, cells in zip(rule.fields, columns, strict=False)]
         whole = np.logical_and.reduce([values.valid for values in read])
         writer.add(Entries.of_keys(join_key([each.keys() for each in read], len(batch))[whole]))
@@ -118,8 +119,7 @@ def _write(
         return ": ".join(filter(None, [place, each.column, words]))
 
     rows = [(rule.column or None, rule.name, counts[rule.number]) for rule in rules]
-    schema = {"column": pl.String, "rule": pl.String, "violations": pl.Int64}
-    merging.table.write(pl.DataFrame(rows, schema, orient="row"))
+    merging.table.write(table_of_rows({"column": str, "rule": str, "violations": int}, rows))
     in_order = sorted(each for found in listed for each in found)
     names = ["file", "line", "column", "rule", "value"]
     merging.table.write_listing("violations.csv", names, map(as_row, in_order))

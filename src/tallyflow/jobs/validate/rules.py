@@ -72,7 +72,9 @@ class FieldRules:
             elif name == "maxLength":
                 yield name, partial(_at_most, given)
             elif name == "pattern":
-                self._require_pattern(given)
+                from tallyflow.values.regexes import require_valid
+
+                require_valid(given, f"schema: the pattern of {self.name} cannot be checked")
                 yield name, partial(_matches, given)
 
     def _stated(self, rule: str, texts: list[str]) -> Values:
@@ -81,17 +83,6 @@ class FieldRules:
             wrong, kind = texts[int(values.valid.argmin())], self.type.field.type
             raise TallyError(f"schema: {wrong!r}, in the {rule} of {self.name}, is no {kind}.")
         return values
-
-    def _require_pattern(self, pattern: str) -> None:
-        import polars as pl
-
-        try:
-            pl.Series([""]).str.contains(pattern)
-        except pl.exceptions.PolarsError as error:
-            problem = str(error).partition("\n\n")[0]
-            raise TallyError(
-                f"schema: the pattern of {self.name} cannot be checked: {problem}"
-            ) from None
 
 
 class Rules:

@@ -30,7 +30,9 @@ class Texts(Values):
 
 
 def whole_matches(cells: Text, pattern: str) -> Mask:
-    return cells.to_polars().str.contains(f"^(?:{pattern})$").to_numpy()
+    from tallyflow.values.regexes import has_match
+
+    return has_match(cells, f"^(?:{pattern})$")
 
 
 class TextType(FieldType):

@@ -17,6 +17,7 @@ from tallyflow.plan.split.states import ROWS
 from tallyflow.plan.sql import tree
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.shuffle.reader import Parts
+from tallyflow.values.polars_series import to_polars
 
 
 def write_kernel_groups(ledger: Ledger, root: Path, target: Path) -> None:
@@ -39,7 +40,7 @@ def write_kernel_groups(ledger: Ledger, root: Path, target: Path) -> None:
                 pl.Datetime("us", "UTC")
             )
         for name, cells in zip(output.by, keys[output.timed :], strict=False):
-            columns[name] = cells.to_polars(name not in ledger.dataset.traits.never_null)
+            columns[name] = to_polars(cells, name not in ledger.dataset.traits.never_null)
         for measure, scale in zip(layout.measures, scales, strict=True):
             if isinstance(measure, Sum):
                 states = measure.unpack(entries.values[:, layout.starts[measure.state] :], scale)
