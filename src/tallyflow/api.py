@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from tallyflow.config.load import read_config, validate
 from tallyflow.config.python_values import as_written
 from tallyflow.console import Console
-from tallyflow.errors import SpoiltCacheError, TallyError, addressed, faults_explained
+from tallyflow.errors import TallyError, addressed, faults_explained
 from tallyflow.outputs.notebook_progress import NotebookProgress, in_notebook
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.outputs.result import Result, Results
@@ -196,14 +196,6 @@ class _Stages:
         return failures
 
     def _make_table(self, name: str) -> None:
-        try:
-            self._merge(name)
-        except SpoiltCacheError:  # what was spoilt has been dropped, so one more plan mends it
-            for dataset in self.run.datasets_of(name):
-                del self.inventories[dataset]
-            self._merge(name)
-
-    def _merge(self, name: str) -> None:
         run = self.run
         made = list(map(self._scanned, run.datasets_of(name)))
         self.step = f"Making the table of {name}"

@@ -10,11 +10,15 @@ from tallyflow.system.fingerprints import is_unedited
 
 
 class Delivery:
-    """Moves files into `folder`, and records their digests to tell them from a user's files."""
+    """Moves files into `folder`, and records their digests to tell them from a user's files.
+
+    The record is plain JSON, so that each release knows the outputs of the others. It needs no
+    seal, since a damaged digest matches no file.
+    """
 
     def __init__(self, folder: Path, record: Path, cure: str) -> None:
         self.folder, self.record, self.cure = folder, record, cure
-        self.known: dict[str, list[str]] = read_json(record) or {}
+        self.known: dict[str, list[str]] = read_json(record, dict[str, list[str]]) or {}
 
     def is_ours(self, name: str) -> bool:
         return is_unedited(self.folder / name, content_digest, self.known.get(name, ()))

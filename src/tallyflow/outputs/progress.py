@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TextIO
 
 from tallyflow.console import CLEAR_LINE
-from tallyflow.store.files import read_json, write_json
+from tallyflow.store.records import read_record, write_record
 from tallyflow.store.workspace import Workspace
 
 NOTE_EVERY = 0.5
@@ -38,7 +38,7 @@ def read_progress(folder: Path) -> Progress | None:
     """Return the sum of the notes in `folder`, once any of them reports some work."""
     notes = []
     with suppress(OSError):  # a network file system can lose a file as it is replaced
-        notes = [note for path in folder.glob("[!.]*") if (note := read_json(path))]
+        notes = [note for path in folder.glob("[!.]*") if (note := read_record(path))]
     if not any(note[2] for note in notes):
         return None
     files, done, _, all_files, total = map(sum, zip(*notes, strict=True))
@@ -68,7 +68,7 @@ class ProgressNotes:
         self.lock = threading.Lock()
         self.files = self.bytes = 0
         self.started = self.noted = time.monotonic()
-        write_json(self.path, [0, 0, 0, *self.totals])
+        write_record(self.path, [0, 0, 0, *self.totals])
 
     def advance(self, bytes_read: int = 0, files: int = 0) -> None:
         with self.lock:
@@ -77,7 +77,7 @@ class ProgressNotes:
             if time.monotonic() - self.noted > NOTE_EVERY or self.files == self.totals[0]:
                 self.noted = time.monotonic()
                 elapsed = self.noted - self.started
-                write_json(self.path, [self.files, self.bytes, elapsed, *self.totals])
+                write_record(self.path, [self.files, self.bytes, elapsed, *self.totals])
 
 
 class ProgressDisplay(threading.Thread):

@@ -9,6 +9,7 @@ from pathlib import Path
 from tallyflow.about import PACKAGE
 from tallyflow.errors import TallyError
 from tallyflow.store.files import content_digest, digest
+from tallyflow.system.source_code import source_digest
 
 # What runs every scan. A job kind adds its own files, but for its merge.
 SCANNING_CODE = (
@@ -64,7 +65,7 @@ def scanning_code(module: str) -> str:
 
 @cache
 def all_code() -> str:
-    return digest(_hashed(PACKAGE.rglob("*.py")), library_versions())
+    return digest(source_digest(), library_versions())
 
 
 def _hashed(paths: Iterable[Path]) -> str:

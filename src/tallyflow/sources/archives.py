@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import io
-import json
 import os
 import re
 import struct
@@ -23,6 +22,7 @@ from tallyflow.sources.input_file import InputFile, Member
 from tallyflow.sources.locations import Location, open_location, read_range
 from tallyflow.sources.members import METHODS, ForwardReader
 from tallyflow.sources.walk import LEFTOVER
+from tallyflow.store.records import read_record, write_record
 
 ARCHIVE_NAME = re.compile(r"\.(zip|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zst))?)\Z", re.IGNORECASE)
 MOST_MEMBERS = 100_000
@@ -69,9 +69,8 @@ class Archives:
     def _entries(self, file: InputFile) -> list[Entry] | None:
         """Return the archive's entries, or None if that needs inflating and `inflating` is off."""
         cache_file = self.cache / file.id if self.cache else None
-        with suppress(OSError, ValueError):
-            if cache_file:
-                stored = json.loads(cache_file.read_bytes())
+        with suppress(OSError):
+            if cache_file and (stored := read_record(cache_file)) is not None:
                 cache_file.touch()  # one that is long unused is deleted
                 return [Entry(name, Member(*member), damage) for name, member, damage in stored]
         location = file.location(self.root / file.path)
@@ -85,8 +84,7 @@ class Archives:
         else:
             entries = _tar_entries(file, location, compressed)
         if cache_file and self.inflating:
-            cache_file.parent.mkdir(parents=True, exist_ok=True)
-            cache_file.write_text(json.dumps(entries))  # half of it would not parse
+            write_record(cache_file, entries)
         return entries
 
 

@@ -8,7 +8,7 @@ from tallyflow.sources.hashing import OF_NOTHING
 from tallyflow.sources.input_file import InputFile
 from tallyflow.stages.run import Run
 from tallyflow.store.contents import Content
-from tallyflow.store.files import read_json
+from tallyflow.store.records import read_record
 
 CHANGES = ("new", "grown", "renamed", "changed", "gone")
 INPUTS = "inputs.json"  # for each dataset, the identity of each file in the job's result
@@ -28,7 +28,7 @@ class Input(NamedTuple):
 
 
 def last_inputs(run: Run, job: str) -> dict[str, dict[str, str]]:
-    return read_json(run.workspace.job_state(job) / INPUTS) or {}
+    return read_record(run.workspace.job_state(job) / INPUTS) or {}
 
 
 def count_changes(before: dict[str, str], now: list[Input]) -> Counter[str]:

@@ -16,7 +16,7 @@ from tallyflow.sources.lookalike_names import in_two_forms
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import partition_of
 from tallyflow.stages.run import Run
-from tallyflow.store.files import read_json, write_json
+from tallyflow.store.records import read_record, write_record
 
 if TYPE_CHECKING:  # it loads the numeric libraries
     from tallyflow.scan.same_rows import RowHashes
@@ -121,7 +121,7 @@ class RowReader:
     def __init__(self, run: Run, ledger: Ledger, streams: Streams) -> None:
         self.run, self.scan, self.streams = run, ledger.scan, streams
         self.path = run.workspace.state / "forecasts" / f"{self.scan.key}.{self.scan.dataset}.rows"
-        self.stored = read_json(self.path) or {}
+        self.stored = read_record(self.path) or {}
         self.used: dict[str, RowHashes] = {}
         self.has_read = False
 
@@ -145,4 +145,4 @@ class RowReader:
 
     def save(self) -> None:
         if self.has_read:
-            write_json(self.path, self.used)
+            write_record(self.path, self.used)

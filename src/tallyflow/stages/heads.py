@@ -13,7 +13,8 @@ from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.sources.s3_client import bare_etag, head_object
-from tallyflow.store.files import digest, read_json, write_json
+from tallyflow.store.files import digest
+from tallyflow.store.records import read_record, write_record
 from tallyflow.store.workspace import Workspace
 from tallyflow.values.types import NARROW_DIGITS
 
@@ -30,7 +31,10 @@ def head_of(
     root = workspace.root
     lookups = named_contents("lookup", root, [each.file for each in dataset.lookup])
     path = workspace.state / "heads" / f"{digest(dataset.model_dump(), lookups, all_code())}.json"
-    stored = read_json(path)
+    stored = read_record(path)
+    if stored:
+        with suppress(OSError):
+            path.touch()  # one that is long unused is deleted
     if stored and not of_all_files:
         first = InputFile.from_json(stored["file"])
         if _is_current(first, root) or (dataset.may_grow and first.has_only_grown(root)):
@@ -46,7 +50,7 @@ def head_of(
     )
     if source and workspace.state.is_dir():
         with suppress(OSError):
-            write_json(path, {"head": head, "file": source, "listing": listing})
+            write_record(path, {"head": head, "file": source, "listing": listing})
     return head
 
 

@@ -1,7 +1,6 @@
 """Lists a dataset's files, finds the unread ones, and deals them out to shards."""
 
 import heapq
-import json
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,8 @@ from tallyflow.sources.watch import changed_files
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store import cache
-from tallyflow.store.files import digest, read_json, write_whole
+from tallyflow.store.files import digest
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import allocation
 
 MB = 1_000_000
@@ -55,11 +55,11 @@ class Inventory:
         return [self.files[number] for number in numbers if number in unread]
 
     def save(self, path: Path) -> None:
-        write_whole(path, json.dumps(vars(self)))
+        write_record(path, vars(self))
 
     @classmethod
     def load(cls, path: Path) -> "Inventory | None":
-        if not (stored := read_json(path)):
+        if not (stored := read_record(path)):
             return None
         return cls(**stored | {"files": list(map(InputFile.from_json, stored["files"]))})
 

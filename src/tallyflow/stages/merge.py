@@ -24,8 +24,9 @@ from tallyflow.stages.inventory import (
 from tallyflow.stages.ledgers import open_ledger
 from tallyflow.stages.replan import is_live
 from tallyflow.stages.run import Run, new_id
-from tallyflow.stages.scan import files_parsed, settle
-from tallyflow.store.files import content_digest, write_json
+from tallyflow.stages.scan import files_parsed, mending, settle
+from tallyflow.store.files import content_digest
+from tallyflow.store.records import write_record
 from tallyflow.system import machine, scratch
 
 SUMMARY_FORMAT = 1
@@ -40,27 +41,46 @@ def wanted_digest(run: Run, name: str, inventories: list[Inventory]) -> str:
     return digests.table_digest(run, name, [each.listing for each in inventories])
 
 
-def open_ledgers(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
-    """Return a ledger for each of the job's scans, by dataset."""
-    return [
-        open_ledger(run, name, scan, each.files)
-        for each in inventories
-        for scan in planned_scans(run, each, name)
-    ]
+def open_ledgers(
+    run: Run, name: str, inventories: list[Inventory], checks_parts: bool = False
+) -> list[Ledger]:
+    """Return a ledger for each of the job's scans, by dataset, with its types settled.
+
+    A merge `checks_parts`, which reads them all.
+    """
+
+    def as_stored() -> list[Ledger]:
+        return [
+            open_ledger(run, name, scan, inventory.files)
+            for inventory in inventories
+            for scan in planned_scans(run, inventory, name)
+        ]
+
+    def settled() -> list[Ledger]:
+        ledgers = as_stored()
+        if unsettled := {ledger.scan.dataset for ledger in ledgers if ledger.wrongly_guessed()}:
+            for inventory in inventories:
+                if inventory.dataset in unsettled:
+                    scans = distinct_scans(run, inventory)
+                    settle(run, inventory, [scan for scan in scans if scan.guesses_types])
+            ledgers = as_stored()
+        if checks_parts:
+            for ledger in ledgers:
+                ledger.require_sound_parts()
+        return ledgers
+
+    return mending(run, inventories, settled)
 
 
-def verify(run: Run, name: str, inventories: list[Inventory]) -> list[Ledger]:
+def verify(
+    run: Run, name: str, inventories: list[Inventory], checks_parts: bool = True
+) -> list[Ledger]:
     """Name every fault that the scans found, and fail if the settings do not allow it."""
     run.mark_stale(name)
     run.result(name).require_free(run.result_files(name))
     _keep_edited_drafts(run, name)
     shutil.rmtree(run.merged(name), ignore_errors=True)
-    ledgers = open_ledgers(run, name, inventories)
-    if unsettled := {each.scan.dataset for each in ledgers if each.wrongly_guessed()}:
-        for each in inventories:
-            if each.dataset in unsettled:
-                settle(run, each, [s for s in distinct_scans(run, each) if s.guesses_types])
-        ledgers = open_ledgers(run, name, inventories)
+    ledgers = open_ledgers(run, name, inventories, checks_parts)
     for ledger in ledgers:
         if ledger.scan.guesses_types:
             guesses.save(run, ledger.scan, ledger.types)
@@ -108,8 +128,6 @@ def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     run.load_kernels()
-    for ledger in ledgers:
-        ledger.require_sound_parts()
     spark = Spark(
         name, run.config, run.root, folder, run.threads, run.mem_mb, run.on_cluster, run.log
     )
@@ -168,7 +186,7 @@ def summarise(
     cacheable = all(each.cacheable for each in ledgers) and not run.plan(name).finish.is_volatile
     # Live files never rest, so their result is as current as one can be.
     listings = {e.dataset: e.listing for e in inventories if not is_live(run, e.dataset)}
-    write_json(
+    write_record(
         folder / "ready.json", {"summary": summary, "cacheable": cacheable, "listings": listings}
     )
 
@@ -185,7 +203,7 @@ def _count_changes(run: Run, name: str, ledgers: list[Ledger], summary: dict[str
         if own := summary.get("datasets", {}).get(dataset):
             own["files"] |= {change: counts[change] for change in changes.CHANGES}
     summary["files"] |= {change: total[change] for change in changes.CHANGES}
-    write_json(run.merged(name) / changes.INPUTS, identities)
+    write_record(run.merged(name) / changes.INPUTS, identities)
 
 
 def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:

@@ -9,13 +9,13 @@ from tallyflow.stages.changes import INPUTS
 from tallyflow.stages.excluded import with_excluded
 from tallyflow.stages.inventory import list_files, listing_digest
 from tallyflow.stages.run import Run
-from tallyflow.store.files import read_json
+from tallyflow.store.records import read_record
 
 
 def publish(run: Run, name: str, usages: list[dict[str, Any]]) -> bool:
     """Publish the merged result, and tell whether there was one. `usages` tell what each of its steps used."""
     merged, result = run.merged(name), run.result(name)
-    if not (ready := read_json(merged / "ready.json")):
+    if not (ready := read_record(merged / "ready.json")):
         return False
     summary, seconds = ready["summary"], Counter[str]()
     for usage in usages:

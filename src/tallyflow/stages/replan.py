@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Collection
+from functools import partial
 
 from tallyflow.errors import MovedError, TallyError
 from tallyflow.stages.inventory import Inventory, distinct_scans, list_files, take_inventory
 from tallyflow.stages.ledgers import open_ledger
 from tallyflow.stages.run import Run
-from tallyflow.stages.scan import scan, settle
+from tallyflow.stages.scan import mending, scan, settle
 
 MOST_PLANS = 10
 PAUSE = 0.05  # seconds, times the plans so far, in which a rotation can finish
@@ -20,7 +21,8 @@ def steady_inventory(run: Run, made: Inventory) -> Inventory:
     faults: set[str] = set()
     for plans in range(MOST_PLANS):
         try:
-            faults_before, (faults, duplicates) = faults, _outcome(run, made)
+            faults_before = faults
+            faults, duplicates = mending(run, [made], partial(_outcome, run, made))
             # A fault that comes again in a growing file is not one of the moment.
             if faults <= faults_before and not _has_moved(run, made, duplicates):
                 break
@@ -43,11 +45,11 @@ def _outcome(run: Run, made: Inventory) -> tuple[set[str], set[str]]:
     for each in scans:
         ledger = open_ledger(run, made.dataset, each, made.files)
         duplicates.update(ledger.duplicates)
-        for file, partial in ledger.entries:
-            if partial.fault and partial.fault.moved:
-                raise MovedError(partial.fault.message)
-            if partial.fault and not file.unchanged(run.root):
-                faults.add(f"{file.path}: {partial.fault.message}")
+        for file, stored in ledger.entries:
+            if stored.fault and stored.fault.moved:
+                raise MovedError(stored.fault.message)
+            if stored.fault and not file.unchanged(run.root):
+                faults.add(f"{file.path}: {stored.fault.message}")
     return faults, duplicates
 
 

@@ -3,10 +3,12 @@
 import secrets
 import threading
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from tallyflow.errors import KilledError, MovedError, TallyError
+from tallyflow.errors import KilledError, MovedError, SpoiltCacheError, TallyError
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
@@ -14,13 +16,14 @@ from tallyflow.stages import guesses
 from tallyflow.stages.inventory import Inventory, distinct_scans
 from tallyflow.stages.ledgers import open_ledger
 from tallyflow.stages.run import Run
-from tallyflow.store.files import read_json, write_json
 from tallyflow.store.partials import ONCE
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import scratch
 
 MOST_READS = 5  # the dataset's `where` and then the job may each find a guess wrong
 
 Lacking = list[tuple[Scan, list[InputFile]]]  # the files that each scan has yet to read
+Outcome = TypeVar("Outcome")
 _settling = threading.Lock()
 
 
@@ -37,7 +40,8 @@ def scan(
         scratch.release_if_here(staged)
     if run.on_cluster and _is_all_read(run, inventory, scans):
         with suppress(MovedError):  # the dataset is then planned again, or its merge says so
-            settle(run, inventory, scans)  # here, since the merge may run on a login node
+            # Here, since the merge may run on a login node.
+            mending(run, [inventory], lambda: settle(run, inventory, scans))
 
 
 def _lacking(run: Run, inventory: Inventory, scans: list[Scan], shard: int, again: bool) -> Lacking:
@@ -78,9 +82,33 @@ def _read(
         orders.append(FileOrder(file, tuple(keys), copy))
     reading = Reading(run, [each for each, files in lacking if files], progress, reuses)
     reading.read(orders)
-    write_json(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
+    write_record(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
     if run.on_cluster and reading.killed:
         raise KilledError("\n".join(f"{inventory.dataset}: {each}" for each in reading.killed))
+
+
+def mending(run: Run, inventories: list[Inventory], work: Callable[[], Outcome]) -> Outcome:
+    """Do work that needs the partials. If one proves lost or damaged, read its file, and start again."""
+    try:
+        return work()
+    except SpoiltCacheError:
+        with _settling:
+            for inventory in inventories:
+                _read_spoilt(run, inventory)
+        return work()
+
+
+def _read_spoilt(run: Run, inventory: Inventory) -> None:
+    lacking = Lacking()
+    for partials in map(run.partials, distinct_scans(run, inventory)):
+        spoilt = [
+            file
+            for file in inventory.files
+            if not ((partial := partials.load(file)) and partials.store.parts_hold(partial))
+        ]
+        partials.drop(spoilt)
+        lacking.append((partials.scan, spoilt))
+    _read(run, inventory, lacking, f"{inventory.dataset}.again")
 
 
 def _is_all_read(run: Run, inventory: Inventory, scans: list[Scan]) -> bool:
@@ -111,7 +139,7 @@ def settle(run: Run, inventory: Inventory, scans: list[Scan]) -> None:
 
 def files_parsed(run: Run, inventory: Inventory, job: str) -> int:
     """Return of how many files this run has parsed anything for the job."""
-    notes = [read_json(path) or {} for path in _parsed_folder(run, inventory).glob("[!.]*")]
+    notes = [read_record(path) or {} for path in _parsed_folder(run, inventory).glob("[!.]*")]
     return len(
         {path for each in notes for key in inventory.scans[job] for path in each.get(key, ())}
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tallyflow.errors import TallyError
 from tallyflow.stages.inventory import Inventory, is_staged
 from tallyflow.stages.run import Run
-from tallyflow.store.files import read_json
+from tallyflow.store.records import read_record
 from tallyflow.system import scratch
 
 MB = 1_000_000
@@ -38,7 +38,7 @@ def forecast_path(run: Run, scan_key: str) -> Path:
 
 
 def forecast(run: Run, scan_key: str) -> dict[str, float]:
-    return ASSUMED | (read_json(forecast_path(run, scan_key)) or {})
+    return ASSUMED | (read_record(forecast_path(run, scan_key)) or {})
 
 
 def with_margin(memory_mb: float) -> float:
@@ -53,7 +53,7 @@ def memory_note(run: Run) -> Path:
 def chose_memory_for_scratch(run: Run) -> bool:
     chosen = run.config.scratch.dir
     return bool(chosen) and (
-        scratch.is_in_memory(chosen, run.root) or read_json(memory_note(run)) == chosen
+        scratch.is_in_memory(chosen, run.root) or read_record(memory_note(run)) == chosen
     )
 
 

@@ -10,7 +10,8 @@ from tallyflow.sources.members import ExactReader
 from tallyflow.stages import sizing
 from tallyflow.stages.inventory import Inventory, unfinished_files
 from tallyflow.stages.run import Run
-from tallyflow.store.files import digest, write_json
+from tallyflow.store.files import digest
+from tallyflow.store.records import write_record
 from tallyflow.system import scratch
 from tallyflow.wording import counted, size
 
@@ -41,7 +42,7 @@ def stage(run: Run, inventory: Inventory, shard: int) -> Path | None:
     free = shutil.disk_usage(folder).free
     room, left_out, copied = min(budget, USABLE_SHARE * free), 0, 0
     if in_memory:
-        write_json(sizing.memory_note(run), chosen)  # the login node's may be a disk
+        write_record(sizing.memory_note(run), chosen)  # the login node's may be a disk
         spare_mb = run.mem_mb - sizing.with_margin(
             sizing.shard_need(run, inventory, shard, "scan")[0]
         )

@@ -19,8 +19,8 @@ from tallyflow.stages import guesses, sizing
 from tallyflow.stages.inventory import Inventory, current_scans, is_staged
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import MOST_READS
-from tallyflow.store.files import read_json, write_json
 from tallyflow.store.partials import ColumnNotes, Partial, PartialStore
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import machine
 from tallyflow.system.meter import own_peak_mb
 from tallyflow.values.assumptions import Types
@@ -66,7 +66,7 @@ def trial(
 def _lack_of_disk(run: Run, inventory: Inventory, job: str) -> str:
     """Return a fault if the job's partials will not fit beside the results, by the forecast."""
     unread = sum(inventory.files[number].size for number in inventory.unread[job])
-    forecasts = (read_json(sizing.forecast_path(run, key)) for key in inventory.scans[job])
+    forecasts = (read_record(sizing.forecast_path(run, key)) for key in inventory.scans[job])
     needed = unread * sum(each["partial_bytes_per_byte"] for each in forecasts if each)
     keeps_rows = any(each.output.keeps_rows() for each in run.plan(job).scans)
     if not keeps_rows or needed <= (free := shutil.disk_usage(run.workspace.state).free):
@@ -79,8 +79,7 @@ def _lack_of_disk(run: Run, inventory: Inventory, job: str) -> str:
 
 
 def _is_untried(run: Run, scan: Scan) -> bool:
-    lacks_a_guess = scan.guesses_types and not guesses.path_of(run, scan).exists()
-    return lacks_a_guess or not sizing.forecast_path(run, scan.key).exists()
+    return guesses.is_lacking(run, scan) or not read_record(sizing.forecast_path(run, scan.key))
 
 
 def sample_ledger(run: Run, job: str, scan: Scan, files: list[InputFile], folder: Path) -> Ledger:
@@ -137,7 +136,7 @@ class Trial:
     def perform(self, asked: bool, speaks: bool) -> None:
         if self.kind.requires_spark() and not self.run.on_cluster:
             require_spark()
-        if self.scan.guesses_types and not guesses.path_of(self.run, self.scan).exists():
+        if guesses.is_lacking(self.run, self.scan):
             self.guess_types()
             guesses.save(self.run, self.scan, self.guess)
         first, repeatable = self.sample[:1], self.scan.output.is_repeatable
@@ -246,7 +245,7 @@ class Trial:
             "rows_per_byte": sum(each.counts.matched for each in good) / bytes_read,
             "peak_mb": own_peak_mb(),
         }
-        write_json(sizing.forecast_path(run, self.scan.key), forecast)
+        write_record(sizing.forecast_path(run, self.scan.key), forecast)
         sizes = [inventory.files[number].size for number in inventory.unread[self.name]]
         unread, budget = sum(sizes), run.config.scratch.budget_mb * 10**6
         staged = min(unread / len(inventory.shards), budget) * is_staged(run, inventory.dataset)

@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.store.contents import Content
-from tallyflow.store.files import read_json, write_json
 from tallyflow.store.partials import ONCE, PartialStore
+from tallyflow.store.records import read_record, write_record
 from tallyflow.store.workspace import Workspace
 
-FORGOTTEN_AFTER = 30 * 86_400  # seconds, for a job whose result is gone
+FORGOTTEN_AFTER = 30 * 86_400  # seconds, for what has no use, such as a job whose result is gone
 SMALLEST_FILE = 4096  # what any file takes on a disk
+# What a job uses outlives a release, as its partials do. Change this with the record's shape.
+USES_EDITION = "uses 1"
 
 Use = tuple[str, str]  # a file's version, and the suffix of its partial's name
 Spare = tuple[float, int, list[Path]]  # the time, size and files of a partial that no job uses
@@ -33,13 +35,19 @@ def note_use(
     for path in folder.glob("versions.*.json"):
         if path.name.split(".")[1] not in datasets:
             path.unlink(missing_ok=True)
-    write_json(
-        folder / f"versions.{dataset}.json", {"scans": uses, "result": workspace.result(job).shown}
+    write_record(
+        folder / f"versions.{dataset}.json",
+        {"scans": uses, "result": workspace.result(job).shown},
+        USES_EDITION,
     )
 
 
 def _uses(job_state: Path) -> list[dict[str, Any]]:
-    return [use for path in job_state.glob("versions.*.json") if (use := read_json(path))]
+    return [
+        use
+        for path in job_state.glob("versions.*.json")
+        if (use := read_record(path, USES_EDITION))
+    ]
 
 
 def drop_job(workspace: Workspace, job: str) -> None:
@@ -64,6 +72,7 @@ def _names(uses: Iterable[Use], contents: dict[str, Content], with_earlier: bool
 
 def trim(workspace: Workspace, spare_bytes: int) -> None:
     used, index = _in_use(workspace), workspace.contents()
+    _forget_the_unused(workspace, used.keys())
     # The last state of a file before it grew is kept, as any spare partial is.
     outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
     spare: list[Spare] = []
@@ -78,12 +87,24 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
         with suppress(OSError):
             folder.rmdir()
     index.keep_only(_useful_versions(workspace, index.entries, used))
-    for listing in (*workspace.state.glob("archives/*"), *workspace.state.glob("parsed/*")):
-        if _is_old(listing):
-            listing.unlink()
-    for folder in (*workspace.state.glob("forecasts/*"), *workspace.markers.glob("datasets/*")):
-        if _is_old(folder) and folder.name.partition(".")[0] not in used:
-            shutil.rmtree(folder) if folder.is_dir() else folder.unlink()
+
+
+def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str]) -> None:
+    """Delete what has long had no use, which in time is all that another release has left."""
+    state = workspace.state
+    for folder in state.glob("partials/*"):
+        if folder.name in scan_keys:
+            with suppress(OSError):  # it may be another user's
+                os.utime(folder)
+    by_key = (*state.glob("partials/*"), *state.glob("forecasts/*"))
+    unused = [path for path in by_key if path.name.partition(".")[0] not in scan_keys]
+    for pattern in ("archives/*", "heads/*", "parsed/*", "workflow/datasets/*"):
+        unused += state.glob(pattern)
+    for path in filter(_is_old, unused):
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
 
 
 def _sweep(

@@ -1,17 +1,16 @@
 """The index from each version of a file to its content, by which partials are named."""
 
-import json
 import os
 import secrets
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.store.files import write_whole
+from tallyflow.store.records import sealed, unsealed
 
 
 class Content(NamedTuple):
@@ -31,6 +30,10 @@ class Content(NamedTuple):
         fuller = other if other.hash or not self.hash else self
         checksums = {**self.checksums, **other.checksums}
         return fuller._replace(begins=other.begins or self.begins, checksums=checksums)
+
+
+# The index outlives a release, as the partials that it names do, unless its fields change.
+EDITION = " ".join(Content._fields)
 
 
 class ContentIndex:
@@ -60,9 +63,9 @@ class ContentIndex:
             journal.seek(self._loaded.setdefault(name, 0))
             lines, _, unfinished = journal.read().rpartition(b"\n")
             self._loaded[name] = journal.tell() - len(unfinished)
-        for line in lines.decode(errors="replace").splitlines():
-            with suppress(ValueError, TypeError):  # its file is then hashed again
-                version, *fields = json.loads(line)
+        for line in (lines + b"\n").splitlines(keepends=True):
+            if entry := unsealed(line, EDITION):  # or else its file is read again
+                version, *fields = entry
                 self._note(version, Content(*fields))
 
     def _note(self, version: str, content: Content) -> Content:
@@ -80,7 +83,7 @@ class ContentIndex:
                 self._own = _journal_name()
                 self._loaded[self._own] = 0
             with open(f"{self.folder}/{self._own}", "ab", buffering=0) as journal:
-                journal.write(_line(version, content).encode())
+                journal.write(_line(version, content))
 
     def keep_only(self, versions: set[str]) -> None:
         """Leave one journal, with these versions. No scan may be running."""
@@ -88,7 +91,7 @@ class ContentIndex:
             if len(self._loaded) <= 1 and self.entries.keys() <= versions:
                 return
             lines = (_line(*each) for each in self.entries.items() if each[0] in versions)
-            write_whole(self.folder / _journal_name(), "".join(lines))
+            write_whole(self.folder / _journal_name(), b"".join(lines))
             for name in self._loaded:
                 (self.folder / name).unlink(missing_ok=True)
             self._forget()
@@ -98,8 +101,8 @@ def _journal_name() -> str:
     return f"{time.time_ns():020}.{secrets.token_hex(4)}"
 
 
-def _line(version: str, content: Content) -> str:
-    return json.dumps([version, *content]) + "\n"
+def _line(version: str, content: Content) -> bytes:
+    return sealed([version, *content], EDITION)
 
 
 def index_in(folder: Path) -> ContentIndex:

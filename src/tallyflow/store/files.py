@@ -8,6 +8,8 @@ import stat
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
 
 def digest(*values: object) -> str:
     """Return a short hash of the values' JSON form."""
@@ -52,9 +54,13 @@ def write_json(path: Path, value: object, indent: int | None = None) -> None:
     write_whole(path, json.dumps(value, indent=indent, default=str), "\n")
 
 
-def read_json(path: Path) -> Any:
-    """Return the stored value, or None if it is absent or corrupt: all state can be made again."""
+def read_json(path: Path, shape: Any = None) -> Any:
+    """Return the value of a file that all releases share, or None if it is absent or corrupt.
+
+    If a type is given as its `shape`, any other value is corrupt too.
+    """
     try:
-        return json.loads(path.read_bytes())
+        value = json.loads(path.read_bytes())
+        return TypeAdapter(shape).validate_python(value) if shape else value
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None

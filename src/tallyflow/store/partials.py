@@ -4,7 +4,6 @@ A partial is a small record, with its rows inline or in parts beside it. Both ca
 checksum, and whatever fails its checksum counts as never scanned.
 """
 
-import json
 import os
 import secrets
 import shutil
@@ -18,8 +17,10 @@ from typing import Any, NamedTuple
 from isal.isal_zlib import crc32
 
 from tallyflow.store.files import write_whole
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system.fingerprints import file_crc
 
+EDITION = "partial"  # of every release, since the scan's key covers the code that writes it
 LISTED_REJECTS = 1000
 LISTED_SKIPS = 100
 INLINE_BYTES = 8000
@@ -157,9 +158,8 @@ class PartialStore:
         draft, partial.name = partial.name, name or partial.name
         parts = partial.states.parts
         partial.states.parts = [self._claimed(part, draft, partial.name) for part in parts]
-        body = json.dumps(partial.to_json()).encode()
         name = partial.name if partial.cacheable else partial.name + ONCE
-        write_whole(self.folder / name, b"%08x" % crc32(body), body)
+        write_record(self.folder / name, partial.to_json(), EDITION)
         if not partial.cacheable:
             (self.folder / partial.name).unlink(missing_ok=True)
 
@@ -186,8 +186,18 @@ class PartialStore:
         )
 
     def load(self, name: str) -> Partial | None:
-        partial = self._read(name)
-        return partial if partial and partial.name == name.removesuffix(ONCE) else None
+        """Return the partial, unless its record is unsound or a part has not its size."""
+        if not (stored := read_record(f"{self.folder}/{name}", EDITION)):
+            return None
+        partial = Partial.from_json(stored)
+        try:
+            is_whole = all(
+                (self.folder / part.name).stat().st_size == part.size
+                for part in partial.states.parts
+            )
+        except FileNotFoundError:
+            return None
+        return partial if is_whole else None
 
     def parts_hold(self, partial: Partial) -> bool:
         """Tell whether every part has the content that was written. This reads them all."""
@@ -205,20 +215,6 @@ class PartialStore:
         for name in sorted(self.names()):  # each record before its parts
             if name.partition(".")[0] in names:
                 (self.folder / name).unlink(missing_ok=True)
-
-    def _read(self, name: str) -> Partial | None:
-        try:
-            with open(f"{self.folder}/{name}", "rb", buffering=0) as file:
-                stored = file.read()
-            if stored[:8] != b"%08x" % crc32(stored[8:]):
-                return None
-            partial = Partial.from_json(json.loads(stored[8:].decode()))
-            whole = all(
-                (self.folder / p.name).stat().st_size == p.size for p in partial.states.parts
-            )
-        except FileNotFoundError:
-            return None
-        return partial if whole else None
 
 
 def _part_name(name: str) -> str:

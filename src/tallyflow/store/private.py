@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from tallyflow.store.files import write_json
 from tallyflow.store.lock import BusyError, holding
+from tallyflow.store.records import write_record
 from tallyflow.store.workspace import STATE_NAMES, Workspace
 
 COMMANDS = Path(".tallyflow", "commands")
@@ -26,7 +26,7 @@ class PrivateFolder:
 
         The job can then have a plain name for its messages, while each question keeps its partials.
         """
-        write_json(self.results / STATE_NAMES, {job: state_name})
+        write_record(self.results / STATE_NAMES, {job: state_name})
 
     def keep_logs(self) -> None:
         """Keep the logs after the command ends, because a message may point at one."""

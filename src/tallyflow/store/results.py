@@ -13,6 +13,7 @@ from typing import Any
 
 from tallyflow.errors import TallyError
 from tallyflow.store.files import read_json, write_json, write_whole
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system.fingerprints import file_crc
 
 MARKER = ".made-by-tallyflow"
@@ -88,11 +89,11 @@ class ResultFolder:
 
     def stamp(self, product: str) -> str | None:
         """Return the digest that `product` was last made from, if any."""
-        stamp: str | None = read_json(self.state / f"{product}.stamp")
+        stamp: str | None = read_record(self.state / f"{product}.stamp")
         return stamp
 
     def set_stamp(self, product: str, digest: str | None) -> None:
-        write_json(self.state / f"{product}.stamp", digest)
+        write_record(self.state / f"{product}.stamp", digest)
 
     def published_at(self) -> float:
         stamp = self.state / "table.stamp"
@@ -100,7 +101,7 @@ class ResultFolder:
 
     def contents(self) -> dict[str, list[int]]:
         """Return the size, CRC and last seen ctime of each file as it was published."""
-        return read_json(self.state / "contents.json") or {}
+        return read_record(self.state / "contents.json") or {}
 
     def is_intact(self, remember: bool = False) -> bool:
         """Return whether the files are as they were published. Only touched ones are read."""
@@ -115,7 +116,7 @@ class ResultFolder:
                 return False
             contents[name] = [size, crc, status.st_ctime_ns]
         if remember and contents:
-            write_json(self.state / "contents.json", contents)
+            write_record(self.state / "contents.json", contents)
         return bool(contents and self.summary())
 
     # Publishing and removing.
@@ -141,7 +142,7 @@ class ResultFolder:
                         0,
                     ]
             self.set_stamp("table", None)
-            write_json(self.state / "contents.json", contents)
+            write_record(self.state / "contents.json", contents)
             with ThreadPoolExecutor(1) as thread:  # where Ctrl-C cannot come between two renames
                 thread.submit(self._swap, arriving, [*contents, SUMMARY]).result()
         finally:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
 from tallyflow.store.contents import ContentIndex, index_in
-from tallyflow.store.files import make_private, read_json
+from tallyflow.store.files import make_private
 from tallyflow.store.partials import PartialStore
+from tallyflow.store.records import read_record
 from tallyflow.store.results import ResultFolder
 
 REPORT_MARK = '<meta name="generator" content="tallyflow">'
@@ -64,7 +65,7 @@ class Workspace:
     def _state_names(self) -> dict[str, str]:
         """Return the name that the state of a one-line command's job has, by the job's name."""
         is_private = self.results.is_relative_to(self.state)
-        return (read_json(self.results / STATE_NAMES) or {}) if is_private else {}
+        return (read_record(self.results / STATE_NAMES) or {}) if is_private else {}
 
     def result(self, job: str) -> ResultFolder:
         return ResultFolder(self.results / job, self.job_state(job), self.shown(self.results / job))

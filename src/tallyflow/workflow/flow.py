@@ -14,7 +14,7 @@ from tallyflow.sources.listing import would_match
 from tallyflow.stages import report
 from tallyflow.stages.inventory import is_staged
 from tallyflow.stages.run import Run
-from tallyflow.store.files import read_json
+from tallyflow.store.records import read_record
 from tallyflow.system import machine
 from tallyflow.workflow import runner
 from tallyflow.workflow.hooks import Hooks
@@ -64,7 +64,7 @@ class Flow:
             os.environ[ON_CLUSTER] = "1" if call.on_cluster else ""
         on_cluster = call.on_cluster or bool(os.environ.get(ON_CLUSTER))
         # A cluster job keeps to the config as its run began, however the file is edited since.
-        inherited = not (call.in_main_process or call.imported) and read_json(runner.SETTING_FILE)
+        inherited = not (call.in_main_process or call.imported) and read_record(runner.SETTING_FILE)
         if inherited:
             setting = RunContext(**inherited)
         else:

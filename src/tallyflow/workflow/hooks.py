@@ -20,7 +20,8 @@ from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.stages import report
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.run import Run
-from tallyflow.store.files import make_private, read_json, write_json
+from tallyflow.store.files import make_private
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import scratch
 from tallyflow.system.stopping import INTERRUPTED, Stop
 from tallyflow.workflow import runner
@@ -49,7 +50,7 @@ class Hooks:
                 if (options := self.call.sbatch_options()) is not None:
                     self.watch.require_acceptance(options)
                 make_private(workspace.logs)
-                write_json(runner.SETTING_FILE, asdict(self.setting))
+                write_record(runner.SETTING_FILE, asdict(self.setting))
                 # A URL in it may be secret.
                 self.held.callback(runner.SETTING_FILE.unlink, missing_ok=True)
         except TallyError as error:
@@ -81,7 +82,7 @@ class Hooks:
             if isinstance(timer, threading.Timer):
                 timer.cancel()
         for staged in live.glob("staged/*"):
-            scratch.release_if_here(read_json(staged))
+            scratch.release_if_here(read_record(staged))
         failures = sorted({path.read_text("utf-8") for path in live.glob("failures/[!.]*")})
         with self.held:
             if not succeeded:

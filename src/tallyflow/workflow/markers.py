@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,8 @@ from tallyflow.errors import TallyError
 from tallyflow.stages import digests
 from tallyflow.stages.inventory import Inventory
 from tallyflow.stages.run import Run
-from tallyflow.store.files import digest, read_json, write_json
+from tallyflow.store.files import digest
+from tallyflow.store.records import read_record, write_record
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,14 @@ class Trigger:
     path: Path
 
     def read(self) -> dict[str, Any]:
-        return read_json(self.path) or {}
+        return read_record(self.path) or {}
 
     def set(self, wanted: str, anyway: bool = False) -> bool:
         """Rewrite the file if it asks for something else. Gives whether it did."""
         if not anyway and self.read().get("digest") == wanted:
             return False
         # Snakemake ignores a newer input whose content it has seen.
-        write_json(self.path, {"digest": wanted, "nonce": secrets.token_hex(4)})
+        write_record(self.path, {"digest": wanted, "nonce": secrets.token_hex(4)})
         return True
 
     def amend(self, **facts: object) -> None:
@@ -45,7 +47,7 @@ class Trigger:
 
 def _write_no_newer(path: Path, content: object) -> None:
     before = path.stat()
-    write_json(path, content)
+    write_record(path, content)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
@@ -66,6 +68,17 @@ class Markers:
 
     def of_job(self, name: str, job: str = "{job}") -> str:
         return f"{self.top}/jobs/{job}/{name}"
+
+    def drop_unless_sound(self) -> None:
+        """Drop all markers if one is damaged or of another release.
+
+        Snakemake goes by their existence, and each vouches for those before it. The steps that
+        then run again skip whatever is current.
+        """
+        for path in self.run.workspace.markers.rglob("[!.]*"):
+            if path.is_file() and read_record(path) is None and path.exists():
+                shutil.rmtree(self.run.workspace.markers, ignore_errors=True)
+                return
 
     def wanted_plan(self, dataset: str) -> Trigger:
         return Trigger(Path(self.of_dataset("plan.wanted", dataset)))

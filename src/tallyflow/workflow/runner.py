@@ -20,8 +20,9 @@ from tallyflow.config.root import Config
 from tallyflow.console import Console, escaped
 from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
 from tallyflow.stages.run import Run
-from tallyflow.store.files import digest, make_private, read_json, write_json, write_whole
+from tallyflow.store.files import digest, make_private, write_whole
 from tallyflow.store.lock import holding
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import machine
 from tallyflow.system.meter import Meter
 from tallyflow.wording import printable
@@ -85,10 +86,10 @@ class Step:
         """Return the markers of the input `name`, and take over what cluster jobs said, and their faults."""
         markers = []
         for path in map(Path, self.order.inputs.get(name, ())):
-            markers.append(marker := read_json(path) or {})
+            markers.append(marker := read_record(path) or {})
             said = path.with_suffix(".said")
-            if marker.get("messages") and read_json(said) != marker["nonce"]:
-                write_json(said, marker["nonce"])
+            if marker.get("messages") and read_record(said) != marker["nonce"]:
+                write_record(said, marker["nonce"])
                 for line in marker["messages"]:
                     self.run.console.say(line)
             if marker.get("fault"):
@@ -98,7 +99,7 @@ class Step:
     def is_forced(self, *given: object) -> bool:
         """Tell whether the rule was forced: only then does it run again on the very same input."""
         self.receipt = digest(given)
-        repeated: bool = read_json(self.receipt_path) == self.receipt
+        repeated: bool = read_record(self.receipt_path) == self.receipt
         self.receipt_path.unlink(missing_ok=True)
         return repeated
 
@@ -261,9 +262,9 @@ def _record(step: Step, fault: str, cacheable: bool) -> bool:
         marker |= {"messages": run.console.transcript, "fault": fault} if step.remote else {}
         for path in (Path(each) for each in order.outputs if each.endswith(".json")):
             if not path.exists():
-                write_json(path, marker)
+                write_record(path, marker)
         if step.receipt and not fault:
-            write_json(step.receipt_path, step.receipt)
+            write_record(step.receipt_path, step.receipt)
     with run.log.open("a", encoding="utf-8") as log:
         log.writelines(f"{escaped(line)}\n" for line in [*run.console.transcript, fault] if line)
     return not failed

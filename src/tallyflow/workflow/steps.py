@@ -18,7 +18,7 @@ from tallyflow.stages import stage as staging
 from tallyflow.stages import trial as trying
 from tallyflow.stages.inventory import Inventory, take_inventory
 from tallyflow.stages.replan import is_live, steady_inventory
-from tallyflow.store.files import read_json, write_json
+from tallyflow.store.records import read_record, write_record
 from tallyflow.system import scratch
 from tallyflow.workflow.runner import Step
 
@@ -35,7 +35,7 @@ def fetch(step: Step) -> None:
 
 def cache(step: Step) -> None:
     if step.is_forced():
-        Path(step.markers.of_dataset("rescan", step.dataset)).touch()
+        write_record(Path(step.markers.of_dataset("rescan", step.dataset)), True)
 
 
 def plan(step: Step) -> None:
@@ -76,7 +76,7 @@ def stage(step: Step) -> None:
     folder = staging.stage(step.run, _inventory(step, step.dataset), step.shard)
     step.facts["folder"] = folder
     if folder and not step.remote:  # for the end of a run whose scan never starts
-        write_json(step.run.workspace.live / "staged" / folder.name, folder)
+        write_record(step.run.workspace.live / "staged" / folder.name, folder)
 
 
 def scan(step: Step) -> None:
@@ -93,7 +93,7 @@ def scan(step: Step) -> None:
 def verify(step: Step) -> None:
     made = _inventories(step)
     if digest := _pending_digest(step, made):
-        merge.verify(step.run, step.job, made)
+        merge.verify(step.run, step.job, made, checks_parts=False)
     step.facts |= {"pending": bool(digest), "digest": merge.wanted_digest(step.run, step.job, made)}
 
 
@@ -102,7 +102,7 @@ def merge_heavy(step: Step) -> None:
     if step.is_forced(verified["nonce"]) or verified["pending"]:
         made = _inventories(step)
         step.facts["digest"] = verified["digest"]
-        ledgers = merge.open_ledgers(step.run, step.job, made)
+        ledgers = merge.open_ledgers(step.run, step.job, made, checks_parts=True)
         step.facts["facts"] = merge.merge(step.run, step.job, ledgers)
 
 
@@ -171,7 +171,7 @@ def _inventory(step: Step, dataset: str, tried: bool = True) -> Inventory:
     if not made:
         raise TallyError(f"the plan of {dataset} was deleted during the run. Run again.")
     if tried:
-        sampled = read_json(Path(step.markers.of_dataset("sample.json", dataset))) or {}
+        sampled = read_record(Path(step.markers.of_dataset("sample.json", dataset))) or {}
         made.faults |= sampled.get("faults", {})
     return made
 
@@ -211,4 +211,4 @@ def _fresh_markers(step: Step) -> list[dict[str, Any]]:
     since = step.run.result(step.job).published_at()
     after_publishing = ("published.json", "verdict.json")
     fresh = (p for p in paths if p.stat().st_mtime > since and p.name not in after_publishing)
-    return [read_json(path) for path in sorted(fresh, key=lambda path: path.stat().st_mtime)]
+    return [read_record(path) for path in sorted(fresh, key=lambda path: path.stat().st_mtime)]

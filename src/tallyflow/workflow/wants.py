@@ -24,6 +24,7 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory |
     """Gives what each dataset holds now; None for one that cannot be listed yet."""
     config = run.config
     run.workspace.prepare()
+    markers.drop_unless_sound()
     asked = {job for job in config.jobs if _ask_for_table(run, markers, job)}
     for job in config.jobs:
         for product in ("plot", "check"):
@@ -53,7 +54,8 @@ def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
     result = run.result(job)
     try:
         result.require_free(run.result_files(job))
-        sound = result.is_intact()
+        # What an interrupted run has merged has no checksums yet, so it is merged again.
+        sound = result.is_intact() and not run.merged(job).exists()
     except TallyError:
         sound = False
     if asked := markers.wanted("table", job).set(markers.job_digest("table", job), not sound):
@@ -64,7 +66,8 @@ def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
 def _ask_for_plan(
     run: Run, markers: Markers, dataset: str, found: Inventory | None, asked: set[str]
 ) -> None:
-    lacking = not found or any(found.unread.get(job) for job in asked)
+    is_planned = os.path.exists(markers.of_dataset("plan.json", dataset))
+    lacking = not (found and is_planned) or any(found.unread.get(job) for job in asked)
     if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
         for job in run.jobs_on(dataset):
             run.result(job).reset_future_times()

@@ -63,7 +63,7 @@ def record_path(workspace: Workspace) -> Path:
 def end_earlier_jobs(workspace: Workspace, console: Console) -> None:
     """Cancel the jobs of a run that was killed before it could cancel them."""
     path = record_path(workspace)
-    record = read_json(path)
+    record = read_json(path, tuple[str, str, str])  # unsealed, since any release may have left it
     if not record or not shutil.which("squeue"):
         return
     root, queue = record[0], Queue(*record[1:])

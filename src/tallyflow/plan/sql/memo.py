@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.plan.versions import library_versions
-from tallyflow.store.files import digest, read_json, write_json
+from tallyflow.store.files import digest
+from tallyflow.store.records import read_record, write_record
 
 _state_folder: list[Path] = []
 
@@ -21,8 +22,8 @@ def remembered(question: str, ask: Callable[[], Any]) -> Any:
     if not (_state_folder and _state_folder[0].is_dir()):
         return ask()
     path = _state_folder[0] / "parsed" / f"{digest(question, library_versions()['duckdb'])}.json"
-    if (answer := read_json(path)) is None:
+    if (answer := read_record(path)) is None:
         answer = ask()
         with suppress(OSError):
-            write_json(path, answer)
+            write_record(path, answer)
     return answer
