@@ -107,7 +107,7 @@ def test_changed_code_or_a_changed_list_rescans(project, monkeypatch):
     project.run({}, BY_KEY | {"where": {"k": {"in_file": "wanted.txt"}}})
     project.write("wanted.txt", "b\n")
     assert project.run().rows() == [["b", "1"]]
-    monkeypatch.setattr(scan, "scanning_code", lambda _: "edited")
+    monkeypatch.setattr(scan, "scanning_code", lambda *_: "edited")
     assert project.run().scanned == 1
 
 

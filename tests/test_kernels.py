@@ -19,6 +19,7 @@ from tallyflow.formats.csv.suspects import suspect_table
 from tallyflow.kernels import compiled
 from tallyflow.kernels.build import KERNELS
 from tallyflow.kernels.target import build_key
+from tallyflow.store.installation import cache_folders
 
 COUNT = """
 import sys
@@ -88,16 +89,16 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
 def test_unlike_nodes_share_the_home_cache_of_a_read_only_install(tmp_path, monkeypatch):
     """One story, since each compilation takes long."""
     compiled.loops.load()
-    name = f"kernels-{build_key()}.bin"
-    ours = next(p for f in compiled._cache_folders(None) if (p := f / name).exists()).read_bytes()
+    name = f"kernels-{build_key()}.json"
+    ours = next(p for f in cache_folders() if (p := f / name).exists()).read_bytes()
     package, cache = tmp_path / "site/tallyflow", tmp_path / "home/tallyflow"
     ignored = shutil.ignore_patterns("__pycache__")
     shutil.copytree(Path(tallyflow.__file__).parent, package, ignore=ignored)
-    (package / "kernels/__pycache__").touch()  # unlike a mode, this stops root too
+    (package / "__pycache__").touch()  # unlike a mode, this stops root too
     here = {"PYTHONPATH": str(package.parent), "XDG_CACHE_HOME": str(cache.parent)}
     elsewhere = here | {"NUMBA_CPU_NAME": "generic"}
     monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
-    theirs = cache / f"kernels-{build_key()}.bin"
+    theirs = cache / f"kernels-{build_key()}.json"
     cache.mkdir(parents=True)
     (cache / name).write_bytes(ours)
     theirs.write_bytes(ours[: len(ours) // 2])
@@ -105,5 +106,5 @@ def test_unlike_nodes_share_the_home_cache_of_a_read_only_install(tmp_path, monk
     together = list(map(said, [python(COUNT, **elsewhere) for _ in range(2)]))
     assert all(text.count("Compiling") == 1 and text.endswith("\n2\n") for text in together)
     assert [said(python(COUNT, **node)) for node in (elsewhere, here)] == ["2\n", "2\n"]
-    assert set(cache.iterdir()) == {cache / name, theirs}
+    assert set(cache.glob("*kernels*")) == {cache / name, theirs}
     assert (cache / name).read_bytes() == ours != theirs.read_bytes()

@@ -12,10 +12,8 @@ import os
 import subprocess
 import sys
 import threading
-import zlib
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +23,7 @@ import numpy as np
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.kernels.target import build_key, processor, target_machine
-from tallyflow.store.files import write_whole
+from tallyflow.store import installation
 
 MOST_COMPILERS = 4
 KEPT_BYTES = 32 << 20
@@ -49,17 +47,16 @@ class Kernels:
         with self._lock:
             if self._engine or os.environ.get("NUMBA_BOUNDSCHECK"):
                 return
-            name = f"kernels-{build_key()}.bin"
-            paths = [folder / name for folder in _cache_folders(last_resort)]
-            content = next(filter(None, map(_read, paths)), b"")
-            if not content:
+            folders, key = installation.cache_folders(last_resort), build_key()
+            shares = installation.read_first(folders, f"kernels-{key}.json", edition=key)
+            if not shares:
                 (console or Console()).say(
                     "Compiling the scan for this processor. That takes a few seconds, once."
                 )
-                content = _compile()
-                _store(paths, content)
+                shares = list(map(json.loads, _compile().splitlines()))
+                installation.write_first(folders, f"kernels-{key}.json", shares, edition=key)
             engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-            for index, code in map(json.loads, content.splitlines()):
+            for index, code in shares:
                 engine.add_object_file(llvm.ObjectFileRef.from_data(base64.b64decode(code)))
                 self._index |= index
             engine.finalize_object()
@@ -106,29 +103,6 @@ def _caller(function: Any, kinds: list[str]) -> Kernel:
         return result
 
     return call
-
-
-def _cache_folders(last_resort: Path | None) -> list[Path]:
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    usual = [Path(__file__).with_name("__pycache__"), Path(home, "tallyflow")]
-    named = os.environ.get("NUMBA_CACHE_DIR")
-    return ([Path(named)] if named else usual) + ([last_resort] if last_resort else [])
-
-
-def _read(path: Path) -> bytes:
-    """Return a cached build, or no bytes if it is missing or fails its checksum."""
-    with suppress(OSError):
-        stored = path.read_bytes()
-        if stored[:8] == b"%08x" % zlib.crc32(stored[8:]):
-            return stored[8:]
-    return b""
-
-
-def _store(paths: list[Path], content: bytes) -> None:
-    for path in paths:
-        with suppress(OSError):
-            write_whole(path, b"%08x" % zlib.crc32(content), content)
-            break
 
 
 def _compile() -> bytes:

@@ -115,7 +115,7 @@ class Scan:
         filters = self.dataset_filter.dumped(), self.job_filter.dumped(), self.zone
         output = type(self.output).__name__, asdict(self.output)
         named = self.files, self.environment
-        code = scanning_code(self.output.module)
+        code = scanning_code(self.reading.traits, self.output.module, type(self.output).__module__)
         reading = self.reading.model_dump(
             exclude={"growing"}
         )  # it decides only what the content is

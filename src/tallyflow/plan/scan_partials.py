@@ -4,8 +4,10 @@ from collections.abc import Iterable
 
 from tallyflow.formats.rules import rules_of
 from tallyflow.plan.scan import Scan
+from tallyflow.plan.versions import workbook_code
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.path_columns import path_columns
+from tallyflow.sources.workbooks import may_be_workbook
 from tallyflow.store.contents import Content, ContentIndex
 from tallyflow.store.files import digest
 from tallyflow.store.partials import ONCE, Partial, PartialStore
@@ -27,7 +29,7 @@ class ScanPartials:
 
     def version(self, file: InputFile) -> str:
         """Return a name for the file as it is now, and for how its text is read."""
-        return f"{file.id}-{self._tag}"
+        return f"{file.id}-{self._tag}{self._own_reader(file.path)}"
 
     def content(self, file: InputFile) -> Content | None:
         return self.index.entries.get(self.version(file)) if self.index else None
@@ -37,8 +39,12 @@ class ScanPartials:
         reading, named = self.scan.reading, self.scan.named_columns
         offered = path_columns(path, reading.from_path) if named else {}
         used = {name: value for name, value in offered.items() if name in named}
-        stamp = self._rules.stamp(reading, path)
+        stamp = self._rules.stamp(reading, path) + self._own_reader(path)
         return f"-{digest(used, stamp)}" if used or stamp else ""
+
+    def _own_reader(self, path: str) -> str:
+        """Return a digest of the code that reads this file, as far as the scan's key lacks it."""
+        return workbook_code()[:8] if may_be_workbook(path, self.scan.reading) else ""
 
     def uses(self, files: Iterable[InputFile]) -> dict[str, str]:
         """Return the suffix for each file's version, from which the cache tells what is in use."""

@@ -1,66 +1,42 @@
 """Digests of the code, libraries and named files that a result depends on."""
 
-import hashlib
 from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-from tallyflow.about import PACKAGE
+from tallyflow.config.formats import Format
 from tallyflow.errors import TallyError
+from tallyflow.store import import_graph
 from tallyflow.store.files import content_digest, digest
 from tallyflow.system.source_code import source_digest
 
-# What runs every scan. A job kind adds its own files, but for its merge.
-SCANNING_CODE = (
-    "config/base.py",
-    "config/column_types.py",
-    "config/dataset.py",
-    "config/formats.py",
-    "config/log_*.py",
-    "config/lookup.py",
-    "config/moments.py",
-    "config/table_schema.py",
-    "config/where.py",
-    "formats/**/*.py",
-    "kernels/**/*.py",
-    "plan/sql/*.py",
-    "scan/*.py",
-    "shuffle/entries.py",
-    "shuffle/reader.py",
-    "shuffle/writer.py",
-    "sources/*.py",
-    "store/partials.py",
-    "values/**/*.py",
-)
-SCANNING_LIBRARIES = (
+FILE_SCAN = "tallyflow.scan.file_scan"  # where the scan of every file starts
+LOOPS = "tallyflow.kernels.loops."  # they run as machine code, so no scan imports them
+# Only some files of a CSV dataset need it, so it goes into the names of their partials instead.
+WORKBOOK_READER = "tallyflow.formats.excel.file"
+# Imports end at it, at a job kind's merge, which no scan runs, and at the number of the release.
+NOT_FOLLOWED = (WORKBOOK_READER, ".merge", "tallyflow.about")
+# Their libraries only hand over bytes and settings, by which a partial is named anyway.
+PLUMBING = ("tallyflow.config", "tallyflow.sources", "tallyflow.store", "tallyflow.system")
+ZONE_RULES = "tzdata"  # it is read, and not imported
+REPORTED_LIBRARIES = (
     "polars",
     "pyarrow",
     "numpy",
-    "tzdata",
+    ZONE_RULES,
     "python-dateutil",
     "duckdb",
     "python-calamine",
+    "pandas",
 )
-MERGING_LIBRARIES = ("pandas",)
+
+_version = cache(version)
 
 
-@cache
 def library_versions() -> dict[str, str]:
-    return {library: version(library) for library in (*SCANNING_LIBRARIES, *MERGING_LIBRARIES)}
-
-
-def scanning_files(module: str) -> set[Path]:
-    """Return the source files that run a scan whose output `module` collects."""
-    shared = {path for pattern in SCANNING_CODE for path in PACKAGE.glob(pattern)}
-    kind = PACKAGE.joinpath(*module.split(".")[1:-1])
-    return shared | {path for path in kind.glob("*.py") if path.name != "merge.py"}
-
-
-@cache
-def scanning_code(module: str) -> str:
-    libraries = [library_versions()[library] for library in SCANNING_LIBRARIES]
-    return digest(_hashed(scanning_files(module)), libraries)
+    """Return the versions that a summary reports, on which its table depends."""
+    return {library: _version(library) for library in REPORTED_LIBRARIES}
 
 
 @cache
@@ -68,14 +44,44 @@ def all_code() -> str:
     return digest(source_digest(), library_versions())
 
 
-def _hashed(paths: Iterable[Path]) -> str:
-    return digest([_content(path) for path in sorted(map(str, paths))])
+@cache
+def scanning_code(traits: Format, *output_modules: str) -> str:
+    """Return a digest of the code and libraries that scan this format into an output."""
+    return _code_digest(scanning_modules(traits, *output_modules))
 
 
 @cache
-def _content(path: str) -> str:
-    with open(path, "rb") as file:
-        return hashlib.blake2b(file.read(), digest_size=12).hexdigest()
+def workbook_code() -> str:
+    """Return a digest of the code and libraries that turn a workbook's sheet into CSV."""
+    return _code_digest(_with_their_imports([WORKBOOK_READER]))
+
+
+def scanning_modules(traits: Format, *output_modules: str) -> set[str]:
+    """Return the modules that a scan starts from or loads by name, and all that those import."""
+    of_format = [f"tallyflow.formats.{name}" for name in (traits.module, traits.rules) if name]
+    loops = [name for name in import_graph.modules() if name.startswith(LOOPS)]
+    return _with_their_imports([FILE_SCAN, *of_format, *loops, *output_modules])
+
+
+def _with_their_imports(names: list[str]) -> set[str]:
+    modules, reached, pending = import_graph.modules(), set(names), list(names)
+    while pending:
+        for name in modules[pending.pop()].imports:
+            if name not in reached and not name.endswith(NOT_FOLLOWED):
+                reached.add(name)
+                pending.append(name)
+    return reached
+
+
+def _code_digest(names: set[str]) -> str:
+    modules, libraries = import_graph.modules(), {ZONE_RULES}
+    for name in names:
+        if not name.startswith(PLUMBING):
+            libraries.update(modules[name].libraries)
+    return digest(
+        {name: modules[name].code for name in sorted(names)},
+        {library: _version(library) for library in sorted(libraries)},
+    )
 
 
 def named_contents(place: str, root: Path, paths: Iterable[str]) -> dict[str, str]:

@@ -15,6 +15,13 @@ def is_workbook(file: InputFile, dataset: Dataset) -> bool:
     return dataset.format == "excel"
 
 
+def may_be_workbook(path: str, dataset: Dataset) -> bool:
+    """Tell by an input's path alone whether it can be a workbook, or one of its sheets."""
+    if dataset.format == "csv":
+        return bool(WORKBOOK_NAME.search(path) or WORKBOOK_NAME.search(path.rpartition("/")[0]))
+    return dataset.format == "excel"
+
+
 def is_binary(file: InputFile, dataset: Dataset) -> bool:
     """Tell whether the file is known by its stored bytes, and not by its text."""
     return dataset.traits.binary or is_workbook(file, dataset)
