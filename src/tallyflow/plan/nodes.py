@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from tallyflow.config.base import normalize_name
 from tallyflow.plan.scan import Output
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.row_expression import row_expression
+from tallyflow.store.files import digest
 
 # How a column's cells are taken: in the column's type, as they are written, or as exact numbers.
 Form = Literal["typed", "written", "number"]
@@ -84,6 +86,11 @@ class Project(Output):
 
     named: tuple[str, ...]
     takes_all: bool = False
+
+    @staticmethod
+    def stored_name(column: str) -> str:
+        """Return a column's id, which is the same in every file."""
+        return "c" + digest(normalize_name(column))[:12]
 
     def columns(self) -> list[str]:
         return list(self.named)

@@ -1,0 +1,138 @@
+"""Reads what a scan has stored of many files as one table."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from tallyflow.config.base import normalize_name
+from tallyflow.merge.ledger import Ledger
+from tallyflow.plan.sql.database import quoted_text
+from tallyflow.plan.sql.nested_values import read_json_sql
+from tallyflow.scan.parts import as_parquet, joined, stored_pieces, stored_type
+from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
+from tallyflow.store.partials import Part
+from tallyflow.values.types import ColumnType
+
+JOINED_AT_ONCE = 2000  # inline tables
+
+
+def literal_pattern(path: str | Path) -> str:
+    """Return the glob that matches just that path."""
+    return re.sub(r"[*?[]", r"[\g<0>]", str(path))
+
+
+def parquet_files(paths: list[Path], *options: str) -> str:
+    """Return the SQL that reads just those files, whatever characters their paths have."""
+    listed = ", ".join(quoted_text(literal_pattern(path)) for path in paths)
+    return f"read_parquet({', '.join([f'[{listed}]', 'hive_partitioning = false', *options])})"
+
+
+def stored_rows(
+    database: DuckDBPyConnection,
+    ledger: Ledger,
+    types: dict[str, str],
+    spare: Path,
+    number: int = 0,
+) -> str:
+    """Return a query of a stored table's columns in those types, in input order.
+
+    A column that a part lacks is NULL there. Inline rows become files in the folder `spare`.
+    """
+    types = types or {"row": "TINYINT"}
+    if not (files := dict(_files(ledger, spare, number))):
+        nulls = (f'null::{sql_type} as "{name}"' for name, sql_type in types.items())
+        return f"select {', '.join(nulls)} where false"
+    fields = (
+        f"'{name}': {{name: '{name}', type: '{stored_type(sql_type)}', default_value: null}}"
+        for name, sql_type in types.items()
+    )
+    options = (
+        f"schema = map {{{', '.join(fields)}}}",
+        f"explicit_cardinality = {sum(files.values())}",
+    )
+    columns = (f'"{name}"::{sql_type} as "{name}"' for name, sql_type in types.items())
+    return f"select {', '.join(columns)} from {parquet_files(list(files), *options)}"
+
+
+def _files(ledger: Ledger, spare: Path, number: int) -> Iterator[tuple[Path, int]]:
+    """Yield each Parquet file of a stored table, with its count of rows."""
+    inline: list[pa.Table] = []
+
+    def written() -> Iterator[tuple[Path, int]]:
+        for table in joined(inline):
+            spare.mkdir(exist_ok=True)
+            path = spare / f"{secrets.token_hex(8)}.parquet"
+            path.write_bytes(as_parquet(table.combine_chunks()))
+            yield path, len(table)
+        inline.clear()
+
+    for partial in ledger.partials():
+        for rows in (rows for table, rows in stored_pieces(partial.states) if table == number):
+            if isinstance(rows, Part) or len(inline) >= JOINED_AT_ONCE:
+                yield from written()
+            if isinstance(rows, Part):
+                yield ledger.store.folder / rows.name, rows.rows
+            else:
+                inline.append(rows)
+    yield from written()
+
+
+def projected_names(ledger: Ledger, which: str) -> dict[str, str]:
+    """Return a Project's `listed` or `named` columns, by normalized name, as first spelt."""
+    spelling: dict[str, str] = {}
+    for names in {tuple(partial.states.facts[which]): None for partial in ledger.good}:
+        for name in names:
+            spelling.setdefault(normalize_name(name), name)
+    return spelling
+
+
+@dataclass(frozen=True)
+class StoredCells:
+    """Reads back what `cell_arrays` has stored of a column, which has the settled `column_type`."""
+
+    stored_name: str
+    column_type: ColumnType
+    has_own_text: bool
+
+    @property
+    def is_stored_as_text(self) -> bool:
+        is_in_doubt = self.column_type.family == "doubtful"
+        return is_in_doubt or (self.column_type.is_text and not self.column_type.cast)
+
+    @property
+    def types(self) -> dict[str, str]:
+        """Return its columns for `stored_rows`."""
+        name = self.stored_name
+        if self.is_stored_as_text:
+            return {name: "VARCHAR"}
+        spelling = {name + TEXT_SUFFIX: "VARCHAR", name + PLACES_SUFFIX: "TINYINT"}
+        return {name: self.column_type.sql} | (spelling if self.has_own_text else {})
+
+    @property
+    def value_sql(self) -> str:
+        if self.column_type.is_nested:
+            return read_json_sql(self.stored_name, self.column_type)
+        return self.stored_name
+
+    @property
+    def text_sql(self) -> str | None:
+        """Return the cells as written: the stored text, or else the value with its part's places."""
+        name, places = self.stored_name, self.column_type.places
+        if self.is_stored_as_text:
+            return name
+        if not self.has_own_text:
+            return None
+        spelt = f"{name}::varchar"
+        if self.column_type.kind == "number" and places:
+            if self.column_type.sql == f"DECIMAL({places},{places})":  # DuckDB writes .5
+                spelt = rf"regexp_replace({spelt}, '^(-?)\.', '\10.')"
+            own = name + PLACES_SUFFIX
+            spelt = (
+                f"system.main.left({spelt}, length({spelt}) - {places} + {own} - ({own} = 0)::int)"
+            )
+        return f"coalesce({name}{TEXT_SUFFIX}, {spelt})"

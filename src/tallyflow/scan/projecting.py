@@ -1,0 +1,54 @@
+"""Runs a Project: stores some columns of a file's rows, in order."""
+
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from tallyflow.config.base import normalize_name
+from tallyflow.plan.nodes import Project
+from tallyflow.plan.scan import Scan
+from tallyflow.scan.file_columns import FileColumns
+from tallyflow.scan.parts import PartWriter
+from tallyflow.scan.row_sink import Aggregator, RowCollector
+from tallyflow.scan.selection import Selection
+from tallyflow.scan.sink import Destination
+from tallyflow.scan.stored_cells import cell_arrays
+from tallyflow.store.partials import Partial
+
+
+def collector(scan: Scan, root: Path) -> RowCollector:
+    assert isinstance(scan.output, Project)
+    return RowCollector(scan, root, partial(Projector, scan.output, scan.zone))
+
+
+class Projector(Aggregator):
+    """Stores one file's columns. Its facts spell those that `*` gives, and the named ones."""
+
+    def __init__(self, output: Project, zone: str, destination: Destination) -> None:
+        self.output, self.zone, self.writer = output, zone, PartWriter(destination)
+
+    def start(self, file: FileColumns, added: list[str]) -> None:
+        self.file, self.added = file, {normalize_name(name): name for name in added}
+        every = [*file.header.computed, *file.header.columns, *added]
+        by_key = {normalize_name(name): name for name in every if self.output.takes_all}
+        self.listed = list(by_key.values())
+        names = [*self.listed, *self.output.named]
+        self.refs = {Project.stored_name(name): file.columns.ref(name) for name in names}
+
+    def resume(self, earlier: Partial) -> None:
+        self.writer.resume(earlier)
+
+    def add(self, turn: int, rows: Selection) -> None:
+        rows.prepare(self.refs.values())
+        # Parquet needs a column to count the rows.
+        arrays = {} if self.refs else {"row": pa.nulls(len(rows), pa.int8())}
+        for name, ref in self.refs.items() if len(rows) else ():
+            arrays |= cell_arrays(rows, ref, name, self.zone)
+        self.writer.add(pa.Table.from_arrays(list(arrays.values()), list(arrays)), turn=turn)
+
+    def finish(self, partial: Partial) -> None:
+        self.writer.finish(partial)
+        spelling = self.file.offered | self.added
+        named = [spelling.get(normalize_name(name), name) for name in self.output.named]
+        partial.states.facts |= {"listed": self.listed, "named": named}

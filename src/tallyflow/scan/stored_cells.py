@@ -1,0 +1,59 @@
+"""A column's one stored layout: its values, and its text only where they do not spell the cells."""
+
+import numpy as np
+import pyarrow as pa
+
+from tallyflow.scan.block_sql import BlockTypeSource, column_array
+from tallyflow.scan.columns import Columns, Ref
+from tallyflow.scan.selection import Selection
+from tallyflow.values.typed_arrays import fixed_array
+from tallyflow.values.types import TEXT, ColumnType
+
+TEXT_SUFFIX, PLACES_SUFFIX = "_text", "_places"
+PLAINLY_SPELT_PLACES = 6  # past these, Arrow writes an exponent and DuckDB does not
+
+
+def has_own_text(columns: Columns, ref: Ref) -> bool:
+    """Tell whether a column's cells were written by someone, and not worked out."""
+    if ref.is_added:
+        is_reread = ref.is_time or columns.declared_kind(ref)
+        return bool(is_reread) or not columns.added[ref.name].is_computed
+    return not (ref.is_time and columns.dataset.traits.has_own_time)
+
+
+def stored_column_type(rows: Selection, ref: Ref) -> ColumnType:
+    """Return the type in which a block's column is stored. Numbers that are in doubt stay text."""
+    if has_own_text(rows.columns, ref) and rows.types.is_in_doubt(ref):
+        return TEXT
+    return BlockTypeSource(rows).type(ref, whole=False)
+
+
+def cell_arrays(
+    rows: Selection, ref: Ref, stored_name: str, zone: str, chosen: np.ndarray | None = None
+) -> dict[str, pa.Array]:
+    """Return the arrays that store a prepared column, of all rows or of those numbered in `chosen`."""
+
+    def text() -> pa.Array:
+        cells = rows.text(ref) if chosen is None else rows.text(ref)[chosen]
+        return cells.to_arrow(ref.name not in rows.columns.dataset.traits.never_null)
+
+    column_type, is_written = stored_column_type(rows, ref), has_own_text(rows.columns, ref)
+    if column_type.is_text or (ref.is_added and not is_written and not column_type.is_exact_number):
+        return {stored_name: text()}
+    values = column_array(rows, ref, "value", column_type, zone)
+    if chosen is not None:
+        values = values.take(fixed_array(pa.int64(), chosen.astype(np.int64)))
+    if not is_written:
+        return {stored_name: values}
+    if not is_spelt_as(values, column_type, cells := text()):
+        return {stored_name: values, stored_name + TEXT_SUFFIX: cells}
+    places = fixed_array(pa.int8(), np.full(len(values), column_type.places, np.int8))
+    return {stored_name: values, stored_name + PLACES_SUFFIX: places}
+
+
+def is_spelt_as(values: pa.Array, column_type: ColumnType, text: pa.Array) -> bool:
+    """Tell whether SQL would write the values as that very text."""
+    is_plain = column_type.kind == "date" or (
+        column_type.is_exact_number and column_type.places <= PLAINLY_SPELT_PLACES
+    )
+    return is_plain and bool(values.cast(text.type).equals(text))
