@@ -54,10 +54,23 @@ def joined(tables: list[pa.Table]) -> list[pa.Table]:
     """Join tables end to end: into one, unless no decimal type holds the numbers of all."""
     if len(tables) < 2:
         return tables
+    runs = [pa.concat_tables(run) for _, run in groupby(tables, lambda table: table.schema)]
+    types: dict[str, pa.DataType] = {}
+    for field in (field for run in runs for field in run.schema):
+        known = types.setdefault(field.name, field.type)
+        if known != field.type and any(map(pa.types.is_decimal, (known, field.type))):
+            places = max(getattr(known, "scale", 0), getattr(field.type, "scale", 0))
+            types[field.name] = pa.decimal128(DIGITS, places)
+    decimals = {name: wide for name, wide in types.items() if pa.types.is_decimal(wide)}
+
+    def widened(run: pa.Table) -> pa.Table:
+        schema = pa.schema((f.name, decimals.get(f.name, f.type)) for f in run.schema)
+        return run if schema == run.schema else run.cast(schema)
+
     try:
-        return [pa.concat_tables(tables, promote_options="permissive")]
+        return [pa.concat_tables(map(widened, runs), promote_options="permissive")]
     except pa.ArrowException:
-        return [pa.concat_tables(run) for _, run in groupby(tables, lambda table: table.schema)]
+        return runs
 
 
 def stored_pieces(states: States) -> Iterable[tuple[int, Part | pa.Table]]:
