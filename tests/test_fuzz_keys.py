@@ -1,5 +1,7 @@
 """Keys and the keyed store against `dict` and `sorted`."""
 
+import random
+import re
 from collections import Counter
 from contextlib import nullcontext
 from itertools import pairwise
@@ -15,6 +17,7 @@ from tallyflow.kernels.codes import ABSENT
 from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
 from tallyflow.shuffle.entries import Accumulator, Entries
+from tallyflow.shuffle.key_order import KeyOrder
 from tallyflow.shuffle.ordering import in_ranges
 from tallyflow.shuffle.reader import Parts
 from tallyflow.shuffle.writer import PartWriter
@@ -124,3 +127,16 @@ def check_store(rng, folder):
         ranges = [sorted(listed(each())) for each in cut.ranges]
     assert [entry for each in ranges for entry in each] == wanted
     assert all(a[-1][0] < b[0][0] for a, b in pairwise(filter(None, ranges)))
+
+
+def test_only_plain_numbers_sort_by_value():
+    rng, plain = random.Random(1), re.compile(r"([+-]?([0-9]+\.?[0-9]*|\.[0-9]+))?")
+    for _ in range(3000):
+        pieces = [*"+-..12399eE ", "7" * 45]
+        cells = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(3)]
+        columns = [Text.of(cells)]
+        order = join_key(KeyOrder(1, [columns]).sortable(columns), len(cells)).order()
+        wanted = sorted(cells)
+        if all(map(plain.fullmatch, cells)):
+            wanted.sort(key=lambda cell: float(cell or "-inf"))
+        assert [cells[row] for row in order] == wanted

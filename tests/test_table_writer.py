@@ -15,8 +15,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from tallyflow.errors import TallyError
+from tallyflow.kernels.text import Text
 from tallyflow.outputs.tables import TableWriter
-from tallyflow.values.spelling import labels
+from tallyflow.values.spelling import labels, with_places
 
 WIDEST = "-" + "9" * 30 + "." + "9" * 8
 AMSTERDAM = "Europe/Amsterdam"
@@ -138,3 +139,8 @@ def test_writing_imports_neither_pandas_nor_polars(tmp_path):
     """
     assert subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path) == b"set()\n"
     assert (tmp_path / "bare.csv").read_text() == ",1\n"
+
+
+def test_numbers_are_padded_to_their_places():
+    numbers = Text.of(["1", "-0.5", "", "2.125", "3.1234"])
+    assert with_places(numbers, 3).to_strings() == ["1.000", "-0.500", "", "2.125", "3.1234"]

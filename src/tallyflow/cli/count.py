@@ -1,9 +1,11 @@
 """Turns the options of `tallyflow count` into a tally's settings, and prints its table."""
 
+import csv
 import re
 import shutil
 import sys
 from contextlib import closing, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -83,23 +85,29 @@ def _shown(cell: str | None) -> str:
 
 
 def _print_aligned(folder: Path) -> None:
-    import polars as pl
+    import pyarrow as pa
+
+    from tallyflow.outputs.stored_table import StoredTable
+    from tallyflow.values.arrow_columns import is_number
 
     # Numbers and times as table.csv spells them, and text without its guard against formulas.
-    typed = pl.read_parquet(folder / "table.parquet", n_rows=SHOWN_ROWS)
-    total = pl.scan_parquet(folder / "table.parquet").select(pl.len()).collect().item()
-    csv_text = pl.read_csv(folder / "table.csv", infer_schema=False, n_rows=SHOWN_ROWS)
-    pairs = zip(typed, csv_text, strict=True)
-    table = pl.DataFrame({a.name: a if a.dtype == pl.String else b for a, b in pairs})
-    rows = [table.columns, *table.rows()]
-    cells = [[_shown(cell) for cell in row] for row in rows]
+    table = StoredTable(folder / "table.parquet")
+    csv.field_size_limit(sys.maxsize)
+    with (folder / "table.csv").open(encoding="utf-8", newline="") as file:
+        rows: list[list[Any]] = [row or [""] for row in islice(csv.reader(file), 1, SHOWN_ROWS + 1)]
+    for head in islice(table.batches(table.types, SHOWN_ROWS), 1):
+        for number, column in enumerate(head.columns):
+            if pa.types.is_large_string(column.type):
+                for row, text in zip(rows, column.to_pylist(), strict=True):
+                    row[number] = text
+    cells = [[_shown(cell) for cell in row] for row in [list(table.types), *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    alignments = [">" if column.dtype.is_numeric() else "<" for column in typed]
+    alignments = [">" if is_number(column_type) else "<" for column_type in table.types.values()]
     for row in cells:
         print(
             "  ".join(
                 f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)
             ).rstrip()
         )
-    if total > SHOWN_ROWS:
-        print(f"... and {total - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")
+    if table.rows > SHOWN_ROWS:
+        print(f"... and {table.rows - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")

@@ -10,7 +10,6 @@ from tallyflow.kernels.codes import (
     INTEGER_BYTES,
     LOW_BYTES,
     PADDING,
-    SLACK,
     Integers,
     Mask,
     Offsets,
@@ -23,17 +22,7 @@ def join_key(columns: Sequence[Text], rows: int) -> Text:
     """Join the columns with zero bytes into one key a row, which sorts as the columns do."""
     if len(columns) < 2:
         return columns[0] if columns else Text.repeated(b"", rows)
-    columns = list(map(_escaped, columns))
-    sizes = columns[0].lengths()
-    for column in columns[1:]:
-        sizes += column.ends
-        sizes -= column.starts
-    starts = offsets(rows)
-    data = buffer(loops.lay_out(sizes, len(columns) - 1 + SLACK, starts))
-    ends = starts.copy()
-    for number, column in enumerate(columns):
-        loops.append_cells(*column.spans, data, ends, number > 0)
-    return Text(data, starts, ends)
+    return Text.side_by_side(list(map(_escaped, columns)), zero_between=True)
 
 
 def split_key(key: Text, count: int) -> list[Text]:

@@ -14,6 +14,7 @@ from tallyflow.kernels.codes import (
     LOW_BYTES,
     NON_ASCII,
     PADDING,
+    SLACK,
     SPACE,
     TAB,
     Bytes,
@@ -97,6 +98,20 @@ class Text:
             np.concatenate([text.starts + shift for text, shift in shifted]),
             np.concatenate([text.ends + shift for text, shift in shifted]),
         )
+
+    @classmethod
+    def side_by_side(cls, columns: Sequence[Text], zero_between: bool = False) -> Text:
+        """Concatenate the cells of each row, perhaps with a zero byte between them."""
+        sizes = columns[0].lengths()
+        for column in columns[1:]:
+            sizes += column.ends
+            sizes -= column.starts
+        starts, zeros = offsets(len(sizes)), len(columns) - 1 if zero_between else 0
+        data = buffer(loops.lay_out(sizes, zeros + SLACK, starts))
+        ends = starts.copy()
+        for number, column in enumerate(columns):
+            loops.append_cells(*column.spans, data, ends, zero_between and number > 0)
+        return cls(data, starts, ends)
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Text:

@@ -4,12 +4,11 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import EMPTY_TABLE, Job
 from tallyflow.console import Console
 from tallyflow.errors import shorten
+from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.outputs.tables import write_listing
 from tallyflow.outputs.warnings import NOT_CHECKED
 from tallyflow.values.spelling import labels
@@ -26,13 +25,11 @@ def write_check(
     keys: list[str] = []
     rows: list[list[Any]] = []
     allowances: dict[str, Any] = {}
-    table, count, first = pl.scan_parquet(folder / "table.parquet", glob=False), 0, list[str]()
+    table, count, first = StoredTable(folder / "table.parquet"), 0, list[str]()
     if job.expected() == EMPTY_TABLE:
-        head, count = table.head(LISTED_ROWS).collect(), summary["table_rows"]
-        keys, cells = (
-            head.columns,
-            list(zip(*map(labels, head.columns, head.to_arrow().columns), strict=True)),
-        )
+        keys, count = list(table.types), summary["table_rows"]
+        head = next(table.batches(keys, LISTED_ROWS), None)
+        cells = list(zip(*map(labels, keys, head.columns), strict=True)) if head else []
         rows = [[*each, "rows", "0", "1", "1", "unexpected"] for each in cells]
         first = [_describe_key(keys, each) for each in cells[:SHOWN_DIFFERENCES]]
     elif job.expected() is not None:
@@ -47,7 +44,8 @@ def write_check(
         )
     elif violations := summary.get("violations"):
         keys, count, first = ["rule"], violations["count"], list(violations["first"])
-        rows = [[r, c, 0, n, n, "differs" if n else "ok"] for c, r, n in table.collect().rows()]
+        counts = (row.values() for row in table.read(table.types).to_pylist())
+        rows = [[rule, column, 0, n, n, "differs" if n else "ok"] for column, rule, n in counts]
     for verdict in ("missing", "extra", "altered"):
         names = summary.get("manifest", {}).get(verdict, ())
         count, first = count + len(names), first + [f"manifest: {n} is {verdict}" for n in names]

@@ -1,5 +1,6 @@
 """Compares a table with its control totals, with pandas."""
 
+import re
 from collections.abc import Iterable, Mapping
 from decimal import Decimal, localcontext
 from pathlib import Path
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import polars as pl
+import pyarrow as pa
+from pyarrow import types
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job
@@ -16,28 +18,31 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.csv.labels import is_placeholder
 from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.kernels.codes import NO_TIME
+from tallyflow.kernels.text import Text
 from tallyflow.outputs.expected import Expected, of_file, of_mapping
+from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.outputs.total_rows import adds_up, find_total_rows, naming_columns, without_labels
 from tallyflow.outputs.warnings import NOT_CHECKED
+from tallyflow.values.arrow_columns import is_number
 from tallyflow.values.numbers import NumberReader
-from tallyflow.values.polars_series import from_polars
 from tallyflow.values.spelling import labels
 from tallyflow.values.times import read_times
+from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.zones import instants_of
 
 ROWS = "rows"
+YEAR_OR_MONTH, YEAR_FIRST = re.compile(r"\d{4}(-\d\d)?"), re.compile(r"\d{4}-")
 
 
 def compare(
-    job: Job, dataset: Dataset, whole: pl.LazyFrame, root: Path, console: Console
+    job: Job, dataset: Dataset, whole: StoredTable, root: Path, console: Console
 ) -> tuple[list[str], list[list[Any]]]:
     """Return the key columns, and a row of check.csv for each key and expected column."""
     keys, values, given = job.key_columns(), job.value_columns(), job.expected()
     has_no_roles = not values  # a query's table, or a rows job's, has no fixed keys and values
     if has_no_roles:
-        schema = whole.collect_schema()
-        values = list(dict.fromkeys([*schema, ROWS]))
-        numeric = [name for name in list(schema)[1:] if schema[name].is_numeric()]
+        values = list(dict.fromkeys([*whole.types, ROWS]))
+        numeric = [name for name in list(whole.types)[1:] if is_number(whole.types[name])]
         if isinstance(given, dict) and numeric and not given.keys() & set(values):
             keys, values = values[:1], numeric[-1:]
     if isinstance(given, str):
@@ -51,20 +56,16 @@ def compare(
     totals = find_total_rows(expected, naming, whole, as_rows)
     expected = without_labels(expected, list(totals))
     of_totals = _total_comparisons(job, dataset, whole, expected, naming, totals)
-    counts_rows = ROWS in expected.columns and ROWS not in whole.collect_schema()
+    counts_rows = ROWS in expected.columns and ROWS not in whole.types
     if has_no_roles and (as_rows or counts_rows):
-        keys = [name for name in expected.columns if name in whole.collect_schema()]
+        keys = [name for name in expected.columns if name in whole.types]
         name = ROWS if ROWS not in keys else f"{ROWS} like this"
-        counted = pl.len().cast(pl.Int64).alias(name)
-        whole = (
-            whole.group_by(keys, maintain_order=True).agg(counted)
-            if keys
-            else whole.select(counted)
-        )
+        table = whole.count_by(keys, name)
         as_rows = name not in expected.columns
         height = len(next(iter(expected.columns.values())))
-        expected.columns.setdefault(name, pl.Series(["1"] * height, dtype=pl.String))
-    table = whole.select(pl.selectors.by_name(*expected.columns)).collect()
+        expected.columns.setdefault(name, Text.repeated("1", height))
+    else:
+        table = whole.read(expected.columns)
     rows = _comparison_rows(job, dataset, table, expected, keys, as_rows, list(totals))
     for label, *comparison in of_totals:
         rows.append([*(label if key == keys[0] else "" for key in keys), *comparison])
@@ -74,7 +75,7 @@ def compare(
 def _total_comparisons(
     job: Job,
     dataset: Dataset,
-    whole: pl.LazyFrame,
+    whole: StoredTable,
     expected: Expected,
     keys: list[str],
     totals: dict[int, str],
@@ -83,54 +84,52 @@ def _total_comparisons(
     texts, commas = expected
     rows = []
     for row, label in totals.items():
-        for name in (name for name in texts if name not in keys and texts[name][row].strip()):
+        for name in (name for name in texts if name not in keys and texts[name].shown(row).strip()):
             # The whole column is read, since its other numbers may settle the notation.
             wanted = _numbers(name, texts[name], dataset, commas)[row]
-            own = pl.selectors.by_name(name) if name in whole.collect_schema() else pl.len()
-            column = whole.select(own).collect().to_series()
+            column = (whole.read([name]) if name in whole.types else whole.count_by([], name))[name]
             if adds_up(job, name):
-                rounded, tolerance = column.dtype.is_float(), job.allowed_difference()
-                verdict = _verdict(wanted, _sum(column, dataset), "both", rounded, tolerance)
+                rounded, tolerance = types.is_floating(column.type), job.allowed_difference()
+                verdict = _verdict(wanted, _sum(name, column, dataset), "both", rounded, tolerance)
             else:
                 verdict = [_number_text(wanted), None, None, NOT_CHECKED]
             rows.append([label, name, *verdict])
     return rows
 
 
-def _sum(column: pl.Series, dataset: Dataset) -> Decimal:
+def _sum(name: str, column: pa.ChunkedArray, dataset: Dataset) -> Decimal:
     """Add up a column of the table exactly. A rows job's holds its numbers as they were written."""
-    values = column.drop_nulls()
-    if values.dtype.is_numeric():
-        numbers: list[Decimal | None] = [Decimal(str(value)) for value in values]
+    numbers: Iterable[Decimal | None]
+    if is_number(column.type):
+        numbers = (
+            Decimal(str(value))
+            for chunk in column.drop_null().chunks
+            for value in chunk.to_pylist()
+        )
     else:
-        cells = [
-            cell for cell in labels(column.name, values.to_arrow()) if not is_placeholder(cell)
-        ]
-        numbers = _numbers(column.name, pl.Series(cells, dtype=pl.String), dataset, False)
+        cells = Text.of(cell for cell in labels(name, column) if not is_placeholder(cell))
+        numbers = _numbers(name, cells, dataset, False)
     with localcontext(prec=100) as context:
         context.clear_traps()  # infinities of both signs add up to no number
         return sum(filter(None, numbers), Decimal(0))
 
 
-def _keys_of(table: pl.LazyFrame, expected: Expected) -> tuple[list[str], bool]:
+def _keys_of(table: StoredTable, expected: Expected) -> tuple[list[str], bool]:
     """Return the key columns, and whether rows must be counted since the keys may repeat.
 
     The keys are the columns that hold no numbers, or else the first column.
     """
-    schema = table.collect_schema()
-    names = [name for name in expected.columns if name in schema]
-    rows = table.select(pl.len()).collect().item()
-    keys = [name for name in names if not schema[name].is_numeric()]
-    if not keys and rows > 1:
+    names = [name for name in expected.columns if name in table.types]
+    keys = [name for name in names if not is_number(table.types[name])]
+    if not keys and table.rows > 1:
         keys = names[:1]
-    different = table.select(pl.selectors.by_name(*keys)).unique().select(pl.len()).collect().item()
-    return keys, bool(keys) and (keys == names or different < rows)
+    return keys, bool(keys) and (keys == names or len(table.count_by(keys, "")) < table.rows)
 
 
 def _comparison_rows(
     job: Job,
     dataset: Dataset,
-    table: pl.DataFrame,
+    table: pa.Table,
     expected: Expected,
     keys: list[str],
     add_up: bool,
@@ -140,13 +139,15 @@ def _comparison_rows(
     slots = [f"k{n}" for n in range(len(keys))] or ["k0"]
     checked = [name for name in texts if name not in keys]
     for name in checked:
-        if table[name].dtype.is_temporal():
+        if types.is_temporal(table[name].type):
             raise TallyError(
                 f"expect: {name} holds times, and only numbers are checked. Remove it."
             )
-    ours = [_key_text(table[key]) for key in keys] or [[""] * len(table)]
-    theirs = [_expected_key(job, dataset, table[key], texts[key], commas) for key in keys]
-    found = _frame(slots, ours, {f"found{n}": table[name] for n, name in enumerate(checked)})
+    ours = [_key_text(key, table[key]) for key in keys] or [[""] * len(table)]
+    theirs = [_expected_key(job, dataset, key, table[key].type, texts[key], commas) for key in keys]
+    found = _frame(
+        slots, ours, {f"found{n}": table[name].to_pylist() for n, name in enumerate(checked)}
+    )
     numbers = {
         f"expected{n}": _numbers(c, texts[c], dataset, commas) for n, c in enumerate(checked)
     }
@@ -159,7 +160,7 @@ def _comparison_rows(
         raise TallyError(f"expect lists the key {', '.join(repeated.iloc[0][slots])!r} twice.")
     both = found.reset_index(names="order").merge(wanted, "outer", slots, indicator="side")
     # A sender's mean is always rounded, and so is whatever a query computes in floating point.
-    rounded = [name.startswith("mean_") or table[name].dtype.is_float() for name in checked]
+    rounded = [name.startswith("mean_") or types.is_floating(table[name].type) for name in checked]
     # Where whole rows are matched, their counts are no figures of the sender's.
     tolerance = Decimal(0) if add_up else job.allowed_difference()
     rows = []
@@ -208,43 +209,43 @@ def _number_text(number: Decimal | None) -> str:
         return "" if number is None else f"{(number + 0).normalize():f}"
 
 
-def _key_text(key: pl.Series) -> Iterable[str]:
-    if key.dtype.is_numeric():
-        return [_number_text(None if each is None else Decimal(str(each))) for each in key]
-    return labels(key.name, key.to_arrow())
+def _key_text(name: str, key: pa.ChunkedArray) -> Iterable[str]:
+    if is_number(key.type):
+        return [
+            _number_text(None if value is None else Decimal(str(value)))
+            for value in key.to_pylist()
+        ]
+    return labels(name, key)
 
 
 def _expected_key(
-    job: Job, dataset: Dataset, key: pl.Series, text: pl.Series, commas: bool
+    job: Job, dataset: Dataset, name: str, key_type: pa.DataType, text: Text, commas: bool
 ) -> Iterable[str]:
     """Return the expected keys, written as `_key_text` writes the table's."""
-    if key.dtype.is_numeric():
-        return map(_number_text, _numbers(key.name, text, dataset, commas))
-    if not isinstance(key.dtype, pl.Datetime | pl.Date):
-        return text
-    full = text.str.replace(r"^(\d{4})$", "$1-01").str.replace(r"^(\d{4}-\d\d)$", "$1-01")
-    pattern = (
-        dataset.time.format if dataset.time and not full.str.contains(r"^\d{4}-").any() else None
-    )
-    times, bad, _ = read_times(f"{key.name} of expect", from_polars(full), pattern)
+    if is_number(key_type):
+        return map(_number_text, _numbers(name, text, dataset, commas))
+    cells = text.to_strings()
+    if not (types.is_timestamp(key_type) or types.is_date(key_type)):
+        return cells
+    full = [(cell + "-01-01")[:10] if YEAR_OR_MONTH.fullmatch(cell) else cell for cell in cells]
+    pattern = dataset.time.format if dataset.time and not any(map(YEAR_FIRST.match, full)) else None
+    times, bad, _ = read_times(f"{name} of expect", Text.of(full), pattern)
     if bad is not None and bad.any():
-        raise TallyError(f"expect: {text.filter(bad)[0]!r} is not a time such as 2024-03-31.")
-    known, zone = times != NO_TIME, getattr(key.dtype, "time_zone", None)
+        raise TallyError(f"expect: {text[bad].shown(0)!r} is not a time such as 2024-03-31.")
+    known, zone = times != NO_TIME, getattr(key_type, "tz", None)
     micros = times * known >> 1
     if period := job.period():
         micros = bucket_starts(times * known, period, job.zone(), True, None)
     elif zone:
         micros = np.where(times & 1, instants_of(micros, zone)[0], micros)
-    moments = pl.Series(micros).cast(pl.Datetime("us", zone and "UTC"))
-    moments = moments.dt.convert_time_zone(zone) if zone else moments.cast(key.dtype)
-    return pl.Series(labels(key.name, moments.to_arrow()), dtype=pl.String).zip_with(
-        pl.Series(known), text
-    )
+    moments = fixed_array(pa.timestamp("us", zone), micros, known)
+    spelt = labels(name, moments.cast(key_type) if types.is_date(key_type) else moments)
+    return [moment or cell for moment, cell in zip(spelt, cells, strict=True)]
 
 
-def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> list[Decimal | None]:
+def _numbers(name: str, cells: Text, dataset: Dataset, commas: bool) -> list[Decimal | None]:
     """Parse numbers in the control file's notation. The dataset's settles any ambiguity."""
-    label, cells = f"{name} of expect", from_polars(text)
+    label = f"{name} of expect"
     try:
         found, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(
             cells
@@ -254,5 +255,5 @@ def _numbers(name: str, text: pl.Series, dataset: Dataset, commas: bool) -> list
             cells
         )
     if bad is not None and bad.any():
-        raise TallyError(f"expect: {name} {text.filter(bad)[0]!r} is not a number.")
+        raise TallyError(f"expect: {name} {cells[bad].shown(0)!r} is not a number.")
     return found.exact(label).decimals()

@@ -3,14 +3,13 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import polars as pl
-
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.console import Console
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.small_table import read_small_table
-from tallyflow.values.polars_series import to_polars
+from tallyflow.kernels.codes import Mask
+from tallyflow.kernels.text import Text
 from tallyflow.wording import listed
 
 # A number in any notation, perhaps with a sign, brackets or a currency.
@@ -20,8 +19,15 @@ FIGURE = r"^\W*([A-Z]{3})?\W*\d[\d\s.,'’]*([eE][+-]?\d+)?\W*([A-Z]{3})?\s*$"
 class Expected(NamedTuple):
     """Holds the expected keys and values, as columns of text."""
 
-    columns: dict[str, pl.Series]
+    columns: dict[str, Text]
     commas_may_be_decimal: bool = False
+
+
+def are_figures(cells: Text) -> Mask:
+    """Return which cells hold a number, in any notation."""
+    from tallyflow.values.regexes import has_match
+
+    return has_match(cells, FIGURE)
 
 
 def of_mapping(mapping: dict[str, str], keys: list[str], values: list[str]) -> Expected:
@@ -33,7 +39,7 @@ def of_mapping(mapping: dict[str, str], keys: list[str], values: list[str]) -> E
             if name not in values:
                 raise TallyError(f"expect: unknown column {name!r}. {nearest(name, values)}")
         columns = {name: [value] for name, value in mapping.items()} or {values[0]: []}
-    return Expected({name: pl.Series(cells, dtype=pl.String) for name, cells in columns.items()})
+    return Expected({name: Text.of(cells) for name, cells in columns.items()})
 
 
 def of_file(
@@ -50,7 +56,7 @@ def of_file(
             hint = nearest(other, [name for name in values if name not in names])
             if names == keys or hint.startswith("Did you"):
                 raise TallyError(f"the table has no column {other!r}. {hint}")
-            if to_polars(table[other]).str.contains(FIGURE).any():
+            if are_figures(table[other]).any():
                 raise TallyError(
                     f"the table has no column {other!r}, so its figures cannot be checked. Give "
                     f"it the name of one ({listed(values, 30)}), add it to the job, or remove it."
@@ -60,4 +66,4 @@ def of_file(
             raise TallyError(f"has no value to check. {nearest('', values)}")
     except TallyError as error:
         raise TallyError(f"expect: {path}: {error}") from None
-    return Expected({name: to_polars(table[name]) for name in names}, table.commas_may_be_decimal)
+    return Expected({name: table[name] for name in names}, table.commas_may_be_decimal)

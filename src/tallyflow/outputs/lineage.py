@@ -3,16 +3,20 @@
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.formats.wikipedia import coverage
 from tallyflow.outputs import warnings
+from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.plan.scan import Predicate
+from tallyflow.values.arrow_columns import as_datetime64
 
 Summary = dict[str, Any]
+FIRST_YEAR, BEYOND_LAST_YEAR = np.datetime64("1900"), np.datetime64("2201")
 
 
 def inherit(
@@ -67,12 +71,15 @@ def _buckets_of_query(
     """Find the period and zone of a query's times from its table, since it may group them anew."""
     timed_first = sorted(sources, key=lambda each: not each["every"])
     zone = job.timezone or next((each["timezone"] for each in timed_first), "UTC")
-    table = pl.scan_parquet(path, glob=False)
-    for n, kind in enumerate(table.collect_schema().dtypes()):
-        if kind in (pl.Date, pl.Datetime):
-            zone = getattr(kind, "time_zone", None) or zone
-            times = table.select(pl.nth(n).drop_nulls().unique()).collect().to_series()
-            times = times.filter(times.dt.year().is_between(1900, 2200))
-            seconds = {coverage.seconds_of(at, zone) for at in times}
+    table = StoredTable(path)
+    for name, column_type in table.types.items():
+        if pa.types.is_date(column_type) or pa.types.is_timestamp(column_type):
+            own_zone, seconds = getattr(column_type, "tz", None), set[int]()
+            for batch in table.batches([name]):
+                times = np.unique(as_datetime64(batch[name]).astype("datetime64[s]"))
+                times = times[(times >= FIRST_YEAR) & (times < BEYOND_LAST_YEAR)]
+                clocks_zone = "UTC" if own_zone else zone
+                seconds.update(coverage.seconds_of(at, clocks_zone) for at in times.tolist())
+            zone = own_zone or zone
             return coverage.period_of(seconds, spans, zone), zone
     return None, zone

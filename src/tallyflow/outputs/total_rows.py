@@ -2,12 +2,15 @@
 
 import re
 
-import polars as pl
+import numpy as np
 
 from tallyflow.config.jobs.base import Job, RowJob
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, is_placeholder, label_of
-from tallyflow.outputs.expected import FIGURE, Expected
-from tallyflow.values.spelling import labels
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
+from tallyflow.outputs.expected import Expected, are_figures
+from tallyflow.outputs.stored_table import StoredTable
+from tallyflow.values.spelling import label_cells
 
 # A word in the name of a column that does not add up, as in mean_price, p95_ms and avg(x).
 STATISTIC = re.compile(
@@ -19,31 +22,31 @@ STATISTIC = re.compile(
 def naming_columns(expected: Expected, keys: list[str]) -> list[str]:
     """Return the keys that hold more than figures. Where whole rows are matched, amounts are keys too."""
 
-    def has_names(cells: pl.Series) -> bool:
-        others = cells.filter(~cells.str.contains(FIGURE)).unique()
+    def has_names(cells: Text) -> bool:
+        others = _distinct(cells[~are_figures(cells)])
         return not all(label_of(cell) or is_placeholder(cell) for cell in others)
 
     return [key for key in keys if has_names(expected.columns[key])]
 
 
 def find_total_rows(
-    expected: Expected, keys: list[str], table: pl.LazyFrame, keys_may_repeat: bool
+    expected: Expected, keys: list[str], table: StoredTable, keys_may_repeat: bool
 ) -> dict[int, str]:
     """Return the label of each total by its row. A label that the table has as a key is that key."""
-    schema, columns = table.collect_schema(), expected.columns
+    columns = expected.columns
     names = {name.casefold() for name in columns}
     labelled: dict[int, list[str]] = {}
-    for name in filter(schema.__contains__, columns):
-        labels = [cell for cell in columns[name].unique() if _is_label(cell, names)]
-        for row in columns[name].is_in(labels).arg_true() if labels else ():
+    for name in filter(table.types.__contains__, columns):
+        named = Text.of(cell for cell in _distinct(columns[name]) if _is_label(cell, names))
+        for row in np.flatnonzero(Groups.of(named).contains(columns[name])).tolist():
             labelled.setdefault(row, []).append(name)
     totals, seen = {}, set[tuple[str, ...]]()
     for row, places in sorted(labelled.items()):
         others = [key for key in keys if key not in places]
-        if not all(is_placeholder(columns[key][row]) for key in others):
+        if not all(is_placeholder(columns[key].shown(row)) for key in others):
             continue
-        cells = {name: columns[name][row] for name in [*places, *others]}
-        key = tuple(columns[name][row] for name in keys)
+        cells = {name: columns[name].shown(row) for name in [*places, *others]}
+        key = tuple(columns[name].shown(row) for name in keys)
         is_second = key in seen and not keys_may_repeat  # under a real key of the same name
         seen.add(key)
         if is_second or not _has_row(table, cells):
@@ -55,8 +58,10 @@ def without_labels(expected: Expected, rows: list[int]) -> Expected:
     """Empty the labels and marks such as `-` in these rows, so that each column has one type."""
     columns = {}
     for name, cells in expected.columns.items():
-        blank = [row for row in rows if label_of(cells[row]) or is_placeholder(cells[row])]
-        columns[name] = cells.clone().scatter(blank, "") if blank else cells
+        shown = {row: cells.shown(row) for row in rows}
+        blank = np.zeros(len(cells), np.bool_)
+        blank[[row for row, cell in shown.items() if label_of(cell) or is_placeholder(cell)]] = True
+        columns[name] = cells.emptied(blank)
     return expected._replace(columns=columns)
 
 
@@ -77,8 +82,16 @@ def _is_label(cell: str, column_names: set[str]) -> bool:
     return all(word in QUALIFIERS or word in column_names for word in words)
 
 
-def _has_row(table: pl.LazyFrame, cells: dict[str, str]) -> bool:
-    found = table.select(pl.selectors.by_name(*cells)).unique().collect()
-    return tuple(cells.values()) in zip(
-        *(labels(name, found[name].to_arrow()) for name in cells), strict=True
-    )
+def _has_row(table: StoredTable, cells: dict[str, str]) -> bool:
+    for batch in table.batches(cells):
+        equal = [
+            Groups.of(Text.of([cell])).contains(label_cells(name, batch[name]))
+            for name, cell in cells.items()
+        ]
+        if np.logical_and.reduce(equal).any():
+            return True
+    return False
+
+
+def _distinct(cells: Text) -> list[str]:
+    return Groups.of(cells).keys().to_strings()

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-import polars as pl
+import pyarrow as pa
 
 from tallyflow.kernels.keys import integers_as_key
+from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
-from tallyflow.values.polars_series import to_polars
+from tallyflow.values.arrow_columns import stored_values
 
-NUMBER_OR_EMPTY = r"^(?:[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))?$"
+CHECKED_AT_ONCE = 1 << 14
 
 
 class KeyOrder:
@@ -41,13 +42,17 @@ class KeyOrder:
 
 
 def _all_numbers(column: Text) -> bool:
-    return all(to_polars(each).str.contains(NUMBER_OR_EMPTY).all() for each in (column[:9], column))
+    """Tell whether each cell is empty, or digits with perhaps a sign and a point."""
+    for start in range(0, len(column), CHECKED_AT_ONCE):
+        cells = column[start : start + CHECKED_AT_ONCE]
+        if Numbers.parse(cells, ".")[1] or cells.find(ord("e"))[1] or cells.find(ord("E"))[1]:
+            return False
+    return True
 
 
 def _numeric_sort_key(column: Text) -> Text:
     """Return keys that sort as the column's numbers do, with empty cells first."""
-    numbers = to_polars(column).cast(pl.Float64, strict=False).fill_null(-np.inf) + 0.0
-    bits = numbers.to_numpy().view(np.int64)
-    return integers_as_key(
-        bits ^ ((bits >> 63) & np.iinfo(np.int64).max)
-    )  # negatives run backwards
+    floats = stored_values(column.to_arrow(empty_as_null=True).cast(pa.float64()), np.float64)
+    bits = np.where(column.filled(), floats, -np.inf).view(np.int64)
+    # The bits of negative floats run backwards.
+    return integers_as_key(bits ^ ((bits >> 63) & np.iinfo(np.int64).max))

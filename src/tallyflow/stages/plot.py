@@ -22,5 +22,6 @@ def plot(run: Run, name: str) -> None:
     result = run.result(name)
     result.claim(PLOT_FILES)
     result.set_stamp("plot", None)
+    run.load_kernels()
     draw(name, run.config.jobs[name], result.summary(), result.path)
     result.set_stamp("plot", plot_digest(run, name))

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Integers
+from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.numbers import WORD, Numbers
 from tallyflow.kernels.text import Coded, Text, null_mask
 from tallyflow.values.types import TEXT, ColumnType
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
@@ -88,6 +88,25 @@ def as_numbers(array: pa.Array) -> Numbers | None:
     if array.null_count:
         places[null_mask(array)] = EMPTY
     return Numbers(lows, highs, places)
+
+
+def as_floats(array: pa.Array) -> Floats:
+    """Return numbers as floats that are good enough to draw, with NaN for a null."""
+    if types.is_decimal(array.type) and (numbers := as_numbers(array)) is not None:
+        # Arrow's own cast would make 0.30000000000000004 of 0.3.
+        wide = numbers.highs * float(WORD) + numbers.lows.view(np.uint64)
+        floats = np.where(numbers.is_narrow(), numbers.lows, wide) / 10.0**array.type.scale
+    else:
+        floats = stored_values(array.cast(pa.float64(), safe=False), np.float64)
+    return np.where(null_mask(array), np.nan, floats)
+
+
+def as_datetime64(array: pa.Array) -> np.ndarray[Any, Any]:
+    """Return dates or timestamps as NumPy's, in UTC if they have a zone, with NaT for a null."""
+    ticks = stored_values(array, f"i{array.type.byte_width}")
+    times = ticks.astype(f"datetime64[{'D' if types.is_date32(array.type) else array.type.unit}]")
+    times[null_mask(array)] = np.datetime64("NaT")
+    return times
 
 
 def as_times(array: pa.Array) -> Integers | None:

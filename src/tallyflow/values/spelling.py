@@ -34,12 +34,30 @@ def spelt(name: str, column: pa.Array | pa.ChunkedArray) -> Text:
     return arrow_columns.as_text(array)
 
 
-def labels(name: str, column: pa.Array | pa.ChunkedArray) -> list[str]:
+def label_cells(name: str, column: pa.Array | pa.ChunkedArray) -> Text:
     """Return the cells for a message or a page. Floats differ from `spelt`: 1.0 and 1e+22."""
     if not types.is_floating(column.type):
-        return spelt(name, column).to_strings()
+        return spelt(name, column)
     plain_powers = PLAIN_POWERS[column.type.bit_width]
-    return [_float_label(text, plain_powers) for text in column.cast(pa.string()).to_pylist()]
+    return Text.of(
+        _float_label(text, plain_powers) for text in column.cast(pa.string()).to_pylist()
+    )
+
+
+def labels(name: str, column: pa.Array | pa.ChunkedArray) -> list[str]:
+    """Return `label_cells` as strings."""
+    return label_cells(name, column).to_strings()
+
+
+def with_places(numbers: Text, places: int) -> Text:
+    """Pad plain numbers with zeros to this many decimal places. An empty cell stays empty."""
+    if not places:
+        return numbers
+    wholes, fractions = numbers.partition(ord("."))
+    zeros = Text.repeated("0" * places, len(numbers))
+    zeros.starts = np.minimum(fractions.lengths(), zeros.ends)
+    padded = Text.side_by_side([wholes, Text.repeated(".", len(numbers)), fractions, zeros])
+    return padded.emptied(~numbers.filled())
 
 
 def _float_label(shortest: str | None, plain_powers: range) -> str:

@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,7 +17,8 @@ from tallyflow.shuffle.entries import Accumulator
 from tallyflow.shuffle.key_order import KeyOrder
 from tallyflow.shuffle.ordering import prefetch_map
 from tallyflow.shuffle.reader import Parts
-from tallyflow.values.polars_series import to_polars
+from tallyflow.values.spelling import with_places
+from tallyflow.values.typed_arrays import fixed_array
 
 LISTED_GROUPS = 10
 TOO_LARGE_FOR_A_NODE = 200 * 10**9  # bytes of partials; about an hour's counting on four cores
@@ -33,14 +33,11 @@ def merge(job: Collisions, merging: Merging) -> None:
         counting = Counting(parts, parts.size(), keys, len(job.by), Path(folder))
         merging.facts["engine"] = _engine(job, merging, counting.size)
         _write_groups(job, counting, _counted(counting, merging), merging)
-        table = _table(job, counting)
-    types = TableTypes(merging.ledger, merging.root)
-    table = pl.DataFrame(
-        [types.with_all_places(each.name, each) if each.name in job.by else each for each in table]
-    )
+        types = TableTypes(merging.ledger, merging.root)
+        table = _table(job, counting, types)
     merging.table.describe(types.description(job.by))
-    merging.table.write(table.to_arrow())
-    merging.table.write_bare("output.csv", table.drop("groups").to_arrow())
+    merging.table.write(table)
+    merging.table.write_bare("output.csv", table.drop_columns("groups"))
 
 
 def _engine(job: Collisions, merging: Merging, size: int) -> str:
@@ -76,7 +73,7 @@ def _write_groups(
     with pq.ParquetWriter(merging.folder / "groups.parquet", schema, **options) as writer:
         for groups in map(counting.groups, tasks):
             columns, sizes = counting.keys.written(groups.keys), groups.values[:, 0]
-            arrays = [*(each.to_arrow() for each in columns), pl.Series(sizes).to_arrow()]
+            arrays = [*(each.to_arrow() for each in columns), fixed_array(pa.int64(), sizes)]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
             contenders = np.flatnonzero(sizes >= np.sort(sizes)[-LISTED_GROUPS:][:1].sum())
             ranked = contenders[groups.keys[contenders].order()]
@@ -86,15 +83,16 @@ def _write_groups(
     merging.facts["largest_groups"] = [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _table(job: Collisions, counting: Counting) -> pl.DataFrame:
+def _table(job: Collisions, counting: Counting, types: TableTypes) -> pa.Table:
     totals, keys = Accumulator(2), Keys(len(job.by), job.ignore_case)
     for task in range(counting.tasks):
         totals.add(counting.totals(task))
     entries = keys.with_spellings_united(totals.entries())
     columns = keys.written(entries.keys)
     order = join_key(KeyOrder(len(columns), [columns]).sortable(columns), len(entries.keys)).order()
-    table = [
-        *(to_polars(each[order]) for each in columns),
-        *map(pl.Series, entries.values[order].T),
+    arrays = [
+        with_places(column[order], types.computed_places(name)).to_arrow()
+        for name, column in zip(job.by, columns, strict=True)
     ]
-    return pl.DataFrame(dict(zip(job.key_columns() + job.value_columns(), table, strict=True)))
+    arrays += [fixed_array(pa.int64(), counts) for counts in entries.values[order].T]
+    return pa.Table.from_arrays(arrays, job.key_columns() + job.value_columns())

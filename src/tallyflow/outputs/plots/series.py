@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from math import nan
 from pathlib import Path
 from typing import Any
 
-import polars as pl
+import numpy as np
+import pyarrow as pa
+from pyarrow.types import is_temporal
 
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.moments import zone_rules
@@ -15,11 +17,21 @@ from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.wikipedia import coverage
 from tallyflow.formats.wikipedia.coverage import Span
+from tallyflow.outputs.plots.leaders import (
+    labels_of,
+    largest_rows,
+    largest_totals,
+    rows_with_labels,
+    values_of,
+)
+from tallyflow.outputs.stored_table import StoredTable
+from tallyflow.values.arrow_columns import as_datetime64, is_number
 
 LINES, BARS = 6, 20
 PLACES_OF_CYCLE = {"hour_of_day": range(24), "weekday": range(1, 8)}
 MOST_FILLED = 200_000  # buckets; one stray date centuries away must not make millions
-DRAWN_YEARS = (100, 8999)  # an axis cannot reach the ends of the calendar, which mean "never"
+# An axis cannot reach the ends of the calendar, which mean "never".
+DRAWN_YEARS = (np.datetime64("0100"), np.datetime64("8999"))
 NOT_ADDITIVE = re.compile(r"(min|max|mean|p[0-9.]+)_")
 
 
@@ -42,43 +54,24 @@ class Drawing:
 def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> Drawing:
     """Read what the plot shows from the table. `covered` is the summary's `coverage`, or empty."""
     spans = coverage.read(covered.get("spans", []))
-    table = pl.scan_parquet(path)
-    schema = table.collect_schema()
-    x, keys, ys = _column_roles(job, plot, schema)
-    column = {name: pl.nth(n) for n, name in enumerate(schema)}
-    labels = [column[key].cast(pl.String).fill_null("(empty)") for key in keys]
-    table = table.select(
-        key=pl.concat_str(labels, separator=", ") if labels else pl.lit("all"),
-        x=column[x] if x else pl.lit(0),
-        **{f"y{n}": column[y].cast(pl.Float64) for n, y in enumerate(ys)},
-    )
-    drawing = Drawing(x or "", ys, ", ".join(keys), 0, gaps=coverage.gaps(spans))
-    totals = table.group_by("key").agg(pl.col("y0").sum()) if x else table.drop("x")
-    totals = totals.filter(pl.any_horizontal(pl.exclude("key").is_not_null())).fill_null(nan)
+    table = StoredTable(path)
+    x, keys, ys = _column_roles(job, plot, table.types)
     top = plot.top or max(1, (LINES if x else BARS) // len(ys))
-    drawing.keys = totals.select(pl.len()).collect(engine="streaming").item()
-    if drawing.keys > top or x:
-        order = [pl.col("y0").fill_nan(0).abs(), "key"]
-        totals = totals.top_k(top, by=order, reverse=[False, True]).sort(
-            order, descending=[True, False]
-        )
-    chosen = {key: row for key, *row in totals.collect(engine="streaming").iter_rows()}
+    chosen = largest_totals(table, keys, ys[0], top) if x else largest_rows(table, keys, ys, top)
+    drawing = Drawing(x or "", ys, ", ".join(keys), chosen.keys, gaps=coverage.gaps(spans))
     if not x:
-        drawing.bars = chosen
+        drawing.bars = dict(zip(chosen.labels.to_strings(), chosen.values.tolist(), strict=True))
         return drawing
-    points = (
-        table.filter(pl.col("key").is_in(list(chosen))).drop_nulls("x").collect(engine="streaming")
-    )
-    if schema[x].is_temporal():
-        drawing.zone = getattr(schema[x], "time_zone", None) or covered.get("timezone", job.zone())
-    if getattr(schema[x], "time_zone", None):  # or Polars would apply zone rules of its own
-        points = points.with_columns(pl.col("x").dt.convert_time_zone("UTC"))
-    if schema[x] in (pl.Date, pl.Datetime):
-        near = points.filter(pl.col("x").dt.year().is_between(*DRAWN_YEARS))
-        points, drawing.far_points = near, len(points) - len(near)
-    values: dict[str, dict[Any, list[float]]] = {key: {} for key in chosen}
-    for key, at, *row in points.with_columns(pl.exclude("key", "x").fill_null(nan)).iter_rows():
-        values[key][_instant(at, drawing.zone) if drawing.zone else at] = row
+    if is_temporal(table.types[x]):
+        drawing.zone = getattr(table.types[x], "tz", None) or covered.get("timezone", job.zone())
+    values: dict[str, dict[Any, list[float]]] = {key: {} for key in chosen.labels.to_strings()}
+    for batch in rows_with_labels(table, keys, [x, *ys], chosen.labels):
+        places = _instants(batch[x], drawing.zone) if drawing.zone else batch[x].to_pylist()
+        drawing.far_points += places.count(None) - batch[x].null_count
+        labels, rows = labels_of(batch, keys).to_strings(), values_of(batch, ys).tolist()
+        for label, at, row in zip(labels, places, rows, strict=True):
+            if at is not None:
+                values[label][at] = row
     seen = {at for line in values.values() for at in line}
     period, zone = job.period(), drawing.zone or job.zone()
     if spans and not period:
@@ -108,26 +101,28 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
 
 
 def _column_roles(
-    job: Job, plot: Plot, schema: pl.Schema
+    job: Job, plot: Plot, schema: dict[str, pa.DataType]
 ) -> tuple[str | None, list[str], list[str]]:
     """Return the x column of a line plot (None for bars), the key columns and the value columns."""
     if job.value_columns():
         for name in plot.y:
-            if schema[name].is_temporal():
+            if is_temporal(schema[name]):
                 raise TallyError(f"plot.y: {name} holds times, and only numbers can be drawn.")
-        numbers = [name for name in job.drawn_by_default() if not schema[name].is_temporal()]
+        numbers = [name for name in job.drawn_by_default() if not is_temporal(schema[name])]
         keys, ys = job.key_columns(), plot.y or numbers or job.value_columns()[:1]
         return (keys[0], keys[1:], ys) if job.period() else (None, keys, ys)
     for name in filter(None, (plot.x, *plot.y)):
         if name not in schema:
             raise TallyError(f"plot: the query has no column {name!r}. {nearest(name, schema)}")
     x = plot.x or next(iter(schema))
-    numeric = [name for name in schema if schema[name].is_numeric()]
+    numeric = [name for name in schema if is_number(schema[name])]
     ys = plot.y or [name for name in numeric if name != x] or [x]
     if not set(ys) <= set(numeric):
         raise TallyError("plot: there is no column of numbers to draw. Set plot.y.")
-    texts = [name for name in schema if schema[name] == pl.String and name != x]
-    if schema[x].is_temporal():
+    texts = [
+        name for name in schema if schema[name] in (pa.string(), pa.large_string()) and name != x
+    ]
+    if is_temporal(schema[x]):
         return x, texts, ys
     if plot.zoom or plot.mark:
         raise TallyError("plot: zoom and mark need a time column as x.")
@@ -135,10 +130,17 @@ def _column_roles(
     return None, keys, ys
 
 
-def _instant(at: datetime | date, zone: str) -> datetime:
-    """Convert to UTC, since two local times in a repeated hour would compare equal."""
-    moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).astimezone(UTC)
+def _instants(column: pa.Array, zone: str) -> list[datetime | None]:
+    """Return the times in UTC, since two local times in a repeated hour would compare equal.
+
+    A null, and a time outside DRAWN_YEARS, is None.
+    """
+    times, (first, last) = as_datetime64(column), DRAWN_YEARS
+    years = times.astype("datetime64[Y]")
+    times[(years < first) | (years > last)] = np.datetime64("NaT")
+    rules = UTC if getattr(column.type, "tz", None) else zone_rules(zone)
+    clocks = times.astype("datetime64[us]").tolist()
+    return [clock and clock.replace(tzinfo=rules).astimezone(UTC) for clock in clocks]
 
 
 def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
