@@ -1,5 +1,5 @@
-# fetch -> plan -> trial -> stage -> scan -> collide | reduce -> aggregate -> publish -> plot -> report
-# -> cleanup
+# A rule for each step in src/tallyflow/stages/steps.py:
+# fetch -> plan -> sample -> stage -> scan -> aggregate -> publish -> plot, check -> report -> cleanup
 
 import gc
 
@@ -8,7 +8,8 @@ from snakemake.utils import min_version
 # Otherwise our imports set off collections over all that Snakemake has loaded.
 gc.freeze()
 
-from tallyflow.workflow import steps
+from tallyflow.stages import steps
+from tallyflow.workflow import actions
 from tallyflow.workflow.flow import Flow
 
 min_version("9.27")

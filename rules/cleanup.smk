@@ -23,7 +23,7 @@ rule clean:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.clean, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.clean, wildcards, input, output, log, threads, resources)
 
 
 rule purge:
@@ -33,4 +33,4 @@ rule purge:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.purge, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.purge, wildcards, input, output, log, threads, resources)

@@ -14,7 +14,7 @@ rule verify:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.verify, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.verify, wildcards, input, output, log, threads, resources)
 
 
 rule collide:
@@ -84,4 +84,4 @@ rule aggregate:
     resources:
         mem_mb=flow.requests.local_memory,
     run:
-        flow.run_in_process(steps.aggregate, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.aggregate, wildcards, input, output, log, threads, resources)

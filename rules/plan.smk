@@ -24,7 +24,7 @@ rule cache:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.cache, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.cache, wildcards, input, output, log, threads, resources)
 
 
 rule plan:
@@ -43,4 +43,4 @@ rule plan:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.plan, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.plan, wildcards, input, output, log, threads, resources)

@@ -14,7 +14,7 @@ rule publish:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.publish, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.publish, wildcards, input, output, log, threads, resources)
 
 
 rule check:
@@ -27,11 +27,11 @@ rule check:
     log:
         f"{LOGS}/{{job}}/check.log",
     wildcard_constraints:
-        job=flow.jobs_checked(),
+        job=flow.jobs_with("check"),
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.check, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.check, wildcards, input, output, log, threads, resources)
 
 
 rule verdict:
@@ -49,7 +49,7 @@ rule verdict:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.verdict, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.verdict, wildcards, input, output, log, threads, resources)
 
 
 # Snakemake deletes the outputs of a rule with an action before it runs, and again if it fails.
@@ -89,7 +89,7 @@ rule plot:
     log:
         f"{LOGS}/{{job}}/plot.log",
     wildcard_constraints:
-        job=flow.jobs_drawn(),
+        job=flow.jobs_with("plot"),
     retries: 0
     localrule: True
     run:

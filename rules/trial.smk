@@ -30,7 +30,7 @@ rule samples_hold:
     retries: 0
     localrule: True
     run:
-        flow.run_in_process(steps.samples_hold, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.samples_hold, wildcards, input, output, log, threads, resources)
 
 
 rule trial:
@@ -43,4 +43,4 @@ rule trial:
     localrule: True
     threads: min(2, flow.threads)
     run:
-        flow.run_in_process(steps.trial, wildcards, input, output, log, threads, resources)
+        flow.run_in_process(actions.trial, wildcards, input, output, log, threads, resources)

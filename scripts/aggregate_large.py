@@ -1,6 +1,6 @@
 """The rule `aggregate_large`."""
 
-from tallyflow.workflow import runner, steps
+from tallyflow.workflow import actions, runner
 
 if __name__ == "__main__":
-    runner.main(steps.merge_heavy)
+    runner.main(actions.merge_heavy)

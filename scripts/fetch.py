@@ -1,6 +1,7 @@
 """The rule `fetch`."""
 
-from tallyflow.workflow import runner, steps
+from tallyflow.stages import steps
+from tallyflow.workflow import runner
 
 if __name__ == "__main__":
     runner.main(steps.fetch, local=True)

@@ -1,6 +1,6 @@
 """The rule `scan`."""
 
-from tallyflow.workflow import runner, steps
+from tallyflow.workflow import actions, runner
 
 if __name__ == "__main__":
-    runner.main(steps.scan)
+    runner.main(actions.scan)

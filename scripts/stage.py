@@ -1,6 +1,6 @@
 """The rule `stage`."""
 
-from tallyflow.workflow import runner, steps
+from tallyflow.workflow import actions, runner
 
 if __name__ == "__main__":
-    runner.main(steps.stage)
+    runner.main(actions.stage)

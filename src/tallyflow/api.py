@@ -1,32 +1,24 @@
-"""`tallyflow.run` and `tallyflow.sql`: the stages in order, in this process."""
+"""`tallyflow.run` and `tallyflow.sql`: the steps in order, in this process."""
 
 import os
-import shutil
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from tallyflow.config.load import read_config, validate
 from tallyflow.config.python_values import as_written
 from tallyflow.console import Console
-from tallyflow.errors import TallyError, addressed, faults_explained
+from tallyflow.errors import TallyError, faults_explained
 from tallyflow.outputs.notebook_progress import NotebookProgress, in_notebook
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.outputs.result import Result, Results
-from tallyflow.stages import check, clean, demo, digests, merge, plot, report, trial
+from tallyflow.stages import plot
 from tallyflow.stages.exclusive import exclusive
-from tallyflow.stages.fetch import fetch
-from tallyflow.stages.inventory import Inventory, is_staged, take_inventory
-from tallyflow.stages.publish import publish
-from tallyflow.stages.replan import steady_inventory
+from tallyflow.stages.in_order import InOrder
 from tallyflow.stages.run import Run
-from tallyflow.stages.scan import scan
-from tallyflow.stages.stage import stage
 from tallyflow.store.private import private_folder
 from tallyflow.system import machine
-from tallyflow.system.meter import Meter
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -135,117 +127,24 @@ def run(
         valid = validate(_read(config), sources)
         root, threads = Path(directory).resolve(strict=True), cores or machine.cores()
         memory = machine.memory_share_mb(valid.memory_mb)
-        this = Run(root, valid, sources, Console(messages), threads, memory, client=client)
-        stages = _Stages(this)
-        with exclusive(this.workspace, this.console, wait), _progress(stages, messages):
-            failures = stages.run_all()
+        run = Run(root, valid, sources, Console(messages), threads, memory, client=client)
+        runner = InOrder(run)
+        with exclusive(run.workspace, run.console, wait), _progress(runner, messages):
+            runner.run_all()
             results = Results(
-                {name: _result(this, name) for name in valid.jobs if name not in stages.unmade}
+                {name: _result(run, name) for name in valid.jobs if name not in runner.unmade}
             )
-        if failures:
-            raise TallyError("\n".join(failures)).with_results(results)
+        if runner.failures:
+            raise TallyError("\n".join(runner.failures)).with_results(results)
         return results
 
 
-def _progress(stages: "_Stages", messages: TextIO | None) -> AbstractContextManager[None]:
+def _progress(runner: InOrder, messages: TextIO | None) -> AbstractContextManager[None]:
     if messages is None and in_notebook():
-        return NotebookProgress(stages.run.workspace, lambda: stages.step)
-    return ProgressDisplay(stages.run.workspace, messages)
+        return NotebookProgress(runner.run.workspace, lambda: runner.doing)
+    return ProgressDisplay(runner.run.workspace, messages)
 
 
 def _result(run: Run, name: str) -> Result:
     has_plot = bool(run.config.jobs[name].drawn()) and plot.plot_is_current(run, name)
     return Result(name, run.config, run.result(name), has_plot)
-
-
-class _Stages:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.step = "Starting"  # what is being done, in words
-        self.unmade: set[str] = set()  # the jobs without a current table
-        self.inventories: dict[str, Inventory] = {}
-        self.fetched: set[str] = set()
-        self.usages: dict[str, list[dict[str, Any]]] = {name: [] for name in run.config.jobs}
-
-    def run_all(self) -> list[str]:
-        run, unmade, started = self.run, self.unmade, time.time()
-        failures: list[str] = []
-        report.require_free_report(run)
-        if run.config.demo:
-            demo.write_demo_data(run.workspace)
-        for name, upstream in run.upstream.items():
-            unmade.add(name)
-            try:
-                if not unmade.intersection(upstream):
-                    with faults_explained():
-                        self._make_table(name)
-                        unmade.remove(name)
-                        self._check_and_draw(name)
-            except TallyError as error:
-                failures.append(addressed(error, name, run.config.names()))
-                if name in unmade:
-                    with suppress(OSError):
-                        run.mark_stale(name)
-        failures = list(dict.fromkeys(failures))
-        self.step = "Writing the report"
-        with suppress(*[OSError] if failures else []):
-            report.report(run, failures)
-            clean.cleanup(run)
-        for line in report.closing_lines(run, started):
-            run.console.show(line)
-        return failures
-
-    def _make_table(self, name: str) -> None:
-        run = self.run
-        made = list(map(self._scanned, run.datasets_of(name)))
-        self.step = f"Making the table of {name}"
-        wanted = merge.wanted_digest(run, name, made)
-        if digests.why_pending(run, name, wanted):
-            self._tell_snakemake(name)
-            run.log = run.workspace.log(name, f"{run.kind(name).merge_rule}.log")
-            with self._metered(run.kind(name).merge_rule, [name]):
-                ledgers = merge.verify(run, name, made)
-                facts = merge.merge(run, name, ledgers)
-                merge.summarise(run, name, made, ledgers, wanted, facts)
-            publish(run, name, self.usages[name])
-
-    def _scanned(self, dataset: str) -> Inventory:
-        if dataset not in self.inventories:
-            run, jobs = self.run, self.run.jobs_on(dataset)
-            for each in run.planned_with(dataset):
-                if each not in self.fetched:
-                    self.step = f"Fetching {each}"
-                    fetch(run, each)
-                    self.fetched.add(each)
-            self.step = f"Reading {dataset}"
-            made = take_inventory(run, dataset)
-            with self._metered("trial", jobs):
-                made.faults |= trial.trial(run, made)
-            for shard in range(len(made.shards)):
-                with self._metered("scan", jobs):
-                    staged = stage(run, made, shard) if is_staged(run, dataset) else None
-                    scan(run, made, shard, staged)
-            self.inventories[dataset] = steady_inventory(run, made)
-        return self.inventories[dataset]
-
-    def _check_and_draw(self, name: str) -> None:
-        run = self.run
-        self.step = f"Drawing and checking {name}"
-        if run.config.jobs[name].drawn() and not plot.plot_is_current(run, name):
-            self._tell_snakemake(name)
-            plot.plot(run, name)
-        if run.is_checked(name) and not check.check_is_current(run, name):
-            self._tell_snakemake(name)
-            check.check(run, name)
-        check.verdict(run, name)
-
-    def _tell_snakemake(self, name: str) -> None:
-        """Remove the job's markers, so that a later workflow run looks at it afresh."""
-        shutil.rmtree(self.run.workspace.markers / "jobs" / name, ignore_errors=True)
-
-    @contextmanager
-    def _metered(self, rule: str, jobs: list[str]) -> Iterator[None]:
-        meter = Meter()
-        yield
-        for job in jobs:
-            self.usages[job].append(meter.usage(rule, job, self.run.threads))

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +12,8 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.sources.listing import would_match
 from tallyflow.stages import report
-from tallyflow.stages.inventory import is_staged
 from tallyflow.stages.run import Run
+from tallyflow.stages.steps import STEPS
 from tallyflow.store.records import read_record
 from tallyflow.system import machine
 from tallyflow.workflow import runner
@@ -21,7 +21,7 @@ from tallyflow.workflow.hooks import Hooks
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.requests import Requests
-from tallyflow.workflow.runner import RunContext, Step
+from tallyflow.workflow.runner import Action, RunContext
 from tallyflow.workflow.site import Site
 from tallyflow.workflow.slurm_watch import SlurmWatch
 from tallyflow.workflow.wants import ask_for_all
@@ -83,15 +83,19 @@ class Flow:
 
     def _libraries(self) -> list[str]:
         """Return what the later light steps will import, to be loaded while a heavy step runs."""
-        drawn = any(job.drawn() for job in self.run.config.jobs.values())
+        drawn = any(self._has("plot", job) for job in self.order)
         return ["tallyflow.outputs.tables", *["tallyflow.outputs.plots.figure"] * drawn]
+
+    def _has(self, step: str, name: str = "") -> bool:
+        """Tell whether the run, or its dataset or job `name`, has this step."""
+        return bool(STEPS[step].applies(self.run, name))
 
     # How a rule does its work.
 
-    def run_in_process(self, step: Callable[[Step], None], *rule: Any) -> None:
+    def run_in_process(self, work: Action, *rule: Any) -> None:
         """Run a light step in Snakemake's own process."""
         runner.run_here(
-            step, self.setting, self.run.config, runner.rule_context(step.__name__, *rule)
+            work, self.setting, self.run.config, runner.rule_context(work.__name__, *rule)
         )
 
     def script(self, name: str, *rule: Any) -> None:
@@ -107,11 +111,8 @@ class Flow:
     def jobs(self) -> str:
         return _one_of(self.order)
 
-    def jobs_drawn(self) -> str:
-        return _one_of(name for name in self.order if self.run.config.jobs[name].drawn())
-
-    def jobs_checked(self) -> str:
-        return _one_of(filter(self.run.is_checked, self.order))
+    def jobs_with(self, step: str) -> str:
+        return _one_of(job for job in self.order if self._has(step, job))
 
     def extra_results(self) -> str:
         return _one_of({file for job in self.order for file in self.run.kind(job).extra_results()})
@@ -127,14 +128,15 @@ class Flow:
         hosts = (path for path in self.call.paths_made_by_host() if not path.startswith(ours))
         made = [path for path in hosts if any(would_match(each, root, path) for each in datasets)]
         after = (path for each in datasets for path in each.after)
-        return sorted({*after, *made, *[self.of_config("demo_data.json")] * config.demo})
+        demo = [self.of_config("demo_data.json")] * self._has("demo_data")
+        return sorted({*after, *made, *demo})
 
     def downloads(self, wildcards: Any) -> Paths:
         names = self.run.planned_with(wildcards.dataset)
-        return [self.of_dataset("fetch.json", n) for n in names if self.run.config.dataset(n).fetch]
+        return [self.of_dataset("fetch.json", name) for name in names if self._has("fetch", name)]
 
     def copies(self, wildcards: Any) -> Paths:
-        staged = is_staged(self.run, wildcards.dataset)
+        staged = self._has("stage", wildcards.dataset)
         return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)] * staged
 
     def for_verify(self, wildcards: Any) -> dict[str, Paths]:
@@ -159,17 +161,17 @@ class Flow:
     def for_verdict(self, wildcards: Any) -> Paths:
         checks = [f"{self.results}/{wildcards.job}/check.csv"]
         upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]
-        return checks * self.run.is_checked(wildcards.job) + upstream
+        return checks * self._has("check", wildcards.job) + upstream
 
     def of_listed_datasets(self, marker: str) -> Paths:
         return [self.of_dataset(marker, name) for name in self.run.listed_datasets()]
 
     def for_report(self, _: Any) -> Paths:
         config, paths = self.run.config, [self.of_config("report.wanted")]
-        for name, job in config.jobs.items():
+        for name in config.jobs:
             paths.append(self.of_job("published.json", name))
-            paths += [f"{self.results}/{name}/plot.png"] * bool(job.drawn())
-            paths += [f"{self.results}/{name}/check.csv"] * self.run.is_checked(name)
+            paths += [f"{self.results}/{name}/plot.png"] * self._has("plot", name)
+            paths += [f"{self.results}/{name}/check.csv"] * self._has("check", name)
         return paths
 
     def tables(self) -> Paths:

@@ -9,7 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TextIO
@@ -22,17 +22,19 @@ from tallyflow.errors import MachineError, TallyError, addressed, faults_explain
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, make_private, write_whole
 from tallyflow.store.lock import holding
-from tallyflow.store.records import read_record, write_record
+from tallyflow.store.records import write_record
 from tallyflow.system import machine
 from tallyflow.system.meter import Meter
 from tallyflow.wording import printable
-from tallyflow.workflow.markers import Markers
+from tallyflow.workflow.rule_task import RuleContext, RuleTask
 
 # Set by `tallyflow run`, which sends Snakemake's standard error to a log and shows its output.
 UNDER_CLI = "TALLYFLOW_CLI"
 STARTED, EXPLAINED = "started", "explained"
 SETTING_FILE = Path(".tallyflow/run/setting.json")
 LIGHT_MB = 1000
+
+Action = Callable[[RuleTask], None]
 
 
 @dataclass
@@ -44,68 +46,6 @@ class RunContext:
     on_cluster: bool
     imported: bool
     owner: int
-
-
-@dataclass
-class RuleContext:
-    """What a rule asks of one step."""
-
-    rule: str
-    wildcards: dict[str, str]
-    inputs: dict[str, list[str]]
-    outputs: list[str]
-    log: str
-    threads: int
-    mem_mb: int | None
-    minutes: int | None
-
-
-@dataclass
-class Step:
-    run: Run
-    order: RuleContext
-    markers: Markers
-    imported: bool
-    remote: bool
-    facts: dict[str, Any] = field(default_factory=dict)  # go into its marker, for later steps
-    receipt: str = ""
-
-    @property
-    def job(self) -> str:
-        return self.order.wildcards["job"]
-
-    @property
-    def dataset(self) -> str:
-        return self.order.wildcards["dataset"]
-
-    @property
-    def shard(self) -> int:
-        return int(self.order.wildcards["shard"])
-
-    def receive(self, name: str) -> list[dict[str, Any]]:
-        """Return the markers of the input `name`, and take over what cluster jobs said, and their faults."""
-        markers = []
-        for path in map(Path, self.order.inputs.get(name, ())):
-            markers.append(marker := read_record(path) or {})
-            said = path.with_suffix(".said")
-            if marker.get("messages") and read_record(said) != marker["nonce"]:
-                write_record(said, marker["nonce"])
-                for line in marker["messages"]:
-                    self.run.console.say(line)
-            if marker.get("fault"):
-                raise TallyError(marker["fault"])
-        return markers
-
-    def is_forced(self, *given: object) -> bool:
-        """Tell whether the rule was forced: only then does it run again on the very same input."""
-        self.receipt = digest(given)
-        repeated: bool = read_record(self.receipt_path) == self.receipt
-        self.receipt_path.unlink(missing_ok=True)
-        return repeated
-
-    @property
-    def receipt_path(self) -> Path:
-        return Path(self.order.outputs[0]).with_suffix(".receipt")
 
 
 def terminal() -> TextIO:
@@ -142,10 +82,8 @@ def rule_context(
     )
 
 
-def run_here(
-    step: Callable[[Step], None], setting: RunContext, config: Config, order: RuleContext
-) -> None:
-    succeeded = _execute(step, setting, config, order, own_process=False)
+def run_here(work: Action, setting: RunContext, config: Config, order: RuleContext) -> None:
+    succeeded = _execute(work, setting, config, order, own_process=False)
     machine.stay_interruptible()  # whichever step was the first to load Polars
     _require(succeeded, order)
 
@@ -175,19 +113,19 @@ def _require(succeeded: bool, order: RuleContext) -> None:
         raise WorkflowError(f"{order.rule} failed; see {order.log}.")
 
 
-def main(step: Callable[[Step], None], local: bool = False) -> None:
+def main(work: Action, local: bool = False) -> None:
     """Run a script's step, whose order comes on standard input. A `local` one is no cluster job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     machine.end_with_parent()
     given, ordered = json.load(sys.stdin)
     setting = RunContext(**given)
     config = validate(setting.settings)
-    succeeded = _execute(step, setting, config, RuleContext(**ordered), own_process=not local)
+    succeeded = _execute(work, setting, config, RuleContext(**ordered), own_process=not local)
     os._exit(not succeeded)  # all is written, and unloading the libraries takes a while
 
 
 def _execute(
-    work: Callable[[Step], None],
+    work: Action,
     setting: RunContext,
     config: Config,
     order: RuleContext,
@@ -201,20 +139,19 @@ def _execute(
         setting.owner,
         Path(order.log).resolve(),
     )
-    step = Step(run, order, Markers(run, setting.imported), setting.imported, remote)
-    name = order.wildcards.get("job") or order.wildcards.get("dataset")
+    task = RuleTask(run, order, setting.imported, remote)
     meter, fault, cacheable = Meter(with_children=own_process), "", True
     try:
-        with faults_explained(_memory_cure(step)), ExitStack() as stack:
+        with faults_explained(_memory_cure(task)), ExitStack() as stack:
             make_private(run.workspace.logs)
             if setting.imported and not remote:
                 # A module has no process that could hold the lock throughout.
                 run.workspace.prepare()
                 stack.enter_context(holding(run.workspace.lock, wait=False, shared=True))
-            work(step)
+            work(task)
     except TallyError as error:
         fault, cacheable = (
-            addressed(error, name, config.names()),
+            addressed(error, task.name, config.names()),
             not isinstance(error, MachineError),
         )
     except Exception as error:
@@ -223,48 +160,48 @@ def _execute(
         fault = f"unexpected {type(error).__name__}: {error}. This is a bug; see {order.log}."
         cacheable = False
     asked = (order.mem_mb, order.minutes) if own_process else ()
-    step.facts["usage"] = meter.usage(order.rule, name or "all", order.threads, *asked)
+    task.facts["usage"] = meter.usage(order.rule, task.name or "all", order.threads, *asked)
     try:
         with faults_explained():
-            return _record(step, printable(fault), cacheable)
+            return _record(task, printable(fault), cacheable)
     except TallyError as error:
         console.complain(fault or str(error))
         return False
 
 
-def _memory_cure(step: Step) -> str:
-    if step.remote:
-        return f"Ask for more, with --set-resources {step.order.rule}:mem_mb=N."
-    if "dataset" in step.order.wildcards:  # reading has no budget, and takes memory for each thread
+def _memory_cure(task: RuleTask) -> str:
+    if task.remote:
+        return f"Ask for more, with --set-resources {task.order.rule}:mem_mb=N."
+    if "dataset" in task.order.wildcards:  # reading has no budget, and takes memory for each thread
         return "Run with fewer --cores."
-    return f"It had {step.run.mem_mb:,} MB: set memory_mb to more."
+    return f"It had {task.run.mem_mb:,} MB: set memory_mb to more."
 
 
 def failure_path(run: Run, rule: str, wildcards: dict[str, str]) -> Path:
     return run.workspace.live / "failures" / digest(rule, wildcards)
 
 
-def _record(step: Step, fault: str, cacheable: bool) -> bool:
-    order, run = step.order, step.run
+def _record(task: RuleTask, fault: str, cacheable: bool) -> bool:
+    order, run = task.order, task.run
     # SLURM retries a job that fails, so a fault that a retry cannot mend travels in the marker.
-    failed = bool(fault) and not (step.remote and cacheable)
+    failed = bool(fault) and not (task.remote and cacheable)
     failure = failure_path(run, order.rule, order.wildcards)
     if fault and "job" in order.wildcards:
         product = {"plot": "plot", "check": "check", "verdict": "check"}.get(order.rule, "table")
-        step.markers.wanted(product, step.job).ask_again_next_time()
-    if failed and step.imported:
+        task.markers.wanted(product, task.name).ask_again_next_time()
+    if failed and task.imported:
         run.console.complain(fault)
     elif failed:
         write_whole(failure, fault)  # the run ends with these, below Snakemake's own words
     else:
         failure.unlink(missing_ok=True)  # a retry withdraws its step's fault
-        marker = step.facts | {"nonce": secrets.token_hex(4)}
-        marker |= {"messages": run.console.transcript, "fault": fault} if step.remote else {}
+        marker = task.facts | {"nonce": secrets.token_hex(4)}
+        marker |= {"messages": run.console.transcript, "fault": fault} if task.remote else {}
         for path in (Path(each) for each in order.outputs if each.endswith(".json")):
             if not path.exists():
                 write_record(path, marker)
-        if step.receipt and not fault:
-            write_record(step.receipt_path, step.receipt)
+        if task.receipt and not fault:
+            write_record(task.receipt_path, task.receipt)
     with run.log.open("a", encoding="utf-8") as log:
         log.writelines(f"{escaped(line)}\n" for line in [*run.console.transcript, fault] if line)
     return not failed
