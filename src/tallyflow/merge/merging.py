@@ -12,6 +12,7 @@ from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.heads import Heads
+from tallyflow.plan.job_plan import JobPlan
 from tallyflow.values.description import Description
 
 if TYPE_CHECKING:  # a merge that writes no table itself need not load it
@@ -43,6 +44,7 @@ class Merging:
     name: str
     config: Config
     root: Path
+    plan: JobPlan  # the one that has run, which may be the plain form
     ledgers: list[Ledger]  # one for each scan of its plan
     upstream: dict[str, Path]  # the result folders of the jobs that it reads
     folder: Path  # for its further results

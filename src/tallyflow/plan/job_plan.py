@@ -19,6 +19,7 @@ class Finish:
 class JobPlan:
     scans: tuple[Scan, ...]
     finish: Finish
+    plain: "JobPlan | None" = None  # of a split query: what runs if the split fails its check
 
     @property
     def key(self) -> str:

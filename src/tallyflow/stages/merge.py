@@ -136,6 +136,7 @@ def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
             name,
             run.config,
             run.root,
+            run.plan(name),
             ledgers,
             {each: run.result(each).path for each in run.upstream[name]},
             folder,

@@ -25,8 +25,11 @@ from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.object_listing import ObjectListing
 from tallyflow.stages.heads import head_of
+from tallyflow.store.records import read_record, write_record
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
+
+FORM = "form.json"  # in a job's state
 
 
 def new_id() -> str:
@@ -99,7 +102,20 @@ class Run:
         )
 
     def plan(self, job: str) -> JobPlan:
-        """Return the job's plan. It is made anew if it may have the digest of a file that the job names."""
+        """Return the plan that the job runs: its plain form, if its split has failed the check."""
+        plan = self.offered_plan(job)
+        return plan.plain if plan.plain and self.takes_plain_form(job, plan) else plan
+
+    def takes_plain_form(self, job: str, offered: JobPlan) -> bool | None:
+        """Tell whether this plan has failed its check; None if it has had none."""
+        choices: dict[str, bool] = read_record(self.workspace.job_state(job) / FORM) or {}
+        return choices.get(offered.key)
+
+    def note_form(self, job: str, offered: JobPlan, is_plain: bool) -> None:
+        write_record(self.workspace.job_state(job) / FORM, {offered.key: is_plain})
+
+    def offered_plan(self, job: str) -> JobPlan:
+        """Return the plan that the job's kind makes; anew if it may have the digest of a file that the job names."""
         if job in self._plans:
             return self._plans[job]
         plan = self.kind(job).plan(job, self.config, self.root, self.head)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tallyflow.errors import TallyError
 from tallyflow.stages.excluded import outdated_summaries
 from tallyflow.stages.fetch import must_ask_server
+from tallyflow.stages.forms import is_form_open
 from tallyflow.stages.inventory import (
     Inventory,
     is_staged,
@@ -68,6 +69,8 @@ def _ask_for_plan(
 ) -> None:
     is_planned = os.path.exists(markers.of_dataset("plan.json", dataset))
     lacking = not (found and is_planned) or any(found.unread.get(job) for job in asked)
+    # Its scans may yet change, even if those of the split form are as they were.
+    lacking |= any(is_form_open(run, job) for job in run.jobs_on(dataset))
     if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
         for job in run.jobs_on(dataset):
             run.result(job).reset_future_times()
