@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
 from tallyflow.errors import SET_ENCODING, shorten
 from tallyflow.formats.rules import TimeNeeds, rules_of
 from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.rejects import DatasetRejects
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
 from tallyflow.store.partials import Lines, Reject
@@ -129,39 +130,43 @@ def _two_decimal_marks(ledger: Ledger) -> Iterator[str]:
     return islice(doubts, 1)
 
 
-def too_many_rejects(ledger: Ledger) -> list[str]:
+def too_many_rejects(rejects: DatasetRejects) -> list[str]:
     """Return the first rejects and the rule that they break; nothing if they are allowed."""
-    if not (rule := _broken_reject_rule(ledger)):
+    if not (rule := _broken_reject_rule(rejects)):
         return []
-    firsts = [(file.path, p.lines.rejects[0]) for file, p in ledger.entries if p.lines.rejects]
-    shown = sorted({*firsts[:SHOWN_REJECTS], *islice(ledger.rejects(), SHOWN_REJECTS)})
-    lines = {file.path: partial.lines for file, partial in ledger.entries}
+    by_file = groupby(rejects.listed(), key=lambda listed: listed[0])
+    firsts = islice((next(of_file) for _, of_file in by_file), SHOWN_REJECTS)
+    shown = sorted({*firsts, *islice(rejects.listed(), SHOWN_REJECTS)})
+    name, lines = rejects.ledgers[0].name, dict[str, Lines]()
+    for ledger in rejects.ledgers:
+        lines |= {file.path: own.lines for file, own in ledger.entries if own.lines.rejects}
     cure = "Mend the files or the settings"
-    if not _has_only_rejects(ledger):
+    if not any(map(_has_only_rejects, rejects.ledgers)):
         cure += "; max_rejects would leave these rows out"
-    rejected = counted(sum(partial.counts.rejected for partial in ledger.good), "reject")
+    rejected = counted(rejects.counts.total(), "reject")
+    if rejects.undercounted:
+        rejected = f"at least {rejected}"
     return [
-        *(f"{ledger.name}: {describe_reject(path, lines[path], reject)}" for path, reject in shown),
-        f"{ledger.name}: {rejected} in {counted(len(firsts), 'file')}, and {rule}. {cure}.",
+        *(f"{name}: {describe_reject(path, lines[path], reject)}" for path, reject in shown),
+        f"{name}: {rejected} in {counted(len(rejects.counts), 'file')}, and {rule}. {cure}.",
     ]
 
 
-def _broken_reject_rule(ledger: Ledger) -> str:
-    dataset = ledger.dataset
-    parsed = sum(partial.counts.parsed for partial in ledger.good)
-    rejected = sum(partial.counts.rejected for partial in ledger.good)
-    if rejected > dataset.allowed_rejects(parsed):
+def _broken_reject_rule(rejects: DatasetRejects) -> str:
+    dataset, rejected = rejects.ledgers[0].dataset, rejects.counts.total()
+    if rejected > dataset.allowed_rejects(parsed := rejects.parsed.total()):
         if dataset.reject_limit is not None:
             return f"max_rejects is {dataset.reject_limit:,}"
         return f"the default allows ten, or 1% of the {counted(parsed, 'parsed line')}"
     if dataset.traits.rejects_by_file and dataset.max_rejects is None:
-        for file, partial in ledger.entries:
-            if (counts := partial.counts).rejected > dataset.allowed_rejects(counts.parsed):
+        for path, count in rejects.counts.items():
+            if count > dataset.allowed_rejects(rejects.parsed[path]):
                 return (
-                    f"{file.path} has {counts.rejected:,} rejects in {counts.parsed:,} "
+                    f"{path} has {count:,} rejects in {rejects.parsed[path]:,} "
                     "lines, where the default allows ten, or 1% of each file"
                 )
-    return "every line is a reject" if rejected and _has_only_rejects(ledger) else ""
+    has_only_rejects = rejected and any(map(_has_only_rejects, rejects.ledgers))
+    return "every line is a reject" if has_only_rejects else ""
 
 
 def _has_only_rejects(ledger: Ledger) -> bool:

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.formats.rules import rules_of
 from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.rejects import DatasetRejects, rejects_by_dataset
 from tallyflow.outputs.tables import write_listing, write_rejects
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.manifest import read_manifest
@@ -22,35 +23,31 @@ FILE_COLUMNS = ["file", "bytes", "rows", "matched", "rejects", "skipped", "state
 
 def account_for(ledgers: list[Ledger], root: Path, folder: Path, read: int) -> dict[str, Any]:
     """Write the two listings, and return the summary's counts, over all the job's datasets."""
-    by_dataset: dict[str, Ledger] = {}
-    for ledger in sorted(ledgers, key=_weight, reverse=True):
-        by_dataset.setdefault(ledger.scan.dataset, ledger)
-    by_dataset = {each.scan.dataset: by_dataset[each.scan.dataset] for each in ledgers}
-    summary = _counts(list(by_dataset.values()))
+    datasets = rejects_by_dataset(ledgers)
+    summary = _counts(list(datasets.values()))
     total = summary["files"]["total"]
     summary["files"] |= {"read": min(read, total), "reused": total - min(read, total)}
     file_rows = []
-    for ledger in by_dataset.values():
+    for rejects in datasets.values():
+        ledger = _accounting_ledger(rejects)
         own = _of_the_dataset(ledger, root)
-        file_rows += _file_rows(ledger, own)
+        file_rows += _file_rows(ledger, rejects.counts, own)
         summary = _joined(summary, own)
     summary["complete"] &= not summary.get("manifest", {}).get("missing")
-    if len(by_dataset) > 1:
-        counts = {name: _counts([each]) for name, each in by_dataset.items()}
+    if len(datasets) > 1:
+        counts = {name: _counts([rejects]) for name, rejects in datasets.items()}
         summary["datasets"] = {
-            n: {k: each[k] for k in ("files", "rows")} for n, each in counts.items()
+            name: {key: own[key] for key in ("files", "rows")} for name, own in counts.items()
         }
-    write_rejects(
-        folder / "rejects.csv", (r for each in by_dataset.values() for r in each.rejects())
-    )
+    listed = chain.from_iterable(rejects.listed() for rejects in datasets.values())
+    write_rejects(folder / "rejects.csv", listed)
     write_listing(folder / "files.csv", FILE_COLUMNS, file_rows)
     return summary
 
 
-def _weight(ledger: Ledger) -> tuple[int, int]:
-    """Of a dataset's scans, the one with the most rejects, and then matches, accounts for it."""
-    counts = [each.counts for each in ledger.good]
-    return sum(each.rejected for each in counts), sum(each.matched for each in counts)
+def _accounting_ledger(rejects: DatasetRejects) -> Ledger:
+    """Return the scan with the most matches, which accounts for all of its dataset but the rejects."""
+    return max(rejects.ledgers, key=lambda ledger: sum(own.counts.matched for own in ledger.good))
 
 
 def _joined(one: Any, other: Any) -> Any:
@@ -62,16 +59,24 @@ def _joined(one: Any, other: Any) -> Any:
     return one + other if isinstance(one, list | int) else other
 
 
-def _counts(ledgers: list[Ledger]) -> dict[str, Any]:
+def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
+    ledgers = list(map(_accounting_ledger, datasets))
     entries = [entry for each in ledgers for entry in each.entries]
     good = [partial for each in ledgers for partial in each.good]
     damaged = {printable(file.path): each.fault.message for file, each in entries if each.fault}
     notes = (f"{file.path}: {note}" for file, each in entries for note in each.states.warnings)
+    undercounts = (
+        f"{path}: the query's uses of it have too many rejects to compare, so there may be more "
+        f"than the {rejects.counts[path]:,} that are counted."
+        for rejects in datasets
+        for path in rejects.undercounted
+    )
+    scans = (ledger for rejects in datasets for ledger in rejects.ledgers)
     summary: dict[str, Any] = {
         "complete": not damaged,
         "files": {"total": sum(len(each.files) for each in ledgers), "damaged": len(damaged)},
         "rows": {name: sum(getattr(each.counts, name) for each in good) for name in ROW_COUNTS},
-        "shortcut": any(each.counts.prefiltered for each in good),
+        "shortcut": any(own.counts.prefiltered for ledger in scans for own in ledger.good),
         "damaged": damaged,
         "duplicates": {},
         "missing_values": _added_up(each.columns.missing for each in good),
@@ -80,8 +85,9 @@ def _counts(ledgers: list[Ledger]) -> dict[str, Any]:
         "equal_numbers": {
             n: pair for each in reversed(good) for n, pair in each.columns.equal_numbers.items()
         },
-        "notes": list(islice(notes, LISTED_NOTES)),
+        "notes": list(islice(chain(undercounts, notes), LISTED_NOTES)),
     }
+    summary["rows"]["rejected"] = sum(rejects.counts.total() for rejects in datasets)
     if summary["shortcut"]:
         summary["note"] = (
             "Only each file's head and the lines that hold the text in `where` were parsed; "
@@ -116,7 +122,7 @@ def _of_the_dataset(ledger: Ledger, root: Path) -> dict[str, Any]:
     return found
 
 
-def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
+def _file_rows(ledger: Ledger, rejected: Counter[str], summary: dict[str, Any]) -> list[list[Any]]:
     manifest = {state: set(paths) for state, paths in summary.get("manifest", {}).items()}
     rows: list[list[Any]] = []
     counted = {file.path: partial for file, partial in ledger.entries}
@@ -129,9 +135,12 @@ def _file_rows(ledger: Ledger, summary: dict[str, Any]) -> list[list[Any]]:
         detail = partial.fault.message if partial.fault else str(duplicate or "")
         if partial.lines.skipped and not detail:
             detail = "skipped: " + " | ".join(partial.lines.skipped)
-        counts = [
-            getattr(partial.counts, name) for name in ("read", "matched", "rejected", "skipped")
-        ]
+        counts = (
+            partial.counts.read,
+            partial.counts.matched,
+            rejected[file.path],
+            partial.counts.skipped,
+        )
         rows.append([file.path, file.length, *counts, " ".join(states) or "ok", detail])
     for state in ("missing", "unread"):
         rows += [

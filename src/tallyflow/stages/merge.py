@@ -12,6 +12,7 @@ from tallyflow.config.jobs.base import PRESENTATION
 from tallyflow.errors import TallyError
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.ledger_faults import faults_of, too_many_rejects
+from tallyflow.merge.rejects import DatasetRejects, rejects_by_dataset
 from tallyflow.plan.versions import library_versions
 from tallyflow.stages import changes, digests, guesses
 from tallyflow.stages.inventory import (
@@ -84,27 +85,27 @@ def verify(
     for ledger in ledgers:
         if ledger.scan.guesses_types:
             guesses.save(run, ledger.scan, ledger.types)
-        _require_no_fault(run, name, ledger)
+    for rejects in rejects_by_dataset(ledgers).values():
+        _require_no_fault(run, name, rejects)
     return ledgers
 
 
-def _require_no_fault(run: Run, name: str, ledger: Ledger) -> None:
-    faults, rejects = (
-        faults_of(ledger, run.config.jobs[name], run.kind(name).users_of_the_hour()),
-        too_many_rejects(ledger),
-    )
-    if rejects:
+def _require_no_fault(run: Run, name: str, rejects: DatasetRejects) -> None:
+    """Judge one of the job's datasets. Of its scans, the first with a fault speaks for all."""
+    job, hour_users = run.config.jobs[name], run.kind(name).users_of_the_hour()
+    faults = next(filter(None, (faults_of(own, job, hour_users) for own in rejects.ledgers)), [])
+    if excess := too_many_rejects(rejects):
         from tallyflow.outputs.tables import write_rejects
 
         listing = run.workspace.log(name, "rejects.csv")
-        run.load_kernels()
-        write_rejects(listing, ledger.rejects())
-        rejects[-1] += f" They are listed in {run.workspace.shown(listing)}."
-    if faults or rejects:
-        run.console.transcript += [
-            f"{f.path}: {p.fault.message}" for f, p in ledger.entries if p.fault
-        ]
-        raise TallyError("\n".join(faults + rejects))
+        write_rejects(listing, rejects.listed())
+        excess[-1] += f" They are listed in {run.workspace.shown(listing)}."
+    if faults or excess:
+        entries = (entry for ledger in rejects.ledgers for entry in ledger.entries)
+        run.console.transcript += dict.fromkeys(
+            f"{file.path}: {stored.fault.message}" for file, stored in entries if stored.fault
+        )
+        raise TallyError("\n".join(faults + excess))
 
 
 def _keep_edited_drafts(run: Run, name: str) -> None:
