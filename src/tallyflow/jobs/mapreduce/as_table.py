@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 from tallyflow.formats.blocks import Cutter
 from tallyflow.formats.parser import LINES, split_lines
 from tallyflow.kernels.codes import TAB
-from tallyflow.kernels.text import Text
 from tallyflow.values.description import Description
 
 BLOCK_BYTES = 8 << 20
@@ -27,8 +26,5 @@ def write_keys_and_values(outputs: list[Path], target: Path) -> None:
                     records = split_lines(block, LINES)
                     lines = records.column(np.arange(len(records), dtype=np.uint32), 0)
                     keys, values = lines.partition(TAB)
-                    writer.write_table(_table(keys, values))
-
-
-def _table(keys: Text, values: Text) -> pa.Table:
-    return pa.table([keys.to_arrow(), values.to_arrow(empty_as_null=True)], SCHEMA.names)
+                    columns = [keys.to_arrow(), values.to_arrow(empty_as_null=True)]
+                    writer.write_table(pa.Table.from_arrays(columns, SCHEMA.names))

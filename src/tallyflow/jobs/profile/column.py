@@ -12,12 +12,15 @@ from tallyflow.jobs.profile.candidates import Candidates
 from tallyflow.jobs.profile.facts import Facts
 from tallyflow.jobs.profile.partial import StoredColumn
 from tallyflow.jobs.profile.spread import Spread
-from tallyflow.kernels.text import padded
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.values.schema_types.base import FieldType
 from tallyflow.values.schema_types.times import TimeType
 from tallyflow.values.zones import DAY
 
+TABLE: dict[str, type[str | int]] = {
+    name: int if name in ("files", "rows", "empty") else str
+    for name in "column type files rows empty distinct min max mean commonest".split()
+}
 COMMONEST, BARS, MOST_CATEGORIES = 3, 10, 10
 MEAN_PLACES = 4  # past those of the values
 EXACT = Context(prec=20_000)
@@ -32,18 +35,16 @@ class Column:
         self.kind: FieldType | None = None  # none for text
         self.spread: Spread | None = None
 
-    def add(self, stored: StoredColumn, rows: int, values: bytes) -> None:
-        self.files, self.rows, self.empty = (
-            self.files + 1,
-            self.rows + rows,
-            self.empty + stored.empty,
-        )
+    def add(self, stored: StoredColumn, rows: int, values: Entries | None) -> None:
+        self.files += 1
+        self.rows += rows
+        self.empty += stored.empty
         self.facts.join(Facts.from_json(stored.facts))
         self.commas_may_be_decimal |= stored.commas_may_be_decimal
         self.limit = min(self.limit, stored.limit)
-        if self.values and stored.size is not None:
-            self.values.add(Entries.unpacked(padded(values), len(values), 1))
-        if stored.size is None or (self.values and self.values.groups.count > self.limit):
+        if self.values and values is not None:
+            self.values.add(values)
+        if values is None or (self.values and self.values.groups.count > self.limit):
             self.values = None
 
     def settle(self, candidates: Candidates, stated_formats: list[str]) -> str:
@@ -65,7 +66,8 @@ class Column:
         self.kind, self.spread = kind, spread
         return ""
 
-    def row(self) -> dict[str, Any]:
+    def row(self) -> list[Any]:
+        """Return its cells, in the order of TABLE."""
         spread, missing = self.spread, self.empty + sum(self._marks().values())
         extremes = (
             [self._spelt(spread.least), self._spelt(spread.greatest)]
@@ -78,26 +80,19 @@ class Column:
             mean = _decimal(round(spread.total / (self.rows - missing), places), places).normalize(
                 EXACT
             )
-        counted = self._counted(COMMONEST)
-        return {
-            "column": self.name,
-            "type": self.kind.field.type
-            if self.kind
-            else "string"
-            if self.facts.extremes
-            else "any",
-            "files": self.files,
-            "rows": self.rows,
-            "empty": missing,
-            "distinct": str(self._distinct()) if self.values else f"more than {self.limit}",
-            "min": next(iter(extremes), None),
-            "max": next(reversed(extremes), None),
-            "mean": None if mean is None else f"{mean:f}",
-            "commonest": "; ".join(f"{shorten(value, 40)} ({n})" for value, n in counted) or None,
-        }
+        commonest = "; ".join(
+            f"{shorten(value, 40)} ({n})" for value, n in self._counted(COMMONEST)
+        )
+        return [
+            *(self.name, self._type_name(), self.files, self.rows, missing),
+            str(self._distinct()) if self.values else f"more than {self.limit}",
+            *(extremes or (None, None)),
+            None if mean is None else f"{mean:f}",
+            commonest or None,
+        ]
 
     def field(self, files: int) -> dict[str, Any]:
-        field = {"name": self.name, "type": self.row()["type"]}
+        field: dict[str, Any] = {"name": self.name, "type": self._type_name()}
         if self.kind:
             field |= {key: v for key, v in self.kind.field.stated().items() if key != "name"}
         if marks := sorted(self._marks()):
@@ -125,6 +120,9 @@ class Column:
         }
         bars = [[self._spelt(start), bins[n]] for n, start in starts.items()]
         return {"bins": bars, "to": self._spelt(spread.greatest)}
+
+    def _type_name(self) -> str:
+        return self.kind.field.type if self.kind else "string" if self.facts.extremes else "any"
 
     def _marks(self) -> dict[str, int]:
         return self.facts.marks if self.kind else {}

@@ -6,17 +6,13 @@ from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.profile.candidates import Candidates
-from tallyflow.jobs.profile.column import Column
-from tallyflow.jobs.profile.partial import StoredColumn
+from tallyflow.jobs.profile.column import TABLE, Column
+from tallyflow.jobs.profile.partial import stored_columns
 from tallyflow.merge.merging import Merging
 from tallyflow.values.row_tables import table_of_rows
 from tallyflow.wording import printable
 
 STANDARD = "https://datapackage.org/profiles/2.0/tableschema.json"
-TABLE: dict[str, type[str | int]] = {
-    name: int if name in ("files", "rows", "empty") else str
-    for name in "column type files rows empty distinct min max mean commonest".split()
-}
 IN_THE_SUMMARY = 20  # layouts
 DRAWN_COLUMNS = 500
 
@@ -28,22 +24,20 @@ def merge(merging: Merging) -> None:
     paths = [file.path for file, partial in ledger.entries if not partial.fault]
     files_of = defaultdict[Layout, list[str]](list)
     for path, partial in zip(paths, ledger.partials(), strict=True):
-        stored = [StoredColumn(*each) for each in json.loads(partial.states.inline)]
-        files_of[tuple(normalize_name(each.name) for each in stored if each.is_own)].append(path)
-        with (ledger.store.folder / partial.states.parts[0].name).open("rb") as values:
-            for each in stored:
-                if normalize_name(each.name) not in columns:
-                    columns[normalize_name(each.name)] = Column(each)
-                columns[normalize_name(each.name)].add(
-                    each, partial.counts.matched, values.read(each.size or 0)
-                )
+        layout = []
+        for stored, values in stored_columns(partial, ledger.store):
+            if (key := normalize_name(stored.name)) not in columns:
+                columns[key] = Column(stored)
+            columns[key].add(stored, partial.counts.matched, values)
+            if stored.is_own:
+                layout.append(key)
+        files_of[tuple(layout)].append(path)
     candidates, time = Candidates(ledger.dataset), ledger.dataset.time
     doubts = [
         column.settle(candidates, (time and time.format) or []) for column in columns.values()
     ]
     merging.facts["doubts"] = list(filter(None, doubts))
-    rows = (column.row() for column in columns.values())
-    merging.table.write(table_of_rows(TABLE, [[row[name] for name in TABLE] for row in rows]))
+    merging.table.write(table_of_rows(TABLE, [column.row() for column in columns.values()]))
     drawn = list(columns.values())[:DRAWN_COLUMNS]
     merging.facts["distributions"] = {each.name: each.distribution() for each in drawn}
     _write_layouts(files_of, columns, merging)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Accumulator, Entries
-from tallyflow.store.partials import Partial
+from tallyflow.store.partials import Partial, PartialStore
 
 MOST_VALUES = 2_000_000  # over all columns
 LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start and its digest
@@ -38,18 +39,31 @@ class StoredColumn(NamedTuple):
     commas_may_be_decimal: bool
 
 
+def stored_columns(
+    partial: Partial, store: PartialStore
+) -> Iterator[tuple[StoredColumn, Entries | None]]:
+    """Yield each column of a partial with its counted values, unless those were too many."""
+    with (store.folder / partial.states.parts[0].name).open("rb") as values:
+        for column in map(StoredColumn._make, json.loads(partial.states.inline)):
+            size = column.size
+            yield (
+                column,
+                None if size is None else Entries.unpacked(padded(values.read(size)), size, 1),
+            )
+
+
 class ColumnProfiler:
     def __init__(self, name: str, limit: int, candidates: Candidates) -> None:
         self.name, self.limit, self.candidates = name, limit, candidates
         self.lock, self.facts, self.empty = threading.Lock(), Facts(), 0
         self.values: Accumulator | None = Accumulator()
 
-    def resume(self, stored: StoredColumn, values: bytes) -> None:
+    def resume(self, stored: StoredColumn, values: Entries | None) -> None:
         self.empty = stored.empty
-        if stored.size is None:
+        if values is None:
             self.facts, self.values = Facts.from_json(stored.facts), None
         elif self.values:  # they give its facts again at the end
-            self.values.add(Entries.unpacked(padded(values), len(values), 1))
+            self.values.add(values)
 
     def add(self, cells: Text) -> None:
         filled = cells.filled()
@@ -92,10 +106,8 @@ class Profiler(Aggregator):
         self.commas = file.header.commas_may_be_decimal
 
     def resume(self, earlier: Partial) -> None:
-        stored = (StoredColumn(*each) for each in json.loads(earlier.states.inline))
-        with (self.store.folder / earlier.states.parts[0].name).open("rb") as values:
-            for column, each in zip(self.columns, stored, strict=True):
-                column.resume(each, values.read(each.size or 0))
+        for column, stored in zip(self.columns, stored_columns(earlier, self.store), strict=True):
+            column.resume(*stored)
 
     def add(self, turn: int, rows: Selection) -> None:
         for column in self.columns:
