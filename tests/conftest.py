@@ -34,14 +34,15 @@ def project(tmp_path, monkeypatch):
 @pytest.fixture
 def tiny_limits(monkeypatch):
     """So that a few rows take every path that large inputs take."""
-    from tallyflow.jobs.rows import partial
-    from tallyflow.jobs.tally import folding
+    from tallyflow.finish import database, stored_parts, tally, tally_groups
+    from tallyflow.scan import parts
     from tallyflow.shuffle import entries, ordering, reader, writer
 
     for module, name, value in [
         (entries, "MOST_KEYS", 40), (writer, "PART_BYTES", 6000), (writer, "INLINE_BYTES", 100),
-        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (folding, "GROUPED_AT_ONCE", 10),
-        (partial, "PART_BYTES", 50), (partial, "INLINE_BYTES", 20),
+        (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (tally, "MANY_ROWS", 10),
+        (parts, "HELD_BYTES", 3000), (parts, "INLINE_BYTES", 100), (stored_parts, "JOINED_AT_ONCE", 2),
+        (database, "BATCH_ROWS", 50), (tally_groups, "SLOTS", 64),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)
 

@@ -34,7 +34,7 @@ def test_a_table_has_the_types_that_a_query_on_it_gives(project):
     assert df.nlargest(1, "x").day.tolist() == [pd.Timestamp("2024-02-05")]
     assert results["timed"].table.time[0].isoformat() == "2024-01-05T00:00:00+01:00"
     assert results["rows"].table.x.isna().tolist() == [False, False, False, True]
-    assert results["rows"].arrow["x"].to_pylist() == ["1.50", "2.25", "10", "NA"]
+    assert results["rows"].arrow["x"].to_pylist() == [1.5, 2.25, 10, None]
     assert results["collisions"].table.values.tolist() == [[1, "01234", 2, 1]]
 
 

@@ -86,7 +86,7 @@ def test_random_lines_agree_with_a_regular_expression(project):
         LOG | {"max_rejects": "unlimited"}, {"kind": "rows", "select": ["status", "bytes", "agent"]}
     )
     found = filter(None, map(LINE.fullmatch, lines))
-    assert project.results["j"].arrow.to_pandas().fillna("").values.tolist() == [
+    assert project.results["j"].arrow.to_pandas().fillna("").astype(str).values.tolist() == [
         [each[4], each[5], re.sub(r"\\(.)", r"\1", each[6] or "")] for each in found
     ]
 

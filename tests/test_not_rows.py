@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from tallyflow.jobs.rows import partial
-from tallyflow.scan import file_scan
+from tallyflow.scan import file_scan, parts
 
 HEAD = "id,region,amount\n"
 BODY = "1,north,10\n2,south,20\n3,north,5\n"
@@ -191,6 +190,6 @@ def test_a_first_line_of_millions_of_cells_is_refused(project):
 
 
 def test_columns_survive_a_last_block_that_fills_a_batch(project, monkeypatch):
-    monkeypatch.setattr(partial, "PART_BYTES", 3)
+    monkeypatch.setattr(parts, "HELD_BYTES", 3)
     project.write("data/a.csv", HEAD + BODY)
     assert project.run({}, {"kind": "rows"}).text() == HEAD + BODY

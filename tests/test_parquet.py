@@ -152,9 +152,10 @@ def test_large_floats_are_written_out_below_1e21(project):
     doubles = [1709294400123.25, 10000000000.000002, 9.99e20, 1e21, float("-inf"), 0.5]
     singles = pa.array([1e10, 1.5e12, -2e20, 1e30, float("nan"), 100], pa.float32())
     project.write("data/a", as_parquet({"double": doubles, "single": singles}))
-    assert project.run(PARQUET, {"kind": "rows"}).result("table.parquet").exists()
-    assert pq.read_table(project.result("table.parquet")).to_pydict() == {
-        "double": ["1709294400123.25", "10000000000.000002", "999" + "0" * 18, "1e+21", "-inf", "0.5"],
+    written = zip(*project.run(PARQUET, {"kind": "rows"}).rows(), strict=True)
+    assert pq.read_table(project.result("table.parquet"))["double"].to_pylist() == doubles
+    assert dict(zip(["double", "single"], map(list, written), strict=True)) == {
+        "double": ["1709294400123.25", "10000000000.000002", "999" + "0" * 18, "1e+21", "'-inf", "0.5"],
         "single": ["10000000000", "1500000000000", "-2" + "0" * 20, "1e+30", "nan", "100"],
     }  # fmt: skip
 

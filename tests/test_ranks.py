@@ -30,8 +30,7 @@ def numbers(row):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("more", [{}, {"distinct": ["n"]}])
-def test_top(project, tiny_limits, monkeypatch, seed, more):
-    monkeypatch.setattr("tallyflow.jobs.tally.merge.RANKED_AT_ONCE", 2000)
+def test_top(project, tiny_limits, seed, more):
     write_random_files(project, rng := random.Random(seed))
     top = rng.choice([1, 5, 20])
     jobs = {"j": {"every": "day", "sum": ["v"]}, "rows": {}}

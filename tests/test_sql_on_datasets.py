@@ -43,7 +43,7 @@ def refusal(project, query, dataset=None, **job):
     [
         (
             "select region, count(*), avg(amount) from d group by 1",
-            "aggregate: count(*), sum(amount)",
+            "count(amount), count_star(), sum(amount) by region",
         ),
         (BY_REGION, "d is read as an aggregate"),
         ("select median(amount) from d", "d is read as values"),

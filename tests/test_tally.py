@@ -190,7 +190,7 @@ def test_many_keys_over_many_parts_and_batches(project, monkeypatch, tiny_limits
 
 def test_keys_that_begin_to_repeat_late_in_a_file(project, monkeypatch, tiny_limits):
     monkeypatch.setattr(file_scan, "CHUNK", 2000)
-    monkeypatch.setattr("tallyflow.jobs.tally.partial.UNGROUPED_ROWS", 1500)
+    monkeypatch.setattr("tallyflow.scan.kernel_groups.UNGROUPED_ROWS", 1500)
     rng, groups = random.Random(4), {}
     rows = [(f"k{n if n < 1000 else n % 7}", rng.randrange(-50, 300)) for n in range(4000)]
     project.write("data/a.csv", "k,v\n" + "".join(f"{k}{' ' * (v % 2)},{v}\n" for k, v in rows))

@@ -3,14 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
+import pyarrow as pa
 
 from tallyflow.errors import TallyError
 from tallyflow.finish.stored_parts import literal_pattern
+from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.sql.database import connect, quoted_text
 from tallyflow.plan.sql.faults import explained
+
+BATCH_ROWS = 100_000
+BATCH_BYTES = 8 << 20
+
+
+def memory_mb(merging: Merging) -> int:
+    """Return DuckDB's share. The rest is for Python, the batches in flight and Snakemake's wrappers."""
+    return max(50, (merging.mem_mb - min(1000, merging.mem_mb // 2)) * 2 // 3)
 
 
 @contextmanager
@@ -21,10 +32,8 @@ def finishing_database(
 
     It may read the `readable` files, the folder `spare` and the scans' parts.
     """
-    # The rest is for Python, the batches in flight and Snakemake's wrappers.
-    memory_mb = max(50, (merging.mem_mb - min(1000, merging.mem_mb // 2)) * 2 // 3)
     with merging.scratch() as spill:
-        limits = {"threads": merging.threads, "memory_limit": f"{memory_mb}MB"}
+        limits = {"threads": merging.threads, "memory_limit": f"{memory_mb(merging)}MB"}
         settings = limits | {"temp_directory": str(spill / "spill")}
         folders = [str(spare), *(str(ledger.store.folder) for ledger in merging.ledgers)]
         with connect(settings, _with_patterns(readable), _with_patterns(folders)) as database:
@@ -32,9 +41,40 @@ def finishing_database(
             yield database
 
 
+@contextmanager
+def finishing(merging: Merging, zone: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
+    """Yield a database for the scans' parts alone, and its spare folder."""
+    with (
+        TemporaryDirectory(dir=merging.folder) as spare,
+        faults_explained(),
+        finishing_database(merging, [], Path(spare), zone) as database,
+    ):
+        yield database, Path(spare)
+
+
 def _with_patterns(paths: list[str]) -> set[str]:
     """Add each path's pattern, since DuckDB checks both that and the file that it matches."""
     return {*paths, *map(literal_pattern, paths)}
+
+
+def batch_rows(ledger: Ledger, columns: int) -> int:
+    """Return how many rows to take at once of a table that is made from a scan's parts."""
+    parts = [part for partial in ledger.good for part in partial.states.parts]
+    stored_bytes = sum(part.size for part in parts) // max(1, sum(part.rows for part in parts))
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // (stored_bytes + 8 * columns)))
+
+
+def batches_of(
+    database: duckdb.DuckDBPyConnection, query: str, rows: int
+) -> Iterator[pa.RecordBatch]:
+    """Yield a query's rows as they come. If it has none, yield an empty batch, which has its types."""
+    reader, is_empty = database.sql(query).to_arrow_reader(rows), True
+    for batch in reader:
+        is_empty = False
+        yield batch
+    if is_empty:
+        columns = [pa.nulls(0, field.type) for field in reader.schema]
+        yield pa.RecordBatch.from_arrays(columns, reader.schema.names)
 
 
 @contextmanager

@@ -109,7 +109,7 @@ class RowKind(ScanKind):
     job: RowJob
 
     @abstractmethod
-    def outputs(self, name: str, root: Path) -> list[Output]:
+    def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:
         """Return what each of its scans stores. The first accounts for the rows."""
 
     @abstractmethod
@@ -126,7 +126,7 @@ class RowKind(ScanKind):
         if buckets := config.buckets_of(job.dataset):
             for key, problem in buckets.cuts_by(job, list(where.predicates)):
                 raise TallyError(f"jobs.{name}.{key}: {problem}")
-        outputs = self.outputs(name, root)
+        outputs = self.outputs(name, dataset, root)
         scans = (
             plan_rows(job.dataset, dataset, each, where, job.timezone, root) for each in outputs
         )

@@ -16,7 +16,6 @@ from tallyflow.config.jobs.base import Job
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.formats.csv.labels import is_placeholder
-from tallyflow.jobs.tally.buckets import bucket_starts
 from tallyflow.kernels.codes import NO_TIME
 from tallyflow.kernels.text import Text
 from tallyflow.outputs.expected import Expected, of_file, of_mapping
@@ -24,6 +23,7 @@ from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.outputs.total_rows import adds_up, find_total_rows, naming_columns, without_labels
 from tallyflow.outputs.warnings import NOT_CHECKED
 from tallyflow.values.arrow_columns import is_number
+from tallyflow.values.buckets import bucket_starts
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.spelling import labels
 from tallyflow.values.times import read_times

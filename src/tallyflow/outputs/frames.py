@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.jobs.profile import Profile
+from tallyflow.config.jobs.rows import Rows
 from tallyflow.jobs.sql.finish.typed_tables import JobTable
 from tallyflow.plan.sql.database import connect, quoted_text
 from tallyflow.values.description import Description
@@ -26,8 +27,9 @@ def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> pd.
     zone = next(filter(None, (getattr(field.type, "tz", None) for field in schema)), job.zone())
     written = Description.of(schema).types  # the keys and cells that are stored as text
     table = _typed(name, parquet, dataset, zone) if written else stored.read()
+    as_read = schema.names if isinstance(job, Rows) else [*written, *job.key_columns()]
     columns = {
-        column: _with_all_digits(values, column in written)
+        column: _with_all_digits(values, column in as_read)
         for column, values in zip(table.column_names, table.columns, strict=True)
     }
     if isinstance(job, Profile):

@@ -15,6 +15,7 @@ STATES = {
     "sum": StateKind("sum", has_kernel=True),
     "min": StateKind("min", has_kernel=True),
     "max": StateKind("max", has_kernel=True),
+    "places": StateKind("max", has_kernel=True),  # the most decimals that a number is written with
     "count_if": StateKind("sum"),
     **{name: StateKind(name) for name in ("bool_and", "bool_or", "bit_and", "bit_or", "bit_xor")},
 }

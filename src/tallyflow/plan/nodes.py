@@ -10,7 +10,9 @@ from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.store.files import digest
 
 # How a column's cells are taken: in the column's type, as they are written, or as exact numbers.
-Form = Literal["typed", "written", "number"]
+# An `ordered` column gives exact numbers unless it holds times. Those with an offset are then its
+# `instants`, and the others its `clocks`, which meet a zone only in the Finish.
+Form = Literal["typed", "written", "number", "ordered", "instants", "clocks"]
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Project(Output):
 
     named: tuple[str, ...]
     takes_all: bool = False
+    as_written: bool = False  # the cells stay text, untrimmed, so that no type is guessed
 
     @staticmethod
     def stored_name(column: str) -> str:
@@ -99,10 +102,10 @@ class Project(Output):
         return list(self.named)
 
     def reads_time(self) -> bool:
-        return True
+        return not self.as_written
 
     def computes(self) -> bool:
-        return True
+        return not self.as_written
 
     def takes_all_columns(self) -> bool:
         return self.takes_all
@@ -114,7 +117,8 @@ class Project(Output):
         return True
 
     def describe(self) -> str:
-        return f"project: {', '.join(['*'] * self.takes_all + list(self.named)) or 'no column'}"
+        names = ", ".join(["*", *self.named] if self.takes_all else self.named)
+        return f"project: {names or 'no column'}{', as written' if self.as_written else ''}"
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,7 @@ class Aggregate(Output):
 
     Table 0 has a group's cells of the `key_columns` as k0, k1 and so on, and its states as s0, s1.
     Table n + 1 has those cells, one of the `values` as vn, and the count of its rows as nn.
+    With a `time_step`, all have the time as a further key t, in the form of `values.times`.
     """
 
     module: ClassVar[str] = "tallyflow.scan.aggregating"
@@ -131,6 +136,7 @@ class Aggregate(Output):
     keys: tuple[RowValue, ...]
     states: tuple[State, ...] = (ROW_COUNT,)  # which is always the first
     values: tuple[CountedValue, ...] = ()
+    time_step: Literal["minute", "quarter hour"] | None = None  # fine enough for any zone
 
     def key_columns(self) -> list[str]:
         """Return the columns that the keys are made of. Any row of a group stands for all of them."""
@@ -143,14 +149,19 @@ class Aggregate(Output):
 
     def columns(self) -> list[str]:
         measured = (name for value in self.measured() for name in value.columns())
-        return list(dict.fromkeys([*self.key_columns(), *measured]))
+        timed = ["time"] if self.time_step else []
+        return list(dict.fromkeys([*timed, *self.key_columns(), *measured]))
+
+    def number_columns(self) -> list[str]:
+        refs = (value for value in self.measured() if isinstance(value, ColumnRef))
+        return list(dict.fromkeys(ref.name for ref in refs if ref.form == "number"))
 
     def typed_columns(self) -> list[str]:
         names = self.key_columns()
         for value in self.measured():
             if isinstance(value, Expression):
                 names += row_expression(value.sql).typed_columns
-            elif value.form == "typed":
+            elif value.form in ("typed", "ordered"):
                 names.append(value.name)
         return names
 
@@ -162,10 +173,11 @@ class Aggregate(Output):
         return any(isinstance(value, Expression) or value.form == "typed" for value in values)
 
     def stays_small(self) -> bool:
-        return not (self.keys or self.values)
+        return not (self.keys or self.values or self.time_step == "minute")
 
     def describe(self) -> str:
         stored = [f"s{number} = {state}" for number, state in enumerate(self.states)]
         stored += (f"v{number} = each {value.operand}" for number, value in enumerate(self.values))
-        keys = f" by {', '.join(map(str, self.keys))}" if self.keys else ""
-        return f"aggregate{keys}: {', '.join(stored)}"
+        timed = [f"the {self.time_step} of time"] if self.time_step else []
+        keys = ", ".join([*timed, *map(str, self.keys)])
+        return f"aggregate{keys and f' by {keys}'}: {', '.join(stored)}"

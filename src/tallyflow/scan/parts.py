@@ -10,6 +10,8 @@ from typing import NamedTuple
 import pyarrow as pa
 from isal import isal_zlib
 
+from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.text import Text
 from tallyflow.scan.sink import Destination
 from tallyflow.store.partials import SMALL_PART, Part, Partial, States
 from tallyflow.values.types import DIGITS
@@ -18,6 +20,7 @@ KEPT_AS_THEY_ARE = re.compile(
     r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP(TZ| WITH TIME ZONE)?|DECIMAL\(\d+, ?\d+\)"
 )
 DICTIONARY_BYTES = 1 << 19  # soon given up on, for a column whose values all differ
+PROBED_ROWS = 5000
 HELD_BYTES = 4 << 20
 INLINE_BYTES = 16_000  # before they are compressed
 
@@ -36,7 +39,7 @@ def as_parquet(table: pa.Table) -> memoryview:
     import pyarrow.parquet as pq
 
     content = pa.BufferOutputStream()
-    repeating = [f.name for f in table.schema if "string" in str(f.type) or f.type == pa.int8()]
+    repeating = [name for name in table.column_names if _may_repeat(table[name])]
     pq.write_table(
         table,
         content,
@@ -48,6 +51,14 @@ def as_parquet(table: pa.Table) -> memoryview:
         store_decimal_as_integer=True,
     )
     return memoryview(content.getvalue())
+
+
+def _may_repeat(column: pa.ChunkedArray) -> bool:
+    """Tell whether a dictionary is worth a try."""
+    if column.type != pa.string():
+        return bool(column.type == pa.int8())
+    probed = Text.from_arrow(column[:PROBED_ROWS].combine_chunks())
+    return Groups.of(probed).count < 0.99 * len(probed)
 
 
 def joined(tables: list[pa.Table]) -> list[pa.Table]:

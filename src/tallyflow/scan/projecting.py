@@ -8,6 +8,7 @@ import pyarrow as pa
 from tallyflow.config.base import normalize_name
 from tallyflow.plan.nodes import Project
 from tallyflow.plan.scan import Scan
+from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.scan.parts import PartWriter
 from tallyflow.scan.row_sink import Aggregator, RowCollector
@@ -15,6 +16,7 @@ from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.scan.stored_cells import cell_arrays
 from tallyflow.store.partials import Partial
+from tallyflow.values.typed_arrays import fixed_array
 
 
 def collector(scan: Scan, root: Path) -> RowCollector:
@@ -34,18 +36,33 @@ class Projector(Aggregator):
         by_key = {normalize_name(name): name for name in every if self.output.takes_all}
         self.listed = list(by_key.values())
         names = [*self.listed, *self.output.named]
-        self.refs = {Project.stored_name(name): file.columns.ref(name) for name in names}
+        self.refs = {Project.stored_name(name): self._ref(name) for name in names}
+
+    def _ref(self, name: str) -> Ref:
+        columns = self.file.columns
+        is_computed = normalize_name(name) in self.file.header.computed
+        if self.output.as_written and self.output.takes_all and not is_computed:
+            return columns.ref_of_own(name)
+        return columns.ref(name)
 
     def resume(self, earlier: Partial) -> None:
         self.writer.resume(earlier)
 
     def add(self, turn: int, rows: Selection) -> None:
-        rows.prepare(self.refs.values())
+        if not self.output.as_written:
+            rows.prepare(self.refs.values())
         # Parquet needs a column to count the rows.
         arrays = {} if self.refs else {"row": pa.nulls(len(rows), pa.int8())}
         for name, ref in self.refs.items() if len(rows) else ():
-            arrays |= cell_arrays(rows, ref, name, self.zone)
+            arrays |= self._arrays(rows, ref, name)
         self.writer.add(pa.Table.from_arrays(list(arrays.values()), list(arrays)), turn=turn)
+
+    def _arrays(self, rows: Selection, ref: Ref, name: str) -> dict[str, pa.Array]:
+        if not self.output.as_written:
+            return cell_arrays(rows, ref, name, self.zone)
+        if ref.name in self.file.header.computed:
+            return {name: fixed_array(pa.timestamp("us", "UTC"), rows.times(ref) >> 1)}
+        return {name: rows.written(ref).to_arrow()}
 
     def finish(self, partial: Partial) -> None:
         self.writer.finish(partial)

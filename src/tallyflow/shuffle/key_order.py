@@ -1,6 +1,6 @@
 """Orders a table's keys by their text, or by value where a column holds only numbers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,32 +13,12 @@ from tallyflow.values.arrow_columns import stored_values
 CHECKED_AT_ONCE = 1 << 14
 
 
-class KeyOrder:
-    """Knows which key columns are numeric, and makes columns that sort accordingly."""
-
-    def __init__(self, count: int, batches: Iterable[Sequence[Text]]) -> None:
-        """Find which of `count` columns are numeric, reading `batches` only while one may be."""
-        self.count, self.numeric = count, set(range(count))
-        for columns in batches if count else ():
-            self.numeric = {n for n in self.numeric if _all_numbers(columns[n])}
-            if not self.numeric:
-                break
-
-    @property
-    def width(self) -> int:
-        return self.count + len(self.numeric)
-
-    def sortable(self, columns: Sequence[Text]) -> list[Text]:
-        """Return `width` columns that sort by bytes. A numeric one is preceded by its value."""
-        return [
-            each
-            for n, column in enumerate(columns)
-            for each in ([_numeric_sort_key(column), column] if n in self.numeric else [column])
-        ]
-
-    def plain(self, sortable: Sequence[Text]) -> list[Text]:
-        """Return the original columns among those that `sortable` gave."""
-        return [sortable[n + sum(each <= n for each in self.numeric)] for n in range(self.count)]
+def sortable(columns: Sequence[Text]) -> list[Text]:
+    """Return columns that sort by bytes as the keys should. A numeric one is preceded by its value."""
+    sortable: list[Text] = []
+    for column in columns:
+        sortable += [_numeric_sort_key(column), column] if _all_numbers(column) else [column]
+    return sortable
 
 
 def _all_numbers(column: Text) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tallyflow.errors import TallyError
-from tallyflow.jobs.table_types import TableTypes
+from tallyflow.finish.table_types import TableTypes
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.explain import describe_scan
 from tallyflow.plan.scan import Scan

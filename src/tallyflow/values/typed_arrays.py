@@ -6,6 +6,7 @@ import pyarrow as pa
 from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import NO_TIME, TOO_LONG, Mask
 from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.numbers import Numbers
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import NumberColumn, too_precise
 from tallyflow.values.types import DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
@@ -61,10 +62,16 @@ def _numbers(column: NumberColumn, wanted: ColumnType, name: str) -> pa.Array:
             pa.int64() if wanted.kind == "integer" else pa.decimal64(NARROW_DIGITS, wanted.places)
         )
         return fixed_array(kind, scaled, valid)
+    return decimal_array(numbers, wanted.places, name)
+
+
+def decimal_array(numbers: Numbers, places: int, name: str) -> pa.Array:
+    """Return the numbers of the column `name` as wide decimals with that many places."""
+    valid = numbers.places >= 0
     pairs = np.column_stack([numbers.lows, numbers.highs]) * valid[:, None]
-    if loops.rescale(pairs.ravel(), numbers.places, wanted.places):
+    if loops.rescale(pairs.ravel(), numbers.places, places):
         raise too_precise(name)
-    return fixed_array(pa.decimal128(DIGITS, wanted.places), pairs, valid)
+    return fixed_array(pa.decimal128(DIGITS, places), pairs, valid)
 
 
 def _times(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:

@@ -54,7 +54,7 @@ class CollisionsKind(RowKind):
     def reading(self, dataset: Dataset) -> Dataset:
         return dataset.model_copy(update={"trim": dataset.trim is not False})
 
-    def outputs(self, name: str, root: Path) -> list[Output]:
+    def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:
         return [ComparedValues(tuple(self.job.by), tuple(self.job.same), self.job.ignore_case)]
 
     def steps(self) -> list[str]:

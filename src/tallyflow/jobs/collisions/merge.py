@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tallyflow.config.jobs.collisions import Collisions
+from tallyflow.finish.table_types import TableTypes
 from tallyflow.jobs.collisions.count import Counting, Keys
-from tallyflow.jobs.table_types import TableTypes
 from tallyflow.kernels.keys import join_key
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Accumulator
-from tallyflow.shuffle.key_order import KeyOrder
+from tallyflow.shuffle.key_order import sortable
 from tallyflow.shuffle.ordering import prefetch_map
 from tallyflow.shuffle.reader import Parts
 from tallyflow.values.spelling import with_places
@@ -89,7 +89,7 @@ def _table(job: Collisions, counting: Counting, types: TableTypes) -> pa.Table:
         totals.add(counting.totals(task))
     entries = keys.with_spellings_united(totals.entries())
     columns = keys.written(entries.keys)
-    order = join_key(KeyOrder(len(columns), [columns]).sortable(columns), len(entries.keys)).order()
+    order = join_key(sortable(columns), len(entries.keys)).order()
     arrays = [
         with_places(column[order], types.computed_places(name)).to_arrow()
         for name, column in zip(job.by, columns, strict=True)

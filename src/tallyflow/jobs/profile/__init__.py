@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.profile import Profile
 from tallyflow.jobs.base import RowKind
 from tallyflow.plan.scan import Output
@@ -39,7 +40,7 @@ class ProfileKind(RowKind):
     def drafts(self) -> list[str]:
         return ["schema.json"]
 
-    def outputs(self, name: str, root: Path) -> list[Output]:
+    def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:
         return [ColumnProfiles(self.job.max_distinct)]
 
     def steps(self) -> list[str]:

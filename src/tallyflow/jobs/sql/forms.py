@@ -9,13 +9,12 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.root import Config
 from tallyflow.jobs.sql.outputs import Aggregates, Extract
-from tallyflow.jobs.tally import Groups
 from tallyflow.plan.heads import Heads
 from tallyflow.plan.row_scans import plan_rows
 from tallyflow.plan.scan import Filter, Output, Scan
 from tallyflow.plan.split.grouping import Grouping, NotGroupedError, split_grouping
 from tallyflow.plan.split.row_parts import RowParts
-from tallyflow.plan.split.states import ROWS, Laid
+from tallyflow.plan.split.states import Laid
 from tallyflow.plan.split.uses import UnknownColumnError, Use, UseFinder
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.predicates import split_condition
@@ -104,43 +103,9 @@ class FormChooser:
             return Form(use, scan_of(Extract(tuple(named), use.takes_all)), grouping)
         values = tuple(dict.fromkeys(each.value for each in grouping.laid))
         ordered = tuple(dict.fromkeys(e.value for e in grouping.laid if e.layout != "distinct"))
-        output = self._in_the_kernels(use, grouping, where) or Aggregates(
-            grouping.keys, grouping.states, values, ordered
-        )
+        output = Aggregates(grouping.keys, grouping.states, values, ordered)
         reason = "it is grouped, with a distinct or a quantile" if values else "it is grouped"
         return Form(use, scan_of(output), reason, grouping.laid)
-
-    def _in_the_kernels(self, use: Use, grouping: Grouping, where: Filter) -> Groups | None:
-        """Return a tally's output, if the keys are columns and the states are a count and plain sums."""
-        dataset = self._dataset(use)
-        keys, states = (list(map(tree.parse_expression, each)) for each in grouping[:2])
-        sums = [each for each in states if tree.function_name(each) == "sum" and not each["filter"]]
-        totals = [tree.arguments(each)[0] for each in sums]
-        if grouping.laid or len(states) != len([ROWS]) + 2 * len(sums):  # each sum has its count
-            return None
-        if not all(map(tree.is_column, [*keys, *totals])):
-            return None
-        by, summed = (list(map(tree.column_name, each)) for each in (keys, totals))
-        timed = dataset.has_time and "time" in map(normalize_name, by)
-        derived = set(map(normalize_name, dataset.derive))
-        if derived.intersection(map(normalize_name, by + summed)):
-            return None
-        if timed and not dataset.traits.has_own_time:
-            return None
-        if not all(self._holds_plain_numbers(use, name, where) for name in summed):
-            return None
-        return Groups(
-            tuple(name for name in by if not (timed and name == "time")), timed, tuple(summed)
-        )
-
-    def _holds_plain_numbers(self, use: Use, column: str, where: Filter) -> bool:
-        dataset = self._dataset(use)
-        if column in dataset.traits.counts or dataset.declared_type(column) == "integer":
-            return True
-        # A sum has the places of the whole column, and the kernels see only the rows that pass.
-        if where or dataset.declared_type(column) not in (None, "number"):
-            return False
-        return normalize_name(column) in self.heads(use.dataset).numbers
 
 
 def _columns_used(query: Node, use: Use) -> Iterator[str]:

@@ -11,20 +11,17 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tallyflow.config.jobs.base import table_of
 from tallyflow.errors import TallyError
+from tallyflow.finish.look_alikes import LookAlikes
 from tallyflow.jobs import kind_of
 from tallyflow.jobs.sql.finish.extracts import extract_table
 from tallyflow.jobs.sql.finish.groups import groups_table
-from tallyflow.jobs.sql.finish.kernel_groups import write_kernel_groups
 from tallyflow.jobs.sql.finish.open_pivots import fill_pivots
 from tallyflow.jobs.sql.finish.settled_order import with_settled_order
 from tallyflow.jobs.sql.finish.typed_tables import JobTable
 from tallyflow.jobs.sql.finish.zones import ZoneCheck
 from tallyflow.jobs.sql.forms import Form, SplitQuery
 from tallyflow.jobs.sql.outputs import Aggregates, Extract
-from tallyflow.jobs.tally import Groups
-from tallyflow.jobs.tally.look_alikes import LookAlikes
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.sql import text_readers, tree
 from tallyflow.plan.sql.database import connect, quoted_name, quoted_text
@@ -74,7 +71,7 @@ def merge(split: SplitQuery, zone: str | None, merging: Merging) -> None:
             frame = pl.DataFrame(batch)
             zone_check.check_result(frame)
             merging.table.write(batch)
-            look_alikes.add(frame)
+            look_alikes.add(batch)
         if found := look_alikes.found():
             merging.facts["similar_keys"] = found
         merging.facts["emptied"] = dict(text_readers.counters[counter])
@@ -92,11 +89,7 @@ def _table_of(
     ledger = next(each for each in merging.ledgers if each.scan.key == form.scan.key)
     if isinstance(form.scan.output, Extract):
         return extract_table(database, name, ledger, merging.root, spare)
-    if isinstance(form.scan.output, Aggregates):
-        return groups_table(database, name, form, ledger, merging.root, spare)
-    write_kernel_groups(ledger, merging.root, spare)
-    table = JobTable(name, spare, table_of(ledger.dataset), spare.with_suffix(".typed"), zone)
-    return table.view(database)
+    return groups_table(database, name, form, ledger, merging.root, spare)
 
 
 def _text_keys(split: SplitQuery, result: duckdb.DuckDBPyRelation) -> list[str]:
@@ -104,7 +97,6 @@ def _text_keys(split: SplitQuery, result: duckdb.DuckDBPyRelation) -> list[str]:
     outputs = (each.scan.output for each in split.forms if each.scan.reading.trim)
     keys = set[str]()
     for output in outputs:
-        keys.update(output.by if isinstance(output, Groups) else ())
         keys.update(output.keys if isinstance(output, Aggregates) else ())
     columns = zip(result.columns, map(str, result.types), strict=True)
     return [name for name, found in columns if found == "VARCHAR" and name.lower() in keys]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
+from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.validate import Validate
 from tallyflow.config.root import Config
 from tallyflow.config.table_schema import read_schema
@@ -47,7 +48,7 @@ class ValidateKind(RowKind):
     def extra_results(self) -> list[str]:
         return ["violations.csv"]
 
-    def outputs(self, name: str, root: Path) -> list[Output]:
+    def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:
         with named(name):
             return [
                 Violations(

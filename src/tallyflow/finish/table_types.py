@@ -5,19 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.column_types import name_and_patterns
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.sources.workbooks import is_workbook
+from tallyflow.values.cells import Notation
 from tallyflow.values.description import Description
 from tallyflow.values.times import with_iso
 from tallyflow.values.types import ColumnType, TextOrder
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class TableTypes:
@@ -51,13 +48,6 @@ class TableTypes:
         found = self.computed.get(normalize_name(column))
         return found.places if found and found.plain and found.is_exact_number else 0
 
-    def with_all_places(self, column: str, text: pl.Series) -> pl.Series:
-        """Return the text of a derived number with the zeros that its type calls for."""
-        if not (places := self.computed_places(column)):
-            return text
-        whole, fraction = text.alias("").str.splitn(".", 2).struct.unnest()
-        return (whole + "." + fraction.fill_null("").str.pad_end(places, "0")).alias(text.name)
-
     def description(self, columns: Iterable[str]) -> Description:
         """Return what the table is to say of its columns of text."""
         types: dict[str, ColumnType | None] = {
@@ -71,6 +61,16 @@ class TableTypes:
             patterns = {name: with_iso(each) for name, each in patterns.items()}
         comma = self.ledger.decimal_comma()[1]
         return Description(types, patterns, comma, commas_likely, holds_json)
+
+    def notation(self, column: str) -> Notation:
+        """Return how the cells of a column are written."""
+        description, dataset = self.description([column]), self.ledger.dataset
+        patterns = description.patterns.get(column, ())
+        if self.of(column).plain:
+            return Notation(".", patterns=patterns)
+        return Notation(
+            dataset.decimal_mark, dataset.thousands, description.commas_likely, patterns
+        )
 
     def _patterns(self, column: str) -> tuple[str, ...]:
         reading, name = self.scan.reading, normalize_name(column)

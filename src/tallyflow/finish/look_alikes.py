@@ -1,0 +1,35 @@
+"""Finds the keys of a table that differ only in letter case, in width or in a last full stop."""
+
+import unicodedata
+from collections import defaultdict
+
+import pyarrow as pa
+
+from tallyflow.errors import shorten
+
+MOST_KEYS = 100_000
+LISTED = 3
+
+
+class LookAlikes:
+    def __init__(self, columns: list[str]) -> None:
+        self.keys = {name: list[pa.Array]() for name in columns}
+        self.rows = 0
+
+    def add(self, table: pa.Table | pa.RecordBatch) -> None:
+        """Take in a batch of the table. One of more than MOST_KEYS rows is not looked into."""
+        self.rows += len(table)
+        for name, held in self.keys.items():
+            held[:] = [*held, table[name]] if self.rows <= MOST_KEYS else []
+
+    def found(self) -> dict[str, dict[str, object]]:
+        """Return, for each column that has such keys, how many sets of them, and the first few."""
+        by_column: dict[str, dict[str, object]] = {}
+        for name, held in self.keys.items():
+            spellings = defaultdict[str, list[str]](list)
+            for key in {key for keys in held for key in keys.to_pylist()} - {None}:
+                spellings[unicodedata.normalize("NFKC", key).lower().removesuffix(".")].append(key)
+            if sets := sorted(sorted(keys) for keys in spellings.values() if len(keys) > 1):
+                first = [[shorten(key, 40) for key in keys[:LISTED]] for keys in sets[:LISTED]]
+                by_column[name] = {"count": len(sets), "first": first}
+        return by_column

@@ -1,0 +1,105 @@
+"""Finishes a rows job: its CSV has the cells as they are written, and its Parquet their values."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from tallyflow.config.base import normalize_name
+from tallyflow.config.jobs.rows import Rows
+from tallyflow.finish.database import batch_rows, batches_of, finishing
+from tallyflow.finish.stored_parts import projected_names, stored_rows
+from tallyflow.finish.table_types import TableTypes
+from tallyflow.kernels.codes import NO_TIME
+from tallyflow.kernels.text import Text
+from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.merging import Merging
+from tallyflow.plan.nodes import Project
+from tallyflow.values.cells import Cells
+from tallyflow.values.numbers import NumberReader
+from tallyflow.values.spelling import with_places
+from tallyflow.values.typed_arrays import typed_array
+from tallyflow.values.types import NUMERIC, TEMPORAL
+
+
+def finish_rows(job: Rows, merging: Merging) -> None:
+    ledger, types = merging.ledger, TableTypes(merging.ledger, merging.root)
+    traits, names = ledger.dataset.traits, _names(job, ledger)
+    written = [
+        name for name in names if not (traits.has_own_time and normalize_name(name) == "time")
+    ]
+    stored = {Project.stored_name(n): "VARCHAR" if n in written else "TIMESTAMPTZ" for n in names}
+    at_once = batch_rows(ledger, len(names))
+    with finishing(merging, job.timezone) as (database, spare):
+        rows = stored_rows(database, ledger, stored, spare)
+        typed = {name: TypedColumn(name, types) for name in written}
+        typed = {name: column for name, column in typed.items() if column.is_typed}
+        if typed:
+            query = f"select {', '.join(map(Project.stored_name, typed))} from ({rows})"
+            for batch in batches_of(database, query, at_once):
+                for column, cells in zip(typed.values(), batch.columns, strict=True):
+                    column.check(Text.from_arrow(cells))
+        typed = {name: column for name, column in typed.items() if column.is_typed}
+        merging.table.describe(types.description(n for n in written if n not in typed))
+        for batch in batches_of(database, rows, at_once):
+            columns, csv_text = dict(zip(names, batch.columns, strict=True)), {}
+            for name in written:
+                text = with_places(Text.from_arrow(columns[name]), types.computed_places(name))
+                columns[name] = text.to_arrow(normalize_name(name) not in traits.never_null)
+                if name in typed:
+                    csv_text[name] = columns[name]
+                    columns[name] = typed[name].values(text, job.timezone)
+            merging.table.write(pa.Table.from_arrays(list(columns.values()), names), csv_text)
+
+
+def _names(job: Rows, ledger: Ledger) -> list[str]:
+    """Return the table's columns. The job's spelling of a name wins over a file's."""
+    dataset, traits = ledger.dataset, ledger.dataset.traits
+    known = [
+        *(["time"] if traits.has_own_time else []),
+        *(dataset.columns or (() if dataset.pattern else traits.columns)),
+    ]
+    listed = projected_names(ledger, "listed").values()
+    spelling = _by_normalized_name([*job.named_columns(), *listed, *known, *dataset.derive])
+    wanted = job.select or [*known, *listed, *dataset.derive] or job.named_columns() or ["row"]
+    return [spelling.get(key, name) for key, name in _by_normalized_name(wanted).items()]
+
+
+def _by_normalized_name(names: Iterable[str]) -> dict[str, str]:
+    first: dict[str, str] = {}
+    for name in names:
+        first.setdefault(normalize_name(name), name)
+    return first
+
+
+class TypedColumn:
+    """Reads a column's cells in its settled type. One whose values would lose something stays text."""
+
+    def __init__(self, name: str, types: TableTypes) -> None:
+        self.type, self.notation = types.of(name), types.notation(name)
+        self.reader: NumberReader = self.notation.number_reader(name)
+        self.name, self.has_decimal_comma = name, bool(types.ledger.decimal_comma()[1])
+        is_rounded = self.type.kind == "float" and not self.type.plain
+        self.is_typed = not (self.type.is_text or self.type.doubt or is_rounded)
+
+    def check(self, text: Text) -> None:
+        """Give up the type if a cell does not fit, is in doubt, has another currency, or lacks a zone."""
+        if self.type.kind == "float" or not self.is_typed:
+            return
+        if self.type.kind in NUMERIC:
+            reader = self.reader
+            _, unfit = reader.read(text)
+            is_in_doubt = reader.doubt or (reader.maybe_thousands and self.has_decimal_comma)
+            self.is_typed = not is_in_doubt and len(reader.example_by_currency) < 2
+        elif self.type.kind in TEMPORAL:
+            times, unfit, _ = Cells.of(text, self.name, self.notation).times()
+            has_clocks = (times[times != NO_TIME] & 1).any()
+            self.is_typed = not (self.type.kind == "timestamptz" and has_clocks)
+        else:
+            unfit = Cells.of(text, self.name, self.notation).truths()[2]
+        self.is_typed &= unfit is None or not unfit.any()
+
+    def values(self, text: Text, zone: str) -> pa.Array:
+        if self.type.kind == "float":  # with inf and nan, which are no numbers in a file
+            return text.to_arrow(empty_as_null=True).cast(pa.float64())
+        values = typed_array(Cells.of(text, self.name, self.notation), self.type, zone)
+        return values.view(pa.timestamp("us", zone)) if self.type.kind == "timestamptz" else values

@@ -1,0 +1,46 @@
+"""Runs an Aggregate: chooses, for each file, between the kernels and DuckDB."""
+
+from pathlib import Path
+
+from tallyflow.plan.aggregates import STATES
+from tallyflow.plan.nodes import Aggregate, ColumnRef, RowValue
+from tallyflow.plan.scan import Scan
+from tallyflow.scan.columns import Columns
+from tallyflow.scan.kernel_groups import KernelGroups
+from tallyflow.scan.row_sink import Aggregator, RowCollector
+from tallyflow.scan.sink import Destination
+from tallyflow.values.assumptions import Types
+
+
+def collector(scan: Scan, root: Path) -> RowCollector:
+    output = scan.output
+    assert isinstance(output, Aggregate)
+
+    def new_aggregator(destination: Destination) -> Aggregator:
+        assert fits_the_kernels(output, rows.query.columns, destination.guess)
+        return KernelGroups(output, scan.zone, destination)
+
+    rows = RowCollector(scan, root, new_aggregator)
+    return rows
+
+
+def fits_the_kernels(output: Aggregate, columns: Columns, guess: Types) -> bool:
+    """Tell whether the keys are columns, and all that is measured a tally's or exact numbers."""
+
+    def is_untyped(value: RowValue) -> bool:
+        return isinstance(value, ColumnRef) and value.form != "typed"
+
+    def holds_exact_numbers(value: RowValue) -> bool:
+        if not isinstance(value, ColumnRef) or (ref := columns.ref(value.name)).is_added:
+            return False
+        return ref.key in guess and guess[ref.key].family == "number"
+
+    operands = [state.operand for state in output.states if state.operand]
+    return (
+        all(isinstance(key, ColumnRef) for key in output.keys)
+        and all(
+            STATES[state.function].has_kernel and not state.condition for state in output.states
+        )
+        and all(is_untyped(operand) or holds_exact_numbers(operand) for operand in operands)
+        and all(is_untyped(value.operand) for value in output.values)
+    )
