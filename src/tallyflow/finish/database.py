@@ -12,9 +12,10 @@ from tallyflow.errors import TallyError
 from tallyflow.finish.stored_parts import literal_pattern
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
-from tallyflow.plan.sql.database import connect, quoted_text
+from tallyflow.plan.sql.database import connect, quoted_text, session
 from tallyflow.plan.sql.faults import explained
 
+FEW_FILES = 20
 BATCH_ROWS = 100_000
 BATCH_BYTES = 8 << 20
 
@@ -42,8 +43,19 @@ def finishing_database(
 
 
 @contextmanager
-def finishing(merging: Merging, zone: str) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path]]:
-    """Yield a database for the scans' parts alone, and its spare folder."""
+def finishing(
+    merging: Merging, zone: str
+) -> Iterator[tuple[duckdb.DuckDBPyConnection, Path | None]]:
+    """Yield a database for one scan's parts alone, and its spare folder.
+
+    A few inline tables get no folder and no new database, whose start would double a small run.
+    """
+    partials = merging.ledger.good
+    if len(partials) <= FEW_FILES and not any(partial.states.parts for partial in partials):
+        with faults_explained(), session().cursor() as database:
+            database.execute(f"set session TimeZone = {quoted_text(zone)}")
+            yield database, None
+        return
     with (
         TemporaryDirectory(dir=merging.folder) as spare,
         faults_explained(),

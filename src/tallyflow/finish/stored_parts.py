@@ -11,8 +11,9 @@ from duckdb import DuckDBPyConnection
 
 from tallyflow.config.base import normalize_name
 from tallyflow.merge.ledger import Ledger
-from tallyflow.plan.sql.database import quoted_text
+from tallyflow.plan.sql.database import quoted_name, quoted_text
 from tallyflow.plan.sql.nested_values import read_json_sql
+from tallyflow.scan.block_sql import ArrowStream
 from tallyflow.scan.parts import as_parquet, joined, stored_pieces, stored_type
 from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
 from tallyflow.store.partials import Part
@@ -36,17 +37,22 @@ def stored_rows(
     database: DuckDBPyConnection,
     ledger: Ledger,
     types: dict[str, str],
-    spare: Path,
+    spare: Path | None,
     number: int = 0,
 ) -> str:
     """Return a query of a stored table's columns in those types, in input order.
 
     A column that a part lacks is NULL there. Inline rows become files in the folder `spare`.
+    Without one, all rows must be inline, and they stay in memory.
     """
     types = types or {"row": "TINYINT"}
+    if not spare:
+        pieces = (piece for partial in ledger.partials() for piece in stored_pieces(partial.states))
+        tables = joined([rows for table, rows in pieces if table == number])
+        queries = (_cast(types, t.column_names, as_table(database, t, None)) for t in tables)
+        return " union all ".join(queries) or _cast(types, [], "range(0)")
     if not (files := dict(_files(ledger, spare, number))):
-        nulls = (f'null::{sql_type} as "{name}"' for name, sql_type in types.items())
-        return f"select {', '.join(nulls)} where false"
+        return _cast(types, [], "range(0)")
     fields = (
         f"'{name}': {{name: '{name}', type: '{stored_type(sql_type)}', default_value: null}}"
         for name, sql_type in types.items()
@@ -55,8 +61,31 @@ def stored_rows(
         f"schema = map {{{', '.join(fields)}}}",
         f"explicit_cardinality = {sum(files.values())}",
     )
-    columns = (f'"{name}"::{sql_type} as "{name}"' for name, sql_type in types.items())
-    return f"select {', '.join(columns)} from {parquet_files(list(files), *options)}"
+    return _cast(types, list(types), parquet_files(list(files), *options))
+
+
+def _cast(types: dict[str, str], present: list[str], source: str) -> str:
+    columns = (
+        f"{quoted_name(name) if name in present else 'null'}::{sql_type} as {quoted_name(name)}"
+        for name, sql_type in types.items()
+    )
+    return f"select {', '.join(columns)} from {source}"
+
+
+def as_table(database: DuckDBPyConnection, table: pa.Table, spare: Path | None) -> str:
+    """Return the SQL of an Arrow table, which goes to a file if there is a `spare` folder."""
+    if spare:
+        return parquet_files([_written(table, spare)])
+    name = f"inline_{secrets.token_hex(8)}"
+    database.register(name, ArrowStream(table))
+    return name
+
+
+def _written(table: pa.Table, spare: Path) -> Path:
+    spare.mkdir(exist_ok=True)
+    path = spare / f"{secrets.token_hex(8)}.parquet"
+    path.write_bytes(as_parquet(table.combine_chunks()))
+    return path
 
 
 def _files(ledger: Ledger, spare: Path, number: int) -> Iterator[tuple[Path, int]]:
@@ -65,10 +94,7 @@ def _files(ledger: Ledger, spare: Path, number: int) -> Iterator[tuple[Path, int
 
     def written() -> Iterator[tuple[Path, int]]:
         for table in joined(inline):
-            spare.mkdir(exist_ok=True)
-            path = spare / f"{secrets.token_hex(8)}.parquet"
-            path.write_bytes(as_parquet(table.combine_chunks()))
-            yield path, len(table)
+            yield _written(table, spare), len(table)
         inline.clear()
 
     for partial in ledger.partials():

@@ -55,7 +55,7 @@ class TallyFinish:
     """Its query has the columns bucket, k0, s0, m0 and d0: a key, the rows, a measure, a distinct count."""
 
     def __init__(
-        self, job: Tally, merging: Merging, database: duckdb.DuckDBPyConnection, spare: Path
+        self, job: Tally, merging: Merging, database: duckdb.DuckDBPyConnection, spare: Path | None
     ) -> None:
         self.job, self.ledger, self.database, self.spare = job, merging.ledger, database, spare
         assert isinstance(self.ledger.scan.output, Aggregate)

@@ -7,9 +7,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tallyflow.config.jobs.tally import Tally
-from tallyflow.finish.stored_parts import parquet_files
+from tallyflow.finish.stored_parts import as_table
 from tallyflow.merge.ledger import Ledger
-from tallyflow.scan.parts import as_parquet
 from tallyflow.values.buckets import bucket_starts
 from tallyflow.values.typed_arrays import fixed_array
 
@@ -20,7 +19,7 @@ ROUNDING = 1e-6  # far more than a sum of floats can lose
 
 
 def buckets_of_times(
-    database: DuckDBPyConnection, job: Tally, ledger: Ledger, rows: str, spare: Path
+    database: DuckDBPyConnection, job: Tally, ledger: Ledger, rows: str, spare: Path | None
 ) -> str:
     """Return a table of each stored time `t` with its `bucket`, by the rules of the tzdata package."""
     assert job.every
@@ -31,9 +30,7 @@ def buckets_of_times(
         times, job.every, job.timezone, dataset.traits.has_own_time, repeated_hour
     )
     columns = [fixed_array(pa.int64(), times), fixed_array(pa.int64(), starts)]
-    path = spare / "buckets.parquet"
-    path.write_bytes(as_parquet(pa.Table.from_arrays(columns, ["t", "bucket"])))
-    return parquet_files([path])
+    return as_table(database, pa.Table.from_arrays(columns, ["t", "bucket"]), spare)
 
 
 def holds_only_numbers(database: DuckDBPyConnection, key: str, rows: str) -> bool:

@@ -195,7 +195,7 @@ def run_on_block(sql: str, block: pa.Table, zone: str) -> pa.Table:
         if getattr(_zones, "zone", None) != zone:
             database.execute(f"set session TimeZone = {quoted_text(zone)}")
             _zones.zone = zone
-        database.register(BLOCK, _Stream(block))
+        database.register(BLOCK, ArrowStream(block))
         return database.sql(sql).to_arrow_table()
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
@@ -237,7 +237,7 @@ def truths(column: pa.ChunkedArray) -> Mask:
     return bits[array.offset : array.offset + len(array)].astype(np.bool_)
 
 
-class _Stream:
+class ArrowStream:
     """Hands DuckDB a table through Arrow's C interface, which spares loading pyarrow.dataset."""
 
     def __init__(self, table: pa.Table) -> None:

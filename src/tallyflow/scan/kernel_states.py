@@ -26,7 +26,6 @@ from tallyflow.scan.selection import Selection
 from tallyflow.values import arrow_columns
 from tallyflow.values.inference import DATE_LIKE
 from tallyflow.values.numbers import too_precise
-from tallyflow.values.regexes import has_match
 from tallyflow.values.typed_arrays import POWERS_OF_TEN, decimal_array, fixed_array
 from tallyflow.values.types import DIGITS, NARROW_DIGITS, TEMPORAL
 
@@ -158,6 +157,8 @@ def _read_ordered(rows: Selection, column: str) -> None:
         return
     _, unfit = rows.cells(ref).numbers()
     if unfit is not None and unfit.any():
+        from tallyflow.values.regexes import has_match  # it loads Polars
+
         cells = rows.text(ref)
         if (dates := unfit & has_match(cells.trimmed(), DATE_LIKE)).any():
             problem = "is not a number, and not all of its column reads as dates (see types)"
