@@ -17,7 +17,7 @@ from tallyflow.kernels.codes import ABSENT
 from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
 from tallyflow.kernels.text import Text
 from tallyflow.shuffle.entries import Accumulator, Entries
-from tallyflow.shuffle.key_order import KeyOrder
+from tallyflow.shuffle.key_order import sortable
 from tallyflow.shuffle.ordering import in_ranges
 from tallyflow.shuffle.reader import Parts
 from tallyflow.shuffle.writer import PartWriter
@@ -135,7 +135,7 @@ def test_only_plain_numbers_sort_by_value():
         pieces = [*"+-..12399eE ", "7" * 45]
         cells = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(3)]
         columns = [Text.of(cells)]
-        order = join_key(KeyOrder(1, [columns]).sortable(columns), len(cells)).order()
+        order = join_key(sortable(columns), len(cells)).order()
         wanted = sorted(cells)
         if all(map(plain.fullmatch, cells)):
             wanted.sort(key=lambda cell: float(cell or "-inf"))

@@ -152,6 +152,8 @@ class KernelGroups(Aggregator):
         return arrays
 
     def _coarse(self, times: Integers) -> Integers:
+        if len(times) > 1 and times.min() == times.max():  # as in a file of one hour
+            return self._coarse(times[:1]).repeat(len(times))
         usual = TIME_STEPS[self.output.time_step or ""]
         if times.min(initial=YEAR_1980) >= YEAR_1980:
             return times // usual * usual + (times & 1)
