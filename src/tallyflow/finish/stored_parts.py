@@ -51,7 +51,7 @@ def stored_rows(
         tables = joined([rows for table, rows in pieces if table == number])
         queries = (_cast(types, t.column_names, as_table(database, t, None)) for t in tables)
         return " union all ".join(queries) or _cast(types, [], "range(0)")
-    if not (files := dict(_files(ledger, spare, number))):
+    if not (files := list(_files(ledger, spare, number))):
         return _cast(types, [], "range(0)")
     fields = (
         f"'{name}': {{name: '{name}', type: '{stored_type(sql_type)}', default_value: null}}"
@@ -59,9 +59,9 @@ def stored_rows(
     )
     options = (
         f"schema = map {{{', '.join(fields)}}}",
-        f"explicit_cardinality = {sum(files.values())}",
+        f"explicit_cardinality = {sum(rows for _, rows in files)}",
     )
-    return _cast(types, list(types), parquet_files(list(files), *options))
+    return _cast(types, list(types), parquet_files([path for path, _ in files], *options))
 
 
 def _cast(types: dict[str, str], present: list[str], source: str) -> str:
