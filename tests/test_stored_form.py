@@ -31,6 +31,7 @@ def read_back(project, monkeypatch):
                 read[name] = database.sql(query).fetchall()
             read["plan"] = database.execute(f"explain {rows}").fetchone()[1]
         read["parts"] = ledger.good[0].states.parts
+        (merging.folder / "cells.parquet").touch()
         merging.table.write(pa.table({"row": [1]}))
 
     monkeypatch.setattr(RowsKind, "outputs", lambda *_: [Project((), takes_all=True)])
@@ -121,3 +122,9 @@ def test_many_keys_give_the_same_table_a_range_at_a_time(project, request, by, e
     shutil.rmtree(project.path / ".tallyflow")
     request.getfixturevalue("tiny_limits")
     assert project.run(dataset, jobs={"ranged": job}).text(job="ranged") == whole
+
+
+def test_another_job_reads_a_rows_jobs_cells_as_written(project):
+    project.write("data/a.csv", "version\n3.1\n3.10\n")
+    project.run(jobs={"r": {"kind": "rows"}, "j": {"dataset": "r", "by": ["version"]}})
+    assert project.rows() == [["3.1", "1"], ["3.10", "1"]]

@@ -79,7 +79,7 @@ def test_a_delivery_mixes_workbooks_with_csv_in_its_own_notation(project):
     daily = {"every": "day", "sum": ["amount"]}
     project.run(dataset, jobs={"j": daily, "r": ROWS, "again": daily | {"dataset": "r"}})
     assert [row[1:] for row in project.rows()] == [["2", "1201.699"], ["2", "3.5"]]
-    assert [row[1:] for row in project.rows(job="again")] == [["2", "1201.699"], ["2", "3.50"]]
+    assert project.rows(job="again") == project.rows()
 
 
 def test_an_error_cell_is_missing_or_a_reject_as_its_text_would_be(project):

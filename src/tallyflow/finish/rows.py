@@ -1,8 +1,10 @@
-"""Finishes a rows job: its CSV has the cells as they are written, and its Parquet their values."""
+"""Finishes a rows job: table.parquet has the values, and its other files the cells as written."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.rows import Rows
@@ -14,6 +16,7 @@ from tallyflow.kernels.text import Text
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.nodes import Project
+from tallyflow.scan.parts import DICTIONARY_BYTES
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.spelling import with_places
@@ -21,7 +24,8 @@ from tallyflow.values.typed_arrays import typed_array
 from tallyflow.values.types import NUMERIC, TEMPORAL
 
 
-def finish_rows(job: Rows, merging: Merging) -> None:
+def finish_rows(job: Rows, merging: Merging, cells_path: Path) -> None:
+    """Write the table, and at `cells_path` its text, which other jobs read."""
     ledger, types = merging.ledger, TableTypes(merging.ledger, merging.root)
     traits, names = ledger.dataset.traits, _names(job, ledger)
     written = [
@@ -29,26 +33,34 @@ def finish_rows(job: Rows, merging: Merging) -> None:
     ]
     stored = {Project.stored_name(n): "VARCHAR" if n in written else "TIMESTAMPTZ" for n in names}
     at_once = batch_rows(ledger, len(names))
-    with finishing(merging, job.timezone) as (database, spare):
+    zoned, metadata = pa.timestamp("us", job.timezone), types.description(written).metadata()
+    schema = pa.schema([(n, pa.string() if n in written else zoned) for n in names], metadata)
+    with (
+        finishing(merging, job.timezone) as (database, spare),
+        pq.ParquetWriter(
+            cells_path, schema, compression="lz4", dictionary_pagesize_limit=DICTIONARY_BYTES
+        ) as cells_file,
+    ):
         rows = stored_rows(database, ledger, stored, spare)
         typed = {name: TypedColumn(name, types) for name in written}
         typed = {name: column for name, column in typed.items() if column.is_typed}
         if typed:
             query = f"select {', '.join(map(Project.stored_name, typed))} from ({rows})"
             for batch in batches_of(database, query, at_once):
-                for column, cells in zip(typed.values(), batch.columns, strict=True):
-                    column.check(Text.from_arrow(cells))
+                for column, array in zip(typed.values(), batch.columns, strict=True):
+                    column.check(Text.from_arrow(array))
         typed = {name: column for name, column in typed.items() if column.is_typed}
         merging.table.describe(types.description(n for n in written if n not in typed))
         for batch in batches_of(database, rows, at_once):
-            columns, csv_text = dict(zip(names, batch.columns, strict=True)), {}
+            cells, values = dict(zip(names, batch.columns, strict=True)), {}
             for name in written:
-                text = with_places(Text.from_arrow(columns[name]), types.computed_places(name))
-                columns[name] = text.to_arrow(normalize_name(name) not in traits.never_null)
+                text = with_places(Text.from_arrow(cells[name]), types.computed_places(name))
+                cells[name] = text.to_arrow(normalize_name(name) not in traits.never_null)
                 if name in typed:
-                    csv_text[name] = columns[name]
-                    columns[name] = typed[name].values(text, job.timezone)
-            merging.table.write(pa.Table.from_arrays(list(columns.values()), names), csv_text)
+                    values[name] = typed[name].values(text, job.timezone)
+            cells_file.write_table(pa.Table.from_arrays(list(cells.values()), schema=schema))
+            table = pa.Table.from_arrays(list((cells | values).values()), names)
+            merging.table.write(table, {name: cells[name] for name in typed})
 
 
 def _names(job: Rows, ledger: Ledger) -> list[str]:

@@ -14,6 +14,8 @@ from tallyflow.plan.scan import Output
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
 
+CELLS = "cells.parquet"  # as they are written, so that another job means by them what this one does
+
 
 class RowsKind(RowKind):
     job: Rows
@@ -24,10 +26,19 @@ class RowsKind(RowKind):
     def steps(self) -> list[str]:
         return ["join the files' rows end to end"]
 
+    def extra_results(self) -> list[str]:
+        return [CELLS]
+
+    def readable_results(self) -> list[str]:
+        return [CELLS]
+
+    def table_to_query(self, result: Path, spare: Path) -> Path:
+        return result / CELLS
+
     def merge(self, merging: Merging) -> None:
         from tallyflow.finish.rows import finish_rows
 
-        finish_rows(self.job, merging)
+        finish_rows(self.job, merging, merging.folder / CELLS)
 
 
 KIND = RowsKind
