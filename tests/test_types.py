@@ -175,16 +175,16 @@ def test_only_a_change_to_the_code_of_the_scan_rereads(project, tmp_path):
     project.configure({}, {"sum": ["v"]})
     script = f"import sys; sys.path.insert(0, {str(copy.parent)!r}); import tallyflow; tallyflow.run('config.yaml')"
 
-    def files_read_after_a_comment_in(name):
+    def files_read_after_a_change_in(name):
         with (copy / name).open("a") as file:
-            file.write("# A comment.\n")
+            file.write("CHANGED = True\n")
         subprocess.run([sys.executable, "-c", script], cwd=project.path, check=True)
         return project.summary()["files"]["read"]
 
     project.run()
-    assert files_read_after_a_comment_in("sources/fetch/copies.py") == 0
-    assert files_read_after_a_comment_in("jobs/tally/merge.py") == 0
-    assert files_read_after_a_comment_in("values/numbers.py") == 1
+    assert files_read_after_a_change_in("sources/fetch/copies.py") == 0
+    assert files_read_after_a_change_in("finish/tally.py") == 0
+    assert files_read_after_a_change_in("values/numbers.py") == 1
 
 
 @pytest.mark.workflow
