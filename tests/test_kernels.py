@@ -12,6 +12,7 @@ import test_fuzz_json
 import test_fuzz_keys
 import test_fuzz_numbers
 import test_fuzz_reader
+import test_fuzz_tables
 
 import tallyflow
 from tallyflow.formats.csv.labels import label_table
@@ -81,8 +82,9 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     for seed in range(20):
         test_fuzz_json.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
+        test_fuzz_tables.one_round(random.Random(seed))
         test_fuzz_keys.one_round(random.Random(seed), project)
-    assert not set(KERNELS) - set(vars(compiled.loops))
+    assert sorted(set(KERNELS) - set(vars(compiled.loops))) == []
 
 
 @pytest.mark.workflow
