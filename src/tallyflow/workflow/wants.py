@@ -68,7 +68,8 @@ def _ask_for_plan(
     run: Run, markers: Markers, dataset: str, found: Inventory | None, asked: set[str]
 ) -> None:
     is_planned = os.path.exists(markers.of_dataset("plan.json", dataset))
-    lacking = not (found and is_planned) or any(found.unread.get(job) for job in asked)
+    lacking = not found or any(found.unread.get(job) for job in asked)
+    lacking |= not is_planned and not asked.isdisjoint(run.jobs_on(dataset))
     # Its scans may yet change, even if those of the split form are as they were.
     lacking |= any(is_form_open(run, job) for job in run.jobs_on(dataset))
     if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
