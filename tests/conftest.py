@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import sys
@@ -17,6 +18,21 @@ def require(condition, reason):
     """Skip, saying why; under CI nothing may be left out."""
     if not condition:
         (pytest.fail if IN_CI else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_split_differs():
+    """A run would take the plain form and log it. Here it is a failure."""
+    from tallyflow.stages import split_check
+
+    check = split_check.split_difference
+
+    @functools.wraps(check)
+    def strict(*arguments):
+        assert not (difference := check(*arguments)), difference
+        return ""
+
+    split_check.split_difference = strict
 
 
 @pytest.fixture

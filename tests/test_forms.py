@@ -1,10 +1,15 @@
 """A split that fails its check gives way to the plain form, in every step and under each runner."""
 
 import os
+from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 import two_forms
 from project import ROOT
+
+from tallyflow.plan import aggregates
+from tallyflow.stages import split_check
 
 QUERY = "select (select {} from d) + (select count(*) from e) as total"
 
@@ -40,11 +45,38 @@ def test_a_job_keeps_to_the_form_that_its_check_chose(project, run):
     assert (
         run("max(v)").count("j: running the query in its plain form, since the sums differ.") == 1
     )
-    assert (project.rows(), checks(), project.summary()["files"]["read"]) == ([["330"]], 2, 2)
+    assert (project.rows(), checks(), project.summary()["files"]["read"]) == ([["21"]], 2, 2)
 
-    project.write("e.csv", "w\n400\n")
+    project.write("e.csv", "w\n400\n500\n")
     run("max(v)")
     summary = project.summary()
-    assert (project.rows(), checks(), summary["files"]["read"]) == ([["430"]], 2, 1)
+    assert (project.rows(), checks(), summary["files"]["read"]) == ([["22"]], 2, 1)
     run("max(v)")
     assert project.summary()["run"] == summary["run"] and not summary["stale"]
+
+
+def test_the_check_finds_a_split_that_gives_another_answer(project, monkeypatch):
+    monkeypatch.setattr(split_check, "split_difference", split_check.split_difference.__wrapped__)
+    monkeypatch.setitem(aggregates.AGGREGATES, "max", aggregates.Aggregation(("max",), "min(a)"))
+    project.write("data/a.csv", "k,v\nx,10\n")
+    project.write("data/b.csv", "k,v\nx,20\n")
+    job = {"kind": "sql", "query": "select k, max(v) as most from d group by k"}
+    project.configure(datasets={"d": {"files": "data"}}, job=job)
+    assert "its split form gives other values in most on a sample of d" in project.run().said
+    assert project.rows() == [["x", "20"]]
+
+
+@pytest.mark.parametrize(
+    ("plain", "split", "difference"),
+    [
+        ([0.1 + 0.2, 5.0], [5.0, 0.3], ""),
+        ([Decimal("1.50")], [Decimal("1.5")], ""),
+        ([0.3], [0.31], "other values in x"),
+        ([Decimal("1.0000001")], [Decimal("1.0000002")], "other values in x"),
+        (["a", None], ["a", ""], "other values in x"),
+        ([1, 1], [1], "1 rows for 2"),
+    ],
+)
+def test_forms_may_differ_only_by_the_rounding_of_doubles(plain, split, difference):
+    tables = pa.table({"x": plain}), pa.table({"x": split})
+    assert split_check.difference_between(*tables) == difference

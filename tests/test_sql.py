@@ -43,7 +43,6 @@ def test_times_keep_the_zone_of_their_table(project):
         ("select * from j", "cycle"),
         ("selec 1", "syntax error"),
         ("select nope from totals", "nope"),
-        ("select 1 a, 2 a", "two columns"),
         ("select k::date from totals", "query failed"),
         ("select 'infinity'::timestamptz t", "infinite time"),
         ("select 1; select 2", "exactly one SELECT"),

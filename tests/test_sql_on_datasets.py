@@ -43,10 +43,10 @@ def refusal(project, query, dataset=None, **job):
     [
         (
             "select region, count(*), avg(amount) from d group by 1",
-            "count(amount), count_star(), sum(amount) by region",
+            "aggregate by region: s0 = count(*), s1 = count(amount), s2 = sum(amount)",
         ),
-        (BY_REGION, "d is read as an aggregate"),
-        ("select median(amount) from d", "d is read as values"),
+        (BY_REGION, "since it is grouped"),
+        ("select median(amount) from d", "v0 = each amount"),
         ("select boss from d join names using (region)", "since it is joined"),
         ("select mode(amount) from d", "mode cannot be worked out file by file"),
         ("select id from d where region = 'north'", "where, in the kernels: region"),
@@ -95,7 +95,8 @@ def test_the_path_and_the_line_can_be_named_but_are_not_among_all_columns(projec
 
 def test_all_columns_of_files_that_differ(project):
     project.write("data/c.csv", "id,note\n5,late\n")
-    assert ask(project, "select id, amount from (from d) where note = 'late'").rows() == [["5", ""]]
+    assert ask(project, "from d order by id desc limit 1").rows() == [["5", "", "", "", "late"]]
+    assert "has no column 'note'" in refusal(project, "from (from d) where note = 'late'")
 
 
 @pytest.mark.parametrize(
@@ -108,7 +109,7 @@ def test_all_columns_of_files_that_differ(project):
         ("select avg(sold)::date from d where id in (2, 3)", "2024-02-05"),
         ("select sum(id > 1) from d", "3"),
         ("select round(avg(amount), 1) from d where id in (2, 3)", "12.8"),
-        ("select median(amount) from d", "7.50"),
+        ("select median(amount) from d", "7.500"),
         ("select amount || '' from d where id = 2 group by amount", "20.5"),
         ("select d.id from d order by d desc limit 1", "4"),
         ("select max(id) from d where sold < current_date", "4"),

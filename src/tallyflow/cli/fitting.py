@@ -22,6 +22,7 @@ from tallyflow.sources.workbooks import WORKBOOK_NAME
 from tallyflow.stages.sniff import TABULAR_NAME, Sample
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
+from tallyflow.values.resemblance import resemblance_of
 from tallyflow.wording import counted, listed
 
 ROWS_OF_A_FILE = 130
@@ -80,7 +81,9 @@ def _reading(sample: Sample) -> dict[str, Any]:
     at = next((n for n, row in enumerate(rows) if all(map(str.strip, row[:-1] or row))), 0)
     names, body = [name.strip() for name in rows[at]], rows[at + 1 :]
     repeats_a_value = any(name and name in (row[n] for row in body) for n, name in enumerate(names))
-    if repeats_a_value or any(inference.order_of(Text.of([name])).resembles for name in names):
+    if repeats_a_value or any(
+        resemblance_of(Text.of([name]).to_arrow()).resembles for name in names
+    ):
         return {"columns": [f"column_{n + 1}" for n in range(len(names))]}
     return {}
 
@@ -191,7 +194,7 @@ def _first_question(values: dict[str, set[str]]) -> dict[str, Any]:
     """Count by the column with the fewest values, and sum one that holds amounts."""
     cells = {name: Text.of(sorted(seen)) for name, seen in values.items() if seen}
     types = {n: inference.type_of(Cells.of(text, n, Notation())) for n, text in cells.items()}
-    labels = [name for name, text in cells.items() if not inference.order_of(text).resembles]
+    labels = [name for name, text in cells.items() if not resemblance_of(text.to_arrow()).resembles]
     keys = sorted(labels, key=lambda name: (len(values[name]) < 2, len(values[name])))
     amounts = [
         name

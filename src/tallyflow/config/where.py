@@ -17,6 +17,7 @@ from tallyflow.config.base import Model, Texts, mistake
 from tallyflow.config.moments import is_moment
 
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?"
+TRUTHS = ("true", "false")  # which a column of booleans may write in any letter case
 
 
 def is_number(text: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -13,7 +14,7 @@ from tallyflow.finish.stored_parts import literal_pattern
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.sql.database import connect, quoted_text, session
-from tallyflow.plan.sql.faults import explained
+from tallyflow.plan.sql.faults import NO_FILES, explained
 
 FEW_FILES = 20
 BATCH_ROWS = 100_000
@@ -37,9 +38,17 @@ def finishing_database(
         limits = {"threads": merging.threads, "memory_limit": f"{memory_mb(merging)}MB"}
         settings = limits | {"temp_directory": str(spill / "spill")}
         folders = [str(spare), *(str(ledger.store.folder) for ledger in merging.ledgers)]
-        with connect(settings, _with_patterns(readable), _with_patterns(folders)) as database:
-            database.execute(f"set TimeZone = {quoted_text(zone)}")
+        with reading_database(settings, readable, folders, zone) as database:
             yield database
+
+
+def reading_database(
+    settings: dict[str, Any], files: list[str], folders: list[str], zone: str
+) -> duckdb.DuckDBPyConnection:
+    """Return a new database that may read those files and folders, and has its times in `zone`."""
+    database = connect(settings, _with_patterns(files), _with_patterns(folders))
+    database.execute(f"set TimeZone = {quoted_text(zone)}")
+    return database
 
 
 @contextmanager
@@ -95,9 +104,7 @@ def faults_explained() -> Iterator[None]:
     try:
         yield
     except duckdb.PermissionException:
-        raise TallyError(
-            "query: only datasets and other jobs' tables can be read, not files."
-        ) from None
+        raise TallyError(f"query: {NO_FILES}") from None
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
     except (duckdb.Error, OSError) as error:  # Arrow's reader passes DuckDB's errors on as OSError

@@ -71,7 +71,9 @@ def _names(job: Rows, ledger: Ledger) -> list[str]:
         *(dataset.columns or (() if dataset.pattern else traits.columns)),
     ]
     listed = projected_names(ledger, "listed").values()
-    spelling = _by_normalized_name([*job.named_columns(), *listed, *known, *dataset.derive])
+    spelling = _by_normalized_name(
+        [*job.select, *job.named_columns(), *listed, *known, *dataset.derive]
+    )
     wanted = job.select or [*known, *listed, *dataset.derive] or job.named_columns() or ["row"]
     return [spelling.get(key, name) for key, name in _by_normalized_name(wanted).items()]
 

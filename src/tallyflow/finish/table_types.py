@@ -14,7 +14,7 @@ from tallyflow.sources.workbooks import is_workbook
 from tallyflow.values.cells import Notation
 from tallyflow.values.description import Description
 from tallyflow.values.times import with_iso
-from tallyflow.values.types import ColumnType, TextOrder
+from tallyflow.values.types import ColumnType
 
 
 class TableTypes:
@@ -27,7 +27,7 @@ class TableTypes:
             self._work_out_computed_types(root)
 
     def _work_out_computed_types(self, root: Path) -> None:
-        from tallyflow.scan.block_sql import TypeSource
+        from tallyflow.scan.columns import TypeSource
         from tallyflow.scan.query import columns_of_scan
 
         columns = columns_of_scan(self.scan, root)
@@ -51,8 +51,7 @@ class TableTypes:
     def description(self, columns: Iterable[str]) -> Description:
         """Return what the table is to say of its columns of text."""
         types: dict[str, ColumnType | None] = {
-            name: replace(self.of(name), order=TextOrder(), cast="", items=None, members=None)
-            for name in columns
+            name: replace(self.of(name), cast="", items=None, members=None) for name in columns
         }
         patterns = {name: found for name in types if (found := self._patterns(name))}
         commas_likely = any(each.columns.commas_likely for each in self.ledger.good)

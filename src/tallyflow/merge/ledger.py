@@ -104,6 +104,10 @@ class Ledger:
             name for each in self.good if each.counts.read for name in each.columns.absent
         )
 
+    def stray(self, key: str) -> str:
+        """Return a cell that has made a column text, for a message."""
+        return next(filter(None, (partial.columns.strays.get(key) for partial in self.good)), "")
+
     def format_facts(self) -> FileFacts:
         return [(file.path, each.format_facts) for file, each in self.entries if not each.fault]
 

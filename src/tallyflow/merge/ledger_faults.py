@@ -1,8 +1,10 @@
 """The verdict on a ledger: every fault of its files that the settings do not allow."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, groupby, islice
+from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
@@ -13,6 +15,7 @@ from tallyflow.merge.rejects import DatasetRejects
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
 from tallyflow.store.partials import Lines, Reject
+from tallyflow.values.resemblance import Resemblance
 from tallyflow.wording import counted, listed
 
 SHOWN_REJECTS = 5
@@ -26,6 +29,7 @@ def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
         *_unknown_columns(ledger),
         *_two_currencies(ledger),
         *_two_decimal_marks(ledger),
+        *_misleading_orders(ledger),
     ]
     return [
         *_faulty_files(ledger),
@@ -128,6 +132,20 @@ def _two_decimal_marks(ledger: Ledger) -> Iterator[str]:
         for column, value in partial.columns.maybe_thousands.items()
     )
     return islice(doubts, 1)
+
+
+def _misleading_orders(ledger: Ledger) -> Iterator[str]:
+    """Name each column that the scan has ordered as text, though it resembles values in another order."""
+    ordered = defaultdict[tuple[str, Any], Resemblance](Resemblance)
+    for partial in ledger.good:
+        for column, sides in partial.columns.ordered.items():
+            for side, stored in sides.items():
+                ordered[column, side] = ordered[column, side].join(Resemblance.from_json(stored))
+    faults = (
+        resemblance.why_misleading(column, side, ledger.stray(normalize_name(column)))
+        for (column, side), resemblance in ordered.items()
+    )
+    yield from filter(None, dict.fromkeys(faults))
 
 
 def too_many_rejects(rejects: DatasetRejects) -> list[str]:

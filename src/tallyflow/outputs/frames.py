@@ -12,7 +12,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.jobs.profile import Profile
 from tallyflow.config.jobs.rows import Rows
-from tallyflow.jobs.sql.finish.typed_tables import JobTable
+from tallyflow.finish.job_tables import JobTable
 from tallyflow.plan.sql.database import connect, quoted_text
 from tallyflow.values.description import Description
 

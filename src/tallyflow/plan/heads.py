@@ -1,14 +1,13 @@
-"""What the first rows of a dataset tell the planner, for a query whose text alone leaves a doubt."""
+"""What the first rows of a dataset tell the planner: the names of its columns."""
 
 from typing import NamedTuple, Protocol
 
 
 class Head(NamedTuple):
-    """Names are normalized."""
+    """Lists a dataset's columns as its first file spells them."""
 
     columns: list[str]  # as `*` gives them
     unlisted: list[str]  # further ones that can be named, such as `file`
-    numbers: list[str]  # those that hold short exact numbers
     is_open: bool  # any later row may bring another column
 
 

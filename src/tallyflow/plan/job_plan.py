@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from tallyflow.plan.query_plan import QueryPlan
 from tallyflow.plan.scan import Scan
 from tallyflow.store.files import digest
 
@@ -13,6 +14,7 @@ class Finish:
     steps: tuple[str, ...]  # in words, for `explain`
     settings: object  # all that changes the table but no partial
     is_volatile: bool = False  # it reads the clock or draws at random, and so runs on every run
+    query: QueryPlan | None = None  # of an sql job
 
 
 @dataclass(frozen=True)

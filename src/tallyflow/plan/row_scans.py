@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tallyflow.config.base import Model, normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.where import Where, is_number
+from tallyflow.config.where import TRUTHS, Where, is_number
 from tallyflow.errors import TallyError
 from tallyflow.plan.scan import Filter, Output, Predicate, Scan
 from tallyflow.plan.sql.predicates import split_condition
@@ -51,9 +51,11 @@ def plan_rows(
     names = [*output.columns(), *(name for each in filters for name in columns_of(each))]
     reading, needed = _reading(dataset, names, output.takes_all_columns(), place, root)
     conditions = [c for each in filters for _, top in each.predicates for c in top.nested()]
-    sql = [*reading.derive.values(), *(text for each in filters for text in each.expressions)]
-    computes = output.computes() or any(row_expression(each).may_depend_on_types() for each in sql)
-    wanted = (value for each in conditions for value in each.equals or ())
+    formulas = [sql for sql in reading.derive.values() if not row_expression(sql).renamed]
+    sql = [*formulas, *(text for where in filters for text in where.expressions)]
+    computes = output.computes() or any(row_expression(text).may_depend_on_types() for text in sql)
+    wanted = [value for condition in conditions for value in condition.equals or ()]
+    matches_truths = any(value.lower() in TRUTHS for value in wanted)
     matches_numbers = any(map(is_number, [*wanted, *dataset.missing])) or bool(reading.lookup)
     lists = [each.in_file for each in conditions if each.in_file]
     return Scan(
@@ -63,7 +65,7 @@ def plan_rows(
         dataset_filter,
         job_filter,
         zone if computes or any(each.bounded_by_time for each in conditions) else "UTC",
-        guesses_types=computes or matches_numbers or bool(lists),
+        guesses_types=computes or matches_numbers or matches_truths or bool(lists),
         named_columns=frozenset(needed.union(map(normalize_name, output.tolerated_columns()))),
         checksum=checksum_of(name, dataset, root),
         files=named_contents(f"{place}.lookup", root, [each.file for each in reading.lookup])

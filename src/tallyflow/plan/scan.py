@@ -34,10 +34,6 @@ class Output(ABC):
         """Return those that it reads as numbers, whatever their types are."""
         return []
 
-    def ordered_columns(self) -> list[str]:
-        """Return those of the typed columns that it puts in order."""
-        return []
-
     def reads_time(self) -> bool:
         """Tell whether it reads `time` as a time, and not as it is written."""
         return False

@@ -9,6 +9,7 @@ from tallyflow.scan.columns import Columns
 from tallyflow.scan.kernel_groups import KernelGroups
 from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.sink import Destination
+from tallyflow.scan.sql_groups import SqlAggregator, SqlGroups
 from tallyflow.values.assumptions import Types
 
 
@@ -17,10 +18,12 @@ def collector(scan: Scan, root: Path) -> RowCollector:
     assert isinstance(output, Aggregate)
 
     def new_aggregator(destination: Destination) -> Aggregator:
-        assert fits_the_kernels(output, rows.query.columns, destination.guess)
-        return KernelGroups(output, scan.zone, destination)
+        if fits_the_kernels(output, rows.query.columns, destination.guess):
+            return KernelGroups(output, scan.zone, destination)
+        return SqlAggregator(groups, destination)
 
     rows = RowCollector(scan, root, new_aggregator)
+    groups = SqlGroups(output, rows.query.columns, scan.zone)
     return rows
 
 

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.column_types import name_and_patterns
 from tallyflow.config.dataset import Dataset
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
-from tallyflow.values.cells import Source
+from tallyflow.values.assumptions import Types
 from tallyflow.values.equal_numbers import NumberSet
 from tallyflow.values.types import ColumnType, Kind
 
-if TYPE_CHECKING:
-    from tallyflow.scan.block_sql import TypeSource
-    from tallyflow.scan.selection import Selection
+# These end the keys of what a column of text holds, where SQL reads it as numbers or as times.
+AS_NUMBERS, AS_TIMES = " (its numbers)", " (its times)"
 
 
 class Ref(NamedTuple):
@@ -32,22 +30,15 @@ class Ref(NamedTuple):
         return self.name + " (added)" * self.is_added + " (as time)" * self.is_time
 
 
-class AddedColumn(ABC):
-    """A column that a lookup or `derive` adds to each row."""
+class AddedColumn:
+    """Describes a column that a lookup or `derive` adds to each row."""
 
     name: str
     inputs: list[Ref]
     is_computed = False  # by DuckDB, so that its type is that of its expression
 
-    @abstractmethod
-    def source(self, rows: Selection) -> Source:
-        """Work the column out for the rows, whose inputs are ready. Rows may be rejected."""
-
     def typed_inputs(self) -> list[Ref]:
         """Return the inputs whose types it needs."""
-        return []
-
-    def ordered_inputs(self) -> list[Ref]:
         return []
 
     def own_type(self) -> ColumnType | None:
@@ -56,10 +47,6 @@ class AddedColumn(ABC):
 
     def type_under(self, types: TypeSource, whole: bool) -> ColumnType:
         """Return the type of a computed column, given those of its inputs."""
-        raise NotImplementedError
-
-    def type_in(self, rows: Selection) -> ColumnType:
-        """Return the type of a computed column in one block."""
         raise NotImplementedError
 
 
@@ -134,3 +121,31 @@ class Columns:
                 found[ref] = None
                 pending += self.added[ref.name].inputs if ref.is_added else []
         return list(found)
+
+
+class TypeSource:
+    """Answers questions about columns from a dataset's settled types."""
+
+    def __init__(self, columns: Columns, settled: Types) -> None:
+        self.columns, self.settled = columns, settled
+
+    def type(self, ref: Ref, whole: bool) -> ColumnType:
+        """Return a column's type. Only if `whole` must its places be those of the whole dataset."""
+        if not ref.is_added or ref.is_time or self.columns.declared_kind(ref):
+            return self.of(ref, whole)
+        column = self.columns.added[ref.name]
+        if column.is_computed:
+            return column.type_under(self, whole)
+        return column.own_type() or self.of(ref, whole)
+
+    def of(self, ref: Ref, whole: bool) -> ColumnType:
+        """Return the type that a column's cells fit."""
+        return self.settled.get(ref.key, ColumnType())
+
+    def number_type(self, ref: Ref, whole: bool) -> ColumnType:
+        """Return the type of the numbers in a column of text."""
+        return self.settled.get(ref.key + AS_NUMBERS, ColumnType("integer"))
+
+    def has_offsets(self, ref: Ref) -> bool:
+        """Tell whether any time in a column of text has an offset."""
+        return self.settled.get(ref.key + AS_TIMES, ColumnType()).kind == "timestamptz"

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from tallyflow.config.moments import is_moment
-from tallyflow.config.where import Condition
+from tallyflow.config.where import TRUTHS, Condition
 from tallyflow.errors import TallyError
 from tallyflow.formats import prefilter
 from tallyflow.formats.rules import FormatRules, rules_of
@@ -34,7 +34,7 @@ class PlainCondition:
     ) -> None:
         self.ref, self.condition, self.zone = columns.ref(name), condition, zone
         self.rules = FormatRules() if self.ref.is_added else rules_of(columns.dataset)
-        self.inputs, self.typed_inputs, self.ordered_inputs = [self.ref], list[Ref](), list[Ref]()
+        self.inputs, self.typed_inputs = [self.ref], list[Ref]()
         self.reads_values = condition.bounded
         self.wanted: dict[str, list[str]] = {}
         for key in (*WHOLE_VALUES, "contains", "starts_with"):
@@ -107,10 +107,14 @@ class PlainCondition:
 
     def _equality(self, values: list[str]) -> Test:
         texts, numbers, ref = Groups.of(Text.of(values)), NumberSet(values), self.ref
-        self.typed_inputs += [ref] if numbers else []
+        truths = {value.lower() for value in values}.intersection(TRUTHS)
+        self.typed_inputs += [ref] if numbers or truths else []
 
         def equals(rows: Selection) -> Mask:
             as_text = texts.contains(cells := rows.text(ref))
+            if truths and rows.types.holds(ref, ("boolean",)):
+                true, false, _ = rows.cells(ref, "typing").truths()
+                return as_text | (true & ("true" in truths)) | (false & ("false" in truths))
             if not numbers or not rows.types.holds_numbers(ref):
                 return as_text
             found = numbers.find(rows.cells(ref, "typing").numbers()[0].numbers)

@@ -1,10 +1,14 @@
 """What one scan of one file has seen of its columns' types, and what it has taken them to be."""
 
 import threading
+from dataclasses import astuple
 
 from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.assumptions import Question, answer
-from tallyflow.values.types import ColumnType
+from tallyflow.values.resemblance import Resemblance
+from tallyflow.values.types import ColumnType, Side
+
+BLANK = ColumnType()
 
 
 class WrongGuessError(Exception):
@@ -18,6 +22,8 @@ class FileTypes:
         self.guess, self.lock = guess, threading.Lock()
         self.observed: dict[str, ColumnType] = {}
         self.assumed: dict[tuple[str, Question], object] = {}
+        self.ordered: dict[tuple[str, Side], Resemblance] = {}
+        self.strays: dict[str, str] = {}
         self.abandoned = False
 
     def so_far(self, key: str) -> ColumnType:
@@ -27,39 +33,33 @@ class FileTypes:
         with self.lock:
             self.observed[key] = self.observed[key].join(found) if key in self.observed else found
 
-    def assume(self, key: str, question: Question, found: ColumnType) -> ColumnType:
-        """Return the guessed type, and note that the partial holds only while `question` has its answer.
+    def observe_order(self, column: str, side: Side, more: Resemblance) -> None:
+        with self.lock:
+            self.ordered[column, side] = self.ordered.get((column, side), Resemblance()).join(more)
 
-        `found` is the type of the cells in hand.
-        """
-        guessed = self.guess.get(key, BLANK)
+    def assume(
+        self, key: str, question: Question, in_hand: ColumnType, default: ColumnType = BLANK
+    ) -> ColumnType:
+        """Return the guessed type, and note that the partial holds only while `question` has its answer."""
+        guessed = self.guess.get(key, default)
         self.assumed[key, question] = answer(guessed, question)
-        is_about_values = question in ("family", "sql")
-        if is_about_values and answer(guessed.join(found), question) != self.assumed[key, question]:
+        if answer(guessed.join(in_hand), question) != self.assumed[key, question]:
             self.abandoned = True
             raise WrongGuessError
         return guessed
-
-    def assume_values(self, key: str, found: ColumnType) -> bool:
-        """Tell whether the column is guessed to be no text, which the cells in hand bear out.
-
-        If so, the partial holds only while that is true.
-        """
-        guessed = self.guess.get(key, BLANK)
-        if guessed.is_text or guessed.join(found).family != guessed.family:
-            return False
-        self.assumed[key, "family"] = guessed.family
-        return True
 
     def resume(self, notes: ColumnNotes) -> None:
         """Take over the notes on the file's earlier rows, which hold under the present guess."""
         self.observed = {key: ColumnType.from_json(each) for key, each in notes.types.items()}
         self.assumed = {(key, question): given for key, question, given in notes.assumed}
+        self.strays = dict(notes.strays)
+        for column, sides in notes.ordered.items():
+            self.ordered |= {(column, side): Resemblance.from_json(sides[side]) for side in sides}  # type: ignore[misc]
 
     def write_into(self, notes: ColumnNotes) -> None:
         notes.types = {key: each.to_json() for key, each in sorted(self.observed.items())}
         notes.assumed = [[*asked, given] for asked, given in sorted(self.assumed.items())]
+        for (column, side), resemblance in sorted(self.ordered.items()):
+            notes.ordered.setdefault(column, {})[side] = astuple(resemblance)
+        notes.strays = {key: cell for key, cell in self.strays.items() if cell}
         notes.abandoned = self.abandoned
-
-
-BLANK = ColumnType()

@@ -12,15 +12,13 @@ from tallyflow.kernels.codes import INTEGER_BYTES, NO_TIME, Integers, Offsets
 from tallyflow.kernels.keys import integers_as_key, integers_of_key, join_key
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
-from tallyflow.plan.aggregates import STATES
 from tallyflow.plan.nodes import Aggregate, ColumnRef
-from tallyflow.plan.sql.row_query import BLOCK
-from tallyflow.scan.block_sql import run_on_block
 from tallyflow.scan.kernel_states import Scale, states_by_column, stored_numbers
 from tallyflow.scan.parts import PartWriter, joined
 from tallyflow.scan.row_sink import Aggregator
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
+from tallyflow.scan.sql_groups import combined
 from tallyflow.scan.stored_cells import cell_arrays, has_own_text, stored_column_type
 from tallyflow.shuffle.entries import Accumulator
 from tallyflow.store.partials import Partial
@@ -213,16 +211,6 @@ def joined_scales(scales: Sequence[dict[str, Scale]]) -> dict[str, Scale]:
     for name, scale in (item for of_part in scales for item in of_part.items()):
         whole[name] = whole.get(name, Scale()).join(Scale(*scale))
     return whole
-
-
-def combined(output: Aggregate, table: pa.Table) -> pa.Table:
-    """Return a stored table with one row for each group."""
-    combining = {f"n{n}": f"sum(n{n})::bigint as n{n}" for n in range(len(output.values))}
-    for n, state in enumerate(output.states):
-        cast = "::bigint" if state.function in ("count", "count_if") else ""
-        combining[f"s{n}"] = f"{STATES[state.function].combined_by}(s{n}){cast} as s{n}"
-    items = (combining.get(name, name) for name in table.column_names)
-    return run_on_block(f"select {', '.join(items)} from {BLOCK} group by all", table, "UTC")
 
 
 def _table(arrays: dict[str, pa.Array]) -> pa.Table:

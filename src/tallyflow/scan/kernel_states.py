@@ -24,8 +24,8 @@ from tallyflow.scan.block_sql import column_array
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.selection import Selection
 from tallyflow.values import arrow_columns
-from tallyflow.values.inference import DATE_LIKE
 from tallyflow.values.numbers import too_precise
+from tallyflow.values.resemblance import DATE_LIKE
 from tallyflow.values.typed_arrays import POWERS_OF_TEN, decimal_array, fixed_array
 from tallyflow.values.types import DIGITS, NARROW_DIGITS, TEMPORAL
 
@@ -172,8 +172,7 @@ def _holds_times(rows: Selection, ref: Ref) -> bool:
     if kind := rows.columns.declared_kind(ref):
         return kind in TEMPORAL
     if ref.is_added:
-        column = rows.columns.added[ref.name]
-        return (column.own_type() or column.type_in(rows)).kind in TEMPORAL
+        return rows.types.type(ref, whole=False).kind in TEMPORAL
     # One block of other values settles it, so that only a block of times relies on the guess.
     is_open = rows.types.of_cells(ref).kind in TEMPORAL
     return is_open and rows.types.of(ref, whole=False).kind in TEMPORAL

@@ -14,9 +14,9 @@ from tallyflow.formats.small_table import SmallTable, read_small_table
 from tallyflow.kernels.codes import Offsets
 from tallyflow.kernels.keys import Groups, join_key
 from tallyflow.kernels.text import Text
-from tallyflow.scan.columns import AddedColumn, Columns, Ref
+from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.lookup_cells import TypedCells, typed_cells
-from tallyflow.scan.selection import Selection
+from tallyflow.scan.selection import RowColumn, Selection
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation, Source, as_people_see_it
 from tallyflow.values.equal_numbers import number_keys
@@ -193,7 +193,7 @@ def _numbers_or_text(cells: Cells) -> Text:
     return keys.replaced(others, Text.joined([cells.text()[others]]))
 
 
-class LookedUp(AddedColumn):
+class LookedUp(RowColumn):
     def __init__(self, table: LookupTable, name: str) -> None:
         self.table, self.name, self.inputs = table, name, table.inputs
 

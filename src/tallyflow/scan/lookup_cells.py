@@ -11,6 +11,7 @@ from tallyflow.kernels.codes import NO_TIME, Mask
 from tallyflow.kernels.text import Text
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
+from tallyflow.values.resemblance import resemblance_of
 from tallyflow.values.types import DECLARED_TEXT, NUMERIC, TEMPORAL, ColumnType
 
 
@@ -29,9 +30,9 @@ def typed_cells(
     found = _declared_type(cells, kind) if kind else inference.type_of(cells)
     if found.kind in TEMPORAL and notation.patterns:
         return TypedCells(_in_iso(cells, found), found)
-    if found.is_text:
-        found = replace(found, order=inference.order_of(text))
-    if has_own_mark and (found.kind in NUMERIC or found.order.resembles == "numbers"):
+    if has_own_mark and (
+        found.kind in NUMERIC or resemblance_of(text.to_arrow()).resembles == "numbers"
+    ):
         respelt = _with_decimal_point(cells) if notation.decimal == "," else text
         return TypedCells(respelt, replace(found, plain=True))
     return TypedCells(text, found)
@@ -67,12 +68,12 @@ def _refuse(cells: Cells, unfit: Mask | None, problem: str) -> None:
 
 def _with_decimal_point(cells: Cells) -> Text:
     """Return the cells with a point for the decimal comma of each number, and no points besides."""
-    from tallyflow.values.polars_series import from_polars, to_polars
+    import pyarrow.compute as pc
 
     text, unfit = cells.text(), cells.numbers()[1]
     rows = np.arange(len(text)) if unfit is None else np.flatnonzero(~unfit)
-    numbers = to_polars(text[rows]).str.replace_many([".", ","], ["", "."])
-    return text.replaced(rows, from_polars(numbers))
+    numbers = pc.replace_substring(pc.replace_substring(text[rows].to_arrow(), ".", ""), ",", ".")
+    return text.replaced(rows, Text.from_arrow(numbers))
 
 
 def _in_iso(cells: Cells, found: ColumnType) -> Text:

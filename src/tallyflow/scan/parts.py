@@ -27,7 +27,7 @@ INLINE_BYTES = 16_000  # before they are compressed
 
 def stored_type(sql_type: str) -> str:
     """Return the DuckDB type in which Parquet holds such values whole. DuckDB casts it back."""
-    if sql_type in ("HUGEINT", "UHUGEINT", "UBIGINT"):
+    if sql_type in ("HUGEINT", "UBIGINT"):
         return f"DECIMAL({DIGITS},0)"
     if sql_type.removeprefix("U") in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT"):
         return "BIGINT"

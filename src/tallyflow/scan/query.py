@@ -12,15 +12,15 @@ from tallyflow.formats.parser import Needs
 from tallyflow.plan.scan import Filter, Scan
 from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.scan.block_types import BEFORE_WHERE
-from tallyflow.scan.columns import AddedColumn, Columns, Ref
+from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.conditions import PlainCondition
 from tallyflow.scan.lookup import LookedUp, LookupTable
-from tallyflow.scan.selection import Selection
+from tallyflow.scan.selection import RowColumn, Selection
 from tallyflow.values.cells import Source
 from tallyflow.values.types import TEXT, ColumnType
 
 
-class Prefix(AddedColumn):
+class Prefix(RowColumn):
     """`left(column, n)`, which needs no copy of the text."""
 
     def __init__(self, name: str, whole: Ref, length: int) -> None:
@@ -38,7 +38,6 @@ class Prefix(AddedColumn):
 class RowCondition(Protocol):
     inputs: list[Ref]
     typed_inputs: list[Ref]
-    ordered_inputs: list[Ref]
     reads_values: bool  # and so may reject a row
 
     def apply(self, rows: Selection) -> None: ...
@@ -51,7 +50,6 @@ class Stage:
     name: str
     conditions: list[RowCondition]
     typed: list[Ref] = field(default_factory=list)
-    ordered: set[Ref] = field(default_factory=set)
 
 
 def columns_of_scan(scan: Scan, root: Path) -> Columns:
@@ -126,7 +124,6 @@ class Query:
         last = self._stage(
             "", scan.job_filter, root, self.outputs, list(self.typed_outputs.values())
         )
-        last.ordered.update(map(columns.ref, self.output.ordered_columns()))
         self.stages = [last]
         if scan.dataset_filter:
             self.stages.insert(0, self._stage(BEFORE_WHERE, scan.dataset_filter, root, [], []))
@@ -162,11 +159,7 @@ class Query:
         typed += (ref for each in added for ref in each.typed_inputs())
         if columns.missing_numbers:
             typed += (ref._replace(is_time=False) for ref in used)
-        ordered = {ref for each in conditions for ref in each.ordered_inputs}
-        ordered.update(ref for each in added for ref in each.ordered_inputs())
-        return Stage(
-            name, conditions, [ref for ref in dict.fromkeys(typed) if not ref.is_added], ordered
-        )
+        return Stage(name, conditions, [ref for ref in dict.fromkeys(typed) if not ref.is_added])
 
     def _is_searched(self, condition: RowCondition) -> bool:
         searched = Ref(self.dataset.traits.searched_column)

@@ -140,7 +140,7 @@ class RowSink(BatchSink):
             )
             self.stages = [
                 *self.stages[:-1],
-                Stage(last.name, last.conditions, typed, last.ordered),
+                Stage(last.name, last.conditions, typed),
             ]
 
     @property
@@ -190,7 +190,7 @@ class RowSink(BatchSink):
         for number, stage in enumerate(self.stages):
             if number:
                 rows.forget_columns()
-            rows.types.observe(stage.typed, stage.ordered, stage.name)
+            rows.types.observe(stage.typed, stage.name)
             if stage is self.stages[-1] and (self.fault or self.types.abandoned):
                 return
             for condition in stage.conditions:
@@ -202,8 +202,8 @@ class RowSink(BatchSink):
         names = () if header.rows_name_columns else header.columns
         own_opening = [digest(*map(normalize_name, names)), *file.opening()]
         partial.opening = self.earlier.opening if self.earlier else own_opening
-        if self.types.abandoned:
-            return
+        if self.types.abandoned:  # as a fault, the rows that it gave up can never be published
+            raise TallyError("its columns do not have the types that were guessed. Run again.")
         partial.bookmark = self._bookmark(file.end())
         if self.is_other_format():
             raise WrongSettingError(describe_malformed(partial, self.query.dataset))

@@ -1,8 +1,8 @@
 """The rows of one block that a scan still wants, as text, numbers or times."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,25 +14,25 @@ from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Coded, Text
 from tallyflow.scan.block_types import BlockTypes
-from tallyflow.scan.columns import Columns, Ref
+from tallyflow.scan.columns import AddedColumn, Columns, Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
 from tallyflow.values import arrow_columns, times
 from tallyflow.values.cells import Cells, Source, as_people_see_it
 from tallyflow.values.numbers import NumberColumn
+from tallyflow.values.resemblance import resemblance_of
 from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import NUMERIC, TEMPORAL
+from tallyflow.values.types import NUMERIC, TEMPORAL, Side
 
 Name = str | Ref
 
 
-@dataclass(frozen=True)
-class Numbered:
-    texts: Text
-    codes: Offsets
+class RowColumn(AddedColumn, ABC):
+    """Works out an added column for the rows of a block."""
 
-    def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Numbered":
-        return Numbered(self.texts, self.codes[rows])
+    @abstractmethod
+    def source(self, rows: "Selection") -> Source:
+        """Work the column out for the rows, whose inputs are ready. Rows may be rejected."""
 
 
 class Selection:
@@ -43,7 +43,7 @@ class Selection:
 
     def __init__(self, columns: Columns, file: FileColumns, batch: Batch) -> None:
         self.columns, self.file, self.batch = columns, file, batch
-        self.types = BlockTypes(self)
+        self.types = BlockTypes(file, self.cells)
         self.rejections = Rejections()
         self.missing = Counter[str]()  # cells whose text stands for no value
         self.emptied = Counter[str]()  # cells that try_cast could not read
@@ -147,14 +147,24 @@ class Selection:
             return None
         return self.batch.coded(self.file.locate(ref.name), self.index)
 
-    def numbered(self, ref: Ref) -> "Numbered":
-        """Return the column as its different texts, and the number of each row's."""
-        if (key := ("numbered", ref)) not in self.built:
-            groups = Groups()
-            codes = groups.number(self.text(ref))
-            self.built[key] = Numbered(groups.keys(), codes)
-        found: Numbered = self.built[key]
-        return found
+    def codes(self, ref: Ref) -> Offsets:
+        """Return a number for each row, which the rows with the same text share."""
+        if (key := ("codes", ref)) not in self.built:
+            self.built[key] = Groups().number(self.text(ref))
+        codes: Offsets = self.built[key]
+        return codes
+
+    def note_order(self, refs: list[Ref], literals: tuple[str, ...], side: Side) -> None:
+        """Note what the columns resemble whose text is put in one order, but those meant as text."""
+        judged = [ref for ref in refs if not self._is_declared_text(ref)]
+        name = " or ".join(self.columns.spelling.get(ref.name, ref.name) for ref in judged)
+        for ref in judged:
+            resemblance = resemblance_of(self.text(ref).to_arrow()).beside(literals)
+            self.file.types.observe_order(name, side, resemblance)
+
+    def _is_declared_text(self, ref: Ref) -> bool:
+        own = self.columns.added[ref.name].own_type() if ref.is_added else self.file.own_type(ref)
+        return self.columns.declared_kind(ref) == "text" or bool(own and own.declared)
 
     # Values.
 
@@ -218,6 +228,7 @@ class Selection:
     def _added(self, ref: Ref) -> Source:
         if ref.name not in self._sources:
             column = self.columns.added[ref.name]
+            assert isinstance(column, RowColumn)
             self.prepare(column.inputs)
             self._sources[ref.name] = column.source(self)
         return self._sources[ref.name]

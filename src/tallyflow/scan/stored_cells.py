@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tallyflow.scan.block_sql import BlockTypeSource, column_array
+from tallyflow.scan.block_sql import column_array
 from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.selection import Selection
 from tallyflow.values.typed_arrays import fixed_array
@@ -25,7 +25,7 @@ def stored_column_type(rows: Selection, ref: Ref) -> ColumnType:
     """Return the type in which a block's column is stored. Numbers that are in doubt stay text."""
     if has_own_text(rows.columns, ref) and rows.types.is_in_doubt(ref):
         return TEXT
-    return BlockTypeSource(rows).type(ref, whole=False)
+    return rows.types.type(ref, whole=False)
 
 
 def cell_arrays(

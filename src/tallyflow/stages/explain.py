@@ -64,7 +64,11 @@ def _types_and_reads(run: Run, job: str, scan: Scan, inventory: Inventory) -> It
 
 
 def _types(ledger: Ledger, root: Path) -> Iterator[str]:
-    types = {key.replace(" (added)", ""): found for key, found in ledger.types.items()}
+    types = {
+        key.replace(" (added)", ""): found
+        for key, found in ledger.types.items()
+        if " (its " not in key
+    }
     with suppress(TallyError):  # the run will say what is wrong with an expression
         types |= TableTypes(ledger, root).computed
     for name in ledger.scan.output.number_columns():

@@ -1,10 +1,9 @@
 """Finds a dataset's columns in the first rows of its files, and remembers them while those stay."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
 from tallyflow.plan.heads import Head
@@ -16,7 +15,6 @@ from tallyflow.sources.s3_client import bare_etag, head_object
 from tallyflow.store.files import digest
 from tallyflow.store.records import read_record, write_record
 from tallyflow.store.workspace import Workspace
-from tallyflow.values.types import NARROW_DIGITS
 
 TRIED_FILES = 20  # to find one that is readable and has rows
 
@@ -70,10 +68,8 @@ def _read(
     """Return the head, and the first file with rows. The scan will name any file's fault."""
     from tallyflow.formats.sampling import first_cells
     from tallyflow.scan.lookup import LookupTable
-    from tallyflow.values.cells import Cells, Notation
-    from tallyflow.values.inference import type_of
 
-    columns, unlisted, numbers = list[str](), [*dataset.optional], list[str]()
+    columns, unlisted = list[str](), [*dataset.optional]
     source, is_open = None, True
     with closing(Streams()) as streams:
         for file in files:
@@ -84,20 +80,12 @@ def _read(
                 unlisted += header.unlisted
                 is_open = header.rows_name_columns
                 if not source and any(map(len, cells.values())):
-                    source, notation = file, Notation(dataset.decimal_mark, dataset.thousands)
-                    for name, text in cells.items():
-                        found = type_of(Cells.of(text, name, notation))
-                        is_short = found.digits + found.places <= NARROW_DIGITS
-                        numbers += [name] * (found.is_exact_number and is_short)
+                    source = file
             if source and not every_one:
                 break
     columns += (
         name for each in dataset.lookup for name in LookupTable(each, root, dataset).columns
     )
     unlisted += ["time"] * dataset.has_time
-    names = map(_normalized, ([*columns, *dataset.derive], unlisted, numbers))
-    return Head(next(names), next(names), next(names), is_open), source
-
-
-def _normalized(names: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(map(normalize_name, names)))
+    columns += dataset.derive
+    return Head(list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted)), is_open), source

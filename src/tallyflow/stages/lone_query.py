@@ -9,7 +9,6 @@ from tallyflow.config.load import validate
 from tallyflow.jobs.sql import LONE_QUERY
 from tallyflow.plan.row_scans import named
 from tallyflow.plan.sql import tree
-from tallyflow.plan.sql.tables import tables_named
 from tallyflow.stages.run import Run
 from tallyflow.stages.sniff import format_setting
 from tallyflow.store.files import digest
@@ -29,14 +28,16 @@ class LoneQuery:
         self._taken = set(map(str.lower, names))
         with named(LONE_QUERY):
             query = tree.parse_query(sql)
-        for use in tables_named(query):
-            path = ".".join(use["qualified_name"]["path"])
-            if path.lower() not in self._taken and self._is_path(path):
-                use.update(tree.table_named(self._dataset_of(path)))
+        query = tree.with_tables(query, self._with_dataset)
         if self.paths:
             self.sql = tree.query_sql(query)
-        tables = (use["table_name"] for use in tables_named(query))
+        tables = (table["table_name"] for table in tree.tables_named(query))
         self.job_name = free_name(LONE_QUERY, [*self._taken, *tables])
+
+    def _with_dataset(self, table: tree.Node) -> tree.Node:
+        path = ".".join(table["qualified_name"]["path"])
+        is_path = path.lower() not in self._taken and self._is_path(path)
+        return table | tree.table_named(self._dataset_of(path)) if is_path else table
 
     def _is_path(self, name: str) -> bool:
         return bool(LOOKS_LIKE_A_PATH.search(name)) or (self.root / name).exists()

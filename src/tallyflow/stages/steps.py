@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.stages import check as checking
-from tallyflow.stages import clean, demo, digests, merge, trial
+from tallyflow.stages import clean, demo, digests, merge, split_check, trial
 from tallyflow.stages import fetch as fetching
 from tallyflow.stages import plot as plotting
 from tallyflow.stages import publish as publishing
 from tallyflow.stages import report as reporting
 from tallyflow.stages import scan as scanning
 from tallyflow.stages import stage as staging
+from tallyflow.stages.forms import choose_forms
 from tallyflow.stages.inventory import Inventory, is_staged, take_inventory
 from tallyflow.stages.replan import is_live, steady_inventory
 from tallyflow.stages.run import Run
@@ -33,6 +34,7 @@ def fetch(task: Task) -> None:
 
 
 def plan(task: Task) -> None:
+    choose_forms(task.run, task.name, split_check.split_difference)
     task.keep_inventory(take_inventory(task.run, task.name, task.shard_count(), task.rescans()))
 
 

@@ -82,9 +82,19 @@ def _is_untried(run: Run, scan: Scan) -> bool:
     return guesses.is_lacking(run, scan) or not read_record(sizing.forecast_path(run, scan.key))
 
 
-def sample_ledger(run: Run, job: str, scan: Scan, files: list[InputFile], folder: Path) -> Ledger:
-    """Return the ledger of a sample of the files, whose partials go to `folder`."""
-    return Trial(run, Inventory(scan.dataset, files), job, scan, folder).guess_types()
+def sample_ledger(
+    run: Run,
+    job: str,
+    scan: Scan,
+    files: list[InputFile],
+    folder: Path,
+    most: int = SAMPLE_BYTES,
+    guess: Types | None = None,
+) -> Ledger:
+    """Return the ledger of the `most` first bytes of a few files, whose partials go to `folder`."""
+    sampler = Trial(run, Inventory(scan.dataset, files), job, scan, folder)
+    sampler.guess = guess or sampler.guess
+    return sampler.guess_types(most)
 
 
 def _content(partial: Partial, scan: Scan) -> object:
@@ -97,10 +107,8 @@ def _content(partial: Partial, scan: Scan) -> object:
 
 def _may_mend_itself(notes: ColumnNotes, guess: Types) -> bool:
     """Tell whether a fault may be due to a type that only the sample has."""
-    return any(
-        given == "doubtful"
-        or given is True
-        or guess.get(key, ColumnType()).kind in ("empty", "marks")
+    return notes.abandoned or any(
+        given == "doubtful" or guess.get(key, ColumnType()).kind in ("empty", "marks")
         for key, _, given in notes.assumed
     )
 
@@ -122,11 +130,11 @@ class Trial:
         self.last_scan_seconds = 0.0
         self.sample = _spread(inventory.files)[: None if scan.output.is_repeatable else 1]
 
-    def guess_types(self) -> Ledger:
+    def guess_types(self, most: int = SAMPLE_BYTES) -> Ledger:
         """Read the sample until its partials agree with its types, which are then the guess."""
         dataset = self.run.config.dataset(self.scan.dataset)
         for _ in range(MOST_READS):
-            self._scan(self.sample, self.store)
+            self._scan(self.sample, self.store, most)
             ledger = Ledger(self.name, dataset, self.sample, ScanPartials(self.scan, self.store))
             self.guess = ledger.types
             if not ledger.wrongly_guessed():
@@ -238,10 +246,13 @@ class Trial:
     ) -> tuple[float, str]:
         """Store the forecast. Return the seconds that the scan should take, and the forecast in words."""
         run, inventory = self.run, self.inventory
+        stored = sum(part.size for partial in good for part in partial.states.parts)
+        stored += sum(
+            len(partial.states.inline) for partial in good if self.scan.output.keeps_rows()
+        )
         forecast = {
             "seconds_per_byte": seconds / bytes_read,
-            "partial_bytes_per_byte": sum(p.size for each in good for p in each.states.parts)
-            / bytes_read,
+            "partial_bytes_per_byte": stored / bytes_read,
             "rows_per_byte": sum(each.counts.matched for each in good) / bytes_read,
             "peak_mb": own_peak_mb(),
         }

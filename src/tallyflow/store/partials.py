@@ -87,6 +87,9 @@ class ColumnNotes:
     type_keys: dict[str, str] = field(default_factory=dict)  # where another name holds its type
     assumed: list[Any] = field(default_factory=list)  # see `values.assumptions`
     abandoned: bool = False  # the guess proved wrong, so only the types are whole
+    strays: dict[str, str] = field(default_factory=dict)  # a cell that has made it text
+    # For each end of its text's order that the scan took, what the text resembles.
+    ordered: dict[str, dict[str, Any]] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)  # cells such as NA
     emptied: dict[str, int] = field(default_factory=dict)  # cells that try_cast could not read
     currencies: dict[str, dict[str, str]] = field(default_factory=dict)  # an example of each

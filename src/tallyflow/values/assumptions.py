@@ -7,16 +7,12 @@ from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.types import ColumnType
 
 # What a scan may need to know of a type. More decimal places change only the answer to `sql`.
-Question = Literal["family", "sql", "below", "above"]
+Question = Literal["family", "sql"]
 Types = dict[str, ColumnType]
 
 
-def answer(found: ColumnType, question: Question) -> object:
-    if question == "family":
-        return found.family
-    if question == "sql":
-        return found.sql
-    return not found.declared and found.order.misleads(question)
+def answer(column_type: ColumnType, question: Question) -> str:
+    return column_type.family if question == "family" else column_type.sql
 
 
 def settled_types(notes: Iterable[ColumnNotes]) -> Types:
@@ -25,7 +21,7 @@ def settled_types(notes: Iterable[ColumnNotes]) -> Types:
     last: dict[str, Any] = {}
     for each in notes:
         for key, stored in each.types.items():
-            if stored != last.get(key) or "order" in stored:  # most files repeat the one before
+            if stored != last.get(key):  # most files repeat the one before
                 found, last[key] = ColumnType.from_json(stored), stored
                 types[key] = types[key].join(found) if key in types else found
     return types

@@ -64,6 +64,11 @@ class Cells:
         """Tell whether they have been read as times already."""
         return self._times is not None
 
+    def misfits(self) -> list[Mask]:
+        """Return, for each reading so far, the cells that did not fit it."""
+        masks = (self._numbers and self._numbers[1], self._times and self._times.bad)
+        return [mask for mask in masks if isinstance(mask, np.ndarray)]
+
     def text(self) -> Text:
         return self.source.text()
 

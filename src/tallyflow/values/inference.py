@@ -11,21 +11,14 @@ from tallyflow.kernels.text import Text
 from tallyflow.values.cells import Cells
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn
-from tallyflow.values.types import DIGITS, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind, TextOrder
+from tallyflow.values.resemblance import MONTHS
+from tallyflow.values.types import DIGITS, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
 from tallyflow.values.zones import DAY
 
 PROBED = 12  # cells that are looked at one by one, before all are read
-MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 MAY_BE_A_NUMBER = re.compile(r"(?!\d{4}-\d\d-\d)\W*\d[\W\d]*(?:[eE][+-]?\d+\W*)?")
 MAY_BE_A_TIME = re.compile(rf"(?i)\d.{{5}}|{MONTHS}")
 PLUS, MINUS, ZERO, NINE, COLON = b"+-09:"
-
-NUMBER_LIKE = r"^[(+\-]?\p{Sc}?\s?[.,]?[0-9][0-9.,'\s]*(?:[eE][+\-]?[0-9]+)?\s?\p{Sc}?[)\-]?$"
-DATE_LIKE = (
-    rf"(?i)^(?:[0-9]{{1,4}}[-/. ](?:[0-9]{{1,2}}|(?:{MONTHS})[a-z]*)[-/. ][0-9]{{1,4}}"
-    rf"|(?:{MONTHS})[a-z]* [0-9]{{1,2}}, [0-9]{{4}})(?:[ T,:].*)?$"
-)
-ISO_WITHOUT_OFFSET = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:.]+Z?)?$"
 
 
 def type_of(cells: Cells, so_far: ColumnType = ColumnType()) -> ColumnType:  # noqa: B008
@@ -51,6 +44,18 @@ def type_of(cells: Cells, so_far: ColumnType = ColumnType()) -> ColumnType:  # n
     if (is_open or so_far.kind == "boolean") and may_be_truths and not cells.truths()[2].any():
         return ColumnType("boolean")
     return TEXT
+
+
+def stray_among(cells: Cells) -> str:
+    """Return a cell that has kept `type_of` from finding numbers or times, if one is at hand."""
+    text = cells.text()
+    rows = np.flatnonzero(text.filled())[:PROBED].tolist()
+    rows += (int(unfit.argmax()) for unfit in cells.misfits() if unfit.any())
+    shown = (text.shown(row).strip() for row in rows)
+    words = (
+        cell for cell in shown if not re.match(r"\W?\d", cell) and cell.lower() not in NO_VALUE
+    )
+    return shorten(next(words, ""), 40)
 
 
 def may_hold_numbers(text: Text) -> bool:
@@ -108,36 +113,3 @@ def has_leading_zero(text: Text) -> Mask:
     rows = np.flatnonzero(found)
     found[rows] = (data[starts[rows] + 1] - ZERO <= NINE - ZERO) & (starts[rows] + 1 < ends[rows])
     return found
-
-
-def order_of(text: Text) -> TextOrder:
-    """Return how the cells sort as text, beside the numbers or dates that they resemble."""
-    import polars as pl
-
-    from tallyflow.values.polars_series import to_polars
-
-    cells = to_polars(text[text.filled()]).str.strip_chars()
-    is_date = cells.str.contains(DATE_LIKE)
-    is_number = cells.str.contains(NUMBER_LIKE) & ~is_date
-    numbers, dates, others = (
-        cells.filter(is_number),
-        cells.filter(is_date),
-        cells.filter(~(is_number | is_date)),
-    )
-    shapes = set[str]()
-    if len(numbers):
-        widths = numbers.str.extract(r"^([0-9]+)(?:\.[0-9]*)?$").str.len_bytes()
-        shapes |= {"mixed" if each is None else f"{each} digits" for each in widths.unique()}
-    if len(dates):
-        is_iso = dates.str.contains(ISO_WITHOUT_OFFSET).all()
-        gaps = set(dates.str.slice(10, 1).unique()) - {""}
-        shapes.add("ISO" if is_iso and len(gaps) < 2 else "mixed")
-    if (others < pl.Series([":"])).any():  # these sort among the digits or before them
-        shapes.add("mixed")
-    words = others.filter(~others.str.to_lowercase().is_in(NO_VALUE))
-    codes = numbers.filter(numbers.str.contains(r"^[+-]?0[0-9]"))
-    stray = next((str(each.max()) for each in (words, codes, dates) if len(each)), "")
-    shape = "mixed" if len(shapes) > 1 else next(iter(shapes), "")
-    return TextOrder(
-        len(cells), len(numbers), len(dates), shape, shorten(stray, 40), bool(len(others))
-    )

@@ -10,7 +10,7 @@ from tallyflow.kernels.numbers import Numbers
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import NumberColumn, too_precise
 from tallyflow.values.types import DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
-from tallyflow.values.zones import DAY, instants_of
+from tallyflow.values.zones import DAY, instants_of, offsets_at
 
 POWERS_OF_TEN = 10 ** np.arange(NARROW_DIGITS + 1)
 
@@ -78,6 +78,12 @@ def _times(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
     values, unfit, _ = cells.times()
     valid = values != NO_TIME if unfit is None else (values != NO_TIME) & ~unfit
     micros = np.where(valid, values >> 1, 0)
+    if (
+        zone != "UTC"
+        and wanted.kind != "timestamptz"
+        and len(instants := np.flatnonzero(~values & valid))
+    ):
+        micros[instants] += offsets_at(micros[instants], zone)
     if wanted.kind == "date":
         return fixed_array(pa.date32(), (micros // DAY).astype(np.int32), valid)
     if wanted.kind == "timestamp":

@@ -1,7 +1,7 @@
 """The type of a column: what all of its values fit. Types of parts join into that of the whole."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 DIGITS = 38
@@ -15,42 +15,6 @@ Kind = Literal[
 NUMERIC: tuple[Kind, ...] = ("integer", "number", "float")
 TEMPORAL: tuple[Kind, ...] = ("date", "timestamp", "timestamptz")
 Side = Literal["below", "above"]  # which end of an order a query asks for
-
-
-@dataclass(frozen=True)
-class TextOrder:
-    """Whether a column's order as text is also the order of the numbers or dates in it."""
-
-    cells: int = 0
-    numbers: int = 0  # codes such as 01234 too
-    dates: int = 0  # ambiguous ones too
-    shape: str = ""  # that all those share, if it makes them sort as text; "mixed" if none does
-    stray: str = ""  # a cell that keeps the column from being of numbers or dates
-    has_words: bool = False  # some cells are neither, and sort after all that are
-
-    def join(self, other: "TextOrder") -> "TextOrder":
-        shapes = {self.shape, other.shape} - {""}
-        return TextOrder(
-            self.cells + other.cells,
-            self.numbers + other.numbers,
-            self.dates + other.dates,
-            "mixed" if len(shapes) > 1 else next(iter(shapes), ""),
-            max(self.stray, other.stray),
-            self.has_words or other.has_words,
-        )
-
-    @property
-    def resembles(self) -> str:
-        """Return `numbers` or `dates` if most cells are such, and otherwise nothing."""
-        if 2 * self.numbers > self.cells:
-            return "numbers"
-        return "dates" if 2 * self.dates > self.cells else ""
-
-    def misleads(self, side: Side) -> bool:
-        """Tell whether the order as text differs, at that end, from the order of its values."""
-        return bool(self.resembles) and (
-            self.shape == "mixed" or (self.has_words and side == "above")
-        )
 
 
 class Member(NamedTuple):
@@ -71,7 +35,6 @@ class ColumnType:
     doubt: str = ""  # why its numbers can be read in two ways
     plain: bool = False  # its text was written by a program, and not in the dataset's notation
     declared: bool = False  # text that is meant to be ordered as text
-    order: TextOrder = TextOrder()
     cast: str = ""  # of a derived column, an SQL type that no kind stands for, such as TIME
     # Text that is JSON, and that SQL sees as a list or as a struct:
     items: "ColumnType | None" = None
@@ -84,12 +47,11 @@ class ColumnType:
     def _joined_nested(self, other: "ColumnType") -> "ColumnType":
         if "empty" in (self.kind, other.kind):
             return other if self.kind == "empty" else self
-        order = self.order.join(other.order)
         if self.items and other.items:
-            return ColumnType("text", order=order, items=self.items.join(other.items))
+            return ColumnType("text", items=self.items.join(other.items))
         if self.members is not None and other.members is not None:
-            return replace(struct_of([*self.members, *other.members]), order=order)
-        return ColumnType("text", order=order)
+            return struct_of([*self.members, *other.members])
+        return TEXT
 
     def join(self, other: "ColumnType") -> "ColumnType":
         if self.is_nested or other.is_nested:
@@ -105,7 +67,6 @@ class ColumnType:
             self.doubt or other.doubt,
             self.plain or other.plain,
             self.declared or other.declared,
-            self.order.join(other.order),
             self.cast or other.cast,
         )
 
@@ -148,16 +109,16 @@ class ColumnType:
         return "DOUBLE" if self.kind == "float" else self.kind.upper()
 
     def to_json(self) -> dict[str, Any]:
-        stated = {key: value for key, value in vars(self).items() if value and key != "order"}
+        stated = {key: value for key, value in vars(self).items() if value}
         if self.items:
             stated["items"] = self.items.to_json()
         if self.members is not None:
             stated["members"] = [[*each[:2], each.type.to_json()] for each in self.members]
-        return stated | ({"order": asdict(self.order)} if self.order.cells else {})
+        return stated
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ColumnType":
-        fields: dict[str, Any] = stored | {"order": TextOrder(**stored.get("order", {}))}
+        fields: dict[str, Any] = dict(stored)
         if "items" in stored:
             fields["items"] = cls.from_json(stored["items"])
         if "members" in stored:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,13 +12,17 @@ from tallyflow.config.root import Config
 from tallyflow.config.where import list_files
 from tallyflow.errors import TallyError, nearest
 from tallyflow.jobs.base import Kind
-from tallyflow.jobs.sql.forms import FormChooser, SplitQuery
 from tallyflow.plan.heads import Heads
 from tallyflow.plan.job_plan import JobPlan
-from tallyflow.plan.row_scans import named
+from tallyflow.plan.nodes import Project
+from tallyflow.plan.passes import optimized
+from tallyflow.plan.query_plan import QueryPlan
+from tallyflow.plan.reads import plain_plan
+from tallyflow.plan.row_scans import named, plan_rows
+from tallyflow.plan.scan import Filter, Scan
 from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql.predicates import split_condition
 from tallyflow.plan.sql.row_expression import names_the_hour, require_known_function
-from tallyflow.plan.sql.tables import tables_named
 
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
@@ -56,25 +61,51 @@ class SqlKind(Kind):
         zones = (config.jobs[each].zone() for each in self.upstream(name, config))
         return self.job.timezone or next((each for each in zones if each != "UTC"), "UTC")
 
-    def split(self, name: str, config: Config, root: Path, heads: Heads) -> SplitQuery:
-        datasets, zone = self.datasets(name, config), self.zone(name, config)
+    def with_query(self, sql: str) -> SqlKind:
+        return SqlKind(self.job.model_copy(update={"query": sql}))
+
+    def plain_plan(self, name: str, config: Config, heads: Heads) -> QueryPlan:
+        """Return the plan of its query before any pass."""
+        datasets = {dataset: config.datasets[dataset] for dataset in self.datasets(name, config)}
+        jobs = {
+            job: [*config.jobs[job].key_columns(), *config.jobs[job].value_columns()]
+            for job in self.upstream(name, config)
+        }
         with named(_place(name)):
             for node in tree.all_nodes(tree.parse_query(self.job.query)) if datasets else ():
                 require_known_function(node)
-            return FormChooser(config, root, heads, datasets, zone).split(self.job.query)
+            return plain_plan(self.job.query, datasets, jobs, heads)
+
+    def scans(self, name: str, plan: QueryPlan, config: Config, root: Path) -> dict[str, Scan]:
+        """Return the scan for the table of each read."""
+        scans, zone = dict[str, Scan](), self.zone(name, config)
+        for read in plan.reads:
+            dataset = config.datasets[read.dataset]
+            with named(_place(name)):
+                where = split_condition(read.condition, dataset) if read.condition else Filter()
+                scans[read.table] = plan_rows(read.dataset, dataset, read.output, where, zone, root)
+        return scans
 
     def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
-        forms = self.split(name, config, root, heads).forms
-        nodes = list(tree.all_nodes(tree.parse_query(self.job.query)))
-        is_sampled = any(each.get("sample") and not each["sample"]["repeatable"] for each in nodes)
+        plain = self.plain_plan(name, config, heads)
+        nodes = list(tree.all_nodes(plain.written))
+        is_sampled = any(node.get("sample") and not node["sample"]["repeatable"] for node in nodes)
         is_volatile = is_sampled or any(map(functions.changes_between_runs, nodes))
-        tables = ", ".join([*self.datasets(name, config), *self.upstream(name, config)])
-        steps = [each.describe() for each in forms]
-        steps.append(
-            f"run {'the rest of ' * bool(forms)}the query in DuckDB, on {tables or 'no table'}"
-        )
-        scans = {each.scan.key: each.scan for each in forms}
-        return JobPlan(tuple(scans.values()), self.finish(*steps, is_volatile=is_volatile))
+
+        def job_plan(plan: QueryPlan) -> JobPlan:
+            scans = self.scans(name, plan, config, root)
+            forms = (
+                f"{r.table} is the scan {scans[r.table].key[:8]}, since {r.reason}"
+                for r in plan.reads
+            )
+            finish = self.finish(*str(plan).splitlines(), *forms, is_volatile=is_volatile)
+            distinct = tuple({(scan.dataset, scan.key): scan for scan in scans.values()}.values())
+            return JobPlan(distinct, replace(finish, query=plan))
+
+        split = optimized(plain)
+        if split.rest == plain.rest and all(isinstance(r.output, Project) for r in split.reads):
+            return job_plan(split)
+        return replace(job_plan(split), plain=job_plan(optimized(plain, is_plain=True)))
 
     def may_name_files(self, name: str, config: Config) -> bool:
         datasets = map(config.dataset, self.datasets(name, config))
@@ -89,9 +120,11 @@ class SqlKind(Kind):
     def merge(self, merging: Merging) -> None:
         from tallyflow.jobs.sql.merge import merge
 
-        split = self.split(merging.name, merging.config, merging.root, merging.heads)
-        zone = self.zone(merging.name, merging.config) if split.forms else self.job.timezone
-        merge(split, zone, merging)
+        plan = merging.plan.finish.query
+        assert plan
+        scans = self.scans(merging.name, plan, merging.config, merging.root)
+        zone = self.zone(merging.name, merging.config) if plan.reads else self.job.timezone
+        merge(plan, scans, zone, merging)
 
 
 def _place(name: str) -> str:
@@ -101,7 +134,7 @@ def _place(name: str) -> str:
 
 @lru_cache(maxsize=256)
 def _table_names(query: str) -> tuple[str, ...]:
-    return tuple(use["table_name"] for use in tables_named(tree.parse_query(query)))
+    return tuple(table["table_name"] for table in tree.tables_named(tree.parse_query(query)))
 
 
 KIND = SqlKind

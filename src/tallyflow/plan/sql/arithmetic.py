@@ -5,16 +5,19 @@ round(a / b, 2)   becomes  a division of integers, with ties away from zero
 a / b             becomes  a / nullif(b, 0)
 """
 
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
 from tallyflow.plan.sql import functions, tree
-from tallyflow.plan.sql.scope import SqlType, column_of, type_of
-from tallyflow.plan.sql.tree import Node, build
+from tallyflow.plan.sql.operands import Call, Operand, compose, compose_once, constant
+from tallyflow.plan.sql.sql_types import BIGINT, DATE, SqlType, type_of, wide_decimal
+from tallyflow.plan.sql.tree import Node
 from tallyflow.values.types import DIGITS, NARROW_DIGITS
 
 HIGHEST_POWER = 16
 SAFE_PLACES = 9  # a number with no more can be made whole by multiplying, without an overflow
+MOST_QUOTIENT_PLACES = 30  # more would leave no room for the whole part
 ROUNDINGS = {
     "round": "sign(n) * sign(d) * ((2 * abs(n) + abs(d)) // (2 * abs(d)))",
     "trunc": "n // d",
@@ -23,171 +26,164 @@ ROUNDINGS = {
 }
 ROUNDINGS["ceiling"] = ROUNDINGS["ceil"]
 OPERATORS = ("+", "-", "*", "/", "//", "%")
+UNLESS_ZERO = "case when x = 0 then null else x end"
 
 
-def exact(node: Node) -> Node:
+def exact(call: Call) -> Operand:
     """Return the exact form of a call whose arguments are in that form already."""
-    name, operands = tree.function_name(node), tree.arguments(node)
+    name, operands = call.name, call.arguments
     if name in OPERATORS or name == "abs":
-        return _operation(node, name, list(map(_without_exponent, operands)))
+        return _operation(call, list(map(_without_exponent, operands)))
     if name in ROUNDINGS and operands:
-        return _rounding(node, name, operands)
+        return _rounding(call)
     if name in ("power", "pow", "**", "^") and len(operands) == 2:
-        return _power(node, *operands)
-    if name in ("avg", "mean") and len(operands) == 1 and type_of(operands[0]).is_exact:
-        return node | {"_quotient": (_renamed(node, "sum"), _renamed(node, "count"))}
-    return node
+        return _power(call, *operands)
+    if name in ("avg", "mean") and len(operands) == 1 and operands[0].type.is_exact:
+        parts = call.of(*operands, name="sum"), call.of(*operands, name="count")
+        return replace(call.unchanged(), quotient=parts)
+    return call.unchanged()
 
 
-def exact_cast(node: Node) -> Node:
-    """Return a cast of a quotient to an exact type as an exact rounding."""
-    if "_quotient" not in node["child"] or not (target := type_of(node)).is_exact:
-        return node
-    return node | {"child": _rounded_quotient(node["child"], "round", target.places)}
+def before_cast(operand: Operand, target: SqlType) -> Operand:
+    """Return a quotient rounded exactly to the places of the type that it is cast to."""
+    if not operand.quotient or not target.is_exact:
+        return operand
+    return _rounded_quotient(*operand.quotient, "round", target.places)
 
 
-def _operation(node: Node, name: str, operands: list[Node]) -> Node:
-    types = list(map(type_of, operands))
-    if name in "+-" and len(types) == 2 and SqlType("DATE") in types:
-        days = zip(operands, types, strict=True)
-        operands = [tree.cast(each, "integer") if kind.is_whole else each for each, kind in days]
-    elif name in ("/", "//", "%") and len(types) == 2 and types[1].is_number:
-        return _division(node, name, *operands)
-    elif all(kind.is_whole for kind in types):
-        is_narrow = max(kind.width for kind in types) < SqlType("BIGINT").width
-        if is_narrow and any(each["class"] in ("CAST", "CASE") for each in operands):
-            operands[0] = tree.cast(operands[0], "bigint")
-    elif name == "*" and len(types) == 2 and all(kind.is_exact for kind in types):
-        return _product(*operands)
-    return tree.with_arguments(node, operands)
-
-
-def _product(one: Node, other: Node) -> Node:
-    """Multiply in one word if the digits are known to fit, and else in two, where DuckDB would stop."""
-    digits = [_most_digits(each) for each in (one, other)]
-    if sum(digits) <= NARROW_DIGITS:
-        one, other = map(_as_decimal, (one, other), digits)
-    elif max(type_of(each).width for each in (one, other)) <= NARROW_DIGITS:
-        one = _as_decimal(one, DIGITS)
-    return build("a * b", a=one, b=other)
-
-
-def _most_digits(node: Node) -> int:
-    if (value := tree.number_of(node)) is not None:
-        return max(len(value.as_tuple().digits), type_of(node).places, 1)
-    origin = column_of(node)
-    return (origin and origin.most_digits()) or type_of(node).width
-
-
-def _as_decimal(node: Node, width: int) -> Node:
-    return tree.cast(node, f"decimal({width}, {type_of(node).places})")
-
-
-def _division(node: Node, name: str, dividend: Node, divisor: Node) -> Node:
-    are_exact = type_of(dividend).is_exact and type_of(divisor).is_exact
-    constant = _constant(divisor)
-    if name == "/" and are_exact and constant and (factor := _reciprocal(constant)):
-        return _product(dividend, _literal(factor))
-    if name == "%" and are_exact and not (type_of(dividend).is_whole and type_of(divisor).is_whole):
-        dividend, divisor = _as_decimal(dividend, DIGITS), _as_decimal(divisor, DIGITS)
-    guarded = divisor if constant else build("nullif(x, 0)", x=divisor)
-    quotient = tree.with_arguments(node, [dividend, guarded])
-    return quotient | {"_quotient": (dividend, divisor)} if name == "/" and are_exact else quotient
-
-
-def _constant(node: Node) -> Fraction | None:
+def constant_value(node: Node) -> Fraction | None:
     """Return the value of an exact literal, or of sums and products of such."""
     if (value := tree.number_of(node)) is not None:
         return Fraction(value) if type_of(node).is_exact else None
-    if node["class"] == "CAST" and type_of(node).is_exact:
-        inner = _constant(node["child"])
-        return inner if inner and (inner * 10 ** type_of(node).places).denominator == 1 else None
+    if node["class"] == "CAST" and (inner := constant_value(node["child"])):
+        target = type_of(node)
+        is_kept = target.is_exact and (inner * 10**target.places).denominator == 1
+        return inner if is_kept else None
     name = tree.function_name(node)
     if name not in ("+", "-", "*"):
         return None
-    values = [_constant(each) for each in tree.arguments(node)]
-    first, second = [Fraction(0), *values][-2:]
+    first, second = [Fraction(0), *map(constant_value, tree.arguments(node))][-2:]
     if first is None or second is None:
         return None
     return {"+": first + second, "-": first - second, "*": first * second}[name]
 
 
-def _reciprocal(divisor: Fraction) -> Decimal | None:
+def _value(operand: Operand) -> Fraction | None:
+    return constant_value(operand.node) if operand.is_constant else None
+
+
+def _operation(call: Call, operands: list[Operand]) -> Operand:
+    name, types = call.name, [operand.type for operand in operands]
+    if name in "+-" and len(types) == 2 and DATE in types:
+        operands = [
+            days.cast(SqlType("INTEGER")) if days.type.is_whole else days for days in operands
+        ]
+    elif name in ("/", "//", "%") and len(types) == 2 and types[1].is_number:
+        return _division(call, *operands)
+    elif all(sql_type.is_whole for sql_type in types):
+        is_narrow = max(sql_type.width for sql_type in types) < BIGINT.width
+        is_of_literals = all(operand.number is not None for operand in operands)
+        if is_narrow and not is_of_literals:
+            operands[0] = operands[0].cast(BIGINT)
+    elif name == "*" and len(types) == 2 and all(sql_type.is_exact for sql_type in types):
+        return _product(*operands)
+    return call.of(*operands)
+
+
+def _product(one: Operand, other: Operand) -> Operand:
+    """Multiply in one word if the digits are known to fit, and else in two, where DuckDB would stop."""
+    digits = [_most_digits(one), _most_digits(other)]
+    if sum(digits) <= NARROW_DIGITS:
+        one, other = map(_as_decimal, (one, other), digits)
+    elif max(one.type.width, other.type.width) <= NARROW_DIGITS:
+        one = _as_decimal(one, DIGITS)
+    return compose("a * b", a=one, b=other)
+
+
+def _most_digits(operand: Operand) -> int:
+    if operand.number is not None:
+        return max(len(operand.number.as_tuple().digits), operand.type.places, 1)
+    types = [origin.type() for origin in operand.flow.origins]
+    if not operand.flow.is_column or not all(column.is_exact_number for column in types):
+        return operand.type.width
+    return max(column.digits for column in types) + operand.type.places or operand.type.width
+
+
+def _as_decimal(operand: Operand, width: int) -> Operand:
+    return operand.cast(SqlType(f"decimal({width}, {operand.type.places})"))
+
+
+def _division(call: Call, dividend: Operand, divisor: Operand) -> Operand:
+    are_exact, value = dividend.type.is_exact and divisor.type.is_exact, _value(divisor)
+    factor = _reciprocal(value) if call.name == "/" and are_exact and value else None
+    if factor and dividend.type.places + factor.type.places <= MOST_QUOTIENT_PLACES:
+        return _product(dividend, factor)
+    if call.name == "%" and are_exact and not (dividend.type.is_whole and divisor.type.is_whole):
+        dividend, divisor = _as_decimal(dividend, DIGITS), _as_decimal(divisor, DIGITS)
+    result = call.of(dividend, divisor if value else compose_once(UNLESS_ZERO, x=divisor))
+    is_roundable = are_exact and max(dividend.type.places, divisor.type.places) <= NARROW_DIGITS
+    if call.name == "/" and is_roundable:
+        return replace(result, quotient=(dividend, divisor))
+    return result
+
+
+def _reciprocal(divisor: Fraction) -> Operand | None:
     """Return 1 / divisor if its digits come to an end, as they do for 100 and 1024."""
     for places in range(NARROW_DIGITS + 1):
         if (scaled := 10**places / divisor).denominator == 1:
-            return Decimal(scaled.numerator).scaleb(-places)
+            return literal(Decimal(scaled.numerator).scaleb(-places))
     return None
 
 
-def _literal(value: Decimal) -> Node:
-    return build(f"{value:f}")
+def literal(value: Decimal) -> Operand:
+    return constant(tree.build(f"{value:f}"))
 
 
-def _without_exponent(node: Node) -> Node:
+def _without_exponent(operand: Operand) -> Operand:
     """Return 1e6 as exact, like every other number that is written out."""
-    value = tree.number_of(node)
-    if value is None or type_of(node).is_exact or abs(value.adjusted()) > SAFE_PLACES:
-        return node
-    written_out = _literal(value)
-    return (
-        tree.cast(written_out, "decimal(38, 0)") if type_of(written_out).is_whole else written_out
-    )
+    value = operand.number
+    if value is None or operand.type.is_exact or abs(value.adjusted()) > SAFE_PLACES:
+        return operand
+    written_out = literal(value)
+    return written_out.cast(wide_decimal(0)) if written_out.type.is_whole else written_out
 
 
-def _rounding(node: Node, name: str, operands: list[Node]) -> Node:
-    value, *more = operands
-    places = _constant(more[0]) if more else Fraction(0)
-    if (
-        "_quotient" in value
-        and places is not None
-        and places.denominator == 1
-        and abs(places) <= NARROW_DIGITS
-    ):
-        return _rounded_quotient(value, name, int(places))
-    if not more and type_of(value).is_whole:
-        return build("+x", x=value)  # DuckDB's floor would make it a DOUBLE
-    return node
+def _rounding(call: Call) -> Operand:
+    value, *more = call.arguments
+    places = _value(more[0]) if more else Fraction(0)
+    if value.quotient and places in range(-NARROW_DIGITS, NARROW_DIGITS + 1):
+        return _rounded_quotient(*value.quotient, call.name, int(places or 0))
+    if not more and value.type.is_whole:
+        return compose("+x", x=value)  # DuckDB's floor would make it a DOUBLE
+    return call.unchanged()
 
 
-def _rounded_quotient(quotient: Node, rounding: str, places: int) -> Node:
-    dividend, divisor = quotient["_quotient"]
-    shift = places + type_of(divisor).places - type_of(dividend).places
-    numerator = build(f"x * {10 ** max(shift, 0)}", x=_without_mark(dividend))
-    denominator = build(f"nullif(x * {10 ** max(-shift, 0)}, 0)", x=_without_mark(divisor))
-    whole = tree.cast(
-        build(ROUNDINGS[rounding], n=numerator, d=denominator), f"decimal({DIGITS}, 0)"
-    )
-    return (
-        build("x * unit", x=whole, unit=_literal(Decimal(1).scaleb(-places))) if places else whole
-    )
+def _rounded_quotient(dividend: Operand, divisor: Operand, rounding: str, places: int) -> Operand:
+    shift = places + divisor.type.places - dividend.type.places
+    numerator = compose(f"x * {10 ** max(shift, 0)}", x=_without_mark(dividend))
+    denominator = compose(f"x * {10 ** max(-shift, 0)}", x=_without_mark(divisor))
+    template = f"case when d <> 0 then {ROUNDINGS[rounding]} end"
+    whole = compose_once(template, n=numerator, d=denominator).cast(wide_decimal(0))
+    unit = literal(Decimal(1).scaleb(-places))
+    return compose("x * unit", x=whole, unit=unit) if places else whole
 
 
-def _without_mark(node: Node) -> Node:
+def _without_mark(operand: Operand) -> Operand:
     """Return the digits of an exact number as a HUGEINT."""
-    places = type_of(node).places
+    places = operand.type.places
     if places > SAFE_PLACES:
-        return build("replace(x::varchar, '.', '')::hugeint", x=node)
+        return compose("replace(x::varchar, '.', '')::hugeint", x=operand)
     if places:
-        node = build(f"x * {10**places}", x=_as_decimal(node, DIGITS))
-    return tree.cast(node, "hugeint")
+        operand = compose(f"x * {10**places}", x=_as_decimal(operand, DIGITS))
+    return operand.cast(SqlType("HUGEINT"))
 
 
-def _power(node: Node, base: Node, exponent: Node) -> Node:
-    count, kind = _constant(exponent) or 0, type_of(base)
-    if (
-        count not in range(1, HIGHEST_POWER + 1)
-        or not kind.is_exact
-        or kind.places * count > NARROW_DIGITS
-    ):
-        return node
-    if any(map(functions.changes_between_runs, tree.all_nodes(base))):
-        return node
-    power = _as_decimal(base, DIGITS)
-    for _ in range(int(count) - 1):
-        power = build("a * b", a=power, b=base)
-    return power
-
-
-def _renamed(node: Node, name: str) -> Node:
-    return node | {"function_name": name, "qualified_name": {"path": [name]}}
+def _power(call: Call, base: Operand, exponent: Operand) -> Operand:
+    count = _value(exponent) or 0
+    is_small = count in range(1, HIGHEST_POWER + 1) and base.type.places * count <= NARROW_DIGITS
+    if not (is_small and base.type.is_exact):
+        return call.unchanged()
+    if any(map(functions.changes_between_runs, tree.all_nodes(base.node))):
+        return call.unchanged()
+    first = f"x::{wide_decimal(base.type.places).name}"
+    return compose_once(" * ".join([first, *["x"] * (int(count) - 1)]), x=base)

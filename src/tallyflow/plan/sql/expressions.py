@@ -1,23 +1,34 @@
 """Rewrites an expression, from its leaves up, so that each operand is read as its use calls for.
 
-left(zip, 1)           gets zip as it is written, though it is a column of numbers
-amount * 2             reads the numbers in amount, though a stray value has made it text
-code = other.number    compares text with numbers as they are written
+left(zip, 1)   gets zip as it is written, though it is a column of numbers
+amount * 2     reads the numbers in amount, though a stray value has made it text
 """
 
 import re
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from tallyflow.config.moments import is_moment
-from tallyflow.config.where import is_number
-from tallyflow.plan.sql import arithmetic, functions, tree
-from tallyflow.plan.sql.readings import Readings, is_text
+from tallyflow.plan.sql import arithmetic, flows, functions, tree
+from tallyflow.plan.sql.coercions import Coercions, with_all_places
+from tallyflow.plan.sql.comparisons import compared, unified
+from tallyflow.plan.sql.flows import Change
+from tallyflow.plan.sql.operands import (
+    Call,
+    Operand,
+    assembled,
+    carrying,
+    compose,
+    compose_once,
+    constant,
+    with_operands,
+)
+from tallyflow.plan.sql.quantiles import INTERPOLATING, exact_list_quantile, exact_quantile
 from tallyflow.plan.sql.row_expression import require_known_function
-from tallyflow.plan.sql.scope import SqlType, column_of, noted, type_of
-from tallyflow.plan.sql.tree import Node, build
-from tallyflow.plan.sql.united_types import with_all_places
+from tallyflow.plan.sql.sql_types import BIGINT, INTERVAL, SqlType, lossless_type, type_of
+from tallyflow.plan.sql.tree import Node
 from tallyflow.values.types import Side
 
 # These give equal values whether a number is an integer or a decimal, with any count of places.
@@ -25,278 +36,275 @@ BLIND_TO_PLACES = frozenset(
     """+ - * / % abs sign round floor ceil ceiling trunc power pow ** ^ sqrt cbrt exp ln log log2
     log10 least greatest nullif sum avg mean min max count count_if bool_and bool_or""".split()
 )
-UNIFYING = ("least", "greatest", "nullif")
-START_OF_A_DATE = re.compile(r"\d{4}(-\d\d?)?-?")
+JOINING_TEXT = ("string_agg", "listagg", "group_concat")
 SHORT_DIRECTIVES = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m/%d/%y"}
 
 
 class ExpressionRewriter(ABC):
-    """A subclass says which column a name stands for, and what becomes of a subquery."""
+    """A subclass gives the operands that stand for names, stars and subqueries."""
 
-    def __init__(self, readings: Readings) -> None:
-        self.readings = readings
-        self.guards: tuple[Node, ...] = ()  # what must hold for the node in hand to be evaluated
+    def __init__(self, coercions: Coercions, composes_accents: bool) -> None:
+        self.coercions, self.composes_accents = coercions, composes_accents
+        self.guards: tuple[Operand, ...] = ()  # what must hold for the node in hand to be evaluated
         self.parameters: frozenset[str] = frozenset()  # of the lambdas around it
+        self.in_pivot = False
 
     @abstractmethod
-    def column(self, node: Node) -> Node:
-        """Return the node with a note of the column or the type that it stands for."""
+    def leaf(self, node: Node) -> Operand:
+        """Return the operand for a name, a star or a subquery."""
 
-    @abstractmethod
-    def subquery(self, node: Node) -> Node: ...
+    def behind(self, guards: list[Operand], operand: Operand) -> Operand:
+        """Return the operand so that it fails on no row of which a guard does not hold."""
+        return operand
 
-    def rewrite(self, node: Node) -> Node:
-        rewritten = self._rewritten(node)
-        return rewritten | {"alias": node["alias"], "_guards": self.guards}
+    def rewrite(self, node: Node) -> Operand:
+        operand = self._rewritten(node)
+        return replace(operand, guards=self.guards) if self.guards else operand
 
-    def _rewritten(self, node: Node) -> Node:
-        kind = node["class"]
-        if tree.is_column(node):
-            return node if node["column_names"][0].lower() in self.parameters else self.column(node)
-        if tree.function_name(node) == "if" and len(operands := tree.arguments(node)) == 3:
-            parts = dict(zip("abc", operands, strict=True))
-            return self._case(build("case when a then b else c end", **parts))
-        if kind in ("FUNCTION", "WINDOW"):
-            return self.function(node)
-        special = {"CASE": self._case, "CONJUNCTION": self._conjunction, "LAMBDA": self._lambda}
-        if kind in special:
-            return special[kind](node)
-        with self._guarded(*[build("false")] if node["type"] == "OPERATOR_TRY" else []):
-            node = tree.with_children(node, self.rewrite)
-        if kind == "SUBQUERY":
-            return self.subquery(node)
-        if kind == "COMPARISON":
-            left, right = self.compared(node["left"], node["right"], node["type"])
-            return node | {"left": left, "right": right}
-        simple = {"CAST": self._cast, "BETWEEN": self._between, "OPERATOR": self._operator}
-        return simple[kind](node) if kind in simple else node
+    def _rewritten(self, node: Node) -> Operand:
+        rewrite = {
+            "CONSTANT": self._constant,
+            "FUNCTION": self._function,
+            "WINDOW": self._function,
+            "CASE": self._case,
+            "CONJUNCTION": self._conjunction,
+            "LAMBDA": self._lambda,
+            "CAST": self._cast,
+            "COMPARISON": self._comparison,
+            "BETWEEN": self._between,
+            "OPERATOR": self._operator,
+            "COLLATE": self._collate,
+        }
+        return rewrite.get(node["class"], self.leaf)(node)
+
+    def _constant(self, node: Node) -> Operand:
+        if self.composes_accents and (text := tree.string_of(node)):
+            return constant(tree.text(unicodedata.normalize("NFC", text)))
+        return constant(node | {"alias": ""})
+
+    def _collate(self, node: Node) -> Operand:
+        text = self.coercions.as_text(self.rewrite(node["child"]))
+        collated = with_operands(node, {id(node["child"]): text})
+        return carrying(collated, text.flow.changed(Change.KEPT))
 
     # Nodes that evaluate only some of their operands.
 
     @contextmanager
-    def _guarded(self, *guards: Node) -> Iterator[None]:
+    def _guarded(self, *guards: Operand) -> Iterator[None]:
         outer, self.guards = self.guards, (*self.guards, *guards)
         yield
         self.guards = outer
 
-    def _case(self, node: Node) -> Node:
-        conditions, results, passed = [], [], list[Node]()
+    def _case(self, node: Node) -> Operand:
+        conditions, results, passed = [], [], list[Operand]()
         for check in node["case_checks"]:
             with self._guarded(*passed):
                 conditions.append(condition := self.rewrite(check["when_expr"]))
             with self._guarded(*passed, condition):
                 results.append(self.rewrite(check["then_expr"]))
-            passed.append(build("x is distinct from true", x=condition))
+            passed.append(compose("x is distinct from true", x=condition))
         with self._guarded(*passed):
-            *results, otherwise = self._unified([*results, self.rewrite(node["else_expr"])])
-        checks = [
-            {"when_expr": a, "then_expr": b} for a, b in zip(conditions, results, strict=True)
-        ]
-        return node | {"case_checks": checks, "else_expr": otherwise}
+            results = unified(self.coercions, [*results, self.rewrite(node["else_expr"])])
 
-    def _conjunction(self, node: Node) -> Node:
+        def make(nodes: list[Node]) -> Node:
+            pairs = zip(nodes[: len(conditions)], nodes[len(conditions) :], strict=False)
+            checks = [{"when_expr": when, "then_expr": then} for when, then in pairs]
+            return node | {"case_checks": checks, "else_expr": nodes[-1]}
+
+        flow = flows.carried("coalesce", [result.flow for result in results])
+        return carrying(assembled([*conditions, *results], make), flow)
+
+    def _conjunction(self, node: Node) -> Operand:
         decided = "false" if node["type"] == "CONJUNCTION_AND" else "true"
-        operands, undecided = [], list[Node]()
+        operands, undecided = [], list[Operand]()
         for child in node["children"]:
             with self._guarded(*undecided):
-                operands.append(self.rewrite(child))
-            undecided.append(build(f"x is distinct from {decided}", x=operands[-1]))
-        return node | {"children": operands}
+                operand = self.rewrite(child)
+            # An equality may be what a join hashes, and must stay one.
+            is_equality = child["type"] == "COMPARE_EQUAL" and not any(
+                side["class"] == "CONSTANT" for side in tree.children(child)
+            )
+            operands.append(operand if is_equality else self.behind(undecided, operand))
+            undecided.append(compose(f"x is distinct from {decided}", x=operand))
+        return assembled(operands, lambda nodes: node | {"children": nodes})
 
-    def _lambda(self, node: Node) -> Node:
-        if not (bound := tree.lambda_parameters(node)):
-            return node | {"lhs": self.readings.as_text(self.rewrite(node["lhs"]))}
+    def _lambda(self, node: Node) -> Operand:
+        if not (bound := tree.lambda_parameters(node)):  # it is a path into JSON
+            text = self.coercions.as_text(self.rewrite(node["lhs"]))
+            return with_operands(node, {id(node["lhs"]): text})
         outer, self.parameters = self.parameters, self.parameters | bound
         body, self.parameters = self.rewrite(node["expr"]), outer
-        return node | {"expr": body}
+        return with_operands(node, {id(node["expr"]): body})
 
     # Functions.
 
-    def function(self, node: Node) -> Node:
-        name = tree.function_name(node)
+    def _function(self, node: Node) -> Operand:
         require_known_function(node)
-        node = tree.with_children(node, self.rewrite)
-        for order in [*node.get("orders", ()), *node.get("order_bys", {}).get("orders", ())]:
-            self.require_true_order(order)
-        operands = tree.arguments(node)
-        if name in arithmetic.OPERATORS:
-            operands = self._for_arithmetic(name, operands)
-        else:
-            operands = [self._for_parameter(node, n, each) for n, each in enumerate(operands)]
-        if name in UNIFYING:
-            operands = self._unified(operands)
-        elif name == "list_value":
-            operands = with_all_places(operands)
+        call = self._call(node)
+        name, operands = call.name, call.arguments
+        if name == "nullif" and len(operands) == 2:
+            return self._nullif(*operands)
+        if name in JOINING_TEXT and node["distinct"] and node.get("order_bys", {}).get("orders"):
+            # DuckDB wants the order's keys among the arguments, so they become text afterwards.
+            separator = operands[1] if operands[1:] else constant(tree.text(","))
+            values = call.of(operands[0], name="list")
+            return compose("list_aggr(x, 'string_agg', y)", x=values, y=separator)
+        operands = self._coerced(call)
         if name in functions.ORDERING:
             places, side = functions.ORDERING[name]
-            for each in operands[places]:
-                self.readings.require_true_order(each, side)
-        if name in ("strptime", "try_strptime", "strftime"):
-            operands = list(map(_with_long_directives, operands))
-        is_blind = name in BLIND_TO_PLACES
-        for each in operands[1:] if name == "round" else () if is_blind else operands:
-            self.readings.note_use_of_places(each)
-        if name in "+-" and any(type_of(each).is_time for each in operands):
-            for each in operands:  # only an integer is a count of days
-                self.readings.note_use_of_places(each)
-        return arithmetic.exact(tree.with_arguments(node, operands))
+            self.coercions.require_true_order(side, *operands[places])
+        self._note_uses_of_places(name, operands)
+        call = replace(call, arguments=operands)
+        if name in INTERPOLATING and operands:
+            result = exact_quantile(call, self.in_pivot or node["class"] == "WINDOW")
+        else:
+            result = exact_list_quantile(call) or arithmetic.exact(call)
+        return carrying(result, flows.carried(name, [operand.flow for operand in operands]))
 
-    def require_true_order(self, order: Node) -> None:
-        side: Side = "above" if order["type"] == "DESCENDING" else "below"
-        self.readings.require_true_order(order["expression"], side)
+    def _call(self, node: Node) -> Call:
+        arguments = tree.arguments(node)
+        others = tree.children(node | {"arguments": []})
+        keys = [id(key) for key in node.get("partitions", ()) if tree.is_column(key)]
+        # A bare key of a partition is taken as one of GROUP BY is, and its type does not matter.
+        clauses = {
+            id(child): Operand(child, BIGINT) if id(child) in keys else self.rewrite(child)
+            for child in others
+        }
+        orders = node.get("order_bys", {}).get("orders", ())
+        for order in [*orders, *node.get("orders", ()), *node.get("arg_orders", ())]:
+            side: Side = "above" if order["type"] == "DESCENDING" else "below"
+            self.coercions.require_true_order(side, clauses[id(order["expression"])])
+        condition = node.get("filter") or node.get("filter_expr")
+        guards = [clauses[id(condition)]] if condition else []
+        with self._guarded(*guards):
+            return Call(node, list(map(self.rewrite, arguments)), clauses)
 
-    def _for_parameter(self, function: Node, place: int, operand: Node) -> Node:
-        wanted = functions.wants(function, place)
-        if wanted == "text":
-            return self.readings.as_text(operand)
-        if wanted == "text or list":
-            return self._as_text_or_list(operand)
-        if wanted == "number":
-            return self.readings.as_number(operand)
-        if wanted == "integer":  # a column of whole numbers is wider than such a function takes
-            operand = self.readings.as_number(operand)
-            is_wider = tree.number_of(operand) is None and type_of(operand).name in (
-                "BIGINT",
-                "HUGEINT",
-            )
-            return tree.cast(operand, "integer") if is_wider else operand
-        return self.readings.as_time(operand) if wanted == "time" else operand
-
-    def _as_text_or_list(self, operand: Node) -> Node:
-        return operand if type_of(operand).is_nested else self.readings.as_text(operand)
-
-    def _for_arithmetic(self, name: str, operands: list[Node]) -> list[Node]:
-        types = list(map(type_of, operands))
-        is_timed = any(each.is_time or each.name == "INTERVAL" for each in types)
-        if (name == "-" and is_timed and is_text(operands[-1])) or (
-            name in "+-" and SqlType("INTERVAL") in types
-        ):
-            return list(map(self.readings.as_time, operands))
-        return list(map(self.readings.as_number, operands))
-
-    def _unified(self, operands: list[Node]) -> list[Node]:
-        """Bring the possible results of one expression to one type."""
-        literals = [text for each in operands if (text := tree.string_of(each)) is not None]
-        types = [type_of(each) for each in operands if tree.string_of(each) is None]
-        are_values = all(is_number(each) or is_moment(each) for each in literals)
-        if any(map(functions.is_plain_text, operands)) or not (
-            are_values or SqlType("BOOLEAN") in types
-        ):
-            return list(map(self.readings.as_text, operands))
-        texts = [each for each in operands if is_text(each)]
-        typed = [each for each in operands if type_of(each).is_scalar]
-        if not (texts and typed):
+    def _coerced(self, call: Call) -> list[Operand]:
+        name, operands = call.name, call.arguments
+        if name in arithmetic.OPERATORS:
+            return self._for_arithmetic(name, operands)
+        operands = [self._for_parameter(call.node, *placed) for placed in enumerate(operands)]
+        if name in ("least", "greatest"):
+            return unified(self.coercions, operands)
+        if name == "list_value":
             return with_all_places(operands)
-        if any(map(column_of, typed)) or not all(map(column_of, texts)):
-            return list(map(self.readings.as_text, operands))
-        like = type_of(typed[0])
-        if like.is_time:
-            return [self.readings.as_time(each, like) for each in operands]
-        if like.is_number:
-            return with_all_places(list(map(self.readings.as_number, operands)))
+        if name in ("strptime", "try_strptime", "strftime"):
+            return list(map(_with_long_directives, operands))
+        if condition := call.node.get("filter") or call.node.get("filter_expr"):
+            return [self.behind([call.clauses[id(condition)]], operand) for operand in operands]
         return operands
+
+    def _note_uses_of_places(self, name: str, operands: list[Operand]) -> None:
+        adds_days = name in "+-" and any(operand.type.is_time for operand in operands)
+        is_blind = name in BLIND_TO_PLACES and not adds_days
+        for operand in operands[1:] if name == "round" else () if is_blind else operands:
+            self.coercions.note_use_of_places(operand)
+
+    def _for_parameter(self, function: Node, place: int, operand: Operand) -> Operand:
+        wanted = functions.wants(function, place)
+        if wanted == "text" or (wanted == "text or list" and not operand.type.is_nested):
+            return self.coercions.as_text(operand)
+        if wanted == "time":
+            return self.coercions.as_time(operand)
+        if wanted not in ("number", "integer"):
+            return operand
+        operand = self.coercions.as_number(operand)
+        # A column of whole numbers is wider than some functions take.
+        is_wider = operand.number is None and operand.type.name in ("BIGINT", "HUGEINT")
+        return operand.cast(SqlType("INTEGER")) if wanted == "integer" and is_wider else operand
+
+    def _for_arithmetic(self, name: str, operands: list[Operand]) -> list[Operand]:
+        types = [operand.type for operand in operands]
+        subtracts_a_time = name == "-" and types[0].is_time and operands[-1].is_text
+        subtracts_from_a_time = name == "-" and types[-1].is_time
+        if subtracts_a_time or subtracts_from_a_time or (name in "+-" and INTERVAL in types):
+            return list(map(self.coercions.as_time, operands))
+        return list(map(self.coercions.as_number, operands))
+
+    def _nullif(self, value: Operand, other: Operand) -> Operand:
+        """Return the value in its own type, whatever it is compared as."""
+        left, right = compared(self.coercions, value, other, "COMPARE_EQUAL")
+        if left is value:
+            result = compose_once("case when x = y then null else x end", x=value, y=right)
+        else:
+            result = compose("case when a = b then null else x end", a=left, b=right, x=value)
+        return carrying(result, flows.carried("nullif", [value.flow]))
 
     # Casts and comparisons.
 
-    def _cast(self, node: Node) -> Node:
-        operand = node["child"]
+    def _cast(self, node: Node) -> Operand:
+        operand = self.rewrite(node["child"])
         if functions.is_cast_to_text(node):
-            return node | {"child": self.readings.as_text(operand)}
-        if not is_text(operand):
-            return self._counted(arithmetic.exact_cast(node))
-        target = type_of(node)
-        if node["try_cast"] and target.is_whole and target.width < SqlType("BIGINT").width:
-            target = SqlType("BIGINT")  # or a good number would be lost for being large
-        if not (target.is_number or target.is_time):
-            return self._counted(node)
-        reading = "number" if target.is_number else "time"
-        return self.readings.cast(operand, target, reading, lenient=node["try_cast"])  # type: ignore[arg-type]
+            # The empty text shows the bound plan that this is meant as text, and ordered as such.
+            return compose("x::varchar || ''", x=self.coercions.as_text(operand))
+        target = type_of(node | {"child": tree.build("null"), "alias": ""})
+        is_counted = node["try_cast"] and not operand.is_constant and bool(target.name)
+        if is_counted and target.is_whole and target.width < BIGINT.width:
+            target = BIGINT  # or a good number would be lost for being large
+        if operand.is_text and (target.is_number or target.is_time):
+            read = self.coercions.try_read if node["try_cast"] else self.coercions.read
+            return read(operand, target)
+        operand = arithmetic.before_cast(operand, target)
+        if is_counted:
+            return self.coercions.try_cast(operand, target)
+        return with_operands(node, {id(node["child"]): operand})
 
-    def _counted(self, node: Node) -> Node:
-        if not node["try_cast"] or node["child"]["class"] == "CONSTANT":
-            return node
-        if type_of(node).is_whole and type_of(node).width < SqlType("BIGINT").width:
-            node = build("try_cast(x as bigint)", x=node["child"])
-        lost = build("x is not null and y is null", x=node["child"], y=node)
-        return noted(self.readings.count(node, node["child"], lost), type_of(node))
+    def _comparison(self, node: Node) -> Operand:
+        return self.comparison(node, self.rewrite(node["left"]), self.rewrite(node["right"]))
 
-    def compared(self, left: Node, right: Node, relation: str) -> tuple[Node, Node]:
-        """Return the two operands of a comparison as it should see them."""
-        side = functions.ORDERING_COMPARISONS.get(relation)
-        if tree.string_of(left) is not None and tree.string_of(right) is None:
-            right, left = self._with_literal(right, left, side and _opposite(side))
-            return left, right
-        if tree.string_of(right) is not None:
-            return self._with_literal(left, right, side)
-        if is_text(left) and is_text(right):
-            if side:
-                self.readings.require_true_order(left, side)
-                self.readings.require_true_order(right, _opposite(side))
-            return left, right
-        if is_text(left):
-            return self._text_with_value(left, right, side)
-        if is_text(right):
-            right, left = self._text_with_value(right, left, side)
-        left, right = with_all_places([left, right])
-        return left, right
+    def comparison(self, node: Node, *sides: Operand) -> Operand:
+        return assembled(
+            compared(self.coercions, sides[0], sides[1], node["type"]),
+            lambda nodes: node | {"left": nodes[0], "right": nodes[1]},
+        )
 
-    def _with_literal(self, operand: Node, literal: Node, side: Side | None) -> tuple[Node, Node]:
-        written = (tree.string_of(literal) or "").strip()
-        if functions.is_plain_text(literal):
-            return self.readings.as_text(operand), literal
-        kind = type_of(operand)
-        if kind.is_number and (is_number(written) or (side and written.isdecimal())):
-            return operand, build(written.lstrip("+"))
-        if kind.is_time and START_OF_A_DATE.fullmatch(written):
-            return tree.cast(operand, "varchar"), literal
-        is_other_value = kind.is_number or (kind.is_time and not written[:4].isdecimal())
-        if is_other_value and not side and not written.endswith("infinity"):
-            return self.readings.as_text(operand), literal
-        if side:
-            self.readings.require_true_order(operand, side)
-        return operand, literal
+    def _between(self, node: Node) -> Operand:
+        value, lower, upper = (self.rewrite(node[key]) for key in ("input", "lower", "upper"))
+        low, lower = compared(self.coercions, value, lower, "COMPARE_GREATERTHANOREQUALTO")
+        high, upper = compared(self.coercions, value, upper, "COMPARE_LESSTHANOREQUALTO")
+        if low is high and not lossless_type([low.type, lower.type, upper.type]):
+            return compose("x between a and b", x=low, a=lower, b=upper)
+        return compose("a >= b and c <= d", a=low, b=lower, c=high, d=upper)
 
-    def _text_with_value(self, text: Node, value: Node, side: Side | None) -> tuple[Node, Node]:
-        kind = type_of(value)
-        is_a_join = not side and tree.is_column(value) and kind.is_scalar
-        if is_a_join and not kind.is_time:
-            return text, self.readings.as_text(value)
-        if kind.is_time:
-            return self.readings.as_time(text, kind), value
-        return self.readings.as_number(text, compared=True) if kind.is_number else text, value
+    def _operator(self, node: Node) -> Operand:
+        kind = node["type"]
+        if kind in ("GROUPING_FUNCTION", "OPERATOR_UNPACK"):  # which take bare keys and stars
+            return self.leaf(node)
+        with self._guarded(*[constant(tree.build("false"))] * (kind == "OPERATOR_TRY")):
+            operands = list(map(self.rewrite, node["children"]))
+        if kind in ("COMPARE_IN", "COMPARE_NOT_IN"):
+            return self._in(node, *operands)
+        if kind == "OPERATOR_COALESCE":
+            operands = unified(self.coercions, operands)
+        elif kind == "ARRAY_CONSTRUCTOR":
+            operands = with_all_places(operands)
+        elif kind in ("ARRAY_EXTRACT", "ARRAY_SLICE") and not operands[0].type.is_nested:
+            operands[0] = self.coercions.as_text(operands[0])
+        result = assembled(operands, lambda nodes: node | {"children": nodes})
+        if kind != "OPERATOR_COALESCE":
+            return result
+        return carrying(result, flows.carried("coalesce", [operand.flow for operand in operands]))
 
-    def _between(self, node: Node) -> Node:
-        low, lower = self.compared(node["input"], node["lower"], "COMPARE_GREATERTHANOREQUALTO")
-        high, upper = self.compared(node["input"], node["upper"], "COMPARE_LESSTHANOREQUALTO")
-        if low is high:
-            return node | {"input": low, "lower": lower, "upper": upper}
-        return build("a >= b and c <= d", a=low, b=lower, c=high, d=upper)
-
-    def _operator(self, node: Node) -> Node:
-        operands = node["children"]
-        if node["type"] == "OPERATOR_COALESCE":
-            return node | {"children": self._unified(operands)}
-        if node["type"] == "ARRAY_CONSTRUCTOR":
-            return node | {"children": with_all_places(operands)}
-        if node["type"] in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
-            return node | {"children": [self._as_text_or_list(operands[0]), *operands[1:]]}
-        if node["type"] not in ("COMPARE_IN", "COMPARE_NOT_IN"):
-            return node
-        # The operands that call for one reading of the input stay in one list.
-        lists: dict[str, list[Node]] = {}
-        for item in operands[1:]:
-            wanted, item = self.compared(operands[0], item, "COMPARE_EQUAL")
-            lists.setdefault(str(tree.without_notes(wanted)), [wanted]).append(item)
-        tests = [node | {"children": each} for each in lists.values()]
-        return tree.conjunction(tests, "or" if node["type"] == "COMPARE_IN" else "and")
+    def _in(self, node: Node, value: Operand, *items: Operand) -> Operand:
+        """Return a list for each reading of the value that its items call for."""
+        lists: list[list[Operand]] = []
+        for listed in items:
+            wanted, item = compared(self.coercions, value, listed, "COMPARE_EQUAL")
+            if alike := next((group for group in lists if group[0].node == wanted.node), None):
+                alike.append(item)
+            else:
+                lists.append([wanted, item])
+        tests = [
+            assembled(with_all_places(group), lambda nodes: node | {"children": nodes})
+            for group in lists
+        ]
+        joiner = "or" if node["type"] == "COMPARE_IN" else "and"
+        return assembled(tests, lambda nodes: tree.conjunction(nodes, joiner))
 
 
-def _opposite(side: Side) -> Side:
-    return "below" if side == "above" else "above"
-
-
-def _with_long_directives(node: Node) -> Node:
+def _with_long_directives(operand: Operand) -> Operand:
     """Return a pattern without the abbreviations of C's strftime that DuckDB lacks."""
-    if (pattern := tree.string_of(node)) is None:
-        return node
-    return tree.text(re.sub("%.", lambda found: SHORT_DIRECTIVES.get(found[0], found[0]), pattern))
+    if operand.string is None:
+        return operand
+    pattern = re.sub("%.", lambda short: SHORT_DIRECTIVES.get(short[0], short[0]), operand.string)
+    return constant(tree.text(pattern))

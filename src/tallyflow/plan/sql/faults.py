@@ -2,6 +2,7 @@
 
 from tallyflow.values.types import DIGITS
 
+NO_FILES = "only datasets and other jobs' tables can be read, not files."
 CURES = {
     "Overflow": f"That is an overflow: cast to a wider type, such as decimal({DIGITS}, 0) or double.",
     "out of range": f"That is an overflow: cast to a wider type, such as decimal({DIGITS}, 0) or double.",
@@ -17,6 +18,8 @@ def explained(error: Exception) -> str:
     message = str(error).partition("\n\nLINE ")[0].partition("\n\nAt:")[0]
     if "TallyError: " in message:  # raised by one of our functions
         return message.partition("TallyError: ")[2].splitlines()[0]
+    if "file system operations are disabled" in message:
+        return NO_FILES
     message = message.removeprefix("Invalid Input Error: ").partition("\tCandidate functions")[0]
     problem = " ".join(message.split()).removesuffix("!").removesuffix(".")
     cure = next((cure for sign, cure in CURES.items() if sign in problem), "")

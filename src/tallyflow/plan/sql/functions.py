@@ -19,7 +19,22 @@ ANY_TYPES = ("ANY", "T", "BOOLEAN", None)
 # The catalogue gives these no parameter types, or any type.
 TEXT_PARAMETERS = {"split_part": 2, "string_agg": 2, "listagg": 2, "group_concat": 2}
 ALL_TEXT = ("||", "concat", "concat_ws")
-AGGREGATE_MACROS = ("weighted_avg", "wavg", "geomean", "geometric_mean", "json_group_array")
+AGGREGATE_MACROS = """weighted_avg wavg geomean geometric_mean json_group_array json_group_object
+    json_group_structure variant_group_array""".split()
+# Their results depend on the order in which rows arrive.
+IN_INPUT_ORDER = frozenset(
+    """first last any_value arbitrary list array_agg string_agg listagg group_concat json_group_array
+    json_group_object arg_max argmax max_by arg_min argmin min_by arg_max_null arg_min_null
+    arg_max_nulls_last arg_min_nulls_last mode""".split()
+)
+# The parser takes these for columns, and the binder reads the clock unless a table has one so named.
+CLOCK_KEYWORDS = (
+    "current_date",
+    "current_time",
+    "current_timestamp",
+    "localtime",
+    "localtimestamp",
+)
 ROW_MULTIPLIERS = ("unnest", "unlist", "generate_subscripts", "regexp_split_to_table")
 # The catalogue's `stability` also marks each function that depends on the time zone.
 CLOCK_READERS = frozenset(
@@ -41,7 +56,9 @@ ORDERING_COMPARISONS: dict[str, Side] = {  # the end at which the left operand i
     "COMPARE_GREATERTHAN": "above",
     "COMPARE_GREATERTHANOREQUALTO": "above",
 }
-MAY_BE_A_VALUE = re.compile(r"(?i)\s*(?:[+-]?\.?\d.*|true|false|[+-]?infinity|epoch)\s*", re.S)
+MAY_BE_A_VALUE = re.compile(
+    r"(?i)\s*(?:[+-]?\.?\d.*|true|false|[+-]?infinity|epoch|[a-z]{3,9} \d\d?, \d{4})\s*", re.S
+)
 # Functions of Polars' SQL that DuckDB lacks.
 REPLACEMENTS = {
     "div": "a // b",
@@ -86,7 +103,7 @@ def _ask_for_catalogue() -> dict[str, Any]:
     types = defaultdict[str, set[str | None]](set)
     names, aggregates, volatile = set[str](), set(AGGREGATE_MACROS), set[str]()
     for name, kind, parameters, stability in session().execute(question).fetchall():
-        names.add(name)
+        names.add(name := name.lower())
         if kind == "aggregate":
             aggregates.add(name)
         if stability == "VOLATILE" and name != "error":
@@ -132,13 +149,15 @@ def names() -> list[str]:
 
 
 def is_aggregate(node: Node) -> bool:
-    return node["class"] == "FUNCTION" and tree.function_name(node) in _catalogue()["aggregates"]
+    return (
+        node.get("class") == "FUNCTION" and tree.function_name(node) in _catalogue()["aggregates"]
+    )
 
 
 def changes_between_runs(node: Node) -> str:
     """Return the node's name if it reads the clock or draws at random, and otherwise nothing."""
     if node.get("class") == "COLUMN_REF":
-        return "" if tree.is_column(node) else tree.column_name(node)
+        return tree.column_name(node) if tree.column_name(node).lower() in CLOCK_KEYWORDS else ""
     if not (name := tree.function_name(node)):
         return ""
     reads_the_clock = name in CLOCK_READERS or (name == "age" and len(node["arguments"]) == 1)
@@ -183,11 +202,3 @@ def takes_as_text(parent: Node | None, child: Node) -> bool:
     if parent["class"] == "COMPARISON" or parent["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
         return all(map(is_plain_text, others))
     return is_cast_to_text(parent)
-
-
-def orders(parent: Node | None) -> bool:
-    """Tell whether `parent` puts its operands in order."""
-    if parent is None:
-        return False
-    compares = parent["type"] in ORDERING_COMPARISONS or parent["class"] == "BETWEEN"
-    return compares or tree.function_name(parent) in ORDERING

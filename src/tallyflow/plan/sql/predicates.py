@@ -29,17 +29,25 @@ SEARCHES = {
 
 def split_condition(condition: Node, dataset: Dataset) -> Filter:
     """Return the condition as a filter, in which conditions on text come first."""
-    predicates, others = [], []
+    predicates, others = list[Predicate](), list[Node]()
     for part in tree.conjuncts(condition):
-        if found := _predicate(part, dataset):
-            predicates.append(found)
+        predicate = _predicate(part, dataset)
+        # Predicates run first, and must not reject a cell that an earlier condition removes.
+        if predicate and not (others and _reads_numbers(predicate, dataset)):
+            predicates.append(predicate)
         else:
             others.append(part)
-    on_text = [each for each in others if not typed_columns_in(each)]
-    groups = filter(None, (on_text, [each for each in others if each not in on_text]))
+    on_text = [part for part in others if not typed_columns_in(part)]
+    groups = filter(None, (on_text, [part for part in others if part not in on_text]))
     return Filter(
-        tuple(predicates), tuple(tree.expression_sql(tree.conjunction(each)) for each in groups)
+        tuple(predicates), tuple(tree.expression_sql(tree.conjunction(group)) for group in groups)
     )
+
+
+def _reads_numbers(predicate: Predicate, dataset: Dataset) -> bool:
+    name = normalize_name(predicate.column)
+    cannot_reject = (name == "time" and dataset.has_time) or name in dataset.traits.counts
+    return predicate.condition.bounded and not cannot_reject
 
 
 def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
@@ -52,8 +60,12 @@ def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
     if normalize_name(name) == "time" and dataset.has_time:
         operators = _time_bounds(relation, list(map(_moment_of, values)))
     elif all(tree.number_of(each) is not None for each in values):
-        is_text = dataset.declared_type(name) in ("boolean", "date", "timestamp", "float")
-        operators = None if is_text else _number_bounds(relation, values)
+        declared = dataset.declared_type(name)
+        may_be_boolean = (
+            not declared and relation == "EQUAL" and tree.number_of(values[0]) in (0, 1)
+        )
+        is_other = may_be_boolean or declared in ("boolean", "date", "timestamp", "float")
+        operators = None if is_other else _number_bounds(relation, values)
     else:
         operators = _text_operators(relation, values, dataset, name)
     return Predicate(name, Condition.model_validate(operators)) if operators else None
@@ -125,10 +137,10 @@ def _text_operators(
     if relation == "~~":
         return _like(literals[0])
     # A predicate would take an empty literal for a missing value, and find other spellings too.
-    respelt = normalize_name(column) == dataset.traits.title_column and re.search(
+    has_variants = normalize_name(column) == dataset.traits.title_column and re.search(
         "[ %]", "".join(literals)
     )
-    if respelt or not all(each and each == each.strip() for each in literals):
+    if has_variants or not all(each and each == each.strip() for each in literals):
         return None
     if relation in ("EQUAL", "IN") and all(map(functions.is_plain_text, values)):
         return {"equals": literals}

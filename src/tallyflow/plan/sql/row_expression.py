@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 from tallyflow.errors import TallyError, nearest
 from tallyflow.plan.sql import functions, tree
+from tallyflow.plan.sql.normal_form import with_plain_calls
 from tallyflow.plan.sql.tree import Node
 
 FINER_THAN_A_DAY = frozenset(("hour", "hours", "minute", "minutes", "second", "seconds"))
@@ -13,13 +14,13 @@ HOUR_DIRECTIVES = ("%H", "%I", "%-H", "%-I", "%k", "%l", "%R", "%T", "%X", "%c",
 
 @dataclass(frozen=True)
 class RowExpression:
-    """Each fact is read from the parsed tree."""
+    """Holds an expression's SQL, and reads each fact about it from the parsed tree."""
 
     sql: str
 
     @cached_property
     def tree(self) -> Node:
-        return tree.parse_expression(self.sql)
+        return with_plain_calls(tree.parse_expression(self.sql))
 
     @cached_property
     def columns(self) -> list[str]:
@@ -28,11 +29,7 @@ class RowExpression:
     @cached_property
     def typed_columns(self) -> list[str]:
         """Return the columns that it uses other than as text."""
-        return [] if self.prefix or self.renamed else typed_columns_in(self.tree)
-
-    @cached_property
-    def ordered_columns(self) -> list[str]:
-        return ordered_columns_in(self.tree)
+        return typed_columns_in(self.tree)
 
     @cached_property
     def renamed(self) -> str | None:
@@ -52,7 +49,7 @@ class RowExpression:
 
     def may_depend_on_types(self) -> bool:
         """Tell whether its value may depend on a column's type, or on the job's time zone."""
-        if self.prefix or self.renamed:
+        if self.prefix:
             return False
         makes_times = any(map(functions.may_make_an_instant, tree.expressions_in(self.tree)))
         return bool(self.typed_columns) or makes_times
@@ -62,7 +59,7 @@ class RowExpression:
 
     def require_one_value_a_row(self) -> None:
         """Refuse what gives no value or several for a row, or another value on another day."""
-        if self.prefix or self.renamed:
+        if self.prefix or (self.renamed and self.renamed.lower() not in functions.CLOCK_KEYWORDS):
             return
         for node in tree.expressions_in(self.tree):
             if changing := functions.changes_between_runs(node):
@@ -86,11 +83,6 @@ def typed_columns_in(expression: Node) -> list[str]:
     uses = tree.column_uses(expression)
     typed = (column for column, parent in uses if not functions.takes_as_text(parent, column))
     return list(dict.fromkeys(map(tree.column_name, typed)))
-
-
-def ordered_columns_in(expression: Node) -> list[str]:
-    uses = tree.column_uses(expression)
-    return [tree.column_name(column) for column, parent in uses if functions.orders(parent)]
 
 
 def names_the_hour(node: Node) -> bool:

@@ -1,180 +1,175 @@
 """Compiles expressions over one row into a query of one block, for the types that it has."""
 
-import unicodedata
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from tallyflow.plan.sql import tree
+from tallyflow.plan.sql.coercions import Coercions, wanted
 from tallyflow.plan.sql.expressions import ExpressionRewriter
+from tallyflow.plan.sql.flows import ColumnSource, Flow
 from tallyflow.plan.sql.nested_values import read_json_sql
-from tallyflow.plan.sql.readings import Readings, label_of
-from tallyflow.plan.sql.scope import Reading, SqlType, TableColumn, column_of, type_of
-from tallyflow.plan.sql.tree import Node, build
+from tallyflow.plan.sql.operands import Operand, compose, compose_once
+from tallyflow.plan.sql.sql_types import BOOLEAN, VARCHAR, SqlType
+from tallyflow.plan.sql.text_readers import READ, UNFIT
+from tallyflow.plan.sql.tree import Node
 from tallyflow.values.cells import Notation
-from tallyflow.values.types import DIGITS, NARROW_DIGITS, ColumnType, Kind, Side
+from tallyflow.values.types import DIGITS, NARROW_DIGITS, ColumnType
 
 BLOCK = "block"  # the table that a compiled query reads
+ROW_NUMBER = "row_number"  # a column of that table
 SHORT_DIGITS = 9  # two such numbers multiply within one word
 
-# A form in which a column reaches DuckDB: typed, as text, as the numbers of its different texts, read
-# otherwise, or which cells resist that.
-Form = Literal["value", "text", "code", "number", "time", "not number", "not time"]
-# Answers a question about a column: `type`, `numbers`, `notation`, `nested`, `below` or `above`.
+# How the reader hands a column to DuckDB: in its type, as text, as the numbers of its different
+# texts, read otherwise, or as the cells that resist that.
+InputForm = Literal["value", "text", "code", "number", "clock", "instant", "not number", "not time"]
+# Answers a question about a column: `type`, `numbers`, `offsets` or `computed`.
 Ask = Callable[[str, str], Any]
 
 
 class Check(NamedTuple):
-    """A condition on rows whose value an expression could not read."""
+    """Holds a condition on rows whose value an expression could not read."""
 
     column: str
-    reading: (
-        Reading | None
-    )  # what the rows are rejected for not holding; None if they are only counted
+    problem: str  # for which the rows are rejected; nothing if they are only counted
     condition: Node
-    value: Node
+    text: Node
 
 
-class BlockColumn(TableColumn):
-    def __init__(self, name: str, ask: Ask) -> None:
-        self.name, self.ask = name, ask
-        self.notation: Notation = Notation()  # unused, since the reader reads every form
+class BlockColumn(ColumnSource):
+    def __init__(self, name: str, rewriter: "RowRewriter") -> None:
+        self.name, self.rewriter, self.notation = name, rewriter, rewriter.checks.notation
 
-    def node(self, form: Form) -> Node:
-        return tree.column(f"{form}:{self.name.lower()}") | {"_input": (self.name, form)}
+    def input(self, form: InputForm) -> Node:
+        """Return the block's column that holds it in that form."""
+        inputs = self.rewriter.inputs
+        return tree.column(inputs.setdefault((self.name, form), f"i{len(inputs)}"))
 
     def type(self) -> ColumnType:
-        found: ColumnType = self.ask("type", self.name)
-        return found
-
-    def as_written(self) -> Node | None:
-        return None if self.ask("computed", self.name) else self.node("text")
+        column_type: ColumnType = self.rewriter.ask("type", self.name)
+        return column_type
 
     def number_type(self) -> ColumnType:
-        found: ColumnType = self.ask("numbers", self.name)
-        return found
+        column_type: ColumnType = self.rewriter.ask("numbers", self.name)
+        return column_type
 
-    def read_as(self, reading: Reading) -> tuple[Node, Node]:
-        if reading == "number":
-            self.number_type()  # the form's type is part of what was asked
-            return self.node("number"), self.node("not number")
-        value = self.node("time")
-        return value, self.node("not time")
-
-    def misleading_order(self, side: Side) -> ColumnType | None:
-        found: ColumnType | None = self.ask(side, self.name)
-        return found
-
-    def most_digits(self) -> int | None:
-        found = self.type()
-        return found.digits + found.places if found.is_exact_number else None
-
-    def is_nested(self) -> bool:
-        return bool(self.ask("nested", self.name))
+    def has_offsets(self) -> bool:
+        return bool(self.rewriter.ask("offsets", self.name))
 
 
-class RowChecks(Readings):
+class RowChecks(Coercions):
     """Keeps each condition apart, so that rows are rejected and counted whatever order DuckDB takes."""
 
-    def __init__(self, notation: Notation) -> None:
-        super().__init__(notation)
+    def __init__(self, notation: Notation, zone: str) -> None:
+        super().__init__(notation, zone)
         self.checks: list[Check] = []
 
-    def refuse(self, value: Node, operand: Node, unfit: Node, reading: Reading) -> Node:
-        self._note(operand, unfit, reading)
-        return value
+    def read(self, text: Operand, target: SqlType, most_places: int | None = None) -> Operand:
+        value, unfit = self._value_and_misfit(text, target, most_places)
+        self._note(
+            text, unfit, "is not a number" if target.is_number else "is not a date or a time"
+        )
+        return value.cast(target)
 
-    def count(self, value: Node, operand: Node, emptied: Node) -> Node:
-        self._note(operand, emptied, None)
-        return value
+    def try_read(self, text: Operand, target: SqlType) -> Operand:
+        value, unfit = self._value_and_misfit(text, target, None)
+        result = compose(f"try_cast(x as {target.name})", x=value)
+        lost = compose("unfit or (x is not null and y is null)", unfit=unfit, x=value, y=result)
+        self._note(text, lost, "")
+        return result
 
-    def _note(self, operand: Node, condition: Node, reading: Reading | None) -> None:
-        for guard in reversed(operand.get("_guards", ())):
-            condition = build("case when guard then x end", guard=guard, x=condition)
-        text = self.as_text(operand) if reading else operand
-        self.checks.append(Check(label_of(operand), reading, condition, text))
+    def try_cast(self, operand: Operand, target: SqlType) -> Operand:
+        result = compose(f"try_cast(x as {target.name})", x=operand)
+        self._note(operand, compose("x is not null and y is null", x=operand, y=result), "")
+        return result
 
+    def note_text_join(self, text: Operand, value: Operand) -> None:
+        """Reject a row in which the two differ as written, but are the same number."""
+        if value.type.is_number and not any(o.type().declared for o in text.flow.origins):
+            number, _ = self._value_and_misfit(text, value.type, None)
+            template = "a <> b and try_cast(n as double) = v"
+            miss = compose(template, a=text, b=self.as_text(value), n=number, v=value)
+            self._note(text, miss, f"equals {value.label} only as a number (see types)")
 
-class RowRewriter(ExpressionRewriter):
-    def __init__(self, ask: Ask, notation: Notation, composes_accents: bool) -> None:
-        self.checks = RowChecks(notation)
-        super().__init__(self.checks)
-        self.ask, self.composes_accents = ask, composes_accents
+    def _value_and_misfit(
+        self, text: Operand, target: SqlType, most_places: int | None
+    ) -> tuple[Operand, Operand]:
+        """Return the values in some text, and which cells hold none."""
+        column = next(iter(text.flow.origins), None)
+        if text.flow.is_column and isinstance(column, BlockColumn):
+            form = wanted(target)
+            read_type = column.number_type().sql if target.is_number else target.name
+            misfit = column.input("not number" if target.is_number else "not time")
+            value = Operand(column.input(form), SqlType(read_type), label=text.label)
+            return value, Operand(misfit, BOOLEAN)
+        read = compose(f"{READ}(x, y)", x=text, y=self.reading(text, target, most_places))
+        value = compose_once(f"case when x <> '{UNFIT}' then x end", x=read)
+        return value, compose(f"x is not distinct from '{UNFIT}'", x=read)
 
-    def column(self, node: Node) -> Node:
-        origin = BlockColumn(tree.column_name(node), self.ask)
-        return origin.node("value") | {"_column": origin}
-
-    def subquery(self, node: Node) -> Node:
-        raise AssertionError("planning refuses a subquery here")
-
-    def rewrite(self, node: Node) -> Node:
-        if self.composes_accents and (literal := tree.string_of(node)):
-            node = tree.text(unicodedata.normalize("NFC", literal))
-        return super().rewrite(node)
+    def _note(self, operand: Operand, condition: Operand, problem: str) -> None:
+        for guard in reversed(operand.guards):
+            condition = compose("case when guard then x end", guard=guard, x=condition)
+        text = operand.node if problem else tree.text("")
+        self.checks.append(Check(operand.label or "a value", problem, condition.node, text))
 
 
 @dataclass(frozen=True)
 class BlockQuery:
-    """SQL over the table `block`, with the forms of columns that it needs there."""
+    """Holds SQL over the table `block`, with the forms of columns that it needs there."""
 
     sql: str
-    inputs: dict[str, tuple[str, Form]]  # by their names in that table
-
-    @classmethod
-    def of(cls, query: Node) -> "BlockQuery":
-        uses = (node for node in tree.all_nodes(query) if "_input" in node)
-        inputs = {tree.column_name(node): node["_input"] for node in uses}
-        return cls(tree.query_sql(tree.with_children(query, _in_its_own_type)), inputs)
+    inputs: dict[str, tuple[str, InputForm]]  # by their names in that table
 
 
-def _in_its_own_type(node: Node) -> Node:
-    """Cast the columns whose types Arrow lacks."""
-    if (origin := column_of(node)) and "_input" in node:
-        wanted = origin.type()
-        if wanted.is_nested:
-            return build(read_json_sql("x", wanted), x=node) | {"alias": node["alias"]}
-        needs_cast = wanted.cast or wanted.sql == "HUGEINT"
-        return tree.cast(node, wanted.sql) | {"alias": node["alias"]} if needs_cast else node
-    return tree.with_children(node, _in_its_own_type)
+class RowRewriter(ExpressionRewriter):
+    """Rewrites expressions over the one table of a scan, whose reader gives each column in any form."""
+
+    def __init__(
+        self,
+        ask: Ask,
+        typed: Collection[str],
+        notation: Notation,
+        zone: str,
+        composes_accents: bool,
+    ) -> None:
+        """Take the columns that are `typed`. The others are used as text alone, whatever their types."""
+        self.checks = RowChecks(notation, zone)
+        super().__init__(self.checks, composes_accents)
+        self.ask, self.typed = ask, typed
+        self.inputs: dict[tuple[str, InputForm], str] = {}
+
+    def leaf(self, node: Node) -> Operand:
+        if node["column_names"][0].lower() in self.parameters:
+            return Operand(node, lambda: node)
+        column = BlockColumn(tree.column_name(node), self)
+        if column.name not in self.typed and not self.ask("computed", column.name):
+            return Operand(column.input("text"), VARCHAR, Flow.of(column), column.name)
+        column_type, value = column.type(), column.input("value")
+        if column_type.is_nested:
+            value = tree.build(read_json_sql("x", column_type), x=value)
+        elif column_type.cast or column_type.sql == "HUGEINT":  # types that Arrow lacks
+            value = tree.cast(value, column_type.sql)
+        operand = Operand(value, SqlType(column_type.sql), Flow.of(column), column.name)
+        if operand.type.is_text or self.ask("computed", column.name):
+            return operand
+        return replace(operand, written=column.input("text"))
+
+    def query(self, items: list[Node], keys: list[Node] | None = None) -> BlockQuery:
+        """Return the query of rewritten items, grouped by any `keys`."""
+        query = tree.select(items, f"from {BLOCK}")
+        if keys:
+            query |= {"group_expressions": keys, "group_sets": [list(range(len(keys)))]}
+        used = {tree.column_name(node) for node in tree.all_nodes(query) if tree.is_column(node)}
+        inputs = {key: source for source, key in self.inputs.items() if key in used}
+        return BlockQuery(tree.query_sql(query), inputs)
 
 
-def column_type_of(node: Node) -> ColumnType:
-    """Return the type of a column that holds an expression's values."""
-    return column_type_for(type_of(node))
-
-
-def column_type_for(found: SqlType) -> ColumnType:
-    if found.is_whole:
-        digits = (
-            NARROW_DIGITS
-            if found.width <= SqlType("BIGINT").width and found.name != "UBIGINT"
-            else DIGITS
-        )
-        return ColumnType("integer", digits=digits, plain=True)
-    if found.is_decimal:
-        return ColumnType("number", found.places, found.width - found.places, plain=True)
-    kinds: dict[str, Kind] = {
-        "DOUBLE": "float",
-        "FLOAT": "float",
-        "BOOLEAN": "boolean",
-        "DATE": "date",
-        "TIMESTAMP": "timestamp",
-        "TIMESTAMP WITH TIME ZONE": "timestamptz",
-        "TIMESTAMPTZ": "timestamptz",
-    }
-    if found.name in kinds:
-        return ColumnType(kinds[found.name], plain=True)
-    return ColumnType("text", cast="" if found.name in ("VARCHAR", '"NULL"') else found.name)
-
-
-def with_usual_digits(found: ColumnType) -> ColumnType:
+def with_usual_digits(column_type: ColumnType) -> ColumnType:
     """Return a type of one of few widths, so that most blocks share a compiled query."""
-    if found.is_nested:
-        return ColumnType("text", items=found.items, members=found.members)
-    if not found.is_exact_number:
-        return ColumnType(found.kind, doubt=found.doubt, cast=found.cast)
-    width = next(
-        n for n in (SHORT_DIGITS, NARROW_DIGITS, DIGITS) if found.digits + found.places <= n
-    )
-    return ColumnType(found.kind, found.places, width - found.places, found.doubt)
+    if column_type.is_nested:
+        return ColumnType("text", items=column_type.items, members=column_type.members)
+    if not column_type.is_exact_number:
+        return replace(column_type, places=0, digits=0, plain=False)
+    digits, places = column_type.digits, column_type.places
+    width = next(n for n in (SHORT_DIGITS, NARROW_DIGITS, DIGITS) if digits + places <= n)
+    return ColumnType(column_type.kind, places, width - places, column_type.doubt)

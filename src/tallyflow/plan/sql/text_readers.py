@@ -1,11 +1,13 @@
-"""Lets a query read computed text as the reader reads cells: functions that DuckDB calls."""
+"""Lets a query read text as the reader reads cells: functions that DuckDB calls."""
 
 from __future__ import annotations
 
 import json
 import threading
 from collections import Counter, defaultdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+
+from tallyflow.errors import TallyError, shorten
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -13,11 +15,11 @@ if TYPE_CHECKING:
 
     from tallyflow.kernels.codes import Mask
     from tallyflow.kernels.text import Text
-    from tallyflow.values.cells import Cells
+    from tallyflow.values.cells import Cells, Notation
 
-# Each takes text, and a name with its notation as JSON. It gives SQL's spelling of the value, NULL
-# for a mark such as NA, and UNFIT for any other text.
-READ_NUMBER, READ_TIME = "tallyflow_number", "tallyflow_time"
+# Each takes text and a `Reading` as JSON, and gives SQL's spelling of the value, or NULL for a mark
+# such as NA. For any other text the first gives UNFIT, and the second stops the query.
+READ, READ_OR_FAIL = "tallyflow_read", "tallyflow_read_or_fail"
 UNFIT = "?"
 # This takes the name of a counter, a label and a condition. It counts the rows of which that holds.
 COUNT_EMPTIED = "tallyflow_emptied"
@@ -25,12 +27,30 @@ counters = defaultdict[str, Counter[str]](Counter)
 _lock = threading.Lock()
 
 
+class Reading(NamedTuple):
+    """Says how some text is to be read."""
+
+    label: str
+    notation: Notation
+    wanted: str  # number, clock or instant
+    zone: str
+    most_places: int | None  # that the type holds to which the number is then cast
+
+    @property
+    def problem(self) -> str:
+        return "is not a number" if self.wanted == "number" else "is not a date or a time"
+
+
 def register_text_readers(database: DuckDBPyConnection) -> None:
-    for name, function in ((READ_NUMBER, _read_numbers), (READ_TIME, _read_times)):
-        settings = {"type": "arrow", "null_handling": "special"}
-        database.create_function(name, function, ["VARCHAR", "VARCHAR"], "VARCHAR", **settings)  # type: ignore[call-overload]
-    parameters = ["VARCHAR", "VARCHAR", "BOOLEAN"]
-    database.create_function(COUNT_EMPTIED, _count_emptied, parameters, "BOOLEAN", **settings)  # type: ignore[call-overload]
+    texts = ["VARCHAR", "VARCHAR"]
+    # With side effects, DuckDB keeps a function behind the conditions that stand before it.
+    for name, function, parameters, result, has_effects in (
+        (READ, _read, texts, "VARCHAR", False),
+        (READ_OR_FAIL, _read_or_fail, texts, "VARCHAR", True),
+        (COUNT_EMPTIED, _count_emptied, [*texts, "BOOLEAN"], "BOOLEAN", False),
+    ):
+        settings = {"type": "arrow", "null_handling": "special", "side_effects": has_effects}
+        database.create_function(name, function, parameters, result, **settings)  # type: ignore[call-overload]
 
 
 def _count_emptied(counter, label, emptied):  # type: ignore[no-untyped-def]
@@ -40,47 +60,58 @@ def _count_emptied(counter, label, emptied):  # type: ignore[no-untyped-def]
     return emptied
 
 
-def _read_numbers(text, about):  # type: ignore[no-untyped-def]  # DuckDB would evaluate annotations
-    from tallyflow.errors import TallyError
-    from tallyflow.kernels.codes import TOO_LONG
-    from tallyflow.kernels.text import Text
-
-    cells = _cells(text, about)
-    column, unfit = cells.numbers()
-    if cells.reader.doubt:
-        raise TallyError(cells.reader.doubt)
-    numbers = column.numbers
-    if unfit is None and cells.reader.mark == ".":
-        return cells.text().to_arrow(empty_as_null=True)
-    spelt = ["" if each is None else f"{each:f}" for each in numbers.decimals()]
-    for row in (numbers.places == TOO_LONG).nonzero()[0].tolist():
-        spelt[row] = column.too_long[numbers.lows[row]]
-    return _marked(Text.of(spelt), unfit)
-
-
-def _read_times(text, about):  # type: ignore[no-untyped-def]
-    import numpy as np
-
-    from tallyflow.kernels.codes import NO_TIME
-    from tallyflow.kernels.text import Text
-
-    values, unfit, _ = _cells(text, about).times()
-    clocks = np.datetime_as_string((values >> 1).view("datetime64[us]"))
-    spelt = np.strings.add(clocks, np.where(values & 1, "", "+00"))
-    return _marked(Text.of(spelt.tolist()).emptied(values == NO_TIME), unfit)
-
-
-def _cells(text: pa.ChunkedArray, about: pa.ChunkedArray) -> Cells:
-    from tallyflow.kernels.text import Text
-    from tallyflow.values.cells import Cells, Notation
-
-    name, (*marks, patterns) = json.loads(about[0].as_py())
-    notation = Notation(*marks)._replace(patterns=tuple(patterns))
-    return Cells.of(Text.from_arrow(text.combine_chunks()), name, notation)
-
-
-def _marked(spelt: Text, unfit: Mask | None) -> pa.Array:
+def _read(text, about):  # type: ignore[no-untyped-def]  # DuckDB would evaluate annotations
+    _, spelt, unfit = _spelt(text, about)
     if unfit is not None:
         rows = unfit.nonzero()[0]
         spelt = spelt.replaced(rows, spelt.repeated(UNFIT, len(rows)))
     return spelt.to_arrow(empty_as_null=True)
+
+
+def _read_or_fail(text, about):  # type: ignore[no-untyped-def]
+    reading, spelt, unfit = _spelt(text, about)
+    if unfit is not None and unfit.any():
+        cell = shorten(text[int(unfit.argmax())].as_py(), 40)
+        cure = "List it in the dataset's missing"
+        if reading.wanted != "number":
+            cure = "Give its pattern in the dataset's types"
+        raise TallyError(f"{reading.label} {cell!r} {reading.problem}. {cure}, or use try_cast.")
+    return spelt.to_arrow(empty_as_null=True)
+
+
+def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[Reading, Text, Mask | None]:
+    """Return the reading, the values as SQL spells them, and which cells do not fit."""
+    from tallyflow.kernels.text import Text
+    from tallyflow.values.cells import Cells, Notation
+    from tallyflow.values.typed_arrays import typed_array
+    from tallyflow.values.types import ColumnType
+
+    label, (*marks, patterns), *rest = json.loads(about[0].as_py())
+    reading = Reading(label, Notation(*marks)._replace(patterns=tuple(patterns)), *rest)
+    cells = Cells.of(Text.from_arrow(text.combine_chunks()), label, reading.notation)
+    if reading.wanted == "number":
+        return reading, _spelt_numbers(cells, reading), cells.numbers()[1]
+    time_type = ColumnType("timestamp" if reading.wanted == "clock" else "timestamptz")
+    times = typed_array(cells, time_type, reading.zone)
+    return reading, Text.from_arrow(times.cast("string")), cells.times().bad
+
+
+def _spelt_numbers(cells: Cells, reading: Reading) -> Text:
+    from tallyflow.kernels.codes import TOO_LONG
+    from tallyflow.kernels.text import Text
+
+    column, unfit = cells.numbers()
+    if cells.reader.doubt:
+        raise TallyError(cells.reader.doubt)
+    numbers = column.numbers
+    if reading.most_places is not None and numbers.places.max(initial=0) > reading.most_places:
+        raise TallyError(
+            f"a value has more decimal places than {reading.label}. "
+            "Cast the text, as in cast(x as decimal(18, 6))."
+        )
+    if unfit is None and cells.reader.mark == ".":
+        return cells.text()
+    spelt = ["" if number is None else f"{number:f}" for number in numbers.decimals()]
+    for row in (numbers.places == TOO_LONG).nonzero()[0].tolist():
+        spelt[row] = column.too_long[numbers.lows[row]]
+    return Text.of(spelt)

@@ -1,15 +1,17 @@
 """Refuses a query on days when DuckDB's own zone rules differ from those of every other job."""
 
+import re
+from typing import Any
+
 import numpy as np
-import polars as pl
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tallyflow.config.moments import zone_names
 from tallyflow.errors import TallyError
+from tallyflow.finish.tables import ViewColumn
 from tallyflow.plan.sql import functions, tree
-from tallyflow.plan.sql.database import quoted_name
-from tallyflow.plan.sql.scope import SqlType
+from tallyflow.plan.sql.database import quoted_text
 from tallyflow.plan.sql.tree import Node
 from tallyflow.values.zones import DAY, SECOND, Micros, changes_near, offsets_at
 
@@ -23,6 +25,7 @@ MAKES_TIMES = (
     "try_strptime",
 )
 DAYS_1970_TO_2040 = np.arange(25_567)
+DAY_OF_TEXT = "try_cast(left(({})::varchar, 10) as date) - date '1970-01-01'"
 LONGEST_ZONE = 40
 FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
 
@@ -30,49 +33,49 @@ FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
 class ZoneCheck:
     def __init__(self, database: DuckDBPyConnection, query: Node, zone: str) -> None:
         # A cursor of its own, because a second query would end the one that is being read.
-        self.database, nodes = (
-            database.cursor(),
-            [each for each in tree.all_nodes(query) if "class" in each],
-        )
-        self.literals = [text for each in nodes if (text := tree.string_of(each))]
+        self.database = database.cursor()
+        nodes = [node for node in tree.all_nodes(query) if "class" in node]
+        self.literals = [text for node in nodes if (text := tree.string_of(node))]
         self.zones = ({zone} | _zones_among(self.literals)) - {"UTC"}
         self.places_times = any(map(_places_a_time, nodes))
-        self.makes_times = any(tree.function_name(each) in MAKES_TIMES for each in nodes)
+        self.makes_times = any(tree.function_name(node) in MAKES_TIMES for node in nodes)
         self.takes_zones_from_rows = any(map(_takes_its_zone_from_a_row, nodes))
         self.checked = np.array([], np.int64)
 
-    def check_inputs(self, views: list[str]) -> None:
+    def check_inputs(self, columns: list[ViewColumn]) -> None:
         """Check the days that the query may use, as far as its tables tell them."""
-        columns = [(view, *each) for view in views for each in self._columns(view)]
-        for view, name, found in columns if self.takes_zones_from_rows else ():
-            if found.is_text:
-                names = self._distinct(view, f"left({quoted_name(name)}, {LONGEST_ZONE})")
-                self.zones |= _zones_among(names.to_list())
+        for column in columns if self.takes_zones_from_rows else ():
+            if column.sql_type.is_text:
+                names = f"left({column.value_sql}, {LONGEST_ZONE})"
+                self.zones |= _zones_among(self._distinct(names, column.rows.sql))
         if not self.zones:
             return
-        self._check(_days_of(pl.Series(self.literals, dtype=pl.String)))
+        dates = (quoted_text(text[:10]) for text in self.literals if re.match(r"\d{4}-", text))
+        self._check_days(
+            DAY_OF_TEXT.format("x"), f"select unnest([{', '.join(dates)}]::varchar[]) as x"
+        )
         if self.places_times and self.makes_times:
             self._check(DAYS_1970_TO_2040)
-        for view, name, found in columns:
-            column = quoted_name(name)
-            if found.name == "TIMESTAMP WITH TIME ZONE":
-                self._check(self._distinct(view, f"epoch_us({column}) // {DAY}").to_numpy())
-            elif self.places_times and (found.is_time or found.is_text):
-                day = f"try_cast(left({column}::varchar, 10) as date)"
-                self._check(_days_of(self._distinct(view, day)))
+        for column in columns:
+            if column.sql_type.is_zoned:
+                self._check_days(f"epoch_us({column.value_sql}) // {DAY}", column.rows.sql)
+            elif self.places_times and (column.sql_type.is_time or column.sql_type.is_text):
+                self._check_days(DAY_OF_TEXT.format(column.value_sql), column.rows.sql)
 
-    def _columns(self, view: str) -> list[tuple[str, SqlType]]:
-        relation = self.database.sql(f"from {quoted_name(view)}")
-        return [(n, SqlType(str(t))) for n, t in zip(relation.columns, relation.types, strict=True)]
+    def _check_days(self, day: str, rows: str) -> None:
+        self._check(np.array(self._distinct(day, rows), np.int64))
 
-    def _distinct(self, view: str, sql: str) -> pl.Series:
-        values = self.database.sql(f"select distinct {sql} as x from {quoted_name(view)}")
-        return pl.Series(values.to_arrow_table().column(0)).drop_nulls()
+    def _distinct(self, value: str, rows: str) -> list[Any]:
+        values = self.database.sql(f"select distinct {value} from ({rows})").fetchall()
+        return [value for (value,) in values if value is not None]
 
-    def check_result(self, batch: pl.DataFrame) -> None:
-        for column in batch:
-            if self.zones and getattr(column.dtype, "time_zone", None):
-                self._check(_days_of(column))
+    def check_result(self, batch: pa.RecordBatch) -> None:
+        for column in batch.columns if self.zones else ():
+            if getattr(column.type, "tz", None):
+                micros = (
+                    column.drop_null().cast(pa.timestamp("us", "UTC"), safe=False).cast(pa.int64())
+                )
+                self._check(np.unique(np.from_dlpack(micros) // DAY))
 
     def _check(self, days: Micros) -> None:
         days = np.setdiff1d(days[(days >= FIRST_DAY) & (days <= LAST_DAY)], self.checked)
@@ -106,7 +109,7 @@ def _places_a_time(node: Node) -> bool:
 
 def _takes_its_zone_from_a_row(node: Node) -> bool:
     if tree.function_name(node) in ("strptime", "try_strptime"):
-        return any("%Z" in (tree.string_of(each) or "") for each in tree.expressions_in(node))
+        return any("%Z" in (tree.string_of(node) or "") for node in tree.expressions_in(node))
     if tree.function_name(node) not in ("timezone", "make_timestamptz") or not node["arguments"]:
         return False
     return (
@@ -118,9 +121,3 @@ def _takes_its_zone_from_a_row(node: Node) -> bool:
 def _zones_among(texts: list[str]) -> set[str]:
     by_lower_case = {zone.lower(): zone for zone in zone_names() if zone not in ("Factory", "UTC")}
     return {by_lower_case[text.lower()] for text in texts if text.lower() in by_lower_case}
-
-
-def _days_of(values: pl.Series) -> Micros:
-    if values.dtype == pl.String:
-        values = values.str.head(10).str.to_date("%Y-%m-%d", strict=False)
-    return values.dt.epoch("d").drop_nulls().unique().to_numpy().astype(np.int64)

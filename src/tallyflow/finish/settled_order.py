@@ -9,7 +9,7 @@ SHUFFLING = ("JOIN", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "DISTINCT_MODIF
 def with_settled_order(query: Node, width: int) -> Node:
     """Return the query with its `width` columns as the last keys of its order, if any are needed."""
     nodes = list(tree.all_nodes(query))
-    own = _order_of(query)
+    own = tree.modifier(query, "ORDER")
     if not any(map(_shuffles, nodes)) or (not own and _hands_on_an_order(query, nodes)):
         return query
     places = ", ".join(str(place + 1) for place in range(width))
@@ -17,20 +17,17 @@ def with_settled_order(query: Node, width: int) -> Node:
     if own and own["orders"][0]["expression"]["class"] == "STAR":
         return query
     settled = by_all | {"orders": [*(own["orders"] if own else ()), *by_all["orders"]]}
-    others = [each for each in query["modifiers"] if each is not own]
-    first = [each for each in others if each["type"] == "DISTINCT_MODIFIER"]
-    return query | {"modifiers": [*first, settled, *(each for each in others if each not in first)]}
-
-
-def _order_of(query: Node) -> Node | None:
-    modifiers = query.get("modifiers", ())
-    return next((each for each in modifiers if each["type"] == "ORDER_MODIFIER"), None)
+    others = [clause for clause in query["modifiers"] if clause is not own]
+    first = [clause for clause in others if clause["type"] == "DISTINCT_MODIFIER"]
+    return query | {
+        "modifiers": [*first, settled, *(clause for clause in others if clause not in first)]
+    }
 
 
 def _hands_on_an_order(query: Node, nodes: list[Node]) -> bool:
     """Tell whether it only takes the rows of an inner query, which may have ordered them."""
     is_plain = not _shuffles(query) and not _shuffles(query.get("from_table", {}))
-    return is_plain and any(map(_order_of, nodes))
+    return is_plain and any(tree.modifier(node, "ORDER") for node in nodes)
 
 
 def _shuffles(node: Node) -> bool:

@@ -1,1 +1,0 @@
-"""Gives a query its tables: other jobs' results, and what the scans of datasets have stored."""

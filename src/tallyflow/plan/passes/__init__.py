@@ -1,0 +1,15 @@
+"""The passes that hand parts of a query to its scans. Each is a pure function from plan to plan."""
+
+from functools import reduce
+
+from tallyflow.plan.passes.prune_columns import prune_columns
+from tallyflow.plan.passes.push_filters import push_filters
+from tallyflow.plan.passes.split_aggregates import split_aggregates
+from tallyflow.plan.query_plan import QueryPlan
+
+PASSES = (push_filters, split_aggregates, prune_columns)
+PLAIN_PASSES = (prune_columns,)  # which leave the query as it is written
+
+
+def optimized(plan: QueryPlan, is_plain: bool = False) -> QueryPlan:
+    return reduce(lambda plan, apply: apply(plan), PLAIN_PASSES if is_plain else PASSES, plan)
