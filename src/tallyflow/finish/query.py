@@ -74,8 +74,8 @@ class QueryFinish:
             self.emptied = dict(text_readers.counters[counter])
 
     def _with_means(self, node: Node) -> Node:
-        tables = tree.tables_named(node["from_table"]) if "from_table" in node else []
-        read = self.reads.get(tables[0]["table_name"]) if len(tables) == 1 else None
+        tables = {table["table_name"] for table in tree.tables_named(node.get("from_table", {}))}
+        read = self.reads.get(tables.pop()) if len(tables) == 1 else None
         return read.with_means(node) if read else node
 
     def _values_of(self, query: Node) -> list[str]:

@@ -14,17 +14,27 @@ from tallyflow.values.assumptions import Types
 
 
 def collector(scan: Scan, root: Path) -> RowCollector:
-    output = scan.output
-    assert isinstance(output, Aggregate)
+    return AggregateCollector(scan, root)
 
-    def new_aggregator(destination: Destination) -> Aggregator:
-        if fits_the_kernels(output, rows.query.columns, destination.guess):
-            return KernelGroups(output, scan.zone, destination)
-        return SqlAggregator(groups, destination)
 
-    rows = RowCollector(scan, root, new_aggregator)
-    groups = SqlGroups(output, rows.query.columns, scan.zone)
-    return rows
+class AggregateCollector(RowCollector):
+    def __init__(self, scan: Scan, root: Path) -> None:
+        super().__init__(scan, root, self._aggregator)
+        assert isinstance(scan.output, Aggregate)
+        self.output, self.groups = (
+            scan.output,
+            SqlGroups(scan.output, self.query.columns, scan.zone),
+        )
+
+    def _aggregator(self, destination: Destination) -> Aggregator:
+        if fits_the_kernels(self.output, self.query.columns, destination.guess):
+            return KernelGroups(self.output, self.scan.zone, destination)
+        return SqlAggregator(self.groups, destination)
+
+    def wants_large_blocks(self, guess: Types) -> bool:
+        return self.query.runs_sql_on_rows or not fits_the_kernels(
+            self.output, self.query.columns, guess
+        )
 
 
 def fits_the_kernels(output: Aggregate, columns: Columns, guess: Types) -> bool:

@@ -173,10 +173,7 @@ def column_array(
     if form == "code":
         return fixed_array(pa.uint32(), rows.codes(ref))
     if form == "value":
-        is_read = ("typing", ref) in rows.built and not columns.missing_numbers
-        is_read = is_read and not columns.declared_kind(ref) and not ref.is_time
-        rows.file.typed.add(ref)
-        return typed_array(rows.cells(ref, "typing" if is_read else "cells"), wanted, zone)
+        return typed_array(rows.typed_cells(ref), wanted, zone)
     cells = rows.cells(ref)
     if form == "number":
         return typed_array(cells, wanted, zone)

@@ -64,7 +64,7 @@ class FileScan:
         self.file, self.targets, self.options, self.copy = file, targets, options, copy
         self.prefiltered = all(map(self._literals, targets))
         self.scan = targets[0].collector.scan  # all are of one dataset
-        wants_large_blocks = any(target.collector.wants_large_blocks for target in targets)
+        wants_large_blocks = any(t.collector.wants_large_blocks(t.guess) for t in targets)
         self.source = Source(
             file,
             copy or options.root / file.stored,

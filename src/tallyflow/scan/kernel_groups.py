@@ -22,7 +22,6 @@ from tallyflow.scan.sql_groups import combined
 from tallyflow.scan.stored_cells import cell_arrays, has_own_text, stored_column_type
 from tallyflow.shuffle.entries import Accumulator
 from tallyflow.store.partials import Partial
-from tallyflow.values.cells import as_people_see_it
 from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.zones import SECOND
 
@@ -143,10 +142,7 @@ class KernelGroups(Aggregator):
             if key.form == "typed":
                 arrays |= cell_arrays(rows, ref, f"k{number}", self.zone, chosen)
                 continue
-            cells = rows.written(ref) if chosen is None else rows.written(ref)[chosen]
-            if rows.columns.dataset.trim and not ref.is_added:
-                cells = as_people_see_it(cells)
-            arrays[f"k{number}"] = cells.to_arrow(empty_as_null=True)
+            arrays[f"k{number}"] = rows.text_of(ref, chosen).to_arrow(empty_as_null=True)
         return arrays
 
     def _coarse(self, times: Integers) -> Integers:

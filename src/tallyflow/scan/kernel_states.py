@@ -20,10 +20,8 @@ from tallyflow.kernels.codes import (
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.plan.nodes import ColumnRef, State
-from tallyflow.scan.block_sql import column_array
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.selection import Selection
-from tallyflow.values import arrow_columns
 from tallyflow.values.numbers import too_precise
 from tallyflow.values.resemblance import DATE_LIKE
 from tallyflow.values.typed_arrays import POWERS_OF_TEN, decimal_array, fixed_array
@@ -102,10 +100,8 @@ class ColumnStates:
         if "typed" not in self.forms:
             return rows.numbers(self.column).exact(self.column)
         ref = rows.ref(self.column)
-        values = column_array(rows, ref, "value", rows.types.of(ref, whole=False), "UTC")
-        numbers = arrow_columns.as_numbers(values)
-        assert numbers is not None
-        return numbers
+        rows.types.of(ref, whole=False)  # which checks the guess
+        return rows.typed_cells(ref).numbers()[0].numbers
 
     def _fold_times(self, times: Integers, groups: Offsets, table: Integers) -> None:
         for word, (form, function) in enumerate(TIME_WORDS, self.times_start):

@@ -133,10 +133,10 @@ class Query:
         self.source_columns = tuple(columns.spelling[name] for name in own)
         takes_time = self.output.takes_all_columns() and self.output.reads_time()
         self.uses_time = takes_time or any(ref.is_time for ref in (*used, *refs))
-        self.is_computed = any(each.is_computed for each in columns.added.values()) or bool(
-            scan.dataset_filter.expressions or scan.job_filter.expressions or self.output.computes()
-        )
-        columns.runs_sql = self.is_computed
+        derives = any(column.is_computed for column in columns.added.values())
+        filters = bool(scan.dataset_filter.expressions or scan.job_filter.expressions)
+        self.runs_sql_on_rows = derives or filters
+        columns.runs_sql = self.runs_sql_on_rows or self.output.computes()
         self.literals = self._literals()
 
     def _stage(

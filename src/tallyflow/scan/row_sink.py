@@ -25,6 +25,7 @@ from tallyflow.scan.sink import BatchSink, Collector, Destination
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.store.files import digest
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial
+from tallyflow.values.assumptions import Types
 
 EXAMPLES = 3
 
@@ -52,7 +53,10 @@ class RowCollector(Collector):
         self, scan: Scan, root: Path, new_aggregator: Callable[[Destination], Aggregator]
     ) -> None:
         self.scan, self.new_aggregator, self.query = scan, new_aggregator, Query(scan, root)
-        self.literals, self.wants_large_blocks = self.query.literals, self.query.is_computed
+        self.literals = self.query.literals
+
+    def wants_large_blocks(self, guess: Types) -> bool:
+        return self.query.columns.runs_sql
 
     def needs(self, path: str) -> Needs:
         return self.query.needs(path, path_columns(path, self.scan.reading.from_path))

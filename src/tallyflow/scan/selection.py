@@ -117,6 +117,13 @@ class Selection:
         text: Text = self.built[key]
         return text
 
+    def text_of(self, ref: Ref, chosen: np.ndarray[Any, Any] | None) -> Text:
+        """Return that text of the `chosen` rows, which spares trimming the others; by default of all."""
+        if chosen is None:
+            return self.text(ref)
+        cells = self.written(ref)[chosen]
+        return as_people_see_it(cells) if self.columns.dataset.trim and not ref.is_added else cells
+
     def unmarked(self, ref: Ref) -> Text:
         """Return a column of the file or of its path, with any marks of a missing value still in it."""
         if (key := ("unmarked", ref.name)) not in self.built:
@@ -178,6 +185,13 @@ class Selection:
             self.built[key] = Cells(source, reader, notation.patterns)
         cells: Cells = self.built[key]
         return cells
+
+    def typed_cells(self, ref: Ref) -> Cells:
+        """Return a column whose values are taken in its type: as it was read to find that, if it can be."""
+        is_read = ("typing", ref) in self.built and not self.columns.missing_numbers
+        is_read = is_read and not self.columns.declared_kind(ref) and not ref.is_time
+        self.file.typed.add(ref)
+        return self.cells(ref, "typing" if is_read else "cells")
 
     def numbers(self, name: Name) -> NumberColumn:
         ref = self.ref(name)

@@ -69,8 +69,10 @@ class Collector(ABC):
     scan: Scan
     literals: tuple[bytes, ...] = ()
     """Texts of which a line must hold one to be of any use."""
-    wants_large_blocks = False
-    """Whether it has a high cost for each block, as a query has."""
+
+    def wants_large_blocks(self, guess: Types) -> bool:
+        """Tell whether it has a high cost for each block, as a query has."""
+        return False
 
     @abstractmethod
     def open(self, destination: Destination) -> Sink: ...

@@ -150,7 +150,7 @@ class SqlAggregator(Aggregator):
             arrays |= cell_arrays(rows, groups.refs[name], f"k{number}", groups.zone, chosen)
         for stored_name, name in query.text_values.items():
             may_be_null = groups.refs[name].name not in rows.columns.dataset.traits.never_null
-            arrays[stored_name] = rows.text(groups.refs[name])[chosen].to_arrow(may_be_null)
+            arrays[stored_name] = rows.text_of(groups.refs[name], chosen).to_arrow(may_be_null)
         return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
     def _store(self, number: int, tables: list[pa.Table]) -> None:

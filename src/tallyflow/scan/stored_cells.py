@@ -34,8 +34,9 @@ def cell_arrays(
     """Return the arrays that store a prepared column, of all rows or of those numbered in `chosen`."""
 
     def text() -> pa.Array:
-        cells = rows.text(ref) if chosen is None else rows.text(ref)[chosen]
-        return cells.to_arrow(ref.name not in rows.columns.dataset.traits.never_null)
+        return rows.text_of(ref, chosen).to_arrow(
+            ref.name not in rows.columns.dataset.traits.never_null
+        )
 
     column_type, is_written = stored_column_type(rows, ref), has_own_text(rows.columns, ref)
     if column_type.is_text or (ref.is_added and not is_written and not column_type.is_exact_number):

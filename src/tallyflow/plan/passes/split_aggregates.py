@@ -141,13 +141,17 @@ def _with_ranks(table: Node, keys: list[Node], ranked: set[int]) -> Node:
     """Return the table with the running count, and the whole count, of each ranked value in its group."""
     if not ranked:
         return table
-    items = [build("*")]
-    for number in sorted(ranked):
-        parts = {"n": _stored("n", number), "v": _stored("v", number)}
+    tests = [build("v is null", v=_stored("v", number)) for number in sorted(ranked)]
+    branches = [tree.select([build("*")]) | {"where_clause": tree.conjunction(tests)}]
+    for number in sorted(ranked):  # each is sorted apart from all the other rows
+        parts, items = {"n": _stored("n", number), "v": _stored("v", number)}, [build("*")]
         for kind, window in (("through", "order by v rows unbounded preceding"), ("total", "")):
             counts = build(f"sum(n) over ({window})", **parts) | {"partitions": keys}
             items.append(counts | {"alias": stored_column(f"{kind}{number}")})
-    return tree.subquery(tree.select(items) | {"from_table": table}, table["alias"])
+        branches.append(tree.select(items) | {"where_clause": build("v is not null", **parts)})
+    union = tree.parse_query("select 1 union all by name select 2")
+    union |= {"children": [branch | {"from_table": table} for branch in branches]}
+    return tree.subquery(union, table["alias"])
 
 
 class Finisher:
