@@ -30,6 +30,7 @@ from tallyflow.values.zones import SECOND
 TIME_STEPS = {"quarter hour": 2 * 900 * SECOND, "minute": 2 * 60 * SECOND}
 YEAR_1980 = 2 * 315_532_800 * SECOND
 FEW_ROWS_A_KEY = 1.2  # below this, grouping costs a scan more than it spares the Finish
+FIRST_SEARCHED = 2048
 UNGROUPED_ROWS = 1 << 21  # after these, grouping gets another try
 
 
@@ -44,10 +45,11 @@ class HeldGroups(Accumulator):
     def first_rows(self, groups: Offsets) -> Integers:
         """Return a row of each group that is new since the last call."""
         known, self.described = self.described, self.groups.count
-        first = np.empty(self.described - known, np.int64)
-        if len(first):
-            rows = np.flatnonzero(groups >= known)
-            first[groups[rows] - known] = rows
+        first = np.full(self.described - known, -1, np.int64)
+        for searched in (groups[:FIRST_SEARCHED], groups):  # a few keys all come early
+            if first.min(initial=0) < 0:
+                rows = np.flatnonzero(searched >= known)
+                first[searched[rows] - known] = rows
         return first
 
 

@@ -121,7 +121,11 @@ class Selection:
         """Return that text of the `chosen` rows, which spares trimming the others; by default of all."""
         if chosen is None:
             return self.text(ref)
-        cells = self.written(ref)[chosen]
+        if self._is_as_stored(ref) and ("unmarked", ref.name) not in self.built:
+            rows = chosen.astype(np.uint32) if self.index is None else self.index[chosen]
+            cells = self.batch.column(self.file.locate(ref.name), rows)
+        else:
+            cells = self.written(ref)[chosen]
         return as_people_see_it(cells) if self.columns.dataset.trim and not ref.is_added else cells
 
     def unmarked(self, ref: Ref) -> Text:

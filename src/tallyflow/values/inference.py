@@ -8,7 +8,7 @@ import numpy as np
 from tallyflow.errors import TallyError, shorten
 from tallyflow.kernels.codes import NO_TIME, TOO_LONG, Mask
 from tallyflow.kernels.text import Text
-from tallyflow.values.cells import Cells
+from tallyflow.values.cells import Cells, Source
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import MONTHS
@@ -38,6 +38,10 @@ def type_of(cells: Cells, so_far: ColumnType = ColumnType()) -> ColumnType:  # n
         if (unfit is None or not unfit.any()) and not has_leading_zero(text).any():
             return replace(number_type(numbers), doubt=cells.reader.doubt)
     may_be_times = bool(cells.patterns) or all(map(MAY_BE_A_TIME.match, probed))
+    if is_open and may_be_times:  # addresses and codes look like times too, and are slow to try
+        may_be_times = _are_times(
+            Cells(Source(lambda: Text.of(probed)), cells.reader, cells.patterns)
+        )
     if (is_open or so_far.kind in TEMPORAL) and may_be_times and _are_times(cells):
         return time_type(cells)
     may_be_truths = all(cell.lower() in ("true", "false") for cell in probed)

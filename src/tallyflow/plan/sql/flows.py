@@ -4,10 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from tallyflow.values.cells import Notation
 from tallyflow.values.types import ColumnType
+
+if TYPE_CHECKING:  # planning loads no kernels
+    from tallyflow.values.cells import Notation
 
 Origin = TypeVar("Origin")
 
@@ -87,7 +89,7 @@ class ColumnSource(ABC):
     """Answers questions about the cells of a table's column."""
 
     name: str
-    notation: Notation
+    notation: "Notation"
 
     @abstractmethod
     def type(self) -> ColumnType: ...
