@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-import duckdb
 import numpy as np
 import pyarrow as pa
 
@@ -148,6 +147,8 @@ class BlockSql(Generic[T]):
 
 def run_on_block(sql: str, block: pa.Table, zone: str) -> pa.Table:
     """Run a query of the table `block`, on this thread."""
+    import duckdb  # which a scan by the kernels alone does not load
+
     database = session()
     try:
         if getattr(_zones, "zone", None) != zone:

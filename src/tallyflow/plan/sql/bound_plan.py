@@ -192,7 +192,7 @@ class BoundPlan(Generic[Origin]):
     # Expressions.
 
     def _item(self, node: Node, inputs: list[Flow[Origin]], is_united: bool) -> Flow[Origin]:
-        if is_united and not _type(node["return_type"]).is_text:
+        if is_united and not _type(node.get("return_type")).is_text:
             node = _uncast(node) if self._origin(node) is None else node
         if node["expression_class"] == "BOUND_REF":
             return self._at(inputs, node["index"])
@@ -254,7 +254,7 @@ class BoundPlan(Generic[Origin]):
             return Flow.of(origin)
         values = [*(check["then_expr"] for check in checks), node["else_expr"]]
         results = [self._flow(value, inputs) for value in values]
-        if _type(node["return_type"]).is_text:
+        if _type(node.get("return_type")).is_text:
             return flows.carried("coalesce", results)
         return flows.computed([*conditions, *results])
 
