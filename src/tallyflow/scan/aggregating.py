@@ -1,5 +1,6 @@
 """Runs an Aggregate: chooses, for each file, between the kernels and DuckDB."""
 
+from functools import cached_property
 from pathlib import Path
 
 from tallyflow.plan.aggregates import STATES
@@ -21,10 +22,12 @@ class AggregateCollector(RowCollector):
     def __init__(self, scan: Scan, root: Path) -> None:
         super().__init__(scan, root, self._aggregator)
         assert isinstance(scan.output, Aggregate)
-        self.output, self.groups = (
-            scan.output,
-            SqlGroups(scan.output, self.query.columns, scan.zone),
-        )
+        self.output = scan.output
+
+    @cached_property
+    def groups(self) -> SqlGroups:
+        """Return DuckDB's side, which a tally never loads."""
+        return SqlGroups(self.output, self.query.columns, self.scan.zone)
 
     def _aggregator(self, destination: Destination) -> Aggregator:
         if fits_the_kernels(self.output, self.query.columns, destination.guess):

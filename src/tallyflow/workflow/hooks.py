@@ -62,6 +62,7 @@ class Hooks:
             os.environ[runner.UNDER_CLI] = runner.STARTED
         if not self.run.on_cluster:
             os.environ.setdefault("POLARS_MAX_THREADS", str(self.run.threads))
+            os.environ.update(runner.ARROW_POOL | os.environ)
         gc.freeze()  # spares each collection all that Snakemake has loaded
         gc.set_threshold(*gc.get_threshold()[:2], YOUNG_COLLECTIONS)
         if threading.current_thread() is threading.main_thread():
