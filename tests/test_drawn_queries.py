@@ -9,6 +9,7 @@ that takes just one form, or one history of files, still shows that these change
 import os
 import random
 import re
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -26,6 +27,17 @@ SEEDS = range(FIRST_SEED, FIRST_SEED + -(-DRAWS // AT_ONCE))
 TALLY_SEEDS = [seed for seed in SEEDS if seed % 5 == 4]
 QUERY_SEEDS = [seed for seed in SEEDS if seed % 5 != 4]
 RERUN = 3  # the jobs of a seed that also run before a file is added, or after files are rearranged
+
+
+@pytest.fixture(autouse=True)
+def no_janitor(monkeypatch, tmp_path):
+    """Starting one for each query would take a sixth of the time."""
+
+    @contextmanager
+    def private_folder(*_):
+        yield tmp_path
+
+    monkeypatch.setattr("tallyflow.system.scratch.private_folder", private_folder)
 
 
 @dataclass
