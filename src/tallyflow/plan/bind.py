@@ -98,10 +98,8 @@ class Binder:
         return own | self.widened | dict.fromkeys(self.as_text, VARCHAR)
 
     def _stand_in(self, table: Node) -> Node:
-        numbers, forms = (
-            {column: number for number, column in enumerate(self.columns)},
-            self._forms(),
-        )
+        numbers = {column: number for number, column in enumerate(self.columns)}
+        forms = self._forms()
         own = self.tables[table["table_name"].lower()]
         return stand_in_table(table, {c.name: stand_in(numbers[c], forms[c]) for c in own})
 
@@ -163,10 +161,8 @@ class Binder:
 def _require_no_cast_of_text(*sides: Sighting[ColumnSource]) -> None:
     """Refuse USING between text and computed numbers, for which DuckDB would round the text."""
     for text, number in (sides, sides[::-1]):
-        is_computed = number.type.is_number and not (
-            number.flow.is_column or number.flow.is_pending
-        )
-        if is_computed and text.type.is_text and not text.flow.is_pending:
+        is_known = not (text.flow.is_pending or number.flow.is_pending)
+        if is_known and text.type.is_text and number.type.is_number and not number.flow.is_column:
             raise TallyError(
                 f"USING compares the text of {text.name} with numbers. Write ON instead."
             )

@@ -153,21 +153,21 @@ class NameProbe:
     def _table(self, node: Node) -> Node:
         if node["type"] == "JOIN":
             sides = {key: self._table(node[key]) for key in ("left", "right")}
-            condition = node["condition"] and self._test([node["condition"]], is_marked=False)
+            condition = node["condition"] and self._test([node["condition"]])
             way = "REGULAR" if node["ref_type"] == "ASOF" else node["ref_type"]
             return node | sides | {"condition": condition, "ref_type": way}
         if node["type"] == "SUBQUERY":
             return tree.with_subquery(node, self._query)
         if node["type"] != "TABLE_FUNCTION" or not any(map(tree.is_column, tree.all_nodes(node))):
             return node
-        test = self._test([node["function"]], is_marked=False)
+        test = self._test([node["function"]])
         return node | {"function": disarmed_table_function(node["function"], [test])}
 
-    def _test(self, expressions: list[Node], is_marked: bool = True) -> Node:
+    def _test(self, expressions: list[Node]) -> Node:
         """Return a condition that names all that the expressions do, and nothing else."""
         whole = tree.conjunction(expressions)
         columns = {name_of(column): column for column, _ in tree.column_uses(whole)}.values()
-        operands = list(map(self._mark, columns) if is_marked else columns)
+        operands = list(map(self._mark, columns))
         for node in tree.expressions_in(whole):
             if node["class"] == "SUBQUERY":
                 query = self._query(node["subquery"]["node"])

@@ -8,6 +8,7 @@ from functools import partial
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
+from tallyflow.plan.column_names import with_names_as_in_heads
 from tallyflow.plan.heads import Head, Heads
 from tallyflow.plan.name_probe import NameProbe
 from tallyflow.plan.query_plan import NotSplitError, QueryPlan, Read, joined_tables
@@ -40,7 +41,7 @@ def _plan(
     jobs: Mapping[str, list[str]],
     heads: dict[str, Head],
 ) -> QueryPlan:
-    query = _with_names_as_in_heads(query, heads)
+    query = with_names_as_in_heads(query, heads.values())
     names = _names_in(query)
     by_lower_case, reads = {name.lower(): name for name in datasets}, list[Read]()
 
@@ -130,11 +131,7 @@ def _offered(
     """Return a table's listed columns, and those that it has only because the query names them."""
     spelling = {normalize_name(parts[-1]): parts[-1] for parts in reversed(names)}
     listed = {normalize_name(name): name.strip() for name in reversed(head.columns)}
-    exact = (
-        sorted({parts[-1] for parts in names}.intersection(head.columns))
-        if keeps_letter_case
-        else []
-    )
+    exact = sorted({parts[-1] for parts in names if keeps_letter_case}.intersection(head.columns))
     listed |= {normalize_name(name): name for name in exact}  # which tells such keys apart
     for name in exact:
         if (other := listed[normalize_name(name)]) != name:
@@ -147,47 +144,5 @@ def _offered(
     for name in _qualified(names, alias) if head.is_open else ():
         if normalize_name(name) not in unlisted:
             listed.setdefault(normalize_name(name), name)
-    return tuple(listed.values()), tuple(
-        name for key, name in unlisted.items() if key not in listed
-    )
-
-
-def _with_names_as_in_heads(query: Node, heads: dict[str, Head]) -> Node:
-    """Return the query with each dotted key of JSON as one name, and accents as the files have them."""
-    known = {
-        normalize_name(n): n.strip()
-        for head in heads.values()
-        for n in head.columns + head.unlisted
-    }
-    is_open = any(head.is_open for head in heads.values())
-    tables, own_names = set[str](), set[str]()  # the latter may be structs that the query makes
-    for node in tree.all_nodes(query):
-        if "sample" in node and "alias" in node:
-            tables.add(tree.alias_of(node).lower() or tree.function_name(node.get("function", {})))
-        own_names.update(node.get("column_name_alias", ()), node.get("aliases", ()))
-        own_names.update(tree.lambda_parameters(node))
-        for item in node.get("select_list", ()) if node is not query else ():
-            own_names.add(item["alias"] or item.get("column_names", [""])[-1])
-    aliases = {node["alias"].lower() for node in tree.all_nodes(query) if "class" in node}
-    own_names = set(map(str.lower, own_names))
-
-    def respelt(node: Node) -> Node:
-        if not tree.is_column(node):
-            return node
-        parts = node["column_names"]
-        first = int(len(parts) > 1 and parts[0].lower() in tables)
-        name = ".".join(parts[first:])
-        if len(parts) > first + 1:
-            may_be_a_key = normalize_name(name) in known or (
-                is_open and parts[first].lower() not in aliases
-            )
-            if parts[first].lower() in own_names or not may_be_a_key:
-                return node
-        own = known.get(normalize_name(name), name)
-        is_other_to_duckdb = (
-            own.encode().lower() != name.encode().lower() and name.lower() not in aliases
-        )
-        return node | {"column_names": [*parts[:first], own if is_other_to_duckdb else name]}
-
-    result: Node = tree.transformed(query, respelt)
-    return result
+    further = (name for key, name in unlisted.items() if key not in listed)
+    return tuple(listed.values()), tuple(further)

@@ -5,6 +5,7 @@ before   sql: select a from (select * from t) order by b
 after      project: a, b
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from tallyflow.plan.name_probe import OTHER_COLUMNS, NameProbe
@@ -41,11 +42,16 @@ def _pruned(read: Read, probe: NameProbe | None, takes_all: bool) -> Read:
         return read
     used = probe.used(read.table) if probe else set(read.unlisted)
     if not (takes_all or OTHER_COLUMNS in used):
-        return replace(read, output=Project(tuple(sorted(map(read.scanned_name, used)))))
-    # Naming a listed column then changes nothing that is stored.
-    named = tuple(sorted(map(read.scanned_name, read.unlisted)))
+        return replace(read, output=_project(used, read, takes_all=False))
     required = tuple(sorted(probe.named(read.table))) if probe else ()
-    return replace(read, output=Project(named, takes_all=True), required=required)
+    if read.is_open:  # a key that only some rows have is not among all the columns
+        return replace(read, output=_project([*read.unlisted, *required], read, takes_all=True))
+    # Naming a listed column changes nothing that is stored.
+    return replace(read, output=_project(read.unlisted, read, takes_all=True), required=required)
+
+
+def _project(names: Collection[str], read: Read, takes_all: bool) -> Project:
+    return Project(tuple(sorted(set(map(read.scanned_name, names)))), takes_all)
 
 
 def _goes_by_all_columns(query: Node) -> bool:

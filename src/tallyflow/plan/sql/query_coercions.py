@@ -81,10 +81,10 @@ class QueryCoercions(Coercions):
             return text
         if column_type.is_nested:
             value = compose(read_json_sql("x", column_type), x=text)
-        else:
-            is_read = target.is_time or (target.is_number and not column_type.plain)
-            spelt = self._spelt(READ, text, target, None) if is_read else text
-            value = compose(f"try_cast(x as {target.name})", x=spelt)
+        elif target.is_time or target.is_exact or (target.is_number and not column_type.plain):
+            value = self._spelt(READ, text, target, None).cast(target)
+        else:  # truth values, and floats that may be inf or nan
+            value = compose(f"try_cast(x as {target.name})", x=text)
         return replace(text, node=value.node, typing=target, written=text.node)
 
     def _spelt(
