@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from tallyflow.finish.database import BATCH_ROWS
 from tallyflow.finish.job_tables import JobTable
+from tallyflow.finish.means import with_means
 from tallyflow.finish.open_pivots import with_filled_pivots
 from tallyflow.finish.read_tables import ReadTable
 from tallyflow.finish.settled_order import with_settled_order
@@ -20,7 +21,7 @@ from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.bind import Binder
 from tallyflow.plan.query_plan import QueryPlan, without_unlisted
 from tallyflow.plan.row_scans import named
-from tallyflow.plan.sql import functions, text_readers, tree
+from tallyflow.plan.sql import text_readers, tree
 from tallyflow.plan.sql.database import quoted_name
 from tallyflow.plan.sql.tree import Node
 
@@ -58,8 +59,6 @@ class QueryFinish:
             counter = str(self.spare)
             stack.callback(text_readers.counters.pop, counter, None)
             query = self._typed(with_filled_pivots(rest, self._values_of), counter)
-            if _takes_rows_as_they_come(self.plan.written):
-                self.database.execute("set threads = 1")
             result = self.database.sql(tree.query_sql(query))
             if self.plan.reads:
                 result = self.database.sql(
@@ -76,7 +75,7 @@ class QueryFinish:
     def _with_means(self, node: Node) -> Node:
         tables = {table["table_name"] for table in tree.tables_named(node.get("from_table", {}))}
         read = self.reads.get(tables.pop()) if len(tables) == 1 else None
-        return read.with_means(node) if read else node
+        return with_means(node, read.summed_times) if read else node
 
     def _values_of(self, query: Node) -> list[str]:
         rows = self.database.sql(tree.query_sql(self._typed(query, ""))).fetchall()
@@ -97,13 +96,6 @@ class QueryFinish:
         for table in self.tables:
             table.offer(bound, is_joined=len(self.tables) > 2)
         return bound.query
-
-
-def _takes_rows_as_they_come(query: Node) -> bool:
-    """Tell whether an aggregate's result depends on the order of its rows, which only one thread keeps."""
-    calls = (node for node in tree.all_nodes(query) if functions.is_aggregate(node))
-    unordered = (call for call in calls if not call["order_bys"]["orders"])
-    return not functions.IN_INPUT_ORDER.isdisjoint(map(tree.function_name, unordered))
 
 
 def _writable(result: DuckDBPyRelation) -> DuckDBPyRelation:

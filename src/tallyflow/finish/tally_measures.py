@@ -88,7 +88,7 @@ class TimeExtreme:
             return np.where(has_instant, np.where(has_clock, of_both, one), other)
 
         if self.kind == "timestamptz":
-            first, second = (best(instants, each) for each in instants_of(clocks, self.zone))
+            first, second = (best(instants, placed) for placed in instants_of(clocks, self.zone))
             if not self.repeated_hour and (first != second).any():
                 raise came_twice(clocks[first != second], self.zone)
             micros = second if self.repeated_hour == "second" else first

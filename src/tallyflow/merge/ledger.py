@@ -104,9 +104,11 @@ class Ledger:
             name for each in self.good if each.counts.read for name in each.columns.absent
         )
 
-    def stray(self, key: str) -> str:
-        """Return a cell that has made a column text, for a message."""
-        return next(filter(None, (partial.columns.strays.get(key) for partial in self.good)), "")
+    @cached_property
+    def strays(self) -> dict[str, str]:
+        """Return, for messages, a cell that has made each column text."""
+        notes = (partial.columns.strays for partial in reversed(self.good))
+        return {key: cell for strays in notes for key, cell in strays.items()}
 
     def format_facts(self) -> FileFacts:
         return [(file.path, each.format_facts) for file, each in self.entries if not each.fault]

@@ -142,7 +142,7 @@ def _misleading_orders(ledger: Ledger) -> Iterator[str]:
             for side, stored in sides.items():
                 ordered[column, side] = ordered[column, side].join(Resemblance.from_json(stored))
     faults = (
-        resemblance.why_misleading(column, side, ledger.stray(normalize_name(column)))
+        resemblance.why_misleading(column, side, ledger.strays.get(normalize_name(column), ""))
         for (column, side), resemblance in ordered.items()
     )
     yield from filter(None, dict.fromkeys(faults))

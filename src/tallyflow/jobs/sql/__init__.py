@@ -42,14 +42,14 @@ class SqlKind(Kind):
     def _tables(self, name: str, config: Config) -> tuple[list[str], list[str]]:
         """Return the datasets and the jobs that it names. Another job wins a clash of names."""
         datasets, jobs = (
-            {each.lower(): each for each in of} for of in (config.datasets, config.jobs)
+            {key.lower(): key for key in section} for section in (config.datasets, config.jobs)
         )
         if name.lower() in datasets:
             del jobs[name.lower()]
         with named(_place(name)):
-            tables = {each.lower(): each for each in _table_names(self.job.query)}
+            tables = {table.lower(): table for table in _table_names(self.job.query)}
             for key in tables.keys() - jobs.keys() - datasets.keys():
-                hint = nearest(key, [each for each in config.names() if each != name])
+                hint = nearest(key, [other for other in config.names() if other != name])
                 raise TallyError(f"unknown dataset or job {tables[key]!r}. {hint}")
         return (
             [datasets[key] for key in tables if key not in jobs],
@@ -58,8 +58,8 @@ class SqlKind(Kind):
 
     def zone(self, name: str, config: Config) -> str:
         """Return the zone of its scans: its own, or that of the first job that it reads with one."""
-        zones = (config.jobs[each].zone() for each in self.upstream(name, config))
-        return self.job.timezone or next((each for each in zones if each != "UTC"), "UTC")
+        zones = (config.jobs[job].zone() for job in self.upstream(name, config))
+        return self.job.timezone or next((zone for zone in zones if zone != "UTC"), "UTC")
 
     def with_query(self, sql: str) -> SqlKind:
         return SqlKind(self.job.model_copy(update={"query": sql}))
@@ -109,7 +109,7 @@ class SqlKind(Kind):
 
     def may_name_files(self, name: str, config: Config) -> bool:
         datasets = map(config.dataset, self.datasets(name, config))
-        return any(each.lookup or each.manifest or list_files(each.where) for each in datasets)
+        return any(d.lookup or d.manifest or list_files(d.where) for d in datasets)
 
     def users_of_the_hour(self) -> list[str]:
         return ["the query"] * names_the_hour(tree.parse_query(self.job.query))

@@ -17,6 +17,7 @@ from tallyflow.merge.merging import Merging
 from tallyflow.plan.nodes import Aggregate
 from tallyflow.plan.query_plan import QueryPlan
 from tallyflow.plan.scan import Scan
+from tallyflow.plan.sql import functions, tree
 
 
 def merge(plan: QueryPlan, scans: Mapping[str, Scan], zone: str | None, merging: Merging) -> None:
@@ -37,6 +38,9 @@ def merge(plan: QueryPlan, scans: Mapping[str, Scan], zone: str | None, merging:
         ]
         ledgers = {table: by_key[scan.dataset, scan.key] for table, scan in scans.items()}
         with finishing_database(merging, [str(job.path) for job in jobs], spare, zone) as database:
+            if _takes_rows_as_they_come(plan.written):
+                database.execute("set threads = 1")
+            database.execute("set lock_configuration = true")
             finish = QueryFinish(database, plan, ledgers, merging.root, spare, zone, jobs)
             batches = finish.batches()
             merging.table.write(empty := next(batches))
@@ -47,6 +51,13 @@ def merge(plan: QueryPlan, scans: Mapping[str, Scan], zone: str | None, merging:
     if similar := look_alikes.found():
         merging.facts["similar_keys"] = similar
     merging.facts["emptied"] = finish.emptied
+
+
+def _takes_rows_as_they_come(query: tree.Node) -> bool:
+    """Tell whether an aggregate's result depends on the order of its rows, which only one thread keeps."""
+    calls = filter(functions.is_aggregate, tree.all_nodes(query))
+    unordered = (call for call in calls if not call["order_bys"]["orders"])
+    return not functions.IN_INPUT_ORDER.isdisjoint(map(tree.function_name, unordered))
 
 
 def _text_keys(scans: Mapping[str, Scan], result: pa.Schema) -> list[str]:
