@@ -10,7 +10,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import PRESENTATION, Job, RowJob, ScanJob
 from tallyflow.config.root import Config
 from tallyflow.errors import TallyError
-from tallyflow.plan.heads import Heads
+from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import Finish, JobPlan
 from tallyflow.plan.row_scans import plan_filter, plan_rows
 from tallyflow.plan.scan import Output
@@ -39,7 +39,7 @@ class Kind(ABC):
         return [each for each in self.datasets(name, config) if each not in config.datasets]
 
     @abstractmethod
-    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan: ...
+    def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan: ...
 
     @abstractmethod
     def merge(self, merging: Merging) -> None:
@@ -120,7 +120,7 @@ class RowKind(ScanKind):
         """Return the dataset as this kind reads it."""
         return dataset
 
-    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
+    def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan:
         job, dataset = self.job, self.reading(config.dataset(self.job.dataset))
         where = plan_filter(job.where, dataset, f"jobs.{name}.where")
         if buckets := config.buckets_of(job.dataset):

@@ -64,7 +64,7 @@ class Ledger:
         """Take the duplicates, before anything else is asked. They stay only if they are to be counted."""
         self.duplicates = duplicates
         if self.dataset.duplicate_rule != "count":
-            self.entries = [each for each in self.entries if each[0].path not in duplicates]
+            self.entries = [entry for entry in self.entries if entry[0].path not in duplicates]
 
     @cached_property
     def good(self) -> list[Partial]:
@@ -83,7 +83,7 @@ class Ledger:
         return [file for file, notes in doubtful if not still_holds(notes, self.types)]
 
     def require_sound_parts(self) -> None:
-        if spoilt := [file for file, each in self.entries if not self.store.parts_hold(each)]:
+        if spoilt := [file for file, partial in self.entries if not self.store.parts_hold(partial)]:
             self.stored.drop(spoilt)
             raise _spoilt(spoilt[0])
 
@@ -101,7 +101,7 @@ class Ledger:
     def absent_columns(self) -> Counter[str]:
         """Return, for each column that the job names, how many files with rows lack it."""
         return Counter(
-            name for each in self.good if each.counts.read for name in each.columns.absent
+            name for partial in self.good if partial.counts.read for name in partial.columns.absent
         )
 
     @cached_property
@@ -111,14 +111,16 @@ class Ledger:
         return {key: cell for strays in notes for key, cell in strays.items()}
 
     def format_facts(self) -> FileFacts:
-        return [(file.path, each.format_facts) for file, each in self.entries if not each.fault]
+        return [
+            (file.path, partial.format_facts) for file, partial in self.entries if not partial.fault
+        ]
 
     def decimal_comma(self) -> tuple[str, str]:
         """Return a file and a value in it that has a decimal comma, unless the mark is stated."""
-        found = (
+        examples = (
             (f.path, p.columns.decimal_comma) for f, p in self.entries if p.columns.decimal_comma
         )
-        return ("", "") if self.dataset.decimal_mark else next(found, ("", ""))
+        return ("", "") if self.dataset.decimal_mark else next(examples, ("", ""))
 
 
 def _spoilt(file: InputFile) -> SpoiltCacheError:

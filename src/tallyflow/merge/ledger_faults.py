@@ -34,8 +34,8 @@ def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
     return [
         *_faulty_files(ledger),
         *_encoding_scope(ledger),
-        *(f"{ledger.scan.dataset}: {each}" for each in _duplicates(ledger)),
-        *(f"{ledger.name}: {each}" for each in of_the_job),
+        *(f"{ledger.scan.dataset}: {warning}" for warning in _duplicates(ledger)),
+        *(f"{ledger.name}: {warning}" for warning in of_the_job),
     ]
 
 
@@ -56,11 +56,11 @@ def _faulty_files(ledger: Ledger) -> Iterator[str]:
 
 
 def _duplicates(ledger: Ledger) -> Iterator[str]:
-    dataset, found = ledger.dataset, sorted(ledger.duplicates.items())
-    if found and dataset.duplicate_rule == "fail":
-        yield from (f"{path} has {duplicate}." for path, duplicate in found[:SHOWN_FILES])
+    dataset, duplicates = ledger.dataset, sorted(ledger.duplicates.items())
+    if duplicates and dataset.duplicate_rule == "fail":
+        yield from (f"{path} has {duplicate}." for path, duplicate in duplicates[:SHOWN_FILES])
         yield (
-            f"the rows of {counted(len(found), 'file')} would count twice. Leave duplicates out with "
+            f"the rows of {counted(len(duplicates), 'file')} would count twice. Leave duplicates out with "
             "exclude, or set the dataset's duplicates: skip to count their rows once, or "
             "duplicates: count if they are to be added."
         )
@@ -75,8 +75,8 @@ def _encoding_scope(ledger: Ledger) -> Iterator[str]:
     """Say that `encoding` is no cure for some files alone."""
     wrong = [
         file.path
-        for file, each in ledger.entries
-        if each.fault and SET_ENCODING in each.fault.message
+        for file, partial in ledger.entries
+        if partial.fault and SET_ENCODING in partial.fault.message
     ]
     if wrong and ledger.good and ledger.dataset.on_damaged != "skip":
         needs = "needs" if len(wrong) == 1 else "need"
@@ -91,7 +91,7 @@ def _encoding_scope(ledger: Ledger) -> Iterator[str]:
 def _faults_of_the_format(ledger: Ledger, job: Job, hour_users: list[str]) -> Iterator[str]:
     scan = ledger.scan
     on_time = (top for name, top in scan.predicates if normalize_name(name) == "time")
-    conditions = [each for top in on_time for each in top.nested()]
+    conditions = [condition for top in on_time for condition in top.nested()]
     needs = TimeNeeds(
         job.period(), job.zone(), conditions, chain(users_of_the_hour(scan), hour_users)
     )
@@ -103,7 +103,7 @@ def _unknown_columns(ledger: Ledger) -> Iterator[str]:
     for name, files in ledger.absent_columns().items():
         if files == len(filled):
             hints = (partial.columns.absent[name] for partial in filled)
-            hint = max(hints, key=lambda each: each.startswith("Did you"))
+            hint = max(hints, key=lambda hint: hint.startswith("Did you"))
             yield f"no file has a column {name!r}. {hint}"
 
 
@@ -189,7 +189,9 @@ def _broken_reject_rule(rejects: DatasetRejects) -> str:
 
 def _has_only_rejects(ledger: Ledger) -> bool:
     filled = [partial.counts for partial in ledger.good if partial.counts.read]
-    return bool(filled) and all(each.rejected >= each.read and not each.matched for each in filled)
+    return bool(filled) and all(
+        counts.rejected >= counts.read and not counts.matched for counts in filled
+    )
 
 
 def _each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
@@ -198,11 +200,13 @@ def _each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
     for owner, path, fault in faults:
         gist = re.sub(r"\d[\d,]*|(?<!column )'.*?'", "", fault)
         alike.setdefault((owner, gist), []).append((path, fault))
-    for (owner, _), found in alike.items():
-        many = len(found) > SHOWN_FILES // 2
-        yield from (f"{owner}: {path}: {fault}" for path, fault in found[: 1 if many else None])
+    for (owner, _), occurrences in alike.items():
+        many = len(occurrences) > SHOWN_FILES // 2
+        yield from (
+            f"{owner}: {path}: {fault}" for path, fault in occurrences[: 1 if many else None]
+        )
         if many:
-            others = [path for path, _ in found[1:]]
+            others = [path for path, _ in occurrences[1:]]
             yield f"{owner}: the same in {len(others):,} more files: {listed(others, 3)}."
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.merge.ledger import Ledger
-from tallyflow.plan.heads import Heads
+from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.values.description import Description
 
@@ -54,7 +54,7 @@ class Merging:
     console: Console
     scratch: Callable[[], AbstractContextManager[Path]]
     spark: Cluster
-    heads: Heads
+    heads: DatasetHeads
     facts: dict[str, Any] = field(default_factory=dict)  # for the summary
 
     @property

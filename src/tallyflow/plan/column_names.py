@@ -7,12 +7,12 @@ CAFÉ        becomes  café, since DuckDB ignores the letter case of ASCII alone
 from collections.abc import Collection
 
 from tallyflow.config.base import normalize_name
-from tallyflow.plan.heads import Head
+from tallyflow.plan.heads import DatasetHead
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.tree import Node
 
 
-def with_names_as_in_heads(query: Node, heads: Collection[Head]) -> Node:
+def with_names_as_in_heads(query: Node, heads: Collection[DatasetHead]) -> Node:
     names = (name for head in heads for name in (*head.columns, *head.unlisted))
     known = {normalize_name(name): name.strip() for name in names}
     is_open = any(head.is_open for head in heads)

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Protocol
 
 
-class Head(NamedTuple):
+class DatasetHead(NamedTuple):
     """Lists a dataset's columns as its first file spells them."""
 
     columns: list[str]  # as `*` gives them
@@ -11,5 +11,5 @@ class Head(NamedTuple):
     is_open: bool  # any later row may bring another column
 
 
-class Heads(Protocol):
-    def __call__(self, dataset: str, of_all_files: bool = False) -> Head: ...
+class DatasetHeads(Protocol):
+    def __call__(self, dataset: str, of_all_files: bool = False) -> DatasetHead: ...

@@ -82,12 +82,12 @@ class Read:
     def scanned(self, expression: Node) -> Node:
         """Return an expression over its row as the scan has it, so that equal ones share a scan."""
 
-        def respelt(node: Node) -> Node:
+        def normalized(node: Node) -> Node:
             if not tree.is_column(node):
                 return node
             return tree.column(*map(self.scanned_name, node["column_names"]))
 
-        result: Node = tree.transformed(expression, respelt)
+        result: Node = tree.transformed(expression, normalized)
         return result
 
     def text_columns(self) -> list[str]:

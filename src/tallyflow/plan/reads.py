@@ -9,7 +9,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
 from tallyflow.plan.column_names import with_names_as_in_heads
-from tallyflow.plan.heads import Head, Heads
+from tallyflow.plan.heads import DatasetHead, DatasetHeads
 from tallyflow.plan.name_probe import NameProbe
 from tallyflow.plan.query_plan import NotSplitError, QueryPlan, Read, joined_tables
 from tallyflow.plan.sql import tree
@@ -23,7 +23,7 @@ class UnknownColumnError(TallyError):
 
 
 def plain_plan(
-    sql: str, datasets: Mapping[str, Dataset], jobs: Mapping[str, list[str]], heads: Heads
+    sql: str, datasets: Mapping[str, Dataset], jobs: Mapping[str, list[str]], heads: DatasetHeads
 ) -> QueryPlan:
     """Return the plan. `jobs` has the columns of the other jobs' tables, where their settings tell them."""
     query = normal_query(tree.parse_query(sql))
@@ -39,7 +39,7 @@ def _plan(
     query: Node,
     datasets: Mapping[str, Dataset],
     jobs: Mapping[str, list[str]],
-    heads: dict[str, Head],
+    heads: dict[str, DatasetHead],
 ) -> QueryPlan:
     query = with_names_as_in_heads(query, heads.values())
     names = _names_in(query)
@@ -126,7 +126,7 @@ def _names_in(query: Node) -> list[list[str]]:
 
 
 def _offered(
-    head: Head, names: list[list[str]], alias: str, keeps_letter_case: bool
+    head: DatasetHead, names: list[list[str]], alias: str, keeps_letter_case: bool
 ) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return a table's listed columns, and those that it has only because the query names them."""
     spelling = {normalize_name(parts[-1]): parts[-1] for parts in reversed(names)}

@@ -35,7 +35,7 @@ AFTER_READING = (
 def plan_filter(where: Where, dataset: Dataset, place: str) -> Filter:
     """Return the filter of a `where`, which the config has at `place`."""
     if not isinstance(where, str):
-        return Filter(tuple(Predicate(*each) for each in where.items()))
+        return Filter(tuple(Predicate(*pair) for pair in where.items()))
     with named(place):
         row_expression(where).require_one_value_a_row()
         return split_condition(row_expression(where).tree, dataset)
@@ -48,27 +48,27 @@ def plan_rows(
     place = f"datasets.{name}"
     dataset_filter = plan_filter(dataset.where, dataset, f"{place}.where")
     filters = dataset_filter, job_filter
-    names = [*output.columns(), *(name for each in filters for name in columns_of(each))]
+    names = [*output.columns(), *(name for where in filters for name in columns_of(where))]
     reading, needed = _reading(dataset, names, output.takes_all_columns(), place, root)
-    conditions = [c for each in filters for _, top in each.predicates for c in top.nested()]
+    conditions = [c for where in filters for _, top in where.predicates for c in top.nested()]
     formulas = [sql for sql in reading.derive.values() if not row_expression(sql).renamed]
     sql = [*formulas, *(text for where in filters for text in where.expressions)]
     computes = output.computes() or any(row_expression(text).may_depend_on_types() for text in sql)
     wanted = [value for condition in conditions for value in condition.equals or ()]
     matches_truths = any(value.lower() in TRUTHS for value in wanted)
     matches_numbers = any(map(is_number, [*wanted, *dataset.missing])) or bool(reading.lookup)
-    lists = [each.in_file for each in conditions if each.in_file]
+    lists = [condition.in_file for condition in conditions if condition.in_file]
     return Scan(
         name,
         reading,
         output,
         dataset_filter,
         job_filter,
-        zone if computes or any(each.bounded_by_time for each in conditions) else "UTC",
+        zone if computes or any(condition.bounded_by_time for condition in conditions) else "UTC",
         guesses_types=computes or matches_numbers or matches_truths or bool(lists),
         named_columns=frozenset(needed.union(map(normalize_name, output.tolerated_columns()))),
         checksum=checksum_of(name, dataset, root),
-        files=named_contents(f"{place}.lookup", root, [each.file for each in reading.lookup])
+        files=named_contents(f"{place}.lookup", root, [lookup.file for lookup in reading.lookup])
         | named_contents("where.in_file", root, lists),
     )
 
@@ -82,8 +82,8 @@ def checksum_of(name: str, dataset: Dataset, root: Path) -> str | None:
 
 
 def columns_of(where: Filter) -> list[str]:
-    computed = (name for each in where.expressions for name in row_expression(each).columns)
-    return [*(each.column for each in where.predicates), *computed]
+    computed = (name for sql in where.expressions for name in row_expression(sql).columns)
+    return [*(predicate.column for predicate in where.predicates), *computed]
 
 
 def _reading(
@@ -119,7 +119,7 @@ def _reading(
         derive={name: sql for name, sql in dataset.derive.items() if name in derive},
         lookup=[dataset.lookup[number] for number in sorted(lookups)],
         types={
-            n: each for n, each in dataset.types.items() if takes_all or normalize_name(n) in needed
+            n: kind for n, kind in dataset.types.items() if takes_all or normalize_name(n) in needed
         },
         time=with_defaults(time, ["repeated_hour"]) if time and uses_time else None,
         trim=dataset.trims,

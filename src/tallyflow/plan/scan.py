@@ -82,7 +82,9 @@ class Filter:
         return bool(self.predicates or self.expressions)
 
     def dumped(self) -> object:
-        return [(name, each.model_dump()) for name, each in self.predicates], self.expressions
+        return [
+            (name, condition.model_dump()) for name, condition in self.predicates
+        ], self.expressions
 
 
 @dataclass(frozen=True)

@@ -120,11 +120,11 @@ def _as_declared(cells: Cells, kind: str | None) -> ColumnType:
     if kind == "boolean":
         return ColumnType("boolean")
     if kind in NUMERIC:
-        found = replace(inference.number_type(cells.numbers()[0]), doubt=cells.reader.doubt)
+        column_type = replace(inference.number_type(cells.numbers()[0]), doubt=cells.reader.doubt)
         if kind == "integer":
-            found = replace(found.as_kind("integer"), places=0)
-        return found.join(ColumnType(kind))
+            column_type = replace(column_type.as_kind("integer"), places=0)
+        return column_type.join(ColumnType(kind))
     if kind == "date":
         return ColumnType("date")
-    found = inference.time_type(cells)
-    return found.join(ColumnType("timestamp" if kind else "date"))
+    column_type = inference.time_type(cells)
+    return column_type.join(ColumnType("timestamp" if kind else "date"))

@@ -115,12 +115,12 @@ class Columns:
 
     def with_inputs(self, refs: list[Ref]) -> list[Ref]:
         """Return the columns, and all that they are made from."""
-        found, pending = dict[Ref, None](), list(reversed(refs))
+        needed, pending = dict[Ref, None](), list(reversed(refs))
         while pending:
-            if (ref := pending.pop()) not in found:
-                found[ref] = None
+            if (ref := pending.pop()) not in needed:
+                needed[ref] = None
                 pending += self.added[ref.name].inputs if ref.is_added else []
-        return list(found)
+        return list(needed)
 
 
 class TypeSource:

@@ -41,7 +41,7 @@ class PlainCondition:
             if (values := _values(condition, key, root)) is not None:
                 compared = columns.dataset.trim and not self.ref.is_added
                 self.wanted[key] = (
-                    [_as_compared(each, key) for each in values] if compared else values
+                    [_as_compared(value, key) for value in values] if compared else values
                 )
         self.tests = [self._text_test(key, values) for key, values in self.wanted.items()]
         if condition.regex is not None:
@@ -69,8 +69,10 @@ class PlainCondition:
         # Text first: a bad number is a reject only in a row that the rest lets through.
         for test in self.tests:
             rows.keep(test(rows))
-        for each in self.condition.nested():
-            if bound := each.min or each.max:  # parsing drops rows, so it comes before any mask
+        for condition in self.condition.nested():
+            if (
+                bound := condition.min or condition.max
+            ):  # parsing drops rows, so it comes before any mask
                 (rows.times if is_moment(bound) else rows.numbers)(self.ref)
         for mask in self._other_mask(rows):
             rows.keep(mask)
@@ -117,10 +119,10 @@ class PlainCondition:
                 return as_text | (true & ("true" in truths)) | (false & ("false" in truths))
             if not numbers or not rows.types.holds_numbers(ref):
                 return as_text
-            found = numbers.find(rows.cells(ref, "typing").numbers()[0].numbers)
-            as_number = (found != ABSENT) & cells.filled()
+            places = numbers.find(rows.cells(ref, "typing").numbers()[0].numbers)
+            as_number = (places != ABSENT) & cells.filled()
             for row in np.flatnonzero(as_number & ~as_text)[:1].tolist():
-                rows.file.note_equal_numbers(ref, numbers.spellings[found[row]], cells.shown(row))
+                rows.file.note_equal_numbers(ref, numbers.spellings[places[row]], cells.shown(row))
             equal: Mask = as_text | as_number
             return equal
 

@@ -133,7 +133,7 @@ class FileScan:
             (self.unresumed, replace(self.options, resumes=False)),
             (doubtful, replace(self.options, prefilter=False, resumes=False)),
         ]
-        left = [each for each in self.targets if not any(each in later for later, _ in again)]
+        left = [target for target in self.targets if not any(target in later for later, _ in again)]
         self._complete(left)
         self.sinks, self.opened, self.beginning = {}, None, None
         self.source.close()
@@ -183,8 +183,8 @@ class FileScan:
                 content = content_of(source)._replace(begins=content.begins)
             if self.scan.checksum and self.targets[0].partials.lacks_checksum(self.file):
                 place = self.file, self.options.root, source.location, self.scan.checksum
-                found = "" if source.fault else self.options.checksums.of(*place)
-                content = content._replace(checksums={self.scan.checksum: found})
+                checksum = "" if source.fault else self.options.checksums.of(*place)
+                content = content._replace(checksums={self.scan.checksum: checksum})
         return content
 
     def _change_since_listing(self, content: Content) -> MovedError | None:
@@ -278,9 +278,11 @@ class FileScan:
             is_in_the_cache = content.hash in catalogue.by_hash or bool(content.begins)
             self.outcome.is_left_for_the_cache = is_in_the_cache
             return [] if is_in_the_cache else self.targets
-        lacking = [each for each in self.targets if not each.stored(content.hash, self.file.path)]
+        lacking = [
+            target for target in self.targets if not target.stored(content.hash, self.file.path)
+        ]
         if self.options.resumes:
-            of_rows = [each for each in lacking if each.collector.scan.output.is_repeatable]
+            of_rows = [target for target in lacking if target.collector.scan.output.is_repeatable]
             self.beginning = longest_beginning(content, of_rows, catalogue)
         if self.beginning:
             source.hashed.note_at(self.beginning.content.size)
@@ -308,7 +310,7 @@ class FileScan:
             turns = {literals: count() for literals in readers}
             for literals, parse in self.opened.blocks(header, list(readers), start):
                 if self.unparsable or all(
-                    sink.is_done for each in readers.values() for sink in each
+                    sink.is_done for sinks in readers.values() for sink in sinks
                 ):
                     return
                 yield next(turns[literals]), parse, readers[literals]

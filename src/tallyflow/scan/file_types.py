@@ -29,9 +29,11 @@ class FileTypes:
     def so_far(self, key: str) -> ColumnType:
         return self.observed.get(key, BLANK)
 
-    def observe(self, key: str, found: ColumnType) -> None:
+    def observe(self, key: str, column_type: ColumnType) -> None:
         with self.lock:
-            self.observed[key] = self.observed[key].join(found) if key in self.observed else found
+            self.observed[key] = (
+                self.observed[key].join(column_type) if key in self.observed else column_type
+            )
 
     def observe_order(self, column: str, side: Side, more: Resemblance) -> None:
         with self.lock:
@@ -50,14 +52,14 @@ class FileTypes:
 
     def resume(self, notes: ColumnNotes) -> None:
         """Take over the notes on the file's earlier rows, which hold under the present guess."""
-        self.observed = {key: ColumnType.from_json(each) for key, each in notes.types.items()}
+        self.observed = {key: ColumnType.from_json(stored) for key, stored in notes.types.items()}
         self.assumed = {(key, question): given for key, question, given in notes.assumed}
         self.strays = dict(notes.strays)
         for column, sides in notes.ordered.items():
             self.ordered |= {(column, side): Resemblance.from_json(sides[side]) for side in sides}  # type: ignore[misc]
 
     def write_into(self, notes: ColumnNotes) -> None:
-        notes.types = {key: each.to_json() for key, each in sorted(self.observed.items())}
+        notes.types = {key: seen.to_json() for key, seen in sorted(self.observed.items())}
         notes.assumed = [[*asked, given] for asked, given in sorted(self.assumed.items())]
         for (column, side), resemblance in sorted(self.ordered.items()):
             notes.ordered.setdefault(column, {})[side] = astuple(resemblance)

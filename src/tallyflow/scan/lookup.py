@@ -38,8 +38,8 @@ class KeyIndex:
 
     def rows_of(self, keys: Text) -> Offsets:
         """Return each key's row, or else `absent`."""
-        found: Offsets = self.row_of[np.minimum(self.keys.find(keys), self.keys.count)]
-        return found
+        table_rows: Offsets = self.row_of[np.minimum(self.keys.find(keys), self.keys.count)]
+        return table_rows
 
 
 class LookupTable:
@@ -108,11 +108,11 @@ class LookupTable:
         self.inputs[:] = map(columns.ref, self.on)
         rules = [FormatRules() if ref.is_added else rules_of(self.dataset) for ref in self.inputs]
         ways = [
-            each.key_spellings(ref.name, keys)
-            for each, ref, keys in zip(rules, self.inputs, self.keys, strict=True)
+            rule.key_spellings(ref.name, keys)
+            for rule, ref, keys in zip(rules, self.inputs, self.keys, strict=True)
         ]
         count = len(self.keys[0])
-        spellings = [join_key([each[place] for each in ways], count) for place in (0, -1)]
+        spellings = [join_key([way[place] for way in ways], count) for place in (0, -1)]
         self.by_text = KeyIndex(spellings, count)
         for _, row in self.by_text.twins:
             raise TallyError(
@@ -131,27 +131,29 @@ class LookupTable:
         """Return the table's row for each of the rows."""
         if (key := ("lookup", id(self))) not in rows.built:
             texts = [rows.text(ref) for ref in self.inputs]
-            found = self.by_text.rows_of(join_key(texts, len(rows)))
+            table_rows = self.by_text.rows_of(join_key(texts, len(rows)))
             if self.key_numbers:
-                found = self._with_equal_numbers(rows, texts, found)
-            rows.unmatched[self.file] += int(np.count_nonzero(found == self.by_text.absent))
-            rows.built[key] = found
+                table_rows = self._with_equal_numbers(rows, texts, table_rows)
+            rows.unmatched[self.file] += int(np.count_nonzero(table_rows == self.by_text.absent))
+            rows.built[key] = table_rows
         matched: Offsets = rows.built[key]
         return matched
 
-    def _with_equal_numbers(self, rows: Selection, texts: list[Text], found: Offsets) -> Offsets:
+    def _with_equal_numbers(
+        self, rows: Selection, texts: list[Text], table_rows: Offsets
+    ) -> Offsets:
         """Match the missed keys as numbers; refuse those that would, but are codes such as 01."""
-        missed = np.flatnonzero(found == self.by_text.absent)
+        missed = np.flatnonzero(table_rows == self.by_text.absent)
         if not len(missed):
-            return found
-        keys = [each[missed] for each in texts]
+            return table_rows
+        keys = [text[missed] for text in texts]
         for place in self.key_numbers:
             ref = self.inputs[place]
             keys[place] = _numbers_or_text(Cells.of(keys[place], ref.name, rows.file.notation(ref)))
         as_numbers = self._number_index.rows_of(join_key(keys, len(missed)))
         for hit in np.flatnonzero(as_numbers != self.by_text.absent)[:1].tolist():
             differing = self._differing(texts, missed, as_numbers)
-            own = ", ".join(each.shown(int(missed[hit])) for each in texts)
+            own = ", ".join(text.shown(int(missed[hit])) for text in texts)
             listed, name = self._key(int(as_numbers[hit])), self.on[differing[0]]
             if self._number_index.twins or not all(self._are_numbers(rows, n) for n in differing):
                 raise TallyError(
@@ -160,8 +162,8 @@ class LookupTable:
                     f"apart, types: {{{name}: text}}."
                 )
             rows.file.note_equal_numbers(self.inputs[differing[0]], listed, own)
-        found[missed] = as_numbers
-        return found
+        table_rows[missed] = as_numbers
+        return table_rows
 
     def _differing(self, texts: list[Text], missed: np.ndarray, matches: Offsets) -> list[int]:
         """Return the parts of the key in which some match is spelt otherwise than its row."""
@@ -210,5 +212,5 @@ class LookedUp(RowColumn):
                 "Rename the lookup's, or leave it out, with lookup.columns."
             )
         self.table.matches(rows)
-        cells, found = self.table.column(self.name)
-        return Source(lambda: cells[self.table.matches(rows)], is_plain=found.plain)
+        cells, column_type = self.table.column(self.name)
+        return Source(lambda: cells[self.table.matches(rows)], is_plain=column_type.plain)

@@ -23,19 +23,19 @@ class TypedCells(NamedTuple):
 def typed_cells(
     name: str, text: Text, kind: TypeName | None, notation: Notation, has_own_mark: bool
 ) -> TypedCells:
-    """Return the column, respelt wherever the dataset's notation would misread it."""
+    """Return the column, normalized wherever the dataset's notation would misread it."""
     if kind == "text":
         return TypedCells(text, DECLARED_TEXT)
     cells = Cells.of(text, name, notation)
-    found = _declared_type(cells, kind) if kind else inference.type_of(cells)
-    if found.kind in TEMPORAL and notation.patterns:
-        return TypedCells(_in_iso(cells, found), found)
+    column_type = _declared_type(cells, kind) if kind else inference.type_of(cells)
+    if column_type.kind in TEMPORAL and notation.patterns:
+        return TypedCells(_in_iso(cells, column_type), column_type)
     if has_own_mark and (
-        found.kind in NUMERIC or resemblance_of(text.to_arrow()).resembles == "numbers"
+        column_type.kind in NUMERIC or resemblance_of(text.to_arrow()).resembles == "numbers"
     ):
-        respelt = _with_decimal_point(cells) if notation.decimal == "," else text
-        return TypedCells(respelt, replace(found, plain=True))
-    return TypedCells(text, found)
+        normalized = _with_decimal_point(cells) if notation.decimal == "," else text
+        return TypedCells(normalized, replace(column_type, plain=True))
+    return TypedCells(text, column_type)
 
 
 def _declared_type(cells: Cells, kind: TypeName) -> ColumnType:
@@ -51,11 +51,11 @@ def _declared_type(cells: Cells, kind: TypeName) -> ColumnType:
         )
     column, unfit = cells.numbers()
     _refuse(cells, unfit, "is not a number")
-    found = replace(inference.number_type(column), doubt=cells.reader.doubt)
+    column_type = replace(inference.number_type(column), doubt=cells.reader.doubt)
     if kind == "integer":
         _refuse(cells, column.numbers.without_trailing_zeros().places > 0, "is not a whole number")
-        found = replace(found.as_kind(kind), places=0)
-    return found.join(ColumnType(kind))
+        column_type = replace(column_type.as_kind(kind), places=0)
+    return column_type.join(ColumnType(kind))
 
 
 def _refuse(cells: Cells, unfit: Mask | None, problem: str) -> None:
@@ -76,12 +76,12 @@ def _with_decimal_point(cells: Cells) -> Text:
     return text.replaced(rows, Text.from_arrow(numbers))
 
 
-def _in_iso(cells: Cells, found: ColumnType) -> Text:
+def _in_iso(cells: Cells, column_type: ColumnType) -> Text:
     def spelt(time: int) -> str:
         if time == NO_TIME:
             return ""
         day, clock = str(np.datetime64(time >> 1, "us")).removesuffix(".000000").split("T")
-        if found.kind == "date":
+        if column_type.kind == "date":
             return day
         return f"{day}T{clock}" if time & 1 else f"{day}T{clock}Z"
 

@@ -68,7 +68,7 @@ def columns_of_scan(scan: Scan, root: Path) -> Columns:
     for table in tables:
         table.bind(columns)
     needs = {
-        key: [r.name for r in each.inputs if r.is_added] for key, each in columns.added.items()
+        key: [r.name for r in added.inputs if r.is_added] for key, added in columns.added.items()
     }
     try:
         TopologicalSorter(needs).prepare()
@@ -106,7 +106,7 @@ class Query:
     def __init__(self, scan: Scan, root: Path) -> None:
         self.scan, self.dataset, self.output = scan, scan.reading, scan.output
         self.columns = columns = columns_of_scan(scan, root)
-        looked_up = [each.name for each in columns.added.values() if isinstance(each, LookedUp)]
+        looked_up = [added.name for added in columns.added.values() if isinstance(added, LookedUp)]
         self.added_columns = [*looked_up, *self.dataset.derive]
         named = [
             *self.output.columns(),
@@ -127,7 +127,7 @@ class Query:
         self.stages = [last]
         if scan.dataset_filter:
             self.stages.insert(0, self._stage(BEFORE_WHERE, scan.dataset_filter, root, [], []))
-        inputs = [ref for stage in self.stages for each in stage.conditions for ref in each.inputs]
+        inputs = [ref for stage in self.stages for test in stage.conditions for ref in test.inputs]
         used = columns.with_inputs([*inputs, *self.outputs])
         own = {ref.name: None for ref in used if not ref.is_added}
         self.source_columns = tuple(columns.spelling[name] for name in own)
@@ -144,7 +144,7 @@ class Query:
     ) -> Stage:
         columns, zone = self.columns, self.scan.zone
         conditions: list[RowCondition] = [
-            PlainCondition(*each, columns, root, zone) for each in where.predicates
+            PlainCondition(*predicate, columns, root, zone) for predicate in where.predicates
         ]
         for sql in where.expressions:
             from tallyflow.scan.derive import SqlCondition
@@ -152,11 +152,11 @@ class Query:
             conditions.append(SqlCondition(row_expression(sql), columns, zone))
         # The searched column goes first, so that later conditions see the same rows with or without
         # the prefilter. Then come those that can reject no row.
-        conditions.sort(key=lambda each: (not self._is_searched(each), self._may_reject(each)))
-        used = columns.with_inputs([*outputs, *(ref for each in conditions for ref in each.inputs)])
+        conditions.sort(key=lambda test: (not self._is_searched(test), self._may_reject(test)))
+        used = columns.with_inputs([*outputs, *(ref for test in conditions for ref in test.inputs)])
         added = [columns.added[ref.name] for ref in used if ref.is_added]
-        typed = [*typed, *(ref for each in conditions for ref in each.typed_inputs)]
-        typed += (ref for each in added for ref in each.typed_inputs())
+        typed = [*typed, *(ref for test in conditions for ref in test.typed_inputs)]
+        typed += (ref for column in added for ref in column.typed_inputs())
         if columns.missing_numbers:
             typed += (ref._replace(is_time=False) for ref in used)
         return Stage(name, conditions, [ref for ref in dict.fromkeys(typed) if not ref.is_added])
@@ -176,7 +176,7 @@ class Query:
             return ()
         first = self.stages[0].conditions[:1]
         searches = [
-            each for each in first if isinstance(each, PlainCondition) and self._is_searched(each)
+            test for test in first if isinstance(test, PlainCondition) and self._is_searched(test)
         ]
         return searches[0].literals() if searches else ()
 

@@ -199,7 +199,7 @@ class RowSink(BatchSink):
                 return
             for condition in stage.conditions:
                 condition.apply(rows)
-            rows.prepare(ref for each in stage.conditions for ref in each.inputs if not ref.is_time)
+            rows.prepare(ref for test in stage.conditions for ref in test.inputs if not ref.is_time)
 
     def finish(self, file: OpenFile) -> None:
         partial, notes, header = self.partial, self.partial.columns, self.file.header

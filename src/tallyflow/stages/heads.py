@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
-from tallyflow.plan.heads import Head
+from tallyflow.plan.heads import DatasetHead
 from tallyflow.plan.versions import all_code, named_contents
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
@@ -24,7 +24,7 @@ def head_of(
     workspace: Workspace,
     list_files: Callable[[], list[InputFile]],
     of_all_files: bool,
-) -> Head:
+) -> DatasetHead:
     """Return what the first file shows, or with `of_all_files` what they all do."""
     root = workspace.root
     lookups = named_contents("lookup", root, [each.file for each in dataset.lookup])
@@ -36,13 +36,13 @@ def head_of(
     if stored and not of_all_files:
         first = InputFile.from_json(stored["file"])
         if _is_current(first, root) or (dataset.may_grow and first.has_only_grown(root)):
-            return Head(*stored["head"])
+            return DatasetHead(*stored["head"])
     files = list_files()
     if dataset.may_grow:  # the few lines of a new log might suggest another plan in mid-run
         files.sort(key=lambda file: -file.size)
     listing = digest([file.id for file in files]) if of_all_files else ""
     if stored and listing and stored["listing"] == listing:
-        return Head(*stored["head"])
+        return DatasetHead(*stored["head"])
     head, source = _read(
         dataset, root, files if of_all_files else files[:TRIED_FILES], of_all_files
     )
@@ -64,7 +64,7 @@ def _is_current(file: InputFile, root: Path) -> bool:
 
 def _read(
     dataset: Dataset, root: Path, files: list[InputFile], every_one: bool
-) -> tuple[Head, InputFile | None]:
+) -> tuple[DatasetHead, InputFile | None]:
     """Return the head, and the first file with rows. The scan will name any file's fault."""
     from tallyflow.formats.sampling import first_cells
     from tallyflow.scan.lookup import LookupTable
@@ -88,4 +88,4 @@ def _read(
     )
     unlisted += ["time"] * dataset.has_time
     columns += dataset.derive
-    return Head(list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted)), is_open), source
+    return DatasetHead(list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted)), is_open), source

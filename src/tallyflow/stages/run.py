@@ -14,7 +14,7 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.jobs import kind_of
 from tallyflow.jobs.base import Kind
-from tallyflow.plan.heads import Head
+from tallyflow.plan.heads import DatasetHead
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.scan import Scan
 from tallyflow.plan.scan_partials import ScanPartials
@@ -127,7 +127,7 @@ class Run:
         """Return what the scan has stored so far."""
         return ScanPartials(scan, self.workspace.partials(scan.key), self.workspace.contents())
 
-    def head(self, dataset: str, of_all_files: bool = False) -> Head:
+    def head(self, dataset: str, of_all_files: bool = False) -> DatasetHead:
         """Return the columns that the first rows of the dataset's files show."""
 
         def files_to_read() -> list[InputFile]:

@@ -12,7 +12,7 @@ from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.root import Config
 from tallyflow.jobs.base import ScanKind
 from tallyflow.jobs.mapreduce import dependencies
-from tallyflow.plan.heads import Heads
+from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.row_scans import checksum_of
 from tallyflow.plan.scan import Output, Scan
@@ -46,7 +46,7 @@ class MapReduceKind(ScanKind):
     main_result: ClassVar[str] = "out/"
     row_noun: ClassVar[str] = "partition"
 
-    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
+    def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan:
         job, dataset = self.job, config.dataset(self.job.dataset)
         files, environment = _depended_on(name, job.map, job.uses, root)
         scan = Scan(

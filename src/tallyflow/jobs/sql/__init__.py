@@ -12,7 +12,7 @@ from tallyflow.config.root import Config
 from tallyflow.config.where import list_files
 from tallyflow.errors import TallyError, nearest
 from tallyflow.jobs.base import Kind
-from tallyflow.plan.heads import Heads
+from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.nodes import Project
 from tallyflow.plan.passes import optimized
@@ -64,7 +64,7 @@ class SqlKind(Kind):
     def with_query(self, sql: str) -> SqlKind:
         return SqlKind(self.job.model_copy(update={"query": sql}))
 
-    def plain_plan(self, name: str, config: Config, heads: Heads) -> QueryPlan:
+    def plain_plan(self, name: str, config: Config, heads: DatasetHeads) -> QueryPlan:
         """Return the plan of its query before any pass."""
         datasets = {dataset: config.datasets[dataset] for dataset in self.datasets(name, config)}
         jobs = {
@@ -86,7 +86,7 @@ class SqlKind(Kind):
                 scans[read.table] = plan_rows(read.dataset, dataset, read.output, where, zone, root)
         return scans
 
-    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
+    def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan:
         plain = self.plain_plan(name, config, heads)
         nodes = list(tree.all_nodes(plain.written))
         is_sampled = any(node.get("sample") and not node["sample"]["repeatable"] for node in nodes)

@@ -11,7 +11,7 @@ from tallyflow.config.jobs.tally import Tally
 from tallyflow.config.jobs.validate import ReferredKeys
 from tallyflow.config.root import Config
 from tallyflow.jobs.base import RowKind
-from tallyflow.plan.heads import Heads
+from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.lower import lower_tally, lower_top
 from tallyflow.plan.scan import Output
@@ -29,7 +29,7 @@ class TallyKind(RowKind):
         )  # its keys stay as written, even if declared
         return [lower_tally(self.job, Dataset(files=[]) if is_referred else dataset)]
 
-    def plan(self, name: str, config: Config, root: Path, heads: Heads) -> JobPlan:
+    def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan:
         plan = super().plan(name, config, root, heads)
         if not (self.job.min or self.job.max):
             return plan

@@ -92,8 +92,8 @@ REPLACEMENTS = {
 
 @cache
 def _catalogue() -> dict[str, Any]:
-    found: dict[str, Any] = remembered("functions", _ask_for_catalogue)
-    return found
+    catalogue: dict[str, Any] = remembered("functions", _ask_for_catalogue)
+    return catalogue
 
 
 def _ask_for_catalogue() -> dict[str, Any]:
@@ -110,20 +110,20 @@ def _ask_for_catalogue() -> dict[str, Any]:
             volatile.add(name)
         for place, parameter in enumerate(parameters if kind in ("scalar", "aggregate") else ()):
             types[f"{name} {len(parameters)} {place}"].add(parameter)
-    wants = {place: _wanted(each) for place, each in types.items()}
+    wants = {place: _wanted(taken) for place, taken in types.items()}
     listed = {"names": names, "aggregates": aggregates, "volatile": volatile}
-    return {key: dict.fromkeys(sorted(each)) for key, each in listed.items()} | {
-        "wants": {place: each for place, each in wants.items() if each}
+    return {key: dict.fromkeys(sorted(names)) for key, names in listed.items()} | {
+        "wants": {place: wanted for place, wanted in wants.items() if wanted}
     }
 
 
 def _wanted(types: set[str | None]) -> Wants:
-    takes_numbers = any(each and NUMBER_TYPES.fullmatch(each) for each in types)
-    takes_times = any(each and TIME_TYPES.fullmatch(each) for each in types)
+    takes_numbers = any(name and NUMBER_TYPES.fullmatch(name) for name in types)
+    takes_times = any(name and TIME_TYPES.fullmatch(name) for name in types)
     if "VARCHAR" in types:
         if takes_numbers or takes_times or types.intersection(ANY_TYPES):
             return ""
-        return "text or list" if any(each and each.endswith("]") for each in types) else "text"
+        return "text or list" if any(name and name.endswith("]") for name in types) else "text"
     if "ANY" in types or "T" in types:
         return ""
     if takes_numbers and types <= {"TINYINT", "SMALLINT", "INTEGER"}:
@@ -196,9 +196,9 @@ def takes_as_text(parent: Node | None, child: Node) -> bool:
     if parent is None:
         return False
     if tree.function_name(parent):
-        places = [n for n, each in enumerate(tree.arguments(parent)) if each is child]
+        places = [n for n, argument in enumerate(tree.arguments(parent)) if argument is child]
         return bool(places) and wants(parent, places[0]) == "text"
-    others = [each for each in tree.children(parent) if each is not child]
+    others = [other for other in tree.children(parent) if other is not child]
     if parent["class"] == "COMPARISON" or parent["type"] in ("COMPARE_IN", "COMPARE_NOT_IN"):
         return all(map(is_plain_text, others))
     return is_cast_to_text(parent)

@@ -59,7 +59,7 @@ def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
         return None
     if normalize_name(name) == "time" and dataset.has_time:
         operators = _time_bounds(relation, list(map(_moment_of, values)))
-    elif all(tree.number_of(each) is not None for each in values):
+    elif all(tree.number_of(value) is not None for value in values):
         declared = dataset.declared_type(name)
         may_be_boolean = (
             not declared and relation == "EQUAL" and tree.number_of(values[0]) in (0, 1)
@@ -77,7 +77,7 @@ def _relation(node: Node) -> tuple[str, list[Node]]:
     if node["class"] == "COMPARISON":
         if tree.is_column(node["left"]):
             return relation, [node["left"], node["right"]]
-        flipped = re.sub("|".join(FLIPPED), lambda found: FLIPPED[found[0]], relation)
+        flipped = re.sub("|".join(FLIPPED), lambda match: FLIPPED[match[0]], relation)
         return flipped, [node["right"], node["left"]]
     if relation in ("IN", "BETWEEN"):
         return relation, node.get("children") or [node["input"], node["lower"], node["upper"]]
@@ -131,16 +131,16 @@ def _time_bounds(relation: str, moments: list[datetime | None]) -> dict[str, Any
 def _text_operators(
     relation: str, values: list[Node], dataset: Dataset, column: str
 ) -> dict[str, Any] | None:
-    literals = [tree.string_of(each) or "" for each in values]
+    literals = [tree.string_of(value) or "" for value in values]
     if dataset.trims:
-        literals = [unicodedata.normalize("NFC", each) for each in literals]
+        literals = [unicodedata.normalize("NFC", literal) for literal in literals]
     if relation == "~~":
         return _like(literals[0])
     # A predicate would take an empty literal for a missing value, and find other spellings too.
     has_variants = normalize_name(column) == dataset.traits.title_column and re.search(
         "[ %]", "".join(literals)
     )
-    if has_variants or not all(each and each == each.strip() for each in literals):
+    if has_variants or not all(literal and literal == literal.strip() for literal in literals):
         return None
     if relation in ("EQUAL", "IN") and all(map(functions.is_plain_text, values)):
         return {"equals": literals}
@@ -153,7 +153,8 @@ def _like(pattern: str) -> dict[str, Any] | None:
         return None
     wildcards = {"%": ".*", "_": "."}
     parts = (
-        wildcards.get(each) or (each if each.isalnum() else f"\\x{{{ord(each):x}}}")
-        for each in pattern
+        wildcards.get(character)
+        or (character if character.isalnum() else f"\\x{{{ord(character):x}}}")
+        for character in pattern
     )
     return {"contains": [longest], "regex": f"(?s)^{''.join(parts)}$"}

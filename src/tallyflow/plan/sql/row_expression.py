@@ -87,9 +87,9 @@ def typed_columns_in(expression: Node) -> list[str]:
 
 def names_the_hour(node: Node) -> bool:
     """Tell whether a tree has a function, a unit or a pattern for a part of the day."""
-    for each in tree.all_nodes(node):
-        literal = tree.string_of(each) or ""
-        if not FINER_THAN_A_DAY.isdisjoint((tree.function_name(each), literal.lower())):
+    for inner in tree.all_nodes(node):
+        literal = tree.string_of(inner) or ""
+        if not FINER_THAN_A_DAY.isdisjoint((tree.function_name(inner), literal.lower())):
             return True
         if any(directive in literal for directive in HOUR_DIRECTIVES):
             return True
