@@ -104,7 +104,7 @@ def test_every_kind_gives_its_local_answer(cluster, lab, executor):
 
 def test_a_query_with_a_join_and_a_wrong_guess_of_a_type(cluster, lab):
     for number in range(6):
-        code = "01" if number == 1 else "1"  # in a file that the trial passes over
+        code = "A1" if number == 1 else "1"  # in a file that the trial passes over
         cluster.write(f"data/{number}.csv.gz", f"code,amount\n{code},{number}.5\n2,1\n")
     cluster.write("names.csv", "code,name\n1,one\n2,two\n")
     query = "select name, sum(amount) as total from d left join names using (code) group by all"
