@@ -75,7 +75,7 @@ def test_count_loads_neither_snakemake_nor_matplotlib(project):
     project.write("a.csv", SALES)
     done = project.call([sys.executable, "-X", "importtime", BIN / "tallyflow", "count", "a.csv"])
     loaded = set(re.findall(r"\| +(\w+)", done.stderr))
-    assert "polars" in loaded and not loaded & {"snakemake", "matplotlib"}
+    assert "pyarrow" in loaded and not loaded & {"snakemake", "matplotlib"}
 
 
 def test_with_a_profile_it_leaves_no_more(project, tmp_path):
