@@ -112,8 +112,13 @@ class Tallies:
         def value(row, name):
             return self.table.written(row[name]) if name in ("fee", "due") else row[name]
 
-        answer = Answer(names, [tuple(value(row, name) for name in names) for row in rows])
-        return Twins(job, f"select {', '.join(names)} {source}", answer, [])
+        # A job's spelling of a name wins over the file's, and that of `select` over that of `where`.
+        conditions = job["where"] if isinstance(job.get("where"), dict) else {}
+        spelling = {name.lower(): name for name in [*names, *conditions, *job.get("select", [])]}
+        shown = [spelling[name.lower()] for name in names]
+        items = ", ".join(f"{name} as {alias}" for name, alias in zip(names, shown, strict=True))
+        answer = Answer(shown, [tuple(value(row, name) for name in names) for row in rows])
+        return Twins(job, f"select {items} {source}", answer, [])
 
     def _measures(self, job):
         """Draw measures into the job, and return them in the order of its table."""
