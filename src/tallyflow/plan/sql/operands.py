@@ -95,7 +95,9 @@ def compose_once(template: str, **parts: Operand) -> Operand:
     )
     if next(islice(nodes, MOST_REPEATED, None), None) is None:
         return compose(template, **parts)
-    body = tree.build(template, **{name: tree.column("tallyflow parts", name) for name in parts})
+    # With a dot, DuckDB would take a member for a column in HAVING.
+    members_by_name = {name: tree.build(f"\"tallyflow parts\"['{name}']") for name in parts}
+    body = tree.build(template, **members_by_name)
     members = ", ".join(f"{name} := {name}" for name in parts)
     lone_call = f'list_transform([struct_pack({members})], lambda "tallyflow parts": body)[1]'
     return compose(lone_call, body=constant(body), **parts)
