@@ -74,6 +74,14 @@ CASES = [
     Case("boolean-beside-a-condition", PAID, sql("select id from d where paid and amount > 6"), "id\n1\n"),
     Case("boolean-in-a-tally", PAID, {**TOTAL, "where": "paid"}, "rows,amount\n2,15\n"),
     Case("boolean-in-a-dataset", PAID, sql("select count(*) as n from d"), "n\n2\n", {"where": "paid"}),
+    # A large operand of an exact quotient stands once, also in HAVING.
+    Case("large-quotient-in-having", "k,a\nx,1\nx,2\n", sql("select k from (select * from d limit 9) group by k having round(sum(a * a + a * 2 + a * 3 + a * 4 + a * 5 + a * 6 + a * 7) / sum(a), 1) = 28.7"), "k\nx\n"),
+    Case("large-quotient-by-alias-in-having", "a\n1\n2\n", sql("select round(sum(a * a + a * 2 + a * 3 + a * 4 + a * 5 + a * 6 + a * 7) / sum(a), 1) as m from (select * from d limit 9) having m > 0"), "m\n28.7\n"),
+    Case("large-floor-in-having", "a\n1\n2\n", sql("select count(*) as n from (select * from d limit 9) having floor(sum(a * a + a * 2 + a * 3 + a * 4 + a * 5 + a * 6 + a * 7) / sum(a)) = 28"), "n\n2\n"),
+    # Ranks are found in groups whose key reads text as a value.
+    Case("median-by-month-of-text", "day,n\n2024-01-05,1\n2024-01-09,2\n2024-02-01,7\n", sql("select month(day) as m, median(n) as mid from d group by all"), "m,mid\n1,1.5\n2,7.0\n", {"types": {"day": "text"}}),
+    Case("quantile-by-cast-of-text", "k,n\n01,1\n1,2\n02,7\n", sql("select d.k + 1 as next, quantile_disc(n, 0.9) as high from d group by all"), "next,high\n2,2\n3,7\n"),
+    Case("quantile-by-time-of-no-rows", "seen,n\n", sql("select date_trunc('day', time) as day, quantile_disc(n, 0.5) as mid from d group by all"), "day,mid\n", {"time": "seen"}),
     # Literals keep their letter case.
     Case("literals-differ-in-case", "k,n\na,1\nA,1\nA,1\nA,1\n", sql("select count(*) filter (k = 'a') as small, count(*) filter (k = 'A') as large from d"), "small,large\n1,3\n"),
     Case("cases-differ-in-case", CASED, sql("select sum(case when k = 'a' then n end) as small, sum(case when k = 'A' then n end) as large from d"), "small,large\n1,6\n"),

@@ -142,15 +142,20 @@ def _with_ranks(table: Node, keys: list[Node], ranked: set[int]) -> Node:
     if not ranked:
         return table
     tests = [build("v is null", v=_stored("v", number)) for number in sorted(ranked)]
-    branches = [tree.select([build("*")]) | {"where_clause": tree.conjunction(tests)}]
+    unranked = {"from_table": table, "where_clause": tree.conjunction(tests)}
+    branches = [tree.select([build("*")]) | unranked]
+    # A key that reads text as a value counts as volatile, and PARTITION BY takes no such expression.
+    named_keys = [key | {"alias": stored_column(f"group{n}")} for n, key in enumerate(keys)]
+    keyed = tree.subquery(tree.select([build("*"), *named_keys]) | {"from_table": table}, "keyed")
+    partitions = [_stored("group", number) for number in range(len(keys))]
     for number in sorted(ranked):  # each is sorted apart from all the other rows
         parts, items = {"n": _stored("n", number), "v": _stored("v", number)}, [build("*")]
         for kind, window in (("through", "order by v rows unbounded preceding"), ("total", "")):
-            counts = build(f"sum(n) over ({window})", **parts) | {"partitions": keys}
+            counts = build(f"sum(n) over ({window})", **parts) | {"partitions": partitions}
             items.append(counts | {"alias": stored_column(f"{kind}{number}")})
-        branches.append(tree.select(items) | {"where_clause": build("v is not null", **parts)})
-    union = tree.parse_query("select 1 union all by name select 2")
-    union |= {"children": [branch | {"from_table": table} for branch in branches]}
+        with_value = {"from_table": keyed, "where_clause": build("v is not null", **parts)}
+        branches.append(tree.select(items) | with_value)
+    union = tree.parse_query("select 1 union all by name select 2") | {"children": branches}
     return tree.subquery(union, table["alias"])
 
 
