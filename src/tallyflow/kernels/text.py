@@ -15,8 +15,6 @@ from tallyflow.kernels.codes import (
     NON_ASCII,
     PADDING,
     SLACK,
-    SPACE,
-    TAB,
     Bytes,
     Mask,
     Offsets,
@@ -205,16 +203,6 @@ class Text:
         trimmed = Text(self.data, self.starts.copy(), self.ends.copy(), self.content_flags)
         loops.trim(*trimmed.spans)
         return trimmed
-
-    def may_need_trimming(self) -> bool:
-        """Tell whether its buffer has a space, a tab or a character beyond ASCII."""
-        used = self.data[: int(self.ends.max(initial=0))]
-        return bool(((used == SPACE) | (used == TAB) | (used > 127)).any())
-
-    def inspected(self) -> Text:
-        """Return the column with exact flags for what it holds."""
-        data, edges = self.packed()
-        return Text(data, edges[:-1], edges[1:], loops.inspect_text(data, edges[-1]))
 
     def equals(self, other: Text) -> bool:
         (one, edges), (another, other_edges) = self.packed(), other.packed()
