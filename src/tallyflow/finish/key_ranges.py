@@ -71,12 +71,14 @@ def in_key_order(
     limits: list[bytes],
     combining: str,
     finishing: str,
+    key_names: list[str],
     zone: str,
     merging: Merging,
 ) -> Iterator[pa.RecordBatch]:
     """Yield what two queries of the table `block` make of the batches, whose first column is a sort key.
 
     The `combining` one leaves a row for each key, so a range in which no key repeats is spared it.
+    The `finishing` one gives the columns that follow the keys, which DuckDB would only copy.
     """
 
     def finished(number: int) -> list[pa.RecordBatch]:
@@ -87,7 +89,11 @@ def in_key_order(
             rows = run_on_block(combining, rows, zone).combine_chunks()
             keys = Text.from_arrow(rows[0].chunk(0))
         rows = rows.take(fixed_array(pa.uint32(), keys.order()))
-        return list(run_on_block(finishing, rows, zone).to_batches())
+        measures = run_on_block(finishing, rows.drop_columns(key_names), zone)
+        columns = [*rows.select(key_names).columns, *measures.columns]
+        return list(
+            pa.Table.from_arrays(columns, [*key_names, *measures.column_names]).to_batches()
+        )
 
     with merging.scratch() as folder, (folder / "ranges").open("w+b") as file:
         ranges = KeyRanges(limits, file)

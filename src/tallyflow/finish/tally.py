@@ -110,9 +110,10 @@ class TallyFinish:
                 )
                 batches = batches_of(database, f"select {keyed} from ({rows})", at_once)
                 combining = f"select {keyed} from ({self._combined_groups(f'from {BLOCK}')})"
-                finishing = f"select {listed} from {BLOCK}"
+                finishing = f"select {', '.join(['s0', *items])} from {BLOCK}"
+                keys = self._group_keys()
                 return in_key_order(
-                    batches, limits, combining, finishing, job.timezone, self.merging
+                    batches, limits, combining, finishing, keys, job.timezone, self.merging
                 )
         for number in range(len(self.output.values)):
             groups = self._with_values(groups, number)
