@@ -17,6 +17,7 @@ from tallyflow.formats.csv.columns import Column, columns_of
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, Label, is_placeholder, label_of
 
 MOST_FIGURES = 16  # of a row, that are added up
+LETTER = re.compile(r"[^\W\d]")
 ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)|\d+ (?:rows?|records?) \w+\.?", re.I)
 NOTE = re.compile(
     r"(?:sources?|notes?|quelle) ?:|page \d|©|\(c\) |\*+ ?\w|end of (?:file|report|data)"
@@ -41,8 +42,10 @@ def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) ->
     has_text = any(column.kind == "text" for column in columns)
 
     def is_ordinary(row: Cells) -> bool:
-        texts = [cell for cell in row if kind_of(cell) == "text"]
-        return not any(map(label_of, texts)) and (bool(texts) or not has_text)
+        labels = filter(label_of, set(filter(LETTER.search, row)))
+        if "text" in map(kind_of, labels):
+            return False
+        return not has_text or "text" in map(kind_of, row)
 
     return columns_of([row for row in sample if is_ordinary(row)], width, names)
 
