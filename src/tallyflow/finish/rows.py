@@ -44,14 +44,17 @@ def finish_rows(job: Rows, merging: Merging, cells_path: Path) -> None:
         rows = stored_rows(database, ledger, stored, spare)
         typed = {name: TypedColumn(name, types) for name in written}
         typed = {name: column for name, column in typed.items() if column.is_typed}
+        # A table of one batch is read once, since on a wide one the query itself is the cost.
+        is_small = sum(partial.counts.matched for partial in ledger.good) <= at_once
+        held = list(batches_of(database, rows, at_once)) if is_small else []
         if typed:
             query = f"select {', '.join(map(Project.stored_name, typed))} from ({rows})"
-            for batch in batches_of(database, query, at_once):
-                for column, array in zip(typed.values(), batch.columns, strict=True):
-                    column.check(Text.from_arrow(array))
+            for batch in held or batches_of(database, query, at_once):
+                for name, column in typed.items():
+                    column.check(Text.from_arrow(batch[Project.stored_name(name)]))
         typed = {name: column for name, column in typed.items() if column.is_typed}
         merging.table.describe(types.description(n for n in written if n not in typed))
-        for batch in batches_of(database, rows, at_once):
+        for batch in held or batches_of(database, rows, at_once):
             cells, values = dict(zip(names, batch.columns, strict=True)), {}
             for name in written:
                 text = with_places(Text.from_arrow(cells[name]), types.computed_places(name))

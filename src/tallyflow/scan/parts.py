@@ -20,7 +20,7 @@ KEPT_AS_THEY_ARE = re.compile(
     r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP(TZ| WITH TIME ZONE)?|DECIMAL\(\d+, ?\d+\)"
 )
 DICTIONARY_BYTES = 1 << 19  # soon given up on, for a column whose values all differ
-PROBED_ROWS = 5000
+FEW_ROWS, PROBED_ROWS = 100, 5000
 HELD_BYTES = 4 << 20
 INLINE_BYTES = 16_000  # before they are compressed
 
@@ -55,6 +55,8 @@ def as_parquet(table: pa.Table) -> memoryview:
 
 def _may_repeat(column: pa.ChunkedArray) -> bool:
     """Tell whether a dictionary is worth a try."""
+    if len(column) < FEW_ROWS:
+        return False
     if column.type != pa.string():
         return bool(column.type == pa.int8())
     probed = Text.from_arrow(column[:PROBED_ROWS].combine_chunks())
