@@ -1,9 +1,10 @@
-"""Compiles every n-th loop to an object file: `python -m tallyflow.kernels.build FIRST N`."""
+"""Compiles loops to an object file. Each byte on standard input is the number of one."""
 
 import base64
 import json
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from typing import Any, get_args, get_type_hints
 
@@ -71,17 +72,27 @@ def _entry_point(function: Callable[..., int]) -> Any:
     return numba.cfunc(signature, **options)(enter)
 
 
-def build(share: int, shares: int) -> bytes:
-    """Compile a share of the kernels to a JSON line: their symbols, parameters and object file."""
+def _claimed_names() -> Iterator[str]:
+    """Yield the kernels that this process takes from the input that all compilers share."""
+    names = list(KERNELS)
+    while (number := os.read(sys.stdin.fileno(), 1)) and number[0] < len(names):
+        yield names[number[0]]
+
+
+def build(names: Iterable[str]) -> bytes:
+    """Compile those kernels to a JSON line: their symbols, parameters and object file."""
     linked: Any = None
     index = {}
-    for name, function in list(KERNELS.items())[share::shares]:
+    for name in names:
+        function = KERNELS[name]
         entry = _entry_point(function)
         module = llvm.parse_assembly(entry.inspect_llvm())
         index[name] = entry.native_name, parameters(function)
         if linked:
             linked.link_in(module)
         linked = linked or module
+    if not linked:  # the other compilers have taken them all
+        return b""
     machine = target_machine()
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=3))
     for function in linked.functions:
@@ -96,4 +107,4 @@ def build(share: int, shares: int) -> bytes:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(build(int(sys.argv[1]), int(sys.argv[2])))
+    sys.stdout.buffer.write(build(_claimed_names()))

@@ -26,6 +26,7 @@ from tallyflow.kernels.target import build_key, processor, target_machine
 from tallyflow.store import installation
 
 MOST_COMPILERS = 4
+MOST_KERNELS = 256  # since one byte names each
 KEPT_BYTES = 32 << 20
 Kernel = Callable[..., int]
 ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # a call releases Python's lock
@@ -112,16 +113,20 @@ def _compile() -> bytes:
     settings |= {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     settings["NUMBA_OPT"] = "0"  # `build` optimises once, where Numba would at each level of calls
     shares = min(len(os.sched_getaffinity(0)), MOST_COMPILERS)
+    # Loops differ much in cost, so each child takes the next one's number when it is free.
+    numbers, feed = os.pipe()
+    os.write(feed, bytes(range(MOST_KERNELS)))
+    os.close(feed)
 
-    def compile_share(share: int) -> bytes:
-        command = [sys.executable, "-P", "-m", "tallyflow.kernels.build", str(share), str(shares)]
-        done = subprocess.run(command, env=settings, capture_output=True, check=False)
+    def compile_share(_: int) -> bytes:
+        command = [sys.executable, "-P", "-m", "tallyflow.kernels.build"]
+        done = subprocess.run(command, stdin=queue, env=settings, capture_output=True, check=False)
         if done.returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise TallyError(f"the scan could not be compiled ({cause}). Check that Numba imports.")
         return done.stdout
 
-    with ThreadPoolExecutor(shares) as pool:
+    with open(numbers, "rb") as queue, ThreadPoolExecutor(shares) as pool:
         return b"".join(pool.map(compile_share, range(shares)))
 
 
