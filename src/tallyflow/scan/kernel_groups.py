@@ -191,9 +191,8 @@ class KernelGroups(Aggregator):
         start = 0
         for cells in joined(held.cells):
             count = len(cells) if cells.columns else len(keys) - start
-            columns = dict(zip(cells.column_names, cells.combine_chunks().columns, strict=True))
-            columns |= {name: array.slice(start, count) for name, array in arrays.items()}
-            self.writer.add(_table(columns), number)
+            columns = [*cells.columns, *(array.slice(start, count) for array in arrays.values())]
+            self.writer.add(pa.Table.from_arrays(columns, [*cells.column_names, *arrays]), number)
             start += count
 
     def finish(self, partial: Partial) -> None:

@@ -167,7 +167,7 @@ class PartWriter:
             alike = list(run)
             stored += alike if is_saved else self._joined(alike)
         tables = [piece.rows for piece in stored if not isinstance(piece.rows, Part)]
-        if self.saved or sum(table.nbytes for table in tables) > INLINE_BYTES:
+        if self.saved or sum(table.get_total_buffer_size() for table in tables) > INLINE_BYTES:
             partial.states.parts = [self._save(piece).rows for piece in stored]
         elif tables:
             streams = pa.BufferOutputStream()
