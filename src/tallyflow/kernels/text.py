@@ -64,6 +64,8 @@ class Text:
     starts: Offsets
     ends: Offsets
     content_flags: int = ANYTHING  # the content flags of `codes`: NON_ASCII and so on
+    # Of a format with types: the cells that it stores as text, and not as a number or a null.
+    strings: Mask | None = None
 
     @classmethod
     def of(cls, cells: Iterable[str | bytes]) -> Text:
@@ -129,7 +131,8 @@ class Text:
 
     def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
         starts, ends = (np.ascontiguousarray(each[rows]) for each in (self.starts, self.ends))
-        return Text(self.data, starts, ends, self.content_flags)
+        strings = None if self.strings is None else self.strings[rows]
+        return Text(self.data, starts, ends, self.content_flags, strings)
 
     @property
     def spans(self) -> tuple[Bytes, Offsets, Offsets]:
@@ -197,10 +200,11 @@ class Text:
     def left(self, characters: int) -> Text:
         ends = offsets(len(self))
         loops.take_characters(*self.spans, characters, ends)
-        return Text(self.data, self.starts, ends, self.content_flags)
+        return Text(self.data, self.starts, ends, self.content_flags, self.strings)
 
     def trimmed(self) -> Text:
-        trimmed = Text(self.data, self.starts.copy(), self.ends.copy(), self.content_flags)
+        starts, ends = self.starts.copy(), self.ends.copy()
+        trimmed = Text(self.data, starts, ends, self.content_flags, self.strings)
         loops.trim(*trimmed.spans)
         return trimmed
 
@@ -212,9 +216,9 @@ class Text:
 
     def emptied(self, rows: Mask) -> Text:
         """Return the column with the cells at `rows` made empty."""
-        return Text(
-            self.data, self.starts, np.where(rows, self.starts, self.ends), self.content_flags
-        )
+        ends = np.where(rows, self.starts, self.ends)
+        strings = None if self.strings is None else self.strings & ~rows
+        return Text(self.data, self.starts, ends, self.content_flags, strings)
 
     def replaced(self, rows: np.ndarray[Any, Any], cells: Text) -> Text:
         """Return the column with `cells` in place of those at `rows`."""
