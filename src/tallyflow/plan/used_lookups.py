@@ -1,10 +1,12 @@
 """Tells whether a scan may use a lookup, so that editing one reruns no job that has no use for it."""
 
 from collections.abc import Collection
+from io import TextIOWrapper
 from pathlib import Path
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.lookup import Lookup
+from tallyflow.sources import signatures
 
 HEAD_BYTES = 1 << 17
 
@@ -15,8 +17,11 @@ def may_offer(lookup: Lookup, names: Collection[str], root: Path) -> bool:
         return any(normalize_name(name) in names for name in lookup.columns)
     wanted = set(names) - set(map(normalize_name, lookup.on.values()))
     try:
-        with (root / lookup.file).open(encoding=lookup.encoding) as file:
+        with (root / lookup.file).open("rb") as raw, TextIOWrapper(raw, lookup.encoding) as file:
+            start = raw.peek(signatures.HEAD_SIZE)
+            if signatures.compression_of(start) or signatures.is_workbook_content(start):
+                return True
             head = normalize_name(file.read(HEAD_BYTES)).replace('"', "")
-    except (OSError, ValueError, LookupError):  # it may be compressed
+    except (OSError, ValueError, LookupError):  # its reader will name the fault
         return True
     return any(name.replace('"', "") in head for name in wanted)

@@ -61,6 +61,7 @@ class Source:
         self.waiting = 0
         self._waiting_bytes, self._packed = waiting_bytes, RunningHash()
         self.is_packed = False  # a compressed file or object, and no member of an archive
+        self._compression = file.compression  # by its name, until its content tells
         self._limit = math.inf
         self.listeners: list[Callable[[memoryview], None]] = []  # each is given all the text
         self._buffered = memoryview(b"")  # read from the file, but not yet taken
@@ -212,7 +213,7 @@ class Source:
         compression = signatures.compression_of(head)
         if self.file.compression and not compression:
             signatures.refuse_foreign_content(head)  # such as a zip archive called .gz
-        compression = self.file.compression or compression
+        self._compression = compression = compression or self.file.compression
         if compression and isinstance(raw.raw, HashedFile | ObjectStream):
             self._packed.update(head)  # all that has been read so far
             self.is_packed, raw.raw.hashed = True, self._packed
@@ -241,7 +242,7 @@ class Source:
                 target = os.readlink(self._on_disk)
                 cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
             return UnavailableError(f"cannot be read: {error.strerror}. {cure}")
-        cause = f"corrupt {self.file.compression or 'packed'} data ({error})"
+        cause = f"corrupt {self._compression or 'packed'} data ({error})"
         cause = "truncated: the data ends early" if isinstance(error, EOFError) else cause
         try:
             head = read_range(self.location, 0, 200)
