@@ -15,7 +15,7 @@ LINE = re.compile(r'(\S+) \S+ (\S+) \[[^]]+\] "((?:\\.|[^"\\])*)" (\d+) (\d+|-)(
     ("rest", "cells"),
     [
         ('"GET /a?b=1?c HTTP/1.1" 200 17', "GET|/a|b=1?c|HTTP/1.1|200|17||"),
-        ('"GET /a b HTTP/2" 404 - "-" "x \\"y\\" \\\\"', 'GET|/a b||HTTP/2|404|||x "y" \\'),
+        ('"GET /a b HTTP/2" 404 - "-" "x \\"y\\" \\\\"', 'GET|/a b||HTTP/2|404|0||x "y" \\'),
         ('"GET /" 200 1 "http://r/" "\\x22" "10.0.0.1" rt=0.1', 'GET|/|||200|1|http://r/|"'),
         (
             r'"GET /caf\xC3\xa9 HTTP/2" 200 1 "\x5Cx22" "\xFF\x0A"',

@@ -39,6 +39,7 @@ JOINED = {
     ("uri", "is_args"): "uri_with_mark",
     ("uri_with_mark", "args"): "uri_with_query",
     ("uri_with_mark", "query_string"): "uri_with_query",
+    ("document_uri", "is_args"): "uri_with_mark",
     ("uri", "query_with_mark"): "uri_with_query",
     ("host_with_uri", "is_args"): "host_with_uri",
     ("host_with_uri", "args"): "host_with_uri",
@@ -57,12 +58,18 @@ FROM_CLIENTS = re.compile(
     r"remote_user|request_(uri|body|filename)|args|query_.*|host_with_uri"
     r"|((sent_|upstream_)?http|cookie|arg)_.*|ssl_.*_dn"
 )
+DASHLESS = re.compile(
+    r"(remote|server|peer)_addr|http_x_(forwarded_for|real_ip)|request_(method|length|time.*)"
+    r"|server_protocol|scheme|pid|connection(_requests)?"
+)
+ENDS_IN_ARGUMENTS = re.compile(r"(?i)is_args\}?\$\{?(args|query_string)\}?$")
 SEPARATORS = "\t |,;"
 HAS_A_YEAR = re.compile(r"^(iso|unix.*)$|%[-_0]?[YyGgFDxcs]")
 SOME_TIME = datetime(2024, 12, 24, 12, tzinfo=UTC)
 
 # A `word` never holds its field's stop. `text` may, and a `list` is words with ", " or " : " between.
-Shape = Literal["count", "time", "word", "list", "text"]
+# Beside a dash that parts two fields, a value is `dashless` or else `dashed`: it may hold dashes.
+Shape = Literal["count", "time", "word", "list", "text", "dashless", "dashed"]
 
 
 class LogField(NamedTuple):
@@ -70,7 +77,8 @@ class LogField(NamedTuple):
     shape: Shape
     after: str  # the fixed text that follows it
     stop: str  # the character that ends it, or that would if a further field followed
-    inner_stops: int  # how many of those it usually holds
+    inner_stops: int  # how many of those it usually holds; for a dash, plus signs count too
+    ends_in_arguments: bool  # as $uri$is_args$args does
 
 
 class LogLayout(NamedTuple):
@@ -79,6 +87,10 @@ class LogLayout(NamedTuple):
     columns: dict[str, int]  # the number of the field that gives each
     escape: str
     time_pattern: str  # of the column `time`, if a field gives it
+
+    @property
+    def is_parted_by_dashes(self) -> bool:
+        return any(field.stop == "-" for field in self.fields)
 
 
 @lru_cache(maxsize=64)
@@ -138,10 +150,14 @@ def _field(variable: Variable, before: str, after: str) -> LogField:
     stop = after[:1] or next((each for each in SEPARATORS if each in before), " ")
     inner_stops = 0
     if variable.time_pattern:
-        inner_stops = _example(variable.time_pattern).count(stop)
+        inner_stops = sum(map(_example(variable.time_pattern).count, "+-" if stop == "-" else stop))
     elif (variable.name, stop) == ("request", " "):
         inner_stops = 2
-    return LogField(variable.name, _shape(variable, stop, after), after, stop, inner_stops)
+    shape = _shape(variable, stop, after)
+    if shape not in ("count", "time") and "-" in (before, stop):
+        shape = "dashless" if DASHLESS.fullmatch(variable.name) else "dashed"
+    ends_in_arguments = bool(ENDS_IN_ARGUMENTS.search(variable.spelt))
+    return LogField(variable.name, shape, after, stop, inner_stops, ends_in_arguments)
 
 
 def _example(time_pattern: str) -> str:

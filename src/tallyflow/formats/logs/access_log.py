@@ -16,7 +16,7 @@ from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.escapes import BACKSLASH, ESCAPE, QUOTE
 from tallyflow.formats.logs.access_log_clients import split_clients
-from tallyflow.formats.logs.cells import split_request, unescaped
+from tallyflow.formats.logs.cells import split_request, unescaped, with_zero_for_dash
 from tallyflow.formats.logs.cursor import Cursor, holds, is_count, is_dash
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
@@ -59,6 +59,8 @@ class AccessLogBatch(TextBatch):
             self.fields = split_request(self.fields["request"]) | self.fields
         cells = self.fields[name][self.records_of(rows)]
         cells = Text(self.records.data, cells.starts, cells.ends, self.records.content_flags)
+        if name == "bytes":
+            return with_zero_for_dash(cells)
         return unescaped(cells.emptied(is_dash(cells)))
 
 

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from tallyflow.formats.escapes import BACKSLASH
-from tallyflow.formats.logs.cursor import holds, starts_with
+from tallyflow.formats.logs.cursor import holds, is_dash, starts_with
 from tallyflow.kernels.codes import SPACE
 from tallyflow.kernels.text import Text
 
@@ -31,6 +31,13 @@ def split_request(requests: Text) -> dict[str, Text]:
     odd = ~rest.filled() | (first < ord("A")) | (first > ord("Z"))
     parts = {"method": method, "path": path, "query": query, "protocol": protocol}
     return {name: cells.emptied(odd) for name, cells in parts.items()}
+
+
+def with_zero_for_dash(sizes: Text) -> Text:
+    """Return the sizes of replies, of which Apache writes 0 as a dash."""
+    rows = np.flatnonzero(is_dash(sizes))
+    # Packed first, since `replaced` copies the whole buffer.
+    return Text.joined([sizes]).replaced(rows, Text.of(["0"])) if len(rows) else sizes
 
 
 def unescaped(cells: Text, escape: str = "default") -> Text:

@@ -2,18 +2,23 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.log_layout import KNOWN, log_layout
+from tallyflow.config.log_layout import KNOWN, LogField, log_layout
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.logs.cells import QUESTION_MARK, split_request, unescaped
-from tallyflow.formats.logs.cursor import is_dash
+from tallyflow.formats.logs.cells import QUESTION_MARK, split_request, unescaped, with_zero_for_dash
+from tallyflow.formats.logs.cursor import DASH, holds, is_dash
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.logs.log_fields import LogFields
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
+from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.text import Text
 
 SLASH = ord("/")
+SIZES = ("body_bytes_sent", "bytes_sent")
+AMBIGUOUS = "a value holds a dash, so the line fits the log_format in two ways"
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CustomLogParser":
@@ -38,18 +43,39 @@ class CustomLogBatch(TextBatch):
         self.drop_blank(~lines.trimmed().filled())
         if not self.fields.fits.all():
             self.drop(~self.fields.fits[self.kept], "it does not fit the log_format")
+        if self.fields.ambiguous.any():
+            self.drop(self.fields.ambiguous[self.kept], AMBIGUOUS)
 
     def column(self, name: str, rows: Rows) -> Text:
         number = self.layout.columns[name]
-        variable, whole = self.layout.fields[number].variable, self.fields[number]
-        cells = whole
+        field, whole = self.layout.fields[number], self.fields[number]
+        if self.layout.escape == "default":  # the others write nothing for a value that is unset
+            whole = _without_unset_parts(field, whole)
+        variable, cells = field.variable, whole
         if name in KNOWN.get(variable, ()):
             if number not in self.parts:
                 self.parts[number] = _parts(variable, whole)
             cells = self.parts[number][name]
         cells = Text(whole.data, cells.starts, cells.ends, whole.content_flags)
         cells = cells[self.records_of(rows)]
+        if variable in SIZES:
+            return with_zero_for_dash(cells)
         return unescaped(cells.emptied(is_dash(cells)), self.layout.escape)
+
+
+def _without_unset_parts(field: LogField, cells: Text) -> Text:
+    """Take off the dashes that nginx writes for the last variables of a joined field."""
+    if field.ends_in_arguments:
+        cells = _without_last_dash(cells, ~holds(cells, QUESTION_MARK))
+    if field.variable == "host_with_uri":
+        cells = _without_last_dash(cells, ~holds(cells, SLASH))
+    return cells
+
+
+def _without_last_dash(cells: Text, rows: Mask) -> Text:
+    last = np.maximum(cells.ends, 1) - 1
+    ends = np.where(rows & cells.filled() & (cells.data[last] == DASH), last, cells.ends)
+    return Text(cells.data, cells.starts, ends, cells.content_flags)
 
 
 def _parts(variable: str, cells: Text) -> dict[str, Text]:

@@ -2,6 +2,7 @@
 
 Nearly all fields end at the first character of the fixed text after them. A line for which that
 fails, such as one with a space in its user's name, gets a second try by a regular expression.
+Where dashes part the fields, all lines take that way, since a dash may also be a value or in one.
 """
 
 import numpy as np
@@ -14,6 +15,7 @@ from tallyflow.kernels.text import Text, padded
 
 COMMA, OPENING_BRACKET = b",["
 LIST = r"(?:[^ ]*[^ ,](?:(?:, | : )[^ ]*[^ ,])*)?"
+TEXT_CHARACTER = r'(?:[^"\\\t]|\\.)'
 # Within one field, these show that a line has lost its end and runs into the next.
 ANOTHER_LINE = r"(?:^| )- -(?: |$)|\[[0-9]{2}/[A-Z][a-z]{2}/[0-9]{4}:[0-9]{2}"
 
@@ -23,12 +25,25 @@ class LogFields:
 
     def __init__(self, lines: Text, layout: LogLayout) -> None:
         self.lines, self.layout = lines, layout
-        self._usual, self.fits = _split_at_stops(_with_escapes_hidden(lines, layout), layout)
+        self.ambiguous: Mask = np.zeros(len(lines), np.bool_)  # they fit in two ways
+        if layout.is_parted_by_dashes:
+            self._usual, self.fits = [lines] * len(layout.fields), np.zeros(len(lines), np.bool_)
+        else:
+            self._usual, self.fits = _split_at_stops(_with_escapes_hidden(lines, layout), layout)
         self._unusual_rows = np.flatnonzero(~self.fits & lines.filled())
         self._unusual: list[Text] = []
         if len(self._unusual_rows):
             self._unusual, fits = _split_by_regex(lines[self._unusual_rows], layout)
             self.fits[self._unusual_rows] = fits
+            if any(field.shape == "dashed" for field in layout.fields):
+                self._note_other_splits()
+
+    def _note_other_splits(self) -> None:
+        """Note the lines in which the shortest values before a dash are not also the longest."""
+        longest, _ = _split_by_regex(self.lines[self._unusual_rows], self.layout, is_greedy=True)
+        for field, short, long in zip(self.layout.fields, self._unusual, longest, strict=True):
+            if field.stop == "-":
+                self.ambiguous[self._unusual_rows] |= short.lengths() != long.lengths()
 
     def __getitem__(self, number: int) -> Text:
         usual = self._usual[number]
@@ -70,7 +85,8 @@ def _split_at_stops(lines: Text, layout: LogLayout) -> tuple[list[Text], Mask]:
 def _next_field(line: Cursor, field: LogField) -> Text:
     starts, after = line.rest.starts, field.after.encode()
     for _ in range(field.inner_stops):
-        line.up_to(after[0])
+        part = line.up_to(after[0])
+        line.fits &= part.filled()  # or a space pads a number, as in "Mar  1"
     last_part = line.up_to(after[0])
     line.skip(after[1:])
     return Text(last_part.data, starts, last_part.ends)
@@ -87,33 +103,51 @@ def _last_field(line: Cursor, field: LogField) -> Text:
     return cells
 
 
-def _split_by_regex(lines: Text, layout: LogLayout) -> tuple[list[Text], Mask]:
+def _split_by_regex(
+    lines: Text, layout: LogLayout, is_greedy: bool = False
+) -> tuple[list[Text], Mask]:
     """Split by one regular expression, whose time is linear in a line's length whatever the format is."""
     from tallyflow.values.regexes import Captures, has_match
 
-    parts = (f"({_regex(each, layout.escape)}){_literal(each.after)}" for each in layout.fields)
+    parts = (
+        f"({_regex(field, layout.escape, is_greedy)}){_literal(field.after)}"
+        for field in layout.fields
+    )
     regex = rf"^{_literal(layout.start)}{''.join(parts)}\s*$"
     captures = Captures(lines, regex)
     fields, fits = list(map(captures.text, captures.names)), ~captures.nothing_captured()
     for field, cells in zip(layout.fields, fields, strict=True):
-        if field.shape == "text":
+        if field.shape in ("text", "dashed"):
             fits &= ~has_match(cells, ANOTHER_LINE)
     return fields, fits
 
 
-def _regex(field: LogField, escape: str) -> str:
+def _regex(field: LogField, escape: str, is_greedy: bool) -> str:
     stop = _literal(field.stop)
     if field.shape == "count":
         return "[0-9]+|-"
     if field.shape == "list":
         return LIST
     if field.shape == "time":
-        return rf"[^{stop}\[]*(?:{stop}[^{stop}\[]*){{{field.inner_stops}}}"
+        return _time_regex(field)
+    if field.shape == "dashless":
+        return "-|" + ('[^-"]*' if field.stop == "-" else rf"(?:, |[^-{stop}])*")
+    if field.shape == "dashed":
+        character = "." if escape == "none" else TEXT_CHARACTER
+        value = rf'-|(?:[^-"\\]|\\.){character}*' + ("" if is_greedy else "?")
+        return value + '|""' if escape == "default" else value + "|"  # others leave no dash
     if escape == "none":
         return ".*?" if field.shape == "text" or field.stop == '"' else f"[^{stop}]*"
     if field.shape == "text":  # Apache writes an empty user name as ""
-        return r'(?:[^"\\\t]|\\.)*?' + ('|""' if field.variable == "remote_user" else "")
+        return f"{TEXT_CHARACTER}*?" + ('|""' if field.variable == "remote_user" else "")
     return r'(?:[^"\\]|\\.)*' if field.stop == '"' else f"[^{stop}]*"
+
+
+def _time_regex(field: LogField) -> str:
+    if field.stop == " ":  # a space may also pad a number
+        return rf" ?[^ \[]+(?: +[^ \[]+){{{field.inner_stops}}}"
+    stops = _literal("+-" if field.stop == "-" else field.stop)
+    return rf"[^{stops}\[]*(?:[{stops}][^{stops}\[]*){{{field.inner_stops}}}"
 
 
 def _literal(text: str) -> str:
