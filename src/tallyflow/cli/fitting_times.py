@@ -5,9 +5,10 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from tallyflow.values.no_value import NO_VALUE
-from tallyflow.values.time_patterns import fitting_patterns, reads_all
+from tallyflow.values.time_patterns import reads_all
+from tallyflow.values.time_suggestions import Choices, pattern_choices
 
-ONE_MEANING = ("iso", "%d/%b/%Y:%H:%M:%S %z", "%d-%b-%y", "%a, %d %b %Y %H:%M:%S %z")
+MAIL_DATE = "%a, %d %b %Y %H:%M:%S %z"
 NAMES_A_TIME = r"(?i)time|date|day|(^|[\W_])(ts|at)$"
 # Plain digits are a time only under such a name.
 BY_DIGITS = {8: "%Y%m%d", 10: "unix", 13: "unix_ms", 16: "unix_us"}
@@ -21,8 +22,6 @@ DATES_IN_PATHS = {
     r"\d{4}/\d\d/\d\d": ["iso"],
 }
 
-Choices = list[list[str]]  # each is a list of patterns that reads all the values
-
 
 class Dated(NamedTuple):
     regex: str
@@ -32,26 +31,25 @@ class Dated(NamedTuple):
 
 def patterns_of(column: str, values: set[str]) -> Choices:
     """Return the ways to read the values as times: none, one, or two if day and month may swap."""
-    by_shape = defaultdict[str, list[str]](list)
-    for value in sorted(each for each in values if each.lower() not in NO_VALUE):
-        if not re.search(r"\d", value):
-            return []
-        by_shape[re.sub(r"[A-Za-z]+", "a", re.sub(r"\d\d?", "0", value))].append(value)
-    by_order: dict[str, list[str]] = {"%d": [], "%m": []}
-    for alike in by_shape.values():
-        digits = BY_DIGITS.get(len(alike[0]) * alike[0].isdecimal())
-        plain = [digits] * bool(re.search(NAMES_A_TIME, column)) if digits else ONE_MEANING
-        sure = next((each for each in plain if reads_all(alike, each)), None)
-        fitting = {each[:2]: each for each in fitting_patterns(alike)}
-        by_order = {
-            first: [*patterns, found]
-            for first, patterns in by_order.items()
-            if (found := sure or fitting.get(first))
-        }
-        if not by_order:
-            return []
-    choices = {tuple(dict.fromkeys(each)): None for each in by_order.values() if each}
-    return list(map(list, choices))
+    dates = [value for value in values if value.lower() not in NO_VALUE]
+    if not all(re.search(r"\d", date) for date in dates):
+        return []
+    by_pattern = defaultdict[str, list[str]](list)
+    for date in sorted(dates):
+        by_pattern[_evident_pattern(column, date)].append(date)
+    others = by_pattern.pop("", [])
+    if not all(reads_all(alike, pattern) for pattern, alike in by_pattern.items()):
+        return []
+    if not others:
+        return [[*by_pattern]] if by_pattern else []
+    return [[*patterns, *by_pattern] for patterns in pattern_choices(others)]
+
+
+def _evident_pattern(column: str, date: str) -> str:
+    """Return the pattern of plain digits or of a mail's date; nothing for any other value."""
+    if date.isdecimal() and re.search(NAMES_A_TIME, column):
+        return BY_DIGITS.get(len(date), "")
+    return MAIL_DATE if re.match(r"[A-Z][a-z]{2}, ", date) else ""
 
 
 def date_in_paths(paths: list[str], name: str) -> Dated | None:

@@ -35,6 +35,7 @@ class Resemblance:
     marks: tuple[str, ...] = ()  # the different cells that are none of those
     shapes: tuple[str, ...] = ()  # one that all values share makes them sort as text
     stray: str = ""  # a cell that keeps the text from being numbers or times
+    dates: tuple[str, ...] = ()  # one of each shape, from which their patterns are found
 
     def join(self, other: "Resemblance") -> "Resemblance":
         def joined(one: Any, another: Any) -> Any:
@@ -77,10 +78,7 @@ class Resemblance:
             return ""
         cure = f"list it in the dataset's missing, or set types: {{{name}: number}}"
         if self.resembles == "times":
-            cure = (
-                "list it in the dataset's missing, or give its pattern in time.format or as "
-                f'types: {{{name}: {{date: "%d/%m/%Y"}}}}'
-            )
+            cure = self._cure_for_times(name, stray)
         elif self.quantities > self.numbers:
             cure = f"derive the bare number, as in replace({name}, {self.units[0]!r}, '')::double"
         reason = f"is text because of {stray!r}" if stray else "is text in this query"
@@ -92,10 +90,21 @@ class Resemblance:
             f"types: {{{name}: text}}, or write cast({name} as varchar)."
         )
 
+    def _cure_for_times(self, name: str, stray: str) -> str:
+        from tallyflow.values.time_suggestions import as_types, pattern_choices
+
+        choices = pattern_choices(self.dates)
+        cures = [] if re.match(DATE_LIKE, stray) else ["list it in the dataset's missing"]
+        if choices and choices != [["iso"]]:
+            cures.append(f"set {as_types(name, choices)}")
+        return ", and ".join(cures) or "give its pattern in the dataset's time.format or types"
+
 
 def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:
     """Return that of an Arrow array of text. `counts` says how often each of its cells occurs."""
     import polars as pl
+
+    from tallyflow.values.time_suggestions import telling_dates
 
     table = pl.DataFrame({"cell": pl.Series(cells).str.strip_chars()})
     table = table.with_columns(count=1 if counts is None else pl.Series(counts))
@@ -132,6 +141,7 @@ def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:
         _first_few(shorten(mark, 40) for mark in others.bottom_k(HANDFUL + 1)),
         _first_few(shapes),
         next((shorten(str(cells.max()), 40) for cells in strays if len(cells)), ""),
+        _first_few(telling_dates(times.filter(times.str.contains(DATE_LIKE)))),
     )
 
 

@@ -1,5 +1,6 @@
 """Times in any of the known spellings, or by the dataset's own patterns. See `times`."""
 
+import json
 import re
 from collections.abc import Callable
 from datetime import datetime
@@ -25,13 +26,12 @@ KNOWN_FORMATS = [
     *(f"%Y/%m/%d{clock}" for clock in ("", " %H:%M:%S%.f", " %H:%M")),
     *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y"),  # a month's English name, whole or short
 ]
-TWO_WAYS = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:$|[ T,])"
-DAY_AND_MONTH = r"^[0-9][0-9]?([-/.])[0-9][0-9]?[-/.]([0-9]{4}|[0-9]{2})(?:$|[ T,])"
-WRITTEN_CLOCKS = ("%H:%M", "%H:%M:%S", "%I:%M %p", "%I:%M:%S %p")
 UNIX_PLACES = {"%s": 6, "unix": 6, "unix_ms": 3, "unix_us": 0}  # that make microseconds of them
 # The seconds since 1970 of the years 1990 to 2099. As milliseconds they would fall in early 1970.
 RECENT_SECONDS = (631_152_000, 4_102_444_800)
 COARSER_UNITS = {"unix_ms": [1000], "unix_us": [1, 1000]}  # what a second is, misread as micros
+# Digits that a pattern puts in these years are a date, though they could also count seconds.
+LIKELY_DATES = (2 * micros_of(datetime(1900, 1, 1)), 2 * micros_of(datetime(2100, 1, 1)))
 YEAR = r"%[-_0]?[YyGgFDxcv+s]"
 HOUR_ALONE = r"^(?!.*%[-_0]?[MSRTXcr+s])(?!.*%m.*%m).*%[-_0]?[HkIl]"
 DECIMAL_COMMA = r"^(.*\d\d:?\d\d),(\d)"
@@ -56,9 +56,32 @@ def read_by_patterns(column: str, cells: Text, patterns: list[str]) -> tuple[Int
         times = _filled_in(
             times, text, _by_iso if pattern == "iso" else partial(_by_pattern, pattern=pattern)
         )
-    if patterns == ["iso"]:
-        _refuse_day_and_month(column, text.filter(times.is_null()))
+    if len(patterns) > 1 and (unit := next(filter(UNIX_PLACES.__contains__, patterns), None)):
+        times = _with_counts_told_from_dates(column, text, times, patterns, unit)
     return times.fill_null(UNUSUAL_TIME).to_numpy(), missing.to_numpy()
+
+
+def _with_counts_told_from_dates(
+    column: str, text: pl.Series, times: pl.Series, patterns: list[str], unit: str
+) -> pl.Series:
+    """Settle the digits that both `unit` and a pattern read, such as 20231105."""
+    counts = _by_pattern(text, unit)
+    rows = counts.is_not_null().arg_true()
+    digits, counts = text.gather(rows), counts.gather(rows)
+    is_date = pl.repeat(False, len(rows), eager=True)
+    for place, pattern in enumerate(patterns):
+        if pattern == "iso" or pattern in UNIX_PLACES:
+            continue
+        is_likely = _by_pattern(digits, pattern).is_between(*LIKELY_DATES).fill_null(False)
+        if place > patterns.index(unit) and len(dates := digits.filter(is_likely & ~is_date)):
+            dates_first = sorted(patterns, key=UNIX_PLACES.__contains__)
+            raise TallyError(
+                f"in column {column}, {dates[0]!r} fits both {unit} and {pattern}. If it is a date, "
+                f"list the patterns as {json.dumps(dates_first)}; if not, take {pattern} out."
+            )
+        is_date |= is_likely
+    is_recent = (counts // (2 * SECOND)).is_between(*RECENT_SECONDS) & ~is_date
+    return times.scatter(rows.filter(is_recent), counts.filter(is_recent))
 
 
 def reads_all(values: list[str], pattern: str) -> bool:
@@ -81,31 +104,6 @@ def _by_iso(text: pl.Series) -> pl.Series:
     for other in KNOWN_FORMATS:
         times = _filled_in(times, text, partial(_by_pattern, pattern=other))
     return times
-
-
-def _refuse_day_and_month(column: str, unread: pl.Series) -> None:
-    """Names the patterns that fit, since only the user knows which of day and month is first."""
-    if not len(dates := unread.filter(unread.str.contains(DAY_AND_MONTH))):
-        return
-    fitting = fitting_patterns(dates.to_list())
-    if fitting or dates.str.contains(TWO_WAYS).any():
-        cure = " or ".join(f'"{each}"' for each in fitting) or 'a pattern such as "%d/%m/%Y"'
-        raise TallyError(
-            f"in column {column}, a date such as {dates[0]!r} may have its day or its month first. "
-            f"Set the dataset's time.format to {cure}."
-        )
-
-
-def fitting_patterns(dates: list[str]) -> list[str]:
-    """Return the patterns with day or month first that read all of `dates`."""
-    if not (shape := re.match(DAY_AND_MONTH, dates[0])):
-        return []
-    mark, year = shape[1], "%Y" if len(shape[2]) == 4 else "%y"
-    clocks = ("", *(f"{gap}{clock}" for gap in (" ", "T", ", ") for clock in WRITTEN_CLOCKS))
-    days = (mark.join(parts) for parts in (("%d", "%m", year), ("%m", "%d", year)))
-    patterns = (day + clock for day in days for clock in clocks)
-    text = pl.Series(dates)
-    return [pattern for pattern in patterns if not _parsed(text, pattern).has_nulls()]
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:

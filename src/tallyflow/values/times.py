@@ -49,11 +49,15 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
         times = np.where(text.filled(), UNUSUAL_TIME, NO_TIME)
 
     from tallyflow.values.time_patterns import read_by_patterns
+    from tallyflow.values.time_suggestions import refuse_day_and_month
 
     rows = np.flatnonzero(times == UNUSUAL_TIME)
     spellings = Groups()  # most are repeated: a log's seconds, a table's days
     indexes = spellings.number(text[rows])
     found, says_na = read_by_patterns(column, spellings.keys(), patterns)
     times[rows] = found[indexes]
+    if patterns == ["iso"] and (unread := found == UNUSUAL_TIME).any():
+        has_iso = bool(((times != UNUSUAL_TIME) & (times != NO_TIME)).any())
+        refuse_day_and_month(column, spellings.keys()[unread], has_iso)
     missing = int(np.count_nonzero(says_na[indexes]))
     return Times(times, times == UNUSUAL_TIME, missing)
