@@ -61,7 +61,7 @@ def find_files(
     _refuse_lookalikes(name, dataset, inputs)
     try:
         refuse_uncommitted(name, root, {file.stored for file in inputs}, objects)
-        if dataset.traits.binary:
+        if dataset.traits.binary or any(file.path.endswith(".parquet") for file in inputs):
             _refuse_tables(name, root, inputs, objects)
     except UnavailableError as error:
         raise TallyError(f"{name}: looking for a commit log beside its objects: {error}") from None

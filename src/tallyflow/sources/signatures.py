@@ -21,6 +21,7 @@ WORKBOOK = "a workbook, not text. Read it with format: excel, or save its sheet 
 PARQUET = rb"PAR1\x15"
 COMPRESSED = "compressed in a way that cannot be read. Recompress it with gzip, bzip2, xz or zstd"
 BINARY_TABLE = "a binary table or database, not text. Export it as CSV"
+STATISTICS = "{} file, not text. Export it as CSV or Parquet"
 FOREIGN_NAMES = {
     r"\.(xls[xmb]|ods|numbers)": WORKBOOK,
     r"\.(zip|7z|rar|cpio|tgz|tbz2?|txz|tzst|tar(\.(gz|bz2|xz|zst))?)": ARCHIVE,
@@ -35,6 +36,10 @@ FOREIGN_HEADS = {
     rb"|\x5d\0\0[\0\x01\x02\x04\x08\x10\x20\x40\x80][\0-\x04]"
     rb"|\x78[\x01\x9c\xda].{0,200}[\0-\x08]": COMPRESSED,
     PARQUET: "a Parquet file. Set the dataset's format: parquet",
+    rb"\0{12}\xc2\xea\x81[\x60\x63]\xb3\x14\x11\xcf"
+    rb"|HEADER RECORD\*{7}LIB": STATISTICS.format("a SAS"),
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0": STATISTICS.format("a Stata"),
+    rb"\$FL[23]@\(#\)|.{40}ASCII SPSS PORT FILE": STATISTICS.format("an SPSS"),
     # ORC, Avro, SequenceFile, Arrow, SQLite, HDF5, old Excel
     rb"ORC[\0-\x08\x11]|Obj\x01|SEQ[\x04-\x06]|ARROW1\0|SQLite format 3\0|\x89HDF"
     rb"|\xd0\xcf\x11\xe0": BINARY_TABLE,
@@ -47,6 +52,11 @@ MARKS = {  # the longer first, since UTF-32's starts with UTF-16's
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
+PROLOGUE = re.compile(rb"(?:\s|<!--.*?-->)*", re.DOTALL)
+HTML_TAG = re.compile(rb"(?i)<(?:!doctype html|html|head|body|meta|style|table|div|tr)[\s>]")
+# The last is a web page that Excel has saved as one file.
+DOCUMENT_START = re.compile(rb"(?is)<\?xml\s|<!doctype\s|<html[\s>]|MIME-Version:.*<(html|table)")
+NESTED_TAG = re.compile(rb"<[A-Za-z][\w:.-]*(?:\s[^<>]*)?>(?: *[\r\n]\s*| *)<")
 CONTROLS = re.compile(r"[\0-\x06\x0e-\x19]")
 
 
@@ -74,6 +84,18 @@ def refuse_foreign_content(head: bytes) -> None:
     what = ARCHIVE if _is_tar(head) else next(found, None)
     if what:
         raise WrongSettingError(f"{what}; or leave it out with exclude.")
+
+
+def refuse_markup(head: bytes, has_header: bool) -> None:
+    """Raise if text that is to be read as CSV is HTML or XML. Without a header, a cell may open with tags."""
+    text = PROLOGUE.sub(b"", head, count=1)
+    if DOCUMENT_START.match(text) or (has_header and NESTED_TAG.match(text)):
+        is_html = HTML_TAG.match(text) or re.search(rb"(?i)<html[\s>]|^MIME", text)
+        raise WrongSettingError(
+            f"{'HTML' if is_html else 'XML'}, not CSV or a workbook. If it holds a table, open it in "
+            "a spreadsheet program and save it as xlsx or CSV. If it is an error page, fetch the "
+            "file again; or leave it out with exclude."
+        )
 
 
 def _is_tar(head: bytes) -> bool:

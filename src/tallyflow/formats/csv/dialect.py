@@ -13,6 +13,7 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Head
 from tallyflow.kernels.codes import STRAY
 from tallyflow.kernels.records import Dialect
+from tallyflow.sources.signatures import HEAD_SIZE, refuse_markup
 from tallyflow.sources.source import wrong_encoding
 
 SEPARATORS = (",", ";", "\t", "|")
@@ -43,6 +44,8 @@ def split_head(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[Record]
     start = 0
     for line_end in islice(LINE_END.finditer(data), dataset.skip_rows or 0):
         start = min(line_end.end(), len(head.data))
+    if head.row_name == "line":  # a sheet's cells are what they are
+        refuse_markup(data[start : start + HEAD_SIZE], has_header=not dataset.columns)
     separators = [dataset.separator] if dataset.separator else SEPARATORS
     separators = [each for each in separators if each not in (dataset.quote, dataset.escape)]
     # A file of one column holds no separator, so the first stays a candidate.
