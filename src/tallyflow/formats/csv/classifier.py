@@ -16,6 +16,7 @@ from tallyflow.formats.csv.cells import Cells, is_value, is_word, kind_of
 from tallyflow.formats.csv.columns import Column, columns_of
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, Label, is_placeholder, label_of
 
+MOST_LABEL_WORDS = 3  # beside the total's own, as in "Total for the year"
 MOST_FIGURES = 16  # of a row, that are added up
 LETTER = re.compile(r"[^\W\d]")
 ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)|\d+ (?:rows?|records?) \w+\.?", re.I)
@@ -42,8 +43,9 @@ def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) ->
     has_text = any(column.kind == "text" for column in columns)
 
     def is_ordinary(row: Cells) -> bool:
-        labels = filter(label_of, set(filter(LETTER.search, row)))
-        if "text" in map(kind_of, labels):
+        labels = set(filter(label_of, set(filter(LETTER.search, row))))
+        pairs = zip(row, columns, strict=False) if labels else ()
+        if any(c in labels and kind_of(c) == "text" and column.label_in(c) for c, column in pairs):
             return False
         return not has_text or "text" in map(kind_of, row)
 
@@ -62,8 +64,8 @@ class Evidence:
 
     @cached_property
     def labels(self) -> dict[int, Label]:
-        found = ((n, label_of(self.cells[n])) for n in self.filled)
-        return {n: label for n, label in found if label}
+        labels = ((n, self.columns[n].label_in(self.cells[n])) for n in self.filled)
+        return {n: label for n, label in labels if label}
 
     @cached_property
     def gaps(self) -> list[int]:
@@ -128,7 +130,7 @@ class Evidence:
     def _convicts(self, position: int, at_edge: bool) -> bool:
         """Tell whether the label at `position` makes the row a total."""
         label = self.labels[position]
-        if label.kind == "statistic":
+        if label.kind == "statistic" or self._is_remark(position):
             return False
         is_plain = self._is_plain_label(label)
         others = [self.cells[n] for n in self.filled if n not in self.labels]
@@ -138,14 +140,22 @@ class Evidence:
             return True
         if is_plain:
             return len(self.witnesses) <= len(self.gaps)
-        return not self.witnesses and (at_edge or bool(self.gaps))
+        has_other_rows = bool(self.columns[position].cells)
+        return has_other_rows and not self.witnesses and (at_edge or bool(self.gaps))
+
+    def _is_remark(self, position: int) -> bool:
+        """Tell whether a label is only free text in a full row, such as "Sum of my lucky numbers"."""
+        label, column = self.labels[position], self.columns[position]
+        if self.gaps or label.is_bare or not column.is_free_text:
+            return False
+        follows_the_figures = not any(map(is_value, self.cells[position + 1 :]))
+        return follows_the_figures or len(label.other_words) > MOST_LABEL_WORDS
 
     def _is_plain_label(self, label: Label) -> bool:
         """Tell "Total", "Total for May" and "north Total" from a name such as "Total Recall"."""
         if label.kind != "total":
             return False
-        rest = label.rest.strip(" :-()")
-        words = re.findall(r"[^\W\d_]+", rest)
+        rest, words = label.rest.strip(" :-()"), label.other_words
         if label.rest.startswith(":") or (label.leads and set(words[:1]) & CONNECTIVES):
             return True
         names = {column.name.casefold() for column in self.columns}

@@ -5,12 +5,15 @@ from functools import cached_property
 from itertools import pairwise
 
 from tallyflow.formats.csv.cells import Cells, Kind, kind_of
+from tallyflow.formats.csv.labels import Label, label_of
 
 TYPED_ROWS = 20  # enough to tell what a column holds
 ODD_CELLS = 3  # that a column of numbers or dates may have among those
 KEY_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:id|no|nr|key|code|zip|year|index|rank)\W*$|^#$|[a-z](?-i:Id|ID)$"
 )
+USUAL = 2 / 3  # the share of rows past which a label is ordinary
+PHRASE = re.compile(r"\S+ +\S+ +[a-z]|[a-z]\S* +[a-z]")
 YEAR = re.compile(r"(?:19|20)\d\d")
 
 
@@ -80,6 +83,29 @@ class Column:
         cells = [cell.strip() for cell in self.cells[:TYPED_ROWS]]
         are_whole = all(cell.isdecimal() and len(cell) < 20 for cell in cells)
         return list(map(int, cells)) if are_whole else []
+
+    @cached_property
+    def is_free_text(self) -> bool:
+        """Tell whether people write remarks in it, or leave it empty."""
+        has_phrases = any(map(PHRASE.search, self.cells))
+        return self.kind == "text" and (has_phrases or not self.is_always_filled)
+
+    def label_in(self, cell: str) -> Label | None:
+        """Return the cell's label, unless most rows have such a one, as with "Population, total"."""
+        label = label_of(cell)
+        if not label or not self.is_labelled:
+            return label
+        is_usual = self._labels.count(label) > max(1, USUAL * len(self.cells))
+        return label if label.is_bare and not is_usual else None
+
+    @cached_property
+    def is_labelled(self) -> bool:
+        """Tell whether most of its cells have a total's word."""
+        return len(self._labels) > USUAL * len(self.cells)
+
+    @cached_property
+    def _labels(self) -> list[Label]:
+        return list(filter(None, map(label_of, self.cells)))
 
     def contains(self, cell: str) -> bool:
         return cell.strip().casefold() in self.values

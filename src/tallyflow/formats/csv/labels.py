@@ -50,6 +50,15 @@ class Label(NamedTuple):
     rest: str  # the cell's other words
     leads: bool  # the word comes first
 
+    @property
+    def other_words(self) -> list[str]:
+        return re.findall(r"[^\W\d_]+", self.rest)
+
+    @property
+    def is_bare(self) -> bool:
+        """Tell whether it names nothing in particular, as "Total" and "Grand total" do."""
+        return QUALIFIERS.issuperset(self.other_words)
+
 
 _KINDS: dict[str, Literal["total", "doubtful", "statistic"]] = {
     **dict.fromkeys([*TOTAL_WORDS, *JOINED_WORDS], "total"),
