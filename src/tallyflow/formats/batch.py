@@ -97,6 +97,10 @@ class Batch(ABC):
     def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
         return []
 
+    def breaks(self, counted: Rows) -> list[NotableRecord]:
+        """Return the first records with which another table may start."""
+        return []
+
     def suspect_count(self) -> int:
         """Return how many rows may be totals."""
         return 0

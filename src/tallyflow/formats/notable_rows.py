@@ -1,4 +1,4 @@
-"""The few records of a file that are judged one by one: its first, its last and possible totals."""
+"""The few records of a file that are judged one by one: its first, its last, and possible totals or titles."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +18,7 @@ class NotableRows:
     suspects: list[NotableRecord] = field(default_factory=list)  # the file's first few
     suspect_count: int = 0
     totals: list[NotableRecord] = field(default_factory=list)  # some of the counted, sure ones
+    breaks: list[NotableRecord] = field(default_factory=list)  # where another table may start
     _earlier_last: list[NotableRecord] = field(default_factory=list)  # before the file grew
     _last_batches: list[tuple[int, Batch, Rows]] = field(default_factory=list)
     _first_turn: int = 0
@@ -30,6 +31,7 @@ class NotableRows:
         if not self._earlier_last and (not self._last_batches or turn < self._first_turn):
             self._first_turn = turn
             self.first = next(iter(batch.first_records(1, counted)), None)
+        self.breaks = _earliest(self.breaks + batch.breaks(counted), LISTED_SUSPECTS)
         if count := batch.suspect_count():
             self.suspect_count += count
             if len(self.suspects) < LISTED_SUSPECTS or turn < self._last_suspect_turn:
@@ -48,18 +50,19 @@ class NotableRows:
         return (self._earlier_last + found)[-LAST_ROWS:]
 
     def to_json(self) -> list[Any]:
-        lists = [self.first] if self.first else [], self.suspects, self.totals, self.last()
+        first = [self.first] if self.first else []
+        lists = first, self.suspects, self.totals, self.breaks, self.last()
         spelt = [[(line, text.hex(), *rest) for line, text, *rest in found] for found in lists]
         return [self.suspect_count, *spelt]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "NotableRows":
         count, *spelt = stored
-        first, suspects, totals, last = (
+        first, suspects, totals, breaks, last = (
             [NotableRecord(line, bytes.fromhex(text), *rest) for line, text, *rest in found]
             for found in spelt
         )
-        return cls(next(iter(first), None), suspects, count, totals, last)
+        return cls(next(iter(first), None), suspects, count, totals, breaks, last)
 
 
 def _earliest(records: list[NotableRecord], count: int) -> list[NotableRecord]:

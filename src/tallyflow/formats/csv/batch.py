@@ -8,6 +8,7 @@ from tallyflow.formats.blocks import Block
 from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
 from tallyflow.formats.csv.labels import label_table
 from tallyflow.formats.csv.layout import Layout
+from tallyflow.formats.csv.second_table import may_open_a_table
 from tallyflow.formats.csv.suspects import SECOND_TABLE, suspect_table
 from tallyflow.formats.parser import require_text
 from tallyflow.kernels import codes
@@ -63,6 +64,31 @@ class CsvBatch(TextBatch):
 
     def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
         return self._notable(self.data_records[-count:], counted)
+
+    def breaks(self, counted: Rows) -> list[NotableRecord]:
+        if not self.layout.refuses_totals or self.layout.width < 2:
+            return []
+        records = self.data_records[: int(self.block.after_blank)]
+        if self.states is not None:
+            is_break = np.zeros(len(self.states), bool)
+            is_break[0] = self.block.after_blank
+            is_break[1:] = self.states[:-1] == BLANK
+            is_break[:-1] |= self.states[1:] == COMMENT  # as a repeated header is
+            records = self.data_records[is_break[self.data_records]][:MOST_TABLE_BREAKS]
+        notable = self._notable(records, counted) if len(records) else []
+        return [record for record in notable if may_open_a_table(record.cells)]
+
+    def records_from(self, line: int, count: int) -> list[NotableRecord]:
+        """Return the first records from a line on that are not blank, skipped ones included."""
+        if not count or line >= self.block.first_line + self.block.lines:
+            return []
+        records = np.arange(len(self.records), dtype=np.uint32)
+        records = records if self.states is None else records[self.states != BLANK]
+        return self._notable(records[self.lines_of(records) >= line][:count], None)
+
+    def rows_from(self, line: int) -> int:
+        """Return how many rows and rejects there are from a line on."""
+        return int(np.count_nonzero(self.lines_of(self.data_records) >= line))
 
     def suspect_count(self) -> int:
         return len(self._possible_totals()[0])

@@ -25,6 +25,7 @@ NOTE = re.compile(
     r"|(?:report )?(?:created|generated|printed|exported) ",
     re.I,
 )
+SURVEY_HEADINGS = ("response", "open-ended response")  # as SurveyMonkey writes them
 
 
 class Verdict(Enum):
@@ -179,7 +180,26 @@ class Evidence:
         """Tell whether no typed column fits, and no cell is one that the other rows have."""
         if self.fits or not any(len(self.columns[n].cells) > 1 for n in self.misfits):
             return False
-        return not any(self.columns[n].kind == "text" and self._recurs(n) for n in self.filled)
+        return not self.is_familiar()
+
+    def is_familiar(self) -> bool:
+        """Tell whether it has a word that other rows have in the same column."""
+        return any(self.columns[n].kind == "text" and self._recurs(n) for n in self.filled)
+
+    def is_subheader(self) -> bool:
+        """Tell whether a first row names the parts or the answers of the questions above it."""
+        if any(not self.columns[n].is_unnamed for n in self.fits):
+            return False
+        new = [n for n in self.filled if not self._recurs(n)]
+        headings = sum(self.cells[n].lower() in SURVEY_HEADINGS for n in new)
+        if headings > 1:
+            return True
+        if not any(self.columns[n].is_typed for n in self.gaps):  # such as the respondent's id
+            return False
+        unnamed = [n for n, column in enumerate(self.columns) if n and column.is_unnamed]
+        if headings or (len(unnamed) > 1 and set(unnamed) <= set(self.filled)):
+            return True
+        return sum(self.columns[n].has_few_choices for n in new) > 1 and not self.is_familiar()
 
     def is_plainly_data(self) -> bool:
         """Tell whether nothing at all speaks against the row, and something for it."""

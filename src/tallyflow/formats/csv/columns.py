@@ -12,6 +12,7 @@ ODD_CELLS = 3  # that a column of numbers or dates may have among those
 KEY_NAME = re.compile(
     r"(?i)(?:^|[\W_])(?:id|no|nr|key|code|zip|year|index|rank)\W*$|^#$|[a-z](?-i:Id|ID)$"
 )
+UNNAMED = re.compile(r"column_\d+")
 USUAL = 2 / 3  # the share of rows past which a label is ordinary
 PHRASE = re.compile(r"\S+ +\S+ +[a-z]|[a-z]\S* +[a-z]")
 YEAR = re.compile(r"(?:19|20)\d\d")
@@ -61,6 +62,15 @@ class Column:
     def is_constant(self) -> bool:
         """Tell whether it holds one value throughout, such as a currency, which totals share."""
         return len(self.cells) > 1 and len(self.values) == 1
+
+    @property
+    def has_few_choices(self) -> bool:
+        """Tell whether a few words make up most of its cells, as the answers to a closed question do."""
+        return self.kind == "text" and 3 * len(self.values) <= len(self.cells)
+
+    @property
+    def is_unnamed(self) -> bool:
+        return bool(UNNAMED.fullmatch(self.name))
 
     @cached_property
     def is_serial(self) -> bool:

@@ -9,6 +9,10 @@ from tallyflow.formats.csv.classifier import Evidence, ordinary_columns
 from tallyflow.formats.csv.columns import TYPED_ROWS, YEAR, Column, columns_of
 
 MOST_TITLE_LINES = 3  # above a list of one column
+IF_ALIGNED = (
+    " If spaces separate its columns, also set `separator: whitespace`; "
+    "`format: lines` reads each line whole."
+)
 
 
 def _columns_under(header: Cells, below: list[Cells]) -> list[Column]:
@@ -29,8 +33,16 @@ def stands_over_values(first: Cells, below: list[Cells]) -> bool:
     return not any(map(is_value, first)) and names_its_columns(first, below, least_rows=2)
 
 
+def has_only_names(cells: Cells) -> bool:
+    """Tell whether a row has a word, and no number but years."""
+    values = list(filter(is_value, cells))
+    return "text" in map(kind_of, cells) and all(YEAR.fullmatch(cell.strip()) for cell in values)
+
+
 def is_shaped_like_data(header: Cells, below: list[Cells]) -> bool:
     """Tell whether a supposed header is like the cells below it, and unlike none of them."""
+    if len(header) == 1 and (split := _split_at_spaces(header[0], below)):
+        return is_shaped_like_data(*split)
     if names_its_columns(header, below):
         return False
     pairs = [
@@ -42,10 +54,36 @@ def is_shaped_like_data(header: Cells, below: list[Cells]) -> bool:
         return True
     if len(header) > 1 and any(name and column.cells.count(name) > 1 for name, column in pairs):
         return True
+    if any(
+        _has_digits_in_line(cell, column, len(header))
+        for cell, (_, column) in zip(header, pairs, strict=True)
+    ):
+        return True
     codes = [(name, column) for name, column in pairs if _holds_codes(column)]
     return bool(codes) and all(
         shape_of(name) == shape_of(column.cells[0]) for name, column in codes
     )
+
+
+def _split_at_spaces(line: str, below: list[Cells]) -> tuple[Cells, list[Cells]] | None:
+    """Return the words of a line and of those below it, if they make a table with numbers or dates."""
+    header, rows = line.split(), [row[0].split() for row in below[:TYPED_ROWS] if len(row) == 1]
+    alike = [row for row in rows if len(row) == len(header)]
+    if len(header) < 2 or 2 * len(alike) <= len(rows):
+        return None
+    is_typed = any(column.is_typed for column in columns_of(alike, len(header)))
+    return (header, alike) if is_typed else None
+
+
+def _has_digits_in_line(name: str, column: Column, width: int) -> bool:
+    """Tell whether a name has digits wherever the padded cells below it all do, as in fixed-width text."""
+    cells = column.cells[:TYPED_ROWS]
+    if len(cells) < 2 or not re.search(r"\d", name) or column.kind != "text":
+        return False
+    if width > 1 and not any("  " in cell.strip() for cell in cells):
+        return False
+    places = [n for n, marks in enumerate(zip(*cells, strict=False)) if "".join(marks).isdecimal()]
+    return len(places) > 1 and all(name[n : n + 1].isdecimal() for n in places)
 
 
 def _holds_codes(column: Column) -> bool:
@@ -63,10 +101,11 @@ def refuse_data_as_header(header: Cells, above: list[Cells], below: list[Cells])
     filled_above = sum(bool(cell.strip()) for cell in above[-1]) if above else 0
     has_rival = filled_above >= max(2, sum(bool(name.strip()) for name in header) - 1)
     if is_shaped_like_data(header, below) or (has_rival and not names_its_columns(header, below)):
+        spaced = IF_ALIGNED if len(header) == 1 and len(header[0].split()) > 1 else ""
         raise TallyError(
             f"the row {shorten(','.join(header))!r} would be its header, but looks like data. "
             "If the header is missing or lacks a name, list every name in columns. Set skip_rows "
-            "to the number of lines above the header (0 for none), or with columns, above the data."
+            f"to the number of lines above the header (0 for none), or with columns, above the data.{spaced}"
         )
 
 

@@ -10,6 +10,7 @@ from tallyflow.errors import shorten
 OUTLINED_COLUMNS = 50
 FEW_ROWS = 3  # too few to tell their own columns' types
 IF_IT_IS_DATA = "set count_total_row: true if it is data"
+WORDS_FOR_VALUES = "it has words where the other rows have numbers or dates"
 
 
 class OddRow(NamedTuple):
@@ -100,7 +101,9 @@ def _odd_first_rows(files: dict[str, Outline], dataset: Dataset) -> Iterator[str
             yield f"{path}: {row.place} {second_header_message(dataset, row.line, repr(row.text), 1)}"
 
 
-def second_header_message(dataset: Dataset, line: int, text: str, rows: int) -> str:
+def second_header_message(
+    dataset: Dataset, line: int, text: str, rows: int, sign: str = WORDS_FOR_VALUES
+) -> str:
     """Return what follows the place in the refusal of `rows` rows from `line` on, first of them `text`."""
     if dataset.columns:
         cure = f"Leave it out with skip_rows: {line - 1 + rows}"
@@ -111,6 +114,6 @@ def second_header_message(dataset: Dataset, line: int, text: str, rows: int) -> 
             f"skip_rows: {line - 1}"
         )
     return (
-        f"looks like a second header or a row of units, since it has words where "
-        f"the other rows have numbers or dates: {text}. {cure}, or {IF_IT_IS_DATA}."
+        f"looks like a second header or a row of units, since {sign}: {text}. "
+        f"{cure}, or {IF_IT_IS_DATA}."
     )

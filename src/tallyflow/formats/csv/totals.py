@@ -1,4 +1,4 @@
-"""Refuses a file in which a job would count a total, a note or a second header as a row."""
+"""Refuses a file in which a job would count a total, a note, a title or a second header as a row."""
 
 import json
 import math
@@ -10,10 +10,13 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import NotableRecord, shown
 from tallyflow.formats.csv import arithmetic
+from tallyflow.formats.csv.batch import CsvBatch
+from tallyflow.formats.csv.cells import is_value
 from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
-from tallyflow.formats.csv.columns import Column
+from tallyflow.formats.csv.columns import Column, columns_of
 from tallyflow.formats.csv.layout import Layout
 from tallyflow.formats.csv.outline import IF_IT_IS_DATA, second_header_message
+from tallyflow.formats.csv.second_table import is_title, openings
 from tallyflow.formats.notable_rows import NotableRows
 
 LISTED_LABELS = 8
@@ -29,7 +32,7 @@ class FileJudge:
         notable: NotableRows,
         dropped: list[NotableRecord],
         rows: int,
-        reread: Callable[[], Iterable[arithmetic.Rows]],
+        reread: Callable[[], Iterable[CsvBatch]],
     ) -> None:
         """Take the file's rows. `dropped` has those that skip_footer left out; `rows` counts the rest."""
         self.layout, self.dataset, self.notable, self.reread = layout, dataset, notable, reread
@@ -37,11 +40,13 @@ class FileJudge:
         self.rows = rows + len(dropped)
 
     def refuse_what_is_no_row(self) -> None:
+        self._refuse_second_table()
         footer_start, totals = self._footer_start, self._totals_in_the_body()
         footer = self.tail[footer_start:]
         if totals:
             raise self._totals_error(totals, [each for each in footer if each.counted])
         self._refuse_second_header()
+        self._refuse_subheader()
         if any(each.counted for each in footer):
             raise TallyError(
                 f"{self.layout.place(footer[0].line)} looks like a total or a footer, not a row: {_text(footer[0])}. "
@@ -190,6 +195,48 @@ class FileJudge:
         if any(each.has_few_words for each in below):
             refusal = second_header_message(self.dataset, first.line, _text(first), rows)
             raise TallyError(f"{layout.place(first.line)} {refusal}")
+
+    def _refuse_subheader(self) -> None:
+        first, layout = self.notable.first, self.layout
+        if not first or not first.counted or len(first.cells) != layout.width:
+            return
+        if all(first.cells) and any(map(is_value, first.cells)):
+            return  # which spares most files a second look at their columns
+        below = ordinary_columns(layout.sample[1:], layout.width, layout.names)
+        if Evidence(first.cells, below).is_subheader():
+            sign = "it has headings in place of answers"
+            refusal = second_header_message(self.dataset, first.line, _text(first), 1, sign)
+            raise TallyError(f"{layout.place(first.line)} {refusal}")
+
+    def _refuse_second_table(self) -> None:
+        if not (counted := {record.line: record.counted for record in self.notable.breaks}):
+            return
+        titles = []
+        for opening in openings(self.layout, sorted(counted), self.reread()):
+            first = [*opening.titles, opening.header][0]
+            if not opening.repeats_the_header:
+                rows = sum(batch.rows_from(first.line) for batch in self.reread())
+                raise TallyError(
+                    f"{self.layout.place(first.line)} starts a second table, with the header "
+                    f"{_text(opening.header)}. Keep the tables in files or sheets of their own, or leave "
+                    f"it out with the dataset's skip_footer: {rows}, or {IF_IT_IS_DATA}."
+                )
+            titles += opening.titles if counted[first.line] else []
+        if titles := [title for title in titles if len(title.cells) == self.layout.width]:
+            raise self._titles_error(titles)
+
+    def _titles_error(self, titles: list[NotableRecord]) -> TallyError:
+        """Return the refusal of titles. Its condition leaves out any row with the same gap."""
+        named = titles[0].cells[: len(self.layout.names)]
+        gaps = (n for n, cell in enumerate(named) if not cell.strip())
+        rows = [cells for cells in self.layout.sample if not is_title(cells)]
+        columns = columns_of(rows, self.layout.width, self.layout.names)
+        name = columns[max(gaps, key=lambda n: columns[n].is_always_filled)].name
+        condition = json.dumps({name: {"not": ""}}, ensure_ascii=False)
+        return TallyError(
+            f"{self.layout.place(titles[0].line)} looks like a title over a repeated header, not a row: "
+            f"{_text(titles[0])}. Leave out the rows without {name!r} with the job's `where: {condition}`, or {IF_IT_IS_DATA}."
+        )
 
     def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:
         first, layout = totals[0], self.layout
