@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from lab import Lab
 from project import ROOT, Project
+from s3_proxy import proxy  # noqa: F401 (a fixture)
 from s3_server import bucket, s3  # noqa: F401 (fixtures)
 from web_server import WebServer
 
 IN_CI = bool(os.environ.get("CI"))
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # no look for credentials may leave the machine
 
 
 def require(condition, reason):

@@ -1,11 +1,16 @@
 """A proxy on loopback before the tests' S3 server. It counts requests, and spoils answers on demand."""
 
 import http.client
+import os
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from tallyflow.sources import object_stream
 
 
 class Request(NamedTuple):
@@ -13,6 +18,17 @@ class Request(NamedTuple):
     key: str  # nothing for a listing
     headers: dict
     size: int  # of the server's whole answer
+
+
+class Reply(NamedTuple):
+    status: int
+    headers: dict  # by their names in lower case
+    body: bytes
+
+
+def refusal(code, status=403):
+    body = f"<Error><Code>{code}</Code><Message>HUSH</Message></Error>".encode()
+    return Reply(status, {"content-length": str(len(body))}, body)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -27,18 +43,23 @@ class Handler(BaseHTTPRequestHandler):
         with closing(http.client.HTTPConnection(proxy.upstream)) as server:
             server.request(self.command, self.path, headers=headers)
             answer = server.getresponse()
-            body = answer.read()
-        proxy.requests.append(Request(self.command, key, headers, len(body)))
-        sent = body[: proxy.most_bytes] if key and answer.status == 206 else body
-        self.close_connection = sent != body
-        self.send_response_only(answer.status)
-        for name, value in answer.getheaders():
-            if name.lower() != "transfer-encoding":
-                self.send_header(name, value)
-        if not answer.getheader("Content-Length"):
-            self.send_header("Content-Length", str(len(body)))
+            fields = {name.lower(): value for name, value in answer.getheaders()}
+            reply = Reply(answer.status, fields, answer.read())
+        fields.pop("transfer-encoding", None)
+        fields.setdefault("content-length", str(len(reply.body)))
+        request = Request(self.command, key, headers, len(reply.body))
+        proxy.requests.append(request)
+        status, fields, body = proxy.rewrite(request, reply)
+        sent = body[: proxy.most_bytes] if key and status == 206 else body
+        self.close_connection = sent != body or "content-length" not in fields
+        self.send_response_only(status)
+        for name, value in fields.items():
+            self.send_header(name, value)
+        if "content-length" not in fields:
+            self.send_header("Connection", "close")
         self.end_headers()
-        self.wfile.write(sent)
+        if self.command == "GET":
+            self.wfile.write(sent)
 
     do_HEAD = do_GET
 
@@ -54,6 +75,7 @@ class Proxy(ThreadingHTTPServer):
         self.requests = []
         self.most_bytes = None  # of an object's range; then the connection is cut
         self.before = lambda key, headers: None  # is called before each request for an object
+        self.rewrite = lambda request, reply: reply
 
     def taken(self):
         """The requests since the last call."""
@@ -69,3 +91,11 @@ def proxy_to(upstream):
             yield proxy
         finally:
             proxy.shutdown()
+
+
+@pytest.fixture
+def proxy(s3, monkeypatch):
+    monkeypatch.setattr(object_stream, "BACKOFF", 0)
+    with proxy_to(os.environ["AWS_ENDPOINT_URL"]) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield proxy

@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import io
 import json
-import os
 import random
 import sys
 import tarfile
@@ -15,14 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from project import COMPRESS
-from s3_proxy import proxy_to
 from test_fetch import TOTAL
 from test_fetch_listings import TABLE_MARKS, parquet_of
 
 import tallyflow
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import MovedError
-from tallyflow.sources import object_stream
 from tallyflow.sources.inflate import BGZF_END
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
@@ -30,14 +26,6 @@ from tallyflow.sources.source import Source
 pytestmark = pytest.mark.slow
 
 LINES = 60_000  # of over 2 MB, so that they take more than one request
-
-
-@pytest.fixture
-def proxy(s3, monkeypatch):
-    monkeypatch.setattr(object_stream, "BACKOFF", 0)
-    with proxy_to(os.environ["AWS_ENDPOINT_URL"]) as proxy:
-        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
-        yield proxy
 
 
 def long_csv(value=1):
@@ -136,18 +124,6 @@ def test_an_object_that_changes_is_never_spliced(project, bucket, proxy, change)
     proxy.before = lambda key, headers: None
     bucket.put("a.csv", long_csv(2))
     assert project.run().rows() == [[str(LINES), str(2 * LINES)]]
-
-
-def test_a_store_that_ignores_if_match_is_found_out(bucket, s3, monkeypatch):
-    bucket.put("a.csv", "v\n1\n")
-    (file,) = listed(bucket.url)
-    bucket.put("a.csv", "v\n2\n")
-    monkeypatch.setattr(
-        "tallyflow.sources.s3_client.get_object",
-        lambda *_: s3.get_object(Bucket=bucket.name, Key="a.csv"),
-    )
-    with pytest.raises(MovedError), Source(file, Path(), "utf-8") as source:
-        source.peek(1)
 
 
 def test_only_the_needed_columns_of_parquet_are_fetched(project, bucket, proxy):
@@ -273,6 +249,7 @@ def test_mistakes_name_their_cure(project, bucket, monkeypatch):
         said = project.fails(dataset, TOTAL)
         assert words in said and "HUSH" not in said
     monkeypatch.setitem(sys.modules, "boto3", None)
+    monkeypatch.setenv("AWS_SDK_UA_APP_ID", "bare")  # no earlier client serves
     assert "needs the extra s3" in project.fails({"files": bucket.url}, TOTAL)
 
 

@@ -42,6 +42,10 @@ class UnavailableError(DamagedError):
     """A file that could not be read this time, so the next run tries it again."""
 
 
+class StoreError(UnavailableError):
+    """An object that its store or our credentials withhold. It may be intact, so is never skipped."""
+
+
 class MovedError(UnavailableError):
     """A file that was changed, other than by allowed growth, after it was listed."""
 

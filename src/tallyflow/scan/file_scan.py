@@ -12,6 +12,7 @@ from tallyflow.errors import (
     DamagedError,
     KilledError,
     MovedError,
+    StoreError,
     TallyError,
     UnavailableError,
     WrongSettingError,
@@ -153,7 +154,7 @@ class FileScan:
             self.outcome.content = content
         self.outcome.is_left_for_the_cache &= not moved
         for target, fault in faults.items() if not self.outcome.is_left_for_the_cache else ():
-            self._note(target, content, moved or fault)
+            self._note(target, content, moved or fault or self.source.fault)
 
     def _finish_sink(self, target: Target) -> TallyError | None:
         """Have a target's sink complete its partial, and return the fault that stands in its place."""
@@ -178,13 +179,17 @@ class FileScan:
         source, content = self.source, self.content or Content(self.file.path)
         if source.sample_size:
             return content
-        with suppress(OSError, UnavailableError):  # the file has gone, which is found next
+        try:
             if source.is_exhausted and not source.fault:
                 content = content_of(source)._replace(begins=content.begins)
             if self.scan.checksum and self.targets[0].partials.lacks_checksum(self.file):
                 place = self.file, self.options.root, source.location, self.scan.checksum
                 checksum = "" if source.fault else self.options.checksums.of(*place)
                 content = content._replace(checksums={self.scan.checksum: checksum})
+        except UnavailableError as error:
+            source.fault = error
+        except OSError:  # the file has gone, which is found next
+            pass
         return content
 
     def _change_since_listing(self, content: Content) -> MovedError | None:
@@ -320,7 +325,7 @@ def _as_stored(fault: TallyError, is_lasting: bool) -> Fault:
     return Fault(
         str(fault),
         cacheable=is_lasting and not isinstance(fault, UnavailableError | CommandError),
-        damaged=isinstance(fault, DamagedError),
+        damaged=isinstance(fault, DamagedError) and not isinstance(fault, StoreError),
         wrong_setting=isinstance(fault, WrongSettingError),
         moved=isinstance(fault, MovedError),
     )

@@ -145,7 +145,7 @@ def open_member(
 ) -> Iterator[io.BufferedReader]:
     in_stream = member.packing == "stream"
     if isinstance(location, S3Object) and not in_stream:
-        location = location._replace(size=min(member.end, location.size))  # ask for no more
+        location = location.up_to(member.end)
     with streams.at(member, location) if in_stream else ForwardReader(location, False) as archive:
         archive.seek(member.start)
         if member.packing == "zip":

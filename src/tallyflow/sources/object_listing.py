@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from tallyflow.sources import s3_client
 from tallyflow.sources.object_stream import read_object_range
-from tallyflow.sources.s3_client import DENIED, RefusedError, S3Object
+from tallyflow.sources.s3_client import S3Object
+from tallyflow.sources.s3_session import DENIED, RefusedError
 from tallyflow.sources.table_folders import LOG_FOLDERS, TableFolder, table_marked_by
 
 
@@ -20,11 +21,12 @@ class ObjectListing:
         self._tables: dict[str, TableFolder | None] = {}  # by folder
         self._texts: dict[S3Object, bytes] = {}
 
-    def under(self, prefix: str) -> list[S3Object]:
-        """Return the objects whose URLs start with `prefix`."""
+    def under(self, prefix: str, is_optional: bool = False) -> list[S3Object]:
+        """Return the objects whose URLs start with `prefix`, but for the markers of folders."""
         listed = self._covering(prefix)
         if listed is None:
-            listed = self._listed[prefix] = sorted(s3_client.list_objects(prefix, self.agent))
+            every = s3_client.list_objects(prefix, self.agent, is_optional)
+            listed = self._listed[prefix] = _without_markers(sorted(every))
         first = last = bisect_left(listed, prefix, key=lambda each: each.url)
         while last < len(listed) and listed[last].url.startswith(prefix):
             last += 1
@@ -33,7 +35,7 @@ class ObjectListing:
     def visible_under(self, prefix: str) -> list[S3Object]:
         """Return them, or none if the user may not list there, as one who is allowed one prefix."""
         try:
-            return [] if prefix in self._denied else self.under(prefix)
+            return [] if prefix in self._denied else self.under(prefix, is_optional=True)
         except RefusedError as error:
             if error.code not in DENIED:
                 raise
@@ -41,11 +43,12 @@ class ObjectListing:
         return []
 
     def named(self, url: str) -> S3Object | None:
-        """Return the object with that very URL. It takes no right to list."""
+        """Return the object with that very URL, unless it only marks a folder."""
         if self._covering(url) is not None:
             return next((each for each in self.under(url) if each.url == url), None)
         if url not in self._named:
-            self._named[url] = s3_client.head_object(url, self.agent)
+            stored = s3_client.head_object(url, self.agent)
+            self._named[url] = None if stored and self._is_marker(stored) else stored
         return self._named[url]
 
     def read(self, stored: S3Object) -> bytes:
@@ -63,6 +66,15 @@ class ObjectListing:
                 return table
         return None
 
+    def _is_marker(self, stored: S3Object) -> bool:
+        """Tell whether an object is empty and has a folder of its name.
+
+        Without the right to list, only a name with an ending is taken for that of a file.
+        """
+        has_ending = "." in stored.url.rpartition("/")[2]
+        list_under = self.visible_under if has_ending else self.under
+        return not stored.size and bool(list_under(f"{stored.url}/"))
+
     def _table_at(self, folder: str) -> TableFolder | None:
         logs = (each for log in LOG_FOLDERS for each in self.visible_under(f"{folder}/{log}/"))
         tables = filter(None, (table_marked_by(each.url) for each in logs))
@@ -71,6 +83,16 @@ class ObjectListing:
     def _covering(self, prefix: str) -> list[S3Object] | None:
         beginnings = (prefix[:end] for end in range(len(prefix) + 1))
         return next((self._listed[each] for each in beginnings if each in self._listed), None)
+
+
+def _without_markers(listed: list[S3Object]) -> list[S3Object]:
+    """Drop from a sorted listing each empty object, such as `events`, that has a folder `events/`."""
+
+    def has_folder(url: str) -> bool:
+        first = bisect_left(listed, f"{url}/", key=lambda stored: stored.url)
+        return first < len(listed) and listed[first].url.startswith(f"{url}/")
+
+    return [stored for stored in listed if stored.size or not has_folder(stored.url)]
 
 
 def folders_above(url: str) -> Iterator[str]:

@@ -4,10 +4,10 @@ import io
 import time
 from typing import Any
 
-from tallyflow.errors import MovedError, UnavailableError
-from tallyflow.sources import s3_client
+from tallyflow.errors import StoreError
 from tallyflow.sources.hashing import RunningHash
-from tallyflow.sources.s3_client import BrokenStreamError, RefusedError, S3Object, bare_etag
+from tallyflow.sources.s3_client import S3Object, get_object
+from tallyflow.sources.s3_session import BrokenStreamError, explained
 
 # Each request asks for more than the last, so that a look at the head leaves the rest on the server.
 FIRST_REQUEST = 1 << 20
@@ -16,12 +16,10 @@ LARGEST_READ = 1 << 20  # what a broken stream may lose
 LONGEST_SKIP = 1 << 18  # that is read and dropped, to spare a request
 ATTEMPTS = 6  # in a row without a byte
 BACKOFF = 0.1  # seconds before the third attempt, doubled for each further one
-REPLACED = (*s3_client.NOT_THERE, "PreconditionFailed", "InvalidRange")
-MOVED = "changed while it was read. Run again once it is whole."
 
 
 class ObjectStream(io.RawIOBase):
-    """Streams an object up to its `size`, and takes up a broken answer where it stopped."""
+    """Streams an object up to its `end`, and takes up a broken answer where it stopped."""
 
     hashed: RunningHash | None = None  # as of a `HashedFile`
 
@@ -69,7 +67,7 @@ class ObjectStream(io.RawIOBase):
         return self.read()
 
     def _next_piece(self, size: int) -> bytes:
-        if not size or self.position >= self.stored.size:
+        if not size or self.position >= self.stored.end:
             return b""
         piece = self._receive_with_retries(min(size, LARGEST_READ))
         self.position += len(piece)
@@ -97,7 +95,7 @@ class ObjectStream(io.RawIOBase):
         return self._read_body(size)
 
     def _read_body(self, size: int) -> bytes:
-        with s3_client.explained():
+        with explained():
             piece: bytes = self._body.read(min(size, self._body_end - self._body_at))
         if not piece:
             raise BrokenStreamError("S3 sends less than it was asked for. Run again later.")
@@ -106,21 +104,13 @@ class ObjectStream(io.RawIOBase):
 
     def _request(self) -> None:
         self._drop_body()
-        stored, start = self.stored, self.position
-        end = min(start + self._next_request, stored.size)
-        try:
-            answer = s3_client.get_object(stored.url, stored.etag, f"{start}-{end - 1}")
-        except RefusedError as error:
-            raise MovedError(MOVED) if error.code in REPLACED else error from None
-        self._body, self._body_at, self._body_end = answer["Body"], start, end
-        self._next_request = min(self._next_request * GROWTH, stored.size)
-        # Some stores that speak S3 ignore If-Match or Range.
-        if bare_etag(answer.get("ETag", stored.etag)) != bare_etag(stored.etag):
-            self._drop_body()
-            raise MovedError(MOVED)
-        if not answer.get("ContentRange", "bytes 0-").startswith(f"bytes {start}-"):
-            self._drop_body()
-            raise UnavailableError("the server ignores ranges. Download its files with fetch.")
+        end = min(self.position + self._next_request, self.stored.end)
+        reply = get_object(self.stored, f"{self.position}-{end - 1}")
+        if reply.start != self.position:
+            reply.body.close()
+            raise StoreError("the server ignores ranges. Download its files with fetch.")
+        self._body, self._body_at, self._body_end = reply.body, self.position, end
+        self._next_request = min(self._next_request * GROWTH, self.stored.end)
 
     def _drop_body(self) -> None:
         if self._body:
@@ -130,6 +120,6 @@ class ObjectStream(io.RawIOBase):
 
 def read_object_range(stored: S3Object, start: int, size: int) -> bytes:
     """Return those bytes, by one request unless it breaks."""
-    with ObjectStream(stored._replace(size=min(start + size, stored.size)), size) as stream:
+    with ObjectStream(stored.up_to(start + size), size) as stream:
         stream.seek(start)
         return stream.read()

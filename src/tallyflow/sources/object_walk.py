@@ -7,7 +7,8 @@ from fnmatch import fnmatchcase
 
 from tallyflow.errors import nearest
 from tallyflow.sources.object_listing import ObjectListing
-from tallyflow.sources.s3_client import DENIED, RefusedError, S3Object, bucket_and_key
+from tallyflow.sources.s3_client import S3Object, bucket_and_key
+from tallyflow.sources.s3_session import DENIED, RefusedError
 from tallyflow.sources.walk import HADOOP_HISTORY, LEFTOVER
 
 SUGGESTED_NAMES = 2000

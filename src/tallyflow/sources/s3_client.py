@@ -1,28 +1,20 @@
-"""Makes the requests to S3, by the usual AWS settings, or anonymously without credentials.
+"""Lists, describes and gets objects, and accepts a reply only if it proves their size and version."""
 
-boto3 is imported only by the first request. Messages leave the URL to the caller.
-"""
-
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+import re
 from typing import Any, NamedTuple
 
-from tallyflow.errors import UnavailableError
+from tallyflow.errors import MovedError, StoreError
+from tallyflow.sources.s3_session import NOT_THERE, OTHER_VERSION, RefusedError, send
 
 SCHEME = "s3://"
-CONNECTIONS = 64  # that are kept open; each reading thread needs one
-NOT_THERE = ("404", "NoSuchKey")
-DENIED = ("403", "AccessDenied")
-CURES = {
-    "NoSuchBucket": "Check the bucket's name, and AWS_ENDPOINT_URL.",
-    "InvalidObjectState": "Restore it from its archive tier, or leave it out with exclude.",
-    "ExpiredToken": "Renew your AWS credentials, and run again.",
-}
-
-_making_client = threading.Lock()
+CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
+# Google's store inflates a gzip-encoded object unless gzip is accepted. Others would then compress.
+ACCEPTS_GZIP = (False, True)
+MOVED = "changed while it was read. Run again once it is whole."
+NOT_AS_STORED = (
+    "the store does not send it as it is stored, with its size and ETag, so nothing shows that it "
+    "is whole. Store it without a Content-Encoding, or download it with the store's own tool."
+)
 
 
 class S3Object(NamedTuple):
@@ -32,16 +24,22 @@ class S3Object(NamedTuple):
     etag: str
     size: int
     mtime_ns: int = 0
+    wanted_end: int | None = None  # no byte from there on is asked for
+
+    @property
+    def end(self) -> int:
+        return self.size if self.wanted_end is None else min(self.wanted_end, self.size)
+
+    def up_to(self, end: int) -> "S3Object":
+        return self._replace(wanted_end=end)
 
 
-class BrokenStreamError(UnavailableError):
-    """An answer ended early, and another attempt may get further."""
+class ObjectReply(NamedTuple):
+    """Holds stored bytes of the version that was asked for. Read the body under `explained`."""
 
-
-class RefusedError(UnavailableError):
-    """S3 answered with an error."""
-
-    code = ""
+    body: Any
+    start: int  # 0 if the store has ignored the range
+    content_encoding: str
 
 
 def is_s3_url(path: str) -> bool:
@@ -58,101 +56,72 @@ def bare_etag(etag: str) -> str:
     return etag.strip('"')
 
 
-def list_objects(prefix: str, agent: str = "") -> list[S3Object]:
+def list_objects(prefix: str, agent: str = "", is_optional: bool = False) -> list[S3Object]:
     """Return the objects whose URLs start with `prefix`."""
     bucket, key = bucket_and_key(prefix)
-    with explained():
-        pages = _client(agent).get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
+
+    def list_all(client: Any) -> list[S3Object]:
+        pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=key)
         return [
-            _described(f"{SCHEME}{bucket}/{each['Key']}", each["Size"], each)
+            _described(f"{SCHEME}{bucket}/{entry['Key']}", entry["Size"], entry)
             for page in pages
-            for each in page.get("Contents", ())
+            for entry in page.get("Contents", ())
         ]
+
+    return send(list_all, agent, is_optional=is_optional)
 
 
 def head_object(url: str, agent: str = "") -> S3Object | None:
-    """Return the object as it is now, or None if there is none."""
+    """Return the object as it is stored now, or None if there is none."""
     bucket, key = bucket_and_key(url)
-    try:
-        with explained():
-            head = _client(agent).head_object(Bucket=bucket, Key=key)
-    except RefusedError as error:
-        if error.code in NOT_THERE:
-            return None
-        raise
-    return _described(url, head["ContentLength"], head)
+    for accepts_gzip in ACCEPTS_GZIP:
+        try:
+            head = send(lambda s3: s3.head_object(Bucket=bucket, Key=key), agent, accepts_gzip)
+        except RefusedError as error:
+            if error.code in NOT_THERE:
+                return None
+            raise
+        if _strong_etag(head) and "ContentLength" in head:
+            return _described(url, head["ContentLength"], head)
+    raise StoreError(NOT_AS_STORED)
 
 
-def get_object(url: str, etag: str, byte_range: str, agent: str = "") -> dict[str, Any]:
-    """Ask for a range such as `0-99`, or for all, of that version only. Read the body under `explained`."""
-    bucket, key = bucket_and_key(url)
-    part = {"Range": f"bytes={byte_range}"} if byte_range else {}
-    with explained():
-        return dict(_client(agent).get_object(Bucket=bucket, Key=key, IfMatch=etag, **part))
+def get_object(stored: S3Object, byte_range: str, agent: str = "") -> ObjectReply:
+    """Ask for a range such as `0-99`, or for all, of that version only."""
+    bucket, key = bucket_and_key(stored.url)
+    fields = {"Bucket": bucket, "Key": key, "IfMatch": stored.etag}
+    fields |= {"Range": f"bytes={byte_range}"} if byte_range else {}
+    for accepts_gzip in ACCEPTS_GZIP:
+        try:
+            reply = send(lambda s3: s3.get_object(**fields), agent, accepts_gzip)
+        except RefusedError as error:
+            if error.code in (*NOT_THERE, *OTHER_VERSION):
+                raise MovedError(MOVED) from None
+            raise
+        etag, start = _strong_etag(reply), _proven_start(reply, stored.size)
+        if etag and etag == bare_etag(stored.etag) and start is not None:
+            return ObjectReply(reply["Body"], start, reply.get("ContentEncoding", ""))
+        reply["Body"].close()
+        if etag and bare_etag(stored.etag) not in ("", etag):  # some stores ignore If-Match
+            raise MovedError(MOVED)
+    raise StoreError(NOT_AS_STORED)
+
+
+def _strong_etag(reply: dict[str, Any]) -> str:
+    """Return the reply's bare ETag, or nothing if it has none that vouches for its very bytes."""
+    etag: str = reply.get("ETag", "")
+    return "" if etag.startswith("W/") else bare_etag(etag)
+
+
+def _proven_start(reply: dict[str, Any], size: int) -> int | None:
+    """Return where a reply's bytes start, or None unless it shows the object to have that size."""
+    length = reply.get("ContentLength")
+    if not (part := CONTENT_RANGE.fullmatch(reply.get("ContentRange", ""))):
+        return 0 if length == size else None
+    first, last, total = map(int, part.groups())
+    return first if total == size and length in (None, last - first + 1) else None
 
 
 def _described(url: str, size: int, fields: dict[str, Any]) -> S3Object:
-    return S3Object(url, fields["ETag"], size, int(fields["LastModified"].timestamp()) * 10**9)
-
-
-@contextmanager
-def explained() -> Iterator[None]:
-    """Turn boto3's errors into messages that hold no secret."""
-    try:
-        import boto3  # noqa: F401 (botocore may be there without it)
-        import botocore.exceptions as faults
-        from urllib3.exceptions import HTTPError
-    except ModuleNotFoundError:
-        raise UnavailableError("s3:// needs the extra s3. Run: pip install boto3") from None
-    try:
-        yield
-    except (
-        faults.IncompleteReadError,
-        faults.ResponseStreamingError,
-        faults.ReadTimeoutError,
-        HTTPError,
-    ):
-        raise BrokenStreamError("S3 breaks off its answer. Run again later.") from None
-    except faults.ClientError as error:  # its message may repeat a key or a signature
-        code = error.response["Error"]["Code"]
-        cure = CURES.get(code, "Check the URL and your AWS settings.")
-        refusal = RefusedError(f"S3 answers {code}. {cure}")
-        refusal.code = code
-        raise refusal from None
-    except faults.BotoCoreError as error:
-        cause = f"S3 cannot be reached ({type(error).__name__})"
-        raise UnavailableError(f"{cause}. Check the URL and your AWS settings.") from None
-
-
-def _client(agent: str) -> Any:
-    with _making_client:
-        return _client_for(os.getpid(), _settings(), agent)
-
-
-def _settings() -> tuple[object, ...]:
-    """Return what changes when the user changes the AWS settings, as between a notebook's cells."""
-    names = sorted(n for n in os.environ if n.startswith("AWS_") or n.lower().endswith("_proxy"))
-    files = (
-        os.path.expanduser(os.environ.get("AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials")),
-        os.path.expanduser(os.environ.get("AWS_CONFIG_FILE", "~/.aws/config")),
-    )
-    edited = (os.path.getmtime(path) for path in files if os.path.exists(path))
-    return *((name, os.environ[name]) for name in names), *edited
-
-
-@lru_cache(maxsize=4)
-def _client_for(process: int, settings: tuple[object, ...], agent: str) -> Any:
-    """Make a client. `process` and `settings` only tell the cache when a new one is due."""
-    import boto3
-    import botocore
-    import botocore.config
-
-    session = boto3.Session()
-    unsigned = {} if session.get_credentials() else {"signature_version": botocore.UNSIGNED}
-    config = botocore.config.Config(
-        user_agent_extra=agent or None, max_pool_connections=CONNECTIONS, **unsigned
-    )
-    try:
-        return session.client("s3", config=config)
-    except ValueError:
-        raise UnavailableError("the S3 endpoint is no URL. Mend AWS_ENDPOINT_URL.") from None
+    modified = int(fields["LastModified"].timestamp()) * 10**9
+    return S3Object(url, fields.get("ETag", ""), size, modified)

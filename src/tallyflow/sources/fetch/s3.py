@@ -17,7 +17,8 @@ from tallyflow.sources.fetch.server import (
 )
 from tallyflow.sources.fetch.urls import UrlPattern
 from tallyflow.sources.object_listing import ObjectListing
-from tallyflow.sources.s3_client import BrokenStreamError, RefusedError, S3Object
+from tallyflow.sources.s3_client import S3Object
+from tallyflow.sources.s3_session import BrokenStreamError, explained
 from tallyflow.sources.table_folders import TableFolder
 
 
@@ -50,18 +51,18 @@ class S3:
 
     def probe(self, remote: RemoteFile) -> RemoteFile | None:
         with _named(remote.url):
-            found = s3_client.head_object(remote.url, self.agent)
+            found = self.listing.named(remote.url)
         return _describe(found) if found else None
 
     @contextmanager
     def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
         rest = f"{offset}-" if offset else ""
-        with _named(remote.url), s3_client.explained():
-            got = s3_client.get_object(remote.url, remote.validator, rest, self.agent)
-            with closing(got["Body"]) as stream:
-                encodings = encodings_in(remote.url, got.get("ContentEncoding", ""))
-                now = remote._replace(encodings=encodings)
-                yield Body(now, offset, stream.iter_chunks(CHUNK_BYTES))
+        stored = S3Object(remote.url, remote.validator, remote.size or 0)
+        with _named(remote.url), explained():
+            reply = s3_client.get_object(stored, rest, self.agent)
+            with closing(reply.body):
+                now = remote._replace(encodings=encodings_in(remote.url, reply.content_encoding))
+                yield Body(now, reply.start, reply.body.iter_chunks(CHUNK_BYTES))
 
 
 def _describe(found: S3Object) -> RemoteFile:
@@ -77,6 +78,4 @@ def _named(url: str) -> Iterator[None]:
     except BrokenStreamError:
         raise BrokenTransferError from None
     except UnavailableError as error:
-        if isinstance(error, RefusedError) and error.code == "PreconditionFailed":
-            raise failure(url, "it changed while it was fetched. Run again.") from None
         raise failure(url, str(error)) from None
