@@ -1,8 +1,10 @@
 """A scan's task on a Dask worker, which sees the inputs and nothing else of the run."""
 
 import pickle
+import shutil
 import tempfile
 import threading
+import weakref
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path, PosixPath
@@ -42,16 +44,12 @@ class Order:
 
 @dataclass
 class Delivery:
-    """A task's result. Parts that do not travel with it lie on the worker while Dask holds it."""
+    """A task's result. Parts that do not travel with it lie on the worker while it has the task."""
 
     worker: str
     folder: Path
     files: list[ScannedFile] = field(default_factory=list)
     parts: dict[tuple[str, str], bytes] = field(default_factory=dict)  # by scan and name
-    spool: tempfile.TemporaryDirectory[str] | None = None
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"spool": None}
 
     def __sizeof__(self) -> int:
         return sum(map(len, self.parts.values()))
@@ -75,8 +73,11 @@ def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery
     assert isinstance(bundle, Bundle)
     with faults_explained(f"Give the Dask worker {worker.name} more."):
         order, collectors = _prepare(name, pickled_order, Path(worker.local_directory))
-        spool = tempfile.TemporaryDirectory(prefix="tallyflow-", dir=worker.local_directory)
-        delivery = Delivery(worker.address, Path(spool.name), spool=spool)
+        folder = tempfile.mkdtemp(prefix="tallyflow-", dir=worker.local_directory)
+        # The parts go with the task's state, not with its result, which Dask drops to spill it.
+        remove_parts = weakref.finalize(task, shutil.rmtree, folder, ignore_errors=True)
+        task = weakref.proxy(task)  # the site below is a cycle, and would keep it alive
+        delivery = Delivery(worker.address, Path(folder))
         targets = {
             key: Target(
                 collector,
@@ -99,7 +100,7 @@ def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery
             with closing(options.streams):
                 scan_bundle(site, bundle)
         except BaseException:
-            spool.cleanup()
+            remove_parts()
             raise
         _pack(delivery)
     return delivery
