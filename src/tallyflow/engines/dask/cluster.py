@@ -51,6 +51,25 @@ def connected(address: str) -> Iterator[Client]:
         yield client
 
 
+@contextmanager
+def _loss_explained(client: Client) -> Iterator[None]:
+    """Name the loss of the client or its scheduler, after which Dask may raise anything."""
+    try:
+        yield
+    except TallyError:
+        raise
+    except Exception as error:
+        # A fault of this machine's disks has a number, and Dask's failure to connect has none.
+        gave_up = isinstance(error, OSError) and not error.errno
+        if client.status != "running":
+            cause = "the Dask client is closed, or its scheduler was lost. Connect anew and run"
+        elif gave_up or isinstance(error, CancelledError | ConnectionError | TimeoutError):
+            cause = "the Dask scheduler was lost, or its tasks were cancelled. Run"
+        else:
+            raise
+        raise MachineError(f"{cause} again; finished files are kept.") from None
+
+
 class ClusterScan:
     def __init__(
         self,
@@ -68,18 +87,16 @@ class ClusterScan:
     def run(self, orders: list[FileOrder]) -> None:
         machine.stay_interruptible()
         bundles = bundles_of(orders, cores=1, tiny=0)
-        try:
+        with _loss_explained(self.client):
             self._require_our_version()
             for attempt in range(MOST_ROUNDS):
                 if not (bundles := self._round(f"{self.name}{attempt}", bundles)):
-                    self.client.run(worker.forget, self.name, on_error="ignore")
-                    return
-        except (CancelledError, ConnectionError, TimeoutError):
-            raise MachineError(
-                "the Dask scheduler was lost, or its tasks were cancelled. Run again; finished "
-                "files are kept."
-            ) from None
-        raise MachineError("Dask's workers keep losing their results. Check their memory and logs.")
+                    break
+            else:
+                raise MachineError(
+                    "Dask's workers keep losing their results. Check their memory and logs."
+                )
+            self.client.run(worker.forget, self.name, on_error="ignore")
 
     def _require_our_version(self) -> None:
         answers = self.client.run(self.refusal, on_error="ignore")
@@ -100,8 +117,9 @@ class ClusterScan:
                 del pending[future]
                 future.release()
         finally:
-            with suppress(OSError, CancelledError):
-                self.client.cancel(list(pending))
+            if pending:
+                with suppress(Exception):  # it must not hide the fault that ended the round
+                    self.client.cancel(list(pending))
         return lost
 
     def _result(self, future: Any, bundle: Bundle) -> worker.Delivery:
