@@ -45,7 +45,8 @@ def dask_cluster(folder, workers=("w1", "w2"), protocol="tcp"):
         for name in workers:
             cluster.add_worker(name)
         with Client(cluster.address, timeout=120, set_as_default=False) as cluster.client:
-            cluster.client.wait_for_workers(len(workers), timeout=120)
+            if workers:
+                cluster.client.wait_for_workers(len(workers), timeout=120)
             yield cluster
     finally:
         for process in cluster.processes.values():

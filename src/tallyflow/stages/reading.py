@@ -1,13 +1,12 @@
 """Has files read for the scans that lack them: on a Dask cluster if there is one, else on threads."""
 
-import os
 from collections.abc import Callable
 from contextlib import nullcontext
 from importlib.util import find_spec
 
 from tallyflow.engines.dask.graph import FileOrder
 from tallyflow.engines.dask.threads import scan_on_threads
-from tallyflow.errors import TallyError
+from tallyflow.errors import StoreError, TallyError, UnavailableError
 from tallyflow.jobs import collector_of
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.plan.scan import Scan
@@ -16,6 +15,7 @@ from tallyflow.scan.outcome import ScannedFile
 from tallyflow.scan.recognition import Catalogue
 from tallyflow.scan.reuse import Target, catalogue_for, longest_beginning
 from tallyflow.sources.input_file import InputFile
+from tallyflow.sources.locations import read_range
 from tallyflow.sources.watch import Watch
 from tallyflow.stages import guesses
 from tallyflow.stages.run import Run
@@ -70,8 +70,9 @@ class Reading:
         def keep(scanned: ScannedFile) -> None:
             for target in self.targets.values():
                 target.watch.require_unchanged()
-            if not scanned.content:
-                self._require_unreadable_here_too(scanned.file)
+            for partial in scanned.partials.values():
+                if partial.fault and not partial.fault.cacheable:
+                    self._require_unreadable_here_too(scanned.file, partial.fault.message)
             if scanned.is_left_for_the_cache:
                 left.append(sent[scanned.file.id])
             else:
@@ -82,13 +83,24 @@ class Reading:
             self._send(list(sent.values()), keep)
         return left
 
-    def _require_unreadable_here_too(self, file: InputFile) -> None:
-        """Refuse to take a worker's missing mount for a damaged file, which might be skipped."""
-        place = self.run.root / file.stored
-        if os.access(place, os.R_OK) and file.unchanged(self.run.root):
+    def _require_unreadable_here_too(self, file: InputFile, workers_fault: str) -> None:
+        """Refuse to take a worker's missing mount or settings for damage, which might be skipped."""
+        location = file.location(self.run.root / file.stored)
+        try:
+            read_range(location, 0, 1)
+        except StoreError as error:
+            raise TallyError(f"{self.dataset}: {file.stored}: {error}") from None
+        except (OSError, UnavailableError):
+            return
+        if file.is_object:
             raise TallyError(
-                f"{self.dataset}: a Dask worker does not see {place} as this machine does. Every "
-                "worker must be able to read the inputs, at the same paths."
+                f"{self.dataset}: a Dask worker cannot read {file.stored}, though this machine "
+                f"can. Every worker needs AWS settings of its own. On the worker: {workers_fault}"
+            )
+        if file.unchanged(self.run.root):
+            raise TallyError(
+                f"{self.dataset}: a Dask worker does not see {location} as this machine does. "
+                "Every worker must be able to read the inputs, at the same paths."
             )
 
     def _needs_this_folder(self, order: FileOrder) -> bool:
