@@ -38,7 +38,8 @@ class NotableRows:
                 self._last_suspect_turn = max(self._last_suspect_turn, turn)
                 more = batch.suspects(LISTED_SUSPECTS, counted)
                 self.suspects = _earliest(self.suspects + more, LISTED_SUSPECTS)
-            self.totals = _earliest(self.totals + batch.sure_totals(counted), MOST_PATTERNS)
+        if totals := batch.sure_totals(counted):
+            self.totals = _earliest(self.totals + totals, MOST_PATTERNS)
         last = sorted([*self._last_batches, (turn, batch, counted)], key=lambda each: each[0])
         while sum(later.read for _, later, _ in last[1:]) >= LAST_ROWS:
             del last[0]

@@ -1,21 +1,23 @@
 """A workbook's sheet as a file of CSV text, with all the rules that such a file meets."""
 
 import io
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Iterable
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-
-import numpy as np
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.parser import CsvParser
-from tallyflow.formats.excel.package import TOO_LARGE
-from tallyflow.formats.excel.sheet import INNER_LINE_END, read_sheet
+from tallyflow.formats.excel.batch import SheetBatch
+from tallyflow.formats.excel.cells import INNER_LINE_END
+from tallyflow.formats.excel.footer import SheetFooter
+from tallyflow.formats.excel.grid import Grid
+from tallyflow.formats.excel.markup import TOO_LARGE
+from tallyflow.formats.excel.sheet import read_sheet
 from tallyflow.formats.parser import Needs, Parser
 from tallyflow.formats.text_file import TextFile
-from tallyflow.kernels.codes import LF
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.signatures import is_workbook_content
 from tallyflow.sources.source import Source
@@ -48,31 +50,48 @@ class SheetFile(TextFile):
         mark = dataset.decimal_mark or "."
         sheet = read_sheet(workbook, source.file.sheet, mark, source.sample_size)
         super().__init__(
-            TextSource(sheet.text, source.chunk_size, source.sample_size),
+            TextSource(sheet.grid.text, source.chunk_size, source.sample_size),
             dataset.model_copy(update=AS_IT_IS_SPELT),
         )
-        self.name, self.hidden = f"sheet {sheet.name!r}", sheet.hidden
+        self.name, self.hidden, self.grid = f"sheet {sheet.name!r}", sheet.hidden, sheet.grid
         self.head = self.head._replace(row_name=f"{self.name}, row")
 
     def header(self, needs: Needs) -> Parser:
         try:
-            parser = super().header(needs)
+            parser = self._lowest_header(needs)
         except TallyError as error:
             raise type(error)(f"{self.name}: {error}") from None
+        of_csv = {part.name: getattr(parser, part.name) for part in fields(parser)}
+        is_sample = bool(self.source.sample_size)
         return replace(
-            SheetParser(**{each.name: getattr(parser, each.name) for each in fields(parser)}),
+            SheetParser(**of_csv, grid=self.grid, path=needs.path, is_sample=is_sample),
             columns=tuple(name.replace(INNER_LINE_END, "\n") for name in parser.columns),
             skipped=(*parser.skipped, *(f"the hidden sheet {name}" for name in self.hidden)),
             has_iso_times=True,
         )
 
+    def _lowest_header(self, needs: Needs) -> Parser:
+        """Return the parser of the header's last row, if merged names make it several rows high."""
+        parser, lower = super().header(needs), copy(self)
+        dataset = self.dataset
+        is_set = dataset.skip_rows is not None or dataset.skip_rows_after_header or dataset.columns
+        while not is_set and parser.first_line in self.grid.continued_lines:
+            lower.dataset = dataset.model_copy(update={"skip_rows": parser.first_line - 1})
+            parser = TextFile.header(lower, needs)
+        return parser
+
 
 @dataclass(frozen=True, kw_only=True)
 class SheetParser(CsvParser):
-    def parse(self, block: Block) -> CsvBatch:
-        batch, text = super().parse(block), block.data[: block.size]
-        np.putmask(text, text == ord(INNER_LINE_END), LF)
-        return batch
+    grid: Grid = field(compare=False)
+    path: str
+    is_sample: bool
+
+    def parse(self, block: Block) -> SheetBatch:
+        return SheetBatch(block, self.layout, self.positions, self.grid, self.is_sample)
+
+    def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> SheetFooter:
+        return SheetFooter(self.layout, self.parse, skip, reread, self.grid, self.path)
 
 
 class TextSource(Source):

@@ -1,57 +1,72 @@
-"""Reads one sheet of a workbook through calamine, and spells it as CSV with one line for each row."""
+"""Finds the wanted sheet of a workbook, and loads it through calamine."""
 
-import csv
 import io
-import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 import python_calamine as calamine
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import DamagedError, TallyError, nearest
-from tallyflow.formats.excel.package import Package
+from tallyflow.formats.excel.grid import Grid, read_grid
+from tallyflow.formats.excel.markup import Markup
+from tallyflow.formats.excel.ods import OdsPackage
+from tallyflow.formats.excel.package import open_archive
+from tallyflow.formats.excel.xlsx import XlsxPackage
 from tallyflow.sources.inflate import CORRUPT
 from tallyflow.wording import listed
 
-INNER_LINE_END = "\v"  # stands for a line end within a cell, so that a line is a row
+Package = XlsxPackage | OdsPackage | None  # xls and xlsb are binary, and left to calamine
 
 
 class Sheet(NamedTuple):
     name: str
-    text: bytes
+    grid: Grid
     hidden: list[str]  # other sheets, which were passed over
 
 
 def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None) -> Sheet:
     """Return the `wanted` sheet, or else the only visible one with data. `most` bytes of it may do."""
     with _damage_named():
-        stored = io.BytesIO(workbook)
-        package = Package(zipfile.ZipFile(stored)) if workbook.startswith(b"PK") else None
-        mended = package.with_truth_values() if package else None
-        book = calamine.CalamineWorkbook.from_filelike(mended or io.BytesIO(workbook))
+        package = _package_of(workbook)
+        mended = package.with_truth_values() if isinstance(package, OdsPackage) else None
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(mended or workbook))
         sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         hidden = [s.name for s in sheets if s.visible != calamine.SheetVisibleEnum.Visible]
         names = [s.name for s in sheets if wanted or s.name not in hidden]
-        filled: list[calamine.CalamineSheet] = []
-        for name in [_named(wanted, names)] if wanted else names:
-            if package:
-                package.require_readable(name)
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            if sheet.start and filled:
-                raise TallyError(
-                    f"several of its sheets hold data; it has {listed(list(map(repr, names)), 10)}. "
-                    "Set the dataset's sheet to one name, or to a list."
-                )
-            filled += [sheet] if sheet.start else []
-        if not filled:
+        loaded = (
+            _load(book, package, name) for name in ([_named(wanted, names)] if wanted else names)
+        )
+        filled = ((sheet, markup) for sheet, markup in loaded if sheet.start or markup.valueless)
+        if not (first := next(filled, None)):
             raise DamagedError(f"empty: {f'sheet {wanted!r} has' if wanted else 'it has'} no data.")
-        text = _as_csv(filled[0], decimal_mark, most)
-        return Sheet(filled[0].name, text, [] if wanted else hidden)
+        if next(filled, None):
+            raise TallyError(
+                f"several of its sheets hold data; it has {listed(list(map(repr, names)), 10)}. "
+                "Set the dataset's sheet to one name, or to a list."
+            )
+        return Sheet(first[0].name, read_grid(*first, decimal_mark, most), [] if wanted else hidden)
+
+
+def _package_of(workbook: bytes) -> Package:
+    if not workbook.startswith(b"PK"):
+        return None
+    archive = open_archive(workbook)
+    if "xl/workbook.xml" in archive.namelist():
+        return XlsxPackage(archive)
+    return OdsPackage(archive) if "content.xml" in archive.namelist() else None
+
+
+def _load(
+    book: calamine.CalamineWorkbook, package: Package, name: str
+) -> tuple[calamine.CalamineSheet, Markup]:
+    if package:
+        markup = package.markup(name)  # first, since it refuses what calamine would not survive
+        return book.get_sheet_by_name(name, load_merged_cells=False), markup
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+    return sheet, Markup(sheet.merged_cell_ranges)
 
 
 def _named(wanted: str, names: list[str]) -> str:
@@ -74,46 +89,3 @@ def _damage_named() -> Iterator[None]:
         raise DamagedError(
             f"a truncated or corrupt workbook ({error}). Fetch the file again."
         ) from None
-
-
-def _as_csv(sheet: calamine.CalamineSheet, decimal_mark: str, most: int | None) -> bytes:
-    spellers: dict[type, Callable[[Any], str]] = {
-        str: _text,
-        int: str,
-        float: lambda number: _number(number).replace(".", decimal_mark),
-        bool: lambda truth: "TRUE" if truth else "FALSE",
-        date: date.isoformat,
-        datetime: lambda moment: moment.isoformat(" "),
-        time: time.isoformat,
-        timedelta: _duration,
-        calamine.CellError: lambda error: error.value,
-    }
-    text = io.TextIOWrapper(stored := io.BytesIO(), "utf-8", "backslashreplace", newline="")
-    writer = csv.writer(text, lineterminator="\n")
-    for row in sheet.iter_rows(preserve_errors=True):
-        cells = [spellers[type(cell)](cell) for cell in row]
-        writer.writerow(cells if any(cells) else [])
-        if most and stored.tell() > most:
-            break
-    text.flush()
-    return stored.getvalue()
-
-
-def _text(cell: str) -> str:
-    if "\n" in cell or "\r" in cell:
-        return cell.replace("\r\n", "\n").replace("\r", "\n").replace("\n", INNER_LINE_END)
-    return cell
-
-
-def _number(number: float) -> str:
-    """Return the shortest decimal spelling, with an exponent only for extremes."""
-    spelt = repr(number + 0.0)
-    if "e" in spelt and 1e-21 < abs(number) < 1e21:
-        spelt = f"{Decimal(spelt):f}"
-    return spelt.removesuffix(".0")
-
-
-def _duration(duration: timedelta) -> str:
-    hours, rest = divmod(abs(duration), timedelta(hours=1))
-    minutes = (datetime.min + rest).time().isoformat().removeprefix("00")
-    return f"{'-' * (duration.days < 0)}{hours:02}{minutes}"

@@ -1,0 +1,77 @@
+"""The rows of one block of a sheet, with what the workbook knows of their cells."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tallyflow.errors import TallyError
+from tallyflow.formats.batch import NotableRecord, Rows
+from tallyflow.formats.blocks import Block
+from tallyflow.formats.csv.batch import CsvBatch
+from tallyflow.formats.csv.classifier import Evidence
+from tallyflow.formats.csv.layout import Layout
+from tallyflow.formats.excel.cells import INNER_LINE_END
+from tallyflow.formats.excel.formulas import column_letters
+from tallyflow.formats.excel.grid import COVERED, STRING, VALUELESS, Grid
+from tallyflow.kernels.codes import LF, Offsets
+from tallyflow.kernels.text import Text
+
+RECALCULATE = "Open the workbook in a spreadsheet program and save it, which stores the values."
+
+
+def no_stored_value(layout: Layout, grid: Grid, line: int, position: int) -> TallyError:
+    cell = f"{column_letters(grid.left + position)}{line}"
+    return TallyError(
+        f"{layout.place(line)}: the formula in {cell} has no stored value. {RECALCULATE}"
+    )
+
+
+class SheetBatch(CsvBatch):
+    def __init__(
+        self, block: Block, layout: Layout, positions: dict[str, int], grid: Grid, is_sample: bool
+    ) -> None:
+        super().__init__(block, layout, positions)
+        self.grid, self.is_sample = grid, is_sample
+        text = block.data[: block.size]
+        np.putmask(text, text == ord(INNER_LINE_END), LF)
+
+    def column(self, name: str, rows: Rows) -> Text:
+        """Return the cells. A sample takes all columns, so only a scan refuses one without values."""
+        records, position = self.records_of(rows), self.positions[name]
+        cells = self.records.column(records, position)
+        if position >= self.grid.kinds.shape[1]:  # `columns` names more than the sheet has
+            return cells
+        sheet_rows = self.lines_of(records) - 1
+        sources = np.full(len(records), position)
+        while (covered := self.grid.kinds[sheet_rows, sources] == COVERED).any():
+            sources -= covered
+        for source in np.unique(sources[sources != position]).tolist():
+            merged = np.flatnonzero(sources == source)
+            cells = cells.replaced(
+                merged, Text.joined([self.records.column(records[merged], source)])
+            )
+        kinds = self.grid.kinds[sheet_rows, sources]
+        if not self.is_sample and (kinds == VALUELESS).any():
+            first = np.argmax(kinds == VALUELESS)
+            line, source = int(sheet_rows[first]) + 1, int(sources[first])
+            raise no_stored_value(self.layout, self.grid, line, source)
+        return replace(cells, strings=(kinds == STRING) & cells.filled())
+
+    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+        by_formula = self.formula_totals(self.records_of(counted))
+        return super().sure_totals(counted) + by_formula
+
+    def formula_totals(self, records: Offsets) -> list[NotableRecord]:
+        """Return those of the records that sum their column by formula."""
+        if not self.grid.totals or not self.layout.refuses_totals:
+            return []
+        summing = records[np.isin(self.lines_of(records), list(self.grid.totals))]
+        return [row for row in self._notable(summing, None) if not self._sums_beside(row)]
+
+    def _sums_beside(self, row: NotableRecord) -> bool:
+        """Tell whether the sum is in a side calculation, which an unnamed column parts from a row of data."""
+        names = self.layout.names
+        for gap in range(1, self.grid.totals[row.line] + 1):
+            if gap >= len(names) or names[gap] == f"column_{gap + 1}":
+                return any(place < gap for place in Evidence(row.cells, self.layout.columns).fits)
+        return False
