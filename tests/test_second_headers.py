@@ -121,9 +121,10 @@ def test_the_title_of_a_table_with_the_same_header_is_no_row(project, gap):
         ("name,city\nAnn,Bern\nBob,Graz\n\nCy,\nDi,Rome\nEd,Oslo\n", 5),
         ("a,b,c\n\nAnn,May,Bern\n\nBob,June,Graz\n\nCy,,\n\nDi,July,Rome\n\nEd,April,Oslo\n", 5),
         (SALES + "\nwest,,\neast,d,7\neast,e,8\n", 6),
+        (SALES + "west,d,pending\n# late\neast,e,7\neast,f,8\n", 6),
         (SALES + "\nwest,d,2024\neast,e,7\n", 5),
     ],
 )
-def test_a_blank_line_between_rows_starts_no_table(project, text, rows):
+def test_a_break_between_rows_starts_no_table(project, text, rows):
     project.write("data/a.csv", text)
-    assert project.run({}, {}).rows() == [[str(rows)]]
+    assert project.run({"comment": "#"}, {}).rows() == [[str(rows)]]

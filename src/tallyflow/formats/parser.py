@@ -88,6 +88,7 @@ class Header:
     row_name: str = "line"  # what a message calls one
     has_iso_times: bool = False  # beside any that are text in the dataset's patterns
     unlisted: tuple[str, ...] = ()  # columns that can be named, but are made of those listed
+    ambiguous: Mapping[str, str] = field(default_factory=dict)  # why, by normalized name
     nested: Mapping[str, Any] = field(default_factory=dict)  # those of JSON text, with Arrow's type
 
     def locate(self, name: str) -> str:

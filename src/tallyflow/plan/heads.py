@@ -9,6 +9,7 @@ class DatasetHead(NamedTuple):
     columns: list[str]  # as `*` gives them
     unlisted: list[str]  # further ones that can be named, such as `file`
     is_open: bool  # any later row may bring another column
+    ambiguous: dict[str, str]  # why a query may not use a name, by its normalized form
 
 
 class DatasetHeads(Protocol):

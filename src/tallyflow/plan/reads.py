@@ -64,11 +64,23 @@ def _plan(
     plan = QueryPlan(query, rest, tuple(reads), job_columns)
     while True:
         try:
-            return replace(plan, reads=tuple(map(partial(_resolved, NameProbe(plan)), plan.reads)))
+            probe = NameProbe(plan)
+            _refuse_ambiguous_names(plan, probe, heads)
+            return replace(plan, reads=tuple(map(partial(_resolved, probe), plan.reads)))
         except BindError as error:
             if not error.unknown_column or _has_columns_of_its_own(query):
                 return plan  # its types may be needed to bind it, and the Finish has those
             plan = _with_column(plan, error.unknown_column, open_jobs)
+
+
+def _refuse_ambiguous_names(
+    plan: QueryPlan, probe: NameProbe, heads: dict[str, DatasetHead]
+) -> None:
+    """Refuse a name that a header has twice. Beside a star, the scan would not learn of its use."""
+    for read in plan.reads:
+        for name in sorted(probe.named(read.table)):
+            if refusal := heads[read.dataset].ambiguous.get(normalize_name(name)):
+                raise TallyError(refusal)
 
 
 def _with_column(plan: QueryPlan, name: str, open_jobs: list[str]) -> QueryPlan:

@@ -70,7 +70,7 @@ def _read(
     from tallyflow.scan.lookup import LookupTable
 
     columns, unlisted = list[str](), [*dataset.optional]
-    source, is_open = None, True
+    source, is_open, ambiguous = None, True, dict[str, str]()
     with closing(Streams()) as streams:
         for file in files:
             unlisted += path_columns(file.path, dataset.from_path)
@@ -78,6 +78,7 @@ def _read(
                 header, cells = first_cells(file, root, dataset, streams)
                 columns += [*header.computed, *header.columns]
                 unlisted += header.unlisted
+                ambiguous |= {key: f"{file.path}: {why}" for key, why in header.ambiguous.items()}
                 is_open = header.rows_name_columns
                 if not source and any(map(len, cells.values())):
                     source = file
@@ -88,4 +89,5 @@ def _read(
     )
     unlisted += ["time"] * dataset.has_time
     columns += dataset.derive
-    return DatasetHead(list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted)), is_open), source
+    columns, unlisted = list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted))
+    return DatasetHead(columns, unlisted, is_open, ambiguous), source

@@ -7,9 +7,9 @@ from tallyflow.formats.batch import NotableRecord, Rows, TextBatch, shown
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
 from tallyflow.formats.csv.labels import label_table
-from tallyflow.formats.csv.layout import Layout
+from tallyflow.formats.csv.layout import Layout, is_only_a_remark
 from tallyflow.formats.csv.second_table import may_open_a_table
-from tallyflow.formats.csv.suspects import SECOND_TABLE, suspect_table
+from tallyflow.formats.csv.suspects import SECOND_TABLE, suspect_table, words
 from tallyflow.formats.parser import require_text
 from tallyflow.kernels import codes
 from tallyflow.kernels.codes import (
@@ -35,6 +35,7 @@ class CsvBatch(TextBatch):
         super().__init__(block, block.records)
         self.layout, self.positions, records = layout, positions, block.records
         self._found_totals: tuple[Offsets, Words] | None = None
+        self._repeated_headers: list[int] = []
         if records.content_flags & (codes.NOT_UTF8 | codes.LOW_BYTES):
             require_text(block.content(), block.first_line)
         if records.split_flags & codes.INNER_LINES:
@@ -42,6 +43,7 @@ class CsvBatch(TextBatch):
         self.data_records = self.kept  # the records that are rows or rejects
         suspects = suspect_table(layout.repeats, layout.dialect)
         self.states = records.states(1 if layout.ragged else layout.width, layout.width, suspects)
+        self._skip_lone_remarks()
         first_is_row = len(records) and (self.states is None or not self.states[0])
         if block.after_blank and first_is_row and self._is_second_header(records.cells(0)):
             raise self._error(0, SECOND_TABLE)
@@ -73,17 +75,16 @@ class CsvBatch(TextBatch):
             is_break = np.zeros(len(self.states), bool)
             is_break[0] = self.block.after_blank
             is_break[1:] = self.states[:-1] == BLANK
-            is_break[:-1] |= self.states[1:] == COMMENT  # as a repeated header is
+            is_break[[record - 1 for record in self._repeated_headers if record]] = True
             records = self.data_records[is_break[self.data_records]][:MOST_TABLE_BREAKS]
         notable = self._notable(records, counted) if len(records) else []
         return [record for record in notable if may_open_a_table(record.cells)]
 
     def records_from(self, line: int, count: int) -> list[NotableRecord]:
-        """Return the first records from a line on that are not blank, skipped ones included."""
+        """Return the first records from a line on that are rows, rejects or the header again."""
         if not count or line >= self.block.first_line + self.block.lines:
             return []
-        records = np.arange(len(self.records), dtype=np.uint32)
-        records = records if self.states is None else records[self.states != BLANK]
+        records = np.union1d(self.data_records, np.array(self._repeated_headers, np.uint32))
         return self._notable(records[self.lines_of(records) >= line][:count], None)
 
     def rows_from(self, line: int) -> int:
@@ -136,6 +137,20 @@ class CsvBatch(TextBatch):
         lines, texts = self.lines_of(records).tolist(), self.records.texts(records)
         return list(map(NotableRecord, lines, texts, cells, is_counted.tolist()))
 
+    def _skip_lone_remarks(self) -> None:
+        """Mark as skipped the rows that hold nothing but a remark beside the table."""
+        margins = self.layout.margins
+        if not margins:
+            return
+        lone = np.logical_or.reduce([self.cells(position).filled() for position in margins])
+        first_named = next(n for n in range(self.layout.width) if n not in margins)
+        records = _where(lone if self.states is None else lone & (self.states == 0))
+        for record in records[~self.records.column(records, first_named).filled()].tolist():
+            if is_only_a_remark(self.records.cells(record), margins):
+                if self.states is None:
+                    self.states = np.zeros(len(self.records), np.uint8)
+                self.states[record] = COMMENT
+
     def _sort_out(self, states: Bytes) -> None:
         """Sort the records of a block in which some are not plainly rows."""
         reasons = {}
@@ -148,6 +163,8 @@ class CsvBatch(TextBatch):
                 after_blank = states[record - 1] == BLANK if record else self.block.after_blank
                 if after_blank or self._is_second_header(cells):
                     raise self._error(record, SECOND_TABLE)
+            if verdict.action == "skip" and words(cells) == self.layout.repeats.header:
+                self._repeated_headers.append(record)
             outcomes = {"row": states[record] - SUSPECT, "skip": COMMENT, "reject": REFUSED}
             states[record], reasons[record] = outcomes[verdict.action], verdict.reason
         self._refuse_stacked_tables(states)

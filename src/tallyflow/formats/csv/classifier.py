@@ -147,7 +147,11 @@ class Evidence:
     def _is_remark(self, position: int) -> bool:
         """Tell whether a label is only free text in a full row, such as "Sum of my lucky numbers"."""
         label, column = self.labels[position], self.columns[position]
-        if self.gaps or label.is_bare or not column.is_free_text:
+        if self.gaps:
+            return False
+        if column.is_unnamed and any(not self.columns[n].is_unnamed for n in range(position)):
+            return True  # it stands beside the table
+        if label.is_bare or not column.is_free_text:
             return False
         follows_the_figures = not any(map(is_value, self.cells[position + 1 :]))
         return follows_the_figures or len(label.other_words) > MOST_LABEL_WORDS

@@ -124,6 +124,11 @@ class Column:
         return max((len(cell.split()) for cell in self.cells), default=0)
 
 
+def is_sparse(cells: Cells) -> bool:
+    """Tell whether at most half of the cells are filled."""
+    return 2 * sum(map(bool, map(str.strip, cells))) <= len(cells)
+
+
 def columns_of(rows: list[Cells], width: int, names: tuple[str, ...] = ()) -> list[Column]:
     """Return the columns of those rows that have `width` cells."""
     whole = [row for row in rows if len(row) == width]

@@ -8,28 +8,26 @@ import numpy as np
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.errors import DamagedError, TallyError, nearest, shorten
-from tallyflow.formats.batch import shown
+from tallyflow.errors import DamagedError, TallyError, shorten
 from tallyflow.formats.csv import header as headers
-from tallyflow.formats.csv.cells import Cells, is_value
+from tallyflow.formats.csv.cells import Cells
 from tallyflow.formats.csv.classifier import ordinary_columns
-from tallyflow.formats.csv.columns import Column
+from tallyflow.formats.csv.columns import Column, is_sparse
 from tallyflow.formats.csv.dialect import (
     Record,
     first_records,
-    is_aligned,
     likeliest,
     settled,
     sole_best,
     split_head,
     usual_width,
 )
+from tallyflow.formats.csv.header_search import header_by_shape, header_holding
+from tallyflow.formats.csv.names import Twins, unique_names
 from tallyflow.formats.csv.suspects import ROW, Repeats, is_rule, underlines, words
 from tallyflow.formats.parser import Head
 from tallyflow.kernels.records import Dialect, LabelSearch
-from tallyflow.sources.source import wrong_encoding
 
-HEADER_ROWS = 100
 WITH_DECIMAL_COMMA = re.compile(r"\W*(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3})+,\d+)\W*")
 
 
@@ -47,6 +45,11 @@ class Layout:
     ragged: bool = False
     refuses_totals: bool = True
     row_name: str = "line"
+    twins: tuple[Twins, ...] = ()
+    spare: int = (
+        0  # how many of the last names are of empty header cells, over no value in the head
+    )
+    margins: tuple[int, ...] = ()  # the unnamed columns beside the table, for an occasional remark
     # For the dataset's other files to confirm: see `outline`.
     unconfirmed_heading: tuple[str, ...] = field(default=(), compare=False)
     skipped_data: str | None = field(default=None, compare=False)
@@ -105,46 +108,67 @@ def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
         raise DamagedError("empty: it has no header. Fetch the file again.")
     searches = dataset.skip_rows is None
     if needed:
-        reach = HEADER_ROWS if searches else 1
-        dialect, index = _header_holding(dataset, needed, readings, reach, data)
+        dialect, index = header_holding(dataset, needed, readings, data)
     else:
-        dialect = likeliest(readings)
-        index = _first_full_row(readings[dialect]) if searches else 0
+        dialect, index = header_by_shape(dataset, readings)
     records = readings[dialect]
     header, titles = records[index], [record.cells for record in records[:index]]
     underlined = any(underlines(row.cells, header.cells) for row in records[index + 1 : index + 2])
     first_row = index + 1 + underlined + dataset.skip_rows_after_header
     under, rows = records[index + 1 : first_row], records[first_row:]
     below = [row.cells for row in rows if row.cells != header.cells]
-    if not needed and searches:
+    written = set(map(normalize_name, dataset.renamed(tuple(header.cells))))
+    is_confirmed = not written.isdisjoint(map(normalize_name, needed))
+    if searches and not is_confirmed:
         headers.refuse_data_as_header(header.cells, titles, below)
-    names, width = _names_and_width([cell.strip() for cell in header.cells], rows)
-    width = max(width, len(names)) if dataset.ragged else width
+    cells = [cell.strip() for cell in header.cells]
+    used, width = _used_and_width(cells, rows)
+    width = max(width, used) if dataset.ragged else width
+    names, twins = unique_names(cells[: max(used, width)])
+    margins = _margins(cells[:width], [row for row in below if len(row) == width])
     headers.refuse_data_as_title(titles, below, width, len(data[: header.start].splitlines()))
 
     # A title that is as wide as a row might come again as data.
-    title_rows = {title for title in map(words, titles) if 0 < len(title) < len(names)}
+    title_rows = {title for title in map(words, titles) if 0 < len(title) < used}
     units = [row.cells for row in under[underlined:]]
     repeats = Repeats(
-        width, words(header.cells), frozenset(title_rows | set(map(words, units))), names
+        width,
+        words(header.cells),
+        frozenset(title_rows | set(map(words, units))),
+        tuple(filter(None, cells)),
     )
     skipped = (
         [each.cells for each in first_records(dialect, data[:start], 0, True)] if start else []
     )
-    if start and not needed and headers.is_shaped_like_data(header.cells, below):
+    if start and not is_confirmed and headers.is_shaped_like_data(header.cells, below):
         skipped.append(header.cells)
-    trusted = needed or dataset.skip_rows == 0
+    trusted = is_confirmed or dataset.skip_rows == 0
     return Layout(
         settled(dialect, data, header, rows),
         names,
         width,
         min((under or [header])[-1].end, len(head.data)),
         repeats,
-        _sample(rows, repeats),
+        [row for row in _sample(rows, repeats) if not is_only_a_remark(row, margins)],
+        twins=twins,
+        spare=len(names) - used,
+        margins=margins,
         above=data[: header.start] + b"".join(data[row.start : row.end] for row in under),
         unconfirmed_heading=() if trusted else tuple(filter(str.strip, header.cells)),
         skipped_data=_data_among(skipped + units, below, width) if start or units else None,
     )
+
+
+def _margins(header: Cells, rows: list[Cells]) -> tuple[int, ...]:
+    named = [n for n, name in enumerate(header) if name]
+    outside = [*range(named[0]), *range(named[-1] + 1, len(header))] if named else []
+    return tuple(n for n in outside if is_sparse([row[n] for row in rows]))
+
+
+def is_only_a_remark(cells: Cells, margins: tuple[int, ...]) -> bool:
+    """Tell whether all that a row holds stands beside the table."""
+    filled = (n for n, cell in enumerate(cells) if cell.strip())
+    return bool(margins and cells) and all(n in margins for n in filled)
 
 
 def _data_among(skipped: list[Cells], rows: list[Cells], width: int) -> str:
@@ -181,7 +205,8 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
                 "Set skip_rows: 1 to leave it out, or skip_rows: 0 and count_total_row: true if it is data."
             )
     below = [row.cells for row in rows]
-    names, width = _names_and_width(columns, rows)
+    used, width = _used_and_width(columns, rows)
+    names, twins = unique_names(columns[:used])
     own_header = [cells for cells in skipped[-1:] if headers.stands_over_values(cells, below)]
     title_rows = frozenset(words(cells) for cells in (columns, *own_header) if len(cells) > 1)
     repeats = Repeats(width, title_rows=title_rows)
@@ -193,90 +218,18 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
         start,
         repeats,
         _sample(rows, repeats),
+        twins=twins,
         above=data[:start],
         unconfirmed_heading=tuple(unproven) if all(map(str.strip, unproven)) and width > 1 else (),
         skipped_data=_data_among(skipped, below, width) if skipped else None,
     )
 
 
-def _header_holding(
-    dataset: Dataset,
-    needed: tuple[str, ...],
-    readings: dict[Dialect, list[Record]],
-    reach: int,
-    data: bytes,
-) -> tuple[Dialect, int]:
-    wanted = {normalize_name(each) for name in needed for each in dataset.names_of(name)}
+def _used_and_width(header: list[str], rows: list[Record]) -> tuple[int, int]:
+    """Return how many of the header's cells are in use, and the width of a row.
 
-    def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
-        cells = candidate[2].cells
-        return (
-            -len(wanted.intersection(map(normalize_name, cells))),
-            candidate[2].start,
-            -len(cells),
-        )
-
-    rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
-    dialect, index, row = min(rows, key=rank)
-    present = set(map(normalize_name, dataset.renamed(tuple(row.cells))))
-    missing = [name for name in needed if normalize_name(name) not in present]
-    if not missing:
-        return dialect, index
-    if len(missing) == len(needed):
-        records = readings[likeliest(readings)]
-        row = next((r for r in records if _is_full(r, usual_width(records)[0])), row)
-    text = data[row.start : row.end]
-    if any(re.search(r"\\x[89a-f][0-9a-f]", cell) for cell in row.cells):
-        raise wrong_encoding("utf-8", f"in the row {shown(text.strip())!r}")
-    if len(row.cells) == 1 and not dataset.separator and is_aligned(data):
-        raise TallyError(
-            f"has no column {missing[0]!r}. If spaces separate its columns, set `separator: whitespace`."
-        )
-    hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
-    if not hint.startswith("Did you"):
-        hint += " For files without a header set columns; for other than CSV set format."
-    hint += " If only some files differ, see aliases and optional."
-    if prefix := re.match(b"#+", data):
-        hint += f" If lines that start so are comments, set `comment: '{prefix[0].decode()}'`."
-    raise TallyError(f"has no column {missing[0]!r}. {hint}")
-
-
-def _is_full(record: Record, width: int) -> bool:
-    return len(record.cells) >= max(width, 1) and all(cell.strip() for cell in record.cells[:width])
-
-
-def _is_title_with_separators(record: Record, later: list[Record], width: int) -> bool:
-    """Tell whether a row is wider than the rest, and a header of the usual width comes below it."""
-    if len(words(record.cells)) <= width:
-        return False
-    below = [each.cells for each in later if len(words(each.cells)) == width]
-    return bool(below) and headers.stands_over_values(below[0], below[1:])
-
-
-def _first_full_row(records: list[Record]) -> int:
-    width = usual_width(records)[0]
-    if width > 1 and not any(r.cells[-1].strip() for r in records if len(r.cells) == width):
-        width -= 1  # a trailing separator
-    for index, record in enumerate(records[:HEADER_ROWS]):
-        if is_rule(record.cells):
-            continue
-        if _is_full(record, width):
-            if not _is_title_with_separators(record, records[index + 1 :], width):
-                return index
-            continue
-        if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):
-            below = [each.cells for each in records[index + 1 :] if len(each.cells) >= width]
-            if all(cells[0].strip() for cells in below) and not any(map(is_value, record.cells)):
-                return index  # over an index column, as pandas and R write it
-            break  # taking a later row might lose data
-    raise TallyError(
-        "cannot tell which row is the header, since a name in it is empty. "
-        "Set skip_rows to the number of lines above it (0 for none)."
-    )
-
-
-def _names_and_width(header: list[str], rows: list[Record]) -> tuple[tuple[str, ...], int]:
-    """Settle on one width, so that a row with a surplus separator is never taken as shifted."""
+    There is one width, so that a row with a surplus separator is never taken as shifted.
+    """
     named = max((index + 1 for index, name in enumerate(header) if name), default=0)
     usual = usual_width(rows)[0]
     typical = [row.cells for row in rows if len(row.cells) == usual]
@@ -285,5 +238,4 @@ def _names_and_width(header: list[str], rows: list[Record]) -> tuple[tuple[str, 
     # On a tie the header's own width wins.
     outvoted = len(typical) > sum(len(row.cells) == len(header) for row in rows)
     width = usual if outvoted and (trailing or named <= usual <= len(header)) else len(header)
-    kept = header[: max(named, min(filled, width))]
-    return tuple(name or f"column_{index + 1}" for index, name in enumerate(kept)), width
+    return min(max(named, min(filled, width)), len(header)), width

@@ -1,11 +1,12 @@
 """Reads the blocks of a CSV file, once its layout is known."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from typing import Self
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
+from tallyflow.errors import TallyError
 from tallyflow.formats.batch import shown
 from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.csv.batch import CsvBatch
@@ -18,8 +19,10 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
     layout = find_layout(dataset, head, needs.columns)
     top = head.data[: layout.offset]
     require_text(top, 1)
+    names, used = dataset.renamed(layout.names), len(layout.names) - layout.spare
+    firsts = dataset.renamed(tuple(twins.first for twins in layout.twins))
     parser = CsvParser(
-        dataset.renamed(layout.names),
+        names[:used],
         Cutter(layout.dialect),
         layout.offset,
         len(top.splitlines()) + 1,
@@ -27,18 +30,28 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
         commas_may_be_decimal=layout.dialect.separator == b";",
         decimal_comma=layout.decimal_comma(),
         row_name=head.row_name,
+        unlisted=(*names[used:], *firsts),
+        ambiguous={
+            normalize_name(names[twins.position]): twins.refusal(layout.names[twins.position])
+            for twins in layout.twins
+        },
         layout=layout,
+        positions={normalize_name(name): position for position, name in enumerate(names)}
+        | {
+            normalize_name(n): twins.position for n, twins in zip(firsts, layout.twins, strict=True)
+        },
     )
-    aliased = len(set(parser.columns)) < len(set(layout.names))
-    parser.refuse_twins(
-        needs, "Mend aliases." if aliased else "Name them with columns and skip_rows."
-    )
+    parser.refuse_twins(needs, "Mend aliases.")
+    for name in (*needs.columns, *needs.optional):
+        if refusal := parser.ambiguous.get(normalize_name(name)):
+            raise TallyError(refusal)
     return parser
 
 
 @dataclass(frozen=True, kw_only=True)
 class CsvParser(Parser):
     layout: Layout
+    positions: dict[str, int]  # by normalized name
 
     def parse(self, block: Block) -> CsvBatch:
         return CsvBatch(block, self.layout, self.positions)
@@ -46,6 +59,11 @@ class CsvParser(Parser):
     def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> CsvFooter:
         return CsvFooter(self.layout, self.parse, skip, reread)
 
-    @cached_property
-    def positions(self) -> dict[str, int]:
-        return {normalize_name(name): position for position, name in enumerate(self.columns)}
+    def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
+        """Return the parser with those of the spare columns that have a value below the head."""
+        first, more = len(self.columns), 0
+        for batch in map(self.parse, reread() if self.layout.spare else ()):
+            filled = (n for n in range(self.layout.spare) if batch.cells(first + n).filled().any())
+            more = max(more, max(filled, default=-1) + 1)
+        columns = (*self.columns, *self.unlisted[:more])
+        return replace(self, columns=columns, unlisted=self.unlisted[more:])
