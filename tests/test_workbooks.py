@@ -7,11 +7,15 @@ import subprocess
 import zipfile
 from datetime import date, datetime, time, timedelta
 
+import numpy as np
 import openpyxl
 import pytest
 import yaml
 from conftest import require
 from test_archives import zipped
+
+from tallyflow.formats import blocks
+from tallyflow.kernels import text
 
 HEAD = ["id", "region", "amount"]
 BODY = [[1, "north", 10], [2, "south", 20.5], [3, "north", 5]]
@@ -184,3 +188,14 @@ def test_workbooks_give_the_tables_of_their_csv_exports(project, tmp_path):
         tables[folder] = [project.text(job=job) for job in jobs]
         assert tables[folder] == tables["csv"], folder
     assert len(project.rows()) == 39
+
+
+def test_a_line_end_in_a_cell_never_shifts_the_rows_below(project, monkeypatch):
+    """The splitter also sees the bytes after a block, which are whatever the memory held."""
+    quoted_line_ends = np.frombuffer(b'"\n', np.uint8)
+    monkeypatch.setattr(
+        blocks, "buffer", lambda size: np.resize(quoted_line_ends, len(text.buffer(size)))
+    )
+    project.write("data/a.xlsx", workbook(HEAD, [0, "far,\nnorth", 1], *BODY))
+    job = ROWS | {"select": ["line_number", "id"]}
+    assert project.run({}, job).rows() == [[str(n + 2), str(n)] for n in range(4)]

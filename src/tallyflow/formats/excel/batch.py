@@ -13,7 +13,7 @@ from tallyflow.formats.csv.layout import Layout
 from tallyflow.formats.excel.cells import INNER_LINE_END
 from tallyflow.formats.excel.formulas import column_letters
 from tallyflow.formats.excel.grid import COVERED, STRING, VALUELESS, Grid
-from tallyflow.kernels.codes import LF, Offsets
+from tallyflow.kernels.codes import INNER_LINES, LF, Offsets
 from tallyflow.kernels.text import Text
 
 RECALCULATE = "Open the workbook in a spreadsheet program and save it, which stores the values."
@@ -30,7 +30,10 @@ class SheetBatch(CsvBatch):
     def __init__(
         self, block: Block, layout: Layout, positions: dict[str, int], grid: Grid, is_sample: bool
     ) -> None:
-        super().__init__(block, layout, positions)
+        assert block.records is not None
+        # A record is a line, also once its cells have got their line ends back.
+        records = replace(block.records, split_flags=block.records.split_flags & ~INNER_LINES)
+        super().__init__(replace(block, records=records), layout, positions)
         self.grid, self.is_sample = grid, is_sample
         text = block.data[: block.size]
         np.putmask(text, text == ord(INNER_LINE_END), LF)
