@@ -62,13 +62,16 @@ FORMATS: dict[FormatName, Format] = {
     "json": Format("json.document", is_case_sensitive=True, is_nested=True, is_by_lines=False),
     "jsonl": Format("json.lines", is_case_sensitive=True, is_nested=True),
     "parquet": Format("parquet", binary=True, is_nested=True, is_by_lines=False),
-    "lines": Format("logs.lines", ("line",), searched_column="line", never_null=("line",)),
+    "lines": Format(
+        "logs.lines", ("line",), searched_column="line", never_null=("line",), rules="logs.rules"
+    ),
     "access_log": Format(
         "logs.access_log",
         tuple(_REQUEST.split()),
         time=("time", LOCAL_TIME),
         rejects_by_file=True,
         is_live=True,
+        rules="logs.rules",
     ),
     "wikistats": _wikipedia(*_SIZED, "start"),
     "pagecounts": _wikipedia(

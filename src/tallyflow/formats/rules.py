@@ -12,6 +12,8 @@ from tallyflow.config.where import Condition
 from tallyflow.store.partials import Counts
 
 if TYPE_CHECKING:  # it loads NumPy, which a run with nothing to do has no need of
+    from tallyflow.formats.batch import Batch
+    from tallyflow.formats.parser import Needs
     from tallyflow.kernels.text import Text
 
 FileFacts = list[tuple[str, Any]]  # each good file's path, and the `format_facts` of its partial
@@ -48,6 +50,14 @@ class FormatRules:
     def is_other_format(self, counts: Counts, dataset: Dataset) -> bool:
         """Tell whether so few lines fit that the file is damaged, whatever `max_rejects` says."""
         return bool(dataset.traits.columns) and 0 < counts.malformed == counts.parsed
+
+    def joined_facts(self, facts: Any, batch: Batch, dataset: Dataset, needs: Needs) -> Any:
+        """Return what is known of a file, once this batch is seen too."""
+        return batch.joined_facts(facts)
+
+    def final_facts(self, facts: Any, dataset: Dataset) -> Any:
+        """Return a file's facts as they are stored."""
+        return facts
 
     def faults(self, dataset: Dataset, files: FileFacts, needs: TimeNeeds) -> Iterator[str]:
         """Yield what is wrong with the files taken together, or for this job."""

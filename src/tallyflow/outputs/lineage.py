@@ -1,5 +1,6 @@
 """What a job's summary takes from its input: the hours covered, and other jobs' warnings."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.formats.wikipedia import coverage
+from tallyflow.formats.wikipedia.coverage import HOUR
 from tallyflow.outputs import warnings
+from tallyflow.outputs.log_coverage import SHORT_PERIODS, Logged, read_logged
 from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.plan.scan import Predicate
 from tallyflow.values.arrow_columns import as_datetime64
@@ -48,27 +51,48 @@ def _coverage_of(
     """Return the hours behind a job's table; None where its input does not tell them."""
     sources = [each["coverage"] for each in upstream if "coverage" in each]
     spans = coverage.read(summary.get("hours", {}).get("covered", []))
-    spans = spans or coverage.combined([coverage.read(each["spans"]) for each in sources])
     period, zone = job.period(), job.zone()
+    logged = None if spans else read_logged([summary], zone)
+    if logged:
+        spans = logged.hours(zone)
+    elif not spans:
+        spans = coverage.combined([coverage.read(each["spans"]) for each in sources])
+        logged = read_logged(sources, zone) if all("logged" in own for own in sources) else None
     for name, condition in predicates:
         if normalize_name(name) == "time":
             spans = coverage.clipped(spans, *coverage.bound_hours(condition, zone))
-    if spans and isinstance(job, Sql):
-        period, zone = _buckets_of_query(job, table, spans, sources)
     if not spans:
         return None
-    return {
+    starts = None
+    if isinstance(job, Sql):
+        period, zone, starts = _buckets_of_query(job, table, spans, sources)
+    covered = {
         "spans": coverage.written(spans),
         "timezone": zone,
         "every": period,
         "partly_covered": coverage.partly_covered(spans, period, zone),
     }
+    return _with_ends_of_log(covered, logged, starts) if logged else covered
+
+
+def _with_ends_of_log(covered: Summary, logged: Logged, starts: set[int] | None) -> Summary:
+    """Add the hours or minutes in which a log starts and ends. `starts` has a query's times."""
+    period, zone, spans = covered["every"], covered["timezone"], coverage.read(covered["spans"])
+    partly = covered["partly_covered"] + logged.partly_covered(period, zone, spans)
+    if starts is not None:  # they may be those of single lines, or of some buckets only
+        are_buckets = period not in SHORT_PERIODS or len({start % HOUR for start in starts}) == 1
+        partly = [
+            bucket
+            for bucket in partly
+            if are_buckets and datetime.fromisoformat(bucket["bucket"]).timestamp() in starts
+        ]
+    return covered | {"partly_covered": partly, "logged": coverage.written([logged])}
 
 
 def _buckets_of_query(
     job: Sql, path: Path, spans: list[coverage.Span], sources: list[Summary]
-) -> tuple[str | None, str]:
-    """Find the period and zone of a query's times from its table, since it may group them anew."""
+) -> tuple[str | None, str, set[int]]:
+    """Find a query's period, zone and times in its table, since it may group them anew."""
     timed_first = sorted(sources, key=lambda each: not each["every"])
     zone = job.timezone or next((each["timezone"] for each in timed_first), "UTC")
     table = StoredTable(path)
@@ -81,5 +105,5 @@ def _buckets_of_query(
                 clocks_zone = "UTC" if own_zone else zone
                 seconds.update(coverage.seconds_of(at, clocks_zone) for at in times.tolist())
             zone = own_zone or zone
-            return coverage.period_of(seconds, spans, zone), zone
-    return None, zone
+            return coverage.period_of(seconds, spans, zone), zone, seconds
+    return None, zone, set()

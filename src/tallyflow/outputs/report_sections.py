@@ -88,7 +88,7 @@ class Section:
             "Spans with no file": _with_lengths(hours.get("missing", [])),
             "Spans with two or more files": _with_lengths(hours.get("doubled", [])),
             "Partly covered time buckets": [
-                f"{each['bucket']}: {each['hours']} of {each['of']} hours" for each in partly
+                f"{each['bucket']}: {warnings.covered_part(each)}" for each in partly
             ],
             "Duplicate files, counted once": [f"{copy} (in {kept})" for copy, kept in copies],
             "Files whose last line waits": summary.get("waiting", []),

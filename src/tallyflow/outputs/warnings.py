@@ -94,10 +94,7 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         found.append(f"Two or more files, summed, for {_hours(doubled)}.")
     if partly := summary.get("coverage", {}).get("partly_covered"):
         period = summary["coverage"]["every"]
-        buckets = [
-            f"{_bucket(each['bucket'], period)} ({each['hours']} of {each['of']} hours)"
-            for each in partly
-        ]
+        buckets = [f"{_bucket(each['bucket'], period)} ({covered_part(each)})" for each in partly]
         found.append(
             f"Input for only part of {counted(len(partly), 'time bucket')}: {listed(buckets, 3)}."
         )
@@ -134,10 +131,19 @@ def _hours(hours: list[str]) -> str:
     return f"{counted(len(hours), 'hour')}: {listed(list(hour_spans(hours)), 3)}"
 
 
+def covered_part(bucket: dict[str, Any]) -> str:
+    """Return how much of a time bucket has input, as in "14 of 24 hours"."""
+    unit = next(unit for unit in ("hours", "minutes", "seconds") if unit in bucket)
+    return f"{bucket[unit]} of {bucket['of']} {unit}"
+
+
 def _bucket(start: str | int, period: str) -> str:
     if period == "weekday":
         return f"weekday {start}"
-    return f"{start:02}:00" if isinstance(start, int) else start.partition("T")[0]
+    if isinstance(start, int):
+        return f"{start:02}:00"
+    day, _, clock = start.partition("T")
+    return f"{day} {clock[:5]}" if period in ("hour", "minute") else day
 
 
 def log_lines(summary: dict[str, Any]) -> list[str]:

@@ -208,6 +208,7 @@ class RowSink(BatchSink):
         partial.opening = self.earlier.opening if self.earlier else own_opening
         if self.types.abandoned:  # as a fault, the rows that it gave up can never be published
             raise TallyError("its columns do not have the types that were guessed. Run again.")
+        partial.format_facts = self.rules.final_facts(partial.format_facts, self.query.dataset)
         partial.bookmark = self._bookmark(file.end())
         if self.is_other_format():
             raise WrongSettingError(describe_malformed(partial, self.query.dataset))
@@ -252,4 +253,6 @@ class RowSink(BatchSink):
             counts.skipped += batch.skipped_count
         if self.sampled and not partial.lines.examples:
             partial.lines.examples = batch.texts(rows.rows()[:EXAMPLES])
-        partial.format_facts = batch.joined_facts(partial.format_facts)
+        partial.format_facts = self.rules.joined_facts(
+            partial.format_facts, batch, self.query.dataset, self.needs
+        )

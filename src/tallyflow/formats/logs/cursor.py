@@ -1,6 +1,7 @@
 """Takes the lines of a block apart from left to right, all at once."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.numbers import Numbers
@@ -39,14 +40,18 @@ def starts_with(cells: Text, text: bytes) -> Mask:
     if len(text) == 1:
         fits &= cells.data[cells.starts] == text[0]
         return fits
-    # A word starts at every byte, so that eight bytes are compared at once.
-    count = len(cells.data) - WORD_BYTES + 1
-    words = np.ndarray(count, "<u8", cells.data.data, strides=(1,))
     for place in range(0, len(text), WORD_BYTES):
         part = text[place : place + WORD_BYTES]
-        found = words[np.minimum(cells.starts + place, count - 1)]
-        fits &= found & np.uint64(256 ** len(part) - 1) == int.from_bytes(part, "little")
+        mask = np.uint64(256 ** len(part) - 1)
+        fits &= words_at(cells, place) & mask == int.from_bytes(part, "little")
     return fits
+
+
+def words_at(cells: Text, place: int) -> NDArray[np.uint64]:
+    """Return the eight bytes at a place in each cell as one number, so they are compared at once."""
+    count = len(cells.data) - WORD_BYTES + 1
+    words: NDArray[np.uint64] = np.ndarray(count, "<u8", cells.data.data, strides=(1,))
+    return words[np.minimum(cells.starts + place, count - 1)]
 
 
 def is_dash(cells: Text) -> Mask:

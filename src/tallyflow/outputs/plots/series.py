@@ -17,6 +17,7 @@ from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.wikipedia import coverage
 from tallyflow.formats.wikipedia.coverage import Span
+from tallyflow.outputs.log_coverage import SHORT_PERIODS, Logged, read_logged
 from tallyflow.outputs.plots.leaders import (
     labels_of,
     largest_rows,
@@ -76,11 +77,13 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
     period, zone = job.period(), drawing.zone or job.zone()
     if spans and not period:
         period = coverage.period_of({int(at.timestamp()) for at in seen}, spans, zone)
-    grid = _grid(period, zone, seen, spans)
+    logged = read_logged([covered], zone)
+    grid = _grid(period, zone, seen, spans, logged)
     if not job.period():  # a row that a query leaves out need not mean 0
         inside = (at for at in grid if spans[0][0] <= at.timestamp() < spans[-1][1])
         grid = {at: False for at in inside if not grid[at]}
-    for each in coverage.partly_covered(spans, period, zone):
+    partly = covered["partly_covered"] if logged else coverage.partly_covered(spans, period, zone)
+    for each in partly:
         start = each["bucket"]
         drawing.partly_covered.add(
             start if isinstance(start, int) else datetime.fromisoformat(start).astimezone(UTC)
@@ -143,7 +146,9 @@ def _instants(column: pa.Array, zone: str) -> list[datetime | None]:
     return [clock and clock.replace(tzinfo=rules).astimezone(UTC) for clock in clocks]
 
 
-def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> dict[Any, bool]:
+def _grid(
+    period: str | None, zone: str, seen: set[Any], spans: list[Span], logged: Logged | None
+) -> dict[Any, bool]:
     """Map each time bucket in range to whether input covers it. If so, a missing row means 0."""
     if period in PLACES_OF_CYCLE:
         hours = coverage.hours_of_cycle(spans, period, zone)
@@ -151,7 +156,13 @@ def _grid(period: str | None, zone: str, seen: set[Any], spans: list[Span]) -> d
     if not period or not (seen or spans):
         return {}
     times = [int(at.timestamp()) for at in seen]
-    times += [hour for start, end in spans for hour in (start, end - coverage.HOUR)]
+    if logged and period in SHORT_PERIODS:  # which need not start with an hour of UTC
+        times += logged.short_buckets(period, zone, spans)
+        spans = []  # a log has no gaps
+    else:
+        times += [hour for start, end in spans for hour in (start, end - coverage.HOUR)]
+    if not times:
+        return {}
     end, last = min(times), max(times)
     grid: dict[Any, bool] = {}
     while end <= last:
