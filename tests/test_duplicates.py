@@ -81,7 +81,9 @@ def test_candidates_are_compared_once(project, monkeypatch):
     monkeypatch.setattr(Source, "open_stored", lambda s: opened.append(s) or open_stored(s))
     project.write("data/c.csv", HEAD + BODY)
     assert project.run().rows() == [["30003", "30035"]]
-    assert {each.file.path for each in opened} == {"data/c.csv"}
+    assert {each.file.path for each in opened} == {"data/a.csv", "data/c.csv"}  # c may be in a
+    opened.clear()
+    assert project.run({"duplicates": "skip", "max_rejects": 1}, TOTAL).rows() and not opened
 
 
 def test_a_footer_hides_no_duplicate(project):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,12 +19,22 @@ from tallyflow.values.assumptions import Types, settled_types, still_holds
 HELD_BYTES = 1000  # of each partial; more are loaded again when they are needed
 
 
+class Relation(Enum):
+    """Says what a duplicate has of its original."""
+
+    SAME = "the same rows as"
+    BEGINNING = "the first rows of"
+    PART = "rows that are also in"
+    JOINED = "the rows of"
+    OVERLAP = "some of the rows of"  # and others too, so it cannot be skipped
+
+
 class Duplicate(NamedTuple):
-    original: str  # the path of the file that has its rows too
-    is_whole: bool  # and no more than those
+    original: str  # the path of the file that has its rows too, or a list of those that do
+    relation: Relation
 
     def __str__(self) -> str:
-        return f"{'the same rows as' if self.is_whole else 'the first rows of'} {self.original}"
+        return f"{self.relation.value} {self.original}"
 
 
 class Ledger:

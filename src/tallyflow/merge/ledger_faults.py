@@ -10,7 +10,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.base import Job
 from tallyflow.errors import SET_ENCODING, shorten
 from tallyflow.formats.rules import TimeNeeds, rules_of
-from tallyflow.merge.ledger import Ledger
+from tallyflow.merge.ledger import Ledger, Relation
 from tallyflow.merge.rejects import DatasetRejects
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
@@ -57,7 +57,14 @@ def _faulty_files(ledger: Ledger) -> Iterator[str]:
 
 def _duplicates(ledger: Ledger) -> Iterator[str]:
     dataset, duplicates = ledger.dataset, sorted(ledger.duplicates.items())
-    if duplicates and dataset.duplicate_rule == "fail":
+    overlaps = [(path, twin) for path, twin in duplicates if twin.relation is Relation.OVERLAP]
+    if overlaps:
+        yield from (
+            f"{path} has {duplicate}, and each has rows that the other lacks. Leave one out with "
+            "exclude, or set the dataset's duplicates: count if they are to be added."
+            for path, duplicate in overlaps[:SHOWN_FILES]
+        )
+    elif duplicates and dataset.duplicate_rule == "fail":
         yield from (f"{path} has {duplicate}." for path, duplicate in duplicates[:SHOWN_FILES])
         yield (
             f"the rows of {counted(len(duplicates), 'file')} would count twice. Leave duplicates out with "

@@ -1,18 +1,22 @@
 """Hashes a file's rows, to confirm that they are those of another file or their beginning."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.errors import MovedError, TallyError, UnavailableError
+from tallyflow.formats.blocks import Block
 from tallyflow.formats.opening import open_file, source_of
 from tallyflow.formats.row_text import hash_rows
 from tallyflow.formats.text_file import TextFile
+from tallyflow.scan.line_runs import LineHashes, hash_lines
 from tallyflow.scan.row_sink import RowCollector
 from tallyflow.sources.hashing import DOUBLINGS, RunningHash
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
+from tallyflow.sources.source import Source
 
 
 class RowHashes(NamedTuple):
@@ -32,27 +36,49 @@ def row_hashes(
     streams: Streams,
 ) -> RowHashes:
     """Read the file, which must still have the content that was scanned."""
-    reading, hashed = collector.scan.reading, RunningHash([*DOUBLINGS, *sizes])
+    hashed, may_be_cut = RunningHash([*DOUBLINGS, *sizes]), False
+    with _reopened(file, content_hash, collector, root, streams) as source:
+        if collector.scan.reading.traits.binary:
+            with source.explaining_damage():
+                hashed.read(source.open_stored())
+        else:
+            text, blocks = _rows_of(source, collector)
+            hash_rows(blocks, hashed)
+            may_be_cut = text.may_be_cut
+    hashed.beginnings[hashed.size] = hashed.hexdigest()
+    hashed.update(b"\n")
+    return RowHashes(hashed.size, may_be_cut, hashed.beginnings | {hashed.size: hashed.hexdigest()})
+
+
+def line_hashes(
+    file: InputFile, content_hash: str, collector: RowCollector, root: Path, streams: Streams
+) -> LineHashes:
+    """Hash each line of the rows of a text file, which must still have the content that was scanned."""
+    with _reopened(file, content_hash, collector, root, streams) as source:
+        return hash_lines(_rows_of(source, collector)[1])
+
+
+def _rows_of(source: Source, collector: RowCollector) -> tuple[TextFile, Iterable[Block]]:
+    text = open_file(source, collector.scan.reading)
+    assert isinstance(text, TextFile)
+    parser = text.header(replace(collector.needs(source.file.path), all_columns=False))
+    return text, text.row_blocks(parser)
+
+
+@contextmanager
+def _reopened(
+    file: InputFile, content_hash: str, collector: RowCollector, root: Path, streams: Streams
+) -> Iterator[Source]:
+    """Yield the file's source, to be read to its end, and then raise if the file has changed."""
     moved = MovedError(f"{file.path} changed during the run. Run again.")
-    with source_of(file, root, reading, streams) as source:
+    with source_of(file, root, collector.scan.reading, streams) as source:
         try:
-            if reading.traits.binary:
-                with source.explaining_damage():
-                    hashed.read(source.open_stored())
-                may_be_cut, is_same = False, file.unchanged(root)
-            else:
-                text = open_file(source, reading)
-                assert isinstance(text, TextFile)
-                parser = text.header(replace(collector.needs(file.path), all_columns=False))
-                hash_rows(text.row_blocks(parser), hashed)
-                may_be_cut, is_same = text.may_be_cut, source.hashed.hexdigest() == content_hash
-                is_same |= not source.hashed.size and file.unchanged(root)  # as a workbook is
+            yield source
         except TallyError as error:  # the scan met none
             if file.is_object and isinstance(error, UnavailableError):
                 raise type(error)(f"{file.path}: {error}") from None
             raise moved from None
-    if not is_same:
-        raise moved
-    hashed.beginnings[hashed.size] = hashed.hexdigest()
-    hashed.update(b"\n")
-    return RowHashes(hashed.size, may_be_cut, hashed.beginnings | {hashed.size: hashed.hexdigest()})
+        is_same = source.hashed.hexdigest() == content_hash
+        is_unhashed = not source.hashed.size  # as Parquet and a workbook are
+        if not (is_same or (is_unhashed and file.unchanged(root))):
+            raise moved

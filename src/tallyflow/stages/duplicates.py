@@ -1,25 +1,35 @@
-"""Finds the files whose rows are those of another file, or their beginning.
+"""Finds the files whose rows are those of another file, or their beginning, or those of several joined.
 
 The marks in the partials find candidates. Only those are read again, and their hashes are kept.
 """
 
-from collections import defaultdict
+import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING, NamedTuple
 
 from tallyflow.formats.rules import rules_of
 from tallyflow.jobs import collector_of
-from tallyflow.merge.ledger import Duplicate, Ledger
+from tallyflow.merge.ledger import Duplicate, Ledger, Relation
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.lookalike_names import in_two_forms
 from tallyflow.sources.members import Streams
 from tallyflow.sources.path_columns import partition_of
+from tallyflow.stages.joined_files import duplicates_by_runs, parts_within_parts, telling_runs
 from tallyflow.stages.run import Run
+from tallyflow.store.files import digest
 from tallyflow.store.records import read_record, write_record
 
 if TYPE_CHECKING:  # it loads the numeric libraries
+    from tallyflow.scan.line_runs import LineRun
+    from tallyflow.scan.row_sink import RowCollector
     from tallyflow.scan.same_rows import RowHashes
+
+NAME_OF_A_WHOLE = re.compile(
+    r"(?i)(?<![a-z])(all|combined|concat[a-z]*|full|joined|merged)(?![a-z])"
+)
 
 
 class Candidate(NamedTuple):
@@ -40,9 +50,11 @@ def find_duplicates(run: Run, ledger: Ledger) -> dict[str, Duplicate]:
             originals: dict[str, Candidate] = {}
             for each in sorted(candidates, key=_preference):
                 if (original := originals.setdefault(each.content, each)) is not each:
-                    found[each.file.path] = Duplicate(original.file.path, is_whole=True)
+                    found[each.file.path] = Duplicate(original.file.path, Relation.SAME)
             if ledger.dataset.duplicate_rule != "count":
                 found |= _confirmed(_opening_alike(list(originals.values())), reader)
+                if not ledger.dataset.traits.binary:
+                    _note_joined(list(originals.values()), found, reader, ledger.dataset.may_grow)
         reader.save()
     return found
 
@@ -61,7 +73,7 @@ def _unfinished_compressions(ledger: Ledger) -> Iterator[tuple[str, Duplicate]]:
         fault = faults.get(packed.path)
         is_newer = (packed.mtime_ns or 0) >= (plain.mtime_ns or 0)
         if fault and fault.damaged and is_newer and plain.path not in faults:
-            yield packed.path, Duplicate(plain.path, is_whole=False)
+            yield packed.path, Duplicate(plain.path, Relation.BEGINNING)
 
 
 def _comparable(ledger: Ledger) -> Iterator[list[Candidate]]:
@@ -112,7 +124,52 @@ def _confirmed(files: list[Candidate], reader: "RowReader") -> Iterator[tuple[st
             if other.content not in judged:
                 judged.add(other.content)
                 is_whole = hashes[other.content].size == own.size
-                yield other.file.path, Duplicate(each.file.path, is_whole)
+                relation = Relation.SAME if is_whole else Relation.BEGINNING
+                yield other.file.path, Duplicate(each.file.path, relation)
+
+
+def _note_joined(
+    files: list[Candidate], duplicates: dict[str, Duplicate], reader: "RowReader", may_grow: bool
+) -> None:
+    """Look for other files in those that may be joined, and enter the outcome in `duplicates`."""
+    rows, relied_on = {file.file.path: file.rows for file in files}, set[str]()
+    for whole in _possible_wholes(files, duplicates, may_grow):
+        path = whole.file.path
+        if path in duplicates or path in relied_on:
+            continue
+        others = [file for file in files if file.file.path not in duplicates and file is not whole]
+        others = [file for file in others if may_grow or file.rows < whole.rows]
+        if not others:
+            continue
+        beginning = Duplicate(path, Relation.BEGINNING)
+        beginnings = [file for file in files if duplicates.get(file.file.path) == beginning]
+        others += sorted(beginnings, key=lambda file: file.rows)[-1:]
+        runs = reader.runs(whole, others)
+        parts = telling_runs(runs, may_grow)
+        outcome = duplicates_by_runs(path, rows, parts)
+        if path in outcome:  # its longest beginning now counts, in its place
+            relied_on.update(parts)
+            if beginnings and others[-1].file.path in parts:
+                del duplicates[others[-1].file.path]
+        duplicates |= outcome | parts_within_parts(runs, parts)
+
+
+def _possible_wholes(
+    files: list[Candidate], duplicates: dict[str, Duplicate], may_grow: bool
+) -> list[Candidate]:
+    """Return, largest first, the files that start as another does, or alone are named like a whole."""
+    begun = {twin.original for twin in duplicates.values() if twin.relation is Relation.BEGINNING}
+    counted = [file for file in files if file.file.path not in duplicates]
+    named = [file for file in counted if NAME_OF_A_WHOLE.search(os.path.basename(file.file.path))]
+    first_lines = Counter(file.marks[0] for file in counted)
+    wholes = (
+        file
+        for file in counted
+        if file.file.path in begun
+        or [file] == named
+        or (may_grow and first_lines[file.marks[0]] == 2)  # its first part has grown since
+    )
+    return sorted(wholes, key=lambda file: -file.rows)
 
 
 class RowReader:
@@ -123,10 +180,10 @@ class RowReader:
         self.path = run.workspace.state / "forecasts" / f"{self.scan.key}.{self.scan.dataset}.rows"
         self.stored = read_record(self.path) or {}
         self.used: dict[str, RowHashes] = {}
+        self.used_runs: dict[str, dict[str, LineRun]] = {}  # by the digest of what was compared
         self.has_read = False
 
     def hashes(self, candidate: Candidate, sizes: set[int]) -> "RowHashes":
-        from tallyflow.scan.row_sink import RowCollector
         from tallyflow.scan.same_rows import RowHashes, row_hashes
 
         content, run = candidate.content, self.run
@@ -135,14 +192,48 @@ class RowReader:
             self.used[content] = RowHashes(size, may_be_cut, {int(n): by_size[n] for n in by_size})
         known = self.used.get(content)
         if not known or not sizes <= known.by_size.keys():
-            run.load_kernels()
-            collector = collector_of(self.scan, run.root)
-            assert isinstance(collector, RowCollector)
+            collector = self._collector()
             wanted = sizes.union(known.by_size if known else ())
             found = row_hashes(candidate.file, content, collector, wanted, run.root, self.streams)
             self.used[content], self.has_read = found, True
         return self.used[content]
 
+    def runs(self, whole: Candidate, parts: list[Candidate]) -> dict[str, "LineRun"]:
+        """Return, by their paths, where the parts begin in the whole, for those that do."""
+        from tallyflow.scan.line_runs import LineRun
+
+        key = digest(whole.content, sorted(part.content for part in parts))
+        if key in self.stored:
+            runs = {content: LineRun(*fields) for content, fields in self.stored[key].items()}
+        else:
+            runs, self.has_read = dict(self._found_runs(whole, parts)), True
+        self.used_runs[key] = runs
+        return {part.file.path: runs[part.content] for part in parts if part.content in runs}
+
+    def _found_runs(
+        self, whole: Candidate, parts: list[Candidate]
+    ) -> Iterator[tuple[str, "LineRun"]]:
+        from tallyflow.scan.line_runs import marks_among, run_of
+        from tallyflow.scan.same_rows import line_hashes
+
+        reading = self._collector(), self.run.root, self.streams
+        lines = line_hashes(whole.file, whole.content, *reading)
+        held = marks_among(lines, [part.marks[0] for part in parts])
+        parts = [part for part in parts if part.marks[0] in held]
+        if [part.marks[0] for part in parts] == whole.marks[:1]:
+            return  # its beginning alone has been compared already
+        for part in sorted(parts, key=lambda part: (part.file.stored, part.file.offset)):
+            if run := run_of(line_hashes(part.file, part.content, *reading), lines):
+                yield part.content, run
+
+    def _collector(self) -> "RowCollector":
+        from tallyflow.scan.row_sink import RowCollector
+
+        self.run.load_kernels()
+        collector = collector_of(self.scan, self.run.root)
+        assert isinstance(collector, RowCollector)
+        return collector
+
     def save(self) -> None:
         if self.has_read:
-            write_record(self.path, self.used)
+            write_record(self.path, self.used | self.used_runs)
