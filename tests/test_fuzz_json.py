@@ -8,6 +8,7 @@ import pyarrow as pa
 from fuzzing import fuzz, jumble
 from test_fuzz_reader import parsed
 
+from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Needs
 from tallyflow.values.arrow_columns import as_numbers, as_text
 
@@ -58,6 +59,10 @@ def loaded(line):
     return (not any(twice) and (value,)) if isinstance(value, dict) else None
 
 
+def has_an_object(items):
+    return any(isinstance(i, dict) or (isinstance(i, list) and has_an_object(i)) for i in items)
+
+
 def check_json(rng):
     lines = []
     for _ in range(rng.randrange(1, 12)):
@@ -74,12 +79,22 @@ def check_json(rng):
     rejected = [each.line for batch in batches for each in batch.rejections.listed]
     assert rejected == [n for n, line in enumerate(lines, 1) if not loaded(line)], lines
     for path in (rng.choices(KEYS, k=rng.randint(1, 2)) for _ in range(6)):
-        cells = [
-            cell.decode() for b in batches for cell in b.column(".".join(path), None).to_list()
-        ]
-        for cell, (value,) in zip(cells, filter(None, map(loaded, lines)), strict=True):
+        records = [record for (record,) in filter(None, map(loaded, lines))]
+        holders = [record.get(path[0]) for record in records] if path[1:] else []
+        is_behind_a_list = any(isinstance(h, list) and has_an_object(h) for h in holders)
+        try:
+            texts = [batch.column(".".join(path), None) for batch in batches]
+        except TallyError as error:
+            assert is_behind_a_list, error
+            continue
+        assert not is_behind_a_list, lines
+        cells = [cell.decode() for text in texts for cell in text.to_list()]
+        strings = [is_string for text in texts for is_string in text.strings]
+        for cell, is_string, record in zip(cells, strings, records, strict=True):
+            value = record
             for key in path:
                 value = value.get(key) if isinstance(value, dict) else None
+            assert is_string == (type(value) is str), lines
             if isinstance(value, dict | list):
                 assert loaded(f'{{"a":{cell}}}') == ({"a": value},), lines
             else:

@@ -58,7 +58,7 @@ def test_two_keys_for_one_column(project):
     jobs = {"j": {"by": ["e"]}, "upper": {"by": ["E"]}}
     assert project.run(JSONL, jobs=jobs).rows() == [["trade", "1"]]
     assert project.rows(job="upper") == [["17", "1"]]
-    assert "line 1 has two keys" in project.fails(JSONL, {"kind": "rows"})
+    assert "the keys 'e' and 'E'" in project.fails(JSONL, {"kind": "rows"})
     project.write("data/a", '{"e": 1}\n{"e": 1, "e": 2}\n')
     assert "line 2 has two keys for the column 'e'" in project.fails(JSONL, {"by": ["e"]})
 

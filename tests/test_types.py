@@ -27,7 +27,7 @@ def column(project, *cells, name="data/a.csv"):
         (["1", "-20", "NA", ""], "BIGINT"),
         (["1", "9" * 25], "HUGEINT"),
         (["1", "2.125", "(3.5)"], "DECIMAL(18,3)"),
-        (["1e300", "0.5"], "DOUBLE"),
+        (["1e+300", "0.5"], "DOUBLE"),
         (["2024-01-31", "3 Apr 2024"], "DATE"),
         (["2024-01-31", "2024-02-01 10:00"], "TIMESTAMP"),
         (["2024-01-31T00:00Z", "2024-02-01 10:00"], "TIMESTAMP WITH TIME ZONE"),
@@ -60,11 +60,11 @@ def test_a_stray_value_does_not_turn_an_order_into_that_of_text(project, query):
 
 
 def test_text_is_to_be_had_as_it_is_written(project):
-    column(project, "1.50", "2", "1e1")
+    column(project, "1.50", "2", "1e+1")
     query = "select v || '!' t, left(v, 3) l, v + 1 n from r where v like '1%' order by v"
     assert project.run(jobs=on_rows(query)).rows() == [
         ["1.50!", "1.5", "2.50"],
-        ["1e1!", "1e1", "11.00"],
+        ["1e+1!", "1e+", "11.00"],
     ]
 
 

@@ -1,22 +1,16 @@
 """The type that a config declares for a column."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator
 
 from tallyflow.config.base import Texts, mistake
 from tallyflow.errors import nearest
 
-TypeName = Literal["integer", "number", "float", "date", "timestamp", "boolean", "text"]
-TYPE_NAMES: tuple[TypeName, ...] = (
-    "integer",
-    "number",
-    "float",
-    "date",
-    "timestamp",
-    "boolean",
-    "text",
-)
+TypeName = Literal[
+    "integer", "number", "float", "date", "timestamp", "time", "duration", "boolean", "text"
+]
+TYPE_NAMES: tuple[TypeName, ...] = get_args(TypeName)
 Patterned = dict[Literal["date", "timestamp"], Texts]
 
 

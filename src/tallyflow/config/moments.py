@@ -35,6 +35,12 @@ def is_moment(text: str) -> bool:
     return bool(re.match(DATE, text))
 
 
+def nanos_of(moment: str) -> int:
+    """Return the nanoseconds that it has beyond its microseconds, which `datetime` drops."""
+    digits = re.search(r"[.,]\d{6}(\d{1,3})", moment)
+    return int(digits[1].ljust(3, "0")) if digits else 0
+
+
 def first_moment(text: str, zone: str) -> datetime:
     moment = datetime.fromisoformat(text)
     return (

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
-from tallyflow.finish.stored_parts import parquet_files
+from tallyflow.finish.stored_parts import FROM_MICROS, parquet_files
 from tallyflow.finish.tables import StoredRows, Table, ViewColumn
 from tallyflow.kernels.text import Text
 from tallyflow.plan.sql.database import quoted_name
@@ -24,7 +24,7 @@ from tallyflow.values.description import Description
 from tallyflow.values.nested import nested_type
 from tallyflow.values.numbers import doubt_beside_a_comma
 from tallyflow.values.typed_arrays import typed_array
-from tallyflow.values.types import NUMERIC, TEMPORAL, TEXT, ColumnType
+from tallyflow.values.types import BLANK, NUMERIC, TEMPORAL, TEXT, ColumnType
 
 BATCH_ROWS = 200_000
 
@@ -66,6 +66,8 @@ class JobTable:
         column_type, column = self.types.get(name, TEXT), quoted_name(name)
         if column_type.is_nested:
             return read_json_sql(column, column_type)
+        if column_type.kind == "duration":  # which Parquet stores as a count
+            return FROM_MICROS["duration"].format(column)
         return f"{column}::HUGEINT" if column_type.sql == "HUGEINT" else column
 
     def _notation(self, column: str, column_type: ColumnType | None) -> Notation:
@@ -95,9 +97,9 @@ class JobTable:
                     inference.type_of(Cells.of(text, column, notation), column_type)
                 )
         if self.description.holds_json and column_type.kind == "text" and not column_type.declared:
-            types = (nested_type(text) or TEXT for text in self._batches(column))
-            nested = reduce(ColumnType.join, types, ColumnType())
-            column_type = nested if nested.is_nested else column_type
+            cells = (Cells.of(text, column, notation) for text in self._batches(column))
+            nested = reduce(ColumnType.join, (nested_type(part) or TEXT for part in cells), BLANK)
+            column_type = nested if nested.is_nested or nested.is_mixed else column_type
         doubt = column_type.doubt or self._doubt_beside_a_comma(column, column_type, notation)
         return (
             replace(TEXT, doubt=doubt)
@@ -145,10 +147,6 @@ class JobTable:
         if column_type.is_text:
             return text.to_arrow(empty_as_null=normalize_name(column) != "line")
         cells = Cells.of(text, column, self._notation(column, column_type))
-        if (
-            column_type.kind == "float" and column_type.plain
-        ):  # with inf and nan, which are no numbers in a file
-            return text.to_arrow(empty_as_null=True).cast(pa.float64())
         if (
             column_type.kind in TEMPORAL
             and (unfit := cells.times().bad) is not None

@@ -21,7 +21,7 @@ from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.spelling import with_places
 from tallyflow.values.typed_arrays import typed_array
-from tallyflow.values.types import NUMERIC, TEMPORAL
+from tallyflow.values.types import CLOCKS, NUMERIC, TEMPORAL
 
 
 def finish_rows(job: Rows, merging: Merging, cells_path: Path) -> None:
@@ -111,12 +111,13 @@ class TypedColumn:
             times, unfit, _ = Cells.of(text, self.name, self.notation).times()
             has_clocks = (times[times != NO_TIME] & 1).any()
             self.is_typed = not (self.type.kind == "timestamptz" and has_clocks)
+        elif self.type.kind in CLOCKS:
+            unfit = Cells.of(text, self.name, self.notation).clocks().bad
         else:
             unfit = Cells.of(text, self.name, self.notation).truths()[2]
         self.is_typed &= unfit is None or not unfit.any()
 
     def values(self, text: Text, zone: str) -> pa.Array:
-        if self.type.kind == "float":  # with inf and nan, which are no numbers in a file
-            return text.to_arrow(empty_as_null=True).cast(pa.float64())
         values = typed_array(Cells.of(text, self.name, self.notation), self.type, zone)
-        return values.view(pa.timestamp("us", zone)) if self.type.kind == "timestamptz" else values
+        is_zoned = self.type.kind == "timestamptz"
+        return values.view(pa.timestamp(values.type.unit, zone)) if is_zoned else values

@@ -17,9 +17,10 @@ from tallyflow.scan.block_sql import ArrowStream
 from tallyflow.scan.parts import as_parquet, joined, stored_pieces, stored_type
 from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
 from tallyflow.store.partials import Part
-from tallyflow.values.types import ColumnType
+from tallyflow.values.types import CLOCKS, ColumnType
 
 JOINED_AT_ONCE = 2000  # inline tables
+FROM_MICROS = {"time": "make_timestamp({})::time", "duration": "to_microseconds({})"}
 
 
 def literal_pattern(path: str | Path) -> str:
@@ -137,13 +138,14 @@ class StoredCells:
         if self.is_stored_as_text:
             return {name: "VARCHAR"}
         spelling = {name + TEXT_SUFFIX: "VARCHAR", name + PLACES_SUFFIX: "TINYINT"}
-        return {name: self.column_type.sql} | (spelling if self.has_own_text else {})
+        stored = "BIGINT" if self.column_type.kind in CLOCKS else self.column_type.sql
+        return {name: stored} | (spelling if self.has_own_text else {})
 
     @property
     def value_sql(self) -> str:
         if self.column_type.is_nested:
             return read_json_sql(self.stored_name, self.column_type)
-        return self.stored_name
+        return FROM_MICROS.get(self.column_type.kind, "{}").format(self.stored_name)
 
     @property
     def text_sql(self) -> str | None:

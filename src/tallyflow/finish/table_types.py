@@ -51,7 +51,8 @@ class TableTypes:
     def description(self, columns: Iterable[str]) -> Description:
         """Return what the table is to say of its columns of text."""
         types: dict[str, ColumnType | None] = {
-            name: replace(self.of(name), cast="", items=None, members=None) for name in columns
+            name: replace(self.of(name), cast="", items=None, keys=None, members=None)
+            for name in columns
         }
         patterns = {name: own for name in types if (own := self._patterns(name))}
         holds_json = any(partial.columns.holds_json for partial in self.ledger.good)

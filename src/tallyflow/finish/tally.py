@@ -32,6 +32,7 @@ from tallyflow.scan.kernel_groups import joined_scales
 from tallyflow.scan.kernel_states import Scale
 from tallyflow.values.numbers import too_precise
 from tallyflow.values.spelling import with_places
+from tallyflow.values.typed_arrays import CLOCK_TYPES
 from tallyflow.values.types import DIGITS, TEMPORAL, TEXT
 
 MANY_ROWS = 200_000  # as stored; with more, a further pass may spare much grouping or sorting
@@ -284,6 +285,8 @@ class TallyFinish:
             )
         for name, stored_name in zip(job.by, self.keys, strict=True):
             cells = batch[stored_name]
+            if clock_type := CLOCK_TYPES.get(self.keys[stored_name].column_type.kind):
+                cells = cells.view(clock_type)
             if name in self.text_keys and (places := self.types.computed_places(name)):
                 cells = with_places(Text.from_arrow(cells), places).to_arrow(empty_as_null=True)
             columns.append(cells)

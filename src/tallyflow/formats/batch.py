@@ -1,19 +1,23 @@
 """The rows of one block, as every format gives them."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from tallyflow.errors import shorten
 from tallyflow.formats.blocks import Block
 from tallyflow.kernels.codes import Integers, Mask, Offsets
-from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.records import Records
-from tallyflow.kernels.text import Coded, Text
+from tallyflow.kernels.text import Text
 from tallyflow.store.partials import LISTED_REJECTS, Reject
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SHOWN_TEXT = 500
 
@@ -70,15 +74,12 @@ class Batch(ABC):
     def texts(self, rows: Offsets) -> list[str]:
         """Return the rows as a message shows them."""
 
-    # A typed format may spare the way through text. None says that it does not.
-
-    def numbers(self, name: str, rows: Rows) -> Numbers | None:
+    def array(self, name: str, rows: Rows) -> pa.Array | None:
+        """Return the column in the type that its file stores it in; None if that is only text."""
         return None
 
     def times(self, name: str, rows: Rows) -> Integers | None:
-        return None
-
-    def coded(self, name: str, rows: Rows) -> Coded | None:
+        """Return times that the format works out, in the form of `values.times`."""
         return None
 
     def names(self) -> list[str]:

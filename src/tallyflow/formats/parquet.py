@@ -14,16 +14,16 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, WrongSettingError, shorten
 from tallyflow.formats.batch import SHOWN_TEXT, Batch, Rows
+from tallyflow.formats.parquet_types import Meaning, in_usual_layout, meaning_of
 from tallyflow.formats.parser import Footer, Header, Literals, Needs, Position, Unparsed
 from tallyflow.kernels.codes import Integers, Offsets
-from tallyflow.kernels.numbers import Numbers
-from tallyflow.kernels.text import Coded, Text
+from tallyflow.kernels.text import Text
 from tallyflow.sources.locations import read_range
 from tallyflow.sources.object_ranges import ObjectRanges
 from tallyflow.sources.source import Source
 from tallyflow.values import arrow_columns
 from tallyflow.values.description import Description
-from tallyflow.values.types import TEXT, ColumnType
+from tallyflow.values.types import MIXED, TEXT, ColumnType
 
 MAGIC, ENCRYPTED_MAGIC = b"PAR1", b"PARE"
 # Arrow raises the same types for spoilt bytes as for what it does not support, so its words must
@@ -62,21 +62,22 @@ class ParquetFile:
 
         self.description = Description.of(first_look.schema_arrow)
         leaves = (self.metadata.schema.column(n) for n in range(self.metadata.num_columns))
-        # Spark and Hive store instants so, and Arrow takes them for clock readings.
-        self.instants = {leaf.path for leaf in leaves if leaf.physical_type == "INT96"}
+        self.meant = {leaf.path: meant for leaf in leaves if (meant := meaning_of(leaf))}
         self.types = {
-            n: found for n, path in self.paths.items() if (found := self._type(path, types[path]))
+            name: stated
+            for name, path in self.paths.items()
+            if (stated := self._type(path, types[path]))
         }
         self.numeric |= {name for name, found in self.types.items() if found.plain}
-        self.nested = {n: types[p] for n, p in self.paths.items() if pa.types.is_nested(types[p])}
+        self.nested = {n for n, path in self.paths.items() if pa.types.is_nested(types[path])}
         if self.description.holds_json:
-            self.nested |= {name: None for name, found in self.types.items() if found == TEXT}
+            self.nested |= {name for name, own in self.types.items() if own in (TEXT, MIXED)}
 
     def _type(self, path: str, stored: pa.DataType) -> ColumnType | None:
         """Return a column's own type; None if its values must tell, as those of numbers do."""
         if path in self.description.types:
             return self.description.types[path]
-        return ColumnType("timestamptz") if path in self.instants else arrow_columns.type_of(stored)
+        return TEXT if arrow_columns.kind_of(stored) == "text" and path not in self.meant else None
 
     def header(self, needs: Needs) -> Header:
         patterns = {normalize_name(n): each for n, each in self.description.patterns.items()}
@@ -90,7 +91,7 @@ class ParquetFile:
             facts=patterns or None,
             has_iso_times=any("iso" in each for each in patterns.values()),
             unlisted=self.structs,
-            nested=self.nested,
+            nested=frozenset(self.nested),
         )
         header.refuse_twins(needs, "Mend the file, or aliases.")
         named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
@@ -105,7 +106,7 @@ class ParquetFile:
         with self._damage_named():
             for batch in self._batches(list(paths.values())):
                 batch = batch.slice(0, SAMPLE_ROWS - done) if source.sample_size else batch
-                yield (), partial(ParquetBatch, batch, paths, self.instants, done)
+                yield (), partial(ParquetBatch, batch, paths, self.meant, done)
                 done += len(batch)
                 source.note_progress(done / max(total, done, 1))
                 if source.sample_size and done == SAMPLE_ROWS:
@@ -216,32 +217,23 @@ class ParquetBatch(Batch):
     """A row's number stands for its line."""
 
     def __init__(
-        self, batch: pa.RecordBatch, paths: dict[str, str], instants: set[str], before: int
+        self, batch: pa.RecordBatch, paths: dict[str, str], meant: dict[str, Meaning], before: int
     ) -> None:
         super().__init__()
         self.read, self.before = len(batch), before
         arrays = dict(_flattened(batch.schema.names, batch.columns))
-        for path in instants & arrays.keys():
-            arrays[path] = arrays[path].cast(pa.timestamp("us", "UTC"))
-        self.arrays = {name: arrays[path] for name, path in paths.items()}
+        for path in meant.keys() & arrays.keys():
+            arrays[path] = meant[path](arrays[path], path)
+        self.arrays = {name: in_usual_layout(arrays[path]) for name, path in paths.items()}
 
     def __len__(self) -> int:
         return self.read
 
-    def _array(self, name: str, rows: Rows) -> pa.Array:
+    def array(self, name: str, rows: Rows) -> pa.Array:
         return self.arrays[name] if rows is None else self.arrays[name].take(rows)
 
     def column(self, name: str, rows: Rows) -> Text:
-        return arrow_columns.as_text(self._array(name, rows))
-
-    def numbers(self, name: str, rows: Rows) -> Numbers | None:
-        return arrow_columns.as_numbers(self._array(name, rows))
-
-    def times(self, name: str, rows: Rows) -> Integers | None:
-        return arrow_columns.as_times(self._array(name, rows))
-
-    def coded(self, name: str, rows: Rows) -> Coded | None:
-        return arrow_columns.as_coded(self._array(name, rows))
+        return arrow_columns.as_text(self.array(name, rows))
 
     def lines(self, rows: Offsets) -> Integers:
         return rows.astype(np.int64) + self.before + 1

@@ -89,7 +89,7 @@ class Header:
     has_iso_times: bool = False  # beside any that are text in the dataset's patterns
     unlisted: tuple[str, ...] = ()  # columns that can be named, but are made of those listed
     ambiguous: Mapping[str, str] = field(default_factory=dict)  # why, by normalized name
-    nested: Mapping[str, Any] = field(default_factory=dict)  # those of JSON text, with Arrow's type
+    nested: frozenset[str] = frozenset()  # the columns that may hold lists, structs or maps
 
     def locate(self, name: str) -> str:
         """Return how its batches are asked for a column."""

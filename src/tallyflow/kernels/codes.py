@@ -33,6 +33,8 @@ FIRST_THREE, LAST_THREE, LABEL_START, LABEL_END, NO_NAME, AT_THE_EDGE = 1, 2, 4,
 PARENT, KEY_START, KEY_LENGTH, FOLLOWER, PATH_WORDS = 0, 1, 2, 3, 4
 # In place of a number's decimal places.
 EMPTY, UNUSUAL, TOO_LONG = -1, -2, -3
+# Kinds of code: 192.168.100.200; 01234, +4930123456 or 12E3; and one of over 38 digits.
+ADDRESS, CODE, LONG_CODE = 1, 2, 3
 # In place of a time.
 NO_TIME = -(2**63)
 UNUSUAL_TIME = NO_TIME + 1

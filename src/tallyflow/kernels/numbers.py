@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from tallyflow.kernels.codes import Floats, Integers, Mask
+from tallyflow.kernels.codes import Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import Text
 
 WORD = 1 << 64
-EXACT_POWERS = 22  # of ten, that a float holds exactly
 
 
 @dataclass(slots=True)
@@ -77,15 +76,6 @@ class Numbers:
                 size = np.abs(highs.astype(object) * WORD + lows.astype(object) % WORD).max()
             most = max(most, len(str(size)) - places)
         return most
-
-    def floats(self) -> Floats:
-        """Return the nearest float to each. What it gives for a cell without a number means nothing."""
-        floats: Floats = self.lows / 10.0 ** self.places.clip(0, EXACT_POWERS)
-        # Only where both are exact floats is their quotient rounded rightly.
-        exact = self.is_narrow() & (np.abs(self.lows) < 1 << 53) & (self.places <= EXACT_POWERS)
-        rows = np.flatnonzero(~exact & (self.places >= 0))
-        floats[rows] = [float(each or 0) for each in self[rows].decimals()]
-        return floats
 
     def without_trailing_zeros(self) -> "Numbers":
         """Return the same numbers, each with the fewest places."""

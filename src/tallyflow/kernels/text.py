@@ -25,6 +25,7 @@ if TYPE_CHECKING:  # a plain scan does not need it
     import pyarrow as pa
 
 ANYTHING = LOW_BYTES | NON_ASCII | COMBINING
+NOT_A_CHARACTER = b"\xff"  # in UTF-8
 LARGEST_BUFFER = 2**31 - PADDING
 
 
@@ -114,8 +115,11 @@ class Text:
         return cls(data, starts, ends)
 
     @classmethod
-    def from_arrow(cls, array: pa.Array) -> Text:
-        """Convert an Arrow array of strings or binaries. A null becomes an empty cell."""
+    def from_arrow(cls, array: pa.Array, tells_strings: bool = False) -> Text:
+        """Convert an Arrow array of strings or binaries. A null becomes an empty cell.
+
+        If it `tells_strings` and has an empty one, `strings` tells the two apart.
+        """
         if not len(array):
             return cls.of([])
         _, edge_buffer, text = array.buffers()
@@ -124,7 +128,10 @@ class Text:
         data = padded(memoryview(text or b"").cast("B")[edges[0] : edges[-1]])
         narrow = (edges - edges[0]).astype(np.uint32)
         cells = cls(data, narrow[:-1], narrow[1:], loops.inspect_text(data, narrow[-1]))
-        return cells.emptied(null_mask(array)) if array.null_count else cells
+        cells = cells.emptied(null_mask(array)) if array.null_count else cells
+        if tells_strings and len(cells) - np.count_nonzero(cells.filled()) > array.null_count:
+            cells.strings = ~null_mask(array)
+        return cells
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -146,6 +153,13 @@ class Text:
         """Return which cells are not empty."""
         filled: Mask = self.ends != self.starts
         return filled
+
+    def with_empty_strings_apart(self) -> Text:
+        """Return the cells as keys, among which an empty string differs from a null."""
+        if self.strings is None:
+            return self
+        rows = np.flatnonzero(self.strings & ~self.filled())
+        return self.replaced(rows, Text.repeated(NOT_A_CHARACTER, len(rows)))
 
     def cell(self, row: int) -> bytes:
         return self.data[self.starts[row] : self.ends[row]].tobytes()
@@ -171,13 +185,16 @@ class Text:
         loops.append_cells(*self.spans, data, edges[:-1].copy(), 0)
         return data, edges
 
-    def to_arrow(self, empty_as_null: bool = False) -> pa.Array:
+    def to_arrow(self, empty_as_null: bool = False, but_for_strings: bool = False) -> pa.Array:
+        """Convert to Arrow. An empty cell may become null, or only one that is no empty string."""
         import pyarrow as pa
 
-        data, edges = self.packed()
-        valid = (
-            pa.py_buffer(np.packbits(self.filled(), bitorder="little")) if empty_as_null else None
-        )
+        (data, edges), valid = self.packed(), None
+        if empty_as_null:
+            present = self.filled()
+            if but_for_strings and self.strings is not None:
+                present |= self.strings
+            valid = pa.py_buffer(np.packbits(present, bitorder="little"))
         buffers = [valid, pa.py_buffer(edges), pa.py_buffer(data[: edges[-1]])]
         return pa.Array.from_buffers(pa.string(), len(self), buffers)
 

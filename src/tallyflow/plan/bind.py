@@ -12,12 +12,12 @@ from tallyflow.errors import TallyError
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.bound_plan import BindError, BoundPlan, Sighting, stand_in, stand_in_table
 from tallyflow.plan.sql.coercions import TextOrder
-from tallyflow.plan.sql.flows import ColumnSource
+from tallyflow.plan.sql.flows import ColumnSource, require_no_hidden_numbers
 from tallyflow.plan.sql.query_coercions import Origins, QueryCoercions
 from tallyflow.plan.sql.query_rewriter import Marked, QueryRewriter, Sightings
 from tallyflow.plan.sql.sql_types import VARCHAR, SqlType, lossless_type
 from tallyflow.plan.sql.tree import Node
-from tallyflow.values.types import DIGITS
+from tallyflow.values.types import DIGITS, TEMPORAL
 
 MOST_TURNS = 1000
 
@@ -112,7 +112,7 @@ class Binder:
         for sides in plan.full_joins:
             self._widen(*sides)
         for text, other in self._bare_text_joins(plan):
-            is_time = any(origin.type().kind.startswith(("date", "time")) for origin in other)
+            is_time = any(origin.type().kind in TEMPORAL for origin in other)
             if not is_time or not text.isdisjoint(self.as_text):
                 self.as_text.update(c for c in self.columns if c in other and c.sql_type.is_scalar)
 
@@ -148,6 +148,8 @@ class Binder:
         rewriter = self._rewriter(sightings)
         rewritten = rewriter.query(query)
         joins = rewriter.coercions.text_joins | self._bare_text_joins(plan)
+        for key, _ in plan.orders:
+            require_no_hidden_numbers(key.flow)
         orders = {
             TextOrder(frozenset(columns), (), side)
             for key, side in plan.orders

@@ -149,7 +149,7 @@ def _offered(
         if (other := listed[normalize_name(name)]) != name:
             raise TallyError(
                 f"{name!r} and {other!r} differ only in letter case, which SQL ignores. "
-                "Give one another name, with derive."
+                f"Give one another name in the dataset's aliases: {{other_{other.lower()}: [{name}]}}."
             )
     listed = {key: listed[key] for key in map(normalize_name, head.columns)}
     unlisted = {key: spelling[key] for key in map(normalize_name, head.unlisted) if key in spelling}

@@ -101,6 +101,7 @@ class Scan:
     job_filter: Filter = Filter()
     zone: str = "UTC"  # of the job, if its times are compared or computed with
     guesses_types: bool = False  # what is stored may depend on a column's type
+    keeps_empty_text: bool = False  # an empty string of JSON or Parquet is not NULL, as to a query
     named_columns: frozenset[str] = frozenset()  # normalised; a file's path may give some
     checksum: str | None = None  # the manifest's algorithms, which change no partial
     files: dict[str, str] = field(default_factory=dict)  # the digests of the files that it names
@@ -117,7 +118,7 @@ class Scan:
         reading = self.reading.model_dump(
             exclude={"growing"}
         )  # it decides only what the content is
-        return digest(owner, reading, filters, output, named, code)
+        return digest(owner, reading, filters, output, named, self.keeps_empty_text, code)
 
     @property
     def predicates(self) -> tuple[Predicate, ...]:

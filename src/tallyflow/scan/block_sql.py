@@ -168,9 +168,8 @@ def column_array(
     rows: Selection, ref: Ref, form: InputForm, wanted: ColumnType, zone: str
 ) -> pa.Array:
     """Return a column in one of the forms in which DuckDB gets it."""
-    columns = rows.columns
     if form == "text" or (form == "value" and wanted.is_text):
-        return rows.text(ref).to_arrow(ref.name not in columns.dataset.traits.never_null)
+        return rows.sql_text(ref)
     if form == "code":
         return fixed_array(pa.uint32(), rows.codes(ref))
     if form == "value":

@@ -9,7 +9,7 @@ from tallyflow.scan.file_columns import FileColumns
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells
 from tallyflow.values.nested import nested_type
-from tallyflow.values.types import DECLARED_TEXT, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
+from tallyflow.values.types import DECLARED_TEXT, MIXED, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
 
 BEFORE_WHERE = " (before the dataset's where)"
 
@@ -39,29 +39,27 @@ class BlockTypes(TypeSource):
         if not kind and (nested := self._nested_type(ref, so_far)):
             return nested
         own = self.columns.added[ref.name].own_type() if ref.is_added else self.file.own_type(ref)
+        if not (own or kind or ref.is_added):
+            own = inference.stored_type(self.cells(ref, "typing"), so_far)
         if own and not kind and (not ref.is_time or own.kind in TEMPORAL):
-            return own
+            return replace(own, may_round=True) if ref.is_time else own
         if so_far.kind == "text" and not kind:
             return TEXT
         cells = self.cells(ref, "typing")
         if kind or ref.is_time:
-            return _as_declared(cells, kind)
+            return inference.declared_type(cells, kind)
         inferred = inference.type_of(cells, so_far)
         if inferred.kind == "text":
             self.file.types.strays.setdefault(ref.key, inference.stray_among(cells))
-        if ref.name in self.file.header.numeric and not ref.is_added:
-            kind = "float" if inferred.kind == "text" else inferred.kind
-            return replace(inferred, plain=True, kind=kind)
         return inferred
 
     def _nested_type(self, ref: Ref, so_far: ColumnType) -> ColumnType | None:
-        """Return the type of JSON cells. It takes long to find, so only for a scan in which SQL sees it."""
+        """Return the type of lists and objects, which only a scan that runs SQL needs."""
         header = self.file.header
         may_nest = header.rows_name_columns or ref.name in header.nested
-        is_open = so_far.is_nested or so_far.kind == "empty"
-        if not (may_nest and is_open and self.columns.runs_sql) or ref != Ref(ref.name):
+        if not (may_nest and self.columns.runs_sql) or ref != Ref(ref.name):
             return None
-        return nested_type(self.cells(ref, "typing").text(), header.nested.get(ref.name))
+        return MIXED if so_far.is_mixed else nested_type(self.cells(ref, "typing"))
 
     def of(self, ref: Ref, whole: bool) -> ColumnType:
         in_hand, types = self.of_cells(ref), self.file.types
@@ -86,7 +84,7 @@ class BlockTypes(TypeSource):
 
     def has_offsets(self, ref: Ref) -> bool:
         key = ref.key + AS_TIMES + self.stage
-        in_hand = inference.time_type(self.cells(ref, "cells")).join(ColumnType("timestamp"))
+        in_hand = ColumnType(inference.declared_type(self.cells(ref, "cells"), "timestamp").kind)
         self.file.types.observe(key, in_hand)
         guessed = self.file.types.assume(key, "family", in_hand, ColumnType("timestamp"))
         return guessed.kind == "timestamptz"
@@ -113,18 +111,3 @@ class BlockTypes(TypeSource):
             self.observed[ref] = self._type_of_cells(ref, ColumnType())
             self.file.types.observe(ref.key + self.stage, self.observed[ref])
         return self.observed[ref]
-
-
-def _as_declared(cells: Cells, kind: str | None) -> ColumnType:
-    """Return the type of the cells that fit a declared kind, or without one, that are times."""
-    if kind == "boolean":
-        return ColumnType("boolean")
-    if kind in NUMERIC:
-        column_type = replace(inference.number_type(cells.numbers()[0]), doubt=cells.reader.doubt)
-        if kind == "integer":
-            column_type = replace(column_type.as_kind("integer"), places=0)
-        return column_type.join(ColumnType(kind))
-    if kind == "date":
-        return ColumnType("date")
-    column_type = inference.time_type(cells)
-    return column_type.join(ColumnType("timestamp" if kind else "date"))

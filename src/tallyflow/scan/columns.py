@@ -56,9 +56,11 @@ class Columns:
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset
         self.runs_sql = False
+        self.has_empty_text = False  # a file's empty string is a value, and not NULL
         self.added: dict[str, AddedColumn] = {}
         self.renamed: dict[str, Ref] = {}
         self.spelling: dict[str, str] = {}  # of each normalized name, as the config has it
+        self.names: set[str] = set()  # in all their spellings
         self.missing = Groups.of(Text.of(dataset.missing)) if dataset.missing else None
         self.missing_numbers = NumberSet(dataset.missing)
         self._declared = {normalize_name(n): name_and_patterns(t) for n, t in dataset.types.items()}
@@ -69,6 +71,7 @@ class Columns:
         """Return the column of that name, among those that have been added so far."""
         key = normalize_name(name)
         self.spelling.setdefault(key, name)
+        self.names.add(name)
         if key == "time" and self.dataset.has_time:
             return self._time_ref()
         return self.renamed.get(key) or Ref(key, key in self.added)

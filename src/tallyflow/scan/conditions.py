@@ -1,6 +1,7 @@
 """Evaluates the plain predicates of `where` on columns."""
 
 import operator
+import re
 import unicodedata
 from collections.abc import Callable
 from fractions import Fraction
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallyflow.config.moments import is_moment
+from tallyflow.config.moments import DATE, is_moment, nanos_of
 from tallyflow.config.where import TRUTHS, Condition
 from tallyflow.errors import TallyError
 from tallyflow.formats import prefilter
@@ -95,6 +96,10 @@ class PlainCondition:
         times, (instant, clock) = rows.times(self.ref), limits_of(bound, self.zone, lower)
         micros, limits = times >> 1, np.where(times & 1, clock, instant)
         holds: Mask = (micros >= limits if lower else micros <= limits) & (times != NO_TIME)
+        if not re.fullmatch(DATE, bound) and (at_limit := micros == limits).any():
+            nanos = rows.cells(self.ref).nanos()
+            beyond = (0 if nanos is None else nanos[at_limit]) - nanos_of(bound)
+            holds[at_limit] = beyond >= 0 if lower else beyond <= 0
         return holds
 
     def _text_test(self, key: str, values: list[str]) -> Test:

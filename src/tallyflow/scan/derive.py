@@ -16,7 +16,6 @@ from tallyflow.plan.sql.row_query import BlockQuery, RowRewriter
 from tallyflow.scan.block_sql import BlockSql, truths
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import RowColumn, Selection
-from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Source
 from tallyflow.values.spelling import spelt
 from tallyflow.values.typed_arrays import fixed_array
@@ -72,7 +71,7 @@ class Derived(RowColumn):
             array = self.sql.run(compiled.queries.query, compiled, rows).column(0).combine_chunks()
         key, formula = ("derived", self.name), compiled.queries
         if not formula.type.is_exact_number:
-            rows.built[key] = Text.from_arrow(array)
+            rows.built[key] = Text.from_arrow(array, tells_strings=True)
             return Source(lambda: rows.built[key], is_plain=formula.type.plain)
         rows.built[key] = ExactNumbers(array)
 
@@ -85,7 +84,7 @@ class Derived(RowColumn):
             cells: Text = rows.built[text_key]
             return cells
 
-        return Source(text, lambda: arrow_columns.as_numbers(rows.built[key].array), is_plain=True)
+        return Source(text, lambda: rows.built[key].array, is_plain=True)
 
 
 def _spelt(name: str, numbers: pa.Array, with_zeros: bool) -> Text:

@@ -41,6 +41,8 @@ class FileColumns:
             normalize_name(name): name
             for name in (*header.computed, *header.columns, *header.unlisted)
         }
+        if header.rows_name_columns:
+            refuse_twins(columns.names.intersection(header.columns))
         self.unseen = self.spelling.keys() - self.offered.keys()
         for key in sorted(self.unseen):
             if (value := of_path.get(key)) is not None:
@@ -150,3 +152,14 @@ class FileColumns:
 
     def _hint(self, key: str) -> str:
         return nearest(self.spelling[key], self.offered.values())
+
+
+def refuse_twins(names: set[str]) -> None:
+    """Refuse two keys of a file that a job uses, and would take for one column."""
+    first: dict[str, str] = {}
+    for name in sorted(names):
+        if (other := first.setdefault(normalize_name(name), name)) != name:
+            raise TallyError(
+                f"has the keys {name!r} and {other!r}, which differ only in letter case. To use "
+                f"both, give one another name in the dataset's aliases: {{other_{name}: [{other}]}}."
+            )

@@ -6,9 +6,7 @@ from dataclasses import astuple
 from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.assumptions import Question, answer
 from tallyflow.values.resemblance import Resemblance
-from tallyflow.values.types import ColumnType, Side
-
-BLANK = ColumnType()
+from tallyflow.values.types import BLANK, ColumnType, Side
 
 
 class WrongGuessError(Exception):

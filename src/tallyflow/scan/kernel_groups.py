@@ -129,7 +129,8 @@ class KernelGroups(Aggregator):
         for key in self.keys:
             ref = rows.ref(key.name)
             has_no_text = ref.is_time and not has_own_text(rows.columns, ref)
-            texts.append(integers_as_key(rows.times(ref)) if has_no_text else rows.written(ref))
+            cells = integers_as_key(rows.times(ref)) if has_no_text else rows.written(ref)
+            texts.append(rows.as_keys(cells))
         return texts
 
     def _key_cells(

@@ -178,9 +178,7 @@ class LookupTable:
         ref = self.inputs[place]
         if rows.columns.declared_kind(ref) or self.key_kinds[place] in NUMERIC:
             return rows.types.holds_numbers(ref)
-        return (
-            rows.types.holds_numbers(ref) and not inference.has_leading_zero(self.keys[place]).any()
-        )
+        return rows.types.holds_numbers(ref) and not inference.are_codes(self.keys[place]).any()
 
     @cached_property
     def _number_index(self) -> KeyIndex:

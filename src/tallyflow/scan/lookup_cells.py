@@ -12,7 +12,7 @@ from tallyflow.kernels.text import Text
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
 from tallyflow.values.resemblance import resemblance_of
-from tallyflow.values.types import DECLARED_TEXT, NUMERIC, TEMPORAL, ColumnType
+from tallyflow.values.types import CLOCKS, DECLARED_TEXT, NUMERIC, TEMPORAL, ColumnType
 
 
 class TypedCells(NamedTuple):
@@ -41,21 +41,17 @@ def typed_cells(
 def _declared_type(cells: Cells, kind: TypeName) -> ColumnType:
     if kind == "boolean":
         _refuse(cells, cells.truths()[2], "is neither true nor false")
-        return ColumnType(kind)
-    if kind in TEMPORAL:
+    elif kind in CLOCKS:
+        _refuse(cells, cells.clock_misfits(kind), f"is not a {kind}")
+    elif kind in TEMPORAL:
         _refuse(cells, cells.times().bad, f"is not {' or '.join(cells.patterns) or 'an ISO date'}")
-        return (
-            ColumnType(kind)
-            if kind == "date"
-            else inference.time_type(cells).join(ColumnType(kind))
-        )
-    column, unfit = cells.numbers()
-    _refuse(cells, unfit, "is not a number")
-    column_type = replace(inference.number_type(column), doubt=cells.reader.doubt)
-    if kind == "integer":
-        _refuse(cells, column.numbers.without_trailing_zeros().places > 0, "is not a whole number")
-        column_type = replace(column_type.as_kind(kind), places=0)
-    return column_type.join(ColumnType(kind))
+    else:
+        column, unfit = cells.numbers()
+        _refuse(cells, unfit, "is not a number")
+        if kind == "integer":
+            has_fraction = column.numbers.without_trailing_zeros().places > 0
+            _refuse(cells, has_fraction, "is not a whole number")
+    return inference.declared_type(cells, kind)
 
 
 def _refuse(cells: Cells, unfit: Mask | None, problem: str) -> None:

@@ -17,7 +17,7 @@ from tallyflow.store.partials import SMALL_PART, Part, Partial, States
 from tallyflow.values.types import DIGITS
 
 KEPT_AS_THEY_ARE = re.compile(
-    r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP(TZ| WITH TIME ZONE)?|DECIMAL\(\d+, ?\d+\)"
+    r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP((TZ)?(_NS)?| WITH TIME ZONE)|DECIMAL\(\d+, ?\d+\)"
 )
 DICTIONARY_BYTES = 1 << 19  # soon given up on, for a column whose values all differ
 FEW_ROWS, PROBED_ROWS = 100, 5000

@@ -55,6 +55,7 @@ class Stage:
 def columns_of_scan(scan: Scan, root: Path) -> Columns:
     """Return the dataset's columns, with those of its lookups and then the derived ones."""
     dataset, columns = scan.reading, Columns(scan.reading)
+    columns.has_empty_text = scan.keeps_empty_text
     tables = [LookupTable(lookup, root, dataset) for lookup in dataset.lookup]
     for table in tables:
         for name in table.columns:

@@ -17,7 +17,7 @@ from tallyflow.formats.parser import Header, Needs, OpenFile, Position
 from tallyflow.formats.rules import rules_of
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.columns import Ref
-from tallyflow.scan.file_columns import FileColumns
+from tallyflow.scan.file_columns import FileColumns, refuse_twins
 from tallyflow.scan.file_types import FileTypes, WrongGuessError
 from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
@@ -133,6 +133,8 @@ class RowSink(BatchSink):
 
     def _take_all_columns(self, header: Header) -> None:
         columns, last = self.query.columns, self.stages[-1]
+        if header.rows_name_columns:
+            refuse_twins(set(header.columns))
         own = [columns.ref_of_own(name) for name in header.columns]
         own = [ref for ref in own if not ref.is_added]
         if self.query.output.reads_time() and "time" in self.file.offered:

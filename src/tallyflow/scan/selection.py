@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from tallyflow.values.cells import Cells, Source, as_people_see_it
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import resemblance_of
 from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import NUMERIC, TEMPORAL, Side
+from tallyflow.values.types import CLOCKS, NUMERIC, TEMPORAL, Side
 
 Name = str | Ref
 
@@ -156,12 +156,23 @@ class Selection:
         ref = self.ref(name)
         if not self._is_as_stored(ref):
             return None
-        return self.batch.coded(self.file.locate(ref.name), self.index)
+        array = self.batch.array(self.file.locate(ref.name), self.index)
+        coded = None if array is None else arrow_columns.as_coded(array)
+        return coded and coded._replace(values=self.as_keys(coded.values))
+
+    def as_keys(self, cells: Text) -> Text:
+        """Return cells that are equal only where the scan takes them for one value."""
+        return cells.with_empty_strings_apart() if self.columns.has_empty_text else cells
+
+    def sql_text(self, ref: Ref, chosen: np.ndarray[Any, Any] | None = None) -> pa.Array:
+        """Return that text as SQL sees it. An empty cell is NULL, unless it is an empty string."""
+        may_be_null = ref.name not in self.columns.dataset.traits.never_null
+        return self.text_of(ref, chosen).to_arrow(may_be_null, self.columns.has_empty_text)
 
     def codes(self, ref: Ref) -> Offsets:
         """Return a number for each row, which the rows with the same text share."""
         if (key := ("codes", ref)) not in self.built:
-            self.built[key] = Groups().number(self.text(ref))
+            self.built[key] = Groups().number(self.as_keys(self.text(ref)))
         codes: Offsets = self.built[key]
         return codes
 
@@ -223,15 +234,27 @@ class Selection:
         if ref.is_added:
             return self._added(ref)
         if purpose == "typing" and self.columns.missing_numbers:
-            return Source(lambda: self._without_written_marks(ref))
+            return self._marked_source(ref, lambda: self._without_written_marks(ref))
         if not self._is_as_stored(ref):
-            return Source(lambda: self.text(ref))
+            return self._marked_source(ref, lambda: self.text(ref))
         located = self.file.locate(ref.name)
         return Source(
             lambda: self.written(ref),
-            lambda: self.batch.numbers(located, self.index),
+            lambda: self.batch.array(located, self.index),
             lambda: self.batch.times(located, self.index),
         )
+
+    def _marked_source(self, ref: Ref, text: Callable[[], Text]) -> Source:
+        """Return a column in which a stored value is null wherever its `text` has been emptied."""
+        if ref.name in self.file.constants:
+            return Source(text)
+
+        def array() -> pa.Array | None:
+            if (stored := self.batch.array(self.file.locate(ref.name), self.index)) is None:
+                return None
+            return stored.take(fixed_array(pa.int64(), np.arange(len(stored)), text().filled()))
+
+        return Source(text, array)
 
     def _without_written_marks(self, ref: Ref) -> Text:
         """Return the cells for finding their type, on which it depends which others are missing."""
@@ -257,6 +280,9 @@ class Selection:
         kind = self.columns.declared_kind(ref)
         if ref.is_time or kind in TEMPORAL:
             self.times(ref)
+        elif kind in CLOCKS:
+            problem = "is not a time of day" if kind == "time" else "is not a duration, as 36:00:00"
+            self._reject_cells(self.cells(ref).clock_misfits(kind), ref, problem)
         elif kind == "boolean":
             self._reject_cells(self.cells(ref).truths()[2], ref, "is neither true nor false")
         elif kind in NUMERIC:

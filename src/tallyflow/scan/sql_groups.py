@@ -104,7 +104,7 @@ def _state(rewriter: RowRewriter, state: State) -> tuple[Operand, SqlType | None
     result = call(tree_of(operand) if operand else None)
     if state.function == "sum" and operand and not result.type.is_number:
         summed = rewriter.rewrite(tree_of(operand)).type
-        if summed.is_time or summed.name in ("INTERVAL", "TIME"):
+        if summed.is_time or summed.is_clock:
             return call(build("epoch_us(x)", x=tree_of(operand))), summed
     return result, None
 
@@ -149,8 +149,7 @@ class SqlAggregator(Aggregator):
         for number, name in enumerate(groups.output.key_columns()):
             arrays |= cell_arrays(rows, groups.refs[name], f"k{number}", groups.zone, chosen)
         for stored_name, name in query.text_values.items():
-            may_be_null = groups.refs[name].name not in rows.columns.dataset.traits.never_null
-            arrays[stored_name] = rows.text_of(groups.refs[name], chosen).to_arrow(may_be_null)
+            arrays[stored_name] = rows.sql_text(groups.refs[name], chosen)
         return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
     def _store(self, number: int, tables: list[pa.Table]) -> None:

@@ -7,7 +7,7 @@ from tallyflow.scan.block_sql import column_array
 from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.selection import Selection
 from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import TEXT, ColumnType
+from tallyflow.values.types import CLOCKS, TEXT, ColumnType
 
 TEXT_SUFFIX, PLACES_SUFFIX = "_text", "_places"
 PLAINLY_SPELT_PLACES = 6  # past these, Arrow writes an exponent and DuckDB does not
@@ -32,21 +32,17 @@ def cell_arrays(
     rows: Selection, ref: Ref, stored_name: str, zone: str, chosen: np.ndarray | None = None
 ) -> dict[str, pa.Array]:
     """Return the arrays that store a prepared column, of all rows or of those numbered in `chosen`."""
-
-    def text() -> pa.Array:
-        return rows.text_of(ref, chosen).to_arrow(
-            ref.name not in rows.columns.dataset.traits.never_null
-        )
-
     column_type, is_written = stored_column_type(rows, ref), has_own_text(rows.columns, ref)
     if column_type.is_text or (ref.is_added and not is_written and not column_type.is_exact_number):
-        return {stored_name: text()}
+        return {stored_name: rows.sql_text(ref, chosen)}
     values = column_array(rows, ref, "value", column_type, zone)
+    if column_type.kind in CLOCKS:  # Parquet has no durations
+        values = values.view(pa.int64())
     if chosen is not None:
         values = values.take(fixed_array(pa.int64(), chosen.astype(np.int64)))
     if not is_written:
         return {stored_name: values}
-    if not is_spelt_as(values, column_type, cells := text()):
+    if not is_spelt_as(values, column_type, cells := rows.sql_text(ref, chosen)):
         return {stored_name: values, stored_name + TEXT_SUFFIX: cells}
     places = fixed_array(pa.int8(), np.full(len(values), column_type.places, np.int8))
     return {stored_name: values, stored_name + PLACES_SUFFIX: places}

@@ -1,6 +1,6 @@
-"""Typed Arrow columns as text, and as exact numbers or times where that spares the text."""
+"""Typed Arrow columns as text, as exact numbers and as times."""
 
-import json
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import WORD, Numbers
 from tallyflow.kernels.text import Coded, Text, null_mask
-from tallyflow.values.types import TEXT, ColumnType
+from tallyflow.values.types import Kind
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
 
 PER_SECOND = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}
@@ -21,17 +21,21 @@ def is_number(kind: pa.DataType) -> bool:
     return bool(types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind))
 
 
-def type_of(kind: pa.DataType) -> ColumnType | None:
-    """Return the type that a stored column has by itself; None for numbers, whose digits decide."""
+def is_temporal(kind: pa.DataType) -> bool:
+    return bool(types.is_temporal(kind) and not types.is_interval(kind))
+
+
+def kind_of(kind: pa.DataType) -> Kind | None:
+    """Return the kind that a stored column has by itself; None for numbers, whose digits decide."""
     if types.is_dictionary(kind):
-        return type_of(kind.value_type)
+        return kind_of(kind.value_type)
     if is_number(kind) or types.is_null(kind):
         return None
     if types.is_timestamp(kind):
-        return ColumnType("timestamptz" if kind.tz else "timestamp")
-    if types.is_date(kind):
-        return ColumnType("date")
-    return ColumnType("boolean") if types.is_boolean(kind) else TEXT
+        return "timestamptz" if kind.tz else "timestamp"
+    if is_temporal(kind):
+        return "date" if types.is_date(kind) else "time" if types.is_time(kind) else "duration"
+    return "boolean" if types.is_boolean(kind) else "text"
 
 
 def as_text(array: pa.Array) -> Text:
@@ -43,15 +47,22 @@ def as_text(array: pa.Array) -> Text:
         return as_text(array.dictionary_decode())
     if types.is_timestamp(kind):
         return _timestamps(array)
-    if types.is_nested(kind) or types.is_duration(kind) or isinstance(kind, pa.BaseExtensionType):
-        return Text.of(map(_spelt, array.to_pylist()))
+    if types.is_duration(kind) or types.is_time(kind):
+        return _clocks(array)
+    if types.is_nested(kind):
+        from tallyflow.values.json_text import as_json  # which loads pyarrow.compute
+
+        return Text.from_arrow(as_json(array, as_text))
+    if isinstance(kind, pa.BaseExtensionType):
+        return _extension_values(array)
     if types.is_floating(kind):
         array = _floats_as_strings(array)
     elif kind not in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         array = array.cast(pa.large_binary() if "binary" in str(kind) else pa.large_string())
-    text = Text.from_arrow(array)
+    text = Text.from_arrow(array, tells_strings=True)
     if text.content_flags & NOT_UTF8 or _cuts_a_character(text):
-        return Text.of(cell.decode(errors="backslashreplace") for cell in text.to_list())
+        cells = Text.of(cell.decode(errors="backslashreplace") for cell in text.to_list())
+        return replace(cells, strings=text.strings)
     return text
 
 
@@ -127,6 +138,28 @@ def as_times(array: pa.Array) -> Integers | None:
     return np.where(nulls, NO_TIME, times)
 
 
+def as_clocks(array: pa.Array) -> Integers | None:
+    """Return times of day or durations in microseconds, with NO_TIME for a null."""
+    if not (types.is_time(array.type) or types.is_duration(array.type)):
+        return None
+    seconds, part = np.divmod(ticks_of(array), per_second := PER_SECOND[array.type.unit])
+    return np.where(null_mask(array), NO_TIME, seconds * SECOND + part * SECOND // per_second)
+
+
+def nanos_of(array: pa.Array) -> Integers | None:
+    """Return the nanoseconds that each time has beyond its microseconds; None if all have none."""
+    if getattr(array.type, "unit", "") != "ns":
+        return None
+    nanos = ticks_of(array) % 1000
+    return nanos if nanos.any() else None
+
+
+def ticks_of(array: pa.Array) -> Integers:
+    """Return dates, times or durations as counts of their unit, with 0 for a null."""
+    ticks = stored_values(array, f"i{array.type.byte_width}").astype(np.int64, copy=False)
+    return np.where(null_mask(array), 0, ticks) if array.null_count else ticks
+
+
 def _floats_as_strings(array: pa.Array) -> pa.Array:
     """Spell floats without an exponent up to 1e21, so that a whole one reads as its integer does."""
     strings = array.cast(pa.large_string())
@@ -153,10 +186,26 @@ def _timestamps(array: pa.Array) -> Text:
     return as_text(pc.binary_join_element_wise(text, "+00:00", "") if array.type.tz else text)
 
 
-def _spelt(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-    return "" if value is None else str(value)
+def _clocks(array: pa.Array) -> Text:
+    """Spell times of day, and durations as a clock would that goes past 24: -48:00:00.5."""
+    import pyarrow.compute as pc
+
+    ticks, per_second = ticks_of(array), PER_SECOND[array.type.unit]
+    hours, rest = np.divmod(np.abs(ticks), 3600 * per_second)
+    clocks = pa.array(rest * (10**9 // per_second), pa.time64("ns")).cast(pa.string())
+    text = pc.binary_join_element_wise(
+        pc.if_else(pa.array(ticks < 0, mask=null_mask(array)), "-", ""),
+        pc.ascii_lpad(pa.array(hours).cast(pa.string()), 2, "0"),
+        pc.ascii_rtrim(pc.ascii_rtrim(pc.utf8_slice_codeunits(clocks, 2), "0"), "."),
+        "",
+    )
+    return Text.from_arrow(text)
+
+
+def _extension_values(array: pa.Array) -> Text:
+    if array.type == pa.uuid() or array.type == pa.bool8():
+        return Text.of("" if value is None else str(value).lower() for value in array.to_pylist())
+    return as_text(array.storage)
 
 
 def _cuts_a_character(text: Text) -> bool:

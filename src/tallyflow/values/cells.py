@@ -1,17 +1,22 @@
 """Some cells of one column, read as numbers, times or truth values when they are first asked for."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+import pyarrow as pa
 
-from tallyflow.kernels.codes import COMBINING, Integers, Mask
+from tallyflow.kernels.codes import COMBINING, NO_TIME, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
+from tallyflow.values import arrow_columns
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn, NumberReader
-from tallyflow.values.times import Times, read_times
+from tallyflow.values.times import Times, read_clocks, read_nanos, read_times
+from tallyflow.values.zones import DAY
+
+T = TypeVar("T")
 
 
 class Notation(NamedTuple):
@@ -27,10 +32,10 @@ class Notation(NamedTuple):
 
 
 class Source(NamedTuple):
-    """Where cells come from. A typed format gives numbers or times without the way through text."""
+    """Says where cells come from. A format with types gives its own array, or its times."""
 
     text: Callable[[], Text]
-    numbers: Callable[[], Numbers | None] = lambda: None
+    array: Callable[[], pa.Array | None] = lambda: None
     times: Callable[[], Integers | None] = lambda: None
     is_plain: bool = False  # its text is a program's, and not in the dataset's notation
 
@@ -48,6 +53,11 @@ class Cells:
     @classmethod
     def of(cls, text: Text, column: str, notation: Notation) -> "Cells":
         return cls(Source(lambda: text), notation.number_reader(column), notation.patterns)
+
+    @classmethod
+    def of_array(cls, array: pa.Array) -> "Cells":
+        source = Source(lambda: arrow_columns.as_text(array), lambda: array)
+        return cls(source, Notation(".").number_reader(""))
 
     def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Cells":
         """Return what has been read of some rows. `source` must follow the same choice itself."""
@@ -74,7 +84,7 @@ class Cells:
 
     def numbers(self) -> tuple[NumberColumn, Mask | None]:
         if self._numbers is None:
-            typed = self.source.numbers()
+            typed = self._stored(arrow_columns.as_numbers)
             self._numbers = (
                 self.reader.read(self.text()) if typed is None else (NumberColumn(typed, {}), None)
             )
@@ -83,6 +93,7 @@ class Cells:
     def times(self) -> Times:
         if self._times is None:
             typed = self.source.times()
+            typed = self._stored(arrow_columns.as_times) if typed is None else typed
             patterns = list(self.patterns) or None
             self._times = (
                 read_times(self.reader.column, self.text(), patterns)
@@ -90,6 +101,29 @@ class Cells:
                 else Times(typed)
             )
         return self._times
+
+    def nanos(self) -> Integers | None:
+        """Return the nanoseconds that each time has beyond its microseconds; None if all have none."""
+        array = self.source.array()
+        if array is not None and arrow_columns.is_temporal(array.type):
+            return arrow_columns.nanos_of(array)
+        return None if self.source.times() is not None else read_nanos(self.text())
+
+    def clocks(self) -> Times:
+        """Return times of day or durations, in microseconds."""
+        typed = self._stored(arrow_columns.as_clocks)
+        return read_clocks(self.text()) if typed is None else Times(typed)
+
+    def clock_misfits(self, kind: str | None) -> Mask:
+        """Return which cells are no `time`, or no `duration`, though they are not missing."""
+        micros = self.clocks().values
+        is_outside_a_day = (micros != NO_TIME) & ((micros < 0) | (micros >= DAY))
+        unfit: Mask = is_outside_a_day if kind == "time" else micros == UNUSUAL_TIME
+        return unfit
+
+    def _stored(self, convert: Callable[[pa.Array], T | None]) -> T | None:
+        array = self.source.array()
+        return None if array is None else convert(array)
 
     def truths(self) -> tuple[Mask, Mask, Mask]:
         """Return which cells are true, which are false, and which are neither nor missing."""
@@ -109,7 +143,7 @@ def as_people_see_it(text: Text) -> Text:
     if text.content_flags & COMBINING:
         from tallyflow.values.polars_series import from_polars, to_polars
 
-        return from_polars(to_polars(text).str.normalize("NFC"))
+        return replace(from_polars(to_polars(text).str.normalize("NFC")), strings=text.strings)
     return text
 
 

@@ -1,81 +1,133 @@
-"""Finds the type of cells that hold JSON arrays or objects, from the values in them."""
+"""Finds the type of lists, structs and maps. What lies in them is typed as a column of its own."""
 
-import json
-from collections import defaultdict
-from decimal import Decimal
-from functools import reduce
-from itertools import chain
-from typing import Any
+from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
+from tallyflow.kernels.codes import Integers, Mask
+from tallyflow.kernels.json_lines import Members
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
-from tallyflow.values import arrow_columns
-from tallyflow.values.types import DIGITS, TEXT, ColumnType, Member, struct_of
+from tallyflow.values import inference
+from tallyflow.values.cells import Cells, Notation
+from tallyflow.values.types import (
+    BLANK,
+    MIXED,
+    MOST_MEMBERS,
+    NUMERIC,
+    TEXT,
+    ColumnType,
+    Member,
+    struct_of,
+)
 
 DEEPEST = 20  # below this, a value stays JSON text
+BRACE, BRACKET, QUOTE, NULL = b'{["n'
 
 
-def nested_type(text: Text, stored: pa.DataType | None = None) -> ColumnType | None:
-    """Return a list or a struct if all filled cells are one, and `empty` if none is filled.
-
-    `stored` is a Parquet column's own type, which tells its dates and decimals from text.
-    """
-    filled = text[text.filled()]
-    if not len(filled):
-        return ColumnType()
-    if (filled.data[filled.starts] | 32 != ord("{")).any():  # the bit makes [ a {
+def nested_type(cells: Cells) -> ColumnType | None:
+    """Return the type of cells that hold lists or objects; None if no cell does."""
+    array = cells.source.array()
+    if array is not None and pa.types.is_nested(array.type):
+        return _type_of_array(array, DEEPEST)
+    text = cells.text()
+    if not (filled := text.filled()).any():
+        return BLANK
+    opens: Mask = filled & (text.data[text.starts] | 32 == BRACE)  # the bit makes [ a {
+    if text.strings is not None:
+        opens &= ~text.strings
+    if not opens.any():
         return None
-    cells = Groups.of(filled).keys().to_list()
-    try:
-        values = json.loads(b"[%s]" % b",".join(cells), parse_float=Decimal, parse_int=Decimal)
-    except (ValueError, RecursionError):
+    values = JsonValues(Groups.of(text[opens]).keys())
+    if values.members.states.any():  # it is text, such as [deleted]
         return None
-    found = _type_of(values, stored, DEEPEST) if len(values) == len(cells) else TEXT
-    return found if found.is_nested else None
+    return values.type_at(1, DEEPEST) if np.array_equal(opens, filled) else MIXED
 
 
-def _type_of(values: list[Any], stored: pa.DataType | None, depth: int) -> ColumnType:
-    values = [each for each in values if each is not None]
-    kinds = set(map(type, values))
-    if not kinds:
-        return ColumnType()
-    if kinds == {list} and depth:
-        items = list(chain.from_iterable(values))
-        inner = _type_of(items, getattr(stored, "value_type", None), depth - 1)
-        return ColumnType("text", items=inner)
-    if kinds == {dict} and depth:
-        return _struct_type(values, stored, depth - 1)
-    if kinds <= {Decimal, float}:  # a float is NaN or Infinity
-        return ColumnType("float") if float in kinds else _number_type(values)
-    if kinds == {str} and stored is not None:
-        if pa.types.is_decimal(stored):
-            return _number_type(list(map(Decimal, values)))
-        return arrow_columns.type_of(stored) or TEXT
-    return ColumnType("boolean") if kinds == {bool} else TEXT
+def _type_of_array(array: pa.Array, depth: int) -> ColumnType:
+    from tallyflow.values.json_text import items_of  # which loads pyarrow.compute
+
+    if not pa.types.is_nested(array.type):
+        return _within(inference.stored_type(Cells.of_array(array)) or TEXT)
+    if not depth:
+        return MIXED
+    if pa.types.is_struct(array.type):
+        fields = enumerate(zip(array.type, array.flatten(), strict=True))
+        return struct_of(
+            Member(place, field.name, _type_of_array(values, depth - 1))
+            for place, (field, values) in fields
+        )
+    if pa.types.is_map(array.type):
+        keys, items = (_type_of_array(part, depth - 1) for part in items_of(array).flatten())
+        return ColumnType("text", keys=TEXT if keys.is_nested else keys, items=items)
+    return ColumnType("text", items=_type_of_array(items_of(array), depth - 1))
 
 
-def _struct_type(
-    objects: list[dict[str, Any]], stored: pa.DataType | None, depth: int
-) -> ColumnType:
-    values, places = defaultdict[str, list[Any]](list), dict[str, int]()
-    for each in objects:
-        for place, (key, value) in enumerate(each.items()):
-            values[key].append(value)
-            places[key] = min(place, places.get(key, place))
-    own = {each.name: each.type for each in stored} if isinstance(stored, pa.StructType) else {}
-    return struct_of(
-        Member(places[key], key, _type_of(values[key], own.get(key), depth)) for key in values
-    )
+def _within(column_type: ColumnType) -> ColumnType:
+    """Return a type without what only a whole column's reader needs."""
+    return replace(column_type, plain=False, doubt="")
 
 
-def _number_type(numbers: list[Decimal]) -> ColumnType:
-    # By their spelling, since 1.5 and 1.50 are equal.
-    shapes = {(each.adjusted(), each.as_tuple().exponent) for each in numbers}
-    types = (
-        ColumnType("number" if int(last) < 0 else "integer", max(0, -int(last)), max(0, first + 1))
-        for first, last in shapes
-    )
-    found = reduce(ColumnType.join, types, ColumnType("integer"))
-    return ColumnType("float") if found.digits + found.places > DIGITS else found
+class JsonValues:
+    """Holds all the values in some cells of JSON, by their path. Path 1 is the cells themselves."""
+
+    def __init__(self, cells: Text) -> None:
+        count = len(cells)
+        lines = Text.side_by_side(
+            [Text.repeated('{"":', count), cells, Text.repeated("}\n", count)]
+        )
+        data, edges = lines.packed()
+        self.members = Members(Text(data, edges[:-1], edges[1:]), with_items=True)
+        self._at_path = RowIndex(self.members.paths_of[: self.members.firsts[-1]])
+        self._children = RowIndex(self.members.parents)
+
+    def type_at(self, path: int, depth: int) -> ColumnType:
+        members = self.members
+        values = self._at_path.rows_of(path)
+        firsts = members.data[members.starts[values]]
+        values, firsts = values[firsts != NULL], firsts[firsts != NULL]
+        if not (firsts | 32 == BRACE).any():
+            return self._scalar_type(values, firsts == QUOTE)
+        children = self._children.rows_of(path).tolist()
+        if not depth or (firsts != firsts[0]).any() or len(children) > MOST_MEMBERS:
+            return MIXED
+        if firsts[0] == BRACKET:
+            items = self.type_at(children[0], depth - 1) if children else BLANK
+            return ColumnType("text", items=items)
+        return struct_of(
+            Member(place, members.key(child), self.type_at(child, depth - 1))
+            for child, place in zip(children, self._places(values, children), strict=True)
+        )
+
+    def _scalar_type(self, values: Integers, strings: Mask) -> ColumnType:
+        """Return a type that DuckDB reads from JSON as we would. Dates, for one, stay text."""
+        members, quotes = self.members, strings.astype(np.uint32)
+        spans = members.starts[values] + quotes, members.ends[values] - quotes
+        text = Text(members.data, *spans, strings=strings)
+        column_type = inference.type_of(Cells.of(text, "", Notation()), tries_times=False)
+        is_read = column_type.kind in NUMERIC or column_type.is_text or not strings.any()
+        return _within(column_type) if is_read else TEXT
+
+    def _places(self, objects: Integers, children: list[int]) -> list[int]:
+        """Return the earliest place that each key has in any of the objects."""
+        of_keys = [self._at_path.rows_of(child) for child in children]
+        every = np.sort(np.concatenate([objects, *of_keys]))
+
+        def place(values: Integers) -> int:
+            holders = objects[np.searchsorted(objects, values) - 1]
+            return int((np.searchsorted(every, values) - np.searchsorted(every, holders)).min()) - 1
+
+        return list(map(place, of_keys))
+
+
+class RowIndex:
+    """Finds the rows that have each of some whole numbers."""
+
+    def __init__(self, numbers: np.ndarray) -> None:
+        self.order = np.argsort(numbers, kind="stable")
+        self.sorted = numbers[self.order]
+
+    def rows_of(self, number: int) -> Integers:
+        start, end = np.searchsorted(self.sorted, np.array([number, number + 1], self.sorted.dtype))
+        return self.order[start:end]

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from tallyflow.errors import TallyError, shorten
-from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Mask
+from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Floats, Mask
+from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values.types import DIGITS
@@ -31,6 +32,14 @@ def doubt_beside_a_comma(column: str, value: str, comma: str, place: str) -> str
         f"in column {column}, {value!r} can be read two ways, since {place} has a decimal comma in "
         f"{comma!r}. {SET_DECIMAL}"
     )
+
+
+def infinities(text: Text) -> Floats:
+    """Return the infinity that each cell spells as JSON or Arrow do, or else 0."""
+    signs = np.zeros(len(text))
+    for spelling in ("Infinity", "-Infinity", "inf", "-inf"):
+        signs[Groups.of(Text.of([spelling])).contains(text)] = float(spelling)
+    return signs
 
 
 @dataclass(slots=True)
@@ -92,11 +101,13 @@ class NumberReader:
         """Return the numbers, and which cells hold none though they are not empty."""
         numbers, _ = Numbers.parse(text, self.mark)
         places = numbers.places
+        # What a file stores as a number is never in doubt.
+        written = places if text.strings is None else np.where(text.strings, places, EMPTY)
         if self.commas_likely:
-            places[places == 3] = UNUSUAL  # 1,234 may as well be a thousand
+            places[written == 3] = UNUSUAL  # 1,234 may as well be a thousand
         if not self.decimal and self.mark not in self.example_by_mark:
-            self._note_plain(text[places > 0])
-        if not (self.decimal or self.maybe_thousands) and len(rows := np.flatnonzero(places == 3)):
+            self._note_plain(text[written > 0])
+        if not (self.decimal or self.maybe_thousands) and len(rows := np.flatnonzero(written == 3)):
             sizes = np.abs(numbers.lows[rows])
             for row in rows[(sizes >= 1000) & (sizes < 1_000_000)][:1].tolist():
                 self.maybe_thousands = text.shown(row)

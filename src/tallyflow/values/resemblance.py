@@ -10,12 +10,16 @@ from tallyflow.values.types import Side
 
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 NUMBER_LIKE = r"^[(+\-]?\p{Sc}?\s?[.,]?[0-9][0-9.,'\s]*(?:[eE][+\-]?[0-9]+)?\s?\p{Sc}?[)\-]?$"
+OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+CODE = rf"^[+-]?0[0-9]|^(?:{OCTET}\.){{3}}{OCTET}$"
+PHONE_NUMBER = r"^\+(?:[0-9] ?){7,}$"
+BARE_EXPONENT = "^[0-9]+[eE][0-9]+$"  # no number's type takes it, but someone may mean it as one
 QUANTITY = r"^[+\-]?[0-9][0-9.,]*\s?(%|[\p{L}°]{1,4})$"
 DATE_LIKE = (
     rf"(?i)^(?:[0-9]{{1,4}}[-/. ](?:[0-9]{{1,2}}|(?:{MONTHS})[a-z]*)[-/. ][0-9]{{1,4}}"
     rf"|(?:{MONTHS})[a-z]* [0-9]{{1,2}}, [0-9]{{4}})(?:[ T,:].*)?$"
 )
-CLOCK_LIKE = r"(?i)^[0-9]{1,3}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?$"
+CLOCK_LIKE = r"(?i)^-?[0-9]{1,9}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?$"
 SORTING_AS_TEXT = r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9:.]+Z?)?|[0-9]{2}:[0-9:.]+)$"
 HANDFUL = 3
 SHARE_OF_CODES = 0.1  # where as many numbers have a leading zero, all are codes
@@ -112,7 +116,9 @@ def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:
     text, count = table["cell"], table["count"]
     is_time = text.str.contains(DATE_LIKE) | text.str.contains(CLOCK_LIKE)
     is_number = text.str.contains(NUMBER_LIKE) & ~is_time
-    is_code = is_number & text.str.contains(r"^[+-]?0[0-9]")
+    is_code = is_number & text.str.contains(CODE)
+    if not text.filter(is_number).str.starts_with("-").any():  # or they are signed amounts
+        is_code |= is_number & text.str.contains(PHONE_NUMBER)
     is_quantity = text.str.contains(QUANTITY)
     times, quantities = text.filter(is_time), text.filter(is_quantity)
     others = text.filter(~(is_time | is_number | is_quantity))
@@ -127,7 +133,8 @@ def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:
         shapes.append("mixed")
     words = others.filter(~others.str.to_lowercase().is_in(NO_VALUE))
     odd_times = times.filter(~times.str.contains(r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"))
-    strays = (words, text.filter(is_code), quantities, odd_times)
+    unlike_numbers = text.filter(is_code | text.str.contains(f"{PHONE_NUMBER}|{BARE_EXPONENT}"))
+    strays = (words, unlike_numbers, quantities, odd_times)
     numbers, codes, with_units, moments = (
         int(count.filter(mask).sum()) for mask in (is_number, is_code, is_quantity, is_time)
     )

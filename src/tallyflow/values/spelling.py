@@ -30,7 +30,7 @@ def spelt(name: str, column: pa.Array | pa.ChunkedArray) -> Text:
     if types.is_timestamp(array.type) or types.is_date32(array.type):
         return _times(name, array)
     if (numbers := arrow_columns.as_numbers(array)) is not None:
-        return _numbers(numbers).emptied(null_mask(array))
+        return spelt_numbers(numbers).emptied(null_mask(array))
     return arrow_columns.as_text(array)
 
 
@@ -77,7 +77,7 @@ def _slots(count: int, width: int) -> Text:
     return Text(data, ends.copy(), ends)
 
 
-def _numbers(numbers: Numbers) -> Text:
+def spelt_numbers(numbers: Numbers) -> Text:
     """Spell the numbers. Here negative places stand for zeros after the digits."""
     digits = NARROW_DIGITS if numbers.is_narrow().all() else WIDE_DIGITS
     text = _slots(len(numbers), len("-.") + digits + int(np.abs(numbers.places).max(initial=0)))
@@ -93,7 +93,9 @@ def _floats(array: pa.Array) -> Text:
     numbers, _ = Numbers.parse(mantissas[rows], ".")
     numbers.places -= Numbers.parse(exponents[rows], ".")[0].lows
     nans = np.flatnonzero(text.count(ord("a")))
-    return text.replaced(rows, _numbers(numbers)).replaced(nans, Text.repeated("NaN", len(nans)))
+    return text.replaced(rows, spelt_numbers(numbers)).replaced(
+        nans, Text.repeated("NaN", len(nans))
+    )
 
 
 def _times(name: str, array: pa.Array) -> Text:

@@ -13,7 +13,10 @@ from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
+from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.zones import SECOND
+
+SHORTEST_WITH_NANOS = len("1.1.24 0:00:00.1234567")
 
 
 class Times(NamedTuple):
@@ -61,3 +64,23 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
         refuse_day_and_month(column, spellings.keys()[unread], has_iso)
     missing = int(np.count_nonzero(says_na[indexes]))
     return Times(times, times == UNUSUAL_TIME, missing)
+
+
+def read_nanos(text: Text) -> Integers | None:
+    """Return the nanoseconds that each time has beyond its microseconds; None if all have none."""
+    if text.lengths().max(initial=0) < SHORTEST_WITH_NANOS:
+        return None
+    nanos = np.empty(len(text), np.int64)
+    return nanos if loops.parse_nanos(*text.spans, nanos) else None
+
+
+def read_clocks(text: Text) -> Times:
+    """Read times of day and durations, such as 9:30, 9:30 PM and 120:00:00, as microseconds."""
+    text, micros = text.trimmed(), np.empty(len(text), np.int64)
+    if not loops.parse_clocks(*text.spans, micros):
+        return Times(micros)
+    rows, spellings = np.flatnonzero(micros == UNUSUAL_TIME), Groups()
+    indexes = spellings.number(text[rows])
+    says_na = np.isin([cell.lower() for cell in spellings.keys().to_strings()], NO_VALUE)[indexes]
+    micros[rows[says_na]] = NO_TIME
+    return Times(micros, micros == UNUSUAL_TIME, int(says_na.sum()))

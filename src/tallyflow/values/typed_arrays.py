@@ -1,17 +1,21 @@
-"""Cells as the Arrow array of their column's type. A cell that does not fit is null."""
+"""Cells as the Arrow array of their column's type. The caller rejects cells that do not fit."""
 
 import numpy as np
 import pyarrow as pa
 
 from tallyflow.errors import TallyError
-from tallyflow.kernels.codes import NO_TIME, TOO_LONG, Mask
+from tallyflow.kernels.codes import NO_TIME, TOO_LONG, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.text import null_mask
+from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells
-from tallyflow.values.numbers import NumberColumn, too_precise
-from tallyflow.values.types import DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
+from tallyflow.values.numbers import infinities, too_precise
+from tallyflow.values.spelling import spelt_numbers
+from tallyflow.values.types import CLOCKS, DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
 from tallyflow.values.zones import DAY, instants_of, offsets_at
 
+CLOCK_TYPES = {"time": pa.time64("us"), "duration": pa.duration("us")}
 POWERS_OF_TEN = 10 ** np.arange(NARROW_DIGITS + 1)
 
 
@@ -20,9 +24,14 @@ def typed_array(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
     if wanted.kind in NUMERIC:
         if wanted.doubt:
             raise TallyError(wanted.doubt)
-        return _numbers(cells.numbers()[0], wanted, cells.reader.column)
+        if wanted.kind == "float":
+            return _floats(cells)
+        return _numbers(cells.numbers()[0].numbers, wanted, cells.reader.column)
     if wanted.kind in TEMPORAL:
         return _times(cells, wanted, zone)
+    if wanted.kind in CLOCKS:
+        micros = cells.clocks().values
+        return fixed_array(CLOCK_TYPES[wanted.kind], micros, micros > UNUSUAL_TIME)
     if wanted.kind == "boolean":
         true, false, _ = cells.truths()
         return mask_array(true, true | false)
@@ -46,14 +55,25 @@ def _validity(valid: Mask | None) -> pa.Buffer | None:
     return pa.py_buffer(np.packbits(valid, bitorder="little"))
 
 
-def _numbers(column: NumberColumn, wanted: ColumnType, name: str) -> pa.Array:
+def _floats(cells: Cells) -> pa.Array:
+    array = cells.source.array()
+    if array is not None and array.type == pa.float64():  # a float32 is its shortest spelling
+        floats = arrow_columns.as_floats(array)
+        return fixed_array(pa.float64(), floats, ~np.isnan(floats))
+    column, unfit = cells.numbers()
     numbers = column.numbers
+    floats, valid = np.zeros(len(numbers)), numbers.places >= 0
+    floats[valid] = np.from_dlpack(spelt_numbers(numbers[valid]).to_arrow().cast(pa.float64()))
+    for row in np.flatnonzero(numbers.places == TOO_LONG).tolist():
+        floats[row], valid[row] = float(column.too_long[numbers.lows[row]]), True
+    if unfit is not None:
+        floats[unfit] = infinities(cells.text()[unfit])
+        valid[unfit] = floats[unfit] != 0
+    return fixed_array(pa.float64(), floats, valid)
+
+
+def _numbers(numbers: Numbers, wanted: ColumnType, name: str) -> pa.Array:
     valid = numbers.places >= 0
-    if wanted.kind == "float":
-        floats = numbers.floats()
-        for row in np.flatnonzero(numbers.places == TOO_LONG).tolist():
-            floats[row], valid[row] = float(column.too_long[numbers.lows[row]]), True
-        return fixed_array(pa.float64(), floats, valid)
     if wanted.digits + wanted.places <= NARROW_DIGITS:
         scaled = numbers.lows
         if wanted.places:
@@ -75,7 +95,13 @@ def decimal_array(numbers: Numbers, places: int, name: str) -> pa.Array:
 
 
 def _times(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
+    kind = _time_type(wanted)
+    array = cells.source.array()
+    if array is not None and arrow_columns.kind_of(array.type) == wanted.kind:
+        return _cast_times(array, kind, cells.reader.column)
     values, unfit, _ = cells.times()
+    if array is not None and arrow_columns.kind_of(array.type) in TEMPORAL:
+        values, unfit = _of_any_year(array, cells.reader.column), None
     valid = values != NO_TIME if unfit is None else (values != NO_TIME) & ~unfit
     micros = np.where(valid, values >> 1, 0)
     if (
@@ -85,9 +111,47 @@ def _times(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
     ):
         micros[instants] += offsets_at(micros[instants], zone)
     if wanted.kind == "date":
-        return fixed_array(pa.date32(), (micros // DAY).astype(np.int32), valid)
-    if wanted.kind == "timestamp":
-        return fixed_array(pa.timestamp("us"), micros, valid)
-    if zone != "UTC" and len(clocks := np.flatnonzero(values & valid)):
+        return fixed_array(kind, (micros // DAY).astype(np.int32), valid)
+    is_zoned = wanted.kind == "timestamptz"
+    if is_zoned and zone != "UTC" and len(clocks := np.flatnonzero(values & valid)):
         micros[clocks] = instants_of(micros[clocks], zone)[0]
-    return fixed_array(pa.timestamp("us", "UTC"), micros, valid)
+    if not wanted.in_nanos:
+        return fixed_array(kind, micros, valid)
+    nanos = cells.nanos()
+    return fixed_array(kind, micros * 1000 + (0 if nanos is None else nanos), valid)
+
+
+def _time_type(wanted: ColumnType) -> pa.DataType:
+    if wanted.kind == "date":
+        return pa.date32()
+    zone = "UTC" if wanted.kind == "timestamptz" else None
+    return pa.timestamp("ns" if wanted.in_nanos else "us", zone)
+
+
+def _cast_times(array: pa.Array, kind: pa.DataType, column: str) -> pa.Array:
+    if array.type == kind:
+        return array
+    if getattr(array.type, "unit", "") == getattr(kind, "unit", None):
+        return array.view(kind)
+    import pyarrow.compute as pc
+
+    try:
+        return pc.cast(array, options=pc.CastOptions(kind, allow_time_truncate=True))
+    except pa.ArrowInvalid:
+        raise _too_far(column) from None
+
+
+def _of_any_year(array: pa.Array, column: str) -> Integers:
+    """Return stored dates or timestamps in the form of `values.times`, also of the year 1."""
+    zone = getattr(array.type, "tz", None)
+    micros = arrow_columns.ticks_of(_cast_times(array, pa.timestamp("us", zone), column))
+    if np.abs(micros).max(initial=0) >= 2**62:
+        raise _too_far(column)
+    return np.where(null_mask(array), NO_TIME, 2 * micros + (zone is None))
+
+
+def _too_far(column: str) -> TallyError:
+    return TallyError(
+        f"{column} has a time that is over 100,000 years away. Check its unit in the file, or "
+        f"read it as text, with types: {{{column}: text}}."
+    )

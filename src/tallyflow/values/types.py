@@ -10,10 +10,13 @@ MOST_MEMBERS = 1000
 
 # A column is `empty` before it has a cell, and `marks` while it has only such as NA.
 Kind = Literal[
-    "empty", "marks", "integer", "number", "float", "date", "timestamp", "timestamptz", "boolean", "text"
+    "empty", "marks", "integer", "number", "float", "date", "timestamp", "timestamptz",
+    "time", "duration", "boolean", "text",
 ]  # fmt: skip
 NUMERIC: tuple[Kind, ...] = ("integer", "number", "float")
 TEMPORAL: tuple[Kind, ...] = ("date", "timestamp", "timestamptz")
+CLOCKS: tuple[Kind, ...] = ("time", "duration")
+SQL_NAMES = {"float": "DOUBLE", "duration": "INTERVAL"}  # where they are not the kind's
 Side = Literal["below", "above"]  # which end of an order a query asks for
 
 
@@ -35,23 +38,37 @@ class ColumnType:
     doubt: str = ""  # why its numbers can be read in two ways
     plain: bool = False  # its text was written by a program, and not in the dataset's notation
     declared: bool = False  # text that is meant to be ordered as text
-    cast: str = ""  # of a derived column, an SQL type that no kind stands for, such as TIME
-    # Text that is JSON, and that SQL sees as a list or as a struct:
+    cast: str = ""  # of a derived column, an SQL type that no kind stands for, such as UUID
+    string_places: int | None = None  # those of all the numbers that a typed file stores as text
+    is_numeral: bool = False  # it is text only since no one type spells all its numbers again
+    # Times with nanoseconds reach only from 1677 to 2262. Beside others they are text, or rounded.
+    has_nanos: bool = False
+    is_far: bool = False
+    may_round: bool = False  # since a setting says that it holds times
+    # Text that is JSON, and that SQL sees as a list, a map or a struct:
     items: "ColumnType | None" = None
+    keys: "ColumnType | None" = None
     members: tuple[Member, ...] | None = None
+    is_mixed: bool = False  # it has lists or objects, but no one type holds all its values
 
     @property
     def is_nested(self) -> bool:
         return self.items is not None or self.members is not None
 
+    @property
+    def in_nanos(self) -> bool:
+        """Tell whether SQL sees it as timestamps of nanoseconds."""
+        return self.has_nanos and not self.is_far and self.kind in ("timestamp", "timestamptz")
+
     def _joined_nested(self, other: "ColumnType") -> "ColumnType":
         if "empty" in (self.kind, other.kind):
             return other if self.kind == "empty" else self
-        if self.items and other.items:
-            return ColumnType("text", items=self.items.join(other.items))
+        if self.items and other.items and bool(self.keys) == bool(other.keys):
+            keys = self.keys and other.keys and self.keys.join(other.keys)
+            return ColumnType("text", items=self.items.join(other.items), keys=keys)
         if self.members is not None and other.members is not None:
             return struct_of([*self.members, *other.members])
-        return TEXT
+        return MIXED
 
     def join(self, other: "ColumnType") -> "ColumnType":
         if self.is_nested or other.is_nested:
@@ -60,6 +77,14 @@ class ColumnType:
         kind = _joined_kind(self.kind, other.kind)
         if kind in NUMERIC and places + digits > DIGITS:
             kind = "float"
+        string_places = {self.string_places, other.string_places} - {None}
+        has_nanos, is_far = self.has_nanos or other.has_nanos, self.is_far or other.is_far
+        may_round = self.may_round or other.may_round
+        if len(string_places) > 1 or (has_nanos and is_far and not may_round):
+            kind, string_places = "text", set()
+        are_numerals = (
+            t.is_numeral or t.kind in (*NUMERIC, "empty", "marks") for t in (self, other)
+        )
         return ColumnType(
             kind,
             places,
@@ -68,6 +93,12 @@ class ColumnType:
             self.plain or other.plain,
             self.declared or other.declared,
             self.cast or other.cast,
+            next(iter(string_places), None),
+            kind == "text" and all(are_numerals),
+            has_nanos,
+            is_far,
+            may_round,
+            is_mixed=self.is_mixed or other.is_mixed,
         )
 
     def as_kind(self, kind: Kind) -> "ColumnType":
@@ -85,9 +116,11 @@ class ColumnType:
     def family(self) -> str:
         """Return the kind, without the distinctions that change no value."""
         if self.is_text:
-            return "nested" if self.is_nested else "text"
+            return "nested" if self.is_nested else "mixed" if self.is_mixed else "text"
         if self.doubt and self.kind in NUMERIC:
             return "doubtful"
+        if self.in_nanos:
+            return f"{self.kind}_ns"
         return "number" if self.is_exact_number else self.kind
 
     @property
@@ -99,36 +132,36 @@ class ColumnType:
         if self.kind == "number":
             return f"DECIMAL({NARROW_DIGITS if is_narrow else DIGITS},{self.places})"
         if self.items:
-            return f"{self.items.sql}[]"
+            return f"MAP({self.keys.sql}, {self.items.sql})" if self.keys else f"{self.items.sql}[]"
         if self.members:
             names = (each.name.replace('"', '""') for each in self.members)
             fields = (f'"{n}" {m.type.sql}' for n, m in zip(names, self.members, strict=True))
             return f"STRUCT({', '.join(fields)})"
         if self.is_text:
             return self.cast or "VARCHAR"
-        return "DOUBLE" if self.kind == "float" else self.kind.upper()
+        return SQL_NAMES.get(self.kind) or self.kind.upper() + ("_NS" if self.in_nanos else "")
 
     def to_json(self) -> dict[str, Any]:
-        stated = {key: value for key, value in vars(self).items() if value}
-        if self.items:
-            stated["items"] = self.items.to_json()
+        stated = {key: value for key, value in vars(self).items() if value != getattr(BLANK, key)}
+        stated |= {key: stated[key].to_json() for key in ("items", "keys") if key in stated}
         if self.members is not None:
-            stated["members"] = [[*each[:2], each.type.to_json()] for each in self.members]
+            stated["members"] = [[*member[:2], member.type.to_json()] for member in self.members]
         return stated
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "ColumnType":
         fields: dict[str, Any] = dict(stored)
-        if "items" in stored:
-            fields["items"] = cls.from_json(stored["items"])
+        fields |= {key: cls.from_json(stored[key]) for key in ("items", "keys") if key in stored}
         if "members" in stored:
-            members = (Member(n, name, cls.from_json(each)) for n, name, each in stored["members"])
+            members = (Member(n, name, cls.from_json(own)) for n, name, own in stored["members"])
             fields["members"] = tuple(members)
         return cls(**fields)
 
 
+BLANK = ColumnType()
 TEXT = ColumnType("text")
 DECLARED_TEXT = ColumnType("text", declared=True)
+MIXED = ColumnType("text", is_mixed=True)
 
 
 def struct_of(members: Iterable[Member]) -> ColumnType:
@@ -140,7 +173,7 @@ def struct_of(members: Iterable[Member]) -> ColumnType:
         by_name[each.name] = each
     folded = set(map(str.lower, by_name)) - {""}
     if len(folded) < len(by_name) or len(folded) > MOST_MEMBERS:
-        return TEXT
+        return MIXED
     return ColumnType("text", members=tuple(sorted(by_name.values(), key=lambda each: each[:2])))
 
 
@@ -148,7 +181,7 @@ def _joined_kind(one: Kind, other: Kind) -> Kind:
     for blank in ("empty", "marks"):
         if blank in (one, other):
             return other if one == blank else one
-    for ladder in (NUMERIC, TEMPORAL):
+    for ladder in (NUMERIC, TEMPORAL, CLOCKS):
         if one in ladder and other in ladder:
             return max(one, other, key=ladder.index)
     return one if one == other else "text"

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
@@ -14,13 +15,14 @@ from tallyflow.errors import TallyError, WrongSettingError
 from tallyflow.formats.batch import Rows, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, require_text
-from tallyflow.kernels.codes import BLANK, LOW_BYTES, NOT_UTF8
+from tallyflow.kernels.codes import BLANK, LOW_BYTES, NOT_UTF8, Mask
 from tallyflow.kernels.json_lines import MAX_JSON_DEPTH, Members
 from tallyflow.kernels.text import Text, padded
 
 MOST_COLUMNS = 10_000
 SET_JSON = "set the dataset's format: json"
 DOCUMENT_START = re.compile(rb'\s*(\[\s*[]{]|\{\s*\n\s*")')
+STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 IN_OTHER_CASE, AS_SPELT = 1, 2
 
 
@@ -30,7 +32,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "JsonParser":
     parser = JsonParser((), line_cutter(head), dataset=dataset)
     lines = head.data[: None if head.whole else head.data.rfind(b"\n") + 1] + b"\n"
     first = parser.parse(Block(padded(lines), len(lines), 1, 0))
-    return replace(parser, columns=tuple(first.names()))
+    parser = replace(parser, twins=first.twins())
+    return replace(parser, columns=tuple(parser.renamed(first.members.names[1:])))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +42,13 @@ class JsonParser(Parser):
 
     dataset: Dataset
     spelling_decides: bool = True  # between two keys of a line that differ only in case
+    twins: frozenset[str] = frozenset()  # such keys in the first lines, which match only as spelt
+
+    def renamed(self, keys: list[str]) -> list[str]:
+        """Return the column of each key. An alias takes a twin only as it is spelt."""
+        aliases = {alias for others in self.dataset.aliases.values() for alias in others}
+        names = zip(keys, self.dataset.renamed(tuple(keys)), strict=True)
+        return [key if key in self.twins - aliases else name for key, name in names]
 
     def parse(self, block: Block) -> "JsonBatch":
         return JsonBatch(block, self)
@@ -51,7 +61,7 @@ class JsonParser(Parser):
         names, holders, plain = dict[str, str](), set[str](), set[str]()
         for block in reread():
             members = self.parse(block).members
-            renamed = self.dataset.renamed(tuple(members.names))
+            renamed = self.renamed(members.names)
             for path in members.used_paths():
                 names.setdefault(normalize_name(renamed[path]), renamed[path])
                 holders.add(normalize_name(renamed[members.parents[path]]))
@@ -64,6 +74,8 @@ class JsonParser(Parser):
                     "all columns. Name the wanted ones in select."
                 )
         columns = tuple(name for key, name in names.items() if key in plain or key not in holders)
+        # So that a job which takes both twins is refused, and not given one of them twice.
+        columns += tuple(sorted(self.twins.intersection(self.columns).difference(columns)))
         return replace(self, columns=columns, spelling_decides=False)
 
 
@@ -72,7 +84,9 @@ class JsonBatch(TextBatch):
         super().__init__(block, LINES.split(block.data, block.size))
         if self.records.content_flags & (NOT_UTF8 | LOW_BYTES):
             require_text(block.content(), block.first_line)
-        self.parser, self.members = parser, Members(self.records)
+        edges = self.records.bounds[: len(self.records) + 1]
+        lines = Text(self.records.data, edges[:-1], edges[1:], self.records.content_flags)
+        self.parser, self.members = parser, Members(lines)
         if (states := self.members.states).any():
             self.drop_blank(states == BLANK)
             invalid = states[self.kept] != 0
@@ -82,26 +96,73 @@ class JsonBatch(TextBatch):
             self.kept = self.kept[~invalid]
 
     def names(self) -> list[str]:
-        return list(self.parser.dataset.renamed(tuple(self.members.names[1:])))
+        return self.parser.renamed(self.members.names[1:])
+
+    def twins(self) -> frozenset[str]:
+        """Return the keys that differ only in letter case from another of the same line."""
+        spellings = defaultdict[str, set[str]](set)
+        for key in self.members.names[1:]:
+            spellings[normalize_name(key)].add(key)
+        alike = (keys for keys in spellings.values() if len(keys) > 1)
+        return frozenset(
+            key
+            for keys in alike
+            if self._pick(keys.__contains__, None)[1] is not None
+            for key in keys
+        )
+
+    def _pick(self, rank: Callable[[str], int], rows: Rows) -> tuple[Text, int | None]:
+        ranks = np.array([0, *map(rank, self.members.names[1:])], np.uint8)
+        return self.members.column(self.records_of(rows), ranks)
 
     def column(self, name: str, rows: Rows) -> Text:
-        spelt = self.parser.dataset.names_of(name)
-        folded, exact = (
-            set(map(normalize_name, spelt)),
-            spelt if self.parser.spelling_decides else (),
-        )
-        ranks = [
-            AS_SPELT if each in exact else IN_OTHER_CASE * (normalize_name(each) in folded)
-            for each in self.members.names[1:]
-        ]
-        lines = self.records_of(rows)
-        cells, tie = self.members.column(lines, np.array([0, *ranks], np.uint8))
+        parser, spelt = self.parser, self.parser.dataset.names_of(name)
+        folded = set(map(normalize_name, spelt))
+        # Where the first lines have t and T, a later line's t does not stand in for its T.
+        renamed = zip(parser.twins, parser.renamed(list(parser.twins)), strict=True)
+        own_twins = {key for key, column in renamed if normalize_name(column) in folded}
+        own_twins = own_twins.intersection(spelt) or own_twins
+
+        def rank(key: str) -> int:
+            if key in parser.twins and key not in own_twins:
+                return 0
+            is_exact = key in spelt and (parser.spelling_decides or key in own_twins)
+            return AS_SPELT if is_exact else IN_OTHER_CASE * (normalize_name(key) in folded)
+
+        cells, tie = self._pick(rank, rows)
         if tie is not None:
             raise TallyError(
-                f"{self.parser.row_name} {self.lines_of(lines[[tie]])[0]:,} has two keys for the column {name!r}. "
-                "Mend it; or if they differ in letter case, name the wanted one as it is spelt."
+                f"{self._place(rows, tie)} has two keys for the column {name!r}. Mend it; or if they "
+                "differ in letter case, name the wanted one as it is spelt, or give one another name, "
+                "as in aliases: {upper_t: [T]}."
             )
+        if "." in "".join(spelt) and parser.spelling_decides and self.members.may_have_arrays:
+            self._refuse_lists_above(name, folded, rows)
         return cells
+
+    def _refuse_lists_above(self, name: str, folded: set[str], rows: Rows) -> None:
+        """Refuse a key of an object if some line has a list of objects in that one's place."""
+        for holder in dict.fromkeys(self.members.names[1:]):
+            if any(key.startswith(f"{normalize_name(holder)}.") for key in folded):
+                cells, tie = self._pick(holder.__eq__, rows)
+                if tie is None and len(lists := np.flatnonzero(_are_lists_of_objects(cells))):
+                    raise TallyError(
+                        f"{self._place(rows, int(lists[0]))} has a list at {holder!r}, so {name!r} has "
+                        f"no one value there. In SQL, take unnest({holder}) if it is always a list, and "
+                        f"else unnest(json_extract({holder}, '$..{name.rpartition('.')[2]}'))."
+                    )
+
+    def _place(self, rows: Rows, row: int) -> str:
+        return f"{self.parser.row_name} {self.lines_of(self.records_of(rows)[[row]])[0]:,}"
+
+
+def _are_lists_of_objects(cells: Text) -> Mask:
+    assert cells.strings is not None
+    are_lists: Mask = cells.filled() & ~cells.strings & (cells.data[cells.starts] == ord("["))
+    are_lists[are_lists] = cells[are_lists].count(ord("{")) > 0
+    for row in np.flatnonzero(are_lists).tolist():  # the brace may stand in a string
+        are_lists[row] = b"{" in STRING.sub(b"", cells.cell(row))
+    return are_lists
 
 
 def _reason(line: bytes, dataset: Dataset) -> str:

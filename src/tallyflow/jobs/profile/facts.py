@@ -10,7 +10,7 @@ from tallyflow.jobs.profile.candidates import MARKS, Candidates
 from tallyflow.jobs.profile.spread import Spread
 from tallyflow.kernels.codes import ABSENT, Integers
 from tallyflow.kernels.text import Text
-from tallyflow.values.inference import has_leading_zero
+from tallyflow.values.inference import are_codes
 from tallyflow.values.schema_types.base import FieldType, Values
 from tallyflow.values.schema_types.numbers import NumberValues
 from tallyflow.values.schema_types.times import TimeValues
@@ -70,7 +70,7 @@ class Facts:
         found: dict[int, Spread | None] = {}
         by_point: dict[str, Spread | None] = {}  # what needed no grouping reads alike with any
         numbers = candidates.fitting(cells.shown(0)) if self.spreads is None else self.spreads
-        is_code = bool(numbers) and has_leading_zero(cells).any()
+        is_code = bool(numbers) and are_codes(cells).any()
         for number in numbers:
             kind = candidates.types[number]
             is_number = kind.field.type in ("integer", "number")

@@ -83,7 +83,8 @@ class SqlKind(Kind):
             dataset = config.datasets[read.dataset]
             with named(_place(name)):
                 where = split_condition(read.condition, dataset) if read.condition else Filter()
-                scans[read.table] = plan_rows(read.dataset, dataset, read.output, where, zone, root)
+                scan = plan_rows(read.dataset, dataset, read.output, where, zone, root)
+            scans[read.table] = replace(scan, keeps_empty_text=dataset.traits.is_nested)
         return scans
 
     def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan:

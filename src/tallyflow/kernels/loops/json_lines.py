@@ -1,6 +1,7 @@
 """Checks lines of JSON, and finds their values.
 
-A member is a key with its value, outside any array; each line's object is one too. Member m has the
+A member is a key with its value; each line's object is one too. Arrays are skipped, unless their
+items are asked for, which are then members with a key of no length. Member m has the
 path paths_of[m] and the text data[starts[m]:ends[m]]. A path is its parent's number and a key in
 its quotes, and path 0 is the line itself. Its follower is the path that came after it last time, which is tried
 first. Every line ends in LF, at which each loop stops.
@@ -54,6 +55,7 @@ EACH_BYTE = U64(0x0101010101010101)
 def index_json(
     data: Bytes,
     line_starts: Offsets,
+    with_items: int,
     escapes: Bytes,
     slots: Offsets,
     paths: Integers,
@@ -103,6 +105,11 @@ def index_json(
                 at = _after_spaces(data, at + 1)
             container, member = stack[U64(depth - 1)], -1
             if container & 1:
+                if with_items:
+                    parent = Int(paths_of[U64(container >> 1)])
+                    path = _path(data, at, 0, parent, slots, paths, path_count)
+                    member, members = members, members + 1
+                    paths_of[U64(member)], path_count = path, path_count + (path == path_count)
                 continue
             parent = Int(paths_of[U64(container >> 1)]) if container >= 0 else -1
             guess = paths[U64(PATH_WORDS * path + FOLLOWER)]
@@ -258,8 +265,9 @@ def pick_members(
     ranks: Bytes,
     cell_starts: Offsets,
     cell_ends: Offsets,
+    strings: Bytes,
 ) -> int:
-    """Store the span of each line's value whose path ranks highest, inside any quotes.
+    """Store the span of each line's value whose path ranks highest, and if it was inside quotes.
 
     A null is empty. Return the first row in which two values share that rank, or else -1.
     """
@@ -272,7 +280,7 @@ def pick_members(
         if tied:
             return n
         quoted = Int(end > 0 and data[U64(start)] == QUOTE)
-        cell_starts[n] = start + quoted
+        cell_starts[n], strings[n] = start + quoted, quoted
         cell_ends[n] = start if data[U64(start)] == SMALL_N else end - quoted
     return -1
 

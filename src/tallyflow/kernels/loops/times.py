@@ -4,6 +4,9 @@ from tallyflow.kernels.codes import NO_TIME, SPACE, UNUSUAL_TIME, Bytes, Integer
 from tallyflow.kernels.loops.machine import Int, inlined, kernel, load_word
 
 PLUS, MINUS, POINT, COLON, LETTER_A, LETTER_T, LETTER_Z = 43, 45, 46, 58, 65, 84, 90
+SMALL_M, SMALL_P = b"mp"
+MOST_HOUR_DIGITS = 9
+SHORTEST_BEFORE_FRACTION = len("1.1.24 0:00:00.")
 INVALID = -(1 << 40)  # stays far below 0 through all the arithmetic here
 
 
@@ -128,3 +131,60 @@ def split_letter_codes(
         found = found if at == end else first
         counts[n] = found - first
     return found
+
+
+@kernel
+def parse_nanos(data: Bytes, starts: Offsets, ends: Offsets, nanos: Integers) -> int:
+    """Store the seventh to ninth decimals of each time's seconds. Return how many are not 0."""
+    count = 0
+    for n in range(len(starts)):
+        at, end, value = Int(starts[n]) + SHORTEST_BEFORE_FRACTION, Int(ends[n]), 0
+        while at < end and not (data[at - 1] | 2 == POINT and 48 <= data[at] <= 57):  # or a comma
+            at += 1
+        for place in range(9):
+            is_digit = at < end and 48 <= data[at] <= 57
+            value = 10 * value * (place > 6) + (Int(data[at]) - 48) * is_digit
+            at += is_digit
+        nanos[n] = value
+        count += value != 0
+    return count
+
+
+@kernel
+def parse_clocks(data: Bytes, starts: Offsets, ends: Offsets, micros: Integers) -> int:
+    """Parse H:MM, optionally with a minus, :SS, .fraction and AM or PM, to microseconds.
+
+    Return how many cells are UNUSUAL_TIME. So is one that is finer than a microsecond.
+    """
+    unusual = 0
+    for n in range(len(starts)):
+        at, end = Int(starts[n]), Int(ends[n])
+        sign = -1 if at < end and data[at] == MINUS else 1
+        length = _clock(data, at + (sign < 0), end)
+        micros[n] = NO_TIME if at == end else UNUSUAL_TIME if length == INVALID else sign * length
+        unusual += micros[n] == UNUSUAL_TIME
+    return unusual
+
+
+@inlined
+def _clock(data: Bytes, start: int, end: int) -> int:
+    at, hours = start, 0
+    while at < min(end, start + MOST_HOUR_DIGITS) and 48 <= data[at] <= 57:
+        at, hours = at + 1, 10 * hours + Int(data[at]) - 48
+    if at == start or end - at < 3 or data[at] != COLON:
+        return INVALID
+    at, minute, second, micros = at + 3, _two_digits(data, at + 1, 59), 0, 0
+    if end - at >= 3 and data[at] == COLON:
+        at, second = at + 3, _two_digits(data, at + 1, 59)
+        if end - at >= 2 and data[at] == POINT:
+            at, unit = at + 1, 100_000
+            while at < end and 48 <= data[at] <= (57 if unit else 48):
+                at, micros, unit = at + 1, micros + unit * (Int(data[at]) - 48), unit // 10
+    at += end - at == 3 and data[at] == SPACE
+    if end - at == 2 and data[at + 1] | 32 == SMALL_M and 1 <= hours <= 12:
+        is_afternoon = data[at] | 32 == SMALL_P
+        at += 2 * (is_afternoon or data[at] | 32 == LETTER_A | 32)
+        hours = hours % 12 + 12 * is_afternoon
+    if at < end or min(minute, second) < 0:
+        return INVALID
+    return ((60 * hours + minute) * 60 + second) * 1_000_000 + micros

@@ -7,6 +7,7 @@ type nor its value, and a table's column by a constant; both survive binding.
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, Generic, NamedTuple
 
 from tallyflow.errors import TallyError
@@ -183,6 +184,8 @@ class BoundPlan(Generic[Origin]):
             node.get("column_indexes") or node.get("chunk_types") or node.get("expr_types", ())
         )
         handed_on = [self._at(inputs, place) for place in node.get("projected_input", ())]
+        if inputs and node.get("qname", {"path": [""]})["path"][-1] == "unnest":
+            return [flows.picked(inputs[0], "")] * len(columns) + handed_on
         return [flows.computed([*inputs, *made_of])] * len(columns) + handed_on
 
     def _at(self, inputs: list[Flow[Origin]], place: int) -> Flow[Origin]:
@@ -225,9 +228,12 @@ class BoundPlan(Generic[Origin]):
         arguments = self._arguments(node.get("children", []), inputs)
         clauses = [self._flow(part, inputs) for part in _expressions(node | {"children": None})]
         flow = flows.computed([*arguments, *clauses])
+        name = node.get("qname", {"path": [node["type"].partition("_")[2]]})["path"][-1].lower()
+        if name in flows.PICKING:
+            key = _text(node["children"][1]) if arguments[1:] else ""
+            return replace(flows.picked([*arguments, *clauses][0], key), is_pending=flow.is_pending)
         if not _type(node.get("return_type")).is_text:
             return flow
-        name = node.get("qname", {"path": [node["type"].partition("_")[2]]})["path"][-1].lower()
         text_flow = flows.carried("coalesce" if name == "__cast" else name, arguments)
         return Flow(text_flow.origins, text_flow.change, flow.is_pending)
 

@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Literal, NamedTuple
 
 from tallyflow.plan.sql import tree
-from tallyflow.plan.sql.flows import Change, ColumnSource
+from tallyflow.plan.sql.flows import Change, ColumnSource, Part, require_no_hidden_numbers
 from tallyflow.plan.sql.operands import Operand, constant
 from tallyflow.plan.sql.sql_types import TIMESTAMP, VARCHAR, SqlType, lossless_type, wide_decimal
 from tallyflow.plan.sql.text_readers import Reading
@@ -58,7 +58,8 @@ class Coercions(ABC):
         writes_its_point = any(tree.string_of(node) == "." for node in tree.all_nodes(text.node))
         if text.flow.change == Change.EDITED and writes_its_point:
             notation = Notation(".")
-        reading = Reading(text.label or "a value", notation, wanted(target), self.zone, most_places)
+        label, form = text.label or "a value", "duration" if target.is_clock else wanted(target)
+        reading = Reading(label, notation, form, self.zone, most_places, target.in_nanos)
         return constant(tree.text(json.dumps(reading)))
 
     def as_text(self, operand: Operand) -> Operand:
@@ -100,7 +101,10 @@ class Coercions(ABC):
         columns = set[ColumnSource]()
         for operand in operands:
             is_of_several = not operand.type.name  # as COLUMNS(*) is
+            require_no_hidden_numbers(operand.flow)
             for origin in operand.flow.origins:
+                if isinstance(origin, Part):
+                    continue
                 if operand.type.is_text or (is_of_several and origin.type().is_text):
                     self.orders.add(TextOrder(frozenset([origin]), (), side))
                     columns.update([origin] if operand.type.is_text else ())

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from tallyflow.config.moments import is_moment
 from tallyflow.errors import TallyError
-from tallyflow.plan.sql import functions
+from tallyflow.plan.sql import functions, nanoseconds
 from tallyflow.plan.sql.arithmetic import literal
 from tallyflow.plan.sql.coercions import Coercions, with_all_places
 from tallyflow.plan.sql.operands import Operand
@@ -42,14 +42,14 @@ def compared(
         # Words sort last, which does no harm only where values are to be below a literal.
         is_below = (right if side == "below" else left).string is not None
         coercions.require_true_order("below" if is_below else "above", left, right)
-    return left, right
+    return nanoseconds.comparable(left, right)
 
 
 def _with_literal(
     coercions: Coercions, operand: Operand, text: Operand, side: Side | None
 ) -> tuple[Operand, Operand]:
     written, kind = (text.string or "").strip(), operand.type
-    if functions.is_plain_text(text.node):
+    if functions.is_plain_text(text.node) and not (kind.is_clock and side):
         return coercions.as_text(operand), text
     if kind.is_number and NUMBER.fullmatch(written):
         return operand, literal(Decimal(written))
@@ -63,6 +63,10 @@ def _with_literal(
         raise TallyError(f"{written!r} is compared with numbers. Write it as SQL does: 1234.5.")
     if kind.is_time and re.match(DATE_LIKE, written):
         raise TallyError(f"{written!r} is compared with dates. Write it as SQL does: '2024-03-21'.")
+    if kind.name == "TIME" and re.fullmatch(
+        r"\d\d?", written
+    ):  # as text, '9' would sort after '10:00'
+        raise TallyError(f"{written!r} is compared with times of day. Write it as '{written}:00'.")
     return coercions.as_text(operand) if kind.is_number or kind.is_time else operand, text
 
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from tallyflow.plan.sql import arithmetic, flows, functions, tree
+from tallyflow.errors import TallyError
+from tallyflow.plan.sql import arithmetic, flows, functions, nanoseconds, tree
 from tallyflow.plan.sql.coercions import Coercions, with_all_places
 from tallyflow.plan.sql.comparisons import compared, unified
 from tallyflow.plan.sql.flows import Change
@@ -149,16 +150,23 @@ class ExpressionRewriter(ABC):
             separator = operands[1] if operands[1:] else constant(tree.text(","))
             values = call.of(operands[0], name="list")
             return compose("list_aggr(x, 'string_agg', y)", x=values, y=separator)
+        if name == "sum" and [operand.type for operand in operands] == [INTERVAL]:
+            micros = call.of(compose("epoch_us(x)", x=operands[0]))
+            return compose("make_timestamp(x::bigint) - make_timestamp(0)", x=micros)
         operands = self._coerced(call)
         if name in functions.ORDERING:
             places, side = functions.ORDERING[name]
             self.coercions.require_true_order(side, *operands[places])
+        if name in functions.ORDERING_ITEMS and operands:
+            flows.require_no_hidden_numbers(flows.picked(operands[0].flow, ""))
         self._note_uses_of_places(name, operands)
         call = replace(call, arguments=operands)
         if name in INTERPOLATING and operands:
             result = exact_quantile(call, self.in_pivot or node["class"] == "WINDOW")
         else:
             result = exact_list_quantile(call) or arithmetic.exact(call)
+        if name in flows.PICKING and operands:
+            return replace(result, flow=flows.picked(operands[0].flow, operands[-1].string or ""))
         return carrying(result, flows.carried(name, [operand.flow for operand in operands]))
 
     def _call(self, node: Node) -> Call:
@@ -202,8 +210,12 @@ class ExpressionRewriter(ABC):
 
     def _for_parameter(self, function: Node, place: int, operand: Operand) -> Operand:
         wanted = functions.wants(function, place)
-        if wanted == "text" or (wanted == "text or list" and not operand.type.is_nested):
+        if wanted == "text or list":
+            return self._as_text_or_list(operand, f"{tree.function_name(function)}()")
+        if wanted == "text":
             return self.coercions.as_text(operand)
+        if wanted == "time" and tree.function_name(function) not in nanoseconds.TAKING_NANOS:
+            return nanoseconds.in_micros(self.coercions.as_time(operand))
         if wanted == "time":
             return self.coercions.as_time(operand)
         if wanted not in ("number", "integer"):
@@ -213,7 +225,23 @@ class ExpressionRewriter(ABC):
         is_wider = operand.number is None and operand.type.name in ("BIGINT", "HUGEINT")
         return operand.cast(SqlType("INTEGER")) if wanted == "integer" and is_wider else operand
 
+    def _as_text_or_list(self, operand: Operand, use: str) -> Operand:
+        """Return what a use takes that means one thing for a list, and another for text."""
+        if operand.type.is_nested:
+            return operand
+        for origin in operand.flow.origins:
+            is_as_written = isinstance(origin, flows.Part) or operand.flow.change < Change.EDITED
+            if is_as_written and origin.type().is_mixed:
+                raise TallyError(
+                    f"{origin.name} has lists or objects beside other values, so {use} would work on "
+                    f"its JSON text. Use JSON functions on the lists, as in case when {origin.name} "
+                    f"like '[%' then json_array_length({origin.name}) end; or to mean the text, "
+                    f"write cast({origin.name} as varchar)."
+                )
+        return self.coercions.as_text(operand)
+
     def _for_arithmetic(self, name: str, operands: list[Operand]) -> list[Operand]:
+        operands = list(map(nanoseconds.in_micros, operands))
         types = [operand.type for operand in operands]
         subtracts_a_time = name == "-" and types[0].is_time and operands[-1].is_text
         subtracts_from_a_time = name == "-" and types[-1].is_time
@@ -244,6 +272,7 @@ class ExpressionRewriter(ABC):
         if operand.is_text and (target.is_number or target.is_time):
             read = self.coercions.try_read if node["try_cast"] else self.coercions.read
             return read(operand, target)
+        operand = operand if target.in_nanos else nanoseconds.in_micros(operand)
         operand = arithmetic.before_cast(operand, target)
         if is_counted:
             return self.coercions.try_cast(operand, target)
@@ -278,9 +307,11 @@ class ExpressionRewriter(ABC):
             operands = unified(self.coercions, operands)
         elif kind == "ARRAY_CONSTRUCTOR":
             operands = with_all_places(operands)
-        elif kind in ("ARRAY_EXTRACT", "ARRAY_SLICE") and not operands[0].type.is_nested:
-            operands[0] = self.coercions.as_text(operands[0])
+        elif kind in ("ARRAY_EXTRACT", "ARRAY_SLICE"):
+            operands[0] = self._as_text_or_list(operands[0], "a subscript")
         result = assembled(operands, lambda nodes: node | {"children": nodes})
+        if kind in ("STRUCT_EXTRACT", "ARRAY_EXTRACT"):
+            return replace(result, flow=flows.picked(operands[0].flow, operands[1].string or ""))
         if kind != "OPERATOR_COALESCE":
             return result
         return carrying(result, flows.carried("coalesce", [operand.flow for operand in operands]))

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from tallyflow.errors import TallyError
 from tallyflow.values.types import ColumnType
 
 if TYPE_CHECKING:  # planning loads no kernels
@@ -34,6 +35,10 @@ EDITING = (
     "replace",
     "regexp_replace",
 )
+
+
+# These give a part of a list, a struct or a map.
+PICKING = ("struct_extract", "array_extract", "list_extract", "map_extract_value", "unnest")
 
 
 class Change(IntEnum):
@@ -101,3 +106,48 @@ class ColumnSource(ABC):
     @abstractmethod
     def has_offsets(self) -> bool:
         """Tell whether any time among its cells has an offset."""
+
+
+@dataclass(frozen=True)
+class Part(ColumnSource):
+    """Stands for the items or a field of a nested column, as far as their type tells of them."""
+
+    name: str
+    notation: "Notation"
+    part_type: ColumnType
+
+    def type(self) -> ColumnType:
+        return self.part_type
+
+    def number_type(self) -> ColumnType:
+        return ColumnType("float")
+
+    def has_offsets(self) -> bool:
+        return False
+
+
+def picked(flow: Flow[Origin], key: str) -> Flow[Any]:
+    """Return the flow of a part of a nested value. `key` names it, if the value is a struct."""
+    parts = set[Part]()
+    for origin in flow.origins:
+        if not isinstance(origin, ColumnSource):
+            continue
+        whole = origin.type()
+        if whole.items:
+            parts.add(Part(origin.name, origin.notation, whole.items))
+        for member in whole.members or ():
+            if member.name.lower() == key.lower():
+                parts.add(Part(f"{origin.name}.{member.name}", origin.notation, member.type))
+    # Other parts need no check, and are taken as computed values are.
+    checked = (p for p in parts if p.type().is_nested or p.type().is_mixed or p.type().is_numeral)
+    return Flow(frozenset(checked), Change.EDITED, flow.is_pending)
+
+
+def require_no_hidden_numbers(flow: Flow[ColumnSource]) -> None:
+    """Refuse to order strings of a nested column that are numbers, though no type spells them all."""
+    for origin in flow.origins:
+        if isinstance(origin, Part) and origin.type().is_numeral:
+            raise TallyError(
+                f"{origin.name} looks like numbers, but is text in its file, and text has another "
+                "order. To order by value, write cast(x as double); as text, cast(x as varchar)."
+            )

@@ -50,6 +50,9 @@ ORDERING: dict[str, tuple[slice, Side]] = {
     "greatest": (slice(None), "above"),
     "least": (slice(None), "below"),
 }
+ORDERING_ITEMS = frozenset(
+    f"{kind}_{use}" for kind in ("list", "array") for use in ("sort", "reverse_sort", "min", "max")
+)
 ORDERING_COMPARISONS: dict[str, Side] = {  # the end at which the left operand is wanted
     "COMPARE_LESSTHAN": "below",
     "COMPARE_LESSTHANOREQUALTO": "below",

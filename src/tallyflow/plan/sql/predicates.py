@@ -10,7 +10,7 @@ from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.moments import is_moment
+from tallyflow.config.moments import is_moment, nanos_of
 from tallyflow.config.where import Condition
 from tallyflow.plan.scan import Filter, Predicate
 from tallyflow.plan.sql import functions, tree
@@ -58,13 +58,13 @@ def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
     if normalize_name(name) in map(normalize_name, dataset.derive):
         return None
     if normalize_name(name) == "time" and dataset.has_time:
-        operators = _time_bounds(relation, list(map(_moment_of, values)))
+        operators = _time_bounds(relation, list(map(_moment_of, values)), dataset)
     elif all(tree.number_of(value) is not None for value in values):
         declared = dataset.declared_type(name)
         may_be_boolean = (
             not declared and relation == "EQUAL" and tree.number_of(values[0]) in (0, 1)
         )
-        is_other = may_be_boolean or declared in ("boolean", "date", "timestamp", "float")
+        is_other = may_be_boolean or declared not in (None, "integer", "number", "text")
         operators = None if is_other else _number_bounds(relation, values)
     else:
         operators = _text_operators(relation, values, dataset, name)
@@ -107,25 +107,31 @@ def _moment_of(node: Node) -> datetime | None:
             return None
         return moment
     literal = tree.string_of(node) or ""
-    return (
-        datetime.fromisoformat(literal)
-        if is_moment(literal) and "1000" < literal < "9999"
-        else None
-    )
+    is_read = is_moment(literal) and "1000" < literal < "9999" and not nanos_of(literal)
+    return datetime.fromisoformat(literal) if is_read else None
 
 
-def _time_bounds(relation: str, moments: list[datetime | None]) -> dict[str, Any] | None:
+def _time_bounds(
+    relation: str, moments: list[datetime | None], dataset: Dataset
+) -> dict[str, Any] | None:
     first, last = moments[0], moments[-1]
     if not first or not last:
         return None
-    bounds = {
-        "BETWEEN": {"min": first, "max": last},
-        "GREATERTHANOREQUALTO": {"min": first},
-        "LESSTHANOREQUALTO": {"max": first},
-        "GREATERTHAN": {"min": first + TICK},
-        "LESSTHAN": {"max": first - TICK},
-    }.get(relation, {})
-    return {key: moment.isoformat(" ") for key, moment in bounds.items()}
+    after, before = _spelt(first + TICK), _spelt(first - TICK)
+    if not dataset.traits.has_own_time:  # a cell's time may have nanoseconds
+        after, before = _spelt(first, "001"), _spelt(first - TICK, "999")
+    return {
+        "BETWEEN": {"min": _spelt(first), "max": _spelt(last)},
+        "GREATERTHANOREQUALTO": {"min": _spelt(first)},
+        "LESSTHANOREQUALTO": {"max": _spelt(first)},
+        "GREATERTHAN": {"min": after},
+        "LESSTHAN": {"max": before},
+    }.get(relation)
+
+
+def _spelt(moment: datetime, nanos: str = "") -> str:
+    text = moment.isoformat(" ", "microseconds" if nanos else "auto")
+    return re.sub(r"\.\d{6}", rf"\g<0>{nanos}", text, count=1)
 
 
 def _text_operators(
@@ -144,7 +150,10 @@ def _text_operators(
         return None
     if relation in ("EQUAL", "IN") and all(map(functions.is_plain_text, values)):
         return {"equals": literals}
-    return {SEARCHES[relation]: literals} if relation in SEARCHES else None
+    may_search_a_list = relation == "contains" and dataset.traits.is_nested
+    return (
+        {SEARCHES[relation]: literals} if relation in SEARCHES and not may_search_a_list else None
+    )
 
 
 def _like(pattern: str) -> dict[str, Any] | None:

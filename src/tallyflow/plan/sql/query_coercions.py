@@ -81,10 +81,10 @@ class QueryCoercions(Coercions):
             return text
         if column_type.is_nested:
             value = compose(read_json_sql("x", column_type), x=text)
-        elif target.is_time or target.is_exact or (target.is_number and not column_type.plain):
+        elif column_type.kind == "boolean" or (column_type.kind == "float" and column_type.plain):
+            value = compose(f"try_cast(x as {target.name})", x=text)  # which reads inf too
+        else:
             value = self._spelt(READ, text, target, None).cast(target)
-        else:  # truth values, and floats that may be inf or nan
-            value = compose(f"try_cast(x as {target.name})", x=text)
         return replace(text, node=value.node, typing=target, written=text.node)
 
     def _spelt(

@@ -167,9 +167,11 @@ class RowRewriter(ExpressionRewriter):
 def with_usual_digits(column_type: ColumnType) -> ColumnType:
     """Return a type of one of few widths, so that most blocks share a compiled query."""
     if column_type.is_nested:
-        return ColumnType("text", items=column_type.items, members=column_type.members)
+        return column_type
     if not column_type.is_exact_number:
-        return replace(column_type, places=0, digits=0, plain=False)
+        return replace(
+            column_type, places=0, digits=0, plain=False, string_places=None, is_numeral=False
+        )
     digits, places = column_type.digits, column_type.places
     width = next(n for n in (SHORT_DIGITS, NARROW_DIGITS, DIGITS) if digits + places <= n)
     return ColumnType(column_type.kind, places, width - places, column_type.doubt)

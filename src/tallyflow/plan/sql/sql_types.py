@@ -11,7 +11,7 @@ from tallyflow.values.types import DIGITS, NARROW_DIGITS, ColumnType, Kind
 
 WHOLE = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
 NOTHING = "tallyflow nothing"
-ZONED = ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ")
+ZONED = ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ", "TIMESTAMPTZ_NS")
 
 
 class SqlType(NamedTuple):
@@ -48,13 +48,21 @@ class SqlType(NamedTuple):
         return self.name in ZONED
 
     @property
+    def in_nanos(self) -> bool:
+        return self.is_time and self.name.endswith("_NS")
+
+    @property
+    def is_clock(self) -> bool:
+        return self.name in ("TIME", "INTERVAL")
+
+    @property
     def is_nested(self) -> bool:
         return self.name.endswith("]") or self.name.startswith(("STRUCT(", "MAP("))
 
     @property
     def is_scalar(self) -> bool:
         """Tell whether it is a type that a column of text may turn out to have."""
-        return self.is_number or self.is_time or self.name == "BOOLEAN"
+        return self.is_number or self.is_time or self.is_clock or self.name == "BOOLEAN"
 
     @property
     def places(self) -> int:
@@ -84,7 +92,7 @@ class SqlType(NamedTuple):
         if self.is_decimal:
             return ColumnType("number", self.places, self.width - self.places, plain=True)
         if self.name in KINDS:
-            return ColumnType(KINDS[self.name], plain=True)
+            return ColumnType(KINDS[self.name], plain=True, has_nanos=self.in_nanos)
         return ColumnType("text", cast="" if self in (VARCHAR, NULL) else self.name)
 
 
@@ -95,7 +103,7 @@ KINDS: dict[str, Kind] = {
     "FLOAT": "float",
     "BOOLEAN": "boolean",
     "DATE": "date",
-    "TIMESTAMP": "timestamp",
+    **dict.fromkeys(("TIMESTAMP", "TIMESTAMP_NS"), "timestamp"),
     **dict.fromkeys(ZONED, "timestamptz"),
 }
 

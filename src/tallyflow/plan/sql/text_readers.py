@@ -32,9 +32,10 @@ class Reading(NamedTuple):
 
     label: str
     notation: Notation
-    wanted: str  # number, clock or instant
+    wanted: str  # number, clock, instant or duration
     zone: str
     most_places: int | None  # that the type holds to which the number is then cast
+    in_nanos: bool = False
 
     @property
     def problem(self) -> str:
@@ -82,17 +83,21 @@ def _read_or_fail(text, about):  # type: ignore[no-untyped-def]
 def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[Reading, Text, Mask | None]:
     """Return the reading, the values as SQL spells them, and which cells do not fit."""
     from tallyflow.kernels.text import Text
+    from tallyflow.values.arrow_columns import as_text
     from tallyflow.values.cells import Cells, Notation
     from tallyflow.values.typed_arrays import typed_array
-    from tallyflow.values.types import ColumnType
+    from tallyflow.values.types import ColumnType, Kind
 
     label, (*marks, patterns), *rest = json.loads(about[0].as_py())
     reading = Reading(label, Notation(*marks)._replace(patterns=tuple(patterns)), *rest)
     cells = Cells.of(Text.from_arrow(text.combine_chunks()), label, reading.notation)
     if reading.wanted == "number":
         return reading, _spelt_numbers(cells, reading), cells.numbers()[1]
-    time_type = ColumnType("timestamp" if reading.wanted == "clock" else "timestamptz")
-    times = typed_array(cells, time_type, reading.zone)
+    if reading.wanted == "duration":
+        durations = typed_array(cells, ColumnType("duration"), reading.zone)
+        return reading, as_text(durations), cells.clocks().bad
+    kind: Kind = "timestamp" if reading.wanted == "clock" else "timestamptz"
+    times = typed_array(cells, ColumnType(kind, has_nanos=reading.in_nanos), reading.zone)
     return reading, Text.from_arrow(times.cast("string")), cells.times().bad
 
 
