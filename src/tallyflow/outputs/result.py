@@ -1,6 +1,6 @@
 """A job's result, as Python code and notebooks get it."""
 
-import mmap
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
 
-MAPPED_FROM = 1 << 20  # bytes; a map holds a file descriptor, and a loop may keep many results
+MAPPED_FROM = 1 << 20  # bytes; a process has only so many maps, and a loop may keep many results
 
 
 class Result:
@@ -47,9 +47,17 @@ class Result:
         return pq.read_table(pa.BufferReader(self._buffer()))
 
     def _buffer(self) -> "pa.Buffer":
+        """Return table.parquet in memory that Arrow owns.
+
+        Its threads may release it while Python exits, and to release Python's then aborts the process.
+        """
         import pyarrow as pa
 
-        return pa.py_buffer(self._parquet)
+        if not isinstance(self._parquet, bytes):
+            return self._parquet
+        copy = pa.BufferOutputStream()
+        copy.write(self._parquet)
+        return copy.getvalue()
 
     def __repr__(self) -> str:
         return f"<Result of {self.name}: {counted(self.summary['table_rows'], 'row')}>"
@@ -73,9 +81,12 @@ class Results(dict[str, Result]):
         return "\n".join(each._repr_html_() for each in self.values()) or None
 
 
-def _held(path: Path) -> bytes | mmap.mmap:
+def _held(path: Path) -> "bytes | pa.Buffer":
     """Return the file's present content. A later run replaces the file, and never writes into it."""
     if path.stat().st_size < MAPPED_FROM:
         return path.read_bytes()
-    with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    import pyarrow as pa
+
+    with pa.memory_map(os.fsencode(path)) as file:
+        return file.read_buffer()
