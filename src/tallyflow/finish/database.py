@@ -34,6 +34,7 @@ def finishing_database(
 
     It may read the `readable` files, the folder `spare` and the scans' parts.
     """
+    pa.default_memory_pool().release_unused()  # what a scan in this process has freed
     with merging.scratch() as spill:
         limits = {"threads": merging.threads, "memory_limit": f"{memory_mb(merging)}MB"}
         settings = limits | {"temp_directory": str(spill / "spill")}

@@ -29,7 +29,8 @@ def range_limits(
 ) -> list[bytes]:
     """Return the sort keys that cut the rows into ranges; none if the groups are few."""
     step = max(1, range_rows // SAMPLED_PER_RANGE)
-    sampled = f"select {sort_key} as sort_key from ({rows}) where hash({sort_key}) % {step} = 0"
+    start = f"({sort_key})[:{LONGEST_LIMIT}]"
+    sampled = f"select {start} as sort_key from ({rows}) where hash({sort_key}) % {step} = 0"
     keys = Text.from_arrow(database.sql(sampled).to_arrow_table()[0].combine_chunks())
     sample = sorted(key[:LONGEST_LIMIT] for key in keys.to_list())
     if len(set(sample)) * step <= FEW_RANGES * range_rows:

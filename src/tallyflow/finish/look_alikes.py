@@ -8,19 +8,22 @@ import pyarrow as pa
 from tallyflow.errors import shorten
 
 MOST_KEYS = 100_000
+MOST_BYTES = 32 << 20
 LISTED = 3
 
 
 class LookAlikes:
     def __init__(self, columns: list[str]) -> None:
         self.keys = {name: list[pa.Array]() for name in columns}
-        self.rows = 0
+        self.rows = self.size = 0
 
     def add(self, table: pa.Table | pa.RecordBatch) -> None:
-        """Take in a batch of the table. One of more than MOST_KEYS rows is not looked into."""
+        """Take in a batch of the table. One of very many or very long keys is not looked into."""
         self.rows += len(table)
+        self.size += sum(table[name].nbytes for name in self.keys)
+        is_small = self.rows <= MOST_KEYS and self.size <= MOST_BYTES
         for name, held in self.keys.items():
-            held[:] = [*held, table[name]] if self.rows <= MOST_KEYS else []
+            held[:] = [*held, table[name]] if is_small else []
 
     def found(self) -> dict[str, dict[str, object]]:
         """Return, for each column that has such keys, how many sets of them, and the first few."""

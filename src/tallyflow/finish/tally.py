@@ -36,6 +36,7 @@ from tallyflow.values.typed_arrays import CLOCK_TYPES
 from tallyflow.values.types import DIGITS, TEMPORAL, TEXT
 
 MANY_ROWS = 200_000  # as stored; with more, a further pass may spare much grouping or sorting
+LONG_ROW = 1 << 18  # bytes, as stored; DuckDB cannot spill while it sorts such keys
 SORTING_MB = 200  # for each thread; beyond it DuckDB spills, at little cost
 
 
@@ -91,7 +92,9 @@ class TallyFinish:
             self.buckets = buckets_of_times(database, job, self.ledger, stored, self.spare)
         rows, order = self._in_buckets(stored), self._key_order(stored)
         at_once = batch_rows(self.ledger, len(self.keys) + len(items) + 1)
-        is_large = sum(p.rows for f in self.ledger.good for p in f.states.parts) > MANY_ROWS
+        parts = [part for partial in self.ledger.good for part in partial.states.parts]
+        count, size = sum(part.rows for part in parts), sum(part.size for part in parts)
+        is_large = count > MANY_ROWS or size > LONG_ROW * count
         if is_large:
             wanted_mb = self.merging.threads * SORTING_MB * max(1, BATCH_ROWS // at_once)
             database.execute(f"set memory_limit = '{min(wanted_mb, memory_mb(self.merging))}MB'")

@@ -1,13 +1,31 @@
 """The few records of a file that are judged one by one: its first, its last, and possible totals or titles."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from tallyflow.formats.batch import Batch, NotableRecord, Rows
 
 LAST_ROWS = 30
 LISTED_SUSPECTS = 20
 MOST_PATTERNS = 200
+JUDGED_LENGTH = 2000  # of a cell or a line; no label or figure is as long
+
+
+class BlockEnd(NamedTuple):
+    """Gives the last records of a block, which may prove to be among the file's last."""
+
+    turn: int
+    rows: int
+    records: Callable[[], list[NotableRecord]]
+
+    @classmethod
+    def of(cls, turn: int, batch: Batch, counted: Rows) -> "BlockEnd":
+        def records() -> list[NotableRecord]:
+            return _abridged(batch.last_records(LAST_ROWS, counted))
+
+        # Many blocks of few rows are held at once, so those are let go of.
+        return cls(turn, batch.read, records().copy if batch.read < LAST_ROWS else records)
 
 
 @dataclass
@@ -20,7 +38,7 @@ class NotableRows:
     totals: list[NotableRecord] = field(default_factory=list)  # some of the counted, sure ones
     breaks: list[NotableRecord] = field(default_factory=list)  # where another table may start
     _earlier_last: list[NotableRecord] = field(default_factory=list)  # before the file grew
-    _last_batches: list[tuple[int, Batch, Rows]] = field(default_factory=list)
+    _block_ends: list[BlockEnd] = field(default_factory=list)
     _first_turn: int = 0
     _last_suspect_turn: int = 0
 
@@ -28,27 +46,26 @@ class NotableRows:
         """Take in a block, of which the job has `counted` some rows."""
         if not batch.read:
             return
-        if not self._earlier_last and (not self._last_batches or turn < self._first_turn):
+        if not self._earlier_last and (not self._block_ends or turn < self._first_turn):
             self._first_turn = turn
-            self.first = next(iter(batch.first_records(1, counted)), None)
-        self.breaks = _earliest(self.breaks + batch.breaks(counted), LISTED_SUSPECTS)
+            self.first = next(iter(_abridged(batch.first_records(1, counted))), None)
+        self.breaks = _earliest(self.breaks + _abridged(batch.breaks(counted)), LISTED_SUSPECTS)
         if count := batch.suspect_count():
             self.suspect_count += count
             if len(self.suspects) < LISTED_SUSPECTS or turn < self._last_suspect_turn:
                 self._last_suspect_turn = max(self._last_suspect_turn, turn)
-                more = batch.suspects(LISTED_SUSPECTS, counted)
+                more = _abridged(batch.suspects(LISTED_SUSPECTS, counted))
                 self.suspects = _earliest(self.suspects + more, LISTED_SUSPECTS)
-        if totals := batch.sure_totals(counted):
+        if totals := _abridged(batch.sure_totals(counted)):
             self.totals = _earliest(self.totals + totals, MOST_PATTERNS)
-        last = sorted([*self._last_batches, (turn, batch, counted)], key=lambda each: each[0])
-        while sum(later.read for _, later, _ in last[1:]) >= LAST_ROWS:
+        last = sorted([*self._block_ends, BlockEnd.of(turn, batch, counted)], key=lambda e: e.turn)
+        while sum(later.rows for later in last[1:]) >= LAST_ROWS:
             del last[0]
-        self._last_batches = last
+        self._block_ends = last
 
     def last(self) -> list[NotableRecord]:
-        batches = self._last_batches
-        found = [each for _, batch, rows in batches for each in batch.last_records(LAST_ROWS, rows)]
-        return (self._earlier_last + found)[-LAST_ROWS:]
+        records = [record for end in self._block_ends for record in end.records()]
+        return (self._earlier_last + records)[-LAST_ROWS:]
 
     def to_json(self) -> list[Any]:
         first = [self.first] if self.first else []
@@ -64,6 +81,18 @@ class NotableRows:
             for found in spelt
         )
         return cls(next(iter(first), None), suspects, count, totals, breaks, last)
+
+
+def _abridged(records: list[NotableRecord]) -> list[NotableRecord]:
+    """Cut long lines and cells short, since the records are held for long, and stored."""
+    return [
+        record._replace(
+            text=record.text[:JUDGED_LENGTH], cells=[cell[:JUDGED_LENGTH] for cell in record.cells]
+        )
+        if len(record.text) > JUDGED_LENGTH
+        else record
+        for record in records
+    ]
 
 
 def _earliest(records: list[NotableRecord], count: int) -> list[NotableRecord]:

@@ -37,12 +37,13 @@ def preview(path: Path, most: int, fails: Callable[[Row], bool] | None = None) -
         return None
     csv.field_size_limit(1 << 30)
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
-        reader = filter(None, csv.reader(file))
-        header = next(reader, [])
+        lines = filter(None, csv.reader(file))
+        header = next(lines, [])
+        reader = ([shorten(cell, 200) for cell in row] for row in lines)
         first = nsmallest(most, reader, lambda row: not fails(row)) if fails else reader
         rows = list(islice(first, most))
     failing = sum(map(fails, rows)) if fails else 0
-    return Preview(header, [[shorten(cell, 200) for cell in row] for row in rows], failing)
+    return Preview(header, rows, failing)
 
 
 def has_long_fractions(table: Preview) -> bool:

@@ -22,6 +22,10 @@ KEPT_AS_THEY_ARE = re.compile(
 DICTIONARY_BYTES = 1 << 19  # soon given up on, for a column whose values all differ
 FEW_ROWS, PROBED_ROWS = 100, 5000
 HELD_BYTES = 4 << 20
+ROW_GROUP_BYTES = (
+    16 << 20
+)  # DuckDB holds all of a group's long cells at once, and cannot spill them
+ROW_GROUP_ROWS = 1 << 20
 INLINE_BYTES = 16_000  # before they are compressed
 
 
@@ -40,9 +44,11 @@ def as_parquet(table: pa.Table) -> memoryview:
 
     content = pa.BufferOutputStream()
     repeating = [name for name in table.column_names if _may_repeat(table[name])]
+    fitting_rows = len(table) * ROW_GROUP_BYTES // (table.get_total_buffer_size() + 1)
     pq.write_table(
         table,
         content,
+        row_group_size=max(1, min(fitting_rows, ROW_GROUP_ROWS)),
         compression="lz4",
         use_dictionary=repeating,
         dictionary_pagesize_limit=DICTIONARY_BYTES,
