@@ -20,6 +20,7 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
 from tallyflow.sources.listing import OwnFiles, stored_files
+from tallyflow.stages.clean import forget_pipes
 from tallyflow.store.files import digest, read_json, write_whole
 from tallyflow.store.lock import BusyError, holding
 from tallyflow.store.private import COMMANDS, PrivateFolder, private_folder
@@ -174,6 +175,9 @@ def one_line_command(
             yield command
         except TallyError as error:
             raise TallyError(command.copies.named_as_pipes(str(error))) from None
+        finally:
+            if command.copies.pipes:  # a run that fails or is stopped may not reach its cleanup
+                forget_pipes(Workspace(Path.cwd()), Console(sys.stderr))
 
 
 @contextmanager

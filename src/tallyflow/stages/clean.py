@@ -2,9 +2,13 @@
 
 from contextlib import suppress
 
+from tallyflow.console import Console
+from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.report import reported_jobs
 from tallyflow.stages.run import Run
 from tallyflow.store import cache
+from tallyflow.store.lock import BusyError, holding
+from tallyflow.store.workspace import Workspace
 from tallyflow.system import janitor, scratch
 
 
@@ -12,15 +16,32 @@ def cleanup(run: Run) -> None:
     """Trim the cache, and sweep this user's dead scratch folders."""
     for name in run.config.jobs:
         run.result(name).is_intact(remember=True)
-    cache.trim(run.workspace, run.config.spare_cache_mb * 10**6)
+    # While another module's step is at work, its unfinished parts would pass for a killed scan's.
+    with suppress(BusyError), holding(run.workspace.cache_lock, wait=False):
+        cache.trim(run.workspace, run.config.spare_cache_mb * 10**6)
     with suppress(OSError):
         janitor.sweep(scratch.base_folder(run.config.scratch.dir, run.root))
 
 
+def forget_pipes(workspace: Workspace, console: Console) -> None:
+    """Drop what a command has stored of its pipes. If another run is at work, its cleanup will."""
+    with (
+        suppress(BusyError),
+        exclusive(workspace, console),
+        holding(workspace.cache_lock, wait=False),
+    ):
+        cache.drop_piped(workspace)
+
+
 def clean(run: Run) -> None:
-    """Drop the partials of the config's jobs, so that the next run reads everything again."""
-    for name in run.config.jobs:
-        cache.drop_job(run.workspace, name)
+    """Drop the partials of the config's jobs, so that the next run reads everything again.
+
+    The spare ones go too, since they hold the rows of those jobs' earlier files and settings.
+    """
+    with holding(run.workspace.cache_lock):
+        for name in run.config.jobs:
+            cache.drop_job(run.workspace, name)
+        cache.drop_unused(run.workspace)
     run.console.say(f"Dropped the partials of {', '.join(run.config.jobs)}.")
 
 

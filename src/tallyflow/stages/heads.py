@@ -14,7 +14,7 @@ from tallyflow.sources.path_columns import path_columns
 from tallyflow.sources.s3_client import bare_etag, head_object
 from tallyflow.store.files import digest
 from tallyflow.store.records import read_record, write_record
-from tallyflow.store.workspace import Workspace
+from tallyflow.store.workspace import Workspace, is_piped
 
 TRIED_FILES = 20  # to find one that is readable and has rows
 
@@ -46,7 +46,7 @@ def head_of(
     head, source = _read(
         dataset, root, files if of_all_files else files[:TRIED_FILES], of_all_files
     )
-    if source and workspace.state.is_dir():
+    if source and workspace.state.is_dir() and not is_piped(source.path):
         with suppress(OSError):
             write_record(path, {"head": head, "file": source, "listing": listing})
     return head

@@ -12,7 +12,7 @@ from typing import Any
 from tallyflow.store.contents import Content
 from tallyflow.store.partials import ONCE, PartialStore
 from tallyflow.store.records import read_record, write_record
-from tallyflow.store.workspace import Workspace
+from tallyflow.store.workspace import Workspace, is_piped
 
 FORGOTTEN_AFTER = 30 * 86_400  # seconds, for what has no use, such as a job whose result is gone
 SMALLEST_FILE = 4096  # what any file takes on a disk
@@ -70,9 +70,36 @@ def _names(uses: Iterable[Use], contents: dict[str, Content], with_earlier: bool
     return names
 
 
+def drop_piped(workspace: Workspace) -> None:
+    """Drop what was stored of pipes, unless a file has the same content."""
+    index = workspace.contents()
+    piped = {version for version, content in index.entries.items() if is_piped(content.path)}
+    if not piped:
+        return
+    of_files = index.entries.keys() - piped
+    hashes = {index.entries[version].hash for version in piped}
+    hashes -= {"", *(index.entries[version].hash for version in of_files)}
+    for folder in workspace.state.glob("partials/*"):
+        store = workspace.partials(folder.name)
+        names = {file.partition(".")[0] for file in store.names()}
+        store.drop_all({name for name in names if name in piped or _hash_in(name) in hashes})
+    for folder in workspace.state.glob("jobs/*"):
+        versions = (uses for use in _uses(folder) for uses in use["scans"].values())
+        if not all(map(piped.isdisjoint, versions)):
+            shutil.rmtree(folder / "merged", ignore_errors=True)  # a table that was not finished
+    index.keep_only(of_files)
+
+
+def drop_unused(workspace: Workspace) -> None:
+    """Drop all that no job uses, whichever job it was once stored for."""
+    _forget_the_unused(workspace, _in_use(workspace).keys(), after=0)
+    trim(workspace, spare_bytes=0)
+
+
 def trim(workspace: Workspace, spare_bytes: int) -> None:
+    drop_piped(workspace)
     used, index = _in_use(workspace), workspace.contents()
-    _forget_the_unused(workspace, used.keys())
+    _forget_the_unused(workspace, used.keys(), FORGOTTEN_AFTER)
     # The last state of a file before it grew is kept, as any spare partial is.
     outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
     spare: list[Spare] = []
@@ -89,8 +116,8 @@ def trim(workspace: Workspace, spare_bytes: int) -> None:
     index.keep_only(_useful_versions(workspace, index.entries, used))
 
 
-def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str]) -> None:
-    """Delete what has long had no use, which in time is all that another release has left."""
+def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str], after: int) -> None:
+    """Delete what has had no use for `after` seconds, which in time is all that another release has left."""
     state = workspace.state
     for folder in state.glob("partials/*"):
         if folder.name in scan_keys:
@@ -100,7 +127,7 @@ def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str]) -> None
     unused = [path for path in by_key if path.name.partition(".")[0] not in scan_keys]
     for pattern in ("archives/*", "heads/*", "parsed/*", "workflow/datasets/*"):
         unused += state.glob(pattern)
-    for path in filter(_is_old, unused):
+    for path in (path for path in unused if not after or _is_older(path, after)):
         if path.is_dir():
             shutil.rmtree(path)
         else:
@@ -159,7 +186,7 @@ def _in_use(workspace: Workspace) -> defaultdict[str, set[Use]]:
         result = workspace.root / (
             uses[0]["result"] if uses else workspace.result(folder.name).shown
         )
-        if _is_old(folder) and not result.exists():
+        if _is_older(folder, FORGOTTEN_AFTER) and not result.exists():
             shutil.rmtree(folder)
             shutil.rmtree(workspace.markers / "jobs" / folder.name, ignore_errors=True)
             continue
@@ -169,8 +196,8 @@ def _in_use(workspace: Workspace) -> defaultdict[str, set[Use]]:
     return used
 
 
-def _is_old(path: Path) -> bool:
-    return path.stat().st_mtime < time.time() - FORGOTTEN_AFTER
+def _is_older(path: Path, seconds: int) -> bool:
+    return path.stat().st_mtime < time.time() - seconds
 
 
 def _unlink(paths: Collection[Path]) -> None:

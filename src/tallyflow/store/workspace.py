@@ -1,5 +1,6 @@
 """Lays out the folder that a run works in."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,12 @@ from tallyflow.store.results import ResultFolder
 
 REPORT_MARK = '<meta name="generator" content="tallyflow">'
 STATE_NAMES = ".state-names.json"  # among a one-line command's results
+COPIES_OF_PIPES = re.compile(r"(?:^|/)\.tallyflow/commands/[^/]+/input/[^/]+/")
+
+
+def is_piped(path: str) -> bool:
+    """Tell whether a path lies in a one-line command's copy of a pipe."""
+    return bool(COPIES_OF_PIPES.search(path))
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,11 @@ class Workspace:
     @property
     def lock(self) -> Path:
         return self.state / "claims"
+
+    @property
+    def cache_lock(self) -> Path:
+        """Return the lock that the steps of modules share, and that whatever deletes partials takes alone."""
+        return self.state / "cache_claims"
 
     @property
     def markers(self) -> Path:
@@ -96,7 +108,7 @@ class Workspace:
     def owns(self, folder: Path) -> bool:
         """Return whether everything in `folder` is tallyflow's own, and therefore never data."""
         real, results = folder.resolve(), self.results.resolve()
-        if real.match(".tallyflow/commands/*/input/*"):  # a one-line command's copy of a pipe
+        if is_piped(f"{real}/"):
             return False
         if real.is_relative_to(results) and real != results:
             return self.result(real.relative_to(results).parts[0]).is_ours()

@@ -33,6 +33,7 @@ UNDER_CLI = "TALLYFLOW_CLI"
 STARTED, EXPLAINED = "started", "explained"
 SETTING_FILE = Path(".tallyflow/run/setting.json")
 LIGHT_MB = 1000
+DELETING_RULES = ("cleanup", "clean", "purge")  # these take the cache's lock alone
 
 Action = Callable[[RuleTask], None]
 
@@ -152,6 +153,8 @@ def _execute(
                 # A module has no process that could hold the lock throughout.
                 run.workspace.prepare()
                 stack.enter_context(holding(run.workspace.lock, wait=False, shared=True))
+            if setting.imported and order.rule not in DELETING_RULES:
+                stack.enter_context(holding(run.workspace.cache_lock, shared=True))
             work(task)
     except TallyError as error:
         fault, cacheable = (
