@@ -19,6 +19,7 @@ from tallyflow.config.load import validate
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.outputs import warnings
+from tallyflow.sources.exclusions import exclusions
 from tallyflow.sources.listing import OwnFiles, stored_files
 from tallyflow.stages.clean import forget_pipes
 from tallyflow.store.files import digest, read_json, write_whole
@@ -127,14 +128,19 @@ class Command:
         own = {os.path.realpath(path) for path in self.never_data if path.exists()}
         if not own or dataset.fetch:
             return {}
+        left_out = exclusions(dataset, root)
         try:
-            found = stored_files(name, dataset, root, OwnFiles(Workspace(root).owns, []))
+            found = stored_files(name, dataset, root, OwnFiles(Workspace(root).owns, []), left_out)
         except TallyError:  # the run will say so, if it reads this dataset
             return {}
         data = [file.path for file in found if os.path.realpath(file.path) not in own]
         if not data:
             raise TallyError(f"{found[0].path} is both input and output. Write elsewhere.")
-        return {"files": data} if len(data) < len(found) else {}
+        if len(data) == len(found):
+            return {}
+        if left_out.own_outputs:  # the run will not meet them
+            say(f"  ! {warnings.outputs_left_out(sorted(left_out.own_outputs))}")
+        return {"files": data}
 
     def _on_snakemake(self, config: dict[str, Any]) -> None:
         from tallyflow.cli.launch import launch

@@ -5,7 +5,8 @@ import shutil
 from pathlib import Path
 
 from tallyflow.errors import TallyError
-from tallyflow.store.files import content_digest, digest, read_json, write_json
+from tallyflow.store.delivered import record_of, recorded_digests
+from tallyflow.store.files import content_digest, write_json
 from tallyflow.system.fingerprints import is_unedited
 
 
@@ -18,7 +19,7 @@ class Delivery:
 
     def __init__(self, folder: Path, record: Path, cure: str) -> None:
         self.folder, self.record, self.cure = folder, record, cure
-        self.known: dict[str, list[str]] = read_json(record, dict[str, list[str]]) or {}
+        self.known = recorded_digests(record)
 
     def is_ours(self, name: str) -> bool:
         return is_unedited(self.folder / name, content_digest, self.known.get(name, ()))
@@ -60,7 +61,7 @@ class Delivery:
 
 
 def deliver_file(source: Path, target: Path) -> None:
-    record = Path(".tallyflow", "delivered", digest(os.path.relpath(target)))
+    record = record_of(target, Path.cwd())
     cure = "Move it or name another file, and run again: no file is read twice."
     delivery = Delivery(target.parent, record, cure)
     delivery.prepare({target.name: source}, [])

@@ -104,6 +104,8 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         f"{copy} (in {kept})" for copy, kept in summary.get("skipped_duplicates", {}).items()
     ]:
         found.append(f"Duplicate files, whose rows are counted once: {listed(copies)}.")
+    if outputs := summary.get("own_outputs"):
+        found.append(outputs_left_out(outputs))
     if waiting := summary.get("waiting"):
         found.append(f"A last line without its line end is not yet counted: {listed(waiting)}.")
     if unread := summary.get("manifest", {}).get("unread"):
@@ -114,6 +116,10 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         *summary.get("command_notes", []),
         *summary.get("doubts", []),
     ]
+
+
+def outputs_left_out(paths: list[str]) -> str:
+    return f"Left out what tallyflow wrote: {listed(paths)}. To read such a file, name it in full."
 
 
 def hour_spans(hours: list[str]) -> dict[str, int]:

@@ -21,6 +21,7 @@ class Exclusions:
         self.any = re.compile("|".join(each.pattern for each in self.unused.values()) or "(?!)")
         self.kept: dict[str, None] = {}  # in order, and each once
         self.left_out: set[str] = set()
+        self.own_outputs: set[str] = set()  # left out too, since a one-line command wrote them
 
     def __call__(self, path: str, other_name: str = "") -> bool:
         """Tell whether a file is excluded by either of its names, and remember it if so."""

@@ -23,6 +23,8 @@ from tallyflow.sources.s3_client import is_s3_url
 from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
 from tallyflow.sources.workbooks import sheets_of
+from tallyflow.store.delivered import DeliveredFiles
+from tallyflow.wording import listed
 
 ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
 
@@ -93,6 +95,7 @@ def stored_files(
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()
     objects = objects or ObjectListing()
+    delivered, named = DeliveredFiles(root), {relative(path, root) for path in dataset.files}
     for pattern in dataset.files:
         if is_s3_url(pattern):
             matching = _objects(name, pattern, objects)
@@ -108,6 +111,9 @@ def stored_files(
             folder, _, base = path.rpartition("/")
             if is_own(folder) or ONE_LINE_CONFIG.fullmatch(base) or _identity(status) in own_inodes:
                 continue
+            if path not in named and path in delivered:
+                is_excluded.own_outputs.add(path)
+                continue
             matched = True
             # Hard links are files of their own; only paths that share an inode are resolved.
             first = seen.setdefault(_identity(status), path)
@@ -117,6 +123,11 @@ def stored_files(
                     continue
                 resolved.add(os.path.realpath(root / path))
             found[path] = fingerprint(path, status, dataset.ctime)
+        if not matched and (outputs := sorted(is_excluded.own_outputs & matches.keys())):
+            raise TallyError(
+                f"{name}: {pattern!r} matches only what tallyflow wrote: {listed(outputs)}. "
+                "To read such a file, name it in full."
+            )
         if not matched:
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")

@@ -1,4 +1,4 @@
-"""Names, in each job's summary, the files that `exclude` leaves out.
+"""Names, in each job's summary, the files that are left out, by `exclude` or as our own outputs.
 
 They are no part of a table's digest, so one that comes or goes merges nothing again.
 """
@@ -15,17 +15,19 @@ NAMED_FILES = 100  # of a dataset
 
 def with_excluded(run: Run, job: str, summary: dict[str, Any]) -> dict[str, Any]:
     """Return the summary with the files that are excluded now."""
-    excluded = {}
+    excluded, outputs = {}, set[str]()
     for dataset in run.datasets_of(job):
         try:
             paths = run.excluded_files(dataset)
+            outputs |= run.own_outputs(dataset)
         except (TallyError, OSError):  # its next inventory will say why
             return summary
         if paths:
             first = list(map(printable, nsmallest(NAMED_FILES, paths)))
             excluded[dataset] = {"count": len(paths), "first": first}
-    others = {key: value for key, value in summary.items() if key != "excluded"}
-    return others | {"excluded": excluded} if excluded else others
+    left_out = {"excluded": excluded, "own_outputs": sorted(map(printable, outputs))}
+    others = {key: value for key, value in summary.items() if key not in left_out}
+    return others | {key: files for key, files in left_out.items() if files}
 
 
 def outdated_summaries(run: Run) -> dict[str, dict[str, Any]]:

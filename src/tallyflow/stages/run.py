@@ -20,11 +20,12 @@ from tallyflow.plan.scan import Scan
 from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.plan.sql import memo
 from tallyflow.sources.archives import Archives
-from tallyflow.sources.exclusions import exclusions
+from tallyflow.sources.exclusions import Exclusions, exclusions
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.object_listing import ObjectListing
 from tallyflow.stages.heads import head_of
+from tallyflow.store import delivered
 from tallyflow.store.records import read_record, write_record
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
@@ -52,7 +53,7 @@ class Run:
     def __post_init__(self) -> None:
         self.config = self.config.with_implied_jobs(self.root)
         self._plans: dict[str, JobPlan] = {}
-        self._excluded: dict[str, set[str]] = {}
+        self._exclusions: dict[str, Exclusions] = {}
         self._objects = ObjectListing()
         memo.keep_in(self.workspace.state)
 
@@ -147,16 +148,25 @@ class Run:
         is_excluded = exclusions(settings, self.root)
         objects = None if settings.may_grow else self._objects  # a live dataset is listed anew
         files = find_files(dataset, settings, self.root, own, archives, warn, is_excluded, objects)
-        self._excluded[dataset] = is_excluded.left_out
+        self._exclusions[dataset] = is_excluded
         return files
 
     def excluded_files(self, dataset: str) -> set[str]:
         """Return the paths that `exclude` left out when the dataset was last listed."""
         if not self.config.dataset(dataset).exclude:
             return set()
-        if dataset not in self._excluded:
+        return self._last_exclusions(dataset).left_out
+
+    def own_outputs(self, dataset: str) -> set[str]:
+        """Return the paths that it left out then because a one-line command wrote them."""
+        if dataset not in self.config.datasets or not (self.root / delivered.RECORDS).is_dir():
+            return set()
+        return self._last_exclusions(dataset).own_outputs
+
+    def _last_exclusions(self, dataset: str) -> Exclusions:
+        if dataset not in self._exclusions:
             self.find_files(dataset, lists_tars=False, warns=False)
-        return self._excluded[dataset]
+        return self._exclusions[dataset]
 
     def planned_with(self, dataset: str) -> list[str]:
         """Return the dataset and all that a job reads beside it, whose files its plan may look into."""
