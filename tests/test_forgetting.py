@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from tallyflow.stages import clean, scan, steps
+from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.inventory import take_inventory
 from tallyflow.stages.run import Run
 from tallyflow.store.partials import PartialStore
@@ -35,7 +36,9 @@ def holders(project, word=SECRET):
 
 
 def purge(project):
-    clean.purge(Run(project.path, project.config()))
+    run = Run(project.path, project.config())
+    with exclusive(run.workspace, run.console):
+        clean.purge(run)
 
 
 @pytest.mark.parametrize("change", ["deleted", "replaced", "excluded", "other_job", "other_files"])
@@ -57,9 +60,10 @@ def test_purge_leaves_no_row_that_a_job_ever_read(project, change):
 def test_purge_keeps_what_another_config_uses(project):
     project.write("data/a.csv", f"name,n\n{SECRET},1\n")
     project.run(jobs={"other": {"sum": ["n"]}})
+    stored = project.partials()
     project.run({}, BY_NAME)
     purge(project)
-    assert not holders(project)
+    assert project.partials() == stored
     assert project.run(jobs={"other": {"sum": ["n"]}}).scanned == 0
 
 

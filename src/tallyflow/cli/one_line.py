@@ -46,6 +46,9 @@ Timezone = Annotated[str | None, Option(help="Default: UTC.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark, where a number is ambiguous.")]
 Separator = Annotated[str | None, Option(help="Default: found for each file.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1252. Default: UTF-8.")]
+Missing = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="Such as NA: an empty cell; repeatable.")
+]
 MaxRejects = Annotated[str | None, Option(help="Bad rows to allow: a count, or unlimited.")]
 Exclude = Annotated[
     list[str] | None, Option(metavar="GLOB", help="Files to leave out; repeatable.")
@@ -147,6 +150,7 @@ def count(
     timezone: Timezone = None,
     separator: Separator = None,
     decimal: Decimal = None,
+    missing: Missing = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
     exclude: Exclude = None,
@@ -171,7 +175,7 @@ def count(
         reading |= given(
             separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
         )
-        reading |= given(exclude=exclude, duplicates=duplicates)
+        reading |= given(missing=missing, exclude=exclude, duplicates=duplicates)
         dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **reading}
         lists = given(by=by, sum=summed, min=least, max=greatest, mean=mean, distinct=distinct)
         lists = column_lists(lists, dataset)

@@ -19,6 +19,7 @@ from tallyflow.cli.one_line import (
     FromPath,
     LogFormat,
     MaxRejects,
+    Missing,
     Pattern,
     Profile,
     Records,
@@ -58,6 +59,7 @@ def sql(
     timezone: Timezone = None,
     separator: Separator = None,
     decimal: Decimal = None,
+    missing: Missing = None,
     encoding: Encoding = None,
     max_rejects: MaxRejects = None,
     exclude: Exclude = None,
@@ -83,7 +85,7 @@ def sql(
         reading |= given(
             separator=separator, decimal=decimal, encoding=encoding, max_rejects=max_rejects
         )
-        reading |= given(exclude=exclude, duplicates=duplicates)
+        reading |= given(missing=missing, exclude=exclude, duplicates=duplicates)
         datasets = {
             name: lone.dataset({"files": command.spooled([path]), **reading})
             for name, path in lone.paths.items()

@@ -95,6 +95,10 @@ class Header:
         """Return how its batches are asked for a column."""
         return normalize_name(name)
 
+    def missing_marks(self) -> set[str]:
+        """Return the marks, such as NA, that its first rows have among numbers or dates."""
+        return set()
+
     def refuse_twins(self, needs: Needs, cure: str) -> None:
         counts = Counter(map(normalize_name, self.columns))
         for name in self.columns if needs.all_columns else (*needs.columns, *needs.optional):

@@ -11,9 +11,11 @@ from tallyflow.formats.rules import rules_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.rejects import DatasetRejects, rejects_by_dataset
 from tallyflow.outputs.tables import write_listing, write_rejects
+from tallyflow.scan.marks_in_text import may_be_text
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.manifest import read_manifest
 from tallyflow.store.partials import Partial
+from tallyflow.values.types import TEXT
 from tallyflow.wording import printable
 
 ROW_COUNTS = ("read", "matched", "rejected", "empty", "unkeyed", "skipped")
@@ -88,12 +90,25 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
         "notes": list(islice(chain(undercounts, notes), LISTED_NOTES)),
     }
     summary["rows"]["rejected"] = sum(rejects.counts.total() for rejects in datasets)
+    if marks := _marks_in_text([ledger for rejects in datasets for ledger in rejects.ledgers]):
+        summary["marks_in_text"] = marks
     if summary["shortcut"]:
         summary["note"] = (
             "Only each file's head and the lines that hold the text in `where` were parsed; "
             "rejects are counted among those."
         )
     return summary
+
+
+def _marks_in_text(ledgers: list[Ledger]) -> dict[str, str]:
+    """Return a mark such as NA for each column in which it is a value, given all the files' types."""
+    return {
+        column: mark
+        for ledger in ledgers
+        for partial in ledger.good
+        for column, mark in partial.columns.marks_in_text.items()
+        if may_be_text(ledger.types.get(normalize_name(column), TEXT))
+    }
 
 
 def _added_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """Puts into words what in a result needs warnings."""
 
+import json
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -67,6 +68,8 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         )
     for column, cells in summary.get("missing_values", {}).items():
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+    if marks := summary.get("marks_in_text"):
+        found.append(_marks_in_text(marks))
     for column, cells in summary.get("emptied", {}).items():
         found.append(f"In {column}, try_cast could not read {counted(cells, 'cell')}, now empty.")
     for column, (wanted, cell) in summary.get("equal_numbers", {}).items():
@@ -116,6 +119,17 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         *summary.get("command_notes", []),
         *summary.get("doubts", []),
     ]
+
+
+def _marks_in_text(mark_by_column: dict[str, str]) -> str:
+    marks = sorted(set(mark_by_column.values()))
+    spelt = ", ".join(f"'{mark}'" for mark in marks)
+    types = json.dumps(dict.fromkeys(mark_by_column, "text"), ensure_ascii=False)
+    return (
+        f"In {listed(list(mark_by_column))}, {spelt} is a value, though among the file's numbers "
+        f"it stands for none. If it does here too, set the dataset's `missing: [{spelt}]`, or "
+        f"give --missing. If not, set `types: {types}`."
+    )
 
 
 def outputs_left_out(paths: list[str]) -> str:

@@ -15,10 +15,12 @@ from tallyflow.formats.malformed import describe_malformed
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.formats.parser import Header, Needs, OpenFile, Position
 from tallyflow.formats.rules import rules_of
+from tallyflow.plan.nodes import Aggregate, Project
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns, refuse_twins
 from tallyflow.scan.file_types import FileTypes, WrongGuessError
+from tallyflow.scan.marks_in_text import MarksInText
 from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import BatchSink, Collector, Destination
@@ -88,6 +90,7 @@ class RowSink(BatchSink):
         )
         self.file.tolerate(query.output.tolerated_columns(), self.of_path)
         self.aggregator.start(self.file, query.added_columns)
+        self.marks = MarksInText(self.file, query.output.takes_all_columns())
         self.outputs = query.outputs
         if query.output.takes_all_columns():
             self._take_all_columns(header)
@@ -111,6 +114,7 @@ class RowSink(BatchSink):
         self.unmatched.update(earlier.columns.unmatched)
         self.notable = NotableRows.from_json(bookmark["notable"])
         self.types.resume(earlier.columns)
+        self.marks.resume(earlier.columns)
         self.file.resume(bookmark["columns"])
         self.aggregator.resume(earlier)
 
@@ -181,6 +185,8 @@ class RowSink(BatchSink):
         with self.lock:
             self._count(turn, batch, rows)
             self.notable.add(turn, batch, rows.index)
+            if isinstance(self.query.output, Aggregate | Project):
+                self.marks.add(batch)
 
     def _note_added_types(self, rows: Selection) -> None:
         """Note the type of each added column that is handed on, unless its expression tells it."""
@@ -216,6 +222,7 @@ class RowSink(BatchSink):
             raise WrongSettingError(describe_malformed(partial, self.query.dataset))
         partial.lines.skipped += [text for _, _, text in self.skips]
         self.file.write_into(notes, self.missing)
+        self.marks.write_into(notes)
         notes.type_keys = {
             n: ref.key for n, ref in self.query.typed_outputs.items() if n != ref.key
         }

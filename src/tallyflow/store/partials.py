@@ -91,6 +91,8 @@ class ColumnNotes:
     # For each end of its text's order that the scan took, what the text resembles.
     ordered: dict[str, dict[str, Any]] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)  # cells such as NA
+    marks_among_numbers: list[str] = field(default_factory=list)  # how those cells are spelt
+    marks_in_text: dict[str, str] = field(default_factory=dict)  # one of those, taken as a value
     emptied: dict[str, int] = field(default_factory=dict)  # cells that try_cast could not read
     currencies: dict[str, dict[str, str]] = field(default_factory=dict)  # an example of each
     absent: dict[str, str] = field(default_factory=dict)  # named columns that it lacks, with hints

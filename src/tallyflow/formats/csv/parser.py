@@ -10,9 +10,13 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.batch import shown
 from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.csv.batch import CsvBatch
+from tallyflow.formats.csv.cells import is_value
 from tallyflow.formats.csv.footer import CsvFooter
 from tallyflow.formats.csv.layout import Layout, find_layout
 from tallyflow.formats.parser import Head, Needs, Parser, require_text
+from tallyflow.values.no_value import MARKS
+
+ALL_MARKS = frozenset(MARKS)
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
@@ -67,3 +71,11 @@ class CsvParser(Parser):
             more = max(more, max(filled, default=-1) + 1)
         columns = (*self.columns, *self.unlisted[:more])
         return replace(self, columns=columns, unlisted=self.unlisted[more:])
+
+    def missing_marks(self) -> set[str]:
+        marks: set[str] = set()
+        for column in self.layout.columns:
+            own = ALL_MARKS.intersection(map(str.strip, column.cells))
+            if own and column.kind != "text" and any(map(is_value, column.cells)):
+                marks |= own
+        return marks

@@ -7,11 +7,10 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.table_schema import SchemaField
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
-from tallyflow.values.no_value import NO_VALUE, spellings_in_any_case
+from tallyflow.values.no_value import MARKS
 from tallyflow.values.schema_types import type_of
 
 # These mean no value in a column of another type, and are values in one of text.
-MARKS = sorted({spelt for mark in NO_VALUE for spelt in spellings_in_any_case(mark)})
 NOTATIONS = [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", " "), (".", "'")]
 DAYS = [m.join(p) for m in "/.-" for p in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
 DAYS += ["%Y/%m/%d", "%d-%b-%Y", "%d %b %Y"]

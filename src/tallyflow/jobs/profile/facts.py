@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tallyflow.jobs.profile.candidates import MARKS, Candidates
+from tallyflow.jobs.profile.candidates import Candidates
 from tallyflow.jobs.profile.spread import Spread
 from tallyflow.kernels.codes import ABSENT, Integers
 from tallyflow.kernels.text import Text
 from tallyflow.values.inference import are_codes
+from tallyflow.values.no_value import MARKS
 from tallyflow.values.schema_types.base import FieldType, Values
 from tallyflow.values.schema_types.numbers import NumberValues
 from tallyflow.values.schema_types.times import TimeValues
