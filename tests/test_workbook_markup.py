@@ -305,3 +305,12 @@ def test_the_markup_survives_libreoffice(project):
         assert project.rows() == [[text for _, text in FORMATTED]], form
         message = project.fails({"files": f"{form}/totals.*"}, TOTAL)
         assert '{"region": {"not": ["North", "South"]}}' in message
+
+
+def test_a_column_whose_name_has_no_stored_value_is_not_given_another(project):
+    project.write(
+        "data/a.xlsx", workbook([["shop", "amount", '="Q"&1'], ["a", 10, 4], ["b", 3, 9]])
+    )
+    assert project.run({}, TOTAL).rows() == [["2", "13"]]
+    for job in (ROWS, {"kind": "sql", "query": "from d"}):
+        assert "row 1: the formula in C1 has no stored value" in project.fails({}, job)

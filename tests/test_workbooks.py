@@ -199,3 +199,17 @@ def test_a_line_end_in_a_cell_never_shifts_the_rows_below(project, monkeypatch):
     project.write("data/a.xlsx", workbook(HEAD, [0, "far,\nnorth", 1], *BODY))
     job = ROWS | {"select": ["line_number", "id"]}
     assert project.run({}, job).rows() == [[str(n + 2), str(n)] for n in range(4)]
+
+
+def test_a_sheet_of_notes_is_passed_over_unless_it_may_be_the_table(project):
+    notes = [["Exported from the shop"], [], ["Amounts are in euros"]]
+    project.write(
+        "data/a.xlsx", workbook(**{"Read me": notes, "Sales": [HEAD, *BODY], "Notes": notes})
+    )
+    assert project.run({}, SUMS).rows() == SUMMED
+    assert "the notes in sheet Read me" in project.text("files.csv")
+    project.write("data/a.xlsx", workbook(Notes=notes))
+    assert project.run({}, {}).rows() == [["1"]]
+    for other in ({"Notes": [HEAD, *BODY]}, {"Shops": notes}):
+        project.write("data/a.xlsx", workbook(HEAD, *BODY, **other))
+        assert "several of its sheets hold data" in project.fails({}, {})

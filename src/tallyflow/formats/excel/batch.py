@@ -10,10 +10,10 @@ from tallyflow.formats.blocks import Block
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.classifier import Evidence
 from tallyflow.formats.csv.layout import Layout
-from tallyflow.formats.excel.cells import INNER_LINE_END
+from tallyflow.formats.excel.cells import INNER_LINE_END, NO_STORED_VALUE
 from tallyflow.formats.excel.formulas import column_letters
 from tallyflow.formats.excel.grid import COVERED, STRING, VALUELESS, Grid
-from tallyflow.kernels.codes import INNER_LINES, LF, Offsets
+from tallyflow.kernels.codes import INNER_LINES, LF, Integers, Offsets
 from tallyflow.kernels.text import Text
 
 RECALCULATE = "Open the workbook in a spreadsheet program and save it, which stores the values."
@@ -54,11 +54,17 @@ class SheetBatch(CsvBatch):
                 merged, Text.joined([self.records.column(records[merged], source)])
             )
         kinds = self.grid.kinds[sheet_rows, sources]
-        if not self.is_sample and (kinds == VALUELESS).any():
-            first = np.argmax(kinds == VALUELESS)
-            line, source = int(sheet_rows[first]) + 1, int(sources[first])
-            raise no_stored_value(self.layout, self.grid, line, source)
+        if not self.is_sample:
+            self._require_values(sheet_rows, sources)
+            if self.layout.names[position].startswith(NO_STORED_VALUE):  # so look in the header too
+                all_rows = np.arange(len(self.grid.kinds))
+                self._require_values(all_rows, np.full_like(all_rows, position))
         return replace(cells, strings=(kinds == STRING) & cells.filled())
+
+    def _require_values(self, sheet_rows: Integers, positions: Integers) -> None:
+        for cell in np.flatnonzero(self.grid.kinds[sheet_rows, positions] == VALUELESS)[:1]:
+            line, position = int(sheet_rows[cell]) + 1, int(positions[cell])
+            raise no_stored_value(self.layout, self.grid, line, position)
 
     def sure_totals(self, counted: Rows) -> list[NotableRecord]:
         by_formula = self.formula_totals(self.records_of(counted))
@@ -73,8 +79,8 @@ class SheetBatch(CsvBatch):
 
     def _sums_beside(self, row: NotableRecord) -> bool:
         """Tell whether the sum is in a side calculation, which an unnamed column parts from a row of data."""
-        names = self.layout.names
+        columns = self.layout.columns
         for gap in range(1, self.grid.totals[row.line] + 1):
-            if gap >= len(names) or names[gap] == f"column_{gap + 1}":
-                return any(place < gap for place in Evidence(row.cells, self.layout.columns).fits)
+            if gap >= len(self.layout.names) or columns[gap].is_unnamed:
+                return any(place < gap for place in Evidence(row.cells, columns).fits)
         return False

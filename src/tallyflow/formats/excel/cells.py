@@ -11,6 +11,7 @@ from tallyflow.formats.excel.markup import Meaning
 from tallyflow.formats.excel.number_formats import Currency, Padding
 
 INNER_LINE_END = "\v"  # stands for a line end within a cell, so that a line is a row
+NO_STORED_VALUE = "#N/A"  # as a missing value, it changes no column's type
 LARGEST_EXACT = 2**53
 
 
@@ -40,7 +41,7 @@ def spellers(decimal_mark: str) -> dict[type, Callable[[Any], str]]:
         time: time.isoformat,
         timedelta: _duration,
         calamine.CellError: lambda error: error.value,
-        Valueless: lambda _: "#N/A",  # as a missing value, it changes no column's type
+        Valueless: lambda _: NO_STORED_VALUE,
         Covered: lambda _: "",
     }
 

@@ -53,7 +53,8 @@ class SheetFile(TextFile):
             TextSource(sheet.grid.text, source.chunk_size, source.sample_size),
             dataset.model_copy(update=AS_IT_IS_SPELT),
         )
-        self.name, self.hidden, self.grid = f"sheet {sheet.name!r}", sheet.hidden, sheet.grid
+        self.name, self.grid = f"sheet {sheet.name!r}", sheet.grid
+        self.passed_over = sheet.passed_over
         self.head = self.head._replace(row_name=f"{self.name}, row")
 
     def header(self, needs: Needs) -> Parser:
@@ -66,7 +67,7 @@ class SheetFile(TextFile):
         return replace(
             SheetParser(**of_csv, grid=self.grid, path=needs.path, is_sample=is_sample),
             columns=tuple(name.replace(INNER_LINE_END, "\n") for name in parser.columns),
-            skipped=(*parser.skipped, *(f"the hidden sheet {name}" for name in self.hidden)),
+            skipped=(*parser.skipped, *self.passed_over),
             has_iso_times=True,
         )
 

@@ -1,6 +1,7 @@
 """Finds the wanted sheet of a workbook, and loads it through calamine."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,13 +19,17 @@ from tallyflow.formats.excel.xlsx import XlsxPackage
 from tallyflow.sources.inflate import CORRUPT
 from tallyflow.wording import listed
 
+NAME_OF_NOTES = re.compile(r"(?i)read[ _-]?me|notes?|about|info|instructions|cover|disclaimer")
+LONGEST_NOTES = 100  # rows
+
 Package = XlsxPackage | OdsPackage | None  # xls and xlsb are binary, and left to calamine
+Loaded = tuple[calamine.CalamineSheet, Markup]
 
 
 class Sheet(NamedTuple):
     name: str
     grid: Grid
-    hidden: list[str]  # other sheets, which were passed over
+    passed_over: list[str]  # other sheets, as files.csv lists them
 
 
 def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None) -> Sheet:
@@ -39,15 +44,30 @@ def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None
         loaded = (
             _load(book, package, name) for name in ([_named(wanted, names)] if wanted else names)
         )
-        filled = ((sheet, markup) for sheet, markup in loaded if sheet.start or markup.valueless)
-        if not (first := next(filled, None)):
+        tables, notes = list[Loaded](), list[Loaded]()
+        for sheet, markup in loaded:
+            if sheet.start or markup.valueless:
+                (notes if _holds_notes(sheet) else tables).append((sheet, markup))
+            if len(tables) > 1:
+                break
+        if not tables:
+            tables, notes = notes, []
+        if not tables:
             raise DamagedError(f"empty: {f'sheet {wanted!r} has' if wanted else 'it has'} no data.")
-        if next(filled, None):
+        if len(tables) > 1:
             raise TallyError(
                 f"several of its sheets hold data; it has {listed(list(map(repr, names)), 10)}. "
                 "Set the dataset's sheet to one name, or to a list."
             )
-        return Sheet(first[0].name, read_grid(*first, decimal_mark, most), [] if wanted else hidden)
+        passed_over = [f"the hidden sheet {name}" for name in hidden if not wanted]
+        passed_over += [f"the notes in sheet {sheet.name}" for sheet, _ in notes]
+        return Sheet(tables[0][0].name, read_grid(*tables[0], decimal_mark, most), passed_over)
+
+
+def _holds_notes(sheet: calamine.CalamineSheet) -> bool:
+    """Tell whether a sheet is named as notes are, and is no more than a page in one column."""
+    is_a_page = sheet.width == 1 and sheet.height <= LONGEST_NOTES
+    return is_a_page and bool(NAME_OF_NOTES.fullmatch(sheet.name.strip()))
 
 
 def _package_of(workbook: bytes) -> Package:
@@ -59,9 +79,7 @@ def _package_of(workbook: bytes) -> Package:
     return OdsPackage(archive) if "content.xml" in archive.namelist() else None
 
 
-def _load(
-    book: calamine.CalamineWorkbook, package: Package, name: str
-) -> tuple[calamine.CalamineSheet, Markup]:
+def _load(book: calamine.CalamineWorkbook, package: Package, name: str) -> Loaded:
     if package:
         markup = package.markup(name)  # first, since it refuses what calamine would not survive
         return book.get_sheet_by_name(name, load_merged_cells=False), markup
