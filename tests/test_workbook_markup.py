@@ -287,6 +287,8 @@ def test_a_formula_without_a_value_matters_only_where_it_is_read(project):
     assert project.run({"skip_footer": 1}, TOTAL).rows() == [["2", "30"]]
     project.write("data/a.xlsx", workbook([*rows[:3], ["=A3", "=B3"], rows[3]]))
     assert "the formula in A4 has no stored value" in project.fails({}, {})
+    project.write("data/a.xlsx", workbook([["=1", "=2"], ["=3", "=4"]]))
+    assert "the formula in A1 has no stored value" in project.fails({}, {})
 
 
 @pytest.mark.workflow
@@ -314,3 +316,13 @@ def test_a_column_whose_name_has_no_stored_value_is_not_given_another(project):
     assert project.run({}, TOTAL).rows() == [["2", "13"]]
     for job in (ROWS, {"kind": "sql", "query": "from d"}):
         assert "row 1: the formula in C1 has no stored value" in project.fails({}, job)
+
+
+def test_a_schema_and_a_profile_take_amounts_for_numbers(project):
+    project.write("data/a.xlsx", amounts((1200.5, "[$€-407] 0"), (-3, "[$€-407] 0"), 4))
+    schema = {"fields": [{"name": "shop"}, {"name": "amount", "type": "number"}]}
+    jobs = {"j": {"kind": "profile"}, "v": {"kind": "validate", "schema": schema}}
+    assert {"number", "1200.5"} <= set(project.run({}, jobs=jobs).rows()[1])
+    project.write("data/a.xlsx", amounts((5, '"$"0'), "$6"))
+    project.fails()
+    assert ["amount", "type", "1"] in project.rows(job="v")

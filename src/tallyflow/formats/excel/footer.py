@@ -38,6 +38,8 @@ class SheetFooter(CsvFooter):
     def judge(self, dataset: Dataset, partial: Partial, notable: NotableRows) -> None:
         if notable.first:
             self._refuse_unknown_rows(range(notable.first.line, notable.last()[-1].line + 1))
+        elif not self.dropped:  # such rows all look like a header that is one of them
+            self._refuse_unknown_rows(range(len(self.grid.kinds) + 1))
         by_label = copy(notable)
         by_label.totals = [row for row in notable.totals if row.line not in self.grid.totals]
         super().judge(dataset, partial, by_label)

@@ -22,6 +22,7 @@ from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.store.partials import Partial, PartialStore
+from tallyflow.values.amounts import without_format_signs
 
 MOST_VALUES = 2_000_000  # over all columns
 LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start and its digest
@@ -111,7 +112,7 @@ class Profiler(Aggregator):
 
     def add(self, turn: int, rows: Selection) -> None:
         for column in self.columns:
-            column.add(rows.written(rows.columns.ref_of_own(column.name)))
+            column.add(without_format_signs(rows.written(rows.columns.ref_of_own(column.name))))
 
     def finish(self, partial: Partial) -> None:
         stored, packed, own = [], [], set(self.own)

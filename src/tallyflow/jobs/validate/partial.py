@@ -27,6 +27,7 @@ from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.writer import PartWriter
 from tallyflow.store.partials import Partial
+from tallyflow.values.amounts import without_format_signs
 from tallyflow.values.schema_types.base import Values
 
 SHOWN_VALUE = 200
@@ -114,7 +115,7 @@ class Validator(Aggregator):
 
     def _checked(self, field: FieldRules, rows: Selection) -> Values:
         """Return its values, in which a missing one is not valid."""
-        cells = rows.written(rows.columns.ref_of_own(field.name))
+        cells = without_format_signs(rows.written(rows.columns.ref_of_own(field.name)))
         missing = ~cells.filled() & (field.empty_is_missing or self.has_nulls)
         if field.marks.count:
             missing |= field.marks.contains(cells)
