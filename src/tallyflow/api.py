@@ -59,7 +59,7 @@ def sql(
         lone = LoneQuery(query, base | {"datasets": base.get("datasets", {}) | given}, root)
         given |= {name: {"files": path} for name, path in lone.paths.items()}
         job = as_written({"timezone": timezone} if timezone else {})
-        given = {key: lone.dataset(each) for key, each in given.items()}
+        given = {key: lone.dataset(each, Console(messages).show) for key, each in given.items()}
         settings = lone.as_config(lone.job_name, given, job)
         return _answer(lone.job_name, lone.state_name(), settings, root, cores, messages, client)
 

@@ -163,6 +163,10 @@ class Command:
         for note in warnings.problems(summary) + notes:
             say(f"  ! {self.copies.named_as_pipes(note)}")
 
+    def note(self, text: str) -> None:
+        """Print a remark on how the input is read."""
+        say(self.copies.named_as_pipes(text))
+
     def keep_copy(self, listing: Path) -> str:
         """Copy a listing to where it outlasts the command, and return the copy's path."""
         self.folder.keep_logs()

@@ -55,6 +55,8 @@ def fitted(files: list[str], reading: dict[str, Any] | None = None) -> Fit:
     sample = Sample({"files": files, **reading})
     fit = Fit(({} if "format" in reading else _reading(sample)) | reading)
     dataset = Dataset(files=files, **fit.dataset)
+    if dataset.records and "records" not in reading:
+        fit.advice.append('If the object around these records is the row, set records: "."')
     if dataset.traits.has_own_time:
         timed = not dataset.traits.hours_in_file or re.search(
             r"\d{6}", os.path.basename(sample.path)

@@ -31,7 +31,8 @@ Sheet = Annotated[
     list[str] | None, Option(metavar="NAME", help="The sheet of a workbook; repeatable.")
 ]
 Records = Annotated[
-    str | None, Option(metavar="PATH", help="For JSON: the dotted path to the array of records.")
+    str | None,
+    Option(metavar="PATH", help="For JSON: the dotted path to the records; . for one row."),
 ]
 Pattern = Annotated[
     str | None, Option(metavar="REGEX", help="For logs: its named groups are columns.")
@@ -168,6 +169,7 @@ def count(
         raise typer.BadParameter("give files, or pipe the rows in.")
 
     from tallyflow.stages import sniff
+    from tallyflow.stages.guessed_records import Question
 
     with one_line_command(cores, profile, verbose, save) as command:
         reading = format_options(file_format, log_format, sheet, records, pattern)
@@ -198,7 +200,8 @@ def count(
         if any(column.isdecimal() for column in named):
             dataset["columns"] = sniff.Sample(dataset).numbered_columns()
         else:
-            dataset |= sniff.format_setting(dataset)
+            question = Question.of_columns(named)
+            dataset |= sniff.format_setting(dataset, question=question, tell=command.note)
         command.save(dataset, job)
         with command.exclusive():
             result = command.run(name, dataset, job | {"plot": False})

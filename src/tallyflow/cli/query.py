@@ -87,7 +87,7 @@ def sql(
         )
         reading |= given(missing=missing, exclude=exclude, duplicates=duplicates)
         datasets = {
-            name: lone.dataset({"files": command.spooled([path]), **reading})
+            name: lone.dataset({"files": command.spooled([path]), **reading}, command.note)
             for name, path in lone.paths.items()
         }
         name, job = lone.job_name, given(timezone=timezone)

@@ -158,7 +158,7 @@ def _with_files(command: Command, files: list[str], reading: dict[str, Any]) -> 
     from tallyflow.stages.sniff import format_setting
 
     dataset = {"files": command.spooled(files), **reading}
-    return dataset | format_setting(dataset)
+    return dataset | format_setting(dataset, tell=command.note)
 
 
 def _deliver(source: Path, target: Path | None) -> None:

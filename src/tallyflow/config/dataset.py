@@ -94,7 +94,7 @@ class Dataset(Model):
     sheet: Texts = []
     """excel, csv: the name of a workbook's sheet, or a list. Needed where several sheets hold data."""
     records: str | None = None
-    """json: the dotted path to the array of records, such as `data.items`; `.` if each object is a record."""
+    """json: the path to the records: `data.items` for an array, `users.*` for an object's members, `.` for each whole object."""
     columns: Columns | None = None
     """csv, excel: the column names of files without a header. A header of these very names is skipped."""
     aliases: dict[str, Texts] = {}

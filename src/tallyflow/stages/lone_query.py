@@ -1,14 +1,16 @@
 """Makes the config of a query that stands alone, as the command and Python take it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any
 
+from tallyflow.config.base import normalize_name
 from tallyflow.config.load import validate
 from tallyflow.jobs.sql import LONE_QUERY
 from tallyflow.plan.row_scans import named
 from tallyflow.plan.sql import tree
+from tallyflow.stages.guessed_records import Question
 from tallyflow.stages.run import Run
 from tallyflow.stages.sniff import format_setting
 from tallyflow.store.files import digest
@@ -31,6 +33,7 @@ class LoneQuery:
         query = tree.with_tables(query, self._with_dataset)
         if self.paths:
             self.sql = tree.query_sql(query)
+        self._query = query
         tables = (table["table_name"] for table in tree.tables_named(query))
         self.job_name = free_name(LONE_QUERY, [*self._taken, *tables])
 
@@ -57,9 +60,9 @@ class LoneQuery:
         """Return one name for all queries of the same files, so that only the last holds its partials."""
         return f"sql_{digest(self.paths, self.config.get('datasets'))[:8]}"
 
-    def dataset(self, settings: Settings) -> Settings:
+    def dataset(self, settings: Settings, tell: Callable[[str], None]) -> Settings:
         """Return a dataset's settings with the format that its files evidently have."""
-        return settings | format_setting(settings, self.root)
+        return settings | format_setting(settings, self.root, _question_of(self._query), tell)
 
     def as_config(self, name: str, datasets: Mapping[str, Settings], job: Settings) -> Settings:
         """Return the config with those further datasets, the query's job and only the jobs that it needs."""
@@ -70,3 +73,24 @@ class LoneQuery:
         for each in needed:
             needed += (other for other in upstream[each] if other not in needed)
         return config | {"jobs": {key: each for key, each in jobs.items() if key in needed}}
+
+
+def _question_of(query: tree.Node) -> Question:
+    """Return the names of columns in the query, but for those that only it defines."""
+    nodes, tables = list(tree.all_nodes(query)), tree.tables_named(query)
+    qualifiers = {tree.alias_of(table).lower() for table in tables}
+
+    def names_in(nodes: Iterable[tree.Node]) -> list[str]:
+        paths = (node["column_names"] for node in nodes if tree.is_column(node))
+        return [path[len(path) > 1 and path[0].lower() in qualifiers] for path in paths]
+
+    aliases = {
+        normalize_name(node["alias"])
+        for node in nodes
+        if "class" in node
+        and node["alias"]
+        and node["alias"].lower() not in map(str.lower, names_in(tree.all_nodes(node)))
+    }
+    joined = (name for node in nodes for name in node.get("using_columns") or ())
+    names = Question.of_columns([*names_in(nodes), *joined]).names - aliases
+    return Question(names, any(map(tree.is_star, query.get("select_list", ()))), len(tables) > 1)

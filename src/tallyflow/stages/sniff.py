@@ -2,15 +2,16 @@
 
 import json
 import re
-from contextlib import suppress
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tallyflow.config.load import validate
 from tallyflow.errors import TallyError
+from tallyflow.formats.blocks import LONGEST_LINE
 from tallyflow.formats.csv.dialect import first_rows
-from tallyflow.formats.json.document import likely_records
 from tallyflow.formats.json.lines import DOCUMENT_START
+from tallyflow.formats.json.wrapped_tables import is_by_columns, likely_records
 from tallyflow.formats.parser import Head
 from tallyflow.formats.text_file import head_of
 from tallyflow.sources import signatures
@@ -18,6 +19,7 @@ from tallyflow.sources.archives import Archives
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.source import Source
 from tallyflow.sources.workbooks import is_workbook
+from tallyflow.stages.guessed_records import Question, chosen_records, describe_choice
 from tallyflow.store.workspace import Workspace
 
 LINES_OF_FORMAT = {
@@ -60,7 +62,7 @@ class Sample:
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():
-                self.path = file.path
+                self.path, self._file, self._root = file.path, file, root
                 return
         raise TallyError("\n".join(faults) or "the files are empty.")
 
@@ -86,7 +88,15 @@ class Sample:
         """Return the format, unless it is CSV, and where the records of JSON are."""
         name = self.evident_format()
         records = likely_records(self.head) if name == "json" else ""
+        records = "" if is_by_columns(self.head, records) else records  # the scan refuses it
         return {key: value for key, value in (("format", name), ("records", records)) if value}
+
+    def longest_row(self) -> bytes:
+        """Return as much of the file as one row could take up."""
+        if self.head.whole or len(self.head.data) >= LONGEST_LINE:
+            return self.head.data
+        with Source(self._file, self._root / self._file.stored, self.dataset.encoding) as source:
+            return source.peek(LONGEST_LINE)
 
     def evident_format(self) -> str | None:
         """Return the format if the sample could not be mistaken for CSV, or else None."""
@@ -112,15 +122,31 @@ class Sample:
         return None
 
 
-def format_setting(settings: dict[str, Any], root: Path = Path()) -> dict[str, str]:
-    """Return the files' evident format as a setting, unless it is CSV. The run reports faults."""
+def format_setting(
+    settings: dict[str, Any],
+    root: Path = Path(),
+    question: Question | None = None,
+    tell: Callable[[str], None] = lambda _: None,
+) -> dict[str, str]:
+    """Return the files' evident format as a setting, unless it is CSV. The run reports faults.
+
+    The `question` decides what the rows of a JSON object are, and `tell` is given that choice.
+    """
     if settings.keys() & {"format", "separator", "columns"}:
         return {}
     if "records" in settings:
         return {"format": "json"}
-    with suppress(TallyError):
-        return Sample(settings, root).evident_settings()
-    return {}
+    try:
+        sample = Sample(settings, root)
+        evident = sample.evident_settings()
+        text = sample.longest_row() if question and "records" in evident else b""
+    except TallyError:
+        return {}
+    if "records" in evident:
+        if question:
+            evident["records"] = chosen_records(sample.path, text, evident["records"], question)
+        tell(describe_choice(sample.path, evident["records"]))
+    return evident
 
 
 def _is_object(line: str) -> bool:

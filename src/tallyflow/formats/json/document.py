@@ -1,8 +1,6 @@
-"""JSON as an array of objects, as such an array inside an object, or as objects one after another."""
+"""JSON as an array of objects, as a table inside an object, or as objects one after another."""
 
 import io
-import json
-import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,22 +10,18 @@ from tallyflow.errors import DamagedError, TallyError
 from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.json.lines import JsonParser
 from tallyflow.formats.json.records import Documents
+from tallyflow.formats.json.wrapped_tables import likely_records, why_undecided
 from tallyflow.formats.parser import Head, Needs
 from tallyflow.kernels.codes import Bytes
 
 ReadInto = Callable[[memoryview], int]
-TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*")(\s*:)?|[][{}]')
-STARTS_WITH_AN_OBJECT = re.compile(rb"\s*\{")
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> JsonParser:
     if head.whole and not head.data.strip():
         raise DamagedError("empty: it holds no JSON. Fetch the file again.")
     if dataset.records is None and (path := likely_records(head)):
-        raise TallyError(
-            f"is one object that wraps an array of objects. If those are its rows, set the dataset's "
-            f'records: {json.dumps(path, ensure_ascii=False)}; if it is one row, set records: ".".'
-        )
+        raise TallyError(why_undecided(head, path))
     keys = tuple(filter(None, (dataset.records or "").split(".")))
     cutter = RecordCutter(row_name="record", path=keys)
     parser, names = JsonParser((), cutter, dataset=dataset, row_name="record"), dict[str, None]()
@@ -80,35 +74,3 @@ def _reader_of(pieces: Iterator[Bytes]) -> ReadInto:
         return filled
 
     return read_into
-
-
-def likely_records(head: Head) -> str:
-    """Return the path of an array of objects that takes up most of a lone object; else nothing."""
-    data = head.data
-    if not STARTS_WITH_AN_OBJECT.match(data):
-        return ""
-    keys, sizes = list[bytes](), {"": len(data) // 2}  # the last key of each open object
-    array_start, array_depth = 0, 0
-
-    def note_array(end: int) -> None:
-        if STARTS_WITH_AN_OBJECT.match(data, array_start + 1):
-            with suppress(ValueError):
-                sizes[".".join(map(json.loads, keys))] = end - array_start
-
-    for token in TOKEN.finditer(data):
-        if array_depth or token[0] == b"[":
-            array_start = array_start if array_depth else token.start()
-            array_depth += (token[0] == b"[") - (token[0] == b"]")
-            if not array_depth:
-                note_array(token.end())
-        elif token[2]:
-            keys[-1] = token[1]
-        elif token[0] == b"{":
-            keys.append(b"")
-        elif token[0] == b"}":
-            keys.pop()
-            if not keys:
-                return "" if data[token.end() :].strip() else max(sizes, key=sizes.__getitem__)
-    if array_depth:
-        note_array(len(data))
-    return max(sizes, key=sizes.__getitem__)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import DamagedError, TallyError, nearest
+from tallyflow.formats.blocks import LONGEST_LINE
 from tallyflow.kernels.codes import (
     DEPTH,
     ENDS,
@@ -27,6 +28,9 @@ LONGEST_KEY = 1 << 16
 LISTED_KEYS = 100
 NO_SPACE = re.compile(rb"[^ \t\r\n]")
 KEY = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:')
+EACH_MEMBER = "*"  # as the last step of a path
+KEY_COLUMN = "record_key"
+MEMBER = re.compile(rb'(?m)^[ \t]*("(?:[^"\\\n]|\\.)*")[ \t]*:[ \t]*\{[ \t]*(\}?)')
 LINE_END = np.array([LF], np.uint8)
 
 
@@ -53,7 +57,9 @@ class Documents:
     def _records_at(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
         first = self._peek()
         if not rest and first == b"[":
-            yield from self._array()
+            yield from self._values(b"]")
+        elif rest == [EACH_MEMBER] and first == b"{":
+            yield from _with_keys_inside(self._values(b"}"))
         elif rest and first == b"{":
             yield from self._records_among_members(rest, path)
         elif first == b"n":  # null, as some servers send for an empty page
@@ -61,7 +67,11 @@ class Documents:
         elif not first:
             raise EOFError
         else:
-            raise TallyError(f"has no array at {'.'.join(path)!r}. Mend the dataset's records.")
+            wanted = "object" if rest == [EACH_MEMBER] else "array"
+            cure = "Mend the dataset's records."
+            if first == b"{":
+                cure = f'If each member of that object is a row, set records: "{".".join(path)}.*".'
+            raise TallyError(f"has no {wanted} at {'.'.join(path)!r}. {cure}")
 
     def _records_among_members(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
         keys, found = list[str](), False
@@ -104,13 +114,14 @@ class Documents:
                 pass
         raise self._unexpected("a key") if self.size - self.at >= LONGEST_KEY else EOFError
 
-    def _array(self) -> Iterator[Bytes]:
+    def _values(self, closing: bytes) -> Iterator[Bytes]:
+        """Yield the items of an array or the members of an object, each as a line."""
         self.at += 1
-        if self._peek() != b"]":
+        if self._peek() != closing:
             yield from self._pieces(IN_AN_ARRAY)
             yield LINE_END
-        if self._peek() != b"]":
-            raise self._unexpected("]")
+        if self._peek() != closing:
+            raise self._unexpected(closing.decode())
         self.at += 1
 
     def _skip_value(self) -> None:
@@ -174,3 +185,18 @@ class Documents:
             return EOFError()
         found = self.data[self.at : min(self.size, self.at + 30)].tobytes().decode(errors="replace")
         return DamagedError(f"not JSON: {found!r} stands in place of {wanted}. Check its format.")
+
+
+def _with_keys_inside(members: Iterator[Bytes]) -> Iterator[Bytes]:
+    """Turn each line `"k": {"n": 1}` into `{"record_key": "k", "n": 1}`."""
+
+    def with_key(member: re.Match[bytes]) -> bytes:
+        return b'{"%s":%s%s' % (KEY_COLUMN.encode(), member[1], member[2] or b",")
+
+    unfinished = b""
+    for piece in members:
+        text = unfinished + piece.tobytes()
+        # A line that is too long is handed on, to be refused.
+        end = len(text) if len(unfinished) > LONGEST_LINE else text.rfind(b"\n") + 1
+        unfinished = text[end:]
+        yield np.frombuffer(MEMBER.sub(with_key, text[:end]), np.uint8)
