@@ -27,7 +27,10 @@ MOST_COLUMNS = 16_384
 MOST_DIGITS = 100
 
 TRUTH = re.compile(rb'formula="of:=(TRUE|FALSE)\(\)" office:value-type="float" office:value="."')
-DURATION = re.compile(r"(-?)P(?:(\d{1,6})D)?T?(?:(\d{1,9})H)?(?:(\d{1,9})M)?(?:(\d{1,9}\.?\d*)S)?")
+# LibreOffice may spell 1,000 hours as PT1000H0-1M59.999999999S.
+DURATION = re.compile(
+    r"(-?)P(?:(\d{1,6})D)?T?(?:(\d{1,9})H)?(?:0?(-?\d{1,9})M)?(?:(\d{1,9}\.?\d*)S)?"
+)
 FORMULA_MARKS = re.compile(r"^\w*:?=|\[\.|\]|(?<=:)\.")  # of:=SUM([.B2:.B3]) is SUM(B2:B3)
 
 
