@@ -134,3 +134,15 @@ def test_one_modules_cleanup_spares_the_unfinished_parts_of_another(
     stray.touch()
     assert as_rule("cleanup", steps.cleanup, tidy, own_process=False) and not stray.exists()
     assert project.run().scanned == 0 and len(project.rows(job="busy")) == 5000
+
+
+def test_the_next_run_drops_the_piped_rows_of_a_killed_command(project, monkeypatch):
+    copy = project.write(".tallyflow/commands/c0/input/0/stdin", f"name,n\n{SECRET},1\n")
+    with monkeypatch.context() as patched:
+        patched.setattr(clean, "cleanup", lambda run: None)
+        project.run({"files": str(copy)}, jobs={"killed": BY_NAME})
+    copy.unlink()
+    assert holders(project)
+    project.write("data/a.csv", "name,n\nAnn,1\n")
+    project.run({}, BY_NAME)
+    assert not holders(project)
