@@ -1,6 +1,7 @@
 """A suggested time pattern works when it is pasted, and a list of patterns reads a value in one way."""
 
 import re
+import shlex
 
 import pytest
 import yaml
@@ -47,6 +48,14 @@ def test_the_suggested_format_reads_the_time_column(project, dates):
     patterns = yaml.safe_load(re.search(r"time\.format to (.*)\.$", message)[1])
     project.run({"time": {"column": "sold, on", "format": patterns}}, {"every": "month"})
     assert [row[0][:7] for row in project.rows()] == ["1998-10", "1999-09"]
+
+
+@pytest.mark.workflow
+def test_the_suggested_options_read_the_dates(project):
+    write(project, DATES[6])
+    command = "sql", LATEST["query"].replace("from d", "from 'data/a.csv'")
+    options = re.search(r"\(or (--time .*?)\)", project.cli(*command, status=1).stderr)[1]
+    assert project.cli(*command, *shlex.split(options)).stdout == "n\n2\n"
 
 
 def test_both_orders_are_offered_where_both_fit(project):

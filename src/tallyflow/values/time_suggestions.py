@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -79,12 +80,14 @@ def telling_dates(dates: pl.Series) -> list[str]:
 
 
 def as_types(column: str, choices: Choices) -> str:
-    """Spell each choice as a dataset's `types`."""
+    """Spell each choice as a dataset's `types`, and for the one-line commands, which have none."""
     name = column if re.fullmatch(r"\w+( \w+)*", column) else json.dumps(column, ensure_ascii=False)
     settings = []
     for patterns in choices:
         kind = "timestamp" if re.search("%[HI]", "".join(patterns)) else "date"
-        settings.append(f"types: {{{name}: {{{kind}: {_as_yaml(patterns)}}}}}")
+        formats = " ".join(f"--time-format {shlex.quote(pattern)}" for pattern in patterns)
+        options = f"--time {shlex.quote(column)} {formats}"
+        settings.append(f"types: {{{name}: {{{kind}: {_as_yaml(patterns)}}}}} (or {options})")
     return " or ".join(settings)
 
 
