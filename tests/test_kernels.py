@@ -13,6 +13,7 @@ import test_fuzz_keys
 import test_fuzz_numbers
 import test_fuzz_reader
 import test_fuzz_tables
+import test_fuzz_types
 
 import tallyflow
 from tallyflow.formats.csv.labels import label_table
@@ -83,6 +84,7 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
         test_fuzz_json.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
         test_fuzz_tables.one_round(random.Random(seed))
+        test_fuzz_types.one_round(random.Random(seed))
         test_fuzz_keys.one_round(random.Random(seed), project)
     assert sorted(set(KERNELS) - set(vars(compiled.loops))) == []
 
