@@ -63,10 +63,10 @@ def test_a_current_result_names_one_that_has_come_since(project):
     assert not project.run().results["j"].warnings
 
 
-def test_a_pattern_that_matches_only_outputs_says_how_to_read_them(project):
+def test_a_pattern_that_matches_only_outputs_reads_them(project):
     deliver(project, "data/sum.csv")
-    said = project.fails({}, {})
-    assert "'data' matches only what tallyflow wrote: data/sum.csv" in said
+    assert not project.run({}, {}).results["j"].warnings
+    assert project.summary()["files"]["read"] == 1
 
 
 def test_it_is_named_when_the_command_also_leaves_out_its_config(project):

@@ -24,7 +24,6 @@ from tallyflow.sources.table_folders import refuse_table_folders
 from tallyflow.sources.walk import Walk
 from tallyflow.sources.workbooks import sheets_of
 from tallyflow.store.delivered import DeliveredFiles
-from tallyflow.wording import listed
 
 ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
 
@@ -107,11 +106,13 @@ def stored_files(
         except TallyError as error:
             raise TallyError(f"{name}: {error}") from None
         matched = walk.exclusions > 0
+        outputs = {path for path in matches if path not in named and path in delivered}
+        is_for_outputs = len(outputs) == len(matches)  # it can mean nothing else
         for path, status in sorted(matches.items()):
             folder, _, base = path.rpartition("/")
             if is_own(folder) or ONE_LINE_CONFIG.fullmatch(base) or _identity(status) in own_inodes:
                 continue
-            if path not in named and path in delivered:
+            if path in outputs and not is_for_outputs:
                 is_excluded.own_outputs.add(path)
                 continue
             matched = True
@@ -123,11 +124,6 @@ def stored_files(
                     continue
                 resolved.add(os.path.realpath(root / path))
             found[path] = fingerprint(path, status, dataset.ctime)
-        if not matched and (outputs := sorted(is_excluded.own_outputs & matches.keys())):
-            raise TallyError(
-                f"{name}: {pattern!r} matches only what tallyflow wrote: {listed(outputs)}. "
-                "To read such a file, name it in full."
-            )
         if not matched:
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
