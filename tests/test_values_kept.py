@@ -300,7 +300,16 @@ def test_times_of_day_are_ordered_and_added_up_by_value(project):
     write_column(project, ["9:30", "37:00:00", "-0:30:00"])
     for table in ("d", "(select * from d)"):
         query = f"select sum(x), max(x), count(*) filter (x > '10 hours') from {table}"
-        assert answer(project, query) == ["1 day 22:00:00|37:00:00|1"]
+        assert answer(project, query) == ["46:00:00|37:00:00|1"]
+
+
+@pytest.mark.parametrize("table", ["d", "(select * from d)"])
+def test_short_durations_can_be_computed_with(project, table):
+    project.write("data/a.csv", "began,worked\n9:00,7:30\n8:45,20:15\n")
+    query = f"""select sum(worked), sum(worked::interval), max(worked - began), max(worked * 2),
+        count(*) filter (worked > interval 8 hours), max(date '2024-03-01' + began) from {table}"""
+
+    assert answer(project, query) == ["27:45:00|27:45:00|11:30:00|40:30:00|1|2024-03-01T09:00:00"]
 
 
 def test_declared_clocks_reject_what_does_not_fit_and_are_handed_on(project):

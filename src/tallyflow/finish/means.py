@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tallyflow.errors import TallyError
 from tallyflow.plan.aggregates import MEAN
 from tallyflow.plan.sql import tree
-from tallyflow.plan.sql.sql_types import DATE, INTERVAL, ZONED, SqlType
+from tallyflow.plan.sql.sql_types import DATE, ZONED, SqlType
 from tallyflow.plan.sql.tree import Node, build
 
 # The mean of `b` times that add up to `a` microseconds, rounded as DuckDB rounds it.
@@ -30,10 +30,11 @@ def with_means(select: Node, summed_times: Mapping[str, SqlType]) -> Node:
         if name == MEAN:
             mean = "sum(a) / sum(b)" if not times else MEAN_DATE if times == DATE else MEAN_TIME
             result = build(mean, a=total, b=tree.arguments(node)[1])
-        elif times and times != INTERVAL:
+        elif times and not times.is_clock:
             raise TallyError(f"query: times cannot be added up, and sum is given {times.name}.")
         if times:
             template = FROM_EPOCH.get(times.name, "make_timestamp(n)")
+            template = template if name == MEAN else "to_microseconds(n)"
             result = build(template, n=tree.cast(result, "bigint"))
         return result | {"alias": node["alias"]}
 

@@ -10,11 +10,11 @@ from decimal import Decimal
 
 from tallyflow.config.moments import is_moment
 from tallyflow.errors import TallyError
-from tallyflow.plan.sql import functions, nanoseconds
+from tallyflow.plan.sql import durations, functions, nanoseconds
 from tallyflow.plan.sql.arithmetic import literal
 from tallyflow.plan.sql.coercions import Coercions, with_all_places
 from tallyflow.plan.sql.operands import Operand
-from tallyflow.plan.sql.sql_types import BOOLEAN, VARCHAR
+from tallyflow.plan.sql.sql_types import BOOLEAN, TIME, VARCHAR
 from tallyflow.values.resemblance import DATE_LIKE
 from tallyflow.values.types import Side
 
@@ -42,7 +42,7 @@ def compared(
         # Words sort last, which does no harm only where values are to be below a literal.
         is_below = (right if side == "below" else left).string is not None
         coercions.require_true_order("below" if is_below else "above", left, right)
-    return nanoseconds.comparable(left, right)
+    return nanoseconds.comparable(*durations.beside_a_duration([left, right]))
 
 
 def _with_literal(
@@ -63,9 +63,7 @@ def _with_literal(
         raise TallyError(f"{written!r} is compared with numbers. Write it as SQL does: 1234.5.")
     if kind.is_time and re.match(DATE_LIKE, written):
         raise TallyError(f"{written!r} is compared with dates. Write it as SQL does: '2024-03-21'.")
-    if kind.name == "TIME" and re.fullmatch(
-        r"\d\d?", written
-    ):  # as text, '9' would sort after '10:00'
+    if kind == TIME and re.fullmatch(r"\d\d?", written):  # as text, '9' would sort after '10:00'
         raise TallyError(f"{written!r} is compared with times of day. Write it as '{written}:00'.")
     return coercions.as_text(operand) if kind.is_number or kind.is_time else operand, text
 
@@ -96,12 +94,16 @@ def unified(coercions: Coercions, operands: list[Operand]) -> list[Operand]:
     if not typed:
         return operands
     like = typed[0].type
-    if texts and (any(o.flow.is_column for o in typed) or not all(o.flow.is_column for o in texts)):
+    if texts and (
+        like.is_clock
+        or any(o.flow.is_column for o in typed)
+        or not all(o.flow.is_column for o in texts)
+    ):
         return list(map(coercions.as_text, operands))
     if like.is_time:
         return [coercions.as_time(operand, like) for operand in operands]
     if not like.is_number:
-        return operands
+        return durations.beside_a_duration(operands)
     numbers = (
         literal(Decimal(operand.string))
         if operand.string and NUMBER.fullmatch(operand.string)

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from tallyflow.errors import TallyError
-from tallyflow.plan.sql import arithmetic, flows, functions, nanoseconds, tree
+from tallyflow.plan.sql import arithmetic, durations, flows, functions, nanoseconds, tree
 from tallyflow.plan.sql.coercions import Coercions, with_all_places
 from tallyflow.plan.sql.comparisons import compared, unified
 from tallyflow.plan.sql.flows import Change
@@ -150,9 +150,8 @@ class ExpressionRewriter(ABC):
             separator = operands[1] if operands[1:] else constant(tree.text(","))
             values = call.of(operands[0], name="list")
             return compose("list_aggr(x, 'string_agg', y)", x=values, y=separator)
-        if name == "sum" and [operand.type for operand in operands] == [INTERVAL]:
-            micros = call.of(compose("epoch_us(x)", x=operands[0]))
-            return compose("make_timestamp(x::bigint) - make_timestamp(0)", x=micros)
+        if name == "sum" and len(operands) == 1 and operands[0].type.is_clock:
+            return durations.total(call)
         operands = self._coerced(call)
         if name in functions.ORDERING:
             places, side = functions.ORDERING[name]
@@ -241,7 +240,7 @@ class ExpressionRewriter(ABC):
         return self.coercions.as_text(operand)
 
     def _for_arithmetic(self, name: str, operands: list[Operand]) -> list[Operand]:
-        operands = list(map(nanoseconds.in_micros, operands))
+        operands = durations.for_arithmetic(name, list(map(nanoseconds.in_micros, operands)))
         types = [operand.type for operand in operands]
         subtracts_a_time = name == "-" and types[0].is_time and operands[-1].is_text
         subtracts_from_a_time = name == "-" and types[-1].is_time
@@ -273,6 +272,7 @@ class ExpressionRewriter(ABC):
             read = self.coercions.try_read if node["try_cast"] else self.coercions.read
             return read(operand, target)
         operand = operand if target.in_nanos else nanoseconds.in_micros(operand)
+        operand = durations.as_duration(operand) if target == INTERVAL else operand
         operand = arithmetic.before_cast(operand, target)
         if is_counted:
             return self.coercions.try_cast(operand, target)

@@ -53,7 +53,7 @@ class SqlType(NamedTuple):
 
     @property
     def is_clock(self) -> bool:
-        return self.name in ("TIME", "INTERVAL")
+        return self in (TIME, INTERVAL)
 
     @property
     def is_nested(self) -> bool:
@@ -98,6 +98,7 @@ class SqlType(NamedTuple):
 
 UNKNOWN, NULL, VARCHAR, BOOLEAN = map(SqlType, ("", '"NULL"', "VARCHAR", "BOOLEAN"))
 BIGINT, DATE, TIMESTAMP, INTERVAL = map(SqlType, ("BIGINT", "DATE", "TIMESTAMP", "INTERVAL"))
+TIME = SqlType("TIME")
 KINDS: dict[str, Kind] = {
     "DOUBLE": "float",
     "FLOAT": "float",
