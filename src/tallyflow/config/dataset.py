@@ -134,7 +134,7 @@ class Dataset(Model):
     missing: Texts = []
     """Further values that mean an empty cell, in any column."""
     types: dict[str, DeclaredType] = {}
-    """By column: `integer`, `number`, `float`, `date`, `timestamp`, `time`, `duration`, `boolean`, `text`, or `{date: "%d/%m/%Y"}` and the like."""
+    """By column: `integer`, `number`, `float`, `date`, `timestamp`, `time`, `duration`, `boolean`, `text`, or `{date: "%d/%m/%Y"}`."""
     trim: bool | None = None
     """Compare and group text without surrounding spaces, and with accents composed. Default: for csv and excel, and in collisions."""
     time: Annotated[
