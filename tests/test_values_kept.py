@@ -513,6 +513,36 @@ def test_stored_values_keep_their_type_beside_marks_and_other_files(project):
     assert rows == ["1|inf", "|", "2024|1"]
 
 
+@pytest.mark.parametrize("file_format", ["jsonl", "parquet"])
+@pytest.mark.parametrize("types", [{}, {"ratio": "float"}])
+def test_infinity_passes_a_bound_and_is_a_reject_in_an_exact_sum(project, file_format, types):
+    ratios, dataset = [1.5, math.inf, 200.0, -math.inf], {"format": file_format, "types": types}
+    if file_format == "jsonl":
+        write_jsonl(project, *({"ratio": ratio} for ratio in ratios))
+    else:
+        write_parquet(project, ratio=ratios)
+
+    assert answer(project, "select ratio from d where ratio > 100", **dataset) == ["inf", "200"]
+    assert answer(project, "select count(*) from d where ratio <= 2", **dataset) == ["2"]
+    assert "is not a number" in project.fails(dataset, {"sum": ["ratio"]})
+
+
+def test_a_rows_job_hands_on_all_that_parquet_holds(project):
+    table = drawn_table(SCALARS | OF_JSON | OF_PARQUET, 0)
+    pq.write_table(table, project.write("data/a.parquet", ""))
+    measures = "min(first_day), max(took), min(nanos), max(ratio), max(len(tags)), max(clock)"
+    jobs = {
+        "r": {"kind": "rows"},
+        "j": {"kind": "sql", "query": f"select {measures} from d"},
+        "k": {"kind": "sql", "query": f"select {measures} from r"},
+    }
+
+    project.run({"format": "parquet"}, jobs=jobs)
+
+    assert project.rows() == project.rows(job="k")
+    assert project.rows()[0][0] == "0001-01-01"
+
+
 def test_an_interval_of_months_is_refused_only_where_it_is_read(project):
     path = project.write("data/a.parquet", "")
     duckdb.sql(f"copy (select interval 1 month as span, 1 as n) to '{path}'")

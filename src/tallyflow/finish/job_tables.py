@@ -100,12 +100,23 @@ class JobTable:
             cells = (Cells.of(text, column, notation) for text in self._batches(column))
             nested = reduce(ColumnType.join, (nested_type(part) or TEXT for part in cells), BLANK)
             column_type = nested if nested.is_nested or nested.is_mixed else column_type
+        if (
+            column_type.kind in TEMPORAL
+            and column_type.is_far
+            and any(self._unread_times(column, notation))
+        ):
+            return TEXT  # as Parquet's year 1, which no text is read as
         doubt = column_type.doubt or self._doubt_beside_a_comma(column, column_type, notation)
         return (
             replace(TEXT, doubt=doubt)
             if doubt and column_type.kind in NUMERIC
             else replace(column_type, doubt="")
         )
+
+    def _unread_times(self, column: str, notation: Notation) -> Iterator[bool]:
+        for text in self._batches(column):
+            unfit = Cells.of(text, column, notation).times().bad
+            yield unfit is not None and bool(unfit.any())
 
     def _doubt_beside_a_comma(
         self, column: str, column_type: ColumnType, notation: Notation

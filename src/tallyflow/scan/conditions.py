@@ -71,10 +71,11 @@ class PlainCondition:
         for test in self.tests:
             rows.keep(test(rows))
         for condition in self.condition.nested():
-            if (
-                bound := condition.min or condition.max
-            ):  # parsing drops rows, so it comes before any mask
-                (rows.times if is_moment(bound) else rows.numbers)(self.ref)
+            # Parsing drops rows, so it comes before any mask.
+            if is_moment(condition.min or condition.max or ""):
+                rows.times(self.ref)
+            elif condition.min or condition.max:
+                rows.numbers(self.ref, may_be_infinite=True)
         for mask in self._other_mask(rows):
             rows.keep(mask)
 
@@ -92,7 +93,10 @@ class PlainCondition:
 
     def _bound_mask(self, rows: Selection, bound: str, lower: bool) -> Mask:
         if not is_moment(bound):
-            return rows.numbers(self.ref).within(Fraction(bound), lower)
+            within = rows.numbers(self.ref, may_be_infinite=True).within(Fraction(bound), lower)
+            if (infinite := rows.cells(self.ref).infinities()) is not None:
+                within |= infinite > 0 if lower else infinite < 0
+            return within
         times, (instant, clock) = rows.times(self.ref), limits_of(bound, self.zone, lower)
         micros, limits = times >> 1, np.where(times & 1, clock, instant)
         holds: Mask = (micros >= limits if lower else micros <= limits) & (times != NO_TIME)

@@ -208,12 +208,14 @@ class Selection:
         self.file.typed.add(ref)
         return self.cells(ref, "typing" if is_read else "cells")
 
-    def numbers(self, name: Name) -> NumberColumn:
+    def numbers(self, name: Name, may_be_infinite: bool = False) -> NumberColumn:
         ref = self.ref(name)
         self.prepare([ref])
         numbers, unfit = self.cells(ref).numbers()
         if doubt := self.cells(ref).reader.doubt:
             raise TallyError(doubt)
+        if may_be_infinite and (infinite := self.cells(ref).infinities()) is not None:
+            unfit = None if unfit is None else unfit & (infinite == 0)
         if self._reject_cells(unfit, ref, "is not a number"):
             return self.cells(ref).numbers()[0]
         return numbers
@@ -286,7 +288,7 @@ class Selection:
         elif kind == "boolean":
             self._reject_cells(self.cells(ref).truths()[2], ref, "is neither true nor false")
         elif kind in NUMERIC:
-            numbers = self.numbers(ref).numbers
+            numbers = self.numbers(ref, may_be_infinite=kind == "float").numbers
             if kind == "integer" and numbers.places.max(initial=0):
                 self._reject_cells(
                     numbers.without_trailing_zeros().places > 0, ref, "is not a whole number"

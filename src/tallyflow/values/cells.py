@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 
-from tallyflow.kernels.codes import COMBINING, NO_TIME, UNUSUAL_TIME, Integers, Mask
+from tallyflow.kernels.codes import COMBINING, NO_TIME, UNUSUAL_TIME, Floats, Integers, Mask
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
 from tallyflow.values.no_value import NO_VALUE
-from tallyflow.values.numbers import NumberColumn, NumberReader
+from tallyflow.values.numbers import NumberColumn, NumberReader, infinities
 from tallyflow.values.times import Times, read_clocks, read_nanos, read_times
 from tallyflow.values.zones import DAY
 
@@ -89,6 +89,19 @@ class Cells:
                 self.reader.read(self.text()) if typed is None else (NumberColumn(typed, {}), None)
             )
         return self._numbers
+
+    def infinities(self) -> Floats | None:
+        """Return the infinity that its file stores in each cell, or else 0; None if it has none."""
+        unfit, array = self.numbers()[1], self.source.array()
+        if unfit is None or not unfit.any():
+            return None
+        text, signs = self.text(), np.zeros(len(unfit))
+        if array is None and text.strings is not None:
+            unfit = unfit & ~text.strings
+        elif array is None or not pa.types.is_floating(array.type):
+            return None
+        signs[unfit] = infinities(text[unfit])
+        return signs if signs.any() else None
 
     def times(self) -> Times:
         if self._times is None:

@@ -14,7 +14,7 @@ from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells, Source
 from tallyflow.values.no_value import NO_VALUE
-from tallyflow.values.numbers import NumberColumn, infinities
+from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import MONTHS
 from tallyflow.values.spelling import spelt_numbers
 from tallyflow.values.types import BLANK, CLOCKS, DIGITS, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
@@ -107,8 +107,8 @@ def _stored_number_type(cells: Cells, array: pa.Array, so_far: ColumnType) -> Co
 def _written_number_type(cells: Cells) -> ColumnType | None:
     """Return the type of cells that are all numbers, if that would lose nothing of any."""
     text, (column, unfit) = cells.text(), cells.numbers()
-    is_infinite = unfit is not None and bool(unfit.any())
-    if unfit is not None and is_infinite and not _are_stored_infinities(text[unfit]):
+    infinite = cells.infinities()
+    if unfit is not None and (unfit if infinite is None else unfit & (infinite == 0)).any():
         return None
     has_notation = bool(cells.reader.decimal or cells.reader.thousands)
     if _has_codes(text, may_be_addresses=not has_notation):
@@ -120,11 +120,7 @@ def _written_number_type(cells: Cells) -> ColumnType | None:
             if not _is_spelt_again(column.numbers[rows], text[rows].trimmed()):
                 return NUMERALS
             column_type = replace(column_type, string_places=int(column.numbers.places[rows[0]]))
-    return column_type.join(ColumnType("float", plain=True)) if is_infinite else column_type
-
-
-def _are_stored_infinities(text: Text) -> bool:
-    return text.strings is not None and not text.strings.any() and bool(infinities(text).all())
+    return column_type if infinite is None else column_type.join(ColumnType("float", plain=True))
 
 
 def _is_spelt_again(numbers: Numbers, text: Text) -> bool:
