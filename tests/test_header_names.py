@@ -2,6 +2,8 @@
 
 import csv
 import io
+import json
+import re
 
 import duckdb
 import openpyxl
@@ -98,6 +100,16 @@ def test_each_of_the_repeated_columns_can_be_named(project):
     project.run(jobs={"j": sums, "tally": {"sum": ["score_0", "score_1"]}})
     assert project.rows() == [["12", "14", "2"]]
     assert project.rows(job="tally") == [["2", "12", "14"]]
+
+
+def test_an_alias_settles_a_name_that_only_some_files_repeat(project):
+    project.write("data/a.csv", "id,score\n3,100\n")
+    project.write("data/b.csv", TWICE)
+    aliases = json.loads(re.search("`aliases: (.*)`", project.fails({}, {"sum": ["score"]}))[1])
+    project.run(
+        {"aliases": aliases}, jobs={"j": {"sum": ["score"]}, "q": query("select sum(score) from d")}
+    )
+    assert (project.rows(), project.rows(job="q")) == ([["3", "112"]], [["112"]])
 
 
 def test_a_number_never_takes_another_columns_name(project):

@@ -58,6 +58,14 @@ def test_a_total_among_labels_or_free_text_is_still_refused(project, text):
     assert project.run({"skip_footer": 1}, {}).rows() == [["3"]]
 
 
+def test_free_text_that_adds_up_is_a_subtotal_only_beyond_chance(project):
+    text = "n,why\n{},my age\n{},\n{},Sum of the digits of my number\n9,lucky\n4,a prime\n"
+    project.write("data/a.csv", text.format(14, 7, 21))
+    assert project.run({}, {}).rows() == [["5"]]
+    project.write("data/a.csv", text.format(1400, 731, 2131))
+    assert "line 4 looks like a total" in project.fails()
+
+
 @pytest.mark.parametrize("place", [0, 3, 7])
 @pytest.mark.parametrize(
     ("form", "reason"),

@@ -88,12 +88,13 @@ def test_an_odd_first_answer_is_a_row(project, first):
         (VISITS, 2, "Gifts,,\nhost,giver,gift\nAnn,Acme,pen\n"),
         (VISITS, 2, "Gifts,,\nin 2024,,\n,,\ngiver,gift,worth\nAcme,pen,little\n"),
         (VISITS, 2, "giver,worth,\nAcme,12,\nZeta,30,\n"),
+        ("Visits,\nhost,place\nAnn,Bern\nBob,Graz\n", 2, "Gifts,\ngiver,gift\nAcme,pen\n"),
         (SALES, 3, "Staff,,\nname,role,age\nAnn,clerk,31\n"),
         (SALES, 3, "region,2023,2024\nnorth,7,8\n"),
         (SALES, 3, "manager,,bonus\nAnn,,7\n"),
         (SALES + "east,d,1\n" * 300, 303, "Staff,,\nname,role,age\n" + "Ann,clerk,31\n" * 50),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_second_table_is_refused(project, monkeypatch, chunk, first, rows, second):
     monkeypatch.setattr(file_scan, "CHUNK", chunk if rows < 10 else 100 * chunk)
@@ -102,6 +103,28 @@ def test_a_second_table_is_refused(project, monkeypatch, chunk, first, rows, sec
     assert f"line {first.count(chr(10)) + 2} starts a second table" in message
     skip = int(re.search(r"skip_footer: (\d+)", message)[1])
     assert project.run({"skip_footer": skip}, {}).rows() == [[str(rows)]]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "name,n,,\nAnn,1,,\nBob,2,,\nCy,7,,\n",
+        "name,n\nAnn,1\nBob,2\nCy,7\n",
+        "name,city,role,\nAnn,Bern,clerk,\nBob,Graz,cook,\nCy,Rome,boss,\n",
+    ],
+)
+def test_a_narrower_table_above_is_no_title(project, first):
+    project.write("data/a.csv", first + ",,,\nitem,kind,shelf,who\n" + "nail,iron,a,Ann\n" * 5)
+    message = project.fails({}, {})
+    assert "looks like a table of its own" in message and "skip_rows: 5" in message
+    assert project.run({"skip_rows": 5}, {}).rows() == [["5"]]
+
+
+def test_a_wider_table_below_is_no_remark(project):
+    first = "name,city,,\nAnn,Bern,,\nBob,Graz,,\nCy,Rome,,\n"
+    project.write("data/a.csv", first + ",,,\nitem,kind,shelf,who\nnail,iron,a,Ann\n")
+    assert "line 6 starts a second table" in project.fails({}, {"by": ["city"]})
+    assert len(project.run({"skip_footer": 2}, {"by": ["city"]}).rows()) == 3
 
 
 @pytest.mark.parametrize("gap", ["", ",,\n"])

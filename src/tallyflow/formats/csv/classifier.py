@@ -131,7 +131,7 @@ class Evidence:
     def _convicts(self, position: int, at_edge: bool) -> bool:
         """Tell whether the label at `position` makes the row a total."""
         label = self.labels[position]
-        if label.kind == "statistic" or self._is_remark(position):
+        if label.kind == "statistic" or self.is_remark(position):
             return False
         is_plain = self._is_plain_label(label)
         others = [self.cells[n] for n in self.filled if n not in self.labels]
@@ -144,7 +144,7 @@ class Evidence:
         has_other_rows = bool(self.columns[position].cells)
         return has_other_rows and not self.witnesses and (at_edge or bool(self.gaps))
 
-    def _is_remark(self, position: int) -> bool:
+    def is_remark(self, position: int) -> bool:
         """Tell whether a label is only free text in a full row, such as "Sum of my lucky numbers"."""
         label, column = self.labels[position], self.columns[position]
         if self.gaps:

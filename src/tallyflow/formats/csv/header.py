@@ -1,7 +1,7 @@
 """Tells a header from a title or a row of data, by the rows below it."""
 
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.csv.cells import Cells, is_value, kind_of, shape_of
@@ -139,6 +139,25 @@ def refuse_data_as_title(titles: list[Cells], rows: list[Cells], width: int, lin
             "but looks like data. If it is data, list the names in columns, which also skips the "
             f"header; keep apart tables whose headers differ. If it is a title, set skip_rows: {lines}."
         )
+
+
+def refuse_table_as_title(titles: list[Cells], lines: int) -> None:
+    """Refuse to skip `lines` lines above a header unasked, if they hold a narrower table."""
+    filled = ({n: cell for n, cell in enumerate(row) if cell.strip()} for row in titles)
+    for _, run in groupby(filled, key=list):
+        header, *rows = (list(row.values()) for row in run)
+        if len(header) < 2 or len(rows) < 2 or not has_only_names(header):
+            continue
+        if any(row[0].rstrip().endswith(":") or row[0].startswith("#") for row in rows):
+            continue
+        kinds = [set(map(kind_of, column)) for column in zip(*rows, strict=True)]
+        is_prose = any(cell.startswith(" ") for row in rows for cell in row)
+        if {"number"} in kinds or {"date"} in kinds or (len(header) > 2 and not is_prose):
+            raise TallyError(
+                f"what stands under {shorten(','.join(header))!r}, above the header on line {lines + 1:,}, "
+                "looks like a table of its own. Keep the tables in files or sheets of their own, or "
+                f"leave it out with skip_rows: {lines}."
+            )
 
 
 def _is_scale(numeric: list[tuple[str, Column]]) -> bool:

@@ -119,14 +119,16 @@ def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     below = [row.cells for row in rows if row.cells != header.cells]
     written = set(map(normalize_name, dataset.renamed(tuple(header.cells))))
     is_confirmed = not written.isdisjoint(map(normalize_name, needed))
+    lines_above = len(data[: header.start].splitlines())
     if searches and not is_confirmed:
+        headers.refuse_table_as_title(titles, lines_above)
         headers.refuse_data_as_header(header.cells, titles, below)
     cells = [cell.strip() for cell in header.cells]
     used, width = _used_and_width(cells, rows)
     width = max(width, used) if dataset.ragged else width
     names, twins = unique_names(cells[: max(used, width)])
     margins = _margins(cells[:width], [row for row in below if len(row) == width])
-    headers.refuse_data_as_title(titles, below, width, len(data[: header.start].splitlines()))
+    headers.refuse_data_as_title(titles, below, width, lines_above)
 
     # A title that is as wide as a row might come again as data.
     title_rows = {title for title in map(words, titles) if 0 < len(title) < used}

@@ -1,5 +1,6 @@
 """Gives each column a name of its own, where a header lacks one or has one twice."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
@@ -18,9 +19,11 @@ class Twins(NamedTuple):
 
     def refusal(self, name: str) -> str:
         """Return the message for a job that uses the bare name."""
+        aliases = json.dumps({name: [self.first]}, ensure_ascii=False)
         return (
             f"{name!r} is ambiguous, since the header has {len(self.others) + 1} columns of that name. "
-            f"Write {self.first!r} for the first, and then {listed(list(map(repr, self.others)), 5)}."
+            f"Write {self.first!r} for the first, and then {listed(list(map(repr, self.others)), 5)}. "
+            f"If only some files repeat it, `aliases: {aliases}` takes the first."
         )
 
 

@@ -38,6 +38,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
         ambiguous={
             normalize_name(names[twins.position]): twins.refusal(layout.names[twins.position])
             for twins in layout.twins
+            if normalize_name(names[twins.position])
+            not in map(normalize_name, firsts)  # by an alias
         },
         layout=layout,
         positions={normalize_name(name): position for position, name in enumerate(names)}

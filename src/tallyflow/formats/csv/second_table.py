@@ -64,16 +64,19 @@ def _opening(layout: Layout, above: list[Column], top: list[NotableRecord]) -> O
         return None
     header, below = table[0], [_fitted(record.cells, layout) for record in table[1:]]
     gaps = len(Evidence(_fitted(titles[0].cells, layout), above).gaps) if titles else 0
+    has_title = gaps > (
+        0 if layout.above else 1
+    )  # one gap tells little, unless titles are the custom
     if words(header.cells) == layout.repeats.header:
-        return Opening(titles, header, True) if gaps > (0 if layout.above else 1) else None
+        return Opening(titles, header, True) if has_title else None
     is_over_its_rows = table[1].line == header.line + len(header.text.splitlines())
     if not (is_over_its_rows and headers.has_only_names(header.cells)):
         return None
     row = Evidence(_fitted(header.cells, layout), above)
-    return Opening(titles, header, False) if _is_a_header(row, layout, below, gaps) else None
+    return Opening(titles, header, False) if _is_a_header(row, layout, below, has_title) else None
 
 
-def _is_a_header(row: Evidence, layout: Layout, below: list[Cells], title_gaps: int) -> bool:
+def _is_a_header(row: Evidence, layout: Layout, below: list[Cells], has_title: bool) -> bool:
     """Tell whether a row of names after a break is unlike the rows above it."""
     if row.is_familiar():
         return False
@@ -84,7 +87,8 @@ def _is_a_header(row: Evidence, layout: Layout, below: list[Cells], title_gaps: 
     texts = [n for n in row.filled if row.columns[n].kind == "text"]
     under_texts = [[cells[n] for n in texts] for cells in below]
     heads_values = headers.stands_over_values([row.cells[n] for n in texts], under_texts)
-    return heads_values or (title_gaps > 1 and not row.fits)
+    unused = [n for n in row.filled if row.columns[n].is_unnamed and not any(row.columns[n].cells)]
+    return heads_values or (not row.fits and (has_title or len(unused) > 1))
 
 
 def _fitted(cells: Cells, layout: Layout) -> Cells:

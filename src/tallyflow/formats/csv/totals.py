@@ -154,7 +154,9 @@ class FileJudge:
             }
             doubtful = [each for each, _ in suspects if each.line in group.keys() - found.keys()]
             if any(each.counted for each in doubtful):
-                adding_up = self._lines_that_add_up(group, 2 if labelled else 3)
+                are_remarks = all(row.is_remark(n) for row in group.values() for n in row.labels)
+                least_digits = 3 if not labelled else 4 if are_remarks else 2
+                adding_up = self._lines_that_add_up(group, least_digits)
                 found |= {each.line: each for each in doubtful if each.line in adding_up}
         return [found[line] for line in sorted(found) if line < end and found[line].counted]
 
