@@ -117,3 +117,14 @@ def test_a_number_never_takes_another_columns_name(project):
     assert project.run({}, {"kind": "rows"}).text() == "a,a_2,a_1,a_0\n1,2,3,4\n"
     assert "'a_00'" in project.fails({}, {"sum": ["a"]})
     assert project.run({}, {"sum": ["a_00", "a_0", "a_1"]}).rows() == [["1", "1", "4", "3"]]
+
+
+def test_a_remark_that_is_appended_becomes_a_column(project, tiny_heads):
+    text = "name,n,\n" + "".join(f"p{n},{n % 7},\n" for n in range(300))
+    project.write("data/a.csv", text)
+    assert project.run({}, {"kind": "rows"}).text().startswith("name,n\n")
+    for more in ("Ann,1,moved\n", "Bob,2,\n"):
+        with (project.path / "data/a.csv").open("a") as file:
+            file.write(more)
+        text += more
+        assert project.run().text() == text.replace("name,n,", "name,n,column_3")
