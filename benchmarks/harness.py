@@ -20,7 +20,8 @@ LONG_SECONDS = 70  # a peer that takes longer is run only once
 
 
 class Bench:
-    def __init__(self, folder, scale, repeat, peers, skipped):
+    def __init__(self, folder, scale, repeat, peers, skipped, shapes=(), seed=1):
+        self.shapes, self.seed = shapes, seed
         self.folder, self.scale, self.repeat = folder.resolve(), scale, repeat
         self.peers, self.skipped = peers, skipped
         self.further_datasets, self.further_jobs = {}, {}
@@ -41,12 +42,7 @@ class Bench:
         return folder
 
     def warm(self, folder):
-        """Before each run, since a virtual machine may drop its page cache within a minute."""
-        paths = (path for path in (folder / "data").rglob("*") if path.is_file())
-        for path in {path.stat().st_ino: path for path in paths}.values():
-            with path.open("rb") as file:
-                while file.read(1 << 24):
-                    pass
+        warm(folder / "data")
 
     def configure(self, files, dataset, job, top=()):
         config = {
@@ -122,6 +118,15 @@ class Bench:
 
     def check(self, key, value, answer, width=None):
         require(self.table(key, value, width) == answer, "tallyflow gave another answer")
+
+
+def warm(folder):
+    """Before each run, since a virtual machine may drop its page cache within a minute."""
+    paths, room = (path for path in folder.rglob("*") if path.is_file()), bytearray(1 << 20)
+    for path in {path.stat().st_ino: path for path in paths}.values():
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(room):
+                pass
 
 
 def compile_bytecode():

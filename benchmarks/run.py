@@ -18,16 +18,22 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="a share of the full size")
     parser.add_argument("--repeat", type=int, default=1, help="report the best of this many runs")
     parser.add_argument("--only-ours", "--no-peers", action="store_true", help="run no peers")
-    parser.add_argument("--skip", action="append", default=[], help="a peer or engine to leave out")
+    parser.add_argument("--skip", action="append", default=[], help="a peer, engine or interface")
+    parser.add_argument("--shape", action="append", help="run only this shape of breadth")
+    parser.add_argument("--seed", type=int, default=1, help="of breadth's inputs")
     args = parser.parse_args()
     if unknown := set(args.suites) - set(SUITES):
         parser.error(f"no suite named {', '.join(sorted(unknown))}")
     args.dir.mkdir(parents=True, exist_ok=True)
-    bench = Bench(args.dir, args.scale, args.repeat, not args.only_ours, args.skip)
+    bench = Bench(
+        args.dir, args.scale, args.repeat, not args.only_ours, args.skip, args.shape, args.seed
+    )
     compile_bytecode()
     compile_kernels()
     for name in args.suites or SUITES:
-        print(f"\n{name}, {CORES} cores\n\n| Run | Seconds | Peak MB | |\n|---|---|---|---|")
+        print(f"\n{name}, {CORES} cores\n")
+        if name != "breadth":  # which has columns of its own
+            print("| Run | Seconds | Peak MB | |\n|---|---|---|---|")
         SUITES[name](bench)
 
 

@@ -1,6 +1,7 @@
 """A suite is a function of a `Bench`. To add one, write it in its topic's module and list it here."""
 
 from suites import (
+    breadth,
     dask_workers,
     deliveries,
     formats,
@@ -15,6 +16,7 @@ from suites import (
 )
 
 SUITES = {
+    "breadth": breadth.breadth,
     "delivery": deliveries.delivery,
     "s3": object_storage.delivery_from_s3,
     "dask": dask_workers.delivery_on_dask,

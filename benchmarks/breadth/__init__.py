@@ -1,0 +1,1 @@
+"""First questions of many shapes, each beside DuckDB and Polars."""
