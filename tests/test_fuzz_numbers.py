@@ -11,10 +11,10 @@ import numpy as np
 from fuzzing import fuzz, jumble
 
 from tallyflow.kernels.codes import EMPTY, NO_TIME, TOO_LONG, UNUSUAL, UNUSUAL_TIME
-from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values.numbers import NumberReader
+from tallyflow.values.times import parse_iso_times
 
 DIGITS = "0123456789"
 
@@ -135,9 +135,8 @@ def check_iso_times(rng):
         at = rng.randrange(len(text))
         spoilt.append(text[:at] + rng.choice(["", *DIGITS, *"-:.TZ+ /"]) + text[at + 1 :])
         spoilt.append(text[:at])
-    times = np.empty(len(good + spoilt), np.int64)
-    unusual = loops.parse_iso_times(*Text.of(good + spoilt).spans, times)
-    assert unusual == np.count_nonzero(times == UNUSUAL_TIME)
+    times, forms = parse_iso_times(Text.of(good + spoilt))
+    assert bool(forms) != (UNUSUAL_TIME in times)
     for text, found in zip(good + spoilt, times.tolist(), strict=True):
         wanted = UNUSUAL_TIME if text else NO_TIME
         with suppress(ValueError):

@@ -108,7 +108,7 @@ class TypedColumn:
             is_in_doubt = reader.doubt or (reader.maybe_thousands and self.has_decimal_comma)
             self.is_typed = not is_in_doubt and len(reader.example_by_currency) < 2
         elif self.type.kind in TEMPORAL:
-            times, unfit, _ = Cells.of(text, self.name, self.notation).times()
+            times, unfit, *_ = Cells.of(text, self.name, self.notation).times()
             has_clocks = (times[times != NO_TIME] & 1).any()
             self.is_typed = not (self.type.kind == "timestamptz" and has_clocks)
         elif self.type.kind in CLOCKS:

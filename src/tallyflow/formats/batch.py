@@ -128,7 +128,9 @@ class TextBatch(Batch):
         return len(self.kept)
 
     def records_of(self, rows: Rows) -> Offsets:
-        return self.kept if rows is None else self.kept[rows]
+        if rows is None:
+            return self.kept
+        return rows if len(self.kept) == len(self.records) else self.kept.take(rows)
 
     def lines(self, rows: Offsets) -> Integers:
         return self.lines_of(self.kept[rows])

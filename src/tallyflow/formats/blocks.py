@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tallyflow.errors import DamagedError
-from tallyflow.kernels.codes import CR, LF, Bytes, Integers
+from tallyflow.kernels.codes import CR, LF, PADDING, Bytes, Integers
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.records import Dialect, Records
+from tallyflow.kernels.recycling import recycled
 from tallyflow.kernels.text import buffer, offsets
 
 LONGEST_LINE = 16 << 20
@@ -47,7 +48,7 @@ class Cutter:
         carry, ended, after_blank = buffer(0)[:0], False, False
         while not ended:
             room = min(max(chunk_size, len(carry)), LONGEST_LINE + 1 - len(carry)) or 1
-            data = buffer(len(carry) + room + 1)
+            data = recycled(len(carry) + room + 1 + PADDING)
             data[: len(carry)] = carry
             filled = len(carry) + read_into(data.data[len(carry) : len(carry) + room])
             ended = filled < len(carry) + room

@@ -6,12 +6,14 @@ from numpy.typing import NDArray
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.uint32]  # also row, record and group numbers
 Integers = NDArray[np.int64]
+Days = NDArray[np.int32]
 Words = NDArray[np.uint64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 PADDING = 128  # every buffer has this many spare bytes, so that a loop may load past its end
 SLACK = 16  # and may store this far past a span that has a gap after it
+TILE = 512  # the cells that a loop takes through its steps together
 ABSENT = 0xFFFFFFFF  # in place of a group's number
 TAB, LF, CR, SPACE = 9, 10, 13, 32
 
@@ -31,6 +33,8 @@ BY_START, BY_CELL, IN_RULE, BY_FIRST_NAME = 1, 2, 4, 8
 FIRST_THREE, LAST_THREE, LABEL_START, LABEL_END, NO_NAME, AT_THE_EDGE = 1, 2, 4, 8, 16, 32
 # The words that describe a path of JSON keys.
 PARENT, KEY_START, KEY_LENGTH, FOLLOWER, PATH_WORDS = 0, 1, 2, 3, 4
+WORD_DIGITS = 18  # of a number that one word holds
+
 # In place of a number's decimal places.
 EMPTY, UNUSUAL, TOO_LONG = -1, -2, -3
 # Kinds of code: 192.168.100.200; 01234, +4930123456 or 12E3; and one of over 38 digits.
@@ -38,6 +42,9 @@ ADDRESS, CODE, LONG_CODE = 1, 2, 3
 # In place of a time.
 NO_TIME = -(2**63)
 UNUSUAL_TIME = NO_TIME + 1
+# The forms that some ISO times have. An empty cell has NO_FORM, and a FAR time may lie outside 1677 to 2262.
+DATE, CLOCK, ZONED, NO_FORM, FAR = 1, 2, 4, 8, 16
+
 # The columns in which the numbers of a group are accumulated. The last three take two words each.
 COUNT, PLACES, SUM, LEAST, GREATEST = 0, 1, 2, 4, 6
 INTEGER_BYTES = 10  # as part of a key

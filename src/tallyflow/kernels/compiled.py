@@ -27,7 +27,7 @@ from tallyflow.store import installation
 
 MOST_COMPILERS = 4
 MOST_KERNELS = 256  # since one byte names each
-KEPT_BYTES = 32 << 20
+KEPT_BYTES = 62 << 20  # it keeps no more
 Kernel = Callable[..., int]
 ENTRY_POINT = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)  # a call releases Python's lock
 

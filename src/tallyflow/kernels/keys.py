@@ -10,12 +10,16 @@ from tallyflow.kernels.codes import (
     INTEGER_BYTES,
     LOW_BYTES,
     PADDING,
+    TILE,
     Integers,
     Mask,
     Offsets,
 )
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import ANYTHING, Text, buffer, offsets
+
+FIRST_BITS, SPARSE_BITS = 10, 18  # of a table's count of slots
+MOST_SPARE_BYTES = 256 << 20
 
 
 def join_key(columns: Sequence[Text], rows: int) -> Text:
@@ -79,8 +83,8 @@ class Groups:
 
     def __init__(self) -> None:
         self.count = 0
-        self._slots, self._shift = np.zeros(2 * 2, np.uint64), 63
-        self._known, self._edges = buffer(0), np.zeros(2, np.uint32)
+        self._slots, self._shift = np.zeros(2 << FIRST_BITS, np.uint64), 64 - FIRST_BITS
+        self._known, self._edges = buffer(1 << FIRST_BITS), np.zeros(1 << FIRST_BITS - 2, np.uint32)
 
     @classmethod
     def of(cls, keys: Text) -> "Groups":
@@ -98,32 +102,46 @@ class Groups:
 
     def number(self, keys: Text) -> Offsets:
         """Return the group number of each key, adding the keys that are new."""
-        self._make_room(self.count + len(keys), self.size + len(keys.data))
-        self.count, groups = self._look_up(keys, adding=True)
-        return groups
+        return self._look_up(keys, adding=True)
 
     def find(self, keys: Text) -> Offsets:
         """Return each key's group number, or ABSENT. Any number of threads may call this."""
-        return self._look_up(keys, adding=False)[1]
+        return self._look_up(keys, adding=False)
 
     def contains(self, keys: Text) -> Mask:
         """Return which of the keys have a group."""
         held: Mask = self.find(keys) != ABSENT
         return held
 
-    def _look_up(self, keys: Text, adding: bool) -> tuple[int, Offsets]:
-        table = self._slots, self._shift, self._known, self._edges, self.count
-        fingerprints, groups = np.empty(len(keys), np.uint64), offsets(len(keys))
-        return loops.number_keys(*keys.spans, *table, adding, fingerprints, groups), groups
+    def first_rows(self, groups: Offsets, known: int) -> Integers:
+        """Return the first row of each of these `groups` that came after the `known` ones."""
+        rows = np.full(self.count - known, -1, np.int64)
+        if len(rows):
+            loops.find_first_rows(groups, known, rows)
+        return rows
 
-    def _make_room(self, count: int, size: int) -> None:
-        if 3 * count > len(self._slots):  # two words to a slot, so two thirds full
-            bits = (3 * count // 2).bit_length()
-            slots, edges = np.zeros(2 << bits, np.uint64), offsets(1 << bits)
+    def _look_up(self, keys: Text, adding: bool) -> Offsets:
+        counted, groups, done = np.array([self.count]), offsets(len(keys)), 0
+        results = counted, np.empty(TILE, np.uint64), groups
+        while True:
+            table = self._slots, self._shift, self._known, self._edges
+            done = loops.number_keys(*keys.spans, *table, adding, done, *results)
+            self.count = counted.item()
+            if done == len(keys):
+                return groups
+            self._make_room(keys.ends.item(done) - keys.starts.item(done))
+
+    def _make_room(self, length: int) -> None:
+        """Make room for one more key. A small table is kept sparse, and a large one two thirds full."""
+        if self.count + 1 >= len(self._edges):
+            is_small = 64 - self._shift < SPARSE_BITS
+            bits = 64 - self._shift + (2 if is_small else 1)
+            slots = np.zeros(2 << bits, np.uint64)
+            edges = offsets(1 << bits - 2 if bits < SPARSE_BITS else (2 << bits) // 3)
             loops.move_slots(self._slots, slots, 64 - bits)
             edges[: self.count + 1] = self._edges[: self.count + 1]
             self._slots, self._shift, self._edges = slots, 64 - bits, edges
-        if size + PADDING > len(self._known):
-            known = buffer(size + self.size)
+        if self.size + length + PADDING > len(self._known):
+            known = buffer(length + self.size + min(3 * self.size, MOST_SPARE_BYTES))
             known[: self.size] = self._known[: self.size]
             self._known = known

@@ -1,43 +1,52 @@
 """Stores a column of exact decimal numbers."""
 
 import math
-from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallyflow.kernels.codes import Integers, Mask
+from tallyflow.kernels.codes import EMPTY, TILE, UNUSUAL, WORD_DIGITS, Integers, Mask
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import Text, picked
 
 WORD = 1 << 64
 
 
-@dataclass(slots=True)
 class Numbers:
     """Holds numbers as (high * 2^64 + low) / 10^places, with `low` unsigned.
 
     Negative places mark a cell that has no number: see `codes`.
     """
 
-    lows: Integers
-    highs: Integers
-    places: Integers
+    def __init__(self, lows: Integers, highs: Integers, places: Integers) -> None:
+        self.lows, self._highs, self._places = lows, highs, places
 
-    @classmethod
-    def parse(cls, text: Text, mark: str | None) -> tuple["Numbers", int]:
-        """Parse the cells, and return their numbers and the count of UNUSUAL cells.
+    @property
+    def highs(self) -> Integers:
+        return self._highs
+
+    @property
+    def places(self) -> Integers:
+        return self._places
+
+    @property
+    def words(self) -> tuple[Integers, Integers, Integers]:
+        """Return the lows, highs and places in the form that `loops.accumulate` takes."""
+        return self.lows, self._highs, self._places
+
+    @staticmethod
+    def parse(text: Text, mark: str | None) -> tuple["Numbers", int]:
+        """Parse the cells into numbers that may be changed, and count the UNUSUAL cells.
 
         `mark` is the decimal mark. Without one, only whole numbers are read.
         """
-        lows, highs, places = np.empty((3, len(text)), np.int64)
-        unusual = loops.parse_numbers(*text.spans, ord(mark) if mark else -1, lows, highs, places)
-        return cls(lows, highs, places), unusual
+        numbers, unusual = parse_numbers(text, mark)
+        return Numbers(numbers.lows, numbers.highs, numbers.places), unusual
 
     def __len__(self) -> int:
-        return len(self.places)
+        return len(self.lows)
 
     def __getitem__(self, rows: Mask | np.ndarray[Any, Any]) -> "Numbers":
         return Numbers(self.lows[rows], self.highs[rows], self.places[rows])
@@ -61,6 +70,20 @@ class Numbers:
         """Tell which fit in one signed word."""
         narrow: Mask = self.highs == self.lows >> 63
         return narrow
+
+    def most_places(self) -> int:
+        """Return the most places that any has; a negative number if no cell holds one."""
+        return int(self.places.max(initial=EMPTY))
+
+    def valid(self) -> Mask | None:
+        """Return which cells hold a number. None stands for all."""
+        return self.places >= 0
+
+    def scaled(self, places: int) -> Integers:
+        """Return the digits of each at that many places. One word must hold them."""
+        scaled = np.empty(len(self), np.int64)
+        loops.scale_numbers(self.lows, self.places, places, scaled)
+        return scaled
 
     def whole_digits(self) -> int:
         """Return the most digits that any has before its decimal mark."""
@@ -98,3 +121,88 @@ class Numbers:
             Decimal(f"{high * WORD + low % WORD}e-{places}") if places >= 0 else None
             for low, high, places in cells
         ]
+
+
+class Outline(NamedTuple):
+    """Says what holds for all of some narrow numbers."""
+
+    has_empty: bool
+    fewest_places: int
+    most_places: int
+    whole_digits: int
+
+    def has_just(self, places: int) -> bool:
+        """Tell whether every number has that many places."""
+        return self.fewest_places == self.most_places == places
+
+    def may_have(self, places: int) -> bool:
+        return self.fewest_places <= places <= self.most_places
+
+    @property
+    def is_uniform(self) -> bool:
+        """Tell whether every cell has a number, with the same places."""
+        return self.has_just(self.most_places) and not self.has_empty
+
+
+class NarrowNumbers(Numbers):
+    """Holds numbers of one word each, which are never changed, so that their outline spares passes over them.
+
+    Those that were read from text are spelt plainly: with no plus, padding, exponent or leading zero.
+    """
+
+    def __init__(
+        self, lows: Integers, places: Integers | None, outline: Outline, is_subset: bool = False
+    ) -> None:
+        """Take the numbers. The outline of a subset is that of the whole, and may be too wide."""
+        if places is None or outline.is_uniform:
+            places = np.array([outline.most_places])
+        super().__init__(lows, lows[:0], places)
+        self.outline, self.is_subset = outline, is_subset
+
+    @property
+    def highs(self) -> Integers:
+        return self.lows >> 63
+
+    @property
+    def places(self) -> Integers:
+        return self._places if len(self._places) == len(self) else self._places.repeat(len(self))
+
+    def __getitem__(self, rows: Mask | np.ndarray[Any, Any]) -> "NarrowNumbers":
+        places = None if self.outline.is_uniform else picked(self._places, rows)
+        return NarrowNumbers(picked(self.lows, rows), places, self.outline, is_subset=True)
+
+    def most_places(self) -> int:
+        is_known = len(self) and (self.outline.is_uniform or not self.is_subset)
+        return self.outline.most_places if is_known else super().most_places()
+
+    def whole_digits(self) -> int:
+        return super().whole_digits() if self.is_subset else self.outline.whole_digits
+
+    def valid(self) -> Mask | None:
+        return super().valid() if self.outline.has_empty else None
+
+    def scaled(self, places: int) -> Integers:
+        return self.lows if self.outline.has_just(places) else super().scaled(places)
+
+    def within(self, bound: Fraction, lower: bool) -> Mask:
+        places = self.outline.most_places
+        if places < 0 or places + self.outline.whole_digits > WORD_DIGITS:
+            return super().within(bound, lower)
+        scaled, limit = self.scaled(places), bound * 10**places
+        in_range: Mask = scaled >= math.ceil(limit) if lower else scaled <= math.floor(limit)
+        return in_range if (valid := self.valid()) is None else in_range & valid
+
+
+def parse_numbers(text: Text, mark: str | None) -> tuple[Numbers, int]:
+    """Parse the cells, and count the UNUSUAL ones. If all are plain or empty, they are NarrowNumbers."""
+    mark_byte, summary = ord(mark) if mark else -1, np.empty(4, np.int64)
+    lows, places = np.empty(len(text), np.int64), np.empty(len(text), np.int64)
+    room = np.empty(3 * TILE, np.uint64)
+    if not loops.parse_plain_numbers(*text.spans, mark_byte, room, lows, places, summary):
+        empty, *others = summary.tolist()
+        return NarrowNumbers(lows, places, Outline(empty > 0, *others)), 0
+    numbers, rows = Numbers(lows, lows >> 63, places), np.flatnonzero(places == UNUSUAL)
+    flagged = Numbers(*np.empty((3, len(rows)), np.int64))
+    unusual = loops.parse_numbers(*text[rows].spans, mark_byte, *flagged.words)
+    numbers[rows] = flagged
+    return numbers, unusual

@@ -12,7 +12,8 @@ import numpy as np
 from tallyflow.kernels import codes
 from tallyflow.kernels.codes import PADDING, Bytes, Integers, Offsets, Words
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import Text, buffer, offsets, padded
+from tallyflow.kernels.recycling import recycled
+from tallyflow.kernels.text import Text, offsets, padded
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,8 @@ class Dialect:
 
         Unless the block is the `last`, a record with an open quote is left for the next block.
         """
-        # In one piece, which the allocator then keeps for the next block instead of returning it.
-        bounds, firsts, spare = np.empty((3, (size + PADDING) // 2 * 2), np.uint32)
+        most = (size + PADDING) // 2 * 2
+        bounds, firsts, spare = recycled(12 * most).view(np.uint32).reshape(3, most)
         odd, met = spare.view(np.int64), np.empty(3, np.int64)
         count = loops.split(data, size, last, *self._marks, bounds, firsts, odd, met)
         irregular_count, flags, holds = met.tolist()
@@ -151,29 +152,29 @@ class Records:
         dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
         quote = dialect.quote_byte if self.split_flags & codes.QUOTED else -1
         spacing, joined = dialect.spacing, self.content_flags & codes.BOM and position == 0
-        loops.find_cells(*self._fields, records, position, quote, spacing, joined, starts, ends)
-        if not self.split_flags & codes.ESCAPED:
+        where = records, position, quote, spacing, joined
+        has_quotes = loops.find_cells(*self._fields, *where, starts, ends)
+        if not (self.split_flags & codes.ESCAPED and (has_quotes or dialect.escape)):
             return Text(self.data, starts, ends, self.content_flags)
-        data = buffer(self.size)
+        data = recycled(self.size + PADDING)
         loops.unescape(self.data, starts, ends, quote, dialect.escape_byte, data)
         return Text(data, starts, ends, self.content_flags)
 
     def possible_totals(self, search: LabelSearch, labels: Bytes) -> tuple[Offsets, Words]:
         """Return the records that may be totals, and their patterns. See `loops.find_labels`."""
         quote, position = self.dialect.quote_byte, search.position
-        records, required = offsets(len(self)), search.required[:0]
-        is_unusual = (
-            self.split_flags & codes.EMPTY_CELLS
-            or self.content_flags & codes.BOM
-            or self.dialect.spacing
-        )
-        if search.has_ids and not is_unusual:  # an id is a witness, so a row with one is no total
-            count = loops.screen_ids(self.data, self.bounds, self.firsts, quote, records)
-        elif not (is_unusual or search.may_end_the_record):
-            count = loops.screen_labels(*self._fields, quote, position, labels, records)
-        else:
+        records, required = offsets(len(self)), search.required
+        if self.content_flags & codes.BOM or self.dialect.spacing:
             records, count = np.arange(len(self), dtype=np.uint32), len(self)
-            required = search.required
+        elif search.has_ids and not self.split_flags & codes.EMPTY_CELLS:
+            # An id is a witness, so a row with one is no total.
+            count = loops.screen_ids(self.data, self.bounds, self.firsts, quote, records)
+            required = required[:0]
+        else:
+            is_full = not (self.split_flags & codes.EMPTY_CELLS or search.may_end_the_record)
+            required = required[:0] if is_full else required
+            wanted = position, search.has_ids, required
+            count = loops.screen_labels(*self._fields, quote, *wanted, labels, records)
         found, patterns = offsets(count), np.empty(count, np.uint64)
         where = records[:count], position, search.has_ids, required
         count = count and loops.find_labels(*self._fields, quote, *where, labels, found, patterns)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # a plain scan does not need it
 ANYTHING = LOW_BYTES | NON_ASCII | COMBINING
 NOT_A_CHARACTER = b"\xff"  # in UTF-8
 LARGEST_BUFFER = 2**31 - PADDING
+Array = TypeVar("Array", bound=np.ndarray[Any, Any])
 
 
 def buffer(size: int) -> Bytes:
@@ -46,6 +47,13 @@ def padded(content: bytes | memoryview) -> Bytes:
 def offsets(count: int) -> Offsets:
     """Allocate an uninitialised array of `count` offsets."""
     return np.empty(count, np.uint32)
+
+
+def picked(values: Array, rows: slice | np.ndarray[Any, Any]) -> Array:
+    """Return some of the values, without gaps. By numbers, `take` is twice as fast as an index."""
+    if isinstance(rows, slice) or rows.dtype == np.bool_:
+        return cast(Array, np.ascontiguousarray(values[rows]))
+    return cast(Array, values.take(rows))
 
 
 def null_mask(array: pa.Array) -> Mask:
@@ -137,7 +145,7 @@ class Text:
         return len(self.starts)
 
     def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
-        starts, ends = (np.ascontiguousarray(each[rows]) for each in (self.starts, self.ends))
+        starts, ends = picked(self.starts, rows), picked(self.ends, rows)
         strings = None if self.strings is None else self.strings[rows]
         return Text(self.data, starts, ends, self.content_flags, strings)
 

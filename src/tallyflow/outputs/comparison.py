@@ -229,7 +229,7 @@ def _expected_key(
         return cells
     full = [(cell + "-01-01")[:10] if YEAR_OR_MONTH.fullmatch(cell) else cell for cell in cells]
     pattern = dataset.time.format if dataset.time and not any(map(YEAR_FIRST.match, full)) else None
-    times, bad, _ = read_times(f"{name} of expect", Text.of(full), pattern)
+    times, bad, *_ = read_times(f"{name} of expect", Text.of(full), pattern)
     if bad is not None and bad.any():
         raise TallyError(f"expect: {text[bad].shown(0)!r} is not a time such as 2024-03-31.")
     known, zone = times != NO_TIME, getattr(key_type, "tz", None)

@@ -10,7 +10,8 @@ from tallyflow.scan.columns import Columns
 from tallyflow.scan.kernel_groups import KernelGroups
 from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.sink import Destination
-from tallyflow.scan.sql_groups import SqlAggregator, SqlGroups
+from tallyflow.scan.sql_aggregator import SqlAggregator
+from tallyflow.scan.sql_groups import SqlGroups
 from tallyflow.values.assumptions import Types
 
 
@@ -33,11 +34,6 @@ class AggregateCollector(RowCollector):
         if fits_the_kernels(self.output, self.query.columns, destination.guess):
             return KernelGroups(self.output, self.scan.zone, destination)
         return SqlAggregator(self.groups, destination)
-
-    def wants_large_blocks(self, guess: Types) -> bool:
-        return self.query.runs_sql_on_rows or not fits_the_kernels(
-            self.output, self.query.columns, guess
-        )
 
 
 def fits_the_kernels(output: Aggregate, columns: Columns, guess: Types) -> bool:

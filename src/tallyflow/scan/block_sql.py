@@ -17,7 +17,6 @@ from tallyflow.plan.sql.database import quoted_text, session
 from tallyflow.plan.sql.faults import explained
 from tallyflow.plan.sql.row_query import (
     BLOCK,
-    ROW_NUMBER,
     Ask,
     BlockQuery,
     Check,
@@ -28,7 +27,7 @@ from tallyflow.plan.sql.row_query import (
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import Selection
 from tallyflow.values.cells import Notation
-from tallyflow.values.typed_arrays import fixed_array, mask_array, typed_array
+from tallyflow.values.typed_arrays import mask_array, typed_array
 from tallyflow.values.types import ColumnType
 
 T = TypeVar("T")
@@ -136,32 +135,45 @@ class BlockSql(Generic[T]):
         return compiled
 
     def run(self, query: BlockQuery, compiled: Compiled[T], rows: Selection) -> pa.Table:
-        arrays = {ROW_NUMBER: fixed_array(pa.int32(), np.arange(len(rows), dtype=np.int32))}
-        for key, (name, form) in query.inputs.items():
-            question = "numbers" if form == "number" else "type"
-            wanted = compiled.answers.get((question, name), ColumnType())
-            arrays[key] = column_array(rows, self.refs[name], form, wanted, self.zone)
-        block = pa.Table.from_arrays(list(arrays.values()), list(arrays))
-        return run_on_block(query.sql, block, self.zone)
+        arrays = {key: self.input(*source, compiled, rows) for key, source in query.inputs.items()}
+        return run_on_block(query.sql, table_of(arrays, len(rows)), self.zone)
+
+    def input(self, name: str, form: InputForm, compiled: Compiled[T], rows: Selection) -> pa.Array:
+        """Return a column in a form that a compiled query takes."""
+        question = "numbers" if form == "number" else "type"
+        wanted = compiled.answers.get((question, name), ColumnType())
+        return column_array(rows, self.refs[name], form, wanted, self.zone)
+
+
+def table_of(arrays: dict[str, pa.Array], rows: int = 0) -> pa.Table:
+    """Return the arrays as a table, which needs some column to count its `rows`."""
+    arrays = arrays or {"row": pa.nulls(rows, pa.int8())}
+    return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
 
 def run_on_block(sql: str, block: pa.Table, zone: str) -> pa.Table:
     """Run a query of the table `block`, on this thread."""
     import duckdb  # which a scan by the kernels alone does not load
 
-    database = session()
+    database, stream = session(), getattr(_session, "stream", None)
     try:
-        if getattr(_zones, "zone", None) != zone:
+        if getattr(_session, "zone", None) != zone:
             database.execute(f"set session TimeZone = {quoted_text(zone)}")
-            _zones.zone = zone
-        database.register(BLOCK, ArrowStream(block))
+            _session.zone = zone
+        if stream and stream.schema == block.schema:  # registering costs as much as a query
+            stream.table = block
+        else:
+            _session.stream, stream = None, ArrowStream(block)
+            database.register(BLOCK, stream)
+            _session.stream = stream
         return database.sql(sql).to_arrow_table()
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
     except duckdb.Error as error:
         raise TallyError(explained(error)) from None
     finally:
-        database.unregister(BLOCK)
+        if stream:
+            stream.table = None
 
 
 def column_array(
@@ -170,8 +182,6 @@ def column_array(
     """Return a column in one of the forms in which DuckDB gets it."""
     if form == "text" or (form == "value" and wanted.is_text):
         return rows.sql_text(ref)
-    if form == "code":
-        return fixed_array(pa.uint32(), rows.codes(ref))
     if form == "value":
         return typed_array(rows.typed_cells(ref), wanted, zone)
     cells = rows.cells(ref)
@@ -196,13 +206,13 @@ class ArrowStream:
     """Hands DuckDB a table through Arrow's C interface, which spares loading pyarrow.dataset."""
 
     def __init__(self, table: pa.Table) -> None:
-        self.table = table
+        self.table, self.schema = table, table.schema
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self.table.__arrow_c_stream__()
 
     def __arrow_c_schema__(self) -> object:
-        return self.table.schema.__arrow_c_schema__()
+        return self.schema.__arrow_c_schema__()
 
 
-_zones = threading.local()
+_session = threading.local()  # what this thread's cursor has been given

@@ -32,8 +32,10 @@ from tallyflow.sources.source import Source
 from tallyflow.store.contents import Content
 from tallyflow.store.partials import Counts, Fault, Partial
 
-CHUNK = 2 << 20  # stays in the processor's cache, yet outweighs what Python spends on a block
-QUERY_CHUNKS = 4  # in a block that DuckDB sees, since a query costs milliseconds by itself
+CHUNK = (
+    int(__import__("os").environ.get("CH", 4000)) << 10
+)  # stays in the processor's cache, yet outweighs what Python spends on a block
+QUERY_CHUNKS = 2  # in a block that DuckDB sees, since a query costs milliseconds by itself
 
 Work = tuple[int, Unparsed, list[BatchSink]]
 
@@ -65,7 +67,7 @@ class FileScan:
         self.file, self.targets, self.options, self.copy = file, targets, options, copy
         self.prefiltered = all(map(self._literals, targets))
         self.scan = targets[0].collector.scan  # all are of one dataset
-        wants_large_blocks = any(t.collector.wants_large_blocks(t.guess) for t in targets)
+        wants_large_blocks = any(t.collector.wants_large_blocks() for t in targets)
         self.source = Source(
             file,
             copy or options.root / file.stored,

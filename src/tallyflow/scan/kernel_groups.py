@@ -13,6 +13,7 @@ from tallyflow.kernels.keys import integers_as_key, integers_of_key, join_key
 from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 from tallyflow.plan.nodes import Aggregate, ColumnRef
+from tallyflow.scan.block_sql import table_of
 from tallyflow.scan.kernel_states import Scale, states_by_column, stored_numbers
 from tallyflow.scan.parts import PartWriter, joined
 from tallyflow.scan.row_sink import Aggregator
@@ -30,7 +31,6 @@ from tallyflow.values.zones import SECOND
 TIME_STEPS = {"quarter hour": 2 * 900 * SECOND, "minute": 2 * 60 * SECOND}
 YEAR_1980 = 2 * 315_532_800 * SECOND
 FEW_ROWS_A_KEY = 1.2  # below this, grouping costs a scan more than it spares the Finish
-FIRST_SEARCHED = 2048
 UNGROUPED_ROWS = 1 << 21  # after these, grouping gets another try
 
 
@@ -45,12 +45,7 @@ class HeldGroups(Accumulator):
     def first_rows(self, groups: Offsets) -> Integers:
         """Return a row of each group that is new since the last call."""
         known, self.described = self.described, self.groups.count
-        first = np.full(self.described - known, -1, np.int64)
-        for searched in (groups[:FIRST_SEARCHED], groups):  # a few keys all come early
-            if first.min(initial=0) < 0:
-                rows = np.flatnonzero(searched >= known)
-                first[searched[rows] - known] = rows
-        return first
+        return self.groups.first_rows(groups, known)
 
 
 class KernelGroups(Aggregator):
@@ -94,11 +89,11 @@ class KernelGroups(Aggregator):
         else:
             groups, table = self._count(held, rows, times), held.table
             if len(first := held.first_rows(groups)):
-                held.cells.append(_table(self._key_cells(rows, times, first)))
+                held.cells.append(table_of(self._key_cells(rows, times, first)))
         for column in self.columns:
             column.fold(rows, groups, table)
         if is_ungrouped:
-            self.writer.add(_table(self._key_cells(rows, times, None) | self._states(table)))
+            self.writer.add(table_of(self._key_cells(rows, times, None) | self._states(table)))
 
     def _count(self, held: HeldGroups, rows: Selection, times: Integers | None) -> Offsets:
         if not self.keys and (times is None or times.min() == times.max()):
@@ -122,7 +117,7 @@ class KernelGroups(Aggregator):
         groups = held.count(keys if len(present) == len(rows) else keys[present])
         if len(first := present[held.first_rows(groups)]):
             text = {} if value.form == "number" else {f"v{number - 1}": cells[first].to_arrow()}
-            held.cells.append(_table(self._key_cells(rows, times, first) | text))
+            held.cells.append(table_of(self._key_cells(rows, times, first) | text))
 
     def _key_texts(self, rows: Selection, times: Integers | None) -> list[Text]:
         texts = [] if times is None else [integers_as_key(times)]
@@ -209,7 +204,3 @@ def joined_scales(scales: Sequence[dict[str, Scale]]) -> dict[str, Scale]:
     for name, scale in (item for of_part in scales for item in of_part.items()):
         whole[name] = whole.get(name, Scale()).join(Scale(*scale))
     return whole
-
-
-def _table(arrays: dict[str, pa.Array]) -> pa.Table:
-    return pa.Table.from_arrays(list(arrays.values()), list(arrays))

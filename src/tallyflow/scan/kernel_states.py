@@ -24,7 +24,7 @@ from tallyflow.scan.columns import Ref
 from tallyflow.scan.selection import Selection
 from tallyflow.values.numbers import too_precise
 from tallyflow.values.resemblance import DATE_LIKE
-from tallyflow.values.typed_arrays import POWERS_OF_TEN, decimal_array, fixed_array
+from tallyflow.values.typed_arrays import decimal_array, fixed_array
 from tallyflow.values.types import DIGITS, NARROW_DIGITS, TEMPORAL
 
 FIRST_WORDS = {"sum": SUM, "min": LEAST, "max": GREATEST}
@@ -62,8 +62,7 @@ def stored_numbers(numbers: Numbers, name: str) -> tuple[pa.Array, Scale]:
         return decimal_array(numbers, places, name), scale
     if not places:
         return fixed_array(pa.int64(), numbers.lows, valid), scale
-    scaled = numbers.lows * POWERS_OF_TEN.take(places - numbers.places, mode="clip")
-    return fixed_array(pa.decimal64(NARROW_DIGITS, places), scaled, valid), scale
+    return fixed_array(pa.decimal64(NARROW_DIGITS, places), numbers.scaled(places), valid), scale
 
 
 class ColumnStates:
@@ -92,7 +91,7 @@ class ColumnStates:
             if "number" not in self.forms:
                 return
         numbers = self._numbers(rows)
-        words = numbers.lows, numbers.highs, numbers.places, table.ravel(), table.shape[1]
+        words = *numbers.words, table.ravel(), table.shape[1]
         if loops.accumulate(groups, *words, self.start, self.has_sum, self.has_extremes):
             raise too_precise(self.column)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 from tallyflow.config.base import normalize_name
 from tallyflow.plan.nodes import Project
 from tallyflow.plan.scan import Scan
+from tallyflow.scan.block_sql import table_of
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.scan.parts import PartWriter
@@ -51,11 +52,10 @@ class Projector(Aggregator):
     def add(self, turn: int, rows: Selection) -> None:
         if not self.output.as_written:
             rows.prepare(self.refs.values())
-        # Parquet needs a column to count the rows.
-        arrays = {} if self.refs else {"row": pa.nulls(len(rows), pa.int8())}
+        arrays: dict[str, pa.Array] = {}
         for name, ref in self.refs.items() if len(rows) else ():
             arrays |= self._arrays(rows, ref, name)
-        self.writer.add(pa.Table.from_arrays(list(arrays.values()), list(arrays)), turn=turn)
+        self.writer.add(table_of(arrays, 0 if self.refs else len(rows)), turn=turn)
 
     def _arrays(self, rows: Selection, ref: Ref, name: str) -> dict[str, pa.Array]:
         if not self.output.as_written:

@@ -27,7 +27,6 @@ from tallyflow.scan.sink import BatchSink, Collector, Destination
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.store.files import digest
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial
-from tallyflow.values.assumptions import Types
 
 EXAMPLES = 3
 
@@ -57,8 +56,8 @@ class RowCollector(Collector):
         self.scan, self.new_aggregator, self.query = scan, new_aggregator, Query(scan, root)
         self.literals = self.query.literals
 
-    def wants_large_blocks(self, guess: Types) -> bool:
-        return self.query.columns.runs_sql
+    def wants_large_blocks(self) -> bool:
+        return self.query.runs_sql_on_rows
 
     def needs(self, path: str) -> Needs:
         return self.query.needs(path, path_columns(path, self.scan.reading.from_path))

@@ -11,9 +11,9 @@ import pyarrow as pa
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import Batch, Rejections, Rows
 from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
-from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Coded, Text
 from tallyflow.scan.block_types import BlockTypes
+from tallyflow.scan.built_columns import BuiltColumns
 from tallyflow.scan.columns import AddedColumn, Columns, Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
@@ -50,7 +50,7 @@ class Selection:
         self.unmatched = Counter[str]()  # rows, by the lookup that lacks their key
         self.unkeyed = 0
         self.index: Rows = None
-        self.built: dict[tuple[str, Any], Any] = {}  # by what it is, and of which column
+        self.built = BuiltColumns()
         self._sources: dict[str, Source] = {}  # of the added columns
         self._fitted: set[Ref] = set()
 
@@ -64,12 +64,12 @@ class Selection:
     def keep(self, mask: Mask) -> None:
         if not mask.all():
             kept = np.flatnonzero(mask)
-            self.index = self.rows()[kept]
-            self.built = {key: values[kept] for key, values in self.built.items()}
+            self.index = kept.astype(np.uint32) if self.index is None else self.index.take(kept)
+            self.built.keep(kept)
 
     def forget_columns(self) -> None:
         """Build each column anew when it is next asked for, since its type may now be another."""
-        self.built, self._sources = {}, {}
+        self.built, self._sources = BuiltColumns(), {}
 
     def release(self) -> None:
         """Drop all that refers back to it, so that its block is freed now and not by the collector."""
@@ -169,13 +169,6 @@ class Selection:
         may_be_null = ref.name not in self.columns.dataset.traits.never_null
         return self.text_of(ref, chosen).to_arrow(may_be_null, self.columns.has_empty_text)
 
-    def codes(self, ref: Ref) -> Offsets:
-        """Return a number for each row, which the rows with the same text share."""
-        if (key := ("codes", ref)) not in self.built:
-            self.built[key] = Groups().number(self.as_keys(self.text(ref)))
-        codes: Offsets = self.built[key]
-        return codes
-
     def note_order(self, refs: list[Ref], literals: tuple[str, ...], side: Side) -> None:
         """Note what the columns resemble whose text is put in one order, but those meant as text."""
         judged = [ref for ref in refs if not self._is_declared_text(ref)]
@@ -225,7 +218,7 @@ class Selection:
         if ref.is_added:
             self._added(ref)
         is_new = not self.cells(ref).has_times
-        values, unfit, missing = self.cells(ref).times()
+        values, unfit, missing, _ = self.cells(ref).times()
         if is_new and missing:
             self.missing[self.columns.spelling.get(ref.name, ref.name)] += missing
         if self._reject_cells(unfit, ref, times.why_unread(list(self.cells(ref).patterns))):

@@ -1,10 +1,7 @@
-"""Has DuckDB group each block of an Aggregate, and stores what the kernels would."""
+"""Compiles the queries by which DuckDB groups rows into the tables that the kernels would store."""
 
-import threading
-from collections import defaultdict
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 
 from tallyflow.plan.aggregates import STATES
@@ -17,21 +14,17 @@ from tallyflow.plan.sql.sql_types import BIGINT, NULL, VARCHAR, SqlType
 from tallyflow.plan.sql.tree import Node, build
 from tallyflow.scan.block_sql import BlockSql, run_on_block
 from tallyflow.scan.columns import Columns
-from tallyflow.scan.parts import PartWriter, joined, stored_type
-from tallyflow.scan.row_sink import Aggregator
-from tallyflow.scan.selection import Selection
-from tallyflow.scan.sink import Destination
-from tallyflow.scan.stored_cells import cell_arrays, has_own_text
-from tallyflow.store.partials import Partial
-
-HELD_ROWS = 1 << 20  # of one table, before they are combined and stored
+from tallyflow.scan.parts import stored_type
+from tallyflow.scan.stored_cells import has_own_text
 
 
 @dataclass
 class GroupQuery:
-    """Makes one stored table of a block. Its first column is the number of a row of each group."""
+    """Makes one stored table of some rows. Its first column is the number of a row of each group."""
 
     query: BlockQuery
+    # The same, but it groups by the columns of its computed keys, and computes those once a group.
+    by_columns: BlockQuery | None
     types: dict[str, SqlType]  # of its states or values, by their stored names
     text_values: dict[str, str] = field(default_factory=dict)  # taken from that row, by column
     summed_times: dict[str, SqlType] = field(default_factory=dict)  # added up in microseconds
@@ -52,6 +45,7 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
         typed.update(key.name for key in output.keys if isinstance(key, ColumnRef))
         super().__init__(columns, output.columns(), typed, zone, self._queries)
         self.output = output
+        self.columns_repeat = True  # those of its computed keys, until some rows show otherwise
 
     def _queries(self, rewriter: RowRewriter) -> list[GroupQuery]:
         keys, items = list[Node](), list[Node]()
@@ -62,13 +56,23 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
                 keys.append(BlockColumn(key.name, rewriter).input("code"))
             else:
                 keys.append(rewriter.rewrite(tree_of(key)).node)
+        first_row, shortcut = (
+            build(f"coalesce(min({ROW_NUMBER}), 0)"),
+            self._by_columns(rewriter, items),
+        )
 
-        def grouped(more_keys: list[Node], values: list[Node], states: list[Node]) -> BlockQuery:
-            first_row = build(f"coalesce(min({ROW_NUMBER}), 0)")
+        def grouped(
+            more_keys: list[Node], values: list[Node], states: list[Node]
+        ) -> tuple[BlockQuery, BlockQuery | None]:
             places = [build(str(place)) for place in range(2, 2 + len(items) + len(values))]
-            return rewriter.query(
+            query = rewriter.query(
                 [first_row, *items, *values, *states], [*keys, *more_keys, *places]
             )
+            if not shortcut:
+                return query, None
+            once_a_group, columns = shortcut
+            all_keys = [*keys, *more_keys, *columns, *places[len(items) :]]
+            return query, rewriter.query([first_row, *once_a_group, *values, *states], all_keys)
 
         states, summed_times = dict[str, Operand](), dict[str, SqlType]()
         for number, state in enumerate(self.output.states):
@@ -76,7 +80,7 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
             summed_times |= {f"s{number}": summed} if summed else {}
         of_states = grouped([], [], [_stored(state, name) for name, state in states.items()])
         types = {name: _type_of(state) for name, state in states.items()}
-        queries = [GroupQuery(of_states, types, summed_times=summed_times)]
+        queries = [GroupQuery(*of_states, types, summed_times=summed_times)]
         for number, counted in enumerate(self.output.values):
             name, value = f"v{number}", rewriter.rewrite(tree_of(counted.operand))
             if counted.is_ordered:
@@ -86,11 +90,42 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
             if value.type.is_text and isinstance(counted.operand, ColumnRef):
                 codes = BlockColumn(counted.operand.name, rewriter).input("code")
                 queries.append(
-                    GroupQuery(grouped([codes], [], count), types, {name: counted.operand.name})
+                    GroupQuery(*grouped([codes], [], count), types, {name: counted.operand.name})
                 )
             else:
-                queries.append(GroupQuery(grouped([], [_stored(value, name)], count), types))
+                queries.append(GroupQuery(*grouped([], [_stored(value, name)], count), types))
         return queries
+
+    def _by_columns(
+        self, rewriter: RowRewriter, items: list[Node]
+    ) -> tuple[list[Node], list[Node]] | None:
+        """Return the computed keys as those of a group's first row, and the columns to group by.
+
+        That is quicker where they are made of dates and text, which tend to repeat.
+        """
+        sources = {key: source for source, key in rewriter.inputs.items()}
+        uses = (node for item in items for node in tree.all_nodes(item) if tree.is_column(node))
+        columns, of_first_row = dict[str, Node](), dict[str, Node]()
+        for key in sorted(sources.keys() & map(tree.column_name, uses)):
+            name, form = sources[key]
+            column = BlockColumn(name, rewriter)
+            if form == "value" and column.type().kind == "date":
+                columns[key] = tree.column(key)
+            elif has_own_text(self.columns, self.refs[name]) and (
+                form == "text" or (form == "value" and column.type().sql == "VARCHAR")
+            ):
+                columns[key], of_first_row[key] = column.input("code"), build(f"first({key})")
+            else:
+                return None
+
+        def once_a_group(node: Node) -> Node:
+            return of_first_row.get(tree.column_name(node), node) if tree.is_column(node) else node
+
+        if not columns or any(
+            n.get("class") == "LAMBDA" for item in items for n in tree.all_nodes(item)
+        ):
+            return None
+        return [tree.transformed(item, once_a_group) for item in items], list(columns.values())
 
 
 def _state(rewriter: RowRewriter, state: State) -> tuple[Operand, SqlType | None]:
@@ -116,53 +151,6 @@ def _type_of(operand: Operand) -> SqlType:
 
 def _stored(operand: Operand, name: str) -> Node:
     return tree.cast(operand.node, stored_type(_type_of(operand).name)) | {"alias": name}
-
-
-class SqlAggregator(Aggregator):
-    def __init__(self, groups: SqlGroups, destination: Destination) -> None:
-        self.groups, self.lock = groups, threading.Lock()
-        self.writer = PartWriter(destination, self._combined)
-        self.held = defaultdict[int, list[pa.Table]](list)
-        self.types: dict[str, SqlType] = {}
-
-    def resume(self, earlier: Partial) -> None:
-        self.writer.resume(earlier)
-
-    def add(self, turn: int, rows: Selection) -> None:
-        if not len(rows):
-            return
-        compiled = self.groups.ready(rows)
-        self.types = compiled.queries[0].types
-        for number, query in enumerate(compiled.queries if len(rows) else ()):
-            table = self._with_cells(self.groups.run(query.query, compiled, rows), query, rows)
-            with self.lock:
-                self.held[number].append(table)
-                is_full = sum(map(len, self.held[number])) > HELD_ROWS
-                tables = self.held.pop(number) if is_full else []
-            self._store(number, tables)
-
-    def _with_cells(self, table: pa.Table, query: GroupQuery, rows: Selection) -> pa.Table:
-        """Return the groups with the cells of one of their rows, in place of its number."""
-        groups, numbers = self.groups, table.column(0).combine_chunks()
-        chosen = np.frombuffer(numbers.buffers()[1], np.int32, len(numbers), 4 * numbers.offset)
-        arrays = dict(zip(table.column_names[1:], table.columns[1:], strict=True))
-        for number, name in enumerate(groups.output.key_columns()):
-            arrays |= cell_arrays(rows, groups.refs[name], f"k{number}", groups.zone, chosen)
-        for stored_name, name in query.text_values.items():
-            arrays[stored_name] = rows.sql_text(groups.refs[name], chosen)
-        return pa.Table.from_arrays(list(arrays.values()), list(arrays))
-
-    def _store(self, number: int, tables: list[pa.Table]) -> None:
-        for table in joined(tables):
-            self.writer.add(self._combined(table) if len(tables) > 1 else table, number)
-
-    def _combined(self, table: pa.Table) -> pa.Table:
-        return combined(self.groups.output, table, self.types)
-
-    def finish(self, partial: Partial) -> None:
-        for number, tables in self.held.items():
-            self._store(number, tables)
-        self.writer.finish(partial)
 
 
 def combined(

@@ -42,10 +42,21 @@ def cell_arrays(
         values = values.take(fixed_array(pa.int64(), chosen.astype(np.int64)))
     if not is_written:
         return {stored_name: values}
-    if not is_spelt_as(values, column_type, cells := rows.sql_text(ref, chosen)):
-        return {stored_name: values, stored_name + TEXT_SUFFIX: cells}
+    if not _is_proved_plain(rows, ref, column_type):
+        cells = rows.sql_text(ref, chosen)
+        if not is_spelt_as(values, column_type, cells):
+            return {stored_name: values, stored_name + TEXT_SUFFIX: cells}
     places = fixed_array(pa.int8(), np.full(len(values), column_type.places, np.int8))
     return {stored_name: values, stored_name + PLACES_SUFFIX: places}
+
+
+def _is_proved_plain(rows: Selection, ref: Ref, column_type: ColumnType) -> bool:
+    if (
+        column_type.places > PLAINLY_SPELT_PLACES
+        or ref.name in rows.columns.dataset.traits.never_null
+    ):
+        return False
+    return rows.typed_cells(ref).are_spelt_plainly(column_type)
 
 
 def is_spelt_as(values: pa.Array, column_type: ColumnType, text: pa.Array) -> bool:

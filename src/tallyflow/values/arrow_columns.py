@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers
+from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers, Mask
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import WORD, Numbers
+from tallyflow.kernels.numbers import WORD, NarrowNumbers, Numbers, Outline
 from tallyflow.kernels.text import Coded, Text, null_mask
-from tallyflow.values.types import Kind
+from tallyflow.values.types import NARROW_DIGITS, Kind
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
 
+NO_NUMBERS = Outline(True, 0, EMPTY, 0)
 PER_SECOND = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}
 
 
@@ -70,9 +71,7 @@ def as_coded(array: pa.Array) -> Coded | None:
     if not types.is_dictionary(array.type) or len(array.dictionary) > len(array):
         return None
     values = array.dictionary
-    indexes = stored_values(array.indices, array.type.index_type.to_pandas_dtype()).astype(
-        np.uint32
-    )
+    indexes = stored_values(array.indices, f"u{array.type.index_type.byte_width}").astype(np.uint32)
     if array.null_count:
         indexes[null_mask(array.indices)] = len(values)
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
@@ -80,25 +79,52 @@ def as_coded(array: pa.Array) -> Coded | None:
 
 
 def as_numbers(array: pa.Array) -> Numbers | None:
-    kind, count = array.type, len(array)
-    lows, highs, places = np.empty((3, count), np.int64)
-    if types.is_decimal(kind) and kind.bit_width <= 128 and kind.scale >= 0:
-        words = stored_values(array.cast(pa.decimal128(kind.precision, kind.scale)), np.int64, 2)
-        lows[:], highs[:], places[:] = words[::2], words[1::2], kind.scale
-    elif types.is_integer(kind) and kind != pa.uint64():
-        lows[:], places[:] = stored_values(array, kind.to_pandas_dtype()), 0
-        np.right_shift(lows, 63, highs)
-    elif kind == pa.float64():
-        floats = stored_values(array, np.float64).copy()
-        if array.null_count:
-            floats[null_mask(array)] = 0
-        if loops.shorten_floats(floats, lows, highs, places):
-            return None
-    else:
+    kind, nulls = array.type, null_mask(array) if array.null_count else None
+    if kind == pa.float64():
+        return _shortest_decimals(stored_values(array, np.float64), nulls)
+    if types.is_integer(kind) and kind != pa.uint64():
+        return _narrow(
+            stored_values(array, f"{'iu'[types.is_unsigned_integer(kind)]}{kind.byte_width}"),
+            0,
+            nulls,
+        )
+    if not (types.is_decimal(kind) and kind.bit_width <= 128 and kind.scale >= 0):
         return None
-    if array.null_count:
-        places[null_mask(array)] = EMPTY
-    return Numbers(lows, highs, places)
+    if kind.bit_width < 128:
+        return _narrow(stored_values(array, f"i{kind.byte_width}"), kind.scale, nulls)
+    words = stored_values(array, np.int64, 2)
+    if kind.precision <= NARROW_DIGITS:
+        return _narrow(words[::2], kind.scale, nulls)
+    places = (
+        np.full(len(array), kind.scale) if nulls is None else np.where(nulls, EMPTY, kind.scale)
+    )
+    return Numbers(words[::2].copy(), words[1::2].copy(), places)
+
+
+def _narrow(stored: np.ndarray[Any, Any], places: int, nulls: Mask | None) -> NarrowNumbers:
+    lows = stored.astype(np.int64)
+    if nulls is not None:
+        lows[nulls] = 0
+    if not len(lows) or (nulls is not None and nulls.all()):
+        return NarrowNumbers(lows, np.full(len(lows), EMPTY), NO_NUMBERS)
+    digits = max(0, len(str(max(-int(lows.min()), int(lows.max())))) - places)
+    outline = Outline(nulls is not None, places, places, digits)
+    return NarrowNumbers(lows, None if nulls is None else np.where(nulls, EMPTY, places), outline)
+
+
+def _shortest_decimals(stored: Floats, nulls: Mask | None) -> NarrowNumbers | None:
+    """Return floats as the decimals that they were typed as; None if one has too many digits."""
+    floats = stored.copy() if nulls is None else np.where(nulls, 0, stored)
+    lows, places = np.empty(len(floats), np.int64), np.empty(len(floats), np.int64)
+    if loops.shorten_floats(floats, lows, places):
+        return None
+    if nulls is not None:
+        places[nulls], floats = EMPTY, floats[~nulls]
+    if not len(floats):
+        return NarrowNumbers(lows, places, NO_NUMBERS)
+    whole = int(max(-floats.min(), floats.max()))
+    digits = len(str(whole)) if whole or not floats.all() else 0
+    return NarrowNumbers(lows, places, Outline(nulls is not None, 0, int(places.max()), digits))
 
 
 def as_floats(array: pa.Array) -> Floats:

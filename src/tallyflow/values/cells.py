@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from tallyflow.kernels.codes import COMBINING, NO_TIME, UNUSUAL_TIME, Floats, Integers, Mask
 from tallyflow.kernels.keys import Groups
+from tallyflow.kernels.numbers import NarrowNumbers
 from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn, NumberReader, infinities
 from tallyflow.values.times import Times, read_clocks, read_nanos, read_times
+from tallyflow.values.types import ColumnType
 from tallyflow.values.zones import DAY
 
 T = TypeVar("T")
@@ -65,8 +67,7 @@ class Cells:
         if self._numbers:
             numbers, unfit = self._numbers
             fewer._numbers = numbers[rows], None if unfit is None else unfit[rows]
-        if times := self._times:
-            fewer._times = Times(times.values[rows], None if times.bad is None else times.bad[rows])
+        fewer._times = self._times and self._times.of_rows(rows)
         return fewer
 
     @property
@@ -92,10 +93,9 @@ class Cells:
 
     def infinities(self) -> Floats | None:
         """Return the infinity that its file stores in each cell, or else 0; None if it has none."""
-        unfit, array = self.numbers()[1], self.source.array()
-        if unfit is None or not unfit.any():
+        if (unfit := self.numbers()[1]) is None or not unfit.any():
             return None
-        text, signs = self.text(), np.zeros(len(unfit))
+        array, text, signs = self.source.array(), self.text(), np.zeros(len(unfit))
         if array is None and text.strings is not None:
             unfit = unfit & ~text.strings
         elif array is None or not pa.types.is_floating(array.type):
@@ -120,7 +120,27 @@ class Cells:
         array = self.source.array()
         if array is not None and arrow_columns.is_temporal(array.type):
             return arrow_columns.nanos_of(array)
-        return None if self.source.times() is not None else read_nanos(self.text())
+        if (self._times and self._times.are_dates) or self.source.times() is not None:
+            return None
+        return read_nanos(self.text())
+
+    def are_spelt_plainly(self, column_type: ColumnType) -> bool:
+        """Tell whether their reading has proved that SQL would write the values as that very text."""
+        array, valid = self.source.array(), None
+        if column_type.kind == "date" and self._times and self._times.are_dates:
+            valid = self._times.valid()
+        elif column_type.is_exact_number and self._numbers:
+            numbers, places = self._numbers[0].numbers, column_type.places
+            if not (isinstance(numbers, NarrowNumbers) and numbers.outline.has_just(places)):
+                return False
+            if places and (
+                self.reader.mark != "." or (array is not None and pa.types.is_floating(array.type))
+            ):
+                return False
+            valid = numbers.valid()
+        else:
+            return False
+        return valid is None or (array is None and self.text().strings is None)
 
     def clocks(self) -> Times:
         """Return times of day or durations, in microseconds."""

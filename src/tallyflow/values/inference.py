@@ -7,9 +7,21 @@ import numpy as np
 import pyarrow as pa
 
 from tallyflow.errors import TallyError, shorten
-from tallyflow.kernels.codes import ADDRESS, EMPTY, LONG_CODE, NO_TIME, TOO_LONG, Bytes, Mask
+from tallyflow.kernels.codes import (
+    ADDRESS,
+    CLOCK,
+    DATE,
+    EMPTY,
+    LONG_CODE,
+    NO_FORM,
+    NO_TIME,
+    TOO_LONG,
+    ZONED,
+    Bytes,
+    Mask,
+)
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.numbers import NarrowNumbers, Numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells, Source
@@ -26,6 +38,7 @@ MAY_BE_A_TIME = re.compile(rf"(?i)\d.{{5}}|{MONTHS}")
 MAY_BE_A_CLOCK = re.compile(r"-?\d+:\d\d[\d:. ]*(?:[AaPp][Mm])?")
 PLUS, MINUS, ZERO, NINE, COLON = b"+-09:"
 FLOAT_DIGITS = 15  # any decimal with no more is the shortest spelling of a float
+KINDS_BY_FORM: dict[int, Kind] = {DATE: "date", CLOCK: "timestamp", ZONED: "timestamptz"}
 NUMERALS = ColumnType("text", is_numeral=True)
 NEAR_MICROS = 2**63 // 1000 - DAY  # from 1970, which a count of nanoseconds reaches in any zone
 
@@ -36,12 +49,11 @@ def type_of(cells: Cells, so_far: ColumnType = BLANK, tries_times: bool = True) 
         return TEXT
     if own := stored_type(cells, so_far):
         return own
-    text = cells.text()
-    if not len(filled := np.flatnonzero(text.filled())):
+    text, is_open = cells.text(), so_far.kind in ("empty", "marks")
+    if not len(filled := _first_filled(text, PROBED if is_open else 1)):
         return BLANK
-    shown = (text.shown(row).strip() for row in filled[:PROBED].tolist())
+    shown = (text.shown(row).strip() for row in filled if is_open)  # or only one kind can join
     probed = [cell for cell in shown if cell and cell.lower() not in NO_VALUE]
-    is_open = so_far.kind in ("empty", "marks")
     may_be_clocks = bool(probed) and all(map(MAY_BE_A_CLOCK.fullmatch, probed))
     if so_far.kind in CLOCKS or (is_open and may_be_clocks and not cells.patterns):
         return _written_clock_type(cells) if tries_times else TEXT
@@ -61,6 +73,17 @@ def type_of(cells: Cells, so_far: ColumnType = BLANK, tries_times: bool = True) 
     if (is_open or so_far.kind == "boolean") and may_be_truths and not cells.truths()[2].any():
         return ColumnType("boolean")
     return TEXT
+
+
+def _first_filled(text: Text, count: int) -> list[int]:
+    """Return the first rows whose cells are not empty."""
+    if len(text) and count == 1 and text.starts.item(0) != text.ends.item(0):
+        return [0]
+    rows = np.flatnonzero(text[: 10 * count].filled())
+    first: list[int] = (rows if len(rows) >= count else np.flatnonzero(text.filled()))[
+        :count
+    ].tolist()
+    return first
 
 
 def stored_type(cells: Cells, so_far: ColumnType = BLANK) -> ColumnType | None:
@@ -111,10 +134,13 @@ def _written_number_type(cells: Cells) -> ColumnType | None:
     if unfit is not None and (unfit if infinite is None else unfit & (infinite == 0)).any():
         return None
     has_notation = bool(cells.reader.decimal or cells.reader.thousands)
-    if _has_codes(text, may_be_addresses=not has_notation):
+    if not isinstance(column.numbers, NarrowNumbers) and _has_codes(
+        text, may_be_addresses=not has_notation
+    ):
         return None
     column_type = replace(number_type(column), doubt=cells.reader.doubt)
-    if text.strings is not None and not has_notation and cells.source.array() is None:
+    has_strings = text.strings is not None and text.strings.any()
+    if has_strings and not has_notation and cells.source.array() is None:
         rows = np.flatnonzero(text.strings & (column.numbers.places != EMPTY))
         if len(rows):
             if not _is_spelt_again(column.numbers[rows], text[rows].trimmed()):
@@ -152,7 +178,7 @@ def _kinds_of_code(text: Text) -> tuple[Bytes, int]:
 
 def _written_clock_type(cells: Cells) -> ColumnType:
     """Return `time` or `duration`. A duration needs its seconds, since 45:10 may be minutes."""
-    micros, unfit, _ = cells.clocks()
+    micros, unfit, *_ = cells.clocks()
     if unfit is not None and unfit.any():
         return TEXT
     if not (known := micros != NO_TIME).any():
@@ -165,7 +191,7 @@ def _written_clock_type(cells: Cells) -> ColumnType:
 def stray_among(cells: Cells) -> str:
     """Return a cell that has kept `type_of` from finding numbers or times, if one is at hand."""
     text = cells.text()
-    rows = np.flatnonzero(text.filled())[:PROBED].tolist()
+    rows = _first_filled(text, PROBED)
     rows += (int(unfit.argmax()) for unfit in cells.misfits() if unfit.any())
     shown = (text.shown(row).strip() for row in rows)
     words = (
@@ -183,7 +209,7 @@ def may_hold_numbers(text: Text) -> bool:
 def number_type(column: NumberColumn) -> ColumnType:
     """Return the narrowest type that holds the numbers. Cells that hold none do not count."""
     numbers = column.numbers
-    most = int(numbers.places.max(initial=-1))
+    most = numbers.most_places()
     if column.too_long and (numbers.places == TOO_LONG).any():
         return ColumnType("float", max(most, 0), DIGITS + 1)
     if most < 0:
@@ -195,14 +221,16 @@ def number_type(column: NumberColumn) -> ColumnType:
 
 def time_type(cells: Cells) -> ColumnType:
     """Return the narrowest type that holds the times. Cells that hold none do not count."""
-    values, unfit, _ = cells.times()
+    values, unfit, _, forms = cells.times()
+    if (kind := KINDS_BY_FORM.get(forms & ~NO_FORM)) and _first_filled(cells.text(), 1):
+        return ColumnType(kind, has_nanos=cells.nanos() is not None)
     known = values != NO_TIME if unfit is None else (values != NO_TIME) & ~unfit
     if not known.any():
         return ColumnType("marks" if len(values) else "empty")
     times = values if known.all() else values[known]
     is_far = max(-int(times.min()), int(times.max())) // 2 > NEAR_MICROS
     has_nanos = cells.nanos() is not None
-    kind: Kind = "timestamp"
+    kind = "timestamp"
     if not (times & 1).all():
         kind = "timestamptz"
     elif not has_nanos and (times // (2 * DAY) * (2 * DAY) + 1 == times).all():

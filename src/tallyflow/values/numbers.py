@@ -11,7 +11,7 @@ import numpy as np
 from tallyflow.errors import TallyError, shorten
 from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Floats, Mask
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.numbers import NarrowNumbers, Numbers, Outline, parse_numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values.types import DIGITS
 
@@ -59,6 +59,8 @@ class NumberColumn:
 
     def exact(self, column: str) -> Numbers:
         """Return the numbers for arithmetic, which unlike a comparison has a limit."""
+        if isinstance(self.numbers, NarrowNumbers) and self.numbers.outline.most_places <= DIGITS:
+            return self.numbers
         places = self.numbers.places
         if self.too_long and len(rows := np.flatnonzero(places == TOO_LONG)):
             raise too_precise(column, f" ({shorten(self.too_long[self.numbers.lows[rows[0]]])})")
@@ -99,14 +101,19 @@ class NumberReader:
 
     def read(self, text: Text) -> tuple[NumberColumn, Mask | None]:
         """Return the numbers, and which cells hold none though they are not empty."""
-        numbers, _ = Numbers.parse(text, self.mark)
+        numbers, _ = parse_numbers(text, self.mark)
+        if isinstance(numbers, NarrowNumbers):
+            if self._learns_nothing_from(numbers.outline):
+                return NumberColumn(numbers, {}), None
+            if self.commas_likely and numbers.outline.may_have(3):  # some are to be changed
+                numbers = Numbers(numbers.lows, numbers.highs, numbers.places)
         places = numbers.places
         # What a file stores as a number is never in doubt.
         written = places if text.strings is None else np.where(text.strings, places, EMPTY)
-        if self.commas_likely:
+        if self.commas_likely and not isinstance(numbers, NarrowNumbers):
             places[written == 3] = UNUSUAL  # 1,234 may as well be a thousand
         if not self.decimal and self.mark not in self.example_by_mark:
-            self._note_plain(text[written > 0])
+            self._note_plain(text[np.flatnonzero(written > 0)])
         if not (self.decimal or self.maybe_thousands) and len(rows := np.flatnonzero(written == 3)):
             sizes = np.abs(numbers.lows[rows])
             for row in rows[(sizes >= 1000) & (sizes < 1_000_000)][:1].tolist():
@@ -114,6 +121,12 @@ class NumberReader:
         if places.min(initial=0) >= EMPTY:
             return NumberColumn(numbers, {}), None
         return self._respelt(text, numbers, np.flatnonzero(places < EMPTY))
+
+    def _learns_nothing_from(self, outline: Outline) -> bool:
+        if self.decimal or outline.most_places <= 0:
+            return True
+        may_be_thousands = outline.may_have(3) and (self.commas_likely or not self.maybe_thousands)
+        return self.mark in self.example_by_mark and not may_be_thousands
 
     def _respelt(
         self, text: Text, numbers: Numbers, rows: np.ndarray[Any, Any]
@@ -139,9 +152,11 @@ class NumberReader:
         return NumberColumn(numbers, too_long), numbers.places == UNUSUAL
 
     def _note_plain(self, fractions: Text) -> None:
-        places, holding = fractions.find(ord(self.mark))
-        if holding:
-            self._note(self.mark, fractions.shown(int(np.argmax(places < fractions.ends))))
+        for some in (fractions[:1], fractions):  # only an exponent gives places without a mark
+            places, holding = some.find(ord(self.mark))
+            if holding:
+                self._note(self.mark, some.shown(int(np.argmax(places < some.ends))))
+                return
 
     def _note(self, mark: str, example: str) -> None:
         self.example_by_mark.setdefault(mark, example)

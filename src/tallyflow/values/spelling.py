@@ -91,7 +91,7 @@ def _floats(array: pa.Array) -> Text:
     mantissas, exponents = text.partition(ord("e"))
     rows = np.flatnonzero(exponents.filled())
     numbers, _ = Numbers.parse(mantissas[rows], ".")
-    numbers.places -= Numbers.parse(exponents[rows], ".")[0].lows
+    numbers.places[:] -= Numbers.parse(exponents[rows], ".")[0].lows
     nans = np.flatnonzero(text.count(ord("a")))
     return text.replaced(rows, spelt_numbers(numbers)).replaced(
         nans, Text.repeated("NaN", len(nans))

@@ -5,14 +5,14 @@ without an offset is a reading of the clock, and meets the job's zone only in th
 a change of zone reads nothing. NO_TIME stands for none.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, Integers, Mask
+from tallyflow.kernels.codes import DATE, FAR, NO_FORM, NO_TIME, TILE, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import Text, picked
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.zones import SECOND
 
@@ -23,6 +23,23 @@ class Times(NamedTuple):
     values: Integers
     bad: Mask | None = None
     missing: int = 0  # cells such as NA
+    forms: int = 0  # the bits of `codes`, if all cells are plain ISO 8601 or empty
+
+    def of_rows(self, rows: np.ndarray[Any, Any]) -> "Times":
+        """Return some of them, which may then lack some of the `forms`."""
+        bad = None if self.bad is None else picked(self.bad, rows)
+        return Times(picked(self.values, rows), bad, forms=self.forms)
+
+    def valid(self) -> Mask | None:
+        """Return which cells hold a time. None stands for all."""
+        if self.forms and not self.forms & NO_FORM:
+            return None
+        return self.values != NO_TIME if self.bad is None else (self.values != NO_TIME) & ~self.bad
+
+    @property
+    def are_dates(self) -> bool:
+        """Tell whether each cell is known to be YYYY-MM-DD or empty."""
+        return self.forms & ~(NO_FORM | FAR) == DATE
 
 
 def from_seconds(seconds: Integers) -> Integers:
@@ -42,12 +59,19 @@ def why_unread(patterns: list[str] | None) -> str:
     return f"does not fit {' or '.join(patterns)}{', or is in another unit' if is_count else ''}"
 
 
+def parse_iso_times(text: Text) -> tuple[Integers, int]:
+    """Return the times, with UNUSUAL_TIME for what is no plain ISO 8601; and if none is, their forms."""
+    times, forms = np.empty(len(text), np.int64), np.empty(1, np.int64)
+    unusual = loops.parse_iso_times(*text.spans, np.empty(2 * TILE, np.uint32), times, forms)
+    return times, 0 if unusual else forms.item()
+
+
 def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     patterns = patterns or ["iso"]
     if patterns[0] == "iso":
-        times = np.empty(len(text), np.int64)
-        if not loops.parse_iso_times(*text.spans, times):
-            return Times(times)
+        times, forms = parse_iso_times(text)
+        if forms or not len(text):
+            return Times(times, forms=forms)
     else:
         times = np.where(text.filled(), UNUSUAL_TIME, NO_TIME)
 

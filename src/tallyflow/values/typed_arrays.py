@@ -12,11 +12,11 @@ from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import infinities, too_precise
 from tallyflow.values.spelling import spelt_numbers
+from tallyflow.values.times import Times
 from tallyflow.values.types import CLOCKS, DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
 from tallyflow.values.zones import DAY, instants_of, offsets_at
 
 CLOCK_TYPES = {"time": pa.time64("us"), "duration": pa.duration("us")}
-POWERS_OF_TEN = 10 ** np.arange(NARROW_DIGITS + 1)
 
 
 def typed_array(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
@@ -73,15 +73,11 @@ def _floats(cells: Cells) -> pa.Array:
 
 
 def _numbers(numbers: Numbers, wanted: ColumnType, name: str) -> pa.Array:
-    valid = numbers.places >= 0
     if wanted.digits + wanted.places <= NARROW_DIGITS:
-        scaled = numbers.lows
-        if wanted.places:
-            scaled = scaled * POWERS_OF_TEN.take(wanted.places - numbers.places, mode="clip")
         kind = (
             pa.int64() if wanted.kind == "integer" else pa.decimal64(NARROW_DIGITS, wanted.places)
         )
-        return fixed_array(kind, scaled, valid)
+        return fixed_array(kind, numbers.scaled(wanted.places), numbers.valid())
     return decimal_array(numbers, wanted.places, name)
 
 
@@ -99,21 +95,29 @@ def _times(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
     array = cells.source.array()
     if array is not None and arrow_columns.kind_of(array.type) == wanted.kind:
         return _cast_times(array, kind, cells.reader.column)
-    values, unfit, _ = cells.times()
+    times = cells.times()
     if array is not None and arrow_columns.kind_of(array.type) in TEMPORAL:
-        values, unfit = _of_any_year(array, cells.reader.column), None
-    valid = values != NO_TIME if unfit is None else (values != NO_TIME) & ~unfit
-    micros = np.where(valid, values >> 1, 0)
+        times = Times(_of_any_year(array, cells.reader.column))
+    values, valid = times.values, times.valid()
+    if wanted.kind == "date" and times.are_dates:
+        days = np.empty(len(values), np.int32)
+        loops.days_of_dates(values, days)
+        return fixed_array(kind, days, valid)
+    micros = values >> 1 if valid is None else np.where(valid, values >> 1, 0)
     if (
         zone != "UTC"
         and wanted.kind != "timestamptz"
-        and len(instants := np.flatnonzero(~values & valid))
+        and len(instants := np.flatnonzero(~values & (1 if valid is None else valid)))
     ):
         micros[instants] += offsets_at(micros[instants], zone)
     if wanted.kind == "date":
         return fixed_array(kind, (micros // DAY).astype(np.int32), valid)
     is_zoned = wanted.kind == "timestamptz"
-    if is_zoned and zone != "UTC" and len(clocks := np.flatnonzero(values & valid)):
+    if (
+        is_zoned
+        and zone != "UTC"
+        and len(clocks := np.flatnonzero(values & (1 if valid is None else valid)))
+    ):
         micros[clocks] = instants_of(micros[clocks], zone)[0]
     if not wanted.in_nanos:
         return fixed_array(kind, micros, valid)

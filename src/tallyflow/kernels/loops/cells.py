@@ -21,6 +21,8 @@ from tallyflow.kernels.loops.machine import (
     ZERO,
     Int,
     at_least_bits,
+    copy_over,
+    equal_bits,
     first_bit,
     inlined,
     kernel,
@@ -146,7 +148,11 @@ def find_cells(
     starts: Offsets,
     ends: Offsets,
 ) -> int:
-    """Store the spans of one column, inside any quotes. A negative position counts from the end."""
+    """Store the spans of one column, inside any quotes. A negative position counts from the end.
+
+    Return whether any has quotes.
+    """
+    has_quotes = False
     for n in range(len(rows)):
         record = U64(rows[n])
         first, beyond = Int(firsts[record]), Int(firsts[record + U64(1)])
@@ -165,9 +171,9 @@ def find_cells(
                 start += start < end and data[U64(start)] == SPACE
             if quote >= 0:
                 quoted = (end - start > 1) & (data[U64(start)] == quote)
-                start, end = start + quoted, end - quoted
+                start, end, has_quotes = start + quoted, end - quoted, has_quotes | quoted
         starts[n], ends[n] = start, end
-    return 0
+    return has_quotes
 
 
 @kernel
@@ -199,8 +205,14 @@ def unescape(
         is_null = end - at == 2 and data[at + 1] == CAPITAL_N  # \N, as databases write it
         starts[n] = size
         while at < end:
-            at += (data[at] == doubling or data[at] == escape) and at + 1 < end and not is_null
-            target[size] = data[at]
-            at, size = at + 1, size + 1
+            marks = equal_bits(data, at, doubling) if doubling >= 0 else ZERO
+            marks |= equal_bits(data, at, escape) if escape >= 0 else ZERO
+            plain = min(first_bit(marks), end - at)
+            copy_over(target, size, data, at, plain)
+            at, size = at + plain, size + plain
+            if at < end and marks:
+                at += at + 1 < end and not is_null
+                target[size] = data[at]
+                at, size = at + 1, size + 1
         ends[n] = size
     return size

@@ -1,9 +1,10 @@
 """Hashes, numbers and sorts keys. A key is always compared in full."""
 
-from tallyflow.kernels.codes import ABSENT, Bytes, Integers, Offsets, Words
+from tallyflow.kernels.codes import ABSENT, PADDING, TILE, Bytes, Integers, Offsets, Words
 from tallyflow.kernels.loops.machine import (
     ONE,
     U64,
+    ZERO,
     Int,
     Word,
     copy_over,
@@ -16,7 +17,6 @@ from tallyflow.kernels.loops.machine import (
 )
 
 MULTIPLIER = U64(0x9E3779B97F4A7C15)
-PREFETCH_DISTANCE = 24  # keys whose slots are on their way from memory
 
 
 @inlined
@@ -59,42 +59,67 @@ def number_keys(
     shift: int,
     known: Bytes,
     edges: Offsets,
-    count: int,
     adding: int,
+    first: int,
+    counted: Integers,
     fingerprints: Words,
     groups: Offsets,
 ) -> int:
-    """Give each key its group's number, or ABSENT unless `adding`. Return the new group count.
+    """Give each key from `first` on its group's number, or ABSENT unless `adding`.
 
-    Group g's key is known[edges[g]:edges[g + 1]]. A slot of the open-addressing table is two words:
-    the fingerprint, then the length above the group's number plus one.
+    Return the key before which it has run out of room, or their count. `counted` has the count of
+    groups. Group g's key is known[edges[g]:edges[g + 1]]. A slot of the open-addressing table is two
+    words: the fingerprint, then the length above the group's number plus one.
     """
-    last_slot = U64(len(slots) - 2)
-    for n in range(len(starts)):  # `groups` first holds each key's slot
-        length = Int(ends[n]) - Int(starts[n])
-        fingerprints[n] = fingerprint_of(data, Int(starts[n]), length)
-        groups[n] = hash_of(fingerprints[n], length) >> U64(shift)
-    for n in range(len(starts)):
-        prefetch(slots, U64(groups[U64(min(n + PREFETCH_DISTANCE, len(starts) - 1))]) << ONE)
-        start, length = Int(starts[n]), Int(ends[n]) - Int(starts[n])
-        fingerprint, slot = fingerprints[n], U64(groups[n]) << ONE
-        entry, group = slots[slot + ONE], 0
-        while entry:
-            group = Int(entry & U64(ABSENT)) - 1
-            alike = slots[slot] == fingerprint and entry >> U64(32) == U64(length)
-            if alike and (length <= 8 or are_equal(data, start, known, Int(edges[group]), length)):
+    last_slot, count = U64(len(slots) - 2), counted[0]
+    while first < len(starts):
+        tile = slice(first, first + TILE)
+        own_starts, own_ends, own_groups = starts[tile], ends[tile], groups[tile]
+        for n in range(len(own_starts)):  # `groups` first holds each key's slot
+            length = Int(own_ends[n]) - Int(own_starts[n])
+            fingerprints[n] = fingerprint_of(data, Int(own_starts[n]), length)
+            own_groups[n] = hash_of(fingerprints[n], length) >> U64(shift)
+            prefetch(slots, U64(own_groups[n]) << ONE)
+        for n in range(len(own_starts)):
+            start, length = Int(own_starts[n]), Int(own_ends[n]) - Int(own_starts[n])
+            fingerprint, slot = fingerprints[n], U64(own_groups[n]) << ONE
+            entry, group = slots[slot + ONE], ZERO
+            while entry:
+                group = (entry & U64(ABSENT)) - ONE
+                alike = (slots[slot] == fingerprint) & (entry >> U64(32) == U64(length))
+                if alike and (
+                    length <= 8 or are_equal(data, start, known, Int(edges[group]), length)
+                ):
+                    break
+                slot = (slot + U64(2)) & last_slot
+                entry = slots[slot + ONE]
+            if not entry:
+                group = U64(count if adding else ABSENT)
+                if adding:
+                    if count + 1 >= len(edges) or edges[group] + length + PADDING > len(known):
+                        counted[0] = count
+                        return first + n
+                    count += 1
+                    slots[slot], slots[slot + ONE] = fingerprint, U64(length << 32 | count)
+                    copy_over(known, Int(edges[group]), data, start, length)
+                    edges[count] = edges[group] + length
+            own_groups[n] = group
+        first += TILE
+    counted[0] = count
+    return len(starts)
+
+
+@kernel
+def find_first_rows(groups: Offsets, known: int, rows: Integers) -> int:
+    """Store in `rows`, which holds -1, the first row of each group from the number `known` on."""
+    lacking = len(rows)
+    for n in range(len(groups)):
+        if groups[n] >= known and rows[groups[n] - known] < 0:
+            rows[groups[n] - known] = n
+            lacking -= 1
+            if not lacking:
                 break
-            slot = (slot + U64(2)) & last_slot
-            entry = slots[slot + ONE]
-        if not entry:
-            group = count if adding else ABSENT
-            if adding:
-                count += 1
-                slots[slot], slots[slot + ONE] = fingerprint, U64(length << 32 | count)
-                copy_over(known, Int(edges[group]), data, start, length)
-                edges[count] = edges[group] + length
-        groups[n] = group
-    return count
+    return lacking
 
 
 @inlined

@@ -121,18 +121,20 @@ def screen_labels(
     gap: int,
     quote: int,
     position: int,
+    has_ids: int,
+    required: Offsets,
     table: Bytes,
     found: Offsets,
 ) -> int:
-    """List the records whose cell at `position` starts or ends as a label may, and count them.
+    """List the records that `find_labels` must look at, and count them.
 
-    Every row passes through here, so the loop has no branch. A record that is too short gives a
-    later cell, or the last. The cell must not be a record's last, whose line end may be CRLF.
+    Such a record's cell at `position` starts or ends as a label may, or its id is no number, or a
+    `required` cell may be empty. Every row passes through here, so no branch depends on its text.
     """
-    count, last_slot = ZERO, U64(max(Int(firsts[len(firsts) - 1]) - 1, 0))
+    count = ZERO
     for record in range(len(firsts) - 1):
-        slot = min(U64(firsts[record]) + U64(position), last_slot)
-        start, end = Int(bounds[slot]), Int(bounds[slot + ONE]) - gap
+        first, beyond = Int(firsts[record]), Int(firsts[record + 1])
+        start, end = field_span(data, bounds, min(first + position, beyond - 1), beyond, gap)
         quoted = Int(data[U64(start)] == quote)
         opening = load_word(data, start + quoted)
         closing = load_word(data, max(end - quoted - 3, 0))
@@ -140,9 +142,21 @@ def screen_labels(
         likely |= table[_hash_of_three(closing)] & LAST_THREE
         likely |= table[opening & U64(0xFF)] & AT_THE_EDGE
         likely |= table[(closing >> U64(16)) & U64(0xFF)] & AT_THE_EDGE
+        if has_ids:
+            likely |= not _is_digit(_first_byte(data, Int(bounds[U64(first)]), quote))
+        for place in range(len(required)):
+            slot = U64(min(first + Int(required[place]), beyond - 1))
+            byte = _first_byte(data, Int(bounds[slot]), quote)
+            likely |= (byte <= SPACE) | (byte == quote) | (bounds[slot + ONE] - bounds[slot] <= gap)
         found[count] = record
         count += U64(likely != 0)
     return Int(count)
+
+
+@inlined
+def _first_byte(data: Bytes, start: int, quote: int) -> int:
+    """Return a field's first byte, after any quote."""
+    return Int(data[U64(start + (data[U64(start)] == quote))])
 
 
 @kernel
@@ -150,10 +164,7 @@ def screen_ids(data: Bytes, bounds: Offsets, firsts: Offsets, quote: int, found:
     """List the records that do not start with a digit, and count them."""
     count = ZERO
     for record in range(len(firsts) - 1):
-        opening = load_word(data, Int(bounds[U64(firsts[record])]))
-        if Int(opening & U64(0xFF)) == quote:
-            opening >>= U64(8)
-        if (opening & U64(0xFF)) - U64(DIGIT_0) > U64(9):
+        if not _is_digit(_first_byte(data, Int(bounds[U64(firsts[record])]), quote)):
             found[count] = record
             count += ONE
     return Int(count)

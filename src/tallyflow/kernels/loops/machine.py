@@ -19,9 +19,11 @@ LANES = 64
 # Casts. Numba makes a float of a signed plus an unsigned integer, and checks a signed index for
 # being negative; so bits and hot indexes are U64, and all else is Int.
 Word = Any
+Half = Any
 U64: Any = np.uint64
+U32: Any = np.uint32
 Int: Callable[[Any], int] = np.int64  # type: ignore[assignment]
-ZERO, ONE = U64(0), U64(1)
+ZERO, ONE, EACH_BYTE = U64(0), U64(1), U64(0x0101010101010101)
 I64, I128 = ir.IntType(64), ir.IntType(128)
 CAN_COMPRESS = "+avx512vbmi2" in processor()[1]  # one instruction gathers the chosen lanes
 HAS_MASK_REGISTERS = "+avx512bw" in processor()[1]
@@ -81,13 +83,16 @@ class _Buffer:
 BUFFER, INT, WORD = types.uint8[::1], types.int64, types.uint64
 
 
-def _compared(builder: Any, relation: str, data: _Buffer, at: Any, byte: Any) -> Any:
+def _compared(
+    builder: Any, relation: str, data: _Buffer, at: Any, byte: Any, is_signed: bool = False
+) -> Any:
     vector, index = ir.VectorType(ir.IntType(8), LANES), ir.IntType(32)
     byte = builder.trunc(byte, ir.IntType(8))
     one = builder.insert_element(ir.Constant(vector, ir.Undefined), byte, index(0))
     repeated = builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(index, LANES), None))
     loaded = builder.load(data.pointer(at, vector, LANES), align=1)
-    bits = builder.bitcast(builder.icmp_unsigned(relation, loaded, repeated), I64)
+    compare = builder.icmp_signed if is_signed else builder.icmp_unsigned
+    bits = builder.bitcast(compare(relation, loaded, repeated), I64)
     return bits if HAS_MASK_REGISTERS else _opaque(builder, bits)
 
 
@@ -109,6 +114,12 @@ def equal_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
 def at_least_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
     """Return a word whose bit n is set where data[at + n] >= byte, for 64 bytes."""
     return _compared(builder, ">=", data, at, byte)
+
+
+@_operation(WORD, BUFFER, INT, INT)
+def low_or_high_bits(builder: Any, data: _Buffer, at: Any, byte: Any) -> Any:
+    """Return a word whose bit n is set where data[at + n] is below `byte` or no ASCII, for 64 bytes."""
+    return _compared(builder, "<", data, at, byte, is_signed=True)
 
 
 @_operation(INT, WORD)
@@ -166,6 +177,23 @@ def _store_16_places(builder: Any, target: _Buffer, to: Any, bits: Any, base: An
     return cgutils.voidptr_t(None)
 
 
+@_operation(types.none, types.uint32[::1], WORD, WORD, INT)
+def _store_8_places(builder: Any, target: _Buffer, to: Any, byte: Any, base: Any) -> Any:
+    """Store `base` plus the position of each bit of one byte, as a table has them."""
+    index, lanes = ir.IntType(32), ir.VectorType(ir.IntType(8), 8)
+    wide = ir.VectorType(index, 8)
+    if not (table := builder.module.globals.get("places_of_bits")):
+        rows = (sorted(range(8), key=lambda bit: ~bits >> bit & 1) for bits in range(256))
+        content = cgutils.make_bytearray(bytes(place for row in rows for place in row))
+        table = cgutils.global_constant(builder.module, "places_of_bits", content)
+    row = builder.gep(builder.bitcast(table, lanes.as_pointer()), [byte])
+    places = builder.zext(builder.load(row, align=1), wide)
+    one = builder.insert_element(wide(ir.Undefined), builder.trunc(base, index), index(0))
+    moved = builder.add(places, builder.shuffle_vector(one, one, wide(None)))
+    builder.store(moved, target.pointer(to, wide, 8), align=4)
+    return cgutils.voidptr_t(None)
+
+
 @_operation(types.Tuple([INT, INT, types.boolean]), INT, INT, INT, INT)
 def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any) -> Any:
     """Add two 128-bit integers. Return the sum's low and high word, and whether it overflowed."""
@@ -186,21 +214,26 @@ def bits_below(count: int) -> Any:
 
 
 @inlined
-def store_places(target: Any, to: int, bits: Word, base: int) -> None:
-    """Write `base` plus the position of each set bit.
+def store_places(target: Any, to: int, bits: Word, base: int, is_dense: bool) -> None:
+    """Write `base` plus the position of each set bit. `is_dense` expects more than a few.
 
     It may write a few too many, which is cheaper than a branch.
     """
     slot = U64(to)
     if CAN_COMPRESS and count_bits(bits) <= 16:
         _store_16_places(target, slot, bits, base)
-        return
-    while True:
-        for _ in range(6):
-            target[slot] = base + first_bit(bits)
-            bits, slot = bits & (bits - ONE), slot + ONE
-        if not bits:
-            return
+    elif is_dense:
+        for shift in range(0, LANES, 8):
+            byte = (bits >> U64(shift)) & U64(0xFF)
+            _store_8_places(target, slot, byte, base + shift)
+            slot += U64(count_bits(byte))
+    else:
+        while True:
+            for _ in range(6):
+                target[slot] = base + first_bit(bits)
+                bits, slot = bits & (bits - ONE), slot + ONE
+            if not bits:
+                return
 
 
 @inlined

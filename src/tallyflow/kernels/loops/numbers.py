@@ -20,16 +20,12 @@ from tallyflow.kernels.loops.machine import (
     ONE,
     U64,
     Int,
-    Word,
     add_wide,
-    first_bit,
     inlined,
     kernel,
-    load_word,
 )
 
 PLUS, MINUS, DIGIT_0, LETTER_E = 43, 45, 48, 101
-EACH_BYTE = U64(0x0101010101010101)
 POWERS_OF_TEN = 10 ** np.arange(10)  # each, times a number of 32 bits, fits in a word
 
 
@@ -54,10 +50,8 @@ def parse_numbers(
         negative = sign == MINUS and mark >= 0
         start += negative or sign == PLUS
         low, high, decimals = 0, 0, UNUSUAL if ends[n] > starts[n] else EMPTY
-        if 0 < end - start <= 8:
-            low, decimals = _short_number(load_word(data, start), end - start, mark)
         if decimals == UNUSUAL:
-            low, high, decimals = _long_number(data, start, end, mark)
+            low, high, decimals = _unsigned_number(data, start, end, mark)
         if negative:
             low, high, _ = add_wide(~low, ~high, 1, 0)
         lows[n], highs[n], places[n] = low, high, decimals
@@ -66,30 +60,7 @@ def parse_numbers(
 
 
 @inlined
-def _short_number(word: Word, length: int, mark: int) -> tuple[int, int]:
-    """Parse up to eight bytes at once, in one word. Return the digits' value and the places."""
-    word = (word ^ EACH_BYTE * U64(DIGIT_0)) << U64(64 - 8 * length)
-    others = ((word + EACH_BYTE * U64(0x76)) | word) & EACH_BYTE * U64(0x80)  # bytes above 9
-    decimals = 0
-    if others:
-        at = U64(first_bit(others) - 7)
-        if (
-            others & (others - ONE)
-            or length == 1
-            or Int((word >> at) & U64(0xFF)) != mark ^ DIGIT_0
-        ):
-            return 0, UNUSUAL
-        before = (ONE << at) - ONE
-        word = ((word & before) << U64(8)) | (word & ~before & ~(U64(0xFF) << at))
-        decimals = 7 - Int(at >> U64(3))
-    # Neighbours join: into pairs of digits, then fours, then all eight.
-    word = (word * U64(10) + (word >> U64(8))) & U64(0x00FF00FF00FF00FF)
-    word = (word * U64(100) + (word >> U64(16))) & U64(0x0000FFFF0000FFFF)
-    return Int((word * U64(10_000) + (word >> U64(32))) & U64(0xFFFFFFFF)), decimals
-
-
-@inlined
-def _long_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, int]:
+def _unsigned_number(data: Bytes, at: int, end: int, mark: int) -> tuple[int, int, int]:
     """Parse a number byte by byte. Return its low word, its high word and its places."""
     low = high = digits = 0
     decimals, too_long = -1, False
@@ -163,13 +134,16 @@ def accumulate(
     """Add each number to its group's COUNT, PLACES, SUM and, if wanted, LEAST and GREATEST.
 
     A group is kept at the most places that it has seen. Return whether anything overflowed.
+    Narrow numbers need no `highs`, and those with the same `places` only one of these.
     """
-    overflowed = False
+    overflowed, step = False, U64(len(places) > 1)
     for n in range(len(groups)):
-        if places[n] < 0:
+        own_places = places[U64(n) * step]
+        if own_places < 0:
             continue
-        at, low, high = Int(groups[n]) * width + column, lows[n], highs[n]
-        more = places[n] - table[U64(at + PLACES)]
+        at, low = Int(groups[n]) * width + column, lows[n]
+        high = highs[n] if len(highs) else low >> 63
+        more = own_places - table[U64(at + PLACES)]
         # With 1.5 among 2.25, a branch on `more` alone would often be guessed wrongly.
         if (U64(-more) < U64(len(POWERS_OF_TEN))) & (high == low >> 63) & (low >> 32 == high):
             low *= POWERS_OF_TEN[U64(-more)]
@@ -211,7 +185,7 @@ def rescale(pairs: Integers, places: Integers, scale: int) -> int:
 
 
 @kernel
-def shorten_floats(values: Floats, lows: Integers, highs: Integers, places: Integers) -> int:
+def shorten_floats(values: Floats, lows: Integers, places: Integers) -> int:
     """Convert each float to its shortest decimal, if that fits in 6 places and 15 digits.
 
     No two such decimals are the same float. Return how many floats do not fit. The loop has no
@@ -224,7 +198,7 @@ def shorten_floats(values: Floats, lows: Integers, highs: Integers, places: Inte
         scaled, kept = _without_zeros(scaled if fits else 0.0, 6, 4, 1e4)
         scaled, kept = _without_zeros(scaled, kept, 2, 1e2)
         scaled, kept = _without_zeros(scaled, kept, 1, 1e1)
-        lows[n], highs[n], places[n] = Int(scaled), Int(scaled) >> 63, kept
+        lows[n], places[n] = Int(scaled), kept
         others += not fits
     return others
 

@@ -21,7 +21,7 @@ from tallyflow.kernels.codes import (
     Integers,
     Offsets,
 )
-from tallyflow.kernels.loops.lines import content_flags, line_end_bits
+from tallyflow.kernels.loops.lines import content_flags
 from tallyflow.kernels.loops.machine import (
     LANES,
     ONE,
@@ -34,10 +34,12 @@ from tallyflow.kernels.loops.machine import (
     inlined,
     kernel,
     load_up_to,
+    low_or_high_bits,
     store_places,
 )
 
 BOM_WORD = 0xBFBBEF
+DENSE_BYTES = 18  # fields of fewer, on average, have their bounds stored by a table
 
 
 @kernel
@@ -63,10 +65,10 @@ def split(
     INNER_LINES, EMPTY_CELLS) and the content flags.
     """
     bounds[0] = firsts[0] = summary[0] = summary[1] = records = 0
-    comment_start = Int(comment[0]) if len(comment) else -1
+    comment_start, is_ascii = Int(comment[0]) if len(comment) else -1, True
     while True:
         if len(separator) <= 1 and spacing != ALIGNED:
-            records, flags = _split_plain(
+            records, flags, was_ascii = _split_plain(
                 data,
                 size,
                 separator[0] if len(separator) else LF,
@@ -79,11 +81,12 @@ def split(
                 records,
             )
             summary[1] |= flags
+            is_ascii &= was_ascii
         slot = Int(firsts[records])
         start = Int(bounds[slot])
         if start >= size:
             break
-        state = COMMENT
+        state, is_ascii = COMMENT, False
         if not (len(comment) and _matches_at(data, after_bom(data, start), comment)):
             state, after, flags = _split_one(
                 data, start, size, separator, quote, escape, lone_cr, spacing, bounds, slot
@@ -100,7 +103,7 @@ def split(
             summary[0] += 1
         records += 1
         firsts[records] = after
-    summary[2] = content_flags(data, start)
+    summary[2] = 0 if is_ascii else content_flags(data, start)
     return records
 
 
@@ -116,40 +119,50 @@ def _split_plain(
     bounds: Offsets,
     firsts: Offsets,
     records: int,
-) -> tuple[int, int]:
+) -> tuple[int, int, bool]:
     """Split 64 bytes at a time, up to the first record that is not plain RFC 4180.
 
-    Return the number of records so far, and the split flags.
+    Return the number of records so far, the split flags, and whether all was plainly ASCII.
+    A branch for quotes or for CR stays taken once it was, so that the processor foresees it.
     """
     slot = Int(firsts[records])
-    # What the byte before a window was: in quotes (all bits), a closing quote, a delimiter or quote.
-    was_inside, was_closing, was_edge = ZERO, ZERO, ONE
-    quoted = doubled = inner = empty = ZERO
+    # What the byte before a window was: in quotes (all bits), a quote, a closing one, a delimiter or quote.
+    was_inside, was_quote, was_closing, was_edge = ZERO, ZERO, ZERO, ONE
+    quoted = doubled = inner = empty = odd = not_ascii = ZERO
     for at in range(Int(bounds[slot]), size, LANES):
-        line_ends = line_end_bits(data, at, lone_cr)
+        within, line_ends = bits_below(size - at), equal_bits(data, at, LF)
         delimiters = equal_bits(data, at, separator) | line_ends
+        others = low_or_high_bits(data, at, CR + 1) & ~delimiters & within
+        odd |= others
+        returns = ZERO
+        if odd:
+            returns = equal_bits(data, at, CR)
+            not_ascii |= others & ~returns
+            line_ends |= returns & ~equal_bits(data, at + 1, LF) if lone_cr else ZERO
+            delimiters |= line_ends
         quotes = equal_bits(data, at, quote) if quote >= 0 else ZERO
         edges, inside = delimiters | quotes, ZERO
         doubled_delimiters = delimiters & ((delimiters << ONE) | (was_edge & ~was_closing))
-        unusual = ~bits_below(size - at) | (equal_bits(data, at, escape) if escape >= 0 else ZERO)
+        unusual = ~within | (equal_bits(data, at, escape) if escape >= 0 else ZERO)
         if comment >= 0:
             unusual |= equal_bits(data, at, comment)
-        if quotes | was_inside | was_closing:
+        if quotes | quoted:
             inside = quotes
             for shift in range(6):  # a running XOR marks each opening quote and what follows it
                 inside ^= inside << U64(1 << shift)
             inside ^= was_inside
             closing = quotes & ~inside
             after_closing = (closing << ONE) | was_closing
-            empty |= closing & ((quotes << ONE) | was_edge)
+            empty |= closing & ((quotes << ONE) | was_quote)
             unusual |= quotes & inside & ~((edges << ONE) | was_edge)
-            unusual |= after_closing & ~(edges | equal_bits(data, at, CR))
+            unusual |= after_closing & ~(edges | returns)
             quoted, doubled, inner = (
                 ONE,
                 doubled | (after_closing & quotes),
                 inner | (line_ends & inside),
             )
             was_inside, was_closing = ZERO - (inside >> U64(63)), closing >> U64(63)
+            was_quote = quotes >> U64(63)
         was_edge = edges >> U64(63)
         usable = ~inside & (unusual - ONE) & ~unusual
         empty |= doubled_delimiters & usable
@@ -166,12 +179,12 @@ def _split_plain(
                 line_ends &= line_ends - ONE
             if not line_ends:
                 break
-        store_places(bounds, slot + 1, delimiters, at + 1)
+        store_places(bounds, slot + 1, delimiters, at + 1, DENSE_BYTES * slot > at)
         slot += count_bits(delimiters)
         if unusual:
             break
     flags = QUOTED * (quoted != 0) + ESCAPED * (doubled != 0) + INNER_LINES * (inner != 0)
-    return records, flags + EMPTY_CELLS * (empty != 0)
+    return records, flags + EMPTY_CELLS * (empty != 0), not_ascii == 0 and separator > 1
 
 
 @inlined

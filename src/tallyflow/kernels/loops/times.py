@@ -1,12 +1,43 @@
 """Parses the commonest forms of dates and times. `formats.times` explains the resulting integer."""
 
-from tallyflow.kernels.codes import NO_TIME, SPACE, UNUSUAL_TIME, Bytes, Integers, Offsets
-from tallyflow.kernels.loops.machine import Int, inlined, kernel, load_word
+import numpy as np
+
+from tallyflow.kernels.codes import (
+    CLOCK,
+    DATE,
+    FAR,
+    NO_FORM,
+    NO_TIME,
+    SPACE,
+    TILE,
+    UNUSUAL_TIME,
+    ZONED,
+    Bytes,
+    Days,
+    Integers,
+    Offsets,
+)
+from tallyflow.kernels.loops.machine import (
+    EACH_BYTE,
+    U32,
+    U64,
+    ZERO,
+    Half,
+    Int,
+    Word,
+    inlined,
+    kernel,
+    load_word,
+)
 
 PLUS, MINUS, POINT, COLON, LETTER_A, LETTER_T, LETTER_Z = 43, 45, 46, 58, 65, 84, 90
 SMALL_M, SMALL_P = b"mp"
 MOST_HOUR_DIGITS = 9
 SHORTEST_BEFORE_FRACTION = len("1.1.24 0:00:00.")
+MIDNIGHT = int.from_bytes(b"00:00:00", "little")
+MONTH_LENGTHS = 0x3BBEECC  # beyond 28, in two bits for each month
+DAY = 86_400_000_000
+NEAR_DAYS = 100_000  # from 1970, which a count of nanoseconds safely reaches
 INVALID = -(1 << 40)  # stays far below 0 through all the arithmetic here
 
 
@@ -19,39 +50,102 @@ def _two_digits(data: Bytes, at: int, most: int) -> int:
 
 
 @inlined
-def _day_number(data: Bytes, at: int, gap: int) -> int:
-    """Return the days since 1970 of YYYYMMDD, which has `gap` bytes between its parts."""
-    century, year = _two_digits(data, at, 99), _two_digits(data, at + 2, 99)
-    month, day = _two_digits(data, at + 4 + gap, 12), _two_digits(data, at + 6 + 2 * gap, 31)
-    if century < 10 or year < 0 or month < 1 or day < 1:
-        return INVALID
-    leap = (year or century) % 4 == 0
-    if day > (28 + leap if month == 2 else 30 + (month + month // 8) % 2):
-        return INVALID
+def _digit_pairs(word: Word, zeros: int, marks: int) -> tuple[Word, bool]:
+    """Return a word with each two digits' value at the first, and whether it is spelt like `zeros`.
+
+    `marks` has the bytes that are no digits.
+    """
+    word ^= U64(zeros)
+    wrong = (((word + EACH_BYTE * U64(0x76)) | word) & EACH_BYTE * U64(0x80)) | (word & U64(marks))
+    return word * U64(10) + (word >> U64(8)), not wrong
+
+
+@inlined
+def _byte(word: Word, place: int) -> int:
+    return Int((word >> U64(8 * place)) & U64(0xFF))
+
+
+@inlined
+def _day_of(century: Half, year: Half, month: Half, day: Half) -> int:
+    """Return the days since 1970, or INVALID. Narrow words and no branch let it run on vectors."""
+    is_leap = (year if year else century) & U32(3) == 0
+    longer = U32(U32(MONTH_LENGTHS) >> U32(U32(2) * month & U32(31))) & U32(3)
+    last = U32(U32(28) + longer + U32((month == 2) & is_leap))
+    fits = (century >= 10) & (U32(month - U32(1)) < 12) & (U32(day - U32(1)) < last)
     # Counted from March, a leap day comes last, and the months follow a line.
-    year, month = 100 * century + year - (month < 3), (month + 9) % 12
-    days = 365 * year + year // 4 - year // 100 + year // 400 + (153 * month + 2) // 5 + day
-    return days - 719_469
+    years = U32(U32(100) * century + year - U32(month < 3))
+    months = U32(month + U32(9)) if month < 3 else U32(month - U32(3))
+    centuries = U32(U32(years * U32(5243)) >> U32(19))
+    in_year = U32(U32(U32(979) * months + U32(15)) >> U32(5))
+    days = U32(
+        U32(365) * years + (years >> U32(2)) - centuries + (centuries >> U32(2)) + in_year + day
+    )
+    return Int(days) - 719_469 if fits else INVALID
+
+
+@inlined
+def _day_of_digits(year: Half, month_and_day: Half) -> int:
+    """Return the days since 1970 of YYYY and MMDD, or INVALID."""
+    year, rest = U32(year ^ U32(0x30303030)), U32(month_and_day ^ U32(0x30303030))
+    others = U32(year + U32(0x76767676)) | year | U32(rest + U32(0x76767676)) | rest
+    year, rest = U32(year * U32(10) + (year >> U32(8))), U32(rest * U32(10) + (rest >> U32(8)))
+    low, high = U32(0xFF), U32(16)
+    day = _day_of(
+        U32(year & low), U32(year >> high & low), U32(rest & low), U32(rest >> high & low)
+    )
+    return INVALID if others & U32(0x80808080) else day
 
 
 @kernel
-def parse_iso_times(data: Bytes, starts: Offsets, ends: Offsets, times: Integers) -> int:
+def parse_iso_times(
+    data: Bytes, starts: Offsets, ends: Offsets, digits: Offsets, times: Integers, summary: Integers
+) -> int:
     """Parse YYYY-MM-DD, optionally followed by HH:MM, :SS, .fraction and Z or +HH:MM.
 
-    Return how many cells are UNUSUAL_TIME.
+    Return how many cells are UNUSUAL_TIME. `digits` is room for two tiles, and `summary` gets the
+    bits of the forms that the cells have.
     """
-    unusual = 0
-    for n in range(len(starts)):
-        at, end = Int(starts[n]), Int(ends[n])
-        time = NO_TIME if at == end else UNUSUAL_TIME
-        if end - at >= 10 and data[at + 4] == MINUS and data[at + 7] == MINUS:
-            day = _day_number(data, at, 1)
+    unusual = forms = 0
+    for first in range(0, len(starts), TILE):
+        tile, odd = slice(first, first + TILE), ZERO
+        own_starts, own_ends, own = starts[tile], ends[tile], times[tile]
+        for n in range(len(own)):
+            head, tail = (
+                load_word(data, Int(own_starts[n])),
+                load_word(data, Int(own_starts[n]) + 6),
+            )
+            has_dashes = head & U64(0xFF0000FF00000000) == U64(0x2D00002D00000000)
+            digits[n] = head if has_dashes else ZERO
+            digits[U64(TILE + n)] = (head >> U64(40) & U64(0xFFFF)) | (tail & U64(0xFFFF0000))
+        for n in range(len(own)):
+            own[n] = _day_of_digits(digits[n], digits[U64(TILE + n)])
+            odd |= U64((U32(own_ends[n] - own_starts[n]) != 10) | (abs(own[n]) > NEAR_DAYS))
+        if not odd:
+            for n in range(len(own)):
+                own[n] = (Int(np.int32(own[n])) * (2 * DAY >> 14) << 14) + 1
+            forms |= DATE
+            continue
+        for n in range(len(own)):
+            at, end, day = Int(own_starts[n]), Int(own_ends[n]), own[n]
             micros, zoned = _time_of_day(data, at + 10, end) if end - at > 10 else (0, False)
-            if day != INVALID and micros != INVALID:
-                time = 2 * (day * 86_400_000_000 + micros) + (not zoned)
-        times[n] = time
-        unusual += time == UNUSUAL_TIME
+            if end - at >= 10 and day != INVALID and micros != INVALID:
+                own[n] = 2 * (day * DAY + micros) + (not zoned)
+                forms |= ZONED if zoned else CLOCK if end - at > 10 else DATE
+                forms |= FAR * (abs(day) > NEAR_DAYS)
+            else:
+                own[n] = NO_TIME if at == end else UNUSUAL_TIME
+                forms |= NO_FORM
+                unusual += at != end
+    summary[0] = forms
     return unusual
+
+
+@kernel
+def days_of_dates(times: Integers, days: Days) -> int:
+    """Store the days since 1970 of times that are midnights, for which their upper bits are enough."""
+    for n in range(len(times)):
+        days[n] = np.int32(np.rint(np.int32(times[n] >> 30) * (2**30 / (2 * DAY))))
+    return 0
 
 
 @inlined
@@ -59,10 +153,13 @@ def _time_of_day(data: Bytes, at: int, end: int) -> tuple[int, bool]:
     """Return the microseconds since midnight less any UTC offset, and whether a zone was given."""
     if end - at < 6 or (data[at] != LETTER_T and data[at] != SPACE) or data[at + 3] != COLON:
         return INVALID, False
-    hour, minute = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
-    at, second, micros = at + 6, 0, 0
-    if end - at >= 3 and data[at] == COLON:
-        at, second = at + 3, _two_digits(data, at + 1, 59)
+    pairs, has_seconds = _digit_pairs(load_word(data, at + 1), MIDNIGHT, 0xFF0000FF0000)
+    hour, minute, second, micros = _byte(pairs, 0), _byte(pairs, 3), _byte(pairs, 6), 0
+    if not (has_seconds & (end - at >= 9) & (hour < 24) & (minute < 60) & (second < 60)):
+        hour, minute = _two_digits(data, at + 1, 23), _two_digits(data, at + 4, 59)
+        at, second = at + 6, 0
+    else:
+        at += 9
         if end - at >= 2 and data[at] == POINT and 48 <= data[at + 1] <= 57:
             at, unit = at + 1, 100_000
             while at < end and 48 <= data[at] <= 57:
@@ -87,9 +184,13 @@ def parse_hour_stamps(data: Bytes, starts: Offsets, hours: Integers) -> int:
     unusual, hour = 0, UNUSUAL_TIME
     for n in range(len(starts)):
         at, before = Int(starts[n]), Int(starts[n - 1]) if n else 0
-        same = load_word(data, at) == load_word(data, before)
+        stamp = load_word(data, at)
+        same = stamp == load_word(data, before)
         if not (n and same and load_word(data, at + 8) == load_word(data, before + 8)):
-            day, clock = _day_number(data, at, 0), _two_digits(data, at + 9, 23)
+            day, clock = (
+                _day_of_digits(U32(stamp), U32(stamp >> U64(32))),
+                _two_digits(data, at + 9, 23),
+            )
             valid = min(clock, _two_digits(data, at + 11, 59), _two_digits(data, at + 13, 60)) >= 0
             valid &= data[at + 8] == SPACE and data[at + 15] == SPACE
             valid &= day != INVALID and 19 <= _two_digits(data, at, 99) <= 21

@@ -9,10 +9,10 @@ import numpy as np
 
 from tallyflow.config.table_schema import SchemaField
 from tallyflow.kernels.codes import PADDING, UNUSUAL_TIME, Integers, Mask
-from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import integers_as_key, integers_of_key
 from tallyflow.kernels.text import Text
 from tallyflow.values.schema_types.base import Comparison, FieldType, Values, each_once
+from tallyflow.values.times import parse_iso_times
 from tallyflow.values.zones import EPOCH, micros_of
 
 DATE = "[0-9]{4}-[0-9]{2}-[0-9]{2}"
@@ -61,7 +61,7 @@ class TimeType(FieldType):
             iso, usable = (
                 self._rearranged(cells) if self.is_fixed else (cells, self._is_whole(cells))
             )
-            loops.parse_iso_times(*iso.spans, times)
+            times, _ = parse_iso_times(iso)
             times[~usable] = UNUSUAL_TIME
         if len(rows := np.flatnonzero(times == UNUSUAL_TIME)):
             found, indexes = each_once(cells[rows], self.parse)
