@@ -22,6 +22,7 @@ from tallyflow.outputs import warnings
 from tallyflow.sources.exclusions import exclusions
 from tallyflow.sources.listing import OwnFiles, stored_files
 from tallyflow.stages.clean import forget_pipes
+from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, read_json, write_whole
 from tallyflow.store.lock import BusyError, holding
 from tallyflow.store.private import COMMANDS, PrivateFolder, private_folder
@@ -39,6 +40,10 @@ def say(text: str) -> None:
     Console(sys.stderr).show(text)
 
 
+def files_read(read: int, total: int) -> str:
+    return f"Read {read:,} of {counted(total, 'file')}."
+
+
 @dataclass
 class Command:
     """Holds the options and the private folder of a one-line command, and runs its job."""
@@ -51,6 +56,8 @@ class Command:
     never_data: list[Path] = field(default_factory=list)
     datasets: dict[str, Any] = field(default_factory=dict)  # beside the one that the job reads
     copies: pipes.Copies = field(default_factory=pipes.Copies)
+    last_config: dict[str, Any] = field(default_factory=dict)
+    has_remarks: bool = False
 
     def name_job(self, command: str, *question: object) -> str:
         """Return the name of the job that answers a question, as its messages show it."""
@@ -107,6 +114,7 @@ class Command:
         config["datasets"] = {
             key: each | self._data_files(config, key) for key, each in config["datasets"].items()
         }
+        self.last_config = config
         try:
             if self.profile or self.verbose:
                 self._on_snakemake(config)
@@ -158,13 +166,19 @@ class Command:
         """Print how much was read and the warnings, and keep the listings that they point at."""
         summary = read_json(result / SUMMARY)
         files = summary["files"]
-        say(f"Read {files['read']:,} of {counted(files['total'], 'file')}.")
+        say(files_read(files["read"], files["total"]))
         notes = warnings.warnings(summary, lambda listing: self.keep_copy(result / listing))
         for note in warnings.problems(summary) + notes:
-            say(f"  ! {self.copies.named_as_pipes(note)}")
+            self.note(f"  ! {note}")
+
+    def is_plainly_answered(self, name: str) -> bool:
+        """Tell whether the job has run without a remark, and would give the same table again."""
+        result = Run(Path.cwd(), validate(self.last_config, ["options"])).result(name)
+        return not self.has_remarks and bool(result.stamp("table"))
 
     def note(self, text: str) -> None:
         """Print a remark on how the input is read."""
+        self.has_remarks = True
         say(self.copies.named_as_pipes(text))
 
     def keep_copy(self, listing: Path) -> str:

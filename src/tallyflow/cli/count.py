@@ -73,18 +73,23 @@ def percentiles(texts: list[str]) -> dict[str, list[str]]:
 def print_table(folder: Path) -> None:
     """Print the table: aligned for a terminal, and as table.csv for a file or a pipe."""
     if sys.stdout.isatty():
-        _print_aligned(folder)
+        print(_aligned(folder), end="")
     else:
         with (folder / "table.csv").open("rb") as table:
             shutil.copyfileobj(table, sys.stdout.buffer)
         sys.stdout.buffer.flush()
 
 
+def printed_table(folder: Path) -> str:
+    """Return what `print_table` prints."""
+    return _aligned(folder) if sys.stdout.isatty() else (folder / "table.csv").read_bytes().decode()
+
+
 def _shown(cell: str | None) -> str:
     return escaped(cell or "").replace("\n", "\\n").replace("\t", "\\t")
 
 
-def _print_aligned(folder: Path) -> None:
+def _aligned(folder: Path) -> str:
     import pyarrow as pa
 
     from tallyflow.outputs.stored_table import StoredTable
@@ -103,11 +108,12 @@ def _print_aligned(folder: Path) -> None:
     cells = [[_shown(cell) for cell in row] for row in [list(table.types), *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     alignments = [">" if is_number(column_type) else "<" for column_type in table.types.values()]
-    for row in cells:
-        print(
-            "  ".join(
-                f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)
-            ).rstrip()
-        )
+    lines = [
+        "  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)).rstrip()
+        for row in cells
+    ]
     if table.rows > SHOWN_ROWS:
-        print(f"... and {table.rows - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv")
+        lines.append(
+            f"... and {table.rows - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv"
+        )
+    return "".join(f"{line}\n" for line in lines)

@@ -1,13 +1,16 @@
 """Defines `tallyflow sql`."""
 
+import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
-from tallyflow.cli.command import one_line_command, say
-from tallyflow.cli.count import print_table
+from tallyflow.cli.answers import MOST_BYTES, Stamps, are_settled, keep_answer, stamps_of
+from tallyflow.cli.command import files_read, one_line_command, say
+from tallyflow.cli.count import print_table, printed_table
 from tallyflow.cli.deliver import deliver_file
 from tallyflow.cli.one_line import (
     Cores,
@@ -33,7 +36,15 @@ from tallyflow.cli.one_line import (
     format_options,
     given,
 )
+from tallyflow.cli.pipes import is_pipe
 from tallyflow.config.load import read_config
+from tallyflow.errors import TallyError
+from tallyflow.sources.exclusions import Exclusions, relative
+from tallyflow.sources.s3_client import is_s3_url
+from tallyflow.sources.walk import Walk
+from tallyflow.store.files import read_json
+from tallyflow.store.results import SUMMARY
+from tallyflow.store.workspace import Workspace
 
 WRITTEN_AS = {".csv": "table.csv", ".parquet": "table.parquet"}
 
@@ -80,6 +91,9 @@ def sql(
 
     with one_line_command(cores, profile, verbose, save) as command:
         lone = LoneQuery(query, read_config(config) if config else {}, Path.cwd())
+        stamps = (
+            None if config or output or save or profile or verbose else _stamps(lone.paths.values())
+        )
         reading = format_options(file_format, log_format, sheet, records, pattern)
         reading |= added_columns(from_path, time, time_format)
         reading |= given(
@@ -102,3 +116,26 @@ def sql(
                 say(f"Wrote {output}.")
         if not output:
             print_table(result)
+        if stamps and command.is_plainly_answered(name):
+            _keep(result, stamps)
+
+
+def _stamps(patterns: Collection[str]) -> Stamps | None:
+    """Return the stamps of all that listing these paths looks at; None if those cannot vouch for the answer."""
+    root = Path.cwd()
+    walk = Walk(root, Exclusions({}), lambda folder: Workspace(root).owns(root / folder))
+    if any(is_s3_url(pattern) or is_pipe(pattern) for pattern in patterns):
+        return None
+    try:
+        for pattern in patterns:
+            list(walk.files(relative(pattern, root)))
+    except TallyError:  # the run will name it
+        return None
+    stamps = stamps_of(walk.visited)
+    return stamps if are_settled(stamps) else None
+
+
+def _keep(result: Path, stamps: Stamps) -> None:
+    if (result / "table.csv").stat().st_size <= MOST_BYTES:
+        total = read_json(result / SUMMARY)["files"]["total"]
+        keep_answer(sys.argv[1:], stamps, files_read(0, total), printed_table(result))

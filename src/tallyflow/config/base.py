@@ -41,9 +41,7 @@ Columns = Annotated[Texts, AfterValidator(_distinct)]
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", use_attribute_docstrings=True, defer_build=True, frozen=True
-    )
+    model_config = ConfigDict(extra="forbid", defer_build=True, frozen=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,9 +1,14 @@
 """Writes config/schema.json and config/README.md from the models: `make reference`."""
 
+import ast
+import inspect
 import json
+from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from tallyflow.about import WORKFLOW
+from tallyflow.config.base import Model
 from tallyflow.config.root import Config
 
 SECTIONS = {
@@ -39,7 +44,34 @@ file: `--config 'jobs={obama: {every: day}}'`. [schema.json](../config/schema.js
 
 
 def schema() -> dict[str, Any]:
-    return Config.model_json_schema()
+    whole = Config.model_json_schema()
+    for model in _models(Model):
+        described = whole if model is Config else whole["$defs"].get(model.__name__)
+        for name, meaning in _meanings(model).items() if described else ():
+            field = described["properties"][model.model_fields[name].alias or name]
+            fields = field | {"description": meaning}
+            field.clear()
+            field.update(sorted(fields.items()))
+    return whole
+
+
+def _models(base: type[Model]) -> Iterator[type[Model]]:
+    for model in base.__subclasses__():
+        yield model
+        yield from _models(model)
+
+
+def _meanings(model: type[Model]) -> dict[str, str]:
+    """Return the docstring below each field. Pydantic would parse the source at every start."""
+    meanings = {}
+    for base in (base for base in reversed(model.__mro__) if issubclass(base, Model)):
+        definition = ast.parse(inspect.getsource(base)).body[0]
+        assert isinstance(definition, ast.ClassDef)
+        for pair in pairwise(definition.body):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                    meanings[name] = inspect.cleandoc(text)
+    return meanings
 
 
 def reference() -> str:

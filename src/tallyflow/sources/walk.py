@@ -39,11 +39,13 @@ class Walk:
     ) -> None:
         self.root, self.is_excluded, self.is_own_folder = str(root), is_excluded, is_own_folder
         self.exclusions = 0
+        self.visited: list[str] = []  # every path that was looked for, whether it is there or not
         self.finished: set[Visit] = set()
         # Links wait their turn, so that a folder is known by its own name and is listed once.
         self.links: deque[tuple[str, Parts, frozenset[Visit]]] = deque()
 
     def files(self, pattern: str) -> Found:
+        self.visited.append(pattern)
         if os.path.lexists(os.path.join(self.root, pattern)):  # a name may hold [ or *
             yield from self._visit(pattern, (), frozenset())
         else:
@@ -54,6 +56,7 @@ class Walk:
 
     def _visit(self, path: str, parts: Parts, ancestors: frozenset[Visit]) -> Found:
         place = os.path.join(self.root, path)
+        self.visited.append(path)
         try:
             status = os.stat(place)
         except OSError as error:

@@ -30,6 +30,8 @@ def reported_jobs(run: Run) -> list[str] | None:
 
 
 def report(run: Run, failures: list[str]) -> None:
+    if run.workspace.is_private:
+        return
     from tallyflow.outputs.report import write_report
 
     require_free_report(run)
@@ -51,8 +53,8 @@ def _drop_unwanted(run: Run, name: str) -> None:
 
 def closing_lines(run: Run, since: float) -> list[str]:
     """Return a line for each result and its warnings. `since` is when the run began."""
-    if run.workspace.results.is_relative_to(run.workspace.state):
-        return []  # a one-line command's results, which go when it ends
+    if run.workspace.is_private:
+        return []
     lines = []
     for name in run.config.jobs:
         result, kind = run.result(name), run.kind(name)

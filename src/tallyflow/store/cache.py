@@ -125,7 +125,7 @@ def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str], after: 
                 os.utime(folder)
     by_key = (*state.glob("partials/*"), *state.glob("forecasts/*"))
     unused = [path for path in by_key if path.name.partition(".")[0] not in scan_keys]
-    for pattern in ("archives/*", "heads/*", "parsed/*", "workflow/datasets/*"):
+    for pattern in ("answers/*", "archives/*", "heads/*", "parsed/*", "workflow/datasets/*"):
         unused += state.glob(pattern)
     for path in (path for path in unused if not after or _is_older(path, after)):
         if path.is_dir():

@@ -8,8 +8,6 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 
 def digest(*values: object) -> str:
     """Return a short hash of the values' JSON form."""
@@ -59,6 +57,8 @@ def read_json(path: Path, shape: Any = None) -> Any:
 
     If a type is given as its `shape`, any other value is corrupt too.
     """
+    from pydantic import TypeAdapter  # which a repeated question does not load
+
     try:
         value = json.loads(path.read_bytes())
         return TypeAdapter(shape).validate_python(value) if shape else value

@@ -65,6 +65,11 @@ class Workspace:
     def report(self) -> Path:
         return self.results / "report.html"
 
+    @property
+    def is_private(self) -> bool:
+        """Tell whether the results are those of a one-line command, which go when it ends."""
+        return self.results.is_relative_to(self.state)
+
     def prepare(self) -> None:
         make_private(self.state)
 

@@ -9,6 +9,8 @@ from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.database import session
 from tallyflow.plan.sql.memo import remembered
 from tallyflow.plan.sql.tree import Node
+from tallyflow.plan.versions import all_code
+from tallyflow.store import installation
 from tallyflow.values.types import Side
 
 Wants = Literal["text", "text or list", "number", "integer", "time", ""]
@@ -95,7 +97,13 @@ REPLACEMENTS = {
 
 @cache
 def _catalogue() -> dict[str, Any]:
-    catalogue: dict[str, Any] = remembered("functions", _ask_for_catalogue)
+    """Return what DuckDB says of its functions, which it takes a twentieth of a second to list."""
+    folders, name = installation.cache_folders(), "functions.json"
+    catalogue: dict[str, Any] | None = installation.read_first(folders, name, all_code())
+    if catalogue is None:
+        catalogue = remembered("functions", _ask_for_catalogue)
+        installation.write_first(folders, name, catalogue, all_code())
+    assert catalogue
     return catalogue
 
 

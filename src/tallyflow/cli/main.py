@@ -1,0 +1,30 @@
+"""Starts the `tallyflow` command, and loads no library for a question that it has just answered."""
+
+import gc
+import os
+import sys
+
+from tallyflow.cli.answers import print_known_answer
+
+YOUNG_OBJECTS = 100_000  # before a collection. Loading makes many, and hardly any garbage.
+
+
+def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        if not print_known_answer(sys.argv[1:]):
+            _load_numpy_without_threads()
+            from tallyflow.cli.app import app
+
+            app()
+    finally:
+        gc.freeze()  # or Python would search all that is loaded for garbage, on its way out
+
+
+def _load_numpy_without_threads() -> None:
+    """Load NumPy for a query without the threads of its linear algebra, which spin as they start."""
+    if sys.argv[1:2] == ["sql"] and "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        import numpy  # noqa: F401
+
+        del os.environ["OPENBLAS_NUM_THREADS"]
