@@ -45,4 +45,4 @@ rule scan:
     resources:
         **flow.requests.resources("scan"),
     run:
-        flow.script("scan", wildcards, input, output, log, threads, resources)
+        flow.scan(wildcards, input, output, log, threads, resources)

@@ -211,6 +211,12 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
     )
 
 
+def is_small_and_alone(inventory: Inventory) -> bool:
+    """Tell whether it has one shard, which is read in less time than a process takes to start."""
+    work = sum(size for size, _ in _read_together(inventory.files))
+    return len(inventory.shards) == 1 and work < SMALLEST_LOCAL_SHARD
+
+
 def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
     """Tell whether the files are many enough. Processes do not wait for one another's Python lock, but cannot share a file."""
     sizes = [size for size, _ in _read_together(unread)]

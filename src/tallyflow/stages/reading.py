@@ -1,13 +1,16 @@
-"""Has files read for the scans that lack them: on a Dask cluster if there is one, else on threads."""
+"""Has files read for the scans that lack them: on a Dask cluster if there is one, else on this machine."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from importlib.util import find_spec
 
-from tallyflow.engines.dask.graph import FileOrder
+from tallyflow.engines.dask.graph import FileOrder, Site
+from tallyflow.engines.dask.order import Order
 from tallyflow.engines.dask.threads import scan_on_threads
 from tallyflow.errors import StoreError, TallyError, UnavailableError
 from tallyflow.jobs import collector_of
+from tallyflow.kernels.recycling import release_spares
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_scan import ScanOptions
@@ -17,8 +20,17 @@ from tallyflow.scan.reuse import Target, catalogue_for, longest_beginning
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.locations import read_range
 from tallyflow.sources.watch import Watch
+from tallyflow.sources.workbooks import is_workbook
 from tallyflow.stages import guesses
+from tallyflow.stages.inventory import suits_a_process_a_core
 from tallyflow.stages.run import Run
+
+# Rough costs, in seconds: Python's for a file and for a workbook, and the kernels'.
+SECONDS_A_FILE, SECONDS_A_WORKBOOK_BYTE, SECONDS_A_BYTE = 2e-3, 2e-7, 2e-9
+SECONDS_A_HELPER = 1  # of Python's work, which is twice a helper's start
+MOST_THREADS = 8  # that keep busy under one Python lock
+
+Send = Callable[[list[FileOrder], Callable[[ScannedFile], None]], None]
 
 
 class Reading:
@@ -27,6 +39,7 @@ class Reading:
     def __init__(self, run: Run, scans: list[Scan], progress: ProgressNotes, reuses: bool) -> None:
         """Prepare the scans, which are of one dataset. Unless it `reuses`, known content is parsed too."""
         self.run, self.dataset, self.progress = run, scans[0].dataset, progress
+        self.scans = scans
         run.load_kernels()
         self.stores = {each.key: run.partials(each) for each in scans}
         self.targets = {
@@ -45,9 +58,14 @@ class Reading:
     def read(self, orders: list[FileOrder]) -> None:
         if self.run.reads_on_dask(self.dataset):
             # A worker only hashes content that is known, so a file may have to go back to one.
-            orders = self._read_on_the_cluster(self._read_on_the_cluster(orders))
-        options = ScanOptions(self.run.root, self.progress.advance, catalogue=self.catalogue)
-        scan_on_threads(orders, self.targets, options, self.run.threads, self._keep)
+            orders = self._read_elsewhere(self._read_elsewhere(orders, self._send), self._send)
+        elif helpers := self._helper_count([order.file for order in orders]):
+            orders = self._read_elsewhere(orders, partial(self._share_with_helpers, helpers))
+        scan_on_threads(orders, self.targets, self._options(), self.run.threads, self._keep)
+        release_spares()
+
+    def _options(self) -> ScanOptions:
+        return ScanOptions(self.run.root, self.progress.advance, catalogue=self.catalogue)
 
     def _keep(self, scanned: ScannedFile) -> None:
         scanned.keep(self.stores)
@@ -57,7 +75,7 @@ class Reading:
         if not scanned.is_left_for_the_cache:
             self.progress.advance(0, 1)
 
-    def _read_on_the_cluster(self, orders: list[FileOrder]) -> list[FileOrder]:
+    def _read_elsewhere(self, orders: list[FileOrder], send: Send) -> list[FileOrder]:
         """Send those that need nothing of this folder, and return those that are left."""
         left, sent = list[FileOrder](), dict[str, FileOrder]()
         for order in orders:
@@ -70,9 +88,9 @@ class Reading:
         def keep(scanned: ScannedFile) -> None:
             for target in self.targets.values():
                 target.watch.require_unchanged()
-            for partial in scanned.partials.values():
-                if partial.fault and not partial.fault.cacheable:
-                    self._require_unreadable_here_too(scanned.file, partial.fault.message)
+            for fault in (stored.fault for stored in scanned.partials.values()):
+                if fault and not fault.cacheable and self.run.reads_on_dask(self.dataset):
+                    self._require_unreadable_here_too(scanned.file, fault.message)
             if scanned.is_left_for_the_cache:
                 left.append(sent[scanned.file.id])
             else:
@@ -80,7 +98,7 @@ class Reading:
             self._keep(scanned)
 
         if sent:
-            self._send(list(sent.values()), keep)
+            send(list(sent.values()), keep)
         return left
 
     def _require_unreadable_here_too(self, file: InputFile, workers_fault: str) -> None:
@@ -119,18 +137,45 @@ class Reading:
             raise TallyError('dask.scheduler needs the extra dask: pip install ".[dask]".')
 
         from tallyflow.engines.dask.cluster import ClusterScan, connected
-        from tallyflow.engines.dask.worker import Order
 
-        run, keys = self.run, {key for each in orders for key in each.keys}
-        scans = {key: self.stores[key].scan for key in keys}
-        named = {path for each in scans.values() for path in each.files}
-        order = Order(
-            run.root,
-            scans,
-            {key: self.targets[key].guess for key in keys},
-            {path: (run.root / path).read_bytes() for path in named},
-            self.catalogue if any(each.may_be_known for each in orders) else Catalogue(),
-        )
+        run, order = self.run, self._order(orders)
+        keys = order.scans
         stores, address = {key: self.stores[key].store for key in keys}, run.config.dask.scheduler
         with nullcontext(run.client) if run.client else connected(address or "") as client:
             ClusterScan(client, order, stores, keep, run.console).run(orders)
+
+    def _share_with_helpers(
+        self, helpers: int, orders: list[FileOrder], keep: Callable[[ScannedFile], None]
+    ) -> None:
+        from tallyflow.engines.dask.processes import scan_on_processes
+
+        run, site = self.run, Site(self.targets, self._options(), self._keep)
+        folders = {key: partials.store.folder for key, partials in self.stores.items()}
+        kernels = run.workspace.state / "kernels"
+        scan_on_processes(orders, site, self._order(orders), folders, kernels, helpers + 1, keep)
+
+    def _order(self, orders: list[FileOrder]) -> Order:
+        keys = {key for each in orders for key in each.keys}
+        scans, root = {key: self.stores[key].scan for key in keys}, self.run.root
+        named = {path for each in scans.values() for path in each.files}
+        return Order(
+            root,
+            scans,
+            {key: self.targets[key].guess for key in keys},
+            {path: (root / path).read_bytes() for path in named},
+            self.catalogue if any(each.may_be_known for each in orders) else Catalogue(),
+        )
+
+    def _helper_count(self, files: list[InputFile]) -> int:
+        """Return how many further processes pay, since threads would wait for Python's lock."""
+        run, is_repeatable = self.run, all(scan.output.is_repeatable for scan in self.scans)
+        if run.on_cluster or not is_repeatable or any(file.is_object for file in files):
+            return 0  # a cluster job has asked for the memory of one process
+        if run.threads > MOST_THREADS and suits_a_process_a_core(files, run.threads):
+            return run.threads - 1
+        workbooks = (file.size for file in files if is_workbook(file, self.scans[0].reading))
+        in_python = len(files) * SECONDS_A_FILE + sum(workbooks) * SECONDS_A_WORKBOOK_BYTE
+        in_kernels = sum(file.size for file in files) * SECONDS_A_BYTE
+        if in_python < in_kernels / 4:
+            return 0
+        return min(run.threads - 1, len(files) - 1, int(in_python / SECONDS_A_HELPER))

@@ -31,6 +31,19 @@ def memory_share_mb(setting: int | None, login_node: bool = False) -> int:
     return int(min(limits)) // (8 if login_node else 2)
 
 
+# Arrow's own allocator would hold on to 45 MB more in each process.
+ARROW_POOL = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
+
+
+def environment_for(threads: int) -> dict[str, str]:
+    """Return the environment of a process of ours that may use that many threads.
+
+    Polars and Arrow size their pools when they load, and neither reads SLURM's variables.
+    """
+    limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(threads))
+    return ARROW_POOL | dict(os.environ) | limits | {"OPENBLAS_NUM_THREADS": "1"}
+
+
 def stay_interruptible() -> None:
     """Let Ctrl-C interrupt waits again, since importing Polars makes them resume instead."""
     signal.siginterrupt(signal.SIGINT, True)

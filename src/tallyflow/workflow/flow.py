@@ -12,11 +12,12 @@ from tallyflow.console import Console
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.sources.listing import would_match
 from tallyflow.stages import report
+from tallyflow.stages.inventory import is_small_and_alone
 from tallyflow.stages.run import Run
 from tallyflow.stages.steps import STEPS
 from tallyflow.store.records import read_record
 from tallyflow.system import machine
-from tallyflow.workflow import runner
+from tallyflow.workflow import actions, runner
 from tallyflow.workflow.hooks import Hooks
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
@@ -97,6 +98,16 @@ class Flow:
         runner.run_here(
             work, self.setting, self.run.config, runner.rule_context(work.__name__, *rule)
         )
+
+    def scan(self, *rule: Any) -> None:
+        """Scan a shard in a process of its own, unless starting that would take longer than the scan."""
+        dataset = rule[0].dataset
+        plan = None if self.setting.on_cluster else self.markers.plan(dataset)
+        runs_commands = any(job.kind == "mapreduce" for job in self.run.config.jobs.values())
+        if plan and not runs_commands and is_small_and_alone(plan):
+            self.run_in_process(actions.scan, *rule)
+        else:
+            self.script("scan", *rule)
 
     def script(self, name: str, *rule: Any) -> None:
         """Run scripts/<name>.py in a process of its own."""

@@ -22,7 +22,7 @@ from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.run import Run
 from tallyflow.store.files import make_private
 from tallyflow.store.records import read_record, write_record
-from tallyflow.system import scratch
+from tallyflow.system import machine, scratch
 from tallyflow.system.stopping import INTERRUPTED, Stop
 from tallyflow.workflow import runner
 from tallyflow.workflow.invocation import Invocation
@@ -62,7 +62,7 @@ class Hooks:
             os.environ[runner.UNDER_CLI] = runner.STARTED
         if not self.run.on_cluster:
             os.environ.setdefault("POLARS_MAX_THREADS", str(self.run.threads))
-            os.environ.update(runner.ARROW_POOL | os.environ)
+            os.environ.update(machine.ARROW_POOL | os.environ)
         gc.freeze()  # spares each collection all that Snakemake has loaded
         gc.set_threshold(*gc.get_threshold()[:2], YOUNG_COLLECTIONS)
         if threading.current_thread() is threading.main_thread():

@@ -89,18 +89,12 @@ def run_here(work: Action, setting: RunContext, config: Config, order: RuleConte
     _require(succeeded, order)
 
 
-# Arrow's own allocator would hold on to 45 MB more in each process.
-ARROW_POOL = {"ARROW_DEFAULT_MEMORY_POOL": "system"}
-
-
 def run_script(setting: RunContext, order: RuleContext, meanwhile: Iterable[str] = ()) -> None:
     """Run a step's script. `meanwhile` names modules to import while it runs."""
-    # Polars and Arrow size their pools when they load, and neither reads SLURM's variables.
-    limits = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS"), str(order.threads))
     with subprocess.Popen(
         [sys.executable, "-P", WORKFLOW / "scripts" / f"{order.rule}.py"],
         stdin=subprocess.PIPE,
-        env=ARROW_POOL | os.environ | limits | {"OPENBLAS_NUM_THREADS": "1"},
+        env=machine.environment_for(order.threads),
     ) as script:
         assert script.stdin
         with suppress(BrokenPipeError), script.stdin:

@@ -14,6 +14,7 @@ from tallyflow.about import __version__
 from tallyflow.console import Console
 from tallyflow.engines.dask import worker
 from tallyflow.engines.dask.graph import Bundle, FileOrder, bundles_of, graph_of
+from tallyflow.engines.dask.order import Order
 from tallyflow.errors import MachineError, TallyError
 from tallyflow.plan.versions import all_code
 from tallyflow.scan.outcome import ScannedFile
@@ -74,7 +75,7 @@ class ClusterScan:
     def __init__(
         self,
         client: Client,
-        order: worker.Order,
+        order: Order,
         stores: dict[str, PartialStore],
         deliver: Callable[[ScannedFile], None],
         console: Console,

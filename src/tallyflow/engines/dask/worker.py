@@ -13,33 +13,16 @@ from typing import Any
 from distributed import get_worker
 
 from tallyflow.engines.dask.graph import Bundle, Site, scan_bundle
+from tallyflow.engines.dask.order import Order
 from tallyflow.errors import faults_explained
 from tallyflow.jobs import collector_of
 from tallyflow.kernels.compiled import loops
-from tallyflow.plan.scan import Scan
-from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.scan.file_scan import ScanOptions
 from tallyflow.scan.outcome import ScannedFile
-from tallyflow.scan.recognition import Catalogue
-from tallyflow.scan.reuse import Target
 from tallyflow.scan.sink import Collector
-from tallyflow.sources.watch import Watch
 from tallyflow.store.files import digest, write_whole
-from tallyflow.store.partials import PartialStore
-from tallyflow.values.assumptions import Types
 
 SENT_AT_ONCE = 16 << 20  # bytes of parts that travel with a task's result
-
-
-@dataclass
-class Order:
-    """All that the tasks of one graph need, beside their files."""
-
-    root: Path  # where the inputs' paths start
-    scans: dict[str, Scan]  # by key
-    guesses: dict[str, Types]
-    named_files: dict[str, bytes]  # the lookups and lists that the scans name
-    catalogue: Catalogue
 
 
 @dataclass
@@ -78,15 +61,7 @@ def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery
         remove_parts = weakref.finalize(task, shutil.rmtree, folder, ignore_errors=True)
         task = weakref.proxy(task)  # the site below is a cycle, and would keep it alive
         delivery = Delivery(worker.address, Path(folder))
-        targets = {
-            key: Target(
-                collector,
-                ScanPartials(collector.scan, PartialStore(delivery.folder / key)),
-                Watch([], order.root),
-                order.guesses[key],
-            )
-            for key, collector in collectors.items()
-        }
+        targets = order.targets(collectors, {key: delivery.folder / key for key in collectors})
 
         def stop_if_cancelled(_: int) -> None:
             if task.state == "cancelled":  # Dask cannot interrupt a thread
