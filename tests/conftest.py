@@ -53,7 +53,7 @@ def project(tmp_path, monkeypatch):
 def tiny_limits(monkeypatch):
     """So that a few rows take every path that large inputs take."""
     from tallyflow.finish import database, stored_parts, tally, tally_groups
-    from tallyflow.scan import parts
+    from tallyflow.scan import parts, sql_aggregator, top_rows
     from tallyflow.shuffle import entries, ordering, reader, writer
 
     for module, name, value in [
@@ -61,6 +61,7 @@ def tiny_limits(monkeypatch):
         (reader, "PIECE_BYTES", 700), (ordering, "RANGE_BYTES", 9000), (tally, "MANY_ROWS", 10),
         (parts, "HELD_BYTES", 3000), (parts, "INLINE_BYTES", 100), (stored_parts, "JOINED_AT_ONCE", 2),
         (database, "BATCH_ROWS", 50), (tally_groups, "SLOTS", 64),
+        (sql_aggregator, "FEW_ROWS", 5), (sql_aggregator, "GATHERED_ROWS", 300), (top_rows, "HEAD_ROWS", 3),
     ]:  # fmt: skip
         monkeypatch.setattr(module, name, value)
 

@@ -329,7 +329,8 @@ class Queries:
         x = self.pick([self.number, self.ratio])()
         orders = ["", "", " order by Amount desc, id limit 4", " order by seen, id"]
         orders += [" order by zip nulls first, id desc", " order by Kind, id limit 5 offset 1"]
-        items = f"id, {x} as x, {self.key()} as g"
+        items = self.pick([f"id, {x} as x, {self.key()} as g"] * 2 + ["id, Amount, Kind, seen"])
+        orders += [" order by seen desc, id limit 2", " order by n nulls first, id limit 3"]
         return Query(f"select {items} from @a{self.where()}{self.pick(orders)}", ordered=True)
 
     def as_text(self):

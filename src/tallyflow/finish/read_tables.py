@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -14,7 +15,7 @@ from tallyflow.finish.tables import StoredRows, Table, ViewColumn
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.nodes import Aggregate, Project
 from tallyflow.plan.query_plan import Read, stored_column
-from tallyflow.plan.sql.sql_types import SqlType
+from tallyflow.plan.sql.sql_types import BOOLEAN, SqlType
 from tallyflow.scan.columns import TypeSource
 from tallyflow.scan.query import columns_of_scan
 from tallyflow.scan.sql_groups import SqlGroups
@@ -71,13 +72,14 @@ class ReadTable:
 
     def _grouped(self, output: Aggregate) -> Table:
         """Return one table with rows of states and rows of values. Each aggregate skips the others' NULLs."""
-        keys = self._cells({name: f"k{n}" for n, name in enumerate(output.key_columns())})
+        cells = self._cells({name: f"k{n}" for n, name in enumerate(output.cell_columns())})
+        keys = dict(islice(cells.items(), len(output.key_columns())))
         groups = SqlGroups(output, self.columns, self.ledger.scan.zone)
         of_states, *of_values = groups.compiled(self.types, whole=True).queries
         for state, times in of_states.summed_times.items():
             self.summed_times[stored_column(state)] = times
         types, branches = dict(of_states.types), [self._stored(keys, of_states.types)]
-        for number, query in enumerate(of_values):
+        for number, query in enumerate(of_values[: len(output.values)]):
             value, count, repeated = (f"{kind}{number}" for kind in "vnr")
             stored = self._stored(keys, query.types, number + 1)
             counted = (
@@ -92,10 +94,19 @@ class ReadTable:
                     f"select * exclude ({value}, {count}, copy), {value} as {repeated} "
                     f"from (select *, unnest(range({count})) as copy from ({counted}))"
                 )
+        for number in range(len(output.picks)):
+            types |= (mark := {f"p{number}": BOOLEAN})
+            branches.append(self._stored(cells, mark, len(output.values) + number + 1))
         union = " union all by name ".join(f"({branch})" for branch in branches)
         rows, every_row = StoredRows(self.database, union, "s0"), StoredRows(self.database, union)
         measures = (self._measure(name, sql_type, every_row) for name, sql_type in types.items())
-        return Table(self.read.table, rows, [*self._view_columns(keys, rows), *measures])
+        picked = {name: column for name, column in cells.items() if name not in keys}
+        columns = [
+            *self._view_columns(keys, rows),
+            *self._view_columns(picked, every_row),
+            *measures,
+        ]
+        return Table(self.read.table, rows, columns)
 
     def _cells(self, stored_names: dict[str, str]) -> StoredColumns:
         cells = {}

@@ -159,7 +159,7 @@ class StoredCells:
         if self.column_type.kind == "number" and places:
             if self.column_type.sql == f"DECIMAL({places},{places})":  # DuckDB writes .5
                 spelt = rf"regexp_replace({spelt}, '^(-?)\.', '\10.')"
-            own = name + PLACES_SUFFIX
+            own = f"coalesce({name}{PLACES_SUFFIX}, 0)"
             spelt = (
                 f"system.main.left({spelt}, length({spelt}) - {places} + {own} - ({own} = 0)::int)"
             )

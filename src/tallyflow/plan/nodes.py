@@ -80,6 +80,37 @@ class CountedValue:
 
 
 @dataclass(frozen=True)
+class Pick:
+    """Describes an aggregate that takes its value from one row. Each file keeps that row for each key."""
+
+    function: str  # of `aggregates.PICKS`
+    operands: tuple[RowValue, ...]
+    condition: Expression | None = None
+
+    def values(self) -> list[RowValue]:
+        return [*self.operands, *filter(None, [self.condition])]
+
+    def __str__(self) -> str:
+        only = f" filter ({self.condition})" if self.condition else ""
+        return f"{self.function}({', '.join(map(str, self.operands))}){only}"
+
+
+@dataclass(frozen=True)
+class Top:
+    """Says that only the first `count` rows in the order of a column are wanted, and those that tie."""
+
+    column: str
+    count: int
+    is_descending: bool
+    has_nulls_first: bool
+
+    def __str__(self) -> str:
+        return (
+            f"the {self.count} {'largest' if self.is_descending else 'smallest'} by {self.column}"
+        )
+
+
+@dataclass(frozen=True)
 class Project(Output):
     """Stores some columns of the rows, in input order."""
 
@@ -89,6 +120,7 @@ class Project(Output):
     named: tuple[str, ...]
     takes_all: bool = False
     as_written: bool = False  # the cells stay text, untrimmed, so that no type is guessed
+    top: Top | None = None  # other rows may then be left out
 
     @staticmethod
     def stored_name(column: str) -> str:
@@ -114,11 +146,12 @@ class Project(Output):
         return self.takes_all
 
     def keeps_rows(self) -> bool:
-        return True
+        return not self.top
 
     def describe(self) -> str:
         names = ", ".join(["*", *self.named] if self.takes_all else self.named)
-        return f"project: {names or 'no column'}{', as written' if self.as_written else ''}"
+        how = f", of {self.top}" if self.top else ", as written" if self.as_written else ""
+        return f"project: {names or 'no column'}{how}"
 
 
 @dataclass(frozen=True)
@@ -127,6 +160,7 @@ class Aggregate(Output):
 
     Table 0 has a group's cells of the `key_columns` as k0, k1 and so on, and its states as s0, s1.
     Table n + 1 has those cells, one of the `values` as vn, and the count of its rows as nn.
+    Then comes a table for each of the `picks`: the `cell_columns` of its rows, in input order, marked by pn.
     With a `time_step`, all have the time as a further key t, in the form of `values.times`.
     """
 
@@ -137,14 +171,23 @@ class Aggregate(Output):
     states: tuple[State, ...] = (ROW_COUNT,)  # which is always the first
     values: tuple[CountedValue, ...] = ()
     time_step: Literal["minute", "quarter hour"] | None = None  # fine enough for any zone
+    picks: tuple[Pick, ...] = ()
 
     def key_columns(self) -> list[str]:
         """Return the columns that the keys are made of. Any row of a group stands for all of them."""
         return list(dict.fromkeys(name for key in self.keys for name in key.columns()))
 
+    def cell_columns(self) -> list[str]:
+        """Return the columns whose cells are stored, as k0, k1 and so on: the keys', and then the picks'."""
+        picked = (
+            name for pick in self.picks for value in pick.values() for name in value.columns()
+        )
+        return list(dict.fromkeys([*self.key_columns(), *picked]))
+
     def measured(self) -> list[RowValue]:
-        """Return all that the states and the values are made of."""
-        of_states = [value for state in self.states for value in state.values()]
+        """Return all that the states, the picks and the values are made of."""
+        measures: list[State | Pick] = [*self.states, *self.picks]
+        of_states = [value for measure in measures for value in measure.values()]
         return [*of_states, *(value.operand for value in self.values)]
 
     def columns(self) -> list[str]:
@@ -157,7 +200,7 @@ class Aggregate(Output):
         return list(dict.fromkeys(ref.name for ref in refs if ref.form == "number"))
 
     def typed_columns(self) -> list[str]:
-        names = self.key_columns()
+        names = self.cell_columns()
         for value in self.measured():
             if isinstance(value, Expression):
                 names += row_expression(value.sql).typed_columns
@@ -178,6 +221,7 @@ class Aggregate(Output):
     def describe(self) -> str:
         stored = [f"s{number} = {state}" for number, state in enumerate(self.states)]
         stored += (f"v{number} = each {value.operand}" for number, value in enumerate(self.values))
+        stored += (f"p{number} = the row of {pick}" for number, pick in enumerate(self.picks))
         timed = [f"the {self.time_step} of time"] if self.time_step else []
         keys = ", ".join([*timed, *map(str, self.keys)])
         return f"aggregate{keys and f' by {keys}'}: {', '.join(stored)}"

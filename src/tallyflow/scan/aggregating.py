@@ -49,7 +49,8 @@ def fits_the_kernels(output: Aggregate, columns: Columns, guess: Types) -> bool:
 
     operands = [state.operand for state in output.states if state.operand]
     return (
-        all(isinstance(key, ColumnRef) for key in output.keys)
+        not output.picks
+        and all(isinstance(key, ColumnRef) for key in output.keys)
         and all(
             STATES[state.function].has_kernel and not state.condition for state in output.states
         )

@@ -145,9 +145,10 @@ class BlockSql(Generic[T]):
         return column_array(rows, self.refs[name], form, wanted, self.zone)
 
 
-def table_of(arrays: dict[str, pa.Array], rows: int = 0) -> pa.Table:
+def table_of(arrays: dict[str, pa.Array], rows: int | None = None) -> pa.Table:
     """Return the arrays as a table, which needs some column to count its `rows`."""
-    arrays = arrays or {"row": pa.nulls(rows, pa.int8())}
+    if not arrays and rows is not None:
+        arrays = {"row": pa.nulls(rows, pa.int8())}
     return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
 
@@ -159,14 +160,16 @@ def run_on_block(sql: str, block: pa.Table, zone: str) -> pa.Table:
     try:
         if getattr(_session, "zone", None) != zone:
             database.execute(f"set session TimeZone = {quoted_text(zone)}")
-            _session.zone = zone
+            _session.zone, _session.relations = zone, {}
         if stream and stream.schema == block.schema:  # registering costs as much as a query
             stream.table = block
         else:
             _session.stream, stream = None, ArrowStream(block)
             database.register(BLOCK, stream)
-            _session.stream = stream
-        return database.sql(sql).to_arrow_table()
+            _session.stream, _session.relations = stream, {}
+        if sql not in _session.relations:  # which spares parsing and binding it for each block
+            _session.relations[sql] = database.sql(sql)
+        return _session.relations[sql].to_arrow_table()
     except duckdb.OutOfMemoryException:
         raise MemoryError from None
     except duckdb.Error as error:

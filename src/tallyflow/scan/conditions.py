@@ -25,6 +25,7 @@ from tallyflow.values.zones import limits_of
 
 Test = Callable[[Selection], Mask]
 WHOLE_VALUES = ("equals", "in_file")
+FEW_TEXTS = 6  # are searched for one by one, and more all at once
 
 
 class PlainCondition:
@@ -111,6 +112,9 @@ class PlainCondition:
         if not wanted or key in WHOLE_VALUES:
             return self._equality(wanted)
 
+        if key == "contains" and len(wanted) <= FEW_TEXTS and all(wanted):
+            encoded = [text.encode() for text in wanted]
+            return lambda rows: rows.text(self.ref).holds_any(encoded)
         from tallyflow.values.text_search import contains, starts_with
 
         search = contains(wanted) if key == "contains" else starts_with(wanted)

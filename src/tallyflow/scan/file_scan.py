@@ -32,10 +32,10 @@ from tallyflow.sources.source import Source
 from tallyflow.store.contents import Content
 from tallyflow.store.partials import Counts, Fault, Partial
 
-CHUNK = (
-    int(__import__("os").environ.get("CH", 4000)) << 10
-)  # stays in the processor's cache, yet outweighs what Python spends on a block
-QUERY_CHUNKS = 2  # in a block that DuckDB sees, since a query costs milliseconds by itself
+CHUNK = 4_000_000  # stays in the processor's cache, yet outweighs what Python spends on a block
+QUERY_CHUNKS = (
+    2  # in a block that DuckDB filters or derives from, since a query costs milliseconds by itself
+)
 
 Work = tuple[int, Unparsed, list[BatchSink]]
 

@@ -14,7 +14,7 @@ from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
 from tallyflow.scan.sink import Destination
 from tallyflow.store.partials import SMALL_PART, Part, Partial, States
-from tallyflow.values.types import DIGITS
+from tallyflow.values.types import DIGITS, NARROW_DIGITS
 
 KEPT_AS_THEY_ARE = re.compile(
     r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP((TZ)?(_NS)?| WITH TIME ZONE)|DECIMAL\(\d+, ?\d+\)"
@@ -44,12 +44,15 @@ def as_parquet(table: pa.Table) -> memoryview:
 
     content = pa.BufferOutputStream()
     repeating = [name for name in table.column_names if _may_repeat(table[name])]
+    # Packed by their differences, whole numbers are smaller than compressed, and quicker both ways.
+    whole = [field.name for field in table.schema if _is_stored_whole(field.type)]
     fitting_rows = len(table) * ROW_GROUP_BYTES // (table.get_total_buffer_size() + 1)
     pq.write_table(
         table,
         content,
         row_group_size=max(1, min(fitting_rows, ROW_GROUP_ROWS)),
-        compression="lz4",
+        compression={name: "none" if name in whole else "lz4" for name in table.column_names},
+        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
         use_dictionary=repeating,
         dictionary_pagesize_limit=DICTIONARY_BYTES,
         write_statistics=False,
@@ -59,12 +62,16 @@ def as_parquet(table: pa.Table) -> memoryview:
     return memoryview(content.getvalue())
 
 
+def _is_stored_whole(kind: pa.DataType) -> bool:
+    if pa.types.is_decimal(kind):
+        return bool(kind.precision <= NARROW_DIGITS)
+    return bool(kind in (pa.int64(), pa.date32()) or pa.types.is_timestamp(kind))
+
+
 def _may_repeat(column: pa.ChunkedArray) -> bool:
     """Tell whether a dictionary is worth a try."""
-    if len(column) < FEW_ROWS:
+    if len(column) < FEW_ROWS or column.type != pa.string():
         return False
-    if column.type != pa.string():
-        return bool(column.type == pa.int8())
     probed = Text.from_arrow(column[:PROBED_ROWS].combine_chunks())
     return Groups.of(probed).count < 0.99 * len(probed)
 

@@ -16,6 +16,7 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.scan.stored_cells import cell_arrays
+from tallyflow.scan.top_rows import top_rows
 from tallyflow.store.partials import Partial
 from tallyflow.values.typed_arrays import fixed_array
 
@@ -53,13 +54,16 @@ class Projector(Aggregator):
         if not self.output.as_written:
             rows.prepare(self.refs.values())
         arrays: dict[str, pa.Array] = {}
+        top = self.output.top
+        chosen = top_rows(rows, top, self.zone, not turn) if top and len(rows) else None
         for name, ref in self.refs.items() if len(rows) else ():
-            arrays |= self._arrays(rows, ref, name)
-        self.writer.add(table_of(arrays, 0 if self.refs else len(rows)), turn=turn)
+            if self.output.as_written:
+                arrays |= self._as_written(rows, ref, name)
+            else:
+                arrays |= cell_arrays(rows, ref, name, self.zone, chosen)
+        self.writer.add(table_of(arrays, len(rows)), turn=turn)
 
-    def _arrays(self, rows: Selection, ref: Ref, name: str) -> dict[str, pa.Array]:
-        if not self.output.as_written:
-            return cell_arrays(rows, ref, name, self.zone)
+    def _as_written(self, rows: Selection, ref: Ref, name: str) -> dict[str, pa.Array]:
         if ref.name in self.file.header.computed:
             return {name: fixed_array(pa.timestamp("us", "UTC"), rows.times(ref) >> 1)}
         return {name: rows.written(ref).to_arrow()}

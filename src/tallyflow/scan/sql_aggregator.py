@@ -7,6 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from tallyflow.kernels.keys import Groups
 from tallyflow.plan.sql.row_query import ROW_NUMBER, BlockQuery
 from tallyflow.plan.sql.sql_types import SqlType
 from tallyflow.scan.block_sql import Compiled, run_on_block, table_of
+from tallyflow.scan.kernel_groups import FEW_ROWS_A_KEY
 from tallyflow.scan.parts import PartWriter, joined
 from tallyflow.scan.row_sink import Aggregator
 from tallyflow.scan.selection import Selection
@@ -22,12 +24,13 @@ from tallyflow.scan.sink import Destination
 from tallyflow.scan.sql_groups import GroupQuery, SqlGroups, combined
 from tallyflow.scan.stored_cells import cell_arrays, stored_column_type
 from tallyflow.store.partials import Partial
-from tallyflow.values.typed_arrays import fixed_array
+from tallyflow.values.typed_arrays import fixed_array, mask_array
 
 GATHERED_BYTES = 24 << 20  # the allocator keeps as much for the next blocks
 GATHERED_ROWS = 1 << 21
 HELD_ROWS = 1 << 20  # of one table, before they are combined and stored
 ROWS_A_GROUP = 8  # with fewer, computing a key once a group spares too little
+UNGROUPED_GATHERINGS = 8  # after these, grouping gets another try
 FEW_ROWS = 50_000  # which do not show whether columns repeat
 
 
@@ -42,6 +45,8 @@ class Gathering:
     ) -> None:
         self.groups, self.compiled, self.key_types = groups, compiled, key_types
         self.is_by_columns = groups.columns_repeat and bool(compiled.queries[0].by_columns)
+        self.is_ungrouped = groups.left_ungrouped > 0
+        groups.left_ungrouped -= self.is_ungrouped
         self.inputs = {
             key: source
             for query in compiled.queries
@@ -50,6 +55,7 @@ class Gathering:
         self.codes = {name: key for key, (name, form) in self.inputs.items() if form == "code"}
         self.numberings = {name: Groups() for name in self.codes}
         self.keys = {f"k{n}": name for n, name in enumerate(groups.output.key_columns())}
+        self.picked = {f"k{n}": name for n, name in enumerate(groups.output.cell_columns())}
         self.texts = {
             key: name for query in compiled.queries for key, name in query.text_values.items()
         }
@@ -58,11 +64,15 @@ class Gathering:
             list
         )  # by the name that they are stored under
         self.rows = self.size = 0
+        self.turns: list[int] = []
 
     def _sql(self, query: GroupQuery) -> BlockQuery:
+        if self.is_ungrouped and query.ungrouped:
+            return query.ungrouped
         return query.by_columns if self.is_by_columns and query.by_columns else query.query
 
-    def add(self, rows: Selection) -> None:
+    def add(self, turn: int, rows: Selection) -> None:
+        self.turns.append(turn)
         groups, arrays, new_rows = self.groups, dict[str, pa.Array](), {}
         for key, (name, form) in self.inputs.items():
             if form != "code":
@@ -76,7 +86,7 @@ class Gathering:
             )
         self._hold(self.blocks, table_of(arrays, len(rows)))
         self.rows += len(rows)
-        for stored_name, name in (self.keys | self.texts).items():
+        for stored_name, name in (self.picked | self.texts).items():
             if (chosen := new_rows.get(name)) is not None and not len(chosen):
                 continue
             if stored_name in self.texts:
@@ -96,19 +106,31 @@ class Gathering:
         """Yield each stored table, with the cells of one row of each group."""
         numbers = fixed_array(pa.int32(), np.arange(self.rows, dtype=np.int32))
         block = pa.concat_tables(self.blocks).append_column(ROW_NUMBER, numbers)
+        picks = count()
         for query in self.compiled.queries:
             result = run_on_block(self._sql(query).sql, block, self.groups.zone)
-            if self.is_by_columns and query is self.compiled.queries[0] and self.rows > FEW_ROWS:
-                self.groups.columns_repeat = self.rows > ROWS_A_GROUP * len(result)
+            if query is self.compiled.queries[0] and self.rows > FEW_ROWS and not self.is_ungrouped:
+                self._learn(self.rows / max(len(result), 1))
             chosen = result.column(0)
             arrays = dict(zip(result.column_names[1:], result.columns[1:], strict=True))
-            for stored_name, name in (self.keys | query.text_values).items():
+            if query.is_of_picked_rows:
+                chosen = chosen.drop_null().sort()
+                arrays = {f"p{next(picks)}": mask_array(np.ones(len(chosen), np.bool_))}
+            stored = self.picked if query.is_of_picked_rows else self.keys | query.text_values
+            for stored_name, name in stored.items():
                 cells = pa.concat_tables(self.cells[stored_name], promote_options="default")
                 cells = cells.take(
                     block[self.codes[name]].take(chosen) if name in self.codes else chosen
                 )
                 arrays |= zip(cells.column_names, cells.columns, strict=True)
             yield table_of(arrays)
+
+    def _learn(self, rows_a_group: float) -> None:
+        """Choose how later rows are grouped, by how often these have repeated their keys."""
+        if self.is_by_columns:
+            self.groups.columns_repeat = rows_a_group > ROWS_A_GROUP
+        elif rows_a_group < FEW_ROWS_A_KEY:
+            self.groups.left_ungrouped = UNGROUPED_GATHERINGS
 
 
 class SqlAggregator(Aggregator):
@@ -134,23 +156,30 @@ class SqlAggregator(Aggregator):
         self.types.update(compiled.queries[0].types)
         if not len(rows):
             return
-        key_refs = (groups.refs[name] for name in groups.output.key_columns())
+        key_refs = (groups.refs[name] for name in groups.output.cell_columns())
         key_types = [stored_column_type(rows, ref).sql for ref in key_refs]
         gathering = self.gatherings.pop(thread, None)
         if gathering and (
             gathering.is_full()
             or gathering.compiled is not compiled
             or gathering.key_types != key_types
+            or (groups.output.picks and turn != gathering.turns[-1] + 1)
         ):
             self._group(gathering)
             gathering = None
         gathering = gathering or Gathering(groups, compiled, key_types)
-        gathering.add(rows)
+        gathering.add(turn, rows)
         self.gatherings[thread] = gathering
 
     def _group(self, gathering: Gathering) -> None:
         self.is_by_columns |= gathering.is_by_columns
         for number, table in enumerate(gathering.grouped()):
+            if gathering.compiled.queries[number].is_of_picked_rows:
+                self.writer.add(table, number, gathering.turns[0])
+                continue
+            if len(table) > max(FEW_ROWS, gathering.rows / 4):  # combining would hardly shrink it
+                self.writer.add(table, number)
+                continue
             with self.lock:
                 self.held[number].append(table)
                 is_full = sum(map(len, self.held[number])) > HELD_ROWS

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from tallyflow.plan.aggregates import STATES
-from tallyflow.plan.nodes import Aggregate, ColumnRef, State, tree_of
+from tallyflow.plan.aggregates import PICKS, STATES
+from tallyflow.plan.nodes import Aggregate, ColumnRef, Pick, State, tree_of
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.operands import Operand
 from tallyflow.plan.sql.row_expression import typed_columns_in
@@ -28,10 +28,12 @@ class GroupQuery:
     types: dict[str, SqlType]  # of its states or values, by their stored names
     text_values: dict[str, str] = field(default_factory=dict)  # taken from that row, by column
     summed_times: dict[str, SqlType] = field(default_factory=dict)  # added up in microseconds
+    ungrouped: BlockQuery | None = None  # makes a group of each row, for keys that hardly repeat
+    is_of_picked_rows: bool = False  # its first column is NULL for a group without one
 
 
 class SqlGroups(BlockSql[list[GroupQuery]]):
-    """Compiles the query of the states, and then one for each counted value.
+    """Compiles the query of the states, and then one for each counted value and each pick.
 
     A key that is more than a column is also stored, as g0, g1 and so on, so that groups can be combined.
     """
@@ -42,10 +44,14 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
             *output.measured(),
         ]
         typed = {name for value in computed for name in typed_columns_in(tree_of(value))}
+        typed.update(
+            name for pick in output.picks for value in pick.values() for name in value.columns()
+        )
         typed.update(key.name for key in output.keys if isinstance(key, ColumnRef))
         super().__init__(columns, output.columns(), typed, zone, self._queries)
         self.output = output
         self.columns_repeat = True  # those of its computed keys, until some rows show otherwise
+        self.left_ungrouped = 0  # gatherings, after one whose keys have hardly repeated
 
     def _queries(self, rewriter: RowRewriter) -> list[GroupQuery]:
         keys, items = list[Node](), list[Node]()
@@ -56,13 +62,13 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
                 keys.append(BlockColumn(key.name, rewriter).input("code"))
             else:
                 keys.append(rewriter.rewrite(tree_of(key)).node)
-        first_row, shortcut = (
+        any_row, shortcut = (
             build(f"coalesce(min({ROW_NUMBER}), 0)"),
             self._by_columns(rewriter, items),
         )
 
         def grouped(
-            more_keys: list[Node], values: list[Node], states: list[Node]
+            more_keys: list[Node], values: list[Node], states: list[Node], first_row: Node = any_row
         ) -> tuple[BlockQuery, BlockQuery | None]:
             places = [build(str(place)) for place in range(2, 2 + len(items) + len(values))]
             query = rewriter.query(
@@ -81,6 +87,12 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
         of_states = grouped([], [], [_stored(state, name) for name, state in states.items()])
         types = {name: _type_of(state) for name, state in states.items()}
         queries = [GroupQuery(*of_states, types, summed_times=summed_times)]
+        if all(
+            tree.function_name(state.node).removesuffix("_star") in STATES
+            for state in states.values()
+        ):
+            of_rows = (_stored(_of_one_row(state), name) for name, state in states.items())
+            queries[0].ungrouped = rewriter.query([tree.column(ROW_NUMBER), *items, *of_rows])
         for number, counted in enumerate(self.output.values):
             name, value = f"v{number}", rewriter.rewrite(tree_of(counted.operand))
             if counted.is_ordered:
@@ -94,6 +106,9 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
                 )
             else:
                 queries.append(GroupQuery(*grouped([], [_stored(value, name)], count), types))
+        for pick in self.output.picks:
+            row = _picked_row(rewriter, pick)
+            queries.append(GroupQuery(*grouped([], [], [], row), {}, is_of_picked_rows=True))
         return queries
 
     def _by_columns(
@@ -144,6 +159,27 @@ def _state(rewriter: RowRewriter, state: State) -> tuple[Operand, SqlType | None
     return result, None
 
 
+def _of_one_row(state: Operand) -> Operand:
+    """Return what a state is for a group of one row."""
+    kind = STATES[tree.function_name(state.node).removesuffix("_star")]
+    value = next(iter(tree.arguments(state.node)), build("1"))
+    if state.node["filter"]:
+        value = build("case when wanted then x end", wanted=state.node["filter"], x=value)
+    return Operand(build(kind.of_one_row, x=value), state.type)
+
+
+def _picked_row(rewriter: RowRewriter, pick: Pick) -> Node:
+    """Return the aggregate that gives the number of a group's picked row."""
+    finder, test = PICKS[pick.function]
+    operands = dict(zip("ab", map(tree_of, pick.operands), strict=False))
+    call = build(f"{pick.function}({', '.join(operands)})", **operands)
+    # As a whole call, so that its operands are read and their order is judged as in the Finish.
+    call = rewriter.rewrite(call | {"filter": pick.condition and tree_of(pick.condition)}).node
+    parts = dict(zip("ab", tree.arguments(call), strict=False))
+    tests = [build(test, **parts), *filter(None, [call["filter"]])]
+    return build(finder, r=tree.column(ROW_NUMBER), **parts) | {"filter": tree.conjunction(tests)}
+
+
 def _type_of(operand: Operand) -> SqlType:
     # DuckDB says what is wrong with an expression that has no type, once it is run.
     return BIGINT if operand.type == NULL else operand.type if operand.type.name else VARCHAR
@@ -156,7 +192,14 @@ def _stored(operand: Operand, name: str) -> Node:
 def combined(
     output: Aggregate, table: pa.Table, types: dict[str, SqlType] | None = None
 ) -> pa.Table:
-    """Return a stored table with one row for each group. `types` has those of states stored as text."""
+    """Return a stored table with one row for each group. `types` has those of states stored as text.
+
+    Picked rows, and states that only the Finish can combine, stay as they are.
+    """
+    is_picked = any(f"p{number}" in table.column_names for number in range(len(output.picks)))
+    is_left = any(not STATES[state.function].combined_by for state in output.states)
+    if is_picked or (is_left and "s0" in table.column_names):
+        return table
     combining = {f"n{number}": f"sum(n{number})::bigint" for number in range(len(output.values))}
     for number, state in enumerate(output.states):
         name, function = f"s{number}", STATES[state.function].combined_by

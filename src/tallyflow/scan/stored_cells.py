@@ -46,6 +46,8 @@ def cell_arrays(
         cells = rows.sql_text(ref, chosen)
         if not is_spelt_as(values, column_type, cells):
             return {stored_name: values, stored_name + TEXT_SUFFIX: cells}
+    if not column_type.places:
+        return {stored_name: values}
     places = fixed_array(pa.int8(), np.full(len(values), column_type.places, np.int8))
     return {stored_name: values, stored_name + PLACES_SUFFIX: places}
 

@@ -34,6 +34,7 @@ def _with_stored_columns(read: Read) -> Read:
         return read
     names = [f"s{number}" for number in range(len(read.output.states))]
     names += (f"{kind}{number}" for number in range(len(read.output.values)) for kind in "vnr")
+    names += (f"p{number}" for number in range(len(read.output.picks)))
     return replace(read, listed=(*read.listed, *map(stored_column, names)))
 
 

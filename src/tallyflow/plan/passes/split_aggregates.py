@@ -9,13 +9,14 @@ A stored group keeps the cells of one of its rows, so the query's keys stay as t
 
 from dataclasses import replace
 
-from tallyflow.plan.aggregates import AGGREGATES, SYNONYMS
+from tallyflow.plan.aggregates import AGGREGATES, PICKS, SYNONYMS
 from tallyflow.plan.nodes import (
     ROW_COUNT,
     Aggregate,
     ColumnRef,
     CountedValue,
     Expression,
+    Pick,
     RowValue,
     State,
 )
@@ -40,6 +41,8 @@ def _split(read: Read, select: Node) -> tuple[Read, Node]:
         first.finished()
     except NotSplitError as error:
         return replace(read, reason=str(error)), select
+    if first.picks and (first.ordered or len(select["group_sets"]) > 1):
+        return replace(read, reason="its rows must stay in their order"), select
     stored_keys = {_stored_key(read, key) for key in keys if tree.columns_in(key)}
     output = Aggregate(
         tuple(sorted(stored_keys, key=str)),
@@ -47,6 +50,7 @@ def _split(read: Read, select: Node) -> tuple[Read, Node]:
         tuple(
             CountedValue(value, value in first.ordered) for value in sorted(first.values, key=str)
         ),
+        picks=tuple(sorted(first.picks, key=str)),
     )
     finisher = Finisher(read, select, output)
     rest = select | finisher.finished()
@@ -165,6 +169,7 @@ class Finisher:
     def __init__(self, read: Read, select: Node, stored: Aggregate) -> None:
         self.read, self.select = read, select
         self.states, self.values = list(stored.states), [value.operand for value in stored.values]
+        self.picks = list(stored.picks)
         self.ordered: set[RowValue] = set()
         self.ranked: set[int] = set()
         self.repeated: set[int] = set()
@@ -184,6 +189,10 @@ class Finisher:
             raise unknown
         if name in QUANTILES and operands and not (node["distinct"] or node["filter"]):
             finish = self._quantile(node, *operands)
+        elif (
+            name in PICKS and len(operands) == 1 + name.startswith("arg_") and not node["distinct"]
+        ):
+            finish = self._picked(name, node)
         elif len(operands) > 1 or name not in AGGREGATES or (not operands and name != "count"):
             raise unknown
         elif node["distinct"] and name in OF_DISTINCT_VALUES and operands:
@@ -192,20 +201,36 @@ class Finisher:
             raise unknown
         else:
             states = (self._state(function, node) for function in AGGREGATES[name].states)
-            finish = build(AGGREGATES[name].finish, **dict(zip("ab", states, strict=False)))
+            finish = build(AGGREGATES[name].finish, **dict(zip("abc", states, strict=False)))
         return finish | {"alias": node["alias"]}
 
     def _row_value(self, node: Node) -> RowValue:
         return _row_value(self.read, self.read.over_one_row(node))
 
     def _state(self, function: str, call: Node) -> Node:
-        operand, condition = next(map(self._row_value, tree.arguments(call)), None), None
-        if call["filter"]:
-            of_row = self.read.scanned(self.read.over_one_row(call["filter"]))
-            condition = Expression(tree.expression_sql(of_row))
+        operand, condition = (
+            next(map(self._row_value, tree.arguments(call)), None),
+            self._condition(call),
+        )
         if (state := State(function, operand, condition)) not in self.states:
             self.states.append(state)
         return _stored("s", self.states.index(state))
+
+    def _condition(self, call: Node) -> Expression | None:
+        if not call["filter"]:
+            return None
+        return Expression(
+            tree.expression_sql(self.read.scanned(self.read.over_one_row(call["filter"])))
+        )
+
+    def _picked(self, function: str, call: Node) -> Node:
+        """Return the call as it is, over the rows that the files have kept for it."""
+        pick = Pick(
+            function, tuple(map(self._row_value, tree.arguments(call))), self._condition(call)
+        )
+        if pick not in self.picks:
+            self.picks.append(pick)
+        return call | {"filter": _stored("p", self.picks.index(pick))}
 
     def _number_of_value(self, node: Node) -> int:
         if (value := self._row_value(node)) not in self.values:

@@ -87,6 +87,10 @@ def _operation(call: Call, operands: list[Operand]) -> Operand:
             operands[0] = operands[0].cast(BIGINT)
     elif name == "*" and len(types) == 2 and all(sql_type.is_exact for sql_type in types):
         return _product(*operands)
+    elif name in "+-" and len(types) == 2 and all(sql_type.is_exact for sql_type in types):
+        whole = max(_most_digits(operand) - operand.type.places for operand in operands)
+        digits = whole + 1 + max(sql_type.places for sql_type in types)
+        return replace(call.of(*operands), digits=digits)
     return call.of(*operands)
 
 
@@ -103,6 +107,8 @@ def _product(one: Operand, other: Operand) -> Operand:
 def _most_digits(operand: Operand) -> int:
     if operand.number is not None:
         return max(len(operand.number.as_tuple().digits), operand.type.places, 1)
+    if operand.digits:
+        return min(operand.digits, operand.type.width)
     types = [origin.type() for origin in operand.flow.origins]
     if not operand.flow.is_column or not all(column.is_exact_number for column in types):
         return operand.type.width

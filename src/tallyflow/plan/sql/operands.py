@@ -25,6 +25,7 @@ class Operand:
     may_fail: bool = False  # it stops the query on a cell that it cannot read
     written: Node | None = None  # the cells' text, if it is a column that was read from that
     quotient: "tuple[Operand, Operand] | None" = None  # exact numbers that it is the DOUBLE of
+    digits: int = 0  # the most that it can have, if that is known and fewer than its type's
     guards: "tuple[Operand, ...]" = ()  # what must hold of a row for it to be evaluated
 
     @cached_property

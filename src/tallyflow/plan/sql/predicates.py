@@ -160,6 +160,8 @@ def _like(pattern: str) -> dict[str, Any] | None:
     """Return a search for the pattern's longest fixed part, and a regex for the whole."""
     if not (longest := max(re.split("[%_ ]", pattern), key=len)):
         return None
+    if pattern == f"%{longest}%":
+        return {"contains": [longest]}
     wildcards = {"%": ".*", "_": "."}
     parts = (
         wildcards.get(character)

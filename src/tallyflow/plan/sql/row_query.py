@@ -19,6 +19,7 @@ from tallyflow.values.types import DIGITS, NARROW_DIGITS, ColumnType
 BLOCK = "block"  # the table that a compiled query reads
 ROW_NUMBER = "row_number"  # a column of that table
 SHORT_DIGITS = 9  # two such numbers multiply within one word
+FEW_DIGITS = 3  # and such a one, as a rate is, leaves room for two more factors
 
 # How the reader hands a column to DuckDB: in its type, as text, as the numbers of its different
 # texts, read otherwise, or as the cells that resist that.
@@ -173,5 +174,7 @@ def with_usual_digits(column_type: ColumnType) -> ColumnType:
             column_type, places=0, digits=0, plain=False, string_places=None, is_numeral=False
         )
     digits, places = column_type.digits, column_type.places
-    width = next(n for n in (SHORT_DIGITS, NARROW_DIGITS, DIGITS) if digits + places <= n)
+    width = next(
+        n for n in (FEW_DIGITS, SHORT_DIGITS, NARROW_DIGITS, DIGITS) if digits + places <= n
+    )
     return ColumnType(column_type.kind, places, width - places, column_type.doubt)
