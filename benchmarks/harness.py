@@ -4,6 +4,7 @@ import compileall
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -99,7 +100,9 @@ class Bench:
             self.warm(folder)
             runs.append(measure(command, self.folder))
         run = min(runs)
-        require(pairs(run.output) == answer, f"{name} gave another answer")
+        require(
+            spelt_alike(pairs(run.output)) == spelt_alike(answer), f"{name} gave another answer"
+        )
         show(name, run, ratios(ours, run))
         return run
 
@@ -150,6 +153,11 @@ def ratios(ours, peer):
 
 def pairs(text):
     return dict(line.rsplit(",", 1) for line in text.splitlines())
+
+
+def spelt_alike(answer):
+    """Return it without the zeros that end a fraction, of which engines write more or fewer."""
+    return {key: re.sub(r"(\.\d*?)0+\b", r"\1", value) for key, value in answer.items()}
 
 
 def expected(folder, name="expected.csv"):

@@ -134,7 +134,13 @@ def write_runs(folder, rng, pool, files, rows, suffix=".csv", **dialect):
 
 
 def tpch(folder, _, scale):
-    command = ["tpchgen-cli", "csv", "-q", f"-s{8 * scale}", f"-T{folder.name}"]
+    command = [
+        Path(sys.executable).with_name("tpchgen-cli"),
+        "csv",
+        "-q",
+        f"-s{8 * scale}",
+        f"-T{folder.name}",
+    ]
     subprocess.run([*command, f"--output-dir={folder}"], check=True)
 
 
@@ -159,7 +165,7 @@ def workbooks(folder, rng, scale):
 
     rows = sales(rng, 50_000).with_columns(pl.col("amount").cast(pl.Float64))
     rows[0, "id"] = 7_654_321
-    rows.write_excel(model := folder / "model")
+    rows.write_excel(model := folder / "model.xlsx")
     with ZipFile(model) as book:
         members = {name: book.read(name) for name in book.namelist()}
     model.unlink()

@@ -37,7 +37,9 @@ def rotated(bench):
         log.write(hour)
     runs["last hour"] = rerun(bench, "after an hour added to a whole day", live, files_read=1)
     answers = (bench.table("key", "value", job=name) for name in ("job", *OTHERS))
-    bench.peer("logs_duckdb", live, {k: v for each in answers for k, v in each.items()}, runs)
+    answer = {key: value for table in answers for key, value in table.items()}
+    for peer in ("logs_duckdb", "logs_polars"):
+        bench.peer(peer, live, answer, runs)
     lines = str(bench.summary()["rows"]["read"])
     bench.peer("logs_goaccess", live, {"lines": lines}, runs)
     bench.further_jobs = {}

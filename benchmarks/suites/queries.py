@@ -1,4 +1,4 @@
-"""SQL on the files themselves, beside DuckDB with the same query and beside the same job in YAML."""
+"""SQL on the files themselves, beside DuckDB and Polars with the same query and beside the same job in YAML."""
 
 import csv
 
@@ -23,14 +23,17 @@ SHARES = """
     select region || ' ' || team as key, most || ' ' || sum(n) over (partition by team) as value
     from (select region, team, max(amount) as most, count(*) as n
           from d join names using (name) group by all)"""
+QUERIES = {"LONG": LONG, "VALUES": VALUES, "RANKED": RANKED, "SHARES": SHARES}
 
 
 def job(query):
     return {"kind": "sql", "query": query}
 
 
-def beside_duckdb(bench, folder, query, ours):
-    bench.peer("query_duckdb", folder, bench.table("key", "value"), ours, [query])
+def beside_peers(bench, folder, name, ours):
+    answer = bench.table("key", "value")
+    bench.peer("query_duckdb", folder, answer, ours, [QUERIES[name]])
+    bench.peer("query_polars", folder, answer, ours, [name])
 
 
 def on_deliveries(bench):
@@ -40,9 +43,9 @@ def on_deliveries(bench):
     bench.rerun("without one file", f"{folder}/data", but_one, job(LONG), {"spare_cache_mb": 0})
     one_new = bench.rerun("one new file", f"{folder}/data", DELIVERY, job(LONG))
     require(bench.summary()["files"]["read"] == 1, "tallyflow read another number of files")
-    beside_duckdb(bench, folder, LONG, {"whole": whole, "one new file": one_new})
+    beside_peers(bench, folder, "LONG", {"whole": whole, "one new file": one_new})
     run = bench.tallyflow("distinct names and a median", folder, DELIVERY, job(VALUES))
-    beside_duckdb(bench, folder, VALUES, {"values": run})
+    beside_peers(bench, folder, "VALUES", {"values": run})
 
 
 def beside_yaml(bench):
@@ -81,9 +84,9 @@ def joined(bench):
         write_names(folder, names)
     bench.further_datasets = {"names": {"files": str(names)}}
     run = bench.tallyflow("a join, then a window", folder, DELIVERY, job(RANKED))
-    beside_duckdb(bench, folder, RANKED, {"first": run})
+    beside_peers(bench, folder, "RANKED", {"first": run})
     run = bench.rerun("a second such query", f"{folder}/data", DELIVERY, job(SHARES))
-    beside_duckdb(bench, folder, SHARES, {"second": run})
+    beside_peers(bench, folder, "SHARES", {"second": run})
     bench.further_datasets = {}
 
 
