@@ -51,6 +51,9 @@ def some_keys(rng, count=None):
 def check_text(rng):
     cells = [jumble(rng, [*"aé語😀 ,", "x" * 30], 9) for _ in range(rng.randrange(30))]
     text, length = Text.of(cells), rng.randrange(12)
+    sought = [jumble(rng, [*"aé ,", "x" * 30], 4) or "a" for _ in range(rng.randint(1, 2))]
+    holders = [any(part in cell for part in sought) for cell in cells]
+    assert text.holds_any(map(str.encode, sought)).tolist() == holders
     assert text.left(length).to_list() == [cell[:length].encode() for cell in cells]
     assert text.trimmed().to_list() == [cell.strip().encode() for cell in cells]
     assert text.count(ord(",")).tolist() == [cell.count(",") for cell in cells]
@@ -63,6 +66,7 @@ def check_groups(rng):
     groups, numbers = Groups(), {}
     for _ in range(3):
         keys = some_keys(rng)
+        keys += [rng.randbytes(rng.randrange(20)) for _ in range(rng.choice([0, 0, 1500]))]
         assert groups.find(Text.of(keys)).tolist() == [numbers.get(key, ABSENT) for key in keys]
         wanted = [numbers.setdefault(key, len(numbers)) for key in keys]
         assert groups.number(Text.of(keys)).tolist() == wanted

@@ -4,17 +4,22 @@ import re
 import shutil
 from collections import defaultdict
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
 from fractions import Fraction
 
 import numpy as np
 from fuzzing import fuzz, jumble
 
-from tallyflow.kernels.codes import EMPTY, NO_TIME, TOO_LONG, UNUSUAL, UNUSUAL_TIME
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.codes import EMPTY, NO_TIME, TILE, TOO_LONG, UNUSUAL, UNUSUAL_TIME
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.numbers import NarrowNumbers, Numbers, parse_numbers
 from tallyflow.kernels.text import Text
-from tallyflow.values.numbers import NumberReader
+from tallyflow.values.cells import Cells, Notation
+from tallyflow.values.inference import number_type, type_of
+from tallyflow.values.numbers import NumberColumn, NumberReader
 from tallyflow.values.times import parse_iso_times
+from tallyflow.values.typed_arrays import typed_array
 
 DIGITS = "0123456789"
 
@@ -23,10 +28,19 @@ def test_numbers(project):
     fuzz(one_round, 6, project)
 
 
+def test_columns_of_one_shape():
+    fuzz(
+        lambda rng: (check_shaped_numbers(rng), check_shaped_dates(rng), check_shaped_times(rng)),
+        200,
+    )
+
+
 def one_round(rng, project):
     for _ in range(10):
         check_plain_numbers(rng)
         check_iso_times(rng)
+    check_shaped_numbers(rng)
+    check_shaped_dates(rng)
     check_notations(rng)
     check_odd_numbers(rng)
     check_measures(rng, project)
@@ -68,6 +82,100 @@ def check_plain_numbers(rng):
         else:
             assert abs(int(parts[2])) >= 1000, text
     assert unusual == np.count_nonzero(numbers.places == UNUSUAL)
+
+
+def column_of(rng, draw):
+    """Cells of one shape over several tiles, with a few that are empty or spoilt, or none."""
+    texts = [draw() for _ in range(rng.choice([1, 7, TILE, 2 * TILE + 3]))]
+    for row in rng.choices(range(len(texts)), k=rng.choice([0, 0, 3])):
+        texts[row] = ""
+    for row in rng.choices(range(len(texts)), k=rng.choice([0, 0, 1, 4])):
+        at = rng.randint(0, len(texts[row]))
+        piece = rng.choice(["", "0", "9", *".,-+ e/:é"])
+        texts[row] = texts[row][:at] + piece + texts[row][at + rng.randrange(2) :]
+    return texts
+
+
+def check_shaped_numbers(rng):
+    """The kernel for a column's shape against the general one, and what it proves against the text."""
+    mark, whole = rng.choice([".", ".", ",", None]), rng.choice([1, 3, 6, 9, 15, 19])
+    all_places = rng.choice([[0], [2], [rng.randrange(12)], range(4), range(18)]) if mark else [0]
+    signs = rng.choice([[""], ["", "-"]])
+
+    def draw():
+        places = rng.choice(all_places)
+        fraction = f"{mark}{rng.randrange(10**places):0{places}}" if places else ""
+        return rng.choice(signs) + str(rng.randrange(10 ** rng.randint(0, whole))) + fraction
+
+    text = Text.of(texts := column_of(rng, draw))
+    numbers, unusual = parse_numbers(text, mark)
+    general = Numbers(*np.empty((3, len(text)), np.int64))
+    assert unusual == loops.parse_numbers(*text.spans, ord(mark) if mark else -1, *general.words)
+    assert (numbers.decimals(), list(numbers.places)) == (general.decimals(), list(general.places))
+    pattern = rf"(?!-[0.,]*$)-?(0|[1-9]\d*)(?:[{mark}](\d+))?" if mark else r"(0|[1-9]\d*)()"
+    parts = [re.fullmatch(pattern, cell) for cell in texts if cell]
+    are_plain = all(part and len(part[1] + (part[2] or "")) <= 18 for part in parts)
+    assert isinstance(numbers, NarrowNumbers) == are_plain, texts
+    rows, bound = np.flatnonzero(np.arange(len(texts)) % 3 == 1), Fraction(plain_number(rng, 3, 3))
+    for fast, slow in ((numbers, general), (numbers[rows], general[rows])):
+        assert number_type(NumberColumn(fast, {})) == number_type(NumberColumn(slow, {})), texts
+        for lower in (True, False):
+            assert list(fast.within(bound, lower)) == list(slow.within(bound, lower))
+    cells = Cells.of(text, "c", Notation(mark))
+    if (column_type := type_of(cells)).family == "number":
+        values = typed_array(cells, column_type, "UTC")
+        assert values.to_pylist() == cells.numbers()[0].numbers.decimals()
+        if cells.are_spelt_plainly(column_type):
+            assert [f"{Decimal(value):f}" for value in values.drop_null().to_pylist()] == list(
+                filter(None, texts)
+            )
+
+
+def check_shaped_times(rng):
+    zone, gap = rng.choice(["", "Z"]), rng.choice("T ")
+    start = datetime(rng.choice([1690, 2024]), 1, 1)
+    texts = column_of(
+        rng, lambda: (start + timedelta(seconds=rng.randrange(10**9))).isoformat(gap) + zone
+    )
+    texts[0] = rng.choice(
+        [
+            texts[0],
+            f"2024-01-01{gap}{rng.randrange(26):02}:{rng.randint(55, 61)}:{rng.randint(55, 61)}{zone}",
+        ]
+    )
+    for cell, time in zip(texts, parse_iso_times(Text.of(texts))[0].tolist(), strict=True):
+        wanted = UNUSUAL_TIME if cell else NO_TIME
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(cell)
+            since = moment - datetime(1970, 1, 1, tzinfo=moment.tzinfo and UTC)
+            wanted = 2 * (since // timedelta(microseconds=1)) + (not moment.tzinfo)
+        is_usual = re.fullmatch(r"[1-9]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\dZ?", cell)
+        assert time == wanted or (time == UNUSUAL_TIME and not is_usual), cell
+
+
+def check_shaped_dates(rng):
+    first, last = rng.choice([(date(1990, 1, 1), date(2030, 1, 1)), (date(1000, 1, 1), date.max)])
+    texts = column_of(rng, lambda: str(first + timedelta(rng.randint(0, (last - first).days))))
+    texts[0] = rng.choice(
+        [texts[0], f"{rng.randint(1000, 9999)}-{rng.randrange(14):02}-{rng.randrange(28, 33)}"]
+    )
+    wanted = []
+    for cell in texts:
+        wanted.append(UNUSUAL_TIME if cell else NO_TIME)
+        with suppress(ValueError):
+            if re.fullmatch(r"[1-9]\d{3}-\d\d-\d\d", cell):
+                wanted[-1] = (
+                    2 * (date.fromisoformat(cell) - date(1970, 1, 1)).days * 86_400 * 10**6 + 1
+                )
+    times, forms = parse_iso_times(Text.of(texts))
+    assert times.tolist() == wanted, texts
+    if forms and any(texts):
+        cells = Cells.of(Text.of(texts), "c", Notation())
+        column_type = type_of(cells)
+        assert column_type.kind == "date" and cells.are_spelt_plainly(column_type)
+        assert [
+            str(day or "") for day in typed_array(cells, column_type, "UTC").to_pylist()
+        ] == texts
 
 
 def read(texts, mark):

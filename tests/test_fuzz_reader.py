@@ -17,8 +17,10 @@ from tallyflow.errors import TallyError
 from tallyflow.formats import prefilter
 from tallyflow.formats.blocks import Cutter
 from tallyflow.formats.csv.labels import label_of
-from tallyflow.formats.parser import Head, Needs
+from tallyflow.formats.logs.access_log import split_any_lines, split_plain_lines
+from tallyflow.formats.parser import LINES, Head, Needs
 from tallyflow.kernels import codes
+from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.records import Dialect
 
 LINE_END = re.compile(r"\r\n?|\n")
@@ -38,12 +40,13 @@ def one_round(rng):
     check_utf_8(rng)
     check_sieve(rng)
     check_wikipedia(rng)
+    check_log_lines(rng)
     check_any_bytes(rng)
 
 
 def blocks(rng, cutter, data, line=1):
     size = rng.choice([1, 3, 20, 64, 10**4] if len(data) < 100 else [63, 64, 130, 10**4])
-    return cutter.blocks(io.BytesIO(data).readinto, size, line)
+    return cutter.blocks(io.BytesIO(data).readinto, size, line, is_shared=rng.random() < 0.5)
 
 
 def parsed(rng, data, needs, head=None, **settings):
@@ -91,8 +94,13 @@ def check_any_text(rng):
     text = jumble(rng, pieces, 90)
     marks = (each.encode() for each in (separator, '"', escape, comment))
     found = []
-    for block in blocks(rng, Cutter(Dialect(*marks, lone_cr=True)), text.encode()):
-        records = block.records
+    dialect = Dialect(*marks, lone_cr=True)
+    for block in blocks(rng, Cutter(dialect), text.encode()):
+        records = block.split(dialect)
+        assert (
+            records.content_flags
+            == loops.inspect_text(block.data, block.size) | records.content_flags
+        )
         numbers = np.arange(len(records), dtype=np.uint32)
         widths, odd = np.diff(records.firsts), dict(divmod(each, 32) for each in records.irregular)
         columns = [records.column(numbers, n).to_list() for n in range(widths.max())]
@@ -102,6 +110,32 @@ def check_any_text(rng):
             found.append((block.first_line + before, odd.get(n, cells)))
     closed = text + "\n" * (text[-1:] not in ("", "\n"))
     assert found == list(records_by_csv(closed, separator, escape, comment)), repr(text)
+
+
+def check_log_lines(rng):
+    """The kernel for plain lines against the general splitter, which must agree on all that it takes."""
+    lines = []
+    for _ in range(20):
+        path, size = "/" + "long" * rng.randrange(40), rng.choice(["-", "0", "51234"])
+        line = f'10.0.0.{rng.randrange(256)} - ann [03/Mar/2024:10:00:00 +0000] "GET {path} HTTP/1.1" 200 {size}'
+        lines.append(
+            line + rng.choice(["", ' "-" "curl/8"', f' "{path}" "Mozilla/5.0 (X11; Linux) [en]"'])
+        )
+    for row in range(5, len(lines)):
+        at = rng.choice([0, len(lines[row]), *rng.choices(range(len(lines[row])), k=8)])
+        piece = rng.choice(["", "x" * 70, "9" * 45, "\xa0", *' "[],-\\\t\r1é'])
+        lines[row] = lines[row][:at] + piece + lines[row][at + rng.choice([0, 1, 1, 200]) :]
+    records = LINES.split_bytes(
+        "".join(line + rng.choice(["\n", "\r\n"]) for line in lines).encode()
+    )
+    fields, others = split_plain_lines(records)
+    assert others.min(initial=5) >= 5
+    taken = np.setdiff1d(np.arange(len(records)), others).astype(np.uint32)
+    whole = records.column(taken, 0).trimmed()
+    general, fits = split_any_lines(whole)
+    assert fits.all() and not whole.find(ord("\\"))[1], lines
+    for name, cells in general.items():
+        assert fields[name][taken].to_list() == cells.to_list(), (name, lines)
 
 
 def check_written_rows(rng):

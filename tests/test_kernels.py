@@ -80,7 +80,7 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     for table in (suspect_table, label_table):
         table.cache_clear()  # or an earlier test would spare the call of its kernel
     test_fuzz_numbers.one_round(random.Random(0), project)
-    for seed in range(20):
+    for seed in range(40):
         test_fuzz_json.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
         test_fuzz_tables.one_round(random.Random(seed))

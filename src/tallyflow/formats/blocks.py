@@ -22,10 +22,16 @@ class Block:
     size: int
     first_line: int
     lines: int
-    records: Records | None = None  # where it took them to find the block's end
+    records: Records | None = None  # if it has been split already
     line_numbers: Integers | None = None  # of each line, in a block of prefiltered lines
     unparsed: int = 0  # lines that the sieve left out
     after_blank: bool = False  # the block before it ends in a blank line
+
+    def split(self, dialect: Dialect) -> Records:
+        """Return its records, and split it unless the cutter has."""
+        if self.records is None:
+            self.records = dialect.split(self.data, self.size)
+        return self.records
 
     def content(self) -> bytes:
         return self.data[: self.size].tobytes()
@@ -43,8 +49,12 @@ class Cutter:
         chunk_size: int,
         line: int = 1,
         cut_short: Callable[[], bool] = bool,
+        is_shared: bool = False,
     ) -> Iterator[Block]:
-        """Yield blocks of whole records. The last may lack its line end, unless it is `cut_short`."""
+        """Yield blocks of whole records. The last may lack its line end, unless it is `cut_short`.
+
+        If the stream `is_shared` by threads, which take turns here, splitting is left to them.
+        """
         carry, ended, after_blank = buffer(0)[:0], False, False
         while not ended:
             room = min(max(chunk_size, len(carry)), LONGEST_LINE + 1 - len(carry)) or 1
@@ -57,7 +67,8 @@ class Cutter:
             last = ended and not cut_short()
             filled = self._closed(data, filled) if last else filled
             data[filled] = 0
-            block = self._cut(data, filled, last, line)
+            block = is_shared and not ended and self._cut_unsplit(data, filled, line)
+            block = block or self._cut(data, filled, last, line)
             if block.size:
                 block.after_blank, after_blank = after_blank, self.ends_blank(block)
                 yield block
@@ -80,6 +91,17 @@ class Cutter:
             return filled
         data[filled] = LF
         return filled + 1
+
+    def _cut_unsplit(self, data: Bytes, filled: int, line: int) -> Block | None:
+        """Return a block whose last line surely ends a record, if one near the end does."""
+        dialect = self.dialect
+        if not dialect or dialect.escape or dialect.spacing or len(dialect.separator) != 1:
+            return None
+        size = loops.sure_end_of_records(data, filled, dialect.separator[0], dialect.quote_byte)
+        if not size:
+            return None
+        stop = np.array([size], np.uint32)
+        return Block(data, size, line, loops.count_lines(data, stop, dialect.lone_cr, offsets(1)))
 
     def _cut(self, data: Bytes, filled: int, last: bool, line: int) -> Block:
         size = loops.end_of_lines(data, filled, bool(self.dialect))

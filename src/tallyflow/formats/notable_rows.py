@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from tallyflow.formats.batch import Batch, NotableRecord, Rows
@@ -25,7 +26,7 @@ class BlockEnd(NamedTuple):
             return _abridged(batch.last_records(LAST_ROWS, counted))
 
         # Many blocks of few rows are held at once, so those are let go of.
-        return cls(turn, batch.read, records().copy if batch.read < LAST_ROWS else records)
+        return cls(turn, batch.read, records().copy if batch.read < LAST_ROWS else cache(records))
 
 
 @dataclass

@@ -34,6 +34,8 @@ def head_of(source: Source, comment: str | None = None) -> Head:
     size = HEAD_BYTES
     while len(data := source.peek(size + 1)) > size:
         ends = (b"\n", b"\r")
+        if not comment and data.count(b"\n", 0, size // 8) >= HEAD_LINES:  # as in most files
+            return Head(data[:size], False)
         comments = sum(data.count(end + comment.encode()) for end in ends) if comment else 0
         if size > LONGEST_LINE or any(data.count(end) - comments >= HEAD_LINES for end in ends):
             return Head(data[:size], False)
@@ -111,7 +113,7 @@ class TextFile:
             source.skip(parser.offset)
         line = start.line if start else parser.first_line
         for block in cutter.blocks(
-            source.read_into, source.chunk_size, line, lambda: source.cut_short
+            source.read_into, source.chunk_size, line, lambda: source.cut_short, source.threads > 1
         ):
             if start and block.first_line == start.line:
                 block.after_blank = start.after_blank

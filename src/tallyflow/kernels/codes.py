@@ -52,3 +52,6 @@ INTEGER_BYTES = 10  # as part of a key
 # What `split_json_values` goes through, and the words of its state.
 IN_AN_ARRAY, ONE_VALUE, SEQUENCE = range(3)
 DEPTH, IN_STRING, IS_ESCAPED, ENDS, SPLIT_WORDS = range(5)
+
+# The fields of an access log, as `split_log_lines` stores them.
+LOG_FIELDS = ("client", "user", "time", "request", "status", "bytes", "referer", "agent")

@@ -15,6 +15,7 @@ from tallyflow.kernels.codes import (
     Offsets,
 )
 from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.recycling import recycled
 from tallyflow.kernels.text import Text, buffer, offsets
 
 MAX_JSON_DEPTH = 200
@@ -34,10 +35,11 @@ class Members:
         self.data, self.content_flags, self.whole = lines.data, lines.content_flags, whole
         most = int(whole.lengths().sum()) // (SMALLEST_ITEM if with_items else SMALLEST_MEMBER) + 2
         self.firsts, self.states = offsets(len(lines) + 1), np.empty(len(lines), np.uint8)
-        self.paths_of, self.starts, self.ends = np.empty((3, most), np.uint32)
+        self.paths_of, self.starts, self.ends = recycled(12 * most).view(np.uint32).reshape(3, most)
         # Types must not depend on where a block ends, so their table of paths is never full.
         slots = np.zeros(2 << most.bit_length() if with_items else SLOTS, np.uint32)
-        paths, stack = np.empty((most, PATH_WORDS), np.int64), np.empty(MAX_JSON_DEPTH, np.int64)
+        paths = recycled(8 * PATH_WORDS * most).view(np.int64).reshape(most, PATH_WORDS)
+        stack = np.empty(MAX_JSON_DEPTH, np.int64)
         work = ESCAPES, slots, paths.ravel(), stack
         count = loops.index_json(
             self.data, lines.starts, with_items, *work, *self._members, self.states

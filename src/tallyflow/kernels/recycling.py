@@ -9,7 +9,7 @@ import numpy as np
 from tallyflow.kernels.codes import Bytes
 
 SMALLEST = 1 << 20  # the allocator keeps smaller ones by itself
-MOST_SPARES = 4  # of one size
+MOST_SPARES = 6  # of one size
 
 _spares = defaultdict[int, deque[memoryview]](lambda: deque(maxlen=MOST_SPARES))
 

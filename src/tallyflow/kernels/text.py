@@ -211,6 +211,13 @@ class Text:
         places = offsets(len(self))
         return places, loops.find_byte(*self.spans, byte, places)
 
+    def holds_any(self, texts: Iterable[bytes]) -> Mask:
+        """Return which cells contain one of the texts, of which none may be empty."""
+        holds = np.zeros(len(self), np.uint8)
+        for text in texts:
+            loops.mark_holders(*self.spans, np.frombuffer(bytearray(text), np.uint8), holds)
+        return holds.view(np.bool_)
+
     def partition(self, byte: int) -> tuple[Text, Text]:
         """Split each cell at its first `byte`, and return the parts before and after it."""
         places, _ = self.find(byte)

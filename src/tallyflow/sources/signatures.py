@@ -100,6 +100,8 @@ def refuse_markup(head: bytes, has_header: bool) -> None:
 
 def _is_tar(head: bytes) -> bool:
     """Recognise a tar by its header's checksum, since old archives have no signature."""
+    if b"\0" not in head[: tarfile.BLOCKSIZE]:  # which pads a header's fields
+        return False
     try:
         tarfile.TarInfo.frombuf(head[: tarfile.BLOCKSIZE], "utf-8", "surrogateescape")
     except tarfile.HeaderError:

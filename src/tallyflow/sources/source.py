@@ -53,7 +53,7 @@ class Source:
         self._on_disk = location  # means nothing for an object
         self.location: Location = file.location(location)
         self.chunk_size, self.sample_size = chunk_size, sample_size
-        self.threads = 1  # that a compression may use
+        self.threads = 1  # that share its blocks, and that a compression may use
         self.stored_bytes = self.inflated_bytes = 0
         self.cut_short = self.ended = False
         self.fault: TallyError | None = None

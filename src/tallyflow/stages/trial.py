@@ -133,11 +133,13 @@ class Trial:
     def guess_types(self, most: int = SAMPLE_BYTES) -> Ledger:
         """Read the sample until its partials agree with its types, which are then the guess."""
         dataset = self.run.config.dataset(self.scan.dataset)
-        for _ in range(MOST_READS):
-            self._scan(self.sample, self.store, most)
-            ledger = Ledger(self.name, dataset, self.sample, ScanPartials(self.scan, self.store))
+        # Without any guess, the first reading is only for the types, which one file shows well enough.
+        first = [self.sample[:1]] if self.scan.guesses_types and not self.guess else []
+        for files in [*first, *[self.sample] * MOST_READS]:
+            self._scan(files, self.store, most)
+            ledger = Ledger(self.name, dataset, files, ScanPartials(self.scan, self.store))
             self.guess = ledger.types
-            if not ledger.wrongly_guessed():
+            if files == self.sample and not ledger.wrongly_guessed():
                 break
         return ledger
 

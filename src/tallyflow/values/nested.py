@@ -112,7 +112,12 @@ class JsonValues:
     def _places(self, objects: Integers, children: list[int]) -> list[int]:
         """Return the earliest place that each key has in any of the objects."""
         of_keys = [self._at_path.rows_of(child) for child in children]
-        every = np.sort(np.concatenate([objects, *of_keys]))
+        columns = [objects, *of_keys]
+        if all(len(values) == len(objects) for values in of_keys) and (
+            (np.diff(np.column_stack(columns).ravel()) > 0).all()
+        ):  # each has them all, in one order
+            return list(range(len(children)))
+        every = np.sort(np.concatenate(columns))
 
         def place(values: Integers) -> int:
             holders = objects[np.searchsorted(objects, values) - 1]
@@ -125,7 +130,8 @@ class RowIndex:
     """Finds the rows that have each of some whole numbers."""
 
     def __init__(self, numbers: np.ndarray) -> None:
-        self.order = np.argsort(numbers, kind="stable")
+        is_small = numbers.max(initial=0) < 2**16  # which NumPy sorts by radix
+        self.order = np.argsort(numbers.astype(np.uint16) if is_small else numbers, kind="stable")
         self.sorted = numbers[self.order]
 
     def rows_of(self, number: int) -> Integers:

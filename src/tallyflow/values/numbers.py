@@ -113,7 +113,7 @@ class NumberReader:
         if self.commas_likely and not isinstance(numbers, NarrowNumbers):
             places[written == 3] = UNUSUAL  # 1,234 may as well be a thousand
         if not self.decimal and self.mark not in self.example_by_mark:
-            self._note_plain(text[np.flatnonzero(written > 0)])
+            self._note_plain(text, written > 0)
         if not (self.decimal or self.maybe_thousands) and len(rows := np.flatnonzero(written == 3)):
             sizes = np.abs(numbers.lows[rows])
             for row in rows[(sizes >= 1000) & (sizes < 1_000_000)][:1].tolist():
@@ -151,8 +151,10 @@ class NumberReader:
         numbers[rows] = again
         return NumberColumn(numbers, too_long), numbers.places == UNUSUAL
 
-    def _note_plain(self, fractions: Text) -> None:
-        for some in (fractions[:1], fractions):  # only an exponent gives places without a mark
+    def _note_plain(self, text: Text, has_places: Mask) -> None:
+        first = np.flatnonzero(has_places[:1])
+        for rows in (first, has_places):  # only an exponent gives places without a mark
+            some = text[rows]
             places, holding = some.find(ord(self.mark))
             if holding:
                 self._note(self.mark, some.shown(int(np.argmax(places < some.ends))))

@@ -11,8 +11,6 @@ from tallyflow.values.regexes import has_match, require_valid
 
 
 def contains(texts: list[str]) -> Callable[[Text], Mask]:
-    if len(texts) == 1:
-        return lambda cells: to_polars(cells).str.contains(texts[0], literal=True).to_numpy()
     return lambda cells: to_polars(cells).str.contains_any(texts).to_numpy()
 
 

@@ -34,7 +34,8 @@ class Times(NamedTuple):
         """Return which cells hold a time. None stands for all."""
         if self.forms and not self.forms & NO_FORM:
             return None
-        return self.values != NO_TIME if self.bad is None else (self.values != NO_TIME) & ~self.bad
+        known: Mask = self.values != NO_TIME
+        return known if self.bad is None else known & ~self.bad
 
     @property
     def are_dates(self) -> bool:
@@ -62,7 +63,8 @@ def why_unread(patterns: list[str] | None) -> str:
 def parse_iso_times(text: Text) -> tuple[Integers, int]:
     """Return the times, with UNUSUAL_TIME for what is no plain ISO 8601; and if none is, their forms."""
     times, forms = np.empty(len(text), np.int64), np.empty(1, np.int64)
-    unusual = loops.parse_iso_times(*text.spans, np.empty(2 * TILE, np.uint32), times, forms)
+    room = np.empty(2 * TILE, np.uint32), np.empty(TILE, np.int64)
+    unusual = loops.parse_iso_times(*text.spans, *room, times, forms)
     return times, 0 if unusual else forms.item()
 
 

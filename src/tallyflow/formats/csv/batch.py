@@ -31,9 +31,8 @@ MOST_TABLE_BREAKS = 50  # a block with more blank lines has them between its row
 
 class CsvBatch(TextBatch):
     def __init__(self, block: Block, layout: Layout, positions: dict[str, int]) -> None:
-        assert block.records is not None
-        super().__init__(block, block.records)
-        self.layout, self.positions, records = layout, positions, block.records
+        super().__init__(block, records := block.split(layout.dialect))
+        self.layout, self.positions = layout, positions
         self._found_totals: tuple[Offsets, Words] | None = None
         self._repeated_headers: list[int] = []
         if records.content_flags & (codes.NOT_UTF8 | codes.LOW_BYTES):

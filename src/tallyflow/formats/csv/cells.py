@@ -1,6 +1,7 @@
 """What a cell looks like. This is evidence about rows, and never a value in a result."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 Cells = list[str]
@@ -17,10 +18,15 @@ DATE = re.compile(
 )
 MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"))
 DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\D?$|\.\d{3},")
+SHORT_CELL = 40
 NEARLY_A_VALUE = re.compile(r"[<>~≤≥]? ?[$£€¥-]?\d.*|[A-Z]+-?\d\w*", re.S)
 
 
 def kind_of(cell: str) -> Kind:
+    return _known_kind(cell) if len(cell) < SHORT_CELL else _kind(cell)
+
+
+def _kind(cell: str) -> Kind:
     cell = cell.strip()
     if cell.isdecimal():
         return "number"
@@ -29,6 +35,9 @@ def kind_of(cell: str) -> Kind:
     if FIGURE.fullmatch(cell):
         return "number"
     return "missing" if cell.lower() in MISSING else "text"
+
+
+_known_kind = lru_cache(1 << 12)(_kind)  # a cell is asked about often, and recurs in other files
 
 
 def is_value(cell: str) -> bool:

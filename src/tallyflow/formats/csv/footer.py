@@ -52,9 +52,8 @@ class CsvFooter:
             if not len(dropped):
                 yield block
                 continue
-            assert block.records is not None
             self.dropped += batch.last_records(len(dropped), dropped[:0])
-            kept = block.records.head(int(dropped[0]))
+            kept = batch.records.head(int(dropped[0]))
             yield replace(block, size=kept.size, records=kept)
 
     def judge(self, dataset: Dataset, partial: Partial, notable: NotableRows) -> None:

@@ -46,7 +46,12 @@ def header_holding(
         )
 
     rows = [(d, i, row) for d, records in readings.items() for i, row in enumerate(records[:reach])]
-    dialect, index, row = min(rows, key=rank)
+    # No row can outrank a first one that has all the names.
+    first_rows = [candidate for candidate in rows if not candidate[1]]
+    start = min(row.start for *_, row in first_rows)
+    dialect, index, row = best = min(first_rows, key=rank)
+    if rank(best)[:2] != (-len(wanted), start):
+        dialect, index, row = min(rows, key=rank)
     if wanted.isdisjoint(map(normalize_name, row.cells)):
         with suppress(TallyError):  # a job may need only names that we give, such as column_1
             dialect, index = header_by_shape(dataset, readings)

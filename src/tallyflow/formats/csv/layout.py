@@ -235,7 +235,8 @@ def _used_and_width(header: list[str], rows: list[Record]) -> tuple[int, int]:
     named = max((index + 1 for index, name in enumerate(header) if name), default=0)
     usual = usual_width(rows)[0]
     typical = [row.cells for row in rows if len(row.cells) == usual]
-    filled = max((i + 1 for cells in typical for i, cell in enumerate(cells) if cell), default=0)
+    in_use = (n + 1 for n in reversed(range(usual)) if any(cells[n] for cells in typical))
+    filled = next(in_use, 0)
     trailing = usual == len(header) + 1 and filled < usual
     # On a tie the header's own width wins.
     outvoted = len(typical) > sum(len(row.cells) == len(header) for row in rows)

@@ -4,7 +4,10 @@ import io
 from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
+from functools import lru_cache
 from pathlib import Path
+
+from xxhash import xxh3_128_digest
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, WrongSettingError
@@ -15,7 +18,7 @@ from tallyflow.formats.excel.cells import INNER_LINE_END
 from tallyflow.formats.excel.footer import SheetFooter
 from tallyflow.formats.excel.grid import Grid
 from tallyflow.formats.excel.markup import TOO_LARGE
-from tallyflow.formats.excel.sheet import read_sheet
+from tallyflow.formats.excel.sheet import Sheet, read_sheet
 from tallyflow.formats.parser import Needs, Parser
 from tallyflow.formats.text_file import TextFile
 from tallyflow.sources.input_file import InputFile
@@ -23,6 +26,7 @@ from tallyflow.sources.signatures import is_workbook_content
 from tallyflow.sources.source import Source
 
 LARGEST = 200 * 10**6
+SAMPLED_SHEETS, SAMPLED_BYTES = 4, 2 << 20  # enough for the trial
 AS_IT_IS_SPELT = {"separator": ",", "quote": '"', "escape": None, "ragged": False}
 
 
@@ -45,10 +49,30 @@ def open_workbook(source: Source, dataset: Dataset) -> TextFile:
     return SheetFile(workbook, source, dataset)
 
 
+@dataclass(frozen=True)
+class Workbook:
+    """Stands for a workbook by its hash, and gives up its content once, so that a cache holds none."""
+
+    hash: bytes
+    content: list[bytes] = field(compare=False)
+
+
+@lru_cache(SAMPLED_SHEETS)
+def _sampled_sheet(workbook: Workbook, name: str, decimal_mark: str, most: int) -> Sheet:
+    """Return the head of a sheet. A run samples each several times, and calamine loads it whole."""
+    return read_sheet(workbook.content.pop(), name, decimal_mark, most)
+
+
 class SheetFile(TextFile):
     def __init__(self, workbook: bytes, source: Source, dataset: Dataset) -> None:
         mark = dataset.decimal_mark or "."
-        sheet = read_sheet(workbook, source.file.sheet, mark, source.sample_size)
+        if source.sample_size:
+            most = max(source.sample_size, SAMPLED_BYTES)
+            sheet = _sampled_sheet(
+                Workbook(xxh3_128_digest(workbook), [workbook]), source.file.sheet, mark, most
+            )
+        else:
+            sheet = read_sheet(workbook, source.file.sheet, mark, None)
         super().__init__(
             TextSource(sheet.grid.text, source.chunk_size, source.sample_size),
             dataset.model_copy(update=AS_IT_IS_SPELT),

@@ -46,7 +46,7 @@ def read_grid(
     def spellers_and_kinds(*types: type) -> tuple[list[Callable[[Any], str]], bytes]:
         return [spell[cls] for cls in types], bytes(KINDS.get(cls, TYPED) for cls in types)
 
-    text = io.TextIOWrapper(stored := io.BytesIO(), "utf-8", "backslashreplace", newline="")
+    text = io.StringIO(newline="")
     writer = csv.writer(text, lineterminator="\n")
     merged = MergedRanges(markup.merged, columns.start)
     for line, row in enumerate(_rows(sheet, markup, columns), 1):
@@ -58,14 +58,12 @@ def read_grid(
         kinds += row_kinds
         if markup.valueless and {type(cell) for cell in row if cell != ""} == {Valueless}:
             unknown_lines.append(line)
-        if most and stored.tell() > most:
+        if most and text.tell() > most:
             break
-    text.flush()
+    encoded = text.getvalue().encode(errors="backslashreplace")
     totals = {row + 1: column - columns.start for row, column in markup.totals.items()}
     by_row = np.frombuffer(kinds, np.uint8).reshape(-1, len(columns))
-    return Grid(
-        stored.getvalue(), by_row, columns.start, totals, unknown_lines, merged.continued_lines
-    )
+    return Grid(encoded, by_row, columns.start, totals, unknown_lines, merged.continued_lines)
 
 
 def _rows(sheet: calamine.CalamineSheet, markup: Markup, columns: range) -> Iterator[list[Any]]:

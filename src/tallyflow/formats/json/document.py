@@ -43,9 +43,10 @@ class RecordCutter(Cutter):
         chunk_size: int,
         line: int = 1,
         cut_short: Callable[[], bool] = bool,
+        is_shared: bool = False,
     ) -> Iterator[Block]:
         pieces = self._pieces(Documents(read_into, chunk_size), cut_short)
-        return super().blocks(_reader_of(pieces), chunk_size, line, cut_short)
+        return super().blocks(_reader_of(pieces), chunk_size, line, cut_short, is_shared)
 
     def _pieces(self, documents: Documents, cut_short: Callable[[], bool]) -> Iterator[Bytes]:
         try:

@@ -20,8 +20,10 @@ from tallyflow.formats.logs.cells import split_request, unescaped, with_zero_for
 from tallyflow.formats.logs.cursor import Cursor, holds, is_count, is_dash
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
-from tallyflow.kernels.codes import SPACE, Mask, Offsets
-from tallyflow.kernels.text import Text, padded
+from tallyflow.kernels.codes import LOG_FIELDS, SPACE, Mask, Offsets
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.records import Records
+from tallyflow.kernels.text import Text, offsets
 from tallyflow.sources.path_columns import path_columns
 
 OPENING_BRACKET, CLOSING_BRACKET = b"[]"
@@ -46,25 +48,60 @@ class AccessLogParser(Parser):
 class AccessLogBatch(TextBatch):
     def __init__(self, block: Block) -> None:
         super().__init__(block, split_lines(block, LINES))
-        lines = self.records.column(self.kept, 0).trimmed()
-        if lines.find(BACKSLASH)[1]:  # an escaped quote must end no field
-            lines.data = padded(ESCAPE.sub(b"..", self.records.content()))
-        self.fields, fits = _split(lines)
+        self.fields, others = split_plain_lines(self.records)
+        if len(others):
+            self._split_others(others)
+
+    def _split_others(self, records: Offsets) -> None:
+        """Split the lines that the kernel has left, and drop those that are no requests."""
+        lines = self.records.column(records, 0).trimmed()
+        if len(
+            escaped := np.flatnonzero(holds(lines, BACKSLASH))
+        ):  # an escaped quote must end no field
+            lines.data = lines.data.copy()
+            for start, line in zip(
+                lines.starts[escaped].tolist(), lines[escaped].to_list(), strict=True
+            ):
+                lines.data.data[start : start + len(line)] = ESCAPE.sub(b"..", line)
+        fields, fits = split_any_lines(lines)
+        for name, cells in fields.items():
+            self.fields[name].starts[records], self.fields[name].ends[records] = (
+                cells.starts,
+                cells.ends,
+            )
         if not fits.all():
-            self.drop_blank(~lines.filled())
-            self.drop(~fits[self.kept], "not in the Common or Combined Log Format (see log_format)")
+            is_blank, is_unfit = np.zeros((2, len(self)), np.bool_)
+            is_blank[records], is_unfit[records] = ~lines.filled(), ~fits
+            self.drop_blank(is_blank)
+            self.drop(
+                is_unfit[self.kept], "not in the Common or Combined Log Format (see log_format)"
+            )
 
     def column(self, name: str, rows: Rows) -> Text:
-        if name not in self.fields:
-            self.fields = split_request(self.fields["request"]) | self.fields
-        cells = self.fields[name][self.records_of(rows)]
+        is_all = rows is None and len(self) == len(self.records)
+        cells = self.fields.get(name, self.fields["request"])
+        cells = cells if is_all else cells[self.records_of(rows)]
+        cells = cells if name in self.fields else split_request(cells)[name]
         cells = Text(self.records.data, cells.starts, cells.ends, self.records.content_flags)
         if name == "bytes":
             return with_zero_for_dash(cells)
         return unescaped(cells.emptied(is_dash(cells)))
 
 
-def _split(lines: Text) -> tuple[dict[str, Text], Mask]:
+def split_plain_lines(records: Records) -> tuple[dict[str, Text], Offsets]:
+    """Return the fields of the lines in the plainest form, and the numbers of all other lines."""
+    count = len(records)
+    spans, others = np.empty((2, len(LOG_FIELDS), count), np.uint32), offsets(count)
+    unusual = loops.split_log_lines(
+        records.data, records.bounds[: count + 1], spans.ravel(), others
+    )
+    fields = {name: Text(records.data, *spans[:, n]) for n, name in enumerate(LOG_FIELDS)}
+    fields["vhost"] = Text(records.data, *np.zeros((2, count), np.uint32))
+    return fields, others[:unusual]
+
+
+def split_any_lines(lines: Text) -> tuple[dict[str, Text], Mask]:
+    """Return the fields of the lines, and which of them have a known form."""
     bracket = _time_bracket(lines)
     before_time = Text(lines.data, lines.starts, np.maximum(bracket, lines.starts + 1) - 1)
     before_time = before_time.emptied(bracket == lines.ends)

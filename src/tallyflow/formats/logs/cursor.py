@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tallyflow.kernels.codes import Mask
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.numbers import parse_numbers
 from tallyflow.kernels.text import Text
 
 DASH = ord("-")
@@ -61,5 +61,5 @@ def is_dash(cells: Text) -> Mask:
 
 def is_count(cells: Text) -> Mask:
     """Tell which cells are a whole number, or the dash that stands for none."""
-    counts: Mask = (Numbers.parse(cells, None)[0].places == 0) | is_dash(cells)
+    counts: Mask = (parse_numbers(cells, None)[0].places == 0) | is_dash(cells)
     return counts

@@ -33,10 +33,11 @@ class LogCutter(Cutter):
         chunk_size: int,
         line: int = 1,
         cut_short: Callable[[], bool] = bool,
+        is_shared: bool = False,
     ) -> Iterator[Block]:
         if self.has_hole:
             read_into = _past_the_hole(read_into, cut_short)
-        for block in super().blocks(read_into, chunk_size, line, cut_short):
+        for block in super().blocks(read_into, chunk_size, line, cut_short, is_shared):
             if block.data[: block.size].min() == 0:
                 before, run, _ = block.content().partition(NUL_RUN)
                 if run:

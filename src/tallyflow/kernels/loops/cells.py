@@ -39,7 +39,8 @@ def field_span(data: Bytes, bounds: Offsets, slot: int, beyond: int, gap: int) -
     start, after = Int(bounds[U64(slot)]), Int(bounds[U64(slot + 1)])
     if slot + 1 < beyond:
         return start, after - gap
-    crlf = after - start > 1 and data[U64(after - 2)] == CR and data[U64(after - 1)] == LF
+    # With &, since empty cells would make a branch hard to foresee.
+    crlf = (after - start > 1) & (data[U64(max(after - 2, 0))] == CR) & (data[U64(after - 1)] == LF)
     return start, after - 1 - crlf
 
 

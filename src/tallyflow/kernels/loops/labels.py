@@ -21,6 +21,7 @@ from tallyflow.kernels.loops.machine import ONE, U64, ZERO, Int, Word, inlined, 
 from tallyflow.kernels.loops.split import after_bom
 
 LONGEST_WORD = 24  # bytes
+LONGEST_GAP = 3  # of a cell that stands for an empty one, such as a space in quotes
 LETTER_A, LETTER_Z = 97, 122
 
 
@@ -129,7 +130,7 @@ def screen_labels(
     """List the records that `find_labels` must look at, and count them.
 
     Such a record's cell at `position` starts or ends as a label may, or its id is no number, or a
-    `required` cell may be empty. Every row passes through here, so no branch depends on its text.
+    `required` cell may be empty. Every row passes through here, so branches are few.
     """
     count = ZERO
     for record in range(len(firsts) - 1):
@@ -146,8 +147,10 @@ def screen_labels(
             likely |= not _is_digit(_first_byte(data, Int(bounds[U64(first)]), quote))
         for place in range(len(required)):
             slot = U64(min(first + Int(required[place]), beyond - 1))
-            byte = _first_byte(data, Int(bounds[slot]), quote)
-            likely |= (byte <= SPACE) | (byte == quote) | (bounds[slot + ONE] - bounds[slot] <= gap)
+            length = Int(bounds[slot + ONE]) - Int(bounds[slot]) - gap
+            if length <= LONGEST_GAP:
+                byte = _first_byte(data, Int(bounds[slot]), quote)
+                likely |= (byte <= SPACE) | (byte == quote) | (length <= 0)
         found[count] = record
         count += U64(likely != 0)
     return Int(count)

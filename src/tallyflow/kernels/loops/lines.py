@@ -28,6 +28,9 @@ from tallyflow.kernels.loops.machine import (
     kernel,
 )
 
+DIGIT_0, DIGIT_9, SMALL_A, SMALL_Z = b"09az"
+TRIED_LINES = 8
+
 
 @kernel
 def inspect_text(data: Bytes, size: int) -> int:
@@ -114,6 +117,44 @@ def end_of_lines(data: Bytes, size: int, lone_cr: int) -> int:
     while at >= 0 and data[at] != LF and not (lone_cr and data[at] == CR):
         at -= 1
     return at + 1
+
+
+@kernel
+def sure_end_of_records(data: Bytes, size: int, separator: int, quote: int) -> int:
+    """Return the offset after one of the last lines that is not blank and surely ends a record, or 0.
+
+    The text starts with a record. A quote that follows a letter or a digit opens no cell, so up to
+    the next quote all is outside quotes, whatever came before.
+    """
+    end = size
+    for _ in range(TRIED_LINES):
+        while end and data[end - 1] != LF:
+            end -= 1
+        at, has_content = end - 1 - (end > 1 and data[end - 2] == CR), False
+        while at > 0 and data[at - 1] != LF and data[at - 1] != CR:
+            at -= 1
+            has_content |= _is_alphanumeric(data[at]) and data[at] != separator
+        last = _last_place(data, end, quote) if quote >= 0 else -1
+        is_closed = last > 0 and _is_alphanumeric(data[last - 1]) and data[last - 1] != separator
+        if has_content and (last < 0 or is_closed):
+            return end
+        end = max(end - 1, 0)
+    return 0
+
+
+@inlined
+def _is_alphanumeric(byte: int) -> bool:
+    return bool(DIGIT_0 <= byte <= DIGIT_9 or SMALL_A <= byte | 32 <= SMALL_Z)
+
+
+@inlined
+def _last_place(data: Bytes, end: int, byte: int) -> int:
+    """Return the offset of the last such byte before `end`, or -1."""
+    while end >= LANES and not equal_bits(data, end - LANES, byte):
+        end -= LANES
+    while end and data[end - 1] != byte:
+        end -= 1
+    return end - 1
 
 
 @kernel

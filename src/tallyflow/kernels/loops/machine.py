@@ -179,12 +179,14 @@ def _store_16_places(builder: Any, target: _Buffer, to: Any, bits: Any, base: An
 
 @_operation(types.none, types.uint32[::1], WORD, WORD, INT)
 def _store_8_places(builder: Any, target: _Buffer, to: Any, byte: Any, base: Any) -> Any:
-    """Store `base` plus the position of each bit of one byte, as a table has them."""
+    """Store `base` plus the position of each bit of a byte, by a table. `byte` is 256 n more for a word's n-th."""
     index, lanes = ir.IntType(32), ir.VectorType(ir.IntType(8), 8)
     wide = ir.VectorType(index, 8)
     if not (table := builder.module.globals.get("places_of_bits")):
-        rows = (sorted(range(8), key=lambda bit: ~bits >> bit & 1) for bits in range(256))
-        content = cgutils.make_bytearray(bytes(place for row in rows for place in row))
+        rows = [sorted(range(8), key=lambda bit: ~bits >> bit & 1) for bits in range(256)]
+        content = cgutils.make_bytearray(
+            bytes(8 * n + bit for n in range(8) for row in rows for bit in row)
+        )
         table = cgutils.global_constant(builder.module, "places_of_bits", content)
     row = builder.gep(builder.bitcast(table, lanes.as_pointer()), [byte])
     places = builder.zext(builder.load(row, align=1), wide)
@@ -214,8 +216,8 @@ def bits_below(count: int) -> Any:
 
 
 @inlined
-def store_places(target: Any, to: int, bits: Word, base: int, is_dense: bool) -> None:
-    """Write `base` plus the position of each set bit. `is_dense` expects more than a few.
+def store_places(target: Any, to: int, bits: Word, base: int, few: int, is_dense: bool) -> None:
+    """Write `base` plus the position of each set bit. `is_dense` expects more than a `few`.
 
     It may write a few too many, which is cheaper than a branch.
     """
@@ -225,11 +227,11 @@ def store_places(target: Any, to: int, bits: Word, base: int, is_dense: bool) ->
     elif is_dense:
         for shift in range(0, LANES, 8):
             byte = (bits >> U64(shift)) & U64(0xFF)
-            _store_8_places(target, slot, byte, base + shift)
+            _store_8_places(target, slot, byte + U64(32 * shift), base)
             slot += U64(count_bits(byte))
     else:
         while True:
-            for _ in range(6):
+            for _ in range(few):
                 target[slot] = base + first_bit(bits)
                 bits, slot = bits & (bits - ONE), slot + ONE
             if not bits:

@@ -73,6 +73,27 @@ def find_byte(data: Bytes, starts: Offsets, ends: Offsets, byte: int, places: Of
 
 
 @kernel
+def mark_holders(data: Bytes, starts: Offsets, ends: Offsets, text: Bytes, holds: Bytes) -> int:
+    """Set `holds` for each cell that has the text, which must not be empty.
+
+    Comparing three of its bytes at 64 places at once leaves few places to look at.
+    """
+    reach = len(text) - 1
+    for n in range(len(starts)):
+        beyond = Int(ends[n]) - reach  # the places at which it may start
+        for at in range(Int(starts[n]), beyond, LANES):
+            likely = equal_bits(data, at, text[0]) & equal_bits(data, at + reach, text[reach])
+            likely &= equal_bits(data, at + reach // 2, text[reach // 2]) & bits_below(beyond - at)
+            while likely:
+                place, same = at + first_bit(likely), 1
+                while same < reach and data[U64(place + same)] == text[U64(same)]:
+                    same += 1
+                holds[n] |= same >= reach
+                likely &= likely - U64(1)
+    return 0
+
+
+@kernel
 def count_byte(data: Bytes, starts: Offsets, ends: Offsets, byte: int, counts: Offsets) -> int:
     for n in range(len(starts)):
         count, end = 0, Int(ends[n])

@@ -68,18 +68,16 @@ def split(
     comment_start, is_ascii = Int(comment[0]) if len(comment) else -1, True
     while True:
         if len(separator) <= 1 and spacing != ALIGNED:
-            records, flags, was_ascii = _split_plain(
-                data,
-                size,
-                separator[0] if len(separator) else LF,
-                comment_start,
-                quote,
-                escape,
-                lone_cr,
-                bounds,
-                firsts,
-                records,
-            )
+            # With constants for mere lines, their loop loses the other tests.
+            progress = bounds, firsts, records
+            if not len(separator) and max(comment_start, quote, escape) < 0 and not lone_cr:
+                outcome = _split_plain(data, size, LF, -1, -1, -1, 0, 2, *progress)
+            else:
+                byte = Int(separator[0]) if len(separator) else LF
+                outcome = _split_plain(
+                    data, size, byte, comment_start, quote, escape, lone_cr, 6, *progress
+                )
+            records, flags, was_ascii = outcome
             summary[1] |= flags
             is_ascii &= was_ascii
         slot = Int(firsts[records])
@@ -116,6 +114,7 @@ def _split_plain(
     quote: int,
     escape: int,
     lone_cr: int,
+    few: int,
     bounds: Offsets,
     firsts: Offsets,
     records: int,
@@ -123,6 +122,7 @@ def _split_plain(
     """Split 64 bytes at a time, up to the first record that is not plain RFC 4180.
 
     Return the number of records so far, the split flags, and whether all was plainly ASCII.
+    Most windows of 64 bytes have only a `few` delimiters, or else many more.
     A branch for quotes or for CR stays taken once it was, so that the processor foresees it.
     """
     slot = Int(firsts[records])
@@ -179,7 +179,7 @@ def _split_plain(
                 line_ends &= line_ends - ONE
             if not line_ends:
                 break
-        store_places(bounds, slot + 1, delimiters, at + 1, DENSE_BYTES * slot > at)
+        store_places(bounds, slot + 1, delimiters, at + 1, few, DENSE_BYTES * slot > at)
         slot += count_bits(delimiters)
         if unusual:
             break

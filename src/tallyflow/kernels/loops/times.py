@@ -98,11 +98,17 @@ def _day_of_digits(year: Half, month_and_day: Half) -> int:
 
 @kernel
 def parse_iso_times(
-    data: Bytes, starts: Offsets, ends: Offsets, digits: Offsets, times: Integers, summary: Integers
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    digits: Offsets,
+    words: Integers,
+    times: Integers,
+    summary: Integers,
 ) -> int:
     """Parse YYYY-MM-DD, optionally followed by HH:MM, :SS, .fraction and Z or +HH:MM.
 
-    Return how many cells are UNUSUAL_TIME. `digits` is room for two tiles, and `summary` gets the
+    Return how many cells are UNUSUAL_TIME. `digits` is room for two tiles and `words` for one. `summary` gets the
     bits of the forms that the cells have.
     """
     unusual = forms = 0
@@ -125,6 +131,10 @@ def parse_iso_times(
                 own[n] = (Int(np.int32(own[n])) * (2 * DAY >> 14) << 14) + 1
             forms |= DATE
             continue
+        length = Int(own_ends[0]) - Int(own_starts[0])
+        if 19 <= length <= 20 and _add_seconds(data, own_starts, own_ends, length, own, words):
+            forms |= CLOCK if length == 19 else ZONED
+            continue
         for n in range(len(own)):
             at, end, day = Int(own_starts[n]), Int(own_ends[n]), own[n]
             micros, zoned = _time_of_day(data, at + 10, end) if end - at > 10 else (0, False)
@@ -138,6 +148,28 @@ def parse_iso_times(
                 unusual += at != end
     summary[0] = forms
     return unusual
+
+
+@inlined
+def _add_seconds(
+    data: Bytes, starts: Offsets, ends: Offsets, length: int, days: Integers, times: Integers
+) -> bool:
+    """Turn the days into times, if all cells go on with just HH:MM:SS, or all with that and Z."""
+    fits = True
+    for n in range(len(days)):
+        at = Int(starts[n])
+        pairs, is_clock = _digit_pairs(load_word(data, at + 11), MIDNIGHT, 0xFF0000FF0000)
+        hour, minute, second = _byte(pairs, 0), _byte(pairs, 3), _byte(pairs, 6)
+        gap, has_zone = data[U64(at + 10)], data[U64(at + 19)] == LETTER_Z
+        fits &= is_clock & (hour < 24) & (minute < 60) & (second < 60) & (abs(days[n]) <= NEAR_DAYS)
+        fits &= (Int(ends[n]) - at == length) & ((gap == SPACE) | (gap == LETTER_T))
+        fits &= has_zone | (length == 19)
+        times[n] = (((24 * days[n] + hour) * 60 + minute) * 60 + second) * 2_000_000 + (
+            length == 19
+        )
+    for n in range(len(days) if fits else 0):
+        days[n] = times[n]
+    return fits
 
 
 @kernel
