@@ -17,7 +17,7 @@ class FileTypes:
     """Columns are named by the keys under which their types are stored."""
 
     def __init__(self, guess: dict[str, ColumnType]) -> None:
-        self.guess, self.lock = guess, threading.Lock()
+        self.guess, self.lock = dict(guess), threading.Lock()  # later files may get a better one
         self.observed: dict[str, ColumnType] = {}
         self.assumed: dict[tuple[str, Question], object] = {}
         self.ordered: dict[tuple[str, Side], Resemblance] = {}

@@ -24,6 +24,7 @@ from tallyflow.sources.workbooks import is_workbook
 from tallyflow.stages import guesses
 from tallyflow.stages.inventory import suits_a_process_a_core
 from tallyflow.stages.run import Run
+from tallyflow.values.assumptions import joined_types, settled_types
 
 # Rough costs, in seconds: Python's for a file and for a workbook, and the kernels'.
 SECONDS_A_FILE, SECONDS_A_WORKBOOK_BYTE, SECONDS_A_BYTE = 2e-3, 2e-7, 2e-9
@@ -36,10 +37,15 @@ Send = Callable[[list[FileOrder], Callable[[ScannedFile], None]], None]
 class Reading:
     """Keeps each file's partials as soon as they are made."""
 
-    def __init__(self, run: Run, scans: list[Scan], progress: ProgressNotes, reuses: bool) -> None:
-        """Prepare the scans, which are of one dataset. Unless it `reuses`, known content is parsed too."""
+    def __init__(
+        self, run: Run, scans: list[Scan], progress: ProgressNotes, reuses: bool, is_settled: bool
+    ) -> None:
+        """Prepare the scans, which are of one dataset. Unless it `reuses`, known content is parsed too.
+
+        Unless the guess `is_settled`, a file that proves it wrong corrects it for those that follow.
+        """
         self.run, self.dataset, self.progress = run, scans[0].dataset, progress
-        self.scans = scans
+        self.scans, self.is_settled = scans, is_settled
         run.load_kernels()
         self.stores = {each.key: run.partials(each) for each in scans}
         self.targets = {
@@ -47,7 +53,7 @@ class Reading:
                 collector_of(each, run.root),
                 self.stores[each.key],
                 Watch(each.files, run.root),
-                guesses.load(run, each),
+                guesses.load(run, each) if is_settled else guesses.corrected(run, each),
             )
             for each in scans
         }
@@ -69,6 +75,11 @@ class Reading:
 
     def _keep(self, scanned: ScannedFile) -> None:
         scanned.keep(self.stores)
+        for key, stored in scanned.partials.items():
+            if stored.columns.abandoned and not self.is_settled:
+                guess = self.targets[key].guess
+                guess.update(joined_types(dict(guess), settled_types([stored.columns])))
+                guesses.share_correction(self.run, self.stores[key].scan, dict(guess))
         for key in scanned.parsed:
             self.parsed[key].append(scanned.file.path)
         self.killed += filter(None, [scanned.killed])

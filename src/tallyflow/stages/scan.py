@@ -19,6 +19,7 @@ from tallyflow.stages.run import Run
 from tallyflow.store.partials import ONCE
 from tallyflow.store.records import read_record, write_record
 from tallyflow.system import scratch
+from tallyflow.values.assumptions import still_holds
 
 MOST_READS = 5  # the dataset's `where` and then the job may each find a guess wrong
 
@@ -35,7 +36,11 @@ def scan(
         scans = distinct_scans(run, inventory)
         lacking = _lacking(run, inventory, scans, shard, again)
         reuses = not (again or inventory.rescan)
-        _read(run, inventory, lacking, f"{inventory.dataset}.{shard}", staged, reuses)
+        label = f"{inventory.dataset}.{shard}"
+        _read(run, inventory, lacking, label, staged, reuses, is_settled=False)
+        # Here, so that a second read is spread over the shards as the first is.
+        if outdated := _wrongly_guessed(run, lacking) if len(inventory.shards) > 1 else []:
+            _read(run, inventory, outdated, label, staged, reuses, is_settled=False)
     finally:
         scratch.release_if_here(staged)
     if run.on_cluster and _is_all_read(run, inventory, scans):
@@ -56,6 +61,19 @@ def _lacking(run: Run, inventory: Inventory, scans: list[Scan], shard: int, agai
     return lacking
 
 
+def _wrongly_guessed(run: Run, read: Lacking) -> Lacking:
+    """Return those of the files that were read with types which some shard has since corrected."""
+    outdated = Lacking()
+    for scan, files in read:
+        if guesses.corrections(run, scan):
+            guess, partials = guesses.corrected(run, scan), run.partials(scan)
+            stored = ((file, partials.load(file)) for file in files)
+            outdated.append(
+                (scan, [f for f, p in stored if p and not still_holds(p.columns, guess)])
+            )
+    return [(scan, files) for scan, files in outdated if files]
+
+
 def _read(
     run: Run,
     inventory: Inventory,
@@ -63,6 +81,7 @@ def _read(
     label: str,
     staged: Path | None = None,
     reuses: bool = True,
+    is_settled: bool = True,
 ) -> None:
     """Read each file once, for all the scans that lack it."""
     work = defaultdict[InputFile, list[str]](list)
@@ -80,7 +99,7 @@ def _read(
     for file, keys in work.items():
         copy = staged / file.id if staged and (staged / file.id).exists() else None
         orders.append(FileOrder(file, tuple(keys), copy))
-    reading = Reading(run, [each for each, files in lacking if files], progress, reuses)
+    reading = Reading(run, [each for each, files in lacking if files], progress, reuses, is_settled)
     reading.read(orders)
     write_record(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
     if run.on_cluster and reading.killed:

@@ -27,6 +27,11 @@ def settled_types(notes: Iterable[ColumnNotes]) -> Types:
     return types
 
 
+def joined_types(one: Types, other: Types) -> Types:
+    """Return the types that the columns of both fit."""
+    return one | {key: one[key].join(new) if key in one else new for key, new in other.items()}
+
+
 def still_holds(notes: ColumnNotes, types: Types) -> bool:
     """Tell whether a partial would be the same if it were made with these types."""
     return not notes.abandoned and all(
