@@ -12,6 +12,7 @@ import test_fuzz_json
 import test_fuzz_keys
 import test_fuzz_numbers
 import test_fuzz_reader
+import test_fuzz_sheets
 import test_fuzz_tables
 import test_fuzz_types
 
@@ -83,6 +84,7 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     for seed in range(40):
         test_fuzz_json.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
+        test_fuzz_sheets.one_round(random.Random(seed))
         test_fuzz_tables.one_round(random.Random(seed))
         test_fuzz_types.one_round(random.Random(seed))
         test_fuzz_keys.one_round(random.Random(seed), project)

@@ -55,3 +55,6 @@ DEPTH, IN_STRING, IS_ESCAPED, ENDS, SPLIT_WORDS = range(5)
 
 # The fields of an access log, as `split_log_lines` stores them.
 LOG_FIELDS = ("client", "user", "time", "request", "status", "bytes", "referer", "agent")
+
+# What a cell of an xlsx sheet holds.
+NUMBER, SHARED_TEXT, INLINE_TEXT, TRUTH = range(4)

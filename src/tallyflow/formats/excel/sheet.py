@@ -15,6 +15,7 @@ from tallyflow.formats.excel.grid import Grid, read_grid
 from tallyflow.formats.excel.markup import Markup
 from tallyflow.formats.excel.ods import OdsPackage
 from tallyflow.formats.excel.package import open_archive
+from tallyflow.formats.excel.plain_sheet import read_plain_grid
 from tallyflow.formats.excel.xlsx import XlsxPackage
 from tallyflow.sources.inflate import CORRUPT
 from tallyflow.wording import listed
@@ -41,9 +42,13 @@ def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None
         sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         hidden = [s.name for s in sheets if s.visible != calamine.SheetVisibleEnum.Visible]
         names = [s.name for s in sheets if wanted or s.name not in hidden]
-        loaded = (
-            _load(book, package, name) for name in ([_named(wanted, names)] if wanted else names)
-        )
+        names = [_named(wanted, names)] if wanted else names
+        passed_over = [f"the hidden sheet {name}" for name in hidden if not wanted]
+        if isinstance(package, XlsxPackage) and len(names) == 1:
+            grid = read_plain_grid(package, names[0], decimal_mark, most)
+            if grid:
+                return Sheet(names[0], grid, passed_over)
+        loaded = (_load(book, package, name) for name in names)
         tables, notes = list[Loaded](), list[Loaded]()
         for sheet, markup in loaded:
             if sheet.start or markup.valueless:
@@ -59,7 +64,6 @@ def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None
                 f"several of its sheets hold data; it has {listed(list(map(repr, names)), 10)}. "
                 "Set the dataset's sheet to one name, or to a list."
             )
-        passed_over = [f"the hidden sheet {name}" for name in hidden if not wanted]
         passed_over += [f"the notes in sheet {sheet.name}" for sheet, _ in notes]
         return Sheet(tables[0][0].name, read_grid(*tables[0], decimal_mark, most), passed_over)
 

@@ -58,7 +58,7 @@ class XlsxPackage:
 
     def markup(self, sheet: str) -> Markup:
         """Return the sheet's markup. A sheet that is too large to load is refused."""
-        if not (part := self._part_of(sheet)):
+        if not (part := self.part_of(sheet)):
             return Markup()
         markup, formulas = Markup(), Formulas()
         rows, columns, has_negatives = 0, 26, False
@@ -78,9 +78,7 @@ class XlsxPackage:
             markup.valueless = formulas.valueless_or_zero
         if max([rows, *markup.valueless]) * max(columns, formulas.width) > MOST_CELLS:
             raise TallyError(f"sheet {sheet!r} spans over {MOST_CELLS:,} cells, {TOO_LARGE}")
-        markup.currencies = {
-            meaning for _, meaning in self._styles if isinstance(meaning, Currency)
-        }
+        markup.currencies = {meaning for _, meaning in self.styles if isinstance(meaning, Currency)}
         if styles := b"|".join(self._searched_styles(has_negatives)):
             markup.formatted_cells = partial(self._formatted_cells, part, styles)
         return markup
@@ -89,7 +87,7 @@ class XlsxPackage:
         settings = self.book.iterfind(f"{{*}}{element}")
         return any(setting.get(attribute) in ("1", "true") for setting in settings)
 
-    def _part_of(self, sheet: str) -> str | None:
+    def part_of(self, sheet: str) -> str | None:
         links = ElementTree.fromstring(self.archive.read("xl/_rels/workbook.xml.rels"))
         targets = {link.get("Id"): link.get("Target", "") for link in links}
         own = (entry for entry in self.book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
@@ -106,21 +104,28 @@ class XlsxPackage:
             yield namer.named(text)
 
     @cached_property
-    def _styles(self) -> list[tuple[int, NumberFormat]]:
+    def _style_sheet(self) -> ElementTree.Element:
+        has_one = "xl/styles.xml" in self.archive.namelist()
+        return ElementTree.fromstring(self.archive.read("xl/styles.xml") if has_one else b"<none/>")
+
+    @cached_property
+    def format_codes(self) -> dict[int, str]:
+        """Return the number formats that the workbook spells out, by their ids."""
+        formats = self._style_sheet.iterfind("{*}numFmts/{*}numFmt")
+        return {_format_id(spelt): spelt.get("formatCode", "") for spelt in formats}
+
+    @cached_property
+    def styles(self) -> list[tuple[int, NumberFormat]]:
         """Return the id and the meaning of each cell style's number format."""
-        if "xl/styles.xml" not in self.archive.namelist():
-            return []
-        styles = ElementTree.fromstring(self.archive.read("xl/styles.xml"))
         formats = BUILT_IN | {
-            _format_id(spelt): read_format(spelt.get("formatCode", ""))
-            for spelt in styles.iterfind("{*}numFmts/{*}numFmt")
+            format_id: read_format(code) for format_id, code in self.format_codes.items()
         }
-        ids = map(_format_id, styles.iterfind("{*}cellXfs/{*}xf"))
+        ids = map(_format_id, self._style_sheet.iterfind("{*}cellXfs/{*}xf"))
         return [(format_id, formats.get(format_id)) for format_id in ids]
 
     def _searched_styles(self, has_negatives: bool) -> Iterator[bytes]:
         """Yield a pattern for each style whose cells may need a second look. Most dates need none."""
-        for style, (format_id, meaning) in enumerate(self._styles):
+        for style, (format_id, meaning) in enumerate(self.styles):
             if (
                 meaning is Clock.DATE
                 and not self.counts_from_1904
@@ -135,7 +140,7 @@ class XlsxPackage:
         cells = re.compile(NUMBER_IN_STYLE % styles)
         for text in self._pieces(part):
             for letters, row, style, value in cells.findall(text):
-                if (meaning := self._meaning(*self._styles[int(style)], value)) is not None:
+                if (meaning := self._meaning(*self.styles[int(style)], value)) is not None:
                     yield FormattedCell(*_place(letters, row), meaning)
 
     def _meaning(self, format_id: int, number_format: NumberFormat, value: bytes) -> Meaning | None:
