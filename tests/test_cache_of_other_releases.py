@@ -47,11 +47,12 @@ def test_a_folder_goes_on_where_an_earlier_release_has_run(project, release, pyt
     )
     compiled = pytestconfig.cache.mkdir("kernels_of_releases")
     earlier = os.environ | {"PYTHONPATH": str(release), "NUMBA_CACHE_DIR": str(compiled)}
-    project.cli("run", env=earlier)
+    command = release / "bin/tallyflow"
+    project.call([command, "run"], env=earlier)
     assert str(release) in project.call([sys.executable, "-c", THROUGH_THE_API], env=earlier).stdout
-    project.cli(*COUNT, env=earlier)
+    project.call([command, *COUNT], env=earlier)
     if (release / "tallyflow/cli/query.py").exists():  # since 0.3.0
-        project.cli(*QUERY, env=earlier)
+        project.call([command, *QUERY], env=earlier)
     assert_right_tables(project)
     long_ago = time.time() - 31 * 86_400
     for path in (project.path / ".tallyflow").rglob("*"):

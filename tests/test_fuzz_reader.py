@@ -304,6 +304,7 @@ def check_any_bytes(rng):
         b' "x"',
     ]
     data, form = jumble(rng, pieces, 60), rng.choice([*TEXT_FORMATS, "csv", "csv", "csv"])
+    data = rng.choice([b"", b'[{"a": 1}, ']) + data if form == "json" else data
     options = [{}, {"escape": "\\"}, {"ragged": True}, {"separator": ", "}, {"quote": None}]
     settings = rng.choice(options) if form == "csv" else {}
     with suppress(TallyError):

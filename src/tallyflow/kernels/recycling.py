@@ -9,6 +9,7 @@ import numpy as np
 from tallyflow.kernels.codes import Bytes
 
 SMALLEST = 1 << 20  # the allocator keeps smaller ones by itself
+LARGEST = 1 << 27  # only very long rows need more
 MOST_SPARES = 6  # of one size
 
 _spares = defaultdict[int, deque[memoryview]](lambda: deque(maxlen=MOST_SPARES))
@@ -16,7 +17,7 @@ _spares = defaultdict[int, deque[memoryview]](lambda: deque(maxlen=MOST_SPARES))
 
 def recycled(size: int) -> Bytes:
     """Return uninitialised bytes, whose memory is used again once no view of them is left."""
-    if size < SMALLEST:
+    if not SMALLEST <= size <= LARGEST:
         return np.empty(size, np.uint8)
     room = 1 << (size - 1).bit_length()
     spares, memory = _spares[room], None

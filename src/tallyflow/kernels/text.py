@@ -60,6 +60,8 @@ def null_mask(array: pa.Array) -> Mask:
     """Return which values are null. Arrow's own conversion to NumPy would import pandas."""
     if not array.null_count:
         return np.zeros(len(array), np.bool_)
+    if array.null_count == len(array):  # a column of Arrow's null type has no bits for that
+        return np.ones(len(array), np.bool_)
     valid = np.unpackbits(np.frombuffer(array.buffers()[0], np.uint8), bitorder="little")
     nulls: Mask = valid[array.offset : array.offset + len(array)] == 0
     return nulls

@@ -30,8 +30,6 @@ def reported_jobs(run: Run) -> list[str] | None:
 
 
 def report(run: Run, failures: list[str]) -> None:
-    if run.workspace.is_private:
-        return
     from tallyflow.outputs.report import write_report
 
     require_free_report(run)

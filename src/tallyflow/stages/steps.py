@@ -137,7 +137,7 @@ STEPS = {
         Step(plot, Phase.RESULT, "Drawing {}", lambda run, job: run.config.jobs[job].drawn()),
         Step(check, Phase.RESULT, "Checking {}", Run.is_checked),
         Step(verdict, Phase.RESULT, "Checking {}"),
-        Step(report, Phase.END, "Writing the report"),
+        Step(report, Phase.END, "Writing the report", lambda run, _: not run.workspace.is_private),
         Step(cleanup, Phase.END, "Trimming the cache"),
     )
 }

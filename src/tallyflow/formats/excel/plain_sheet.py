@@ -215,7 +215,8 @@ def _each_once(cells: Text, spell: Callable[[bytes], bytes]) -> Text:
 def _grid_of(cells: list[SpeltCells]) -> Grid:
     _require(cells and sum(len(some.fields.data) for some in cells) < MOST_TEXT)
     left = min(int(some.columns.min()) for some in cells)
-    height, width = (1 + max(int(some[axis].max()) for some in cells) for axis in (0, 1))
+    height = 1 + max(int(some.rows.max()) for some in cells)
+    width = 1 + max(int(some.columns.max()) for some in cells)
     _require(height * max(width, 26) <= MOST_CELLS)
     kinds = np.full((height, width - left), STRING, np.uint8)
     starts, ends = np.zeros((2, width - left, height), np.uint32)
