@@ -195,7 +195,7 @@ WRITERS = {
     "european": pooled(sales, 2_000_000, 44, 4_000_000, **EUROPEAN),
     "many_files": pooled(sales, 2_000_000, 4000, 30_000),
     "wide": pooled(wide, 100_000, 44, 500_000),
-    "events": pooled(events, 5_000_000, 54, 2_000_000),
+    "events": pooled(events, 5_000_000, 56, 2_000_000),
     "ledger": pooled(ledger, 2_000_000, 34, 3_000_000),
     "baskets": pooled(baskets, 500_000, 50, 1_000_000, ".jsonl"),
     "few_baskets": pooled(baskets, 500_000, 30, 1_000_000, ".jsonl"),

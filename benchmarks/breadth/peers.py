@@ -38,7 +38,7 @@ def polars_frame(table, files):
         "double": pl.Float64,
         "text": pl.String,
         "date": pl.Date,
-        "timestamp": pl.Datetime,
+        "timestamp": pl.String,  # which a query parses with its format, many times faster
         "decimal(15, 2)": pl.Decimal(15, 2),
         "decimal(15, 3)": pl.Decimal(15, 3),
         "struct(country text, age bigint)": pl.Struct({"country": pl.String, "age": pl.Int64}),

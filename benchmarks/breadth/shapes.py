@@ -174,7 +174,8 @@ SHAPES = {
         EVENTS,
         """select date_trunc('hour', at_time) as hour, count(*) as n, max(status) as worst
            from t group by 1""",
-        polars="t.group_by(col('at_time').dt.truncate('1h')).agg(pl.len(), col('status').max())",
+        polars="""t.group_by(col('at_time').str.to_datetime('%Y-%m-%d %H:%M:%S').dt.truncate('1h'))
+            .agg(pl.len(), col('status').max())""",
     ),
     "strings": shape(
         "A search in long strings",

@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import os
 import re
 import subprocess
 import sys
@@ -54,6 +55,7 @@ def inputs(bench, shape):
             subprocess.run(
                 [sys.executable, "-m", "breadth.inputs", *arguments], cwd=HERE, check=True
             )
+            os.sync()  # or writing it out would slow the first engine
             done.touch()
     return folder
 

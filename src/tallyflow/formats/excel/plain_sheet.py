@@ -47,6 +47,7 @@ SHARED_PART = "xl/sharedStrings.xml"
 SHARED = re.compile(rb'(?s)<si><t>([^<&,"_\0- ][^<&,"_\0-\x1f]*(?<! ))</t></si>|<si>(.*?)</si>')
 TEXT = re.compile(r'<t( xml:space="preserve")?>((?:[^<&\r]|&(?:amp|lt|gt|quot|apos|#10);)*)</t>')
 ESCAPED_CHARACTER = re.compile(r"_x[0-9A-Fa-f]{4}_")
+NEEDS_QUOTES = re.compile('[,"]')  # in a cell without line ends
 SHORTEST_CELL = len(b'<c r="A1"><v>1</v></c>')
 MOST_TEXT = 1 << 29
 
@@ -124,7 +125,7 @@ class PlainSheet:
 
     def _by_kind(
         self, values: Text, kinds: Bytes, styles: Integers
-    ) -> Iterator[tuple[Mask, Text, int]]:
+    ) -> Iterator[tuple[Integers, Text, int]]:
         are_dates = (kinds == NUMBER) & self.is_date[styles]
         are_numbers = (kinds == NUMBER) & ~are_dates
         _require(self.is_number[styles[are_numbers]].all())
@@ -135,8 +136,8 @@ class PlainSheet:
             (kinds == SHARED_TEXT, self._shared, STRING),
             (kinds == INLINE_TEXT, lambda cells: _each_once(cells, self._text), STRING),
         ]
-        for chosen, read, kind in readers:
-            if chosen.any():
+        for mask, read, kind in readers:
+            if len(chosen := np.flatnonzero(mask)):
                 yield chosen, read(values[chosen]), kind
 
     def _numbers(self, cells: Text) -> Text:
@@ -202,6 +203,8 @@ def _meaning(format_id: int, meaning: object, package: XlsxPackage) -> object:
 
 
 def _field(cell: str) -> bytes:
+    if not NEEDS_QUOTES.search(cell):
+        return cell.encode()
     csv.writer(line := io.StringIO(), lineterminator="\n").writerow([cell, ""])
     return line.getvalue().removesuffix(",\n").encode()
 
