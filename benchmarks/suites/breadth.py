@@ -21,7 +21,7 @@ import csv, json, sys, tallyflow
 table = tallyflow.sql(sys.argv[1], **json.loads(sys.argv[2])).arrow
 csv.writer(sys.stdout).writerows([table.column_names, *zip(*table.to_pydict().values())])
 """
-SHORT_SECONDS, SHORT_REPEATS = 2, 5  # a short run is noisy, and cheap to repeat
+SHORT_SECONDS, SHORT_REPEATS = 4, 5  # a short run is noisy, and cheap to repeat
 ROUNDING = 1e-5  # Polars rounds each product of decimals
 
 
