@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tallyflow.about import SNAKEFILE, __version__
+from tallyflow.system.garbage import seldom_collected
 
 if TYPE_CHECKING:
     from tallyflow.api import run, sql
@@ -25,7 +26,8 @@ def __getattr__(name: str) -> object:
     """Load a public name when it is first used, so that a command loads only what it needs."""
     if name not in _MODULES:
         raise AttributeError(f"module 'tallyflow' has no attribute {name!r}")
-    return getattr(import_module(f"tallyflow.{_MODULES[name]}"), name)
+    with seldom_collected():
+        return getattr(import_module(f"tallyflow.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -19,6 +19,7 @@ from tallyflow.stages.in_order import InOrder
 from tallyflow.stages.run import Run
 from tallyflow.store.private import private_folder
 from tallyflow.system import machine
+from tallyflow.system.garbage import seldom_collected
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -27,6 +28,7 @@ Settings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings
 QUERY = "query"  # what the result of `sql` is called
 
 
+@seldom_collected()
 def sql(
     query: str,
     /,
@@ -103,6 +105,7 @@ def _read(config: Settings) -> dict[str, Any]:
     return as_written(config) if isinstance(config, Mapping) else read_config(Path(config))
 
 
+@seldom_collected()
 def run(
     config: Settings,
     *,

@@ -5,12 +5,11 @@ import os
 import sys
 
 from tallyflow.cli.answers import print_known_answer
+from tallyflow.system.garbage import seldom_collected
 
-YOUNG_OBJECTS = 100_000  # before a collection. Loading makes many, and hardly any garbage.
 
-
+@seldom_collected()
 def main() -> None:
-    gc.set_threshold(YOUNG_OBJECTS)
     try:
         if not print_known_answer(sys.argv[1:]):
             _load_numpy_without_threads()

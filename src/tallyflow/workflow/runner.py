@@ -24,6 +24,7 @@ from tallyflow.store.files import digest, make_private, write_whole
 from tallyflow.store.lock import holding
 from tallyflow.store.records import write_record
 from tallyflow.system import machine
+from tallyflow.system.garbage import seldom_collected
 from tallyflow.system.meter import Meter
 from tallyflow.wording import printable
 from tallyflow.workflow.rule_task import RuleContext, RuleTask
@@ -123,6 +124,7 @@ def main(work: Action, local: bool = False) -> None:
     os._exit(not succeeded)  # all is written, and unloading the libraries takes a while
 
 
+@seldom_collected()
 def _execute(
     work: Action,
     setting: RunContext,

@@ -23,6 +23,7 @@ from tallyflow.kernels.compiled import loops
 from tallyflow.scan.file_scan import ScanOptions
 from tallyflow.scan.outcome import ScannedFile
 from tallyflow.system import machine
+from tallyflow.system.garbage import seldom_collected
 
 GONE = (EOFError, OSError, ValueError, pickle.UnpicklingError)  # what a helper's end looks like
 
@@ -98,6 +99,7 @@ def scan_on_processes(
             raise
 
 
+@seldom_collected()
 def _serve() -> None:
     """Answer the order with no outcomes, and then each bundle with its own."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
