@@ -15,6 +15,9 @@ from tallyflow.stages.run import Run
 TYPES = "id bigint, shop text, note text, day date, seen timestamp, price decimal(18, 2), rate decimal(18, 3), n bigint"
 QUERIES = {
     "products": "select shop, sum(price * (1 - rate) * (1 + rate)), count(n) filter (price > 0) from t where day < '2024-02-20' or n > 2 group by 1",
+    "ranges": "select shop, count(*), sum(id) from t where day >= date '2024-01-11' and '2024-03-01' > day and price > -0.005 and rate between 0.02 and 0.5 and n < 3.5 group by 1",
+    "ranges at their ends": "select id from t where day = '2024-01-21' and n > 1 and n <= 3 and rate < 0.04 and price < 100000000000000000000000",
+    "a range of dates on timestamps": "select count(*) from t where seen <= date '2024-02-01' and n >= 1",
     "keys of dates and text": "select date_trunc('month', day), upper(left(shop, 1)), n, sum(price), count(distinct note), median(n) from t group by all",
     "keys of text that never repeats": "select right(note, 1), max(price * n), min(seen) from t group by 1",
     "keys of timestamps": "select hour(seen), avg(rate * 2), bool_or(n > 3) from t group by 1",

@@ -1,25 +1,29 @@
 """A derived column and an SQL condition, which DuckDB works out for each block."""
 
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from tallyflow.errors import TallyError
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.codes import Mask
+from tallyflow.kernels.text import Text, null_mask
 from tallyflow.plan.row_scans import named
 from tallyflow.plan.scan import Scan
 from tallyflow.plan.sql import tree
+from tallyflow.plan.sql.ranges import Limit, limits_in
 from tallyflow.plan.sql.row_expression import RowExpression
 from tallyflow.plan.sql.row_query import BlockQuery, RowRewriter
-from tallyflow.scan.block_sql import BlockSql, truths
+from tallyflow.scan.block_sql import BlockSql, Compiled, truths
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import RowColumn, Selection
+from tallyflow.values.arrow_columns import stored_values
 from tallyflow.values.cells import Source
 from tallyflow.values.spelling import spelt
 from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import ColumnType
+from tallyflow.values.types import NARROW_DIGITS, ColumnType
 
 
 class Formula(NamedTuple):
@@ -107,6 +111,8 @@ class SqlCondition:
         self.inputs = list(self.sql.refs.values())
         self.typed_inputs = [self.sql.refs[name] for name in expression.typed_columns]
         self.reads_values = bool(self.typed_inputs)
+        of_parts = list(map(limits_in, tree.conjuncts(expression.tree)))
+        self.limits = [limit for own in of_parts for limit in own] if all(of_parts) else []
 
     def _query(self, rewriter: RowRewriter) -> BlockQuery:
         condition = rewriter.rewrite(self.expression.tree)
@@ -119,4 +125,28 @@ class SqlCondition:
     def apply(self, rows: Selection) -> None:
         with named("where"):
             compiled = self.sql.ready(rows)
-            rows.keep(truths(self.sql.run(compiled.queries, compiled, rows).column(0)))
+            if self.limits and all(_is_in_words(limit, compiled) for limit in self.limits):
+                rows.keep(self._within_limits(compiled, rows))
+            else:
+                rows.keep(truths(self.sql.run(compiled.queries, compiled, rows).column(0)))
+
+    def _within_limits(self, compiled: Compiled[BlockQuery], rows: Selection) -> Mask:
+        """Compare the very arrays that DuckDB would get, which spares a statement's millisecond."""
+        within = np.ones(len(rows), np.bool_)
+        for column, limits in groupby(self.limits, lambda limit: limit.column):
+            array = self.sql.input(column, "value", compiled, rows)
+            words = stored_values(array, f"i{array.type.byte_width}")
+            for limit in limits:
+                last = limit.last_within(getattr(array.type, "scale", 0))
+                within &= words >= last if limit.is_lower else words <= last
+            if array.null_count:
+                within &= ~null_mask(array)
+        return within
+
+
+def _is_in_words(limit: Limit, compiled: Compiled[BlockQuery]) -> bool:
+    """Tell whether the limit's column is of its kind, and has one whole number for each value."""
+    column_type: ColumnType = compiled.answers.get(("type", limit.column), ColumnType())
+    if limit.is_date or column_type.cast:
+        return column_type.kind == "date" and not column_type.cast
+    return column_type.is_exact_number and column_type.digits + column_type.places <= NARROW_DIGITS

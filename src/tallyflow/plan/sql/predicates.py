@@ -51,7 +51,7 @@ def _reads_numbers(predicate: Predicate, dataset: Dataset) -> bool:
 
 
 def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
-    relation, operands = _relation(node)
+    relation, operands = relation_of(node)
     if not operands or not tree.is_column(operands[0]):
         return None
     name, values = tree.column_name(operands[0]), operands[1:]
@@ -71,7 +71,7 @@ def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
     return Predicate(name, Condition.model_validate(operators)) if operators else None
 
 
-def _relation(node: Node) -> tuple[str, list[Node]]:
+def relation_of(node: Node) -> tuple[str, list[Node]]:
     """Return what a node tests, and its operands with the column first."""
     relation = node["type"].removeprefix("COMPARE_")
     if node["class"] == "COMPARISON":
