@@ -44,9 +44,11 @@ class Gathering:
         self, groups: SqlGroups, compiled: Compiled[list[GroupQuery]], key_types: object
     ) -> None:
         self.groups, self.compiled, self.key_types = groups, compiled, key_types
-        self.is_by_columns = groups.columns_repeat and bool(compiled.queries[0].by_columns)
         self.is_ungrouped = groups.left_ungrouped > 0
         groups.left_ungrouped -= self.is_ungrouped
+        is_by_columns = groups.columns_repeat and not self.is_ungrouped
+        self.computed_keys = compiled.queries[0].computed_keys if is_by_columns else None
+        self.is_by_columns = bool(self.computed_keys)
         self.inputs = {
             key: source
             for query in compiled.queries
@@ -59,6 +61,8 @@ class Gathering:
         self.texts = {
             key: name for query in compiled.queries for key, name in query.text_values.items()
         }
+        key_inputs = self.computed_keys.inputs if self.computed_keys else {}
+        self.texts |= {key: name for key, (name, _) in key_inputs.items() if key not in self.inputs}
         self.blocks: list[pa.Table] = []
         self.cells = defaultdict[str, list[pa.Table]](
             list
@@ -116,14 +120,27 @@ class Gathering:
             if query.is_of_picked_rows:
                 chosen = chosen.drop_null().sort()
                 arrays = {f"p{next(picks)}": mask_array(np.ones(len(chosen), np.bool_))}
+            elif self.computed_keys:
+                inputs = {
+                    key: block[key].take(chosen)
+                    if key in self.inputs
+                    else self._cells_of(key, name, block, chosen)[key]
+                    for key, (name, _) in self.computed_keys.inputs.items()
+                }
+                keys = run_on_block(self.computed_keys.sql, table_of(inputs), self.groups.zone)
+                arrays = dict(zip(keys.column_names, keys.columns, strict=True)) | arrays
             stored = self.picked if query.is_of_picked_rows else self.keys | query.text_values
             for stored_name, name in stored.items():
-                cells = pa.concat_tables(self.cells[stored_name], promote_options="default")
-                cells = cells.take(
-                    block[self.codes[name]].take(chosen) if name in self.codes else chosen
-                )
+                cells = self._cells_of(stored_name, name, block, chosen)
                 arrays |= zip(cells.column_names, cells.columns, strict=True)
             yield table_of(arrays)
+
+    def _cells_of(
+        self, stored_name: str, name: str, block: pa.Table, chosen: pa.ChunkedArray
+    ) -> pa.Table:
+        """Return what it holds of a column for some rows of the block."""
+        cells = pa.concat_tables(self.cells[stored_name], promote_options="default")
+        return cells.take(block[self.codes[name]].take(chosen) if name in self.codes else chosen)
 
     def _learn(self, rows_a_group: float) -> None:
         """Choose how later rows are grouped, by how often these have repeated their keys."""

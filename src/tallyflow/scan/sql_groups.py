@@ -23,12 +23,14 @@ class GroupQuery:
     """Makes one stored table of some rows. Its first column is the number of a row of each group."""
 
     query: BlockQuery
-    # The same, but it groups by the columns of its computed keys, and computes those once a group.
-    by_columns: BlockQuery | None
+    by_columns: BlockQuery | None  # the same, by the columns of its computed keys and without those
     types: dict[str, SqlType]  # of its states or values, by their stored names
     text_values: dict[str, str] = field(default_factory=dict)  # taken from that row, by column
     summed_times: dict[str, SqlType] = field(default_factory=dict)  # added up in microseconds
     ungrouped: BlockQuery | None = None  # makes a group of each row, for keys that hardly repeat
+    computed_keys: BlockQuery | None = (
+        None  # gives what `by_columns` lacks, from a row of each group
+    )
     is_of_picked_rows: bool = False  # its first column is NULL for a group without one
 
 
@@ -62,10 +64,8 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
                 keys.append(BlockColumn(key.name, rewriter).input("code"))
             else:
                 keys.append(rewriter.rewrite(tree_of(key)).node)
-        any_row, shortcut = (
-            build(f"coalesce(min({ROW_NUMBER}), 0)"),
-            self._by_columns(rewriter, items),
-        )
+        any_row = build(f"coalesce(min({ROW_NUMBER}), 0)")
+        columns = self._repeating_columns(rewriter, items)
 
         def grouped(
             more_keys: list[Node], values: list[Node], states: list[Node], first_row: Node = any_row
@@ -74,11 +74,10 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
             query = rewriter.query(
                 [first_row, *items, *values, *states], [*keys, *more_keys, *places]
             )
-            if not shortcut:
+            if not columns:
                 return query, None
-            once_a_group, columns = shortcut
-            all_keys = [*keys, *more_keys, *columns, *places[len(items) :]]
-            return query, rewriter.query([first_row, *once_a_group, *values, *states], all_keys)
+            all_keys = [*keys, *more_keys, *columns, *places[: len(values)]]
+            return query, rewriter.query([first_row, *values, *states], all_keys)
 
         states, summed_times = dict[str, Operand](), dict[str, SqlType]()
         for number, state in enumerate(self.output.states):
@@ -87,6 +86,7 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
         of_states = grouped([], [], [_stored(state, name) for name, state in states.items()])
         types = {name: _type_of(state) for name, state in states.items()}
         queries = [GroupQuery(*of_states, types, summed_times=summed_times)]
+        queries[0].computed_keys = rewriter.query(items) if columns else None
         if all(
             tree.function_name(state.node).removesuffix("_star") in STATES
             for state in states.values()
@@ -111,36 +111,23 @@ class SqlGroups(BlockSql[list[GroupQuery]]):
             queries.append(GroupQuery(*grouped([], [], [], row), {}, is_of_picked_rows=True))
         return queries
 
-    def _by_columns(
-        self, rewriter: RowRewriter, items: list[Node]
-    ) -> tuple[list[Node], list[Node]] | None:
-        """Return the computed keys as those of a group's first row, and the columns to group by.
-
-        That is quicker where they are made of dates and text, which tend to repeat.
-        """
+    def _repeating_columns(self, rewriter: RowRewriter, items: list[Node]) -> list[Node]:
+        """Return the columns of the computed keys if all are dates or text, which tend to repeat."""
         sources = {key: source for source, key in rewriter.inputs.items()}
         uses = (node for item in items for node in tree.all_nodes(item) if tree.is_column(node))
-        columns, of_first_row = dict[str, Node](), dict[str, Node]()
+        columns = list[Node]()
         for key in sorted(sources.keys() & map(tree.column_name, uses)):
             name, form = sources[key]
             column = BlockColumn(name, rewriter)
             if form == "value" and column.type().kind == "date":
-                columns[key] = tree.column(key)
+                columns.append(tree.column(key))
             elif has_own_text(self.columns, self.refs[name]) and (
                 form == "text" or (form == "value" and column.type().sql == "VARCHAR")
             ):
-                columns[key], of_first_row[key] = column.input("code"), build(f"first({key})")
+                columns.append(column.input("code"))
             else:
-                return None
-
-        def once_a_group(node: Node) -> Node:
-            return of_first_row.get(tree.column_name(node), node) if tree.is_column(node) else node
-
-        if not columns or any(
-            n.get("class") == "LAMBDA" for item in items for n in tree.all_nodes(item)
-        ):
-            return None
-        return [tree.transformed(item, once_a_group) for item in items], list(columns.values())
+                return []
+        return columns
 
 
 def _state(rewriter: RowRewriter, state: State) -> tuple[Operand, SqlType | None]:
