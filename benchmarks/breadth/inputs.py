@@ -129,6 +129,7 @@ def write_runs(folder, rng, pool, files, rows, suffix=".csv", **dialect):
         path.write_bytes(COMPRESS.get(path.suffix, bytes)(text))
 
     picks = rng.integers(0, len(runs), (max(1, round(files)), max(1, int(rows) // RUN_ROWS)))
+    picks[:, 0] = np.arange(len(picks)) % len(runs)  # real files seldom start alike
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(write, range(len(picks)), picks))
 
@@ -193,7 +194,7 @@ WRITERS = {
     "zstd": pooled(sales, 2_000_000, 100, 1_000_000, ".csv.zst"),
     "one_gzip": pooled(sales, 2_000_000, 1, 70_000_000, ".csv.gz"),
     "european": pooled(sales, 2_000_000, 44, 4_000_000, **EUROPEAN),
-    "many_files": pooled(sales, 2_000_000, 4000, 30_000),
+    "many_files": pooled(sales, 4_000_000, 4000, 30_000),
     "wide": pooled(wide, 100_000, 44, 500_000),
     "events": pooled(events, 5_000_000, 56, 2_000_000),
     "ledger": pooled(ledger, 2_000_000, 34, 3_000_000),
