@@ -34,6 +34,7 @@ def test_keys(project, tiny_limits, monkeypatch):
 def one_round(rng, project):
     check_text(rng)
     check_groups(rng)
+    check_coded_keys(rng)
     check_joined_keys(rng)
     check_integers(rng)
     check_shuffle(rng)
@@ -72,6 +73,17 @@ def check_groups(rng):
         assert groups.number(Text.of(keys)).tolist() == wanted
     assert groups.keys().to_list() == list(numbers)
     assert groups.keys()[groups.keys().order()].to_list() == sorted(numbers)
+
+
+def check_coded_keys(rng):
+    values, held, counts = some_keys(rng, 20), Accumulator(), Counter()
+    for _ in range(3):
+        indexes = rng.choices(range(rng.randint(1, 20)), k=rng.choice([0, 1, 300]))
+        groups = held.count_coded(Text.of(values), np.array(indexes, np.uint32))
+        counts.update(values[index] for index in indexes)
+        assert held.groups.keys()[groups].to_list() == [values[index] for index in indexes]
+    keys, table = held.entries()
+    assert dict(zip(keys.to_list(), table[:, 0].tolist(), strict=True)) == counts
 
 
 def check_joined_keys(rng):

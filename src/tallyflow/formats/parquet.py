@@ -143,21 +143,24 @@ class ParquetFile:
         if self.ranges:
             largest = LARGEST_SAMPLE_REQUEST if self.source.sample_size else LARGEST_REQUEST
             self.ranges.expect(self._byte_ranges(paths), largest)
+        readers: dict[tuple[str, ...], pq.ParquetFile] = {}  # by what they read as dictionaries
         for group in range(self.metadata.num_row_groups):
             about = self.metadata.row_group(group)
             chunks = [about.column(n) for n in places]
             size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            reader = pq.ParquetFile(
-                self.stored,
-                metadata=self.metadata,
-                read_dictionary=[each.path_in_schema for each in chunks if _has_few_texts(each)],
-                buffer_size=1 << 20,
-                pre_buffer=False,
-                coerce_int96_timestamp_unit="us",
-                page_checksum_verification=True,
-            )
+            coded = tuple(each.path_in_schema for each in chunks if _has_few_texts(each))
+            if coded not in readers:
+                readers[coded] = pq.ParquetFile(
+                    self.stored,
+                    metadata=self.metadata,
+                    read_dictionary=coded,
+                    buffer_size=1 << 20,
+                    pre_buffer=False,
+                    coerce_int96_timestamp_unit="us",
+                    page_checksum_verification=True,
+                )
             rows = min(BATCH_ROWS, 1 + BATCH_BYTES * about.num_rows // (size + 1))
-            yield from reader.iter_batches(rows, [group], paths, use_threads=False)
+            yield from readers[coded].iter_batches(rows, [group], paths, use_threads=False)
 
     def _byte_ranges(self, paths: list[str]) -> Iterator[tuple[int, int]]:
         """Yield the start and end of each chunk of these columns, and of those nested in them."""

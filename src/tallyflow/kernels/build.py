@@ -36,8 +36,13 @@ def _types(function: Callable[..., int]) -> list[Any]:
 def checked(name: str) -> Callable[..., int]:
     """Compile a kernel with Numba's own wrapper, which can raise when NUMBA_BOUNDSCHECK is set."""
     function = KERNELS[name]
-    compiled: Callable[..., int] = numba.njit(numba.int64(*_types(function)), **OPTIONS)(function)
-    return compiled
+    compiled = numba.njit(numba.int64(*_types(function)), **OPTIONS)(function)
+
+    def writable(argument: Any) -> Any:
+        is_read_only = isinstance(argument, np.ndarray) and not argument.flags.writeable
+        return argument.copy() if is_read_only else argument
+
+    return lambda *arguments: int(compiled(*map(writable, arguments)))
 
 
 def _entry_point(function: Callable[..., int]) -> Any:

@@ -97,6 +97,8 @@ def _caller(function: Any, kinds: list[str]) -> Kernel:
                 packed.append(argument)
             elif argument.dtype != dtype:
                 raise TypeError(f"expected {dtype}, not {argument.dtype}")
+            elif not argument.flags.writeable and argument.flags.c_contiguous:  # as Arrow's are
+                packed += argument.ctypes.data, argument.size
             else:  # this refuses an array with gaps, and is quicker than its `ctypes.data`
                 first = argument.size and ctypes.addressof(ctypes.c_char.from_buffer(argument))
                 packed += first, argument.size

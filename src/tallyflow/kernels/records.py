@@ -98,6 +98,7 @@ class Records:
     irregular: Integers  # strays and comments, as `loops.split` gives them
     split_flags: int  # the bits of `codes` for what splitting found: QUOTED and so on
     content_flags: int  # the content flags of `codes`: NON_ASCII and so on
+    even_width: int = 0  # if every record is known to have that many fields
 
     def __len__(self) -> int:
         return len(self.firsts) - 1
@@ -152,8 +153,12 @@ class Records:
         dialect, starts, ends = self.dialect, offsets(len(records)), offsets(len(records))
         quote = dialect.quote_byte if self.split_flags & codes.QUOTED else -1
         spacing, joined = dialect.spacing, self.content_flags & codes.BOM and position == 0
-        where = records, position, quote, spacing, joined
-        has_quotes = loops.find_cells(*self._fields, *where, starts, ends)
+        if 0 <= position < self.even_width and not (spacing or joined):
+            layout = self.data, self.bounds, self.even_width, len(dialect.separator)
+            has_quotes = loops.find_even_cells(*layout, records, position, quote, starts, ends)
+        else:
+            where = records, position, quote, spacing, joined
+            has_quotes = loops.find_cells(*self._fields, *where, starts, ends)
         if not (self.split_flags & codes.ESCAPED and (has_quotes or dialect.escape)):
             return Text(self.data, starts, ends, self.content_flags)
         data = recycled(self.size + PADDING)
@@ -173,8 +178,9 @@ class Records:
         else:
             is_full = not (self.split_flags & codes.EMPTY_CELLS or search.may_end_the_record)
             required = required[:0] if is_full else required
-            wanted = position, search.has_ids, required
-            count = loops.screen_labels(*self._fields, quote, *wanted, labels, records)
+            wanted = position, search.may_end_the_record, search.has_ids, required
+            met_quote = quote if self.split_flags & codes.QUOTED else -1
+            count = loops.screen_labels(*self._fields, met_quote, *wanted, labels, records)
         found, patterns = offsets(count), np.empty(count, np.uint64)
         where = records[:count], position, search.has_ids, required
         count = count and loops.find_labels(*self._fields, quote, *where, labels, found, patterns)
@@ -204,8 +210,17 @@ class Records:
         if self.split_flags & ~codes.EMPTY_CELLS or self.dialect.escape or self.dialect.aligned:
             return [self.cells(record) for record in records.tolist()]
         separator = self.dialect.separator.decode()
-        texts = self.texts(records)
-        return [text.decode(errors="backslashreplace").split(separator) for text in texts]
+        return [line.split(separator) for line in self._lines(records)]
+
+    def _lines(self, records: Offsets) -> list[str]:
+        """Return the decoded text of ascending records, none of which has a line end within it."""
+        is_a_run = len(records) > 1 and records[-1] - records[0] == len(records) - 1
+        if is_a_run and not self.content_flags & codes.BOM:
+            run = self.data[self.start(records.item(0)) : self.start(records.item(-1) + 1)]
+            lines = run.tobytes().decode(errors="backslashreplace").replace("\r\n", "\n")
+            if "\r" not in lines:
+                return lines.split("\n")[:-1]
+        return [text.decode(errors="backslashreplace") for text in self.texts(records)]
 
     def text(self, record: int) -> bytes:
         return _strip_line_end_and_bom(

@@ -32,9 +32,8 @@ from tallyflow.sources.source import Source
 from tallyflow.store.contents import Content
 from tallyflow.store.partials import Counts, Fault, Partial
 
-CHUNK = 4_000_000  # stays in the processor's cache, yet outweighs what Python spends on a block
-QUERY_CHUNKS = (
-    2  # in a block that DuckDB filters or derives from, since a query costs milliseconds by itself
+CHUNK = (
+    8_000_000  # stays in the processor's last cache, yet outweighs what Python spends on a block
 )
 
 Work = tuple[int, Unparsed, list[BatchSink]]
@@ -67,12 +66,11 @@ class FileScan:
         self.file, self.targets, self.options, self.copy = file, targets, options, copy
         self.prefiltered = all(map(self._literals, targets))
         self.scan = targets[0].collector.scan  # all are of one dataset
-        wants_large_blocks = any(t.collector.wants_large_blocks() for t in targets)
         self.source = Source(
             file,
             copy or options.root / file.stored,
             self.scan.reading.encoding,
-            options.chunk_size or CHUNK * (QUERY_CHUNKS if wants_large_blocks else 1),
+            options.chunk_size or CHUNK,
             options.sample_size,
             options.advance,
             options.streams,

@@ -136,8 +136,7 @@ class Query:
         self.uses_time = takes_time or any(ref.is_time for ref in (*used, *refs))
         derives = any(column.is_computed for column in columns.added.values())
         filters = bool(scan.dataset_filter.expressions or scan.job_filter.expressions)
-        self.runs_sql_on_rows = derives or filters
-        columns.runs_sql = self.runs_sql_on_rows or self.output.computes()
+        columns.runs_sql = derives or filters or self.output.computes()
         self.literals = self._literals()
 
     def _stage(

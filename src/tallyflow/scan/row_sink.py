@@ -56,9 +56,6 @@ class RowCollector(Collector):
         self.scan, self.new_aggregator, self.query = scan, new_aggregator, Query(scan, root)
         self.literals = self.query.literals
 
-    def wants_large_blocks(self) -> bool:
-        return self.query.runs_sql_on_rows
-
     def needs(self, path: str) -> Needs:
         return self.query.needs(path, path_columns(path, self.scan.reading.from_path))
 

@@ -70,9 +70,5 @@ class Collector(ABC):
     literals: tuple[bytes, ...] = ()
     """Texts of which a line must hold one to be of any use."""
 
-    def wants_large_blocks(self) -> bool:
-        """Tell whether it has a high cost for each block, as a query has."""
-        return False
-
     @abstractmethod
     def open(self, destination: Destination) -> Sink: ...

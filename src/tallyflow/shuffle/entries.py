@@ -95,7 +95,9 @@ class Accumulator:
         counts.resize(len(keys), refcheck=False)
         groups[counts > 0] = self.number(keys[counts > 0])
         np.add.at(self.table[:, 0], groups[counts > 0], counts[counts > 0])
-        return groups.take(indexes)
+        of_rows = offsets(len(indexes))
+        loops.look_up(indexes, groups, of_rows)
+        return of_rows
 
     def add(self, entries: Entries) -> None:
         groups = self.number(entries.keys)

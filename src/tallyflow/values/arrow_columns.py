@@ -71,7 +71,8 @@ def as_coded(array: pa.Array) -> Coded | None:
     if not types.is_dictionary(array.type) or len(array.dictionary) > len(array):
         return None
     values = array.dictionary
-    indexes = stored_values(array.indices, f"u{array.type.index_type.byte_width}").astype(np.uint32)
+    indexes = stored_values(array.indices, f"u{array.type.index_type.byte_width}")
+    indexes = indexes.astype(np.uint32, copy=bool(array.null_count))
     if array.null_count:
         indexes[null_mask(array.indices)] = len(values)
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
@@ -94,20 +95,26 @@ def as_numbers(array: pa.Array) -> Numbers | None:
         return _narrow(stored_values(array, f"i{kind.byte_width}"), kind.scale, nulls)
     words = stored_values(array, np.int64, 2)
     if kind.precision <= NARROW_DIGITS:
-        return _narrow(words[::2], kind.scale, nulls)
+        return _narrow(words, kind.scale, nulls, step=2)
     places = (
         np.full(len(array), kind.scale) if nulls is None else np.where(nulls, EMPTY, kind.scale)
     )
     return Numbers(words[::2].copy(), words[1::2].copy(), places)
 
 
-def _narrow(stored: np.ndarray[Any, Any], places: int, nulls: Mask | None) -> NarrowNumbers:
-    lows = stored.astype(np.int64)
+def _narrow(
+    stored: np.ndarray[Any, Any], places: int, nulls: Mask | None, step: int = 1
+) -> NarrowNumbers:
+    """Return one of every `step` stored integers as a number with that many places."""
+    lows = np.empty(len(stored) // step, np.int64)
+    size = loops.copy_words(stored.astype(np.int64, copy=False), step, lows)
     if nulls is not None:
         lows[nulls] = 0
     if not len(lows) or (nulls is not None and nulls.all()):
         return NarrowNumbers(lows, np.full(len(lows), EMPTY), NO_NUMBERS)
-    digits = max(0, len(str(max(-int(lows.min()), int(lows.max())))) - places)
+    if nulls is not None or len(str(size + 1)) > len(str(size)):
+        size = max(-int(lows.min()), int(lows.max()))
+    digits = max(0, len(str(size)) - places)
     outline = Outline(nulls is not None, places, places, digits)
     return NarrowNumbers(lows, None if nulls is None else np.where(nulls, EMPTY, places), outline)
 

@@ -23,6 +23,7 @@ from tallyflow.values.types import (
 )
 
 DEEPEST = 20  # below this, a value stays JSON text
+PROBED = 2000  # cells, which show whether it pays to take each different one once
 BRACE, BRACKET, QUOTE, NULL = b'{["n'
 
 
@@ -39,7 +40,9 @@ def nested_type(cells: Cells) -> ColumnType | None:
         opens &= ~text.strings
     if not opens.any():
         return None
-    values = JsonValues(Groups.of(text[opens]).keys())
+    nested = text[opens]
+    repeats = Groups.of(nested[:PROBED]).count < PROBED / 2
+    values = JsonValues(Groups.of(nested).keys() if repeats else nested)
     if values.members.states.any():  # it is text, such as [deleted]
         return None
     return values.type_at(1, DEEPEST) if np.array_equal(opens, filled) else MIXED

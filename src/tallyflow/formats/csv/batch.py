@@ -1,5 +1,7 @@
 """The rows of one block of a CSV file."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tallyflow.errors import TallyError, shorten
@@ -42,6 +44,8 @@ class CsvBatch(TextBatch):
         self.data_records = self.kept  # the records that are rows or rejects
         suspects = suspect_table(layout.repeats, layout.dialect)
         self.states = records.states(1 if layout.ragged else layout.width, layout.width, suspects)
+        if self.states is None and not layout.ragged:
+            self.records = replace(records, even_width=layout.width)
         self._skip_lone_remarks()
         first_is_row = len(records) and (self.states is None or not self.states[0])
         if block.after_blank and first_is_row and self._is_second_header(records.cells(0)):

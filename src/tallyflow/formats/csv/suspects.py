@@ -42,7 +42,7 @@ def words(cells: Cells | Words) -> Words:
 
 def is_rule(cells: Cells) -> bool:
     """Tell whether the row is dashes, as a database client draws them. One or two are a missing value."""
-    drawn = not any(cell.strip(RULE_MARKS) for cell in cells)
+    drawn = not "".join(cells).strip(RULE_MARKS)
     return drawn and any("---" in cell or "===" in cell for cell in cells)
 
 

@@ -55,7 +55,9 @@ def words_at(cells: Text, place: int) -> NDArray[np.uint64]:
 
 
 def is_dash(cells: Text) -> Mask:
-    dashes: Mask = (cells.lengths() == 1) & (cells.data[cells.starts] == DASH)
+    dashes: Mask = cells.lengths() == 1
+    rows = np.flatnonzero(dashes)
+    dashes[rows] = cells.data.take(cells.starts.take(rows)) == DASH
     return dashes
 
 

@@ -17,6 +17,7 @@ from tallyflow.kernels.codes import (
     Offsets,
 )
 from tallyflow.kernels.loops.machine import (
+    ONE,
     U64,
     ZERO,
     Int,
@@ -173,6 +174,32 @@ def find_cells(
             if quote >= 0:
                 quoted = (end - start > 1) & (data[U64(start)] == quote)
                 start, end, has_quotes = start + quoted, end - quoted, has_quotes | quoted
+        starts[n], ends[n] = start, end
+    return has_quotes
+
+
+@kernel
+def find_even_cells(
+    data: Bytes,
+    bounds: Offsets,
+    width: int,
+    gap: int,
+    rows: Offsets,
+    position: int,
+    quote: int,
+    starts: Offsets,
+    ends: Offsets,
+) -> int:
+    """Do as `find_cells` does, in a block without spacing or a BOM whose records all have `width` fields."""
+    has_quotes, is_last = False, position == width - 1
+    for n in range(len(rows)):
+        slot = U64(rows[n]) * U64(width) + U64(position)
+        start, end = Int(bounds[slot]), Int(bounds[slot + ONE]) - gap
+        if is_last:
+            start, end = field_span(data, bounds, Int(slot), 0, gap)
+        if quote >= 0:
+            quoted = (end - start > 1) & (data[U64(start)] == quote)
+            start, end, has_quotes = start + quoted, end - quoted, has_quotes | quoted
         starts[n], ends[n] = start, end
     return has_quotes
 

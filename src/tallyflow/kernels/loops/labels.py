@@ -122,6 +122,7 @@ def screen_labels(
     gap: int,
     quote: int,
     position: int,
+    may_end_the_record: int,
     has_ids: int,
     required: Offsets,
     table: Bytes,
@@ -133,16 +134,17 @@ def screen_labels(
     `required` cell may be empty. Every row passes through here, so branches are few.
     """
     count = ZERO
+    if not (has_ids or len(required) or may_end_the_record):  # as in most files
+        for record in range(len(firsts) - 1):
+            slot = U64(min(Int(firsts[record]) + position, Int(firsts[record + 1]) - 1))
+            start, end = Int(bounds[slot]), Int(bounds[slot + ONE]) - gap
+            found[count] = record
+            count += U64(_has_label_edges(data, start, end, quote, table) != 0)
+        return Int(count)
     for record in range(len(firsts) - 1):
         first, beyond = Int(firsts[record]), Int(firsts[record + 1])
         start, end = field_span(data, bounds, min(first + position, beyond - 1), beyond, gap)
-        quoted = Int(data[U64(start)] == quote)
-        opening = load_word(data, start + quoted)
-        closing = load_word(data, max(end - quoted - 3, 0))
-        likely = table[_hash_of_three(opening)] & FIRST_THREE
-        likely |= table[_hash_of_three(closing)] & LAST_THREE
-        likely |= table[opening & U64(0xFF)] & AT_THE_EDGE
-        likely |= table[(closing >> U64(16)) & U64(0xFF)] & AT_THE_EDGE
+        likely = _has_label_edges(data, start, end, quote, table)
         if has_ids:
             likely |= not _is_digit(_first_byte(data, Int(bounds[U64(first)]), quote))
         for place in range(len(required)):
@@ -154,6 +156,17 @@ def screen_labels(
         found[count] = record
         count += U64(likely != 0)
     return Int(count)
+
+
+@inlined
+def _has_label_edges(data: Bytes, start: int, end: int, quote: int, table: Bytes) -> int:
+    """Return nonzero if a field starts or ends as a label may."""
+    quoted = Int(data[U64(start)] == quote) if quote >= 0 else 0
+    opening = load_word(data, start + quoted)
+    closing = load_word(data, max(end - quoted - 3, 0))
+    edges = table[opening & U64(0xFF)] | table[(closing >> U64(16)) & U64(0xFF)]
+    likely = table[_hash_of_three(opening)] & FIRST_THREE
+    return Int(likely | table[_hash_of_three(closing)] & LAST_THREE | edges & AT_THE_EDGE)
 
 
 @inlined

@@ -209,6 +209,13 @@ def add_wide(builder: Any, low: Any, high: Any, other_low: Any, other_high: Any)
     return (*halves, builder.extract_value(outcome, 1))
 
 
+@_operation(types.Tuple([INT, INT]), INT, INT)
+def multiply_wide(builder: Any, one: Any, other: Any) -> Any:
+    """Multiply two signed words. Return the product's low and high word."""
+    product = builder.mul(builder.sext(one, I128), builder.sext(other, I128))
+    return builder.trunc(product, I64), builder.trunc(builder.ashr(product, I128(64)), I64)
+
+
 @inlined
 def bits_below(count: int) -> Any:
     """Return a word with its lowest `count` bits set, or all of them from 64 on."""

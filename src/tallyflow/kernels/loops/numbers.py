@@ -11,6 +11,7 @@ from tallyflow.kernels.codes import (
     SUM,
     TOO_LONG,
     UNUSUAL,
+    WORD_DIGITS,
     Bytes,
     Floats,
     Integers,
@@ -23,10 +24,11 @@ from tallyflow.kernels.loops.machine import (
     add_wide,
     inlined,
     kernel,
+    multiply_wide,
 )
 
 PLUS, MINUS, DIGIT_0, LETTER_E = 43, 45, 48, 101
-POWERS_OF_TEN = 10 ** np.arange(10)  # each, times a number of 32 bits, fits in a word
+POWERS_OF_TEN = 10 ** np.arange(WORD_DIGITS + 1)
 
 
 @kernel
@@ -136,17 +138,22 @@ def accumulate(
     A group is kept at the most places that it has seen. Return whether anything overflowed.
     Narrow numbers need no `highs`, and those with the same `places` only one of these.
     """
-    overflowed, step = False, U64(len(places) > 1)
-    for n in range(len(groups)):
+    overflowed, step, n = False, U64(len(places) > 1), -1
+    while True:
+        n += 1
+        if not (len(highs) or extremes):
+            n = _add_narrow(groups, lows, places, table, width, column, summed, n)
+        if n >= len(groups):
+            break
         own_places = places[U64(n) * step]
         if own_places < 0:
             continue
-        at, low = Int(groups[n]) * width + column, lows[n]
-        high = highs[n] if len(highs) else low >> 63
+        at, low = Int(groups[U64(n)]) * width + column, lows[U64(n)]
+        high = highs[U64(n)] if len(highs) else low >> 63
         more = own_places - table[U64(at + PLACES)]
         # With 1.5 among 2.25, a branch on `more` alone would often be guessed wrongly.
-        if (U64(-more) < U64(len(POWERS_OF_TEN))) & (high == low >> 63) & (low >> 32 == high):
-            low *= POWERS_OF_TEN[U64(-more)]
+        if (U64(-more) < U64(len(POWERS_OF_TEN))) & (high == low >> 63):
+            low, high = multiply_wide(low, POWERS_OF_TEN[U64(-more)])
         elif more:
             low, high, over = _times_power_of_ten(low, high, -more)
             overflowed |= over
@@ -170,6 +177,57 @@ def accumulate(
                 table[at + GREATEST], table[at + GREATEST + 1] = low, high
         table[U64(at + COUNT)] += 1
     return Int(overflowed)
+
+
+@inlined
+def _add_narrow(
+    groups: Offsets,
+    lows: Integers,
+    places: Integers,
+    table: Integers,
+    width: int,
+    column: int,
+    summed: int,
+    first: int,
+) -> int:
+    """Count and add up from `first` on, with no branch for an empty cell.
+
+    Return the first row that would change its group's places or overflow, or else the count of rows.
+    """
+    step = U64(len(places) > 1)
+    for n in range(U64(first), U64(len(groups))):
+        at, own_places = U64(groups[n]) * U64(width) + U64(column), places[n * step]
+        if_there = ~(own_places >> 63)
+        fewer = U64((table[at + U64(PLACES)] - own_places) & if_there)
+        if fewer >= U64(len(POWERS_OF_TEN)):
+            return Int(n)
+        if summed:
+            total = at + U64(SUM)
+            low, high = multiply_wide(lows[n] & if_there, POWERS_OF_TEN[fewer])
+            low, high, overflowed = add_wide(table[total], table[total + ONE], low, high)
+            if overflowed:
+                return Int(n)
+            table[total], table[total + ONE] = low, high
+        table[at + U64(COUNT)] -= if_there
+    return len(groups)
+
+
+@kernel
+def copy_words(words: Integers, step: int, copies: Integers) -> int:
+    """Copy one of every `step` words. Return the greatest magnitude, less one if it is a negative's."""
+    greatest = 0
+    for n in range(len(copies)):
+        copies[n] = word = words[U64(n * step)]
+        greatest = max(greatest, word ^ (word >> 63))
+    return greatest
+
+
+@kernel
+def look_up(indexes: Offsets, table: Offsets, entries: Offsets) -> int:
+    """Store the table's entry at each index. NumPy would first widen the indexes."""
+    for n in range(len(indexes)):
+        entries[n] = table[indexes[n]]
+    return 0
 
 
 @kernel

@@ -27,9 +27,9 @@ from tallyflow.kernels.loops.machine import (
     kernel,
     load_word,
 )
+from tallyflow.kernels.loops.numbers import POWERS_OF_TEN
 
 MINUS, DIGIT_0 = b"-0"
-POWERS_OF_TEN = 10 ** np.arange(WORD_DIGITS + 1)
 
 
 @kernel
