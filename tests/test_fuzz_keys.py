@@ -15,7 +15,7 @@ from fuzzing import fuzz, jumble
 from tallyflow.jobs.mapreduce import shuffle
 from tallyflow.kernels.codes import ABSENT
 from tallyflow.kernels.keys import Groups, integers_as_key, integers_of_key, join_key, split_key
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.text import CodedText, Text
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.shuffle.key_order import sortable
 from tallyflow.shuffle.ordering import in_ranges
@@ -76,14 +76,20 @@ def check_groups(rng):
 
 
 def check_coded_keys(rng):
-    values, held, counts = some_keys(rng, 20), Accumulator(), Counter()
-    for _ in range(3):
-        indexes = rng.choices(range(rng.randint(1, 20)), k=rng.choice([0, 1, 300]))
-        groups = held.count_coded(Text.of(values), np.array(indexes, np.uint32))
-        counts.update(values[index] for index in indexes)
-        assert held.groups.keys()[groups].to_list() == [values[index] for index in indexes]
-    keys, table = held.entries()
-    assert dict(zip(keys.to_list(), table[:, 0].tolist(), strict=True)) == counts
+    rows = rng.choice([0, 1, 300])
+    plain, coded = [], []
+    for _ in range(rng.randint(1, 3)):
+        values = some_keys(rng, rng.choice([1, 4, 20]))
+        indexes = rng.choices(range(rng.randint(1, len(values))), k=rows)
+        plain.append(Text.of(values[index] for index in indexes))
+        coded.append(CodedText(Text.of(values), np.array(indexes, np.uint32)))
+    known = Text.of(some_keys(rng, 3))
+    outcomes = []
+    for keys in (join_key(plain, rows), join_key(coded, rows)):
+        groups = Groups.of(known)
+        found, numbers = groups.find(keys).tolist(), groups.number(keys).tolist()
+        outcomes.append((keys.to_list(), found, numbers, groups.keys().to_list()))
+    assert outcomes[0] == outcomes[1]
 
 
 def check_joined_keys(rng):

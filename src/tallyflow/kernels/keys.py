@@ -16,9 +16,10 @@ from tallyflow.kernels.codes import (
     Offsets,
 )
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import ANYTHING, Text, buffer, offsets
+from tallyflow.kernels.text import ANYTHING, CodedText, Text, buffer, offsets
 
 FIRST_BITS, SPARSE_BITS = 10, 18  # of a table's count of slots
+ROWS_A_PAIR = 4  # with fewer, joining all values of coded columns spares too little
 MOST_SPARE_BYTES = 256 << 20
 
 
@@ -26,7 +27,16 @@ def join_key(columns: Sequence[Text], rows: int) -> Text:
     """Join the columns with zero bytes into one key a row, which sorts as the columns do."""
     if len(columns) < 2:
         return columns[0] if columns else Text.repeated(b"", rows)
-    return Text.side_by_side(list(map(_escaped, columns)), zero_between=True)
+    coded = [column for column in columns if isinstance(column, CodedText)]
+    sizes = [len(column.values) for column in coded]
+    if len(coded) < len(columns) or ROWS_A_PAIR * math.prod(sizes) > rows:
+        return Text.side_by_side(list(map(_escaped, columns)), zero_between=True)
+    indexes = coded[0].indexes
+    for column in coded[1:]:
+        indexes = indexes * np.uint32(len(column.values)) + column.indexes
+    every_pair = np.indices(sizes).reshape(len(sizes), -1)
+    values = [column.values[own] for column, own in zip(coded, every_pair, strict=True)]
+    return CodedText(join_key(values, len(values[0])), indexes)
 
 
 def split_key(key: Text, count: int) -> list[Text]:
@@ -121,6 +131,10 @@ class Groups:
         return rows
 
     def _look_up(self, keys: Text, adding: bool) -> Offsets:
+        if isinstance(keys, CodedText):
+            used, of_values = keys.used(), offsets(len(keys.values))
+            of_values[used] = self._look_up(keys.values[used], adding)
+            return keys.of_rows(of_values)
         counted, groups, done = np.array([self.count]), offsets(len(keys)), 0
         results = counted, np.empty(TILE, np.uint64), groups
         while True:

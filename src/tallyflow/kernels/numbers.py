@@ -9,9 +9,10 @@ import numpy as np
 
 from tallyflow.kernels.codes import EMPTY, TILE, UNUSUAL, WORD_DIGITS, Integers, Mask
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import Text, picked
+from tallyflow.kernels.text import CodedText, Text, picked
 
 WORD = 1 << 64
+ONE_WORD_DIGITS, TWO_WORD_DIGITS = 19, 39
 
 
 class Numbers:
@@ -43,7 +44,11 @@ class Numbers:
         `mark` is the decimal mark. Without one, only whole numbers are read.
         """
         numbers, unusual = parse_numbers(text, mark)
-        return Numbers(numbers.lows, numbers.highs, numbers.places), unusual
+        return numbers.copy() if isinstance(numbers, NarrowNumbers) else numbers, unusual
+
+    def copy(self) -> "Numbers":
+        """Return the same numbers in arrays that may be changed."""
+        return Numbers(self.lows.copy(), self.highs.copy(), self.places.copy())
 
     def __len__(self) -> int:
         return len(self.lows)
@@ -167,7 +172,7 @@ class NarrowNumbers(Numbers):
     def places(self) -> Integers:
         return self._places if len(self._places) == len(self) else self._places.repeat(len(self))
 
-    def __getitem__(self, rows: Mask | np.ndarray[Any, Any]) -> "NarrowNumbers":
+    def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> "NarrowNumbers":
         places = None if self.outline.is_uniform else picked(self._places, rows)
         return NarrowNumbers(picked(self.lows, rows), places, self.outline, is_subset=True)
 
@@ -176,7 +181,12 @@ class NarrowNumbers(Numbers):
         return self.outline.most_places if is_known else super().most_places()
 
     def whole_digits(self) -> int:
-        return super().whole_digits() if self.is_subset else self.outline.whole_digits
+        if not self.is_subset:
+            return self.outline.whole_digits
+        if not (self.outline.is_uniform and len(self)):
+            return super().whole_digits()
+        size = max(-int(self.lows.min()), int(self.lows.max()))
+        return max(0, len(str(size)) - self.outline.most_places)
 
     def valid(self) -> Mask | None:
         return super().valid() if self.outline.has_empty else None
@@ -193,16 +203,78 @@ class NarrowNumbers(Numbers):
         return in_range if (valid := self.valid()) is None else in_range & valid
 
 
+def spelt_numbers(numbers: Numbers) -> Text:
+    """Spell the numbers. Here negative places stand for zeros after the digits."""
+    digits = ONE_WORD_DIGITS if numbers.is_narrow().all() else TWO_WORD_DIGITS
+    text = Text.slots(len(numbers), len("-.") + digits + int(np.abs(numbers.places).max(initial=0)))
+    loops.spell_numbers(numbers.lows, numbers.highs, numbers.places, *text.spans)
+    return text
+
+
+class NumberText(Text):
+    """Holds a column of plain numbers by their values, and spells them only when its text is asked for."""
+
+    __slots__ = ("mark", "numbers")
+
+    def __init__(self, numbers: NarrowNumbers, mark: str, strings: Mask | None = None) -> None:
+        self.numbers, self.mark, self.strings, self.content_flags = numbers, mark, strings, 0
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("data", "starts", "ends"):
+            raise AttributeError(name)
+        text = spelt_numbers(self.numbers)
+        if self.mark != ".":
+            np.putmask(text.data, text.data == ord("."), ord(self.mark))
+        self.data, self.starts, self.ends = text.emptied(~self.filled()).spans
+        return getattr(self, name)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
+        strings = None if self.strings is None else self.strings[rows]
+        return NumberText(self.numbers[rows], self.mark, strings)
+
+    def cell(self, row: int) -> bytes:
+        return self[np.array([row])].to_list()[0]
+
+    def filled(self) -> Mask:
+        valid = self.numbers.valid()
+        return np.ones(len(self), np.bool_) if valid is None else valid
+
+    def trimmed(self) -> Text:
+        return self
+
+
 def parse_numbers(text: Text, mark: str | None) -> tuple[Numbers, int]:
     """Parse the cells, and count the UNUSUAL ones. If all are plain or empty, they are NarrowNumbers."""
-    mark_byte, summary = ord(mark) if mark else -1, np.empty(4, np.int64)
-    lows, places = np.empty(len(text), np.int64), np.empty(len(text), np.int64)
-    room = np.empty(3 * TILE, np.uint64)
-    if not loops.parse_plain_numbers(*text.spans, mark_byte, room, lows, places, summary):
-        empty, *others = summary.tolist()
-        return NarrowNumbers(lows, places, Outline(empty > 0, *others)), 0
-    numbers, rows = Numbers(lows, lows >> 63, places), np.flatnonzero(places == UNUSUAL)
+    if isinstance(text, NumberText) and mark:
+        if mark == text.mark or text.numbers.outline.most_places <= 0:
+            return text.numbers, 0
+    elif isinstance(text, CodedText):
+        of_values, _ = parse_numbers(text.values, mark)
+        of_rows = of_values[text.indexes]
+        if not isinstance(of_rows, NarrowNumbers):
+            return of_rows, int(np.count_nonzero(of_rows.places == UNUSUAL))
+        of_rows.is_subset = not text.uses_all
+        return of_rows, 0
+    plain, rows = parse_plain_numbers(text, mark)
+    if not len(rows):
+        return plain, 0
+    numbers = Numbers(plain.lows, plain.highs, plain.places)
     flagged = Numbers(*np.empty((3, len(rows)), np.int64))
-    unusual = loops.parse_numbers(*text[rows].spans, mark_byte, *flagged.words)
+    unusual = loops.parse_numbers(*text[rows].spans, ord(mark) if mark else -1, *flagged.words)
     numbers[rows] = flagged
     return numbers, unusual
+
+
+def parse_plain_numbers(text: Text, mark: str | None) -> tuple[NarrowNumbers, Integers]:
+    """Return the numbers that are spelt plainly, and the rows of all other cells, which count as empty."""
+    mark_byte, summary = ord(mark) if mark else -1, np.empty(4, np.int64)
+    lows, places = np.empty(len(text), np.int64), np.empty(len(text), np.int64)
+    room, others = np.empty(3 * TILE, np.uint64), np.empty(0, np.int64)
+    if loops.parse_plain_numbers(*text.spans, mark_byte, room, lows, places, summary):
+        others = np.flatnonzero(places == UNUSUAL)
+        places[others] = EMPTY
+    empty, *outline = summary.tolist()
+    return NarrowNumbers(lows, places, Outline(empty + len(others) > 0, *outline)), others

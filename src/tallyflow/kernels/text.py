@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -143,6 +143,12 @@ class Text:
             cells.strings = ~null_mask(array)
         return cells
 
+    @classmethod
+    def slots(cls, count: int, width: int) -> Text:
+        """Return empty cells, each with `width` bytes of room before it."""
+        ends = np.arange(1, count + 1, dtype=np.uint32) * np.uint32(width)
+        return cls(buffer(count * width), ends.copy(), ends)
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -275,8 +281,61 @@ class Text:
         return order
 
 
-class Coded(NamedTuple):
-    """Holds a dictionary-encoded column: a few values, and each row's index among them."""
+class CodedText(Text):
+    """Holds a column as some values and each row's index among them, so that work is done once a value.
 
-    values: Text
-    indexes: Offsets
+    Its spans are gathered only when they are first asked for.
+    """
+
+    __slots__ = ("indexes", "uses_all", "values")
+
+    def __init__(
+        self, values: Text, indexes: Offsets, strings: Mask | None = None, uses_all: bool = False
+    ) -> None:
+        self.values, self.indexes, self.uses_all = values, indexes, uses_all
+        self.data, self.content_flags, self.strings = values.data, values.content_flags, strings
+
+    def __getattr__(self, name: str) -> Offsets:
+        if name not in ("starts", "ends"):
+            raise AttributeError(name)
+        spans = self.of_rows(getattr(self.values, name))
+        setattr(self, name, spans)
+        return spans
+
+    def of_rows(self, of_values: Offsets) -> Offsets:
+        """Return for each row the entry of its value."""
+        entries = offsets(len(self))
+        loops.look_up(self.indexes, of_values, entries)
+        return entries
+
+    def used(self) -> Offsets:
+        """Return the indexes that some row has, in the order in which they first appear."""
+        order, seen = offsets(len(self.values)), np.zeros(len(self.values), np.uint8)
+        return order[: loops.list_first_uses(self.indexes, seen, order)]
+
+    def __len__(self) -> int:
+        return len(self.indexes)
+
+    def __getitem__(self, rows: slice | Mask | np.ndarray[Any, Any]) -> Text:
+        indexes = picked(self.indexes, rows)
+        strings = None if self.strings is None else self.strings[rows]
+        if len(indexes) >= len(self.values):
+            return CodedText(self.values, indexes, strings)
+        cells = self.values[indexes]
+        return Text(*cells.spans, self.content_flags, strings)
+
+    def cell(self, row: int) -> bytes:
+        return self.values.cell(self.indexes.item(row))
+
+    def filled(self) -> Mask:
+        of_values = self.values.filled()
+        return np.ones(len(self), np.bool_) if of_values.all() else of_values.take(self.indexes)
+
+    def holds_any(self, texts: Iterable[bytes]) -> Mask:
+        return self.values.holds_any(texts).take(self.indexes)
+
+    def left(self, characters: int) -> Text:
+        return CodedText(self.values.left(characters), self.indexes, self.strings, self.uses_all)
+
+    def trimmed(self) -> Text:
+        return CodedText(self.values.trimmed(), self.indexes, self.strings, self.uses_all)

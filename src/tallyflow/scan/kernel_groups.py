@@ -99,8 +99,6 @@ class KernelGroups(Aggregator):
         if not self.keys and (times is None or times.min() == times.max()):
             key = Text.of([b""]) if times is None else integers_as_key(times[:1])
             return held.count_one(key, len(rows))
-        if len(self.keys) == 1 and times is None and (coded := rows.coded(self.keys[0].name)):
-            return held.count_coded(*coded)
         return held.count(join_key(self._key_texts(rows, times), len(rows)))
 
     def _add_values(

@@ -88,17 +88,6 @@ class Accumulator:
         self.table[group, 0] += times
         return group.repeat(times)
 
-    def count_coded(self, keys: Text, indexes: Offsets) -> Offsets:
-        """Count the `keys` at `indexes`, and return the row for each index."""
-        counts, groups = np.zeros(indexes.max(initial=0) + 1, np.int64), offsets(len(keys))
-        loops.count_rows(indexes, counts, 1)
-        counts.resize(len(keys), refcheck=False)
-        groups[counts > 0] = self.number(keys[counts > 0])
-        np.add.at(self.table[:, 0], groups[counts > 0], counts[counts > 0])
-        of_rows = offsets(len(indexes))
-        loops.look_up(indexes, groups, of_rows)
-        return of_rows
-
     def add(self, entries: Entries) -> None:
         groups = self.number(entries.keys)
         for column in range(self.table.shape[1]):

@@ -1,7 +1,5 @@
 """Takes the currency signs off the numbers that a workbook stores with a currency format."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from tallyflow.kernels.text import Text
@@ -16,4 +14,4 @@ def without_format_signs(cells: Text) -> Text:
     if cells.strings is None:
         return cells
     lengths = np.where(cells.filled() & ~cells.strings, SIGN_LENGTHS[cells.data[cells.starts]], 0)
-    return replace(cells, starts=cells.starts + lengths)
+    return Text(cells.data, cells.starts + lengths, cells.ends, cells.content_flags, cells.strings)

@@ -7,10 +7,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from tallyflow.errors import DamagedError
 from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import WORD, NarrowNumbers, Numbers, Outline
-from tallyflow.kernels.text import Coded, Text, null_mask
+from tallyflow.kernels.text import CodedText, Text, null_mask
 from tallyflow.values.types import NARROW_DIGITS, Kind
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
 
@@ -41,11 +42,10 @@ def kind_of(kind: pa.DataType) -> Kind | None:
 
 def as_text(array: pa.Array) -> Text:
     """Spell the values: a float at its shortest, a time in ISO 8601, and a list in JSON."""
-    if coded := as_coded(array):
-        return coded.values[coded.indexes]
     kind = array.type
     if types.is_dictionary(kind):
-        return as_text(array.dictionary_decode())
+        is_mostly_unused = len(array.dictionary) > len(array)
+        return as_text(array.dictionary_decode()) if is_mostly_unused else _coded(array)
     if types.is_timestamp(kind):
         return _timestamps(array)
     if types.is_duration(kind) or types.is_time(kind):
@@ -67,16 +67,20 @@ def as_text(array: pa.Array) -> Text:
     return text
 
 
-def as_coded(array: pa.Array) -> Coded | None:
-    if not types.is_dictionary(array.type) or len(array.dictionary) > len(array):
-        return None
+def _coded(array: pa.Array) -> CodedText:
     values = array.dictionary
     indexes = stored_values(array.indices, f"u{array.type.index_type.byte_width}")
     indexes = indexes.astype(np.uint32, copy=bool(array.null_count))
     if array.null_count:
         indexes[null_mask(array.indices)] = len(values)
         values = pa.concat_arrays([values, pa.nulls(1, values.type)])
-    return Coded(as_text(values), indexes)
+    if len(indexes) and indexes.max() >= len(values):  # which Arrow's reader lets pass
+        raise DamagedError(
+            "corrupt data (an index lies past its dictionary). Fetch the file again."
+        )
+    cells = as_text(values)
+    strings = None if cells.strings is None else cells.strings[indexes]
+    return CodedText(Text(*cells.spans, cells.content_flags), indexes, strings)
 
 
 def as_numbers(array: pa.Array) -> Numbers | None:

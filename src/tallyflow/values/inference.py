@@ -21,14 +21,13 @@ from tallyflow.kernels.codes import (
     Mask,
 )
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import NarrowNumbers, Numbers
+from tallyflow.kernels.numbers import NarrowNumbers, Numbers, spelt_numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells, Source
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import MONTHS
-from tallyflow.values.spelling import spelt_numbers
 from tallyflow.values.types import BLANK, CLOCKS, DIGITS, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
 from tallyflow.values.zones import DAY, SECOND
 
@@ -77,8 +76,6 @@ def type_of(cells: Cells, so_far: ColumnType = BLANK, tries_times: bool = True) 
 
 def _first_filled(text: Text, count: int) -> list[int]:
     """Return the first rows whose cells are not empty."""
-    if len(text) and count == 1 and text.starts.item(0) != text.ends.item(0):
-        return [0]
     rows = np.flatnonzero(text[: 10 * count].filled())
     first: list[int] = (rows if len(rows) >= count else np.flatnonzero(text.filled()))[
         :count

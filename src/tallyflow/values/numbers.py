@@ -106,7 +106,7 @@ class NumberReader:
             if self._learns_nothing_from(numbers.outline):
                 return NumberColumn(numbers, {}), None
             if self.commas_likely and numbers.outline.may_have(3):  # some are to be changed
-                numbers = Numbers(numbers.lows, numbers.highs, numbers.places)
+                numbers = numbers.copy()
         places = numbers.places
         # What a file stores as a number is never in doubt.
         written = places if text.strings is None else np.where(text.strings, places, EMPTY)

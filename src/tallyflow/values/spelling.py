@@ -9,15 +9,14 @@ from pyarrow import types
 from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import Integers
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import Numbers
-from tallyflow.kernels.text import Text, buffer, null_mask
+from tallyflow.kernels.numbers import Numbers, spelt_numbers
+from tallyflow.kernels.text import Text, null_mask
 from tallyflow.values import arrow_columns
 from tallyflow.values.zones import SECOND, offsets_at
 
 FURTHEST_DAY = 90_000_000  # from 1970; DuckDB's infinities lie beyond
 SECONDS_IN_A_DAY = 86_400
 LONGEST_TIME = len("+246000-01-01T00:00:00.000000000+00:00:00")
-NARROW_DIGITS, WIDE_DIGITS = 19, 39  # of an integer of one word, and of two
 # The powers of ten that a label spells without an exponent, by the float's width in bits.
 PLAIN_POWERS = {32: range(-6, 13), 64: range(-5, 16)}
 
@@ -71,20 +70,6 @@ def _float_label(shortest: str | None, plain_powers: range) -> str:
     return f"{number:f}" if number.as_tuple().exponent < 0 else f"{number:f}.0"  # type: ignore[operator]
 
 
-def _slots(count: int, width: int) -> Text:
-    """Return empty cells, each with `width` bytes of room before it."""
-    data, ends = buffer(count * width), np.arange(1, count + 1, dtype=np.uint32) * np.uint32(width)
-    return Text(data, ends.copy(), ends)
-
-
-def spelt_numbers(numbers: Numbers) -> Text:
-    """Spell the numbers. Here negative places stand for zeros after the digits."""
-    digits = NARROW_DIGITS if numbers.is_narrow().all() else WIDE_DIGITS
-    text = _slots(len(numbers), len("-.") + digits + int(np.abs(numbers.places).max(initial=0)))
-    loops.spell_numbers(numbers.lows, numbers.highs, numbers.places, *text.spans)
-    return text
-
-
 def _floats(array: pa.Array) -> Text:
     """Spell floats with the fewest digits that give the same double again."""
     text = Text.from_arrow(array.cast(pa.float64()).cast(pa.string()))
@@ -100,7 +85,7 @@ def _floats(array: pa.Array) -> Text:
 
 def _times(name: str, array: pa.Array) -> Text:
     """Spell dates or timestamps, with the offset that the tzdata package gives if there is a zone."""
-    nulls, text = null_mask(array), _slots(len(array), LONGEST_TIME)
+    nulls, text = null_mask(array), Text.slots(len(array), LONGEST_TIME)
     stored = arrow_columns.stored_values(array, f"i{array.type.byte_width}")
     ticks = np.where(nulls, 0, stored).astype(np.int64)
     if types.is_date32(array.type):

@@ -12,7 +12,7 @@ import numpy as np
 from tallyflow.kernels.codes import DATE, FAR, NO_FORM, NO_TIME, TILE, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.text import Text, picked
+from tallyflow.kernels.text import CodedText, Text, picked
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.zones import SECOND
 
@@ -62,6 +62,10 @@ def why_unread(patterns: list[str] | None) -> str:
 
 def parse_iso_times(text: Text) -> tuple[Integers, int]:
     """Return the times, with UNUSUAL_TIME for what is no plain ISO 8601; and if none is, their forms."""
+    if isinstance(text, CodedText):
+        of_values, of_all = parse_iso_times(text.values)
+        if of_all or text.uses_all:
+            return of_values.take(text.indexes), of_all
     times, forms = np.empty(len(text), np.int64), np.empty(1, np.int64)
     room = np.empty(2 * TILE, np.uint32), np.empty(TILE, np.int64)
     unusual = loops.parse_iso_times(*text.spans, *room, times, forms)

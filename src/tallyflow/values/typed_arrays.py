@@ -6,12 +6,11 @@ import pyarrow as pa
 from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import NO_TIME, TOO_LONG, UNUSUAL_TIME, Integers, Mask
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import Numbers
+from tallyflow.kernels.numbers import Numbers, spelt_numbers
 from tallyflow.kernels.text import null_mask
 from tallyflow.values import arrow_columns
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import infinities, too_precise
-from tallyflow.values.spelling import spelt_numbers
 from tallyflow.values.times import Times
 from tallyflow.values.types import CLOCKS, DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
 from tallyflow.values.zones import DAY, instants_of, offsets_at
@@ -41,6 +40,12 @@ def typed_array(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
 def mask_array(mask: Mask, valid: Mask | None = None) -> pa.Array:
     bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
     return pa.Array.from_buffers(pa.bool_(), len(mask), [_validity(valid), bits])
+
+
+def truths(array: pa.Array) -> Mask:
+    """Return booleans without nulls, without the import of pandas that Arrow's way costs."""
+    bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].astype(np.bool_)
 
 
 def fixed_array(kind: pa.DataType, values: np.ndarray, valid: Mask | None = None) -> pa.Array:

@@ -122,6 +122,27 @@ def find_first_rows(groups: Offsets, known: int, rows: Integers) -> int:
     return lacking
 
 
+@kernel
+def list_first_uses(indexes: Offsets, seen: Bytes, order: Offsets) -> int:
+    """List the different indexes as they first appear, and return their count. `seen` holds zeros."""
+    count = 0
+    for n in range(len(indexes)):
+        if not seen[indexes[n]]:
+            seen[indexes[n]], order[count] = 1, indexes[n]
+            count += 1
+            if count == len(seen):
+                break
+    return count
+
+
+@kernel
+def look_up(indexes: Offsets, table: Offsets, entries: Offsets) -> int:
+    """Store the table's entry at each index. NumPy would first widen the indexes."""
+    for n in range(len(indexes)):
+        entries[n] = table[indexes[n]]
+    return 0
+
+
 @inlined
 def are_equal(data: Bytes, start: int, other: Bytes, other_start: int, length: int) -> bool:
     """Return whether two spans are equal. They must be longer than 8 bytes."""

@@ -223,14 +223,6 @@ def copy_words(words: Integers, step: int, copies: Integers) -> int:
 
 
 @kernel
-def look_up(indexes: Offsets, table: Offsets, entries: Offsets) -> int:
-    """Store the table's entry at each index. NumPy would first widen the indexes."""
-    for n in range(len(indexes)):
-        entries[n] = table[indexes[n]]
-    return 0
-
-
-@kernel
 def rescale(pairs: Integers, places: Integers, scale: int) -> int:
     """Bring each pair of words to `scale` places. Return whether any overflowed."""
     overflowed = False
