@@ -185,7 +185,7 @@ def test_many_keys_over_many_parts_and_batches(project, monkeypatch, tiny_limits
     assert project.rows() == [
         [k, str(len(v)), str(sum(v)), str(len(set(v)))] for k, v in sorted(groups.items())
     ]
-    assert len(project.partials()) > 9
+    assert len(project.partials()) == 3 * 3  # a record, and one part for each of two tables
 
 
 def test_keys_that_begin_to_repeat_late_in_a_file(project, monkeypatch, tiny_limits):

@@ -16,7 +16,7 @@ from tallyflow.kernels.text import Text
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.merging import Merging
 from tallyflow.plan.nodes import Project
-from tallyflow.scan.parts import DICTIONARY_BYTES
+from tallyflow.scan.parquet_parts import DICTIONARY_BYTES
 from tallyflow.values.cells import Cells
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.spelling import with_places

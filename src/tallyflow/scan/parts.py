@@ -4,28 +4,24 @@ import base64
 import re
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
 import pyarrow as pa
 from isal import isal_zlib
 
-from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.text import Text
+from tallyflow.scan.parquet_parts import GrowingPart, as_parquet
 from tallyflow.scan.sink import Destination
 from tallyflow.store.partials import SMALL_PART, Part, Partial, States
-from tallyflow.values.types import DIGITS, NARROW_DIGITS
+from tallyflow.values.types import DIGITS
 
 KEPT_AS_THEY_ARE = re.compile(
     r"BOOLEAN|DOUBLE|FLOAT|DATE|TIMESTAMP((TZ)?(_NS)?| WITH TIME ZONE)|DECIMAL\(\d+, ?\d+\)"
 )
-DICTIONARY_BYTES = 1 << 19  # soon given up on, for a column whose values all differ
-FEW_ROWS, PROBED_ROWS = 100, 5000
 HELD_BYTES = 4 << 20
-ROW_GROUP_BYTES = (
-    16 << 20
-)  # DuckDB holds all of a group's long cells at once, and cannot spill them
-ROW_GROUP_ROWS = 1 << 20
+MOST_HELD = 8  # times as many, while an earlier block is awaited or another thread writes
+LARGEST_PART = 256 << 20  # a Dask worker sends each at once
 INLINE_BYTES = 16_000  # before they are compressed
 
 
@@ -38,55 +34,17 @@ def stored_type(sql_type: str) -> str:
     return sql_type if KEPT_AS_THEY_ARE.fullmatch(sql_type) else "VARCHAR"
 
 
-def as_parquet(table: pa.Table) -> memoryview:
-    """Return the content of a part."""
-    import pyarrow.parquet as pq
-
-    content = pa.BufferOutputStream()
-    repeating = [name for name in table.column_names if _may_repeat(table[name])]
-    # Packed by their differences, whole numbers are smaller than compressed, and quicker both ways.
-    whole = [field.name for field in table.schema if _is_stored_whole(field.type)]
-    fitting_rows = len(table) * ROW_GROUP_BYTES // (table.get_total_buffer_size() + 1)
-    pq.write_table(
-        table,
-        content,
-        row_group_size=max(1, min(fitting_rows, ROW_GROUP_ROWS)),
-        compression={name: "none" if name in whole else "lz4" for name in table.column_names},
-        column_encoding=dict.fromkeys(whole, "DELTA_BINARY_PACKED"),
-        use_dictionary=repeating,
-        dictionary_pagesize_limit=DICTIONARY_BYTES,
-        write_statistics=False,
-        store_schema=False,
-        store_decimal_as_integer=True,
-    )
-    return memoryview(content.getvalue())
-
-
-def _is_stored_whole(kind: pa.DataType) -> bool:
-    if pa.types.is_decimal(kind):
-        return bool(kind.precision <= NARROW_DIGITS)
-    return bool(kind in (pa.int64(), pa.date32()) or pa.types.is_timestamp(kind))
-
-
-def _may_repeat(column: pa.ChunkedArray) -> bool:
-    """Tell whether a dictionary is worth a try."""
-    if len(column) < FEW_ROWS or column.type != pa.string():
-        return False
-    probed = Text.from_arrow(column[:PROBED_ROWS].combine_chunks())
-    return Groups.of(probed).count < 0.99 * len(probed)
-
-
 def joined(tables: list[pa.Table]) -> list[pa.Table]:
     """Join tables end to end: into one, unless no decimal type holds the numbers of all."""
     if len(tables) < 2:
         return tables
     runs = [pa.concat_tables(run) for _, run in groupby(tables, lambda table: table.schema)]
     types: dict[str, pa.DataType] = {}
-    for field in (field for run in runs for field in run.schema):
-        known = types.setdefault(field.name, field.type)
-        if known != field.type and any(map(pa.types.is_decimal, (known, field.type))):
-            places = max(getattr(known, "scale", 0), getattr(field.type, "scale", 0))
-            types[field.name] = pa.decimal128(DIGITS, places)
+    for column in (column for run in runs for column in run.schema):
+        known = types.setdefault(column.name, column.type)
+        if known != column.type and any(map(pa.types.is_decimal, (known, column.type))):
+            places = max(getattr(known, "scale", 0), getattr(column.type, "scale", 0))
+            types[column.name] = pa.decimal128(DIGITS, places)
     decimals = {name: wide for name, wide in types.items() if pa.types.is_decimal(wide)}
 
     def widened(run: pa.Table) -> pa.Table:
@@ -117,6 +75,22 @@ class Piece(NamedTuple):
     turn: int
     rows: Part | pa.Table
 
+    def held_bytes(self) -> int:
+        return 0 if isinstance(self.rows, Part) else int(self.rows.get_total_buffer_size())
+
+
+@dataclass
+class Stretch:
+    """Holds the parts that are being written of one table's consecutive turns."""
+
+    number: int
+    first_turn: int
+    last_turn: int
+    parts: list[GrowingPart] = field(default_factory=list)
+
+    def goes_on_with(self, piece: Piece) -> bool:
+        return piece.number == self.number and piece.turn - self.last_turn in (0, 1)
+
 
 class PartWriter:
     """Stores the rows of some numbered tables. Their pieces may differ in columns and in places.
@@ -132,6 +106,8 @@ class PartWriter:
         self.saved: list[Piece] = []
         self.held: list[Piece] = []
         self.held_bytes = 0
+        self.stretches: list[Stretch] = []
+        self._writing = threading.Lock()
 
     def resume(self, earlier: Partial) -> None:
         """Take over the earlier parts. Each table's last, if small, is written anew with its new rows."""
@@ -159,19 +135,51 @@ class PartWriter:
         with self.lock:
             self.held.append(Piece(number, turn, table))
             self.held_bytes += table.get_total_buffer_size()
+            is_pressed = self.held_bytes > MOST_HELD * HELD_BYTES
             if self.held_bytes < HELD_BYTES or self.destination.is_sample:
                 return
-            held, self.held, self.held_bytes = self.held, [], 0
-        runs: list[list[Piece]] = []
-        for piece in sorted(held, key=_position):
-            last = runs[-1][-1] if runs else None
-            if not last or last.number != piece.number or piece.turn > last.turn + 1:
-                runs.append([])
-            runs[-1].append(piece)
-        self.saved += [self._save(piece) for run in runs for piece in self._joined(run)]
+        if self._writing.acquire(blocking=is_pressed):
+            try:
+                self._write_held(leaves_gaps=is_pressed)
+            finally:
+                self._writing.release()
+
+    def _write_held(self, leaves_gaps: bool) -> None:
+        """Append the held rows to their parts. Those after a missing turn wait, unless it `leaves_gaps`."""
+        due: dict[int, list[pa.Table]] = {}  # by the place of their stretch
+        with self.lock:
+            held, self.held = sorted(self.held, key=_position), []
+            for piece in held:
+                places = (n for n, own in enumerate(self.stretches) if own.goes_on_with(piece))
+                if (place := next(places, None)) is None:
+                    if piece.turn and not leaves_gaps:
+                        self.held.append(piece)
+                        continue
+                    place = len(self.stretches)
+                    self.stretches.append(Stretch(piece.number, piece.turn, piece.turn))
+                self.stretches[place].last_turn = piece.turn
+                due.setdefault(place, []).append(piece.rows)
+            self.held_bytes = sum(map(Piece.held_bytes, self.held))
+        for place, tables in due.items():
+            for table in joined([table for table in tables if len(table)]):
+                self._append(self.stretches[place].parts, table)
+
+    def _append(self, parts: list[GrowingPart], table: pa.Table) -> None:
+        """Append to the last part if its columns can hold the table's, and else start another."""
+        if parts and parts[-1].schema != table.schema:
+            nothing = [pa.nulls(0, column.type) for column in parts[-1].schema]
+            table = joined([pa.Table.from_arrays(nothing, schema=parts[-1].schema), table])[-1]
+        if not parts or parts[-1].schema != table.schema or parts[-1].draft.size > LARGEST_PART:
+            draft = self.destination.store.draft_part(self.destination.partial.name)
+            parts.append(GrowingPart(draft, table))
+        parts[-1].append(table)
 
     def finish(self, partial: Partial) -> None:
         """Write what is left. The partial's facts become a mapping, to which others may add."""
+        if self.stretches:
+            self._write_held(leaves_gaps=True)
+        for own in self.stretches:
+            self.saved += (Piece(own.number, own.first_turn, part.close()) for part in own.parts)
         pieces, stored = (
             sorted([*self.saved, *self.reopened, *self.held], key=_position),
             list[Piece](),

@@ -25,6 +25,7 @@ LISTED_REJECTS = 1000
 LISTED_SKIPS = 100
 INLINE_BYTES = 8000
 SMALL_PART = 1 << 20  # bytes; as its file grows, such a part is written anew with the further rows
+DRAFT = "draft"  # starts the name of what is being written, and has no content's name yet
 ONCE = ".once"  # ends the name of a fault that the next run must not take as known
 
 
@@ -149,6 +150,31 @@ class Partial:
         )
 
 
+class PartDraft:
+    """Takes a part's bytes as a file would. It holds no file open, so it can simply be dropped."""
+
+    closed = False
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.size, self.checksum = path, 0, 0
+        self._pending: list[bytes] = []
+
+    def write(self, content: bytes) -> None:
+        self._pending.append(content)
+
+    def store(self) -> None:
+        """Append what it has been given to the file."""
+        pending, self._pending = self._pending, []
+        for content in pending:
+            self.size, self.checksum = self.size + len(content), crc32(content, self.checksum)
+        try:
+            with open(self.path, "ab") as file:
+                file.writelines(pending)
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
+
+
 class PartialStore:
     """The partials of one scan. A part's name starts with that of its partial."""
 
@@ -190,6 +216,11 @@ class PartialStore:
             rows,
         )
 
+    def draft_part(self, name: str) -> PartDraft:
+        """Start a part. Until a record lists it, it is one that a killed scan might have left."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return PartDraft(self.folder / _part_name(name))
+
     def load(self, name: str) -> Partial | None:
         """Return the partial, unless its record is unsound or a part has not its size."""
         if not (stored := read_record(f"{self.folder}/{name}", EDITION)):
@@ -206,9 +237,13 @@ class PartialStore:
 
     def parts_hold(self, partial: Partial) -> bool:
         """Tell whether every part has the content that was written. This reads them all."""
-        return all(
-            file_crc(self.folder / part.name) == part.checksum for part in partial.states.parts
-        )
+        return all(map(self.holds, partial.states.parts))
+
+    def holds(self, part: Part) -> bool:
+        try:
+            return file_crc(self.folder / part.name) == part.checksum
+        except FileNotFoundError:
+            return False
 
     def drop(self, name: str) -> None:
         """Drop a record, whether it is lasting or not."""

@@ -49,7 +49,7 @@ def _only_orders_columns(read: Read, select: Node) -> bool:
 
 def _top(read: Read, select: Node) -> Top | None:
     order, limit = select["modifiers"]
-    first, count = order["orders"][0], _rows_needed(limit)
+    first, count = order["orders"][0], rows_needed(limit)
     try:
         key = _item_or_itself(first["expression"], select["select_list"])
         column = read.scanned(key if _is_bare_column(read, key) else read.over_one_row(key))
@@ -67,7 +67,7 @@ def _is_bare_column(read: Read, key: Node) -> bool:
     return name_of(key) in columns and name_of(key) not in read.row_names
 
 
-def _rows_needed(limit: Node) -> int:
+def rows_needed(limit: Node) -> int:
     """Return the limit plus the offset, or 0 unless they are plain counts."""
     counts = [limit["limit"] and tree.number_of(limit["limit"])]
     counts += [tree.number_of(limit["offset"])] if limit["offset"] else []
