@@ -26,27 +26,30 @@ def test_the_rows_that_are_kept_for_judging_a_footer_stay_small(project, tiny_he
 
 def test_a_scan_lets_go_of_blocks_that_have_few_rows(project, tiny_heads, monkeypatch):
     monkeypatch.setattr("tallyflow.scan.file_scan.CHUNK", len(LONG))
-    project.write("data/a.csv", "id,body,n\n" + rows(40))
-    held, last = [], NotableRows.last
+    held, last, dataset = [], NotableRows.last, {"cache_columns": False}
 
     def measuring(notable):
         release_spares()  # which are few, and mostly untouched
         held.append(tracemalloc.get_traced_memory()[0])
         return last(notable)
 
-    project.run({}, {"sum": ["n"]}, threads=1)  # which imports all that is needed
+    def held_after(count):
+        project.write("data/a.csv", "id,body,n\n" + rows(count).replace(",2", f",{count}"))
+        tracemalloc.start()
+        try:
+            project.run(dataset, {"max": ["n"]}, threads=1)
+        finally:
+            tracemalloc.stop()
+        assert project.rows() == [[str(count)] * 2]
+        return held[-1]
+
     monkeypatch.setattr(NotableRows, "last", measuring)
-    tracemalloc.start()
-    try:
-        project.run({}, {"max": ["n"]}, threads=1)
-    finally:
-        tracemalloc.stop()
-    assert project.rows() == [["40", "2"]]
-    assert held[-1] < 30 * len(LONG)
+    held_after(20)  # which imports all that is needed
+    assert held_after(80) < held_after(40) + 2 * len(LONG)
 
 
 def test_long_keys_are_sorted_outside_the_database(project, monkeypatch):
-    monkeypatch.setattr("tallyflow.scan.parts.ROW_GROUP_BYTES", 1 << 21)
+    monkeypatch.setattr("tallyflow.scan.parquet_parts.ROW_GROUP_BYTES", 1 << 21)
     drawn = random.Random(1)
     keys = ["k" + drawn.randbytes(1_000_000).hex() for _ in range(55)]
     project.write("data/a.csv", "id,body\n" + "".join(f"1,{key}\n" for key in [*keys, keys[0]]))

@@ -90,6 +90,11 @@ def faults_explained(memory_cure: str = "Set memory_mb to more.") -> Iterator[No
         raise
 
 
+def is_disk_full(error: Exception) -> bool:
+    """Tell whether the error comes of a full disk or quota. Polars and DuckDB only say so in words."""
+    return any(os.strerror(number) in str(error) for number in (errno.ENOSPC, errno.EDQUOT))
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """Return a sentence that suggests the valid name closest to a wrong one."""
     by_fold = {each.casefold(): each for each in valid}

@@ -5,7 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from fractions import Fraction
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -50,7 +51,18 @@ class NotableRecord(NamedTuple):
     counted: bool  # by the job in hand
 
 
+class Span(NamedTuple):
+    """Describes a block's column whose cells are all of one plain kind, or empty."""
+
+    kind: Literal["integers", "numbers", "times", "strings"]  # strings, in a format with types
+    shape: str = ""  # columns that have the same get the same type
+    least: Fraction = Fraction()  # of times, in days since 1970, in any zone
+    greatest: Fraction = Fraction()
+
+
 class Batch(ABC):
+    has_spans = False
+
     def __init__(self) -> None:
         self.read = 0  # records that are rows or rejects
         self.empty = self.unparsed = 0
@@ -86,9 +98,9 @@ class Batch(ABC):
         """Return the columns that are named here, in a format whose rows name them."""
         return []
 
-    def joined_facts(self, facts: Any) -> Any:
-        """Return what its format's rules need to know of the file, once this block is seen too."""
-        return facts
+    def span(self, name: str) -> Span | None:
+        """Return what is known of a column without reading it; None for nothing."""
+        return None
 
     # Formats without totals and footers return no records. A job has `counted` some of the rows.
 
@@ -112,6 +124,10 @@ class Batch(ABC):
 
     def sure_totals(self, counted: Rows) -> list[NotableRecord]:
         """Return one of each form of the counted rows that are totals by their label."""
+        return []
+
+    def totals_by_form(self, most: int) -> list[list[NotableRecord]] | None:
+        """Return all rows of each of those forms; None if there are more than `most`."""
         return []
 
 

@@ -71,17 +71,21 @@ class NotableRows:
     def to_json(self) -> list[Any]:
         first = [self.first] if self.first else []
         lists = first, self.suspects, self.totals, self.breaks, self.last()
-        spelt = [[(line, text.hex(), *rest) for line, text, *rest in found] for found in lists]
-        return [self.suspect_count, *spelt]
+        return [self.suspect_count, *map(records_to_json, lists)]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "NotableRows":
         count, *spelt = stored
-        first, suspects, totals, breaks, last = (
-            [NotableRecord(line, bytes.fromhex(text), *rest) for line, text, *rest in found]
-            for found in spelt
-        )
+        first, suspects, totals, breaks, last = map(records_from_json, spelt)
         return cls(next(iter(first), None), suspects, count, totals, breaks, last)
+
+
+def records_to_json(records: list[NotableRecord]) -> list[Any]:
+    return [(line, text.hex(), *rest) for line, text, *rest in records]
+
+
+def records_from_json(stored: list[Any]) -> list[NotableRecord]:
+    return [NotableRecord(line, bytes.fromhex(text), *rest) for line, text, *rest in stored]
 
 
 def _abridged(records: list[NotableRecord]) -> list[NotableRecord]:

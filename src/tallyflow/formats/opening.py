@@ -2,10 +2,11 @@
 
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.growing import waiting_bytes_of
-from tallyflow.formats.parser import OpenFile
+from tallyflow.formats.parser import Head, OpenFile
 from tallyflow.formats.text_file import TextFile
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
@@ -30,3 +31,12 @@ def open_file(source: Source, dataset: Dataset) -> OpenFile:
         source, dataset
     )
     return file
+
+
+def reopen_file(source: Source, dataset: Dataset, head: Head, beside: list[Any]) -> TextFile:
+    """Return a file that finds its header and judges its footer, from what was kept when it was read."""
+    if not beside:
+        return TextFile(source, dataset, head)
+    from tallyflow.formats.excel.file import ReopenedSheet
+
+    return ReopenedSheet(source, dataset, head, beside)

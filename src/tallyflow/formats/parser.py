@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError
-from tallyflow.formats.batch import Batch
+from tallyflow.formats.batch import Batch, NotableRecord
 from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.kernels.codes import NOT_UTF8
@@ -61,6 +61,8 @@ class Needs:
 
 class Footer(Protocol):
     """Leaves out a file's footer, and judges the rows that may be none."""
+
+    dropped: list[NotableRecord]
 
     def left_out(self, blocks: Iterable[Block], whole: Callable[[], bool]) -> Iterator[Block]: ...
 

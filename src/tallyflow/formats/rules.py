@@ -53,7 +53,7 @@ class FormatRules:
 
     def joined_facts(self, facts: Any, batch: Batch, dataset: Dataset, needs: Needs) -> Any:
         """Return what is known of a file, once this batch is seen too."""
-        return batch.joined_facts(facts)
+        return facts
 
     def final_facts(self, facts: Any, dataset: Dataset) -> Any:
         """Return a file's facts as they are stored."""

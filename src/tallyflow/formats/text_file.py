@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
+from typing import Any
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.formats.blocks import LONGEST_LINE, Block
@@ -44,9 +45,10 @@ def head_of(source: Source, comment: str | None = None) -> Head:
 
 
 class TextFile:
-    def __init__(self, source: Source, dataset: Dataset) -> None:
+    def __init__(self, source: Source, dataset: Dataset, head: Head | None = None) -> None:
+        """Read the file's head. If that is given, nothing is read, and it has no blocks to give."""
         self.source, self.dataset = source, dataset
-        self.head = head_of(source, dataset.comment)
+        self.head = head or head_of(source, dataset.comment)
         self.footer: Footer | None = None
         self._opening = Opening()
         self._end: Position | None = None
@@ -84,11 +86,17 @@ class TextFile:
 
     def row_blocks(self, parser: Parser, start: Position | None = None) -> Iterable[Block]:
         """Return the blocks between the header, or `start`, and the footer."""
-        self.footer = parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
-        blocks = self._cut(parser, start)
+        self.footer, blocks = self.footer_of(parser), self._cut(parser, start)
         if self.footer:
             return self.footer.left_out(blocks, lambda: not self.source.cut_short)
         return blocks
+
+    def footer_of(self, parser: Parser) -> Footer | None:
+        return parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
+
+    def beside_the_head(self) -> list[Any] | None:
+        """Return all else that `reopen_file` needs, as JSON; None if only the file itself will do."""
+        return []
 
     @property
     def may_be_cut(self) -> bool:

@@ -116,6 +116,14 @@ class CsvBatch(TextBatch):
                 totals.append(record)
         return totals
 
+    def totals_by_form(self, most: int) -> list[list[NotableRecord]] | None:
+        if not CsvBatch.sure_totals(self, None):
+            return []
+        records, patterns = self._possible_totals()
+        verdicts = self.layout.is_total_by_pattern
+        forms = [records[patterns == form] for form in np.unique(patterns) if verdicts[int(form)]]
+        return None if sum(map(len, forms)) > most else [self._notable(f, None) for f in forms]
+
     def _possible_totals(self) -> tuple[Offsets, Words]:
         # Before Python 3.12, a cached_property would let only one thread search at a time.
         self._found_totals = self._found_totals or self._find_possible_totals()

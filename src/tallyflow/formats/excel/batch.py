@@ -70,6 +70,12 @@ class SheetBatch(CsvBatch):
         by_formula = self.formula_totals(self.records_of(counted))
         return super().sure_totals(counted) + by_formula
 
+    def totals_by_form(self, most: int) -> list[list[NotableRecord]] | None:
+        by_label, by_formula = super().totals_by_form(most), self.formula_totals(self.kept)
+        if by_label is None or len(by_formula) > most:
+            return None
+        return by_label + [[row] for row in by_formula]
+
     def formula_totals(self, records: Offsets) -> list[NotableRecord]:
         """Return those of the records that sum their column by formula."""
         if not self.grid.totals or not self.layout.refuses_totals:

@@ -1,12 +1,14 @@
 """A workbook's sheet as a file of CSV text, with all the rules that such a file meets."""
 
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from xxhash import xxh3_128_digest
 
 from tallyflow.config.dataset import Dataset
@@ -19,7 +21,7 @@ from tallyflow.formats.excel.footer import SheetFooter
 from tallyflow.formats.excel.grid import Grid
 from tallyflow.formats.excel.markup import TOO_LARGE
 from tallyflow.formats.excel.sheet import Sheet, read_sheet
-from tallyflow.formats.parser import Needs, Parser
+from tallyflow.formats.parser import Head, Needs, Parser, Position
 from tallyflow.formats.text_file import TextFile
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.signatures import is_workbook_content
@@ -95,6 +97,11 @@ class SheetFile(TextFile):
             has_iso_times=True,
         )
 
+    def beside_the_head(self) -> list[Any] | None:
+        grid = self.grid
+        totals, continued = list(grid.totals.items()), sorted(grid.continued_lines)
+        return None if grid.unknown_lines else [self.name, self.passed_over, totals, continued]
+
     def _lowest_header(self, needs: Needs) -> Parser:
         """Return the parser of the header's last row, if merged names make it several rows high."""
         parser, lower = super().header(needs), copy(self)
@@ -104,6 +111,19 @@ class SheetFile(TextFile):
             lower.dataset = dataset.model_copy(update={"skip_rows": parser.first_line - 1})
             parser = TextFile.header(lower, needs)
         return parser
+
+
+class ReopenedSheet(SheetFile):
+    """Stands for a sheet whose cells are cached. The workbook is loaded only if they must be added up."""
+
+    def __init__(self, source: Source, dataset: Dataset, head: Head, beside: list[Any]) -> None:
+        TextFile.__init__(self, source, dataset.model_copy(update=AS_IT_IS_SPELT), head)
+        self.name, self.passed_over, totals, continued = beside
+        self.grid = Grid(b"", np.zeros((0, 0), np.uint8), 0, dict(totals), [], set(continued))
+
+    def _again(self, parser: Parser, start: Position | None = None) -> Iterator[Block]:
+        with self.source.reopened() as source:
+            yield from open_workbook(source, self.dataset)._cut(parser, start)
 
 
 @dataclass(frozen=True, kw_only=True)

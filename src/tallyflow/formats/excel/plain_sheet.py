@@ -32,9 +32,8 @@ from tallyflow.kernels.codes import (
 )
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.numbers import parse_numbers
+from tallyflow.kernels.numbers import parse_numbers, spelt_numbers
 from tallyflow.kernels.text import Text, padded
-from tallyflow.values.spelling import spelt_numbers
 
 # The formats that every reader takes for a number, and those that all take for a date.
 NUMBER_IDS, DATE_IDS = {*range(5), *range(9, 14), *range(37, 42), 43, 48, 49}, {14, 15, 16, 17, 22}

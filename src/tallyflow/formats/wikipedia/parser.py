@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -125,13 +124,6 @@ class WikipediaBatch(TextBatch):
 
     def times(self, name: str, rows: Rows) -> Integers | None:
         return from_seconds(self.hours(rows)) if name == "time" else None
-
-    def joined_facts(self, facts: Any) -> Any:
-        if self.parser.format != "wikistats" or not len(self):
-            return facts
-        hours = self.hours(None)
-        seen = [int(hours.min()), int(hours.max()), *(facts or ())]
-        return min(seen), max(seen)
 
     def hours(self, rows: Rows) -> Integers:
         """Return the start of each row's hour, in Unix seconds."""

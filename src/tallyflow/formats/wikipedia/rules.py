@@ -18,7 +18,11 @@ from tallyflow.sources.path_columns import partition_of
 from tallyflow.store.partials import Counts
 
 if TYPE_CHECKING:  # it loads NumPy, which a run with nothing to do has no need of
+    from tallyflow.formats.batch import Batch
+    from tallyflow.formats.parser import Needs
     from tallyflow.kernels.text import Text
+
+TICKS_A_SECOND = 2 * 10**6  # see `values.times`
 
 
 class WikipediaRules(FormatRules):
@@ -48,6 +52,13 @@ class WikipediaRules(FormatRules):
 
     def is_other_format(self, counts: Counts, dataset: Dataset) -> bool:
         return is_mostly_malformed(counts)
+
+    def joined_facts(self, facts: Any, batch: Batch, dataset: Dataset, needs: Needs) -> Any:
+        times = batch.times("time", None) if dataset.format == "wikistats" else None
+        if times is None or not len(times):
+            return facts
+        seen = [int(times.min()) // TICKS_A_SECOND, int(times.max()) // TICKS_A_SECOND]
+        return min(*seen, *(facts or ())), max(*seen, *(facts or ()))
 
     def faults(self, dataset: Dataset, files: FileFacts, needs: TimeNeeds) -> Iterator[str]:
         monthly = ((path, hours) for path, hours in files if hours and is_month(*hours))
