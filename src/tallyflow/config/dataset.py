@@ -161,6 +161,8 @@ class Dataset(Model):
     """A `sha256sum` or `md5sum` listing, or a list of names, that the files must match."""
     stage: bool | None = None
     """Copy unread files to node-local disk before the scan. Default: only under SLURM."""
+    cache_columns: bool | None = None
+    """Keep a file's parsed columns for later questions. Default: once it is parsed a second time, but not on S3."""
     ctime: bool = True
     """Hash a file again if its ctime has changed. Switch it off if backups or `chmod` make runs slow."""
 

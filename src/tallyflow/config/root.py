@@ -103,8 +103,8 @@ class Config(Model):
     """Where the scans run."""
     memory_mb: PositiveInt | None = None
     """The memory for merges and queries on this machine. Default: half of it; an eighth on a login node."""
-    spare_cache_mb: NonNegativeInt = 2000
-    """How much `.tallyflow/` keeps of the partials that no job uses at present, newest first."""
+    spare_cache_mb: NonNegativeInt | None = None
+    """The room for cached columns, and for partials that no job uses. Default: 10 GB, or a tenth of the free disk if less."""
     results: Folder = "results"
     """The folder for the results."""
     logs: Folder = "logs/tallyflow"

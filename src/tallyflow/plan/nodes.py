@@ -116,6 +116,7 @@ class Project(Output):
 
     module: ClassVar[str] = "tallyflow.scan.projecting"
     restores_places: ClassVar[bool] = True
+    is_read_by_finish: ClassVar[bool] = True
 
     named: tuple[str, ...]
     takes_all: bool = False
@@ -166,6 +167,7 @@ class Aggregate(Output):
 
     module: ClassVar[str] = "tallyflow.scan.aggregating"
     restores_places: ClassVar[bool] = True
+    is_read_by_finish: ClassVar[bool] = True
 
     keys: tuple[RowValue, ...]
     states: tuple[State, ...] = (ROW_COUNT,)  # which is always the first

@@ -24,6 +24,7 @@ AFTER_READING = (
     "sheet",
     "after",
     "stage",
+    "cache_columns",
     "ctime",
     "manifest",
     "on_damaged",

@@ -21,6 +21,8 @@ class Output(ABC):
     """Whether any part of a file can be read alone, and gives the same each time."""
     restores_places: ClassVar[bool] = False
     """Whether its Finish gives a derived number its places, so that a block may have fewer."""
+    is_read_by_finish: ClassVar[bool] = False
+    """Whether its parts go to DuckDB, and are checked on the way."""
 
     def columns(self) -> list[str]:
         """Return the columns that it names."""

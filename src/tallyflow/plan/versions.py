@@ -1,14 +1,15 @@
 """Digests of the code, libraries and named files that a result depends on."""
 
+import time
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
 from tallyflow.config.formats import Format
 from tallyflow.errors import TallyError
 from tallyflow.store import import_graph
-from tallyflow.store.files import content_digest, digest
+from tallyflow.store.files import SETTLING_NS, content_digest, digest
 from tallyflow.system.source_code import source_digest
 
 FILE_SCAN = "tallyflow.scan.file_scan"  # where the scan of every file starts
@@ -90,5 +91,20 @@ def named_contents(place: str, root: Path, paths: Iterable[str]) -> dict[str, st
     for path in paths:
         if not (root / path).is_file():
             raise TallyError(f"{place}: there is no file {path!r}. Paths start at {root}.")
-        contents[path] = content_digest(root / path)
+        contents[path] = _digest_of_named(root / path)
     return contents
+
+
+def _digest_of_named(path: Path) -> str:
+    """Return a file's digest, and remember it while the file's times vouch for it."""
+    status = path.stat()
+    if max(status.st_mtime_ns, status.st_ctime_ns) > time.time_ns() - SETTLING_NS:
+        return content_digest(path)
+    return _settled_digest(
+        path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
+
+
+@lru_cache(maxsize=256)
+def _settled_digest(path: Path, *_: int) -> str:
+    return content_digest(path)

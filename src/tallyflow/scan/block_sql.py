@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from tallyflow.errors import TallyError
-from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.text import Text
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.coercions import TextOrder
@@ -27,7 +26,7 @@ from tallyflow.plan.sql.row_query import (
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import Selection
 from tallyflow.values.cells import Notation
-from tallyflow.values.typed_arrays import mask_array, typed_array
+from tallyflow.values.typed_arrays import mask_array, truths, typed_array
 from tallyflow.values.types import ColumnType
 
 T = TypeVar("T")
@@ -125,7 +124,7 @@ class BlockSql(Generic[T]):
             results = self.run(compiled.check_query, compiled, rows).columns
             texts, left = results[len(compiled.checks) :], np.ones(len(rows), np.bool_)
             for check, test, cells in zip(compiled.checks, results, texts, strict=False):
-                unfit = truths(test)[left]
+                unfit = truths(test.combine_chunks())[left]
                 if not check.problem:
                     rows.emptied[check.column] += int(unfit.sum())
                 elif unfit.any():
@@ -196,13 +195,6 @@ def column_array(
         )
     unfit = cells.numbers()[1] if form == "not number" else cells.times().bad
     return mask_array(np.zeros(len(rows), np.bool_) if unfit is None else unfit)
-
-
-def truths(column: pa.ChunkedArray) -> Mask:
-    """Return a column of booleans without nulls, without the import of pandas that Arrow's way costs."""
-    array = column.combine_chunks()
-    bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
-    return bits[array.offset : array.offset + len(array)].astype(np.bool_)
 
 
 class ArrowStream:

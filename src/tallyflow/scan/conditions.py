@@ -4,6 +4,7 @@ import operator
 import re
 import unicodedata
 from collections.abc import Callable
+from datetime import datetime
 from fractions import Fraction
 from functools import reduce
 from pathlib import Path
@@ -18,6 +19,7 @@ from tallyflow.formats.rules import FormatRules, rules_of
 from tallyflow.kernels.codes import ABSENT, NO_TIME, Mask
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
+from tallyflow.plan.sql.ranges import EPOCH, Limit
 from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.selection import Selection
 from tallyflow.values.equal_numbers import NumberSet
@@ -25,6 +27,7 @@ from tallyflow.values.zones import limits_of
 
 Test = Callable[[Selection], Mask]
 WHOLE_VALUES = ("equals", "in_file")
+ZONE_DAYS = 2  # by which an offset and a zone together may move a bound
 FEW_TEXTS = 6  # are searched for one by one, and more all at once
 
 
@@ -34,7 +37,7 @@ class PlainCondition:
     def __init__(
         self, name: str, condition: Condition, columns: Columns, root: Path, zone: str
     ) -> None:
-        self.ref, self.condition, self.zone = columns.ref(name), condition, zone
+        self.name, self.ref, self.condition, self.zone = name, columns.ref(name), condition, zone
         self.rules = FormatRules() if self.ref.is_added else rules_of(columns.dataset)
         self.inputs, self.typed_inputs = [self.ref], list[Ref]()
         self.reads_values = condition.bounded
@@ -79,6 +82,16 @@ class PlainCondition:
                 rows.numbers(self.ref, may_be_infinite=True)
         for mask in self._other_mask(rows):
             rows.keep(mask)
+
+    def limits_on(self, rows: Selection) -> list[Limit] | None:
+        bounds = ((self.condition.min, True), (self.condition.max, False))
+        limits = [_limit(self.name, bound, is_lower) for bound, is_lower in bounds if bound]
+        is_other_kind = (
+            self.negated
+            and self.negated.reads_values
+            and (not limits or limits[0].is_date != self.negated.condition.bounded_by_time)
+        )
+        return None if self.typed_inputs or is_other_kind else limits
 
     def _other_mask(self, rows: Selection) -> list[Mask]:
         """Return what the bounds and `not` let through, as one mask; none where there are neither."""
@@ -140,6 +153,15 @@ class PlainCondition:
             return equal
 
         return equals
+
+
+def _limit(column: str, bound: str, is_lower: bool) -> Limit:
+    if not is_moment(bound):
+        return Limit(column, Fraction(bound), False, is_lower, False)
+    day = (datetime.fromisoformat(bound).date() - EPOCH).days
+    return Limit(
+        column, Fraction(day - ZONE_DAYS if is_lower else day + ZONE_DAYS), True, is_lower, False
+    )
 
 
 def _as_compared(value: str, key: str) -> str:

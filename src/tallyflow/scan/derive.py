@@ -16,14 +16,14 @@ from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.ranges import Limit, limits_in
 from tallyflow.plan.sql.row_expression import RowExpression
 from tallyflow.plan.sql.row_query import BlockQuery, RowRewriter
-from tallyflow.scan.block_sql import BlockSql, Compiled, truths
+from tallyflow.scan.block_sql import BlockSql, Compiled
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import RowColumn, Selection
 from tallyflow.values.arrow_columns import stored_values
 from tallyflow.values.cells import Source
 from tallyflow.values.spelling import spelt
-from tallyflow.values.typed_arrays import fixed_array
-from tallyflow.values.types import NARROW_DIGITS, ColumnType
+from tallyflow.values.typed_arrays import fixed_array, truths
+from tallyflow.values.types import NARROW_DIGITS, TEMPORAL, ColumnType
 
 
 class Formula(NamedTuple):
@@ -112,7 +112,8 @@ class SqlCondition:
         self.typed_inputs = [self.sql.refs[name] for name in expression.typed_columns]
         self.reads_values = bool(self.typed_inputs)
         of_parts = list(map(limits_in, tree.conjuncts(expression.tree)))
-        self.limits = [limit for own in of_parts for limit in own] if all(of_parts) else []
+        self.limits = [limit for own in of_parts for limit in own]
+        self.is_only_limits = all(of_parts)
 
     def _query(self, rewriter: RowRewriter) -> BlockQuery:
         condition = rewriter.rewrite(self.expression.tree)
@@ -125,10 +126,22 @@ class SqlCondition:
     def apply(self, rows: Selection) -> None:
         with named("where"):
             compiled = self.sql.ready(rows)
-            if self.limits and all(_is_in_words(limit, compiled) for limit in self.limits):
+            if self.is_only_limits and all(_is_in_words(limit, compiled) for limit in self.limits):
                 rows.keep(self._within_limits(compiled, rows))
             else:
-                rows.keep(truths(self.sql.run(compiled.queries, compiled, rows).column(0)))
+                holds = self.sql.run(compiled.queries, compiled, rows).column(0)
+                rows.keep(truths(holds.combine_chunks()))
+
+    def limits_on(self, rows: Selection) -> list[Limit] | None:
+        compiled = self.sql.compiled(rows.types)
+        if compiled.checks or compiled.orders:
+            return None
+        types = (compiled.answers.get(("type", own.column), ColumnType()) for own in self.limits)
+        return [
+            limit
+            for limit, column_type in zip(self.limits, types, strict=True)
+            if (column_type.kind in TEMPORAL if limit.is_date else column_type.is_exact_number)
+        ]
 
     def _within_limits(self, compiled: Compiled[BlockQuery], rows: Selection) -> Mask:
         """Compare the very arrays that DuckDB would get, which spares a statement's millisecond."""

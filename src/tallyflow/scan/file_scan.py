@@ -1,7 +1,7 @@
 """Reads one file once for all the scans that need it, on one thread or several."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -17,10 +17,14 @@ from tallyflow.errors import (
     UnavailableError,
     WrongSettingError,
 )
+from tallyflow.formats.batch import Batch
 from tallyflow.formats.growing import waiting_bytes_of
 from tallyflow.formats.opening import open_file
 from tallyflow.formats.parser import Header, Literals, NewColumnsError, OpenFile, Unparsed
 from tallyflow.kernels.text import buffer
+from tallyflow.plan.column_store import ColumnUse
+from tallyflow.scan.cached.contents import NotCachedError
+from tallyflow.scan.cached.file_cache import FileCache
 from tallyflow.scan.outcome import ScannedFile
 from tallyflow.scan.recognition import Catalogue, content_of
 from tallyflow.scan.reuse import Beginning, Target, longest_beginning
@@ -36,7 +40,7 @@ CHUNK = (
     8_000_000  # stays in the processor's last cache, yet outweighs what Python spends on a block
 )
 
-Work = tuple[int, Unparsed, list[BatchSink]]
+Work = tuple[int, Unparsed, Sequence[Callable[[int, Batch], None]]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,8 @@ class ScanOptions:
     has_the_cache: bool = True  # a Dask worker has not, and leaves known content to the run
     streams: Streams = field(default_factory=Streams)
     checksums: Checksums = field(default_factory=Checksums)
+    column_use: ColumnUse | None = None  # of the file in hand
+    not_cached: NotCachedError | None = None  # why its cached columns have failed it already
 
 
 class FileScan:
@@ -85,23 +91,28 @@ class FileScan:
         self.unparsable: TallyError | None = None
         self.postponed: list[Target] = []
         self.unresumed: list[Target] = []
+        self.cache = FileCache(options.column_use, self.source, options.not_cached)
+        self.not_cached: NotCachedError | None = None  # met in mid-file
         self.outcome = ScannedFile(file)
         self.aborted = False
 
     def work(self) -> None:
-        while not self.aborted:
+        while not (self.aborted or self.not_cached):
             with self.lock:
                 work = next(self.pending, None)
             if work is None:
                 return
-            turn, parse, sinks = work
+            turn, parse, takers = work
             try:
                 batch = parse()
             except TallyError as error:
                 self.unparsable = self.unparsable or error
                 continue
-            for sink in sinks:
-                sink.take(turn, batch)
+            try:
+                for take in takers:
+                    take(turn, batch)
+            except NotCachedError as error:
+                self.not_cached = error
 
     def abort(self) -> None:
         self.aborted = True
@@ -134,8 +145,15 @@ class FileScan:
             (self.unresumed, replace(self.options, resumes=False)),
             (doubtful, replace(self.options, prefilter=False, resumes=False)),
         ]
+        again = [(targets, replace(options, column_use=None)) for targets, options in again]
         left = [target for target in self.targets if not any(target in later for later, _ in again)]
-        self._complete(left)
+        if not self.not_cached:
+            try:
+                self._complete(left)
+            except NotCachedError as error:
+                self.not_cached = error
+        if self.not_cached:
+            again = [(self.targets, replace(self.options, not_cached=self.not_cached))]
         self.sinks, self.opened, self.beginning = {}, None, None
         self.source.close()
         for targets, options in again:
@@ -153,6 +171,8 @@ class FileScan:
         if not moved and not isinstance(self.source.fault, UnavailableError):
             self.outcome.content = content
         self.outcome.is_left_for_the_cache &= not moved
+        is_sound = not (moved or self.source.fault or self.unparsable)
+        self.outcome.is_disk_full = self.cache.finish(content.hash if is_sound else "")
         for target, fault in faults.items() if not self.outcome.is_left_for_the_cache else ():
             self._note(target, content, moved or fault or self.source.fault)
 
@@ -218,7 +238,7 @@ class FileScan:
 
     def _note(self, target: Target, content: Content, fault: TallyError | None) -> None:
         key, sink, outcome = target.collector.scan.key, self.sinks.get(target), self.outcome
-        if sink and (content.size or not content.hash):
+        if sink and (content.size or not content.hash) and not self.cache.is_read:
             outcome.parsed.add(key)
         if fault:
             # A file that is being written may be whole by the next look.
@@ -271,7 +291,8 @@ class FileScan:
         source, catalogue = self.source, self.options.catalogue
         if source.sample_size:
             return self.targets
-        known = self.targets[0].partials.content(self.file)
+        use = self.options.column_use
+        known = self.targets[0].partials.content(self.file) or (use.content if use else None)
         try:
             is_known = known and (known.hash or known.mark)
             self.content = known if is_known else catalogue.recognise(source, self.scan.reading)
@@ -295,7 +316,12 @@ class FileScan:
 
     def _blocks(self) -> Iterator[Work]:
         sinks = {t: sink for t, sink in self.sinks.items() if isinstance(sink, BatchSink)}
-        self.opened = open_file(self.source, next(iter(sinks)).collector.scan.reading)
+        reading = next(iter(sinks)).collector.scan.reading
+        needs = [sink.needs for sink in sinks.values()]
+        needs_lines = len(sinks) < len(self.sinks) or any(map(self._literals, sinks))
+        content_hash = self.content.hash if self.content else ""
+        cached = self.cache.open(content_hash, reading, needs, needs_lines)
+        self.opened = cached or open_file(self.source, reading)
         header: Header | None = None
         readers = dict[Literals, list[BatchSink]]()
         for target, sink in sinks.items():
@@ -311,14 +337,17 @@ class FileScan:
                 self.unresumed.append(target)
             except TallyError as error:
                 sink.fault = error
-        if header and readers:
-            turns = {literals: count() for literals in readers}
-            for literals, parse in self.opened.blocks(header, list(readers), start):
-                if self.unparsable or all(
-                    sink.is_done for sinks in readers.values() for sink in sinks
-                ):
-                    return
-                yield next(turns[literals]), parse, readers[literals]
+        if not (header and readers):
+            return
+        takers = {literals: [sink.take for sink in own] for literals, own in readers.items()}
+        if () in takers and (recorder := self.cache.recorder(self.opened, header, needs)):
+            takers[()].append(recorder.take)
+        turns = {literals: count() for literals in readers}
+        for literals, parse in self.opened.blocks(header, list(readers), start):
+            if self.unparsable or all(sink.is_done for own in readers.values() for sink in own):
+                return
+            yield next(turns[literals]), parse, takers[literals]
+        self.cache.has_all_blocks = True
 
 
 def _as_stored(fault: TallyError, is_lasting: bool) -> Fault:

@@ -11,7 +11,7 @@ from tallyflow.store.partials import Part, Partial
 
 @dataclass
 class ScannedFile:
-    """Each collection is by the keys of the scans."""
+    """Holds the partials of one file, and what became of it, by the keys of the scans."""
 
     file: InputFile
     content: Content | None = None  # None if the file changed, or could not be read
@@ -19,6 +19,7 @@ class ScannedFile:
     served: set[str] = field(default_factory=set)  # by a partial of its content, old or new
     parsed: set[str] = field(default_factory=set)
     is_left_for_the_cache: bool = False  # known content, met where no partials are stored
+    is_disk_full: bool = False  # so that its columns were not cached
     killed: str = ""  # the fault of a command that was
 
     def join(self, later: "ScannedFile") -> None:
@@ -29,6 +30,7 @@ class ScannedFile:
         self.partials |= later.partials
         self.served |= later.served
         self.parsed |= later.parsed
+        self.is_disk_full |= later.is_disk_full
 
     def parts(self) -> Iterator[tuple[str, Part]]:
         return ((key, part) for key, each in self.partials.items() for part in each.states.parts)

@@ -10,6 +10,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Needs
 from tallyflow.plan.scan import Filter, Scan
+from tallyflow.plan.sql.ranges import Limit
 from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.scan.block_types import BEFORE_WHERE
 from tallyflow.scan.columns import Columns, Ref
@@ -41,6 +42,9 @@ class RowCondition(Protocol):
     reads_values: bool  # and so may reject a row
 
     def apply(self, rows: Selection) -> None: ...
+
+    def limits_on(self, rows: Selection) -> list[Limit] | None:
+        """Return the limits that it sets such rows; None if it may also reject them, or take notes."""
 
 
 @dataclass

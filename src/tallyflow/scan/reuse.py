@@ -1,6 +1,8 @@
 """Chooses what a scan can keep of stored partials, once a file's content is known."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from tallyflow.plan.scan_partials import ScanPartials
@@ -50,9 +52,10 @@ def longest_beginning(
     return None
 
 
-def catalogue_for(targets: list[ScanPartials]) -> Catalogue:
-    """Return the contents of which any of the scans has a partial."""
-    stored = {name.partition("-")[0] for each in targets for name in each.names}
+def catalogue_for(targets: list[ScanPartials], cached: Collection[str] = ()) -> Catalogue:
+    """Return the contents of which any of the scans has a partial, or whose columns are `cached`."""
+    names = chain(cached, *(target.names for target in targets))
+    stored = {name.partition("-")[0] for name in names}
     index = targets[0].index
     entries = index.entries.items() if index and stored else ()
     return Catalogue(

@@ -15,6 +15,7 @@ from tallyflow.formats.malformed import describe_malformed
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.formats.parser import Header, Needs, OpenFile, Position
 from tallyflow.formats.rules import rules_of
+from tallyflow.kernels.text import offsets
 from tallyflow.plan.nodes import Aggregate, Project
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.columns import Ref
@@ -24,6 +25,7 @@ from tallyflow.scan.marks_in_text import MarksInText
 from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import BatchSink, Collector, Destination
+from tallyflow.scan.skipping import BlockSkipper
 from tallyflow.sources.path_columns import path_columns
 from tallyflow.store.files import digest
 from tallyflow.store.partials import LISTED_REJECTS, LISTED_SKIPS, Partial
@@ -90,6 +92,7 @@ class RowSink(BatchSink):
         self.outputs = query.outputs
         if query.output.takes_all_columns():
             self._take_all_columns(header)
+        self.skipper = BlockSkipper(self.stages[0], self.file)
         partial.lines.skipped = list(header.skipped[:LISTED_SKIPS])
         partial.lines.row_name = header.row_name if header.row_name != "line" else ""
         partial.counts.skipped = len(header.skipped)
@@ -165,7 +168,10 @@ class RowSink(BatchSink):
 
     def _take(self, turn: int, batch: Batch, rows: Selection) -> None:
         try:
-            self._filter(rows)
+            if self.skipper.rules_out(batch):
+                rows.index = offsets(0)
+            else:
+                self._filter(rows)
             if self.fault or self.types.abandoned:
                 return
             rows.prepare(self.outputs)
@@ -204,6 +210,8 @@ class RowSink(BatchSink):
             for condition in stage.conditions:
                 condition.apply(rows)
             rows.prepare(ref for test in stage.conditions for ref in test.inputs if not ref.is_time)
+            if not number:
+                self.skipper.learn(rows)
 
     def finish(self, file: OpenFile) -> None:
         partial, notes, header = self.partial, self.partial.columns, self.file.header

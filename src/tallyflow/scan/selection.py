@@ -11,7 +11,7 @@ import pyarrow as pa
 from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.batch import Batch, Rejections, Rows
 from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
-from tallyflow.kernels.text import Coded, Text
+from tallyflow.kernels.text import Text
 from tallyflow.scan.block_types import BlockTypes
 from tallyflow.scan.built_columns import BuiltColumns
 from tallyflow.scan.columns import AddedColumn, Columns, Ref
@@ -150,15 +150,6 @@ class Selection:
         numbers, _ = self.file.notation(ref).number_reader(ref.name).read(self.unmarked(ref))
         equal: Mask = marks.find(numbers.numbers) != ABSENT
         return equal
-
-    def coded(self, name: str) -> Coded | None:
-        """Return the column as a few values and indexes, where that is quicker than `written`."""
-        ref = self.ref(name)
-        if not self._is_as_stored(ref):
-            return None
-        array = self.batch.array(self.file.locate(ref.name), self.index)
-        coded = None if array is None else arrow_columns.as_coded(array)
-        return coded and coded._replace(values=self.as_keys(coded.values))
 
     def as_keys(self, cells: Text) -> Text:
         """Return cells that are equal only where the scan takes them for one value."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tallyflow.plan.column_store import ColumnUse
 from tallyflow.scan.file_scan import FileScan, ScanOptions
 from tallyflow.scan.outcome import ScannedFile
 from tallyflow.scan.recognition import Catalogue
@@ -26,6 +27,7 @@ class FileOrder(NamedTuple):
     keys: tuple[str, ...]
     copy: Path | None = None  # on this node's disk
     may_be_known: bool = True
+    column_use: ColumnUse | None = None
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Site:
 
     def scan(self, order: FileOrder, threads: int) -> ScannedFile | None:
         """Return what came of one file; None if the site was stopped."""
-        options = self.options
+        options = replace(self.options, column_use=order.column_use)
         options = options if order.may_be_known else replace(options, catalogue=Catalogue())
         scan = FileScan(order.file, [self.targets[key] for key in order.keys], options, order.copy)
         self._running.add(scan)
