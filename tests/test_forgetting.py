@@ -1,7 +1,9 @@
 """What must leave the cache: the rows of purged jobs and of pipes, but no other run's work."""
 
 import base64
+import json
 import os
+import zipfile
 import zlib
 
 import pyarrow.parquet as pq
@@ -26,9 +28,16 @@ def holders(project, word=SECRET):
     def content(path):
         if path.suffix == ".part" and path.read_bytes().startswith(b"PAR1"):
             return str(pq.read_table(path).to_pylist()).encode()
-        record = read_record(path, "partial") or {}
+        if path.suffix == ".part":  # a file's head
+            return zlib.decompress(path.read_bytes())
+        if path.name == "records":
+            copies = (json.loads(copy[-1]) for copy in read_record(path).values())
+            return b"".join(inflated(copy) for copy in copies) + path.read_bytes()
+        return path.read_bytes() + inflated(read_record(path, "partial") or {})
+
+    def inflated(record):
         inline = base64.b64decode(record.get("states", {}).get("inline", ""))
-        return path.read_bytes() + (zlib.decompress(inline) if inline else b"")
+        return zlib.decompress(inline) if inline else b""
 
     files = (path for path in project.path.glob(".tallyflow/**/*") if path.is_file())
     spellings = word.encode(), word.encode().hex().encode()
@@ -52,9 +61,34 @@ def test_purge_leaves_no_row_that_a_job_ever_read(project, change):
         project.write("data/b.csv", "name,n\nBob,3\n")
     dataset = {"excluded": {"exclude": "b.csv"}, "other_files": {"files": "data/a.csv"}}
     project.run(dataset.get(change, {}), {"by": ["n"]} if change == "other_job" else BY_NAME)
-    assert holders(project)
+    assert bool(holders(project)) == (change != "deleted")
     purge(project)
     assert not holders(project) and not holders(project, "b.csv") and not project.partials()
+
+
+@pytest.mark.parametrize("fate", ["deleted", "rotated away", "left out of its archive"])
+def test_the_next_run_leaves_no_row_of_a_deleted_input(project, fate):
+    def write_archive(*members):
+        with zipfile.ZipFile("data/more.zip", "w") as archive:
+            for number, name in enumerate(members):
+                archive.writestr(f"m{number}.csv", f"name,n\n{name},1\n")
+
+    for number in range(9):
+        project.write(f"data/{number}.csv", f"name,n\nAnn,{number}\n")
+    write_archive("Bob", *[SECRET] * ("archive" in fate))
+    project.write("data/old.csv", f"name,n\n{'Cy' if 'archive' in fate else SECRET},2\n")
+    for number, job in enumerate([{"by": ["n", "name"]}, {"kind": "rows"}, BY_NAME, BY_NAME]):
+        project.write("data/new.csv", f"name,n\nDi,{number}\n")
+        project.run({}, jobs={"j": job, "other": {"distinct": ["name"]}})
+    assert {path.parts[-3] for path in holders(project)} == {"columns", "partials", "snapshots"}
+    if fate == "deleted":
+        os.unlink("data/old.csv")
+    elif fate == "rotated away":
+        os.replace("data/8.csv", "data/old.csv")
+    else:
+        write_archive("Bob")
+    project.run({}, jobs={"j": BY_NAME, **({"other": {}} if "archive" in fate else {})})
+    assert not holders(project) and holders(project, "Ann")
 
 
 def test_purge_keeps_what_another_config_uses(project):

@@ -1,4 +1,4 @@
-"""Which partials are kept: all that some job uses, and the newest of the rest up to a limit."""
+"""Decides what the cache keeps: all that some job uses, the newest of the rest, and nothing of a deleted input."""
 
 import os
 import shutil
@@ -9,18 +9,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from tallyflow.store import spare
 from tallyflow.store.contents import Content
-from tallyflow.store.partials import ONCE, PartialStore
+from tallyflow.store.departed import survivors
+from tallyflow.store.partials import DRAFT, ONCE
 from tallyflow.store.records import read_record, write_record
+from tallyflow.store.snapshot import Snapshot
 from tallyflow.store.workspace import Workspace, is_piped
 
 FORGOTTEN_AFTER = 30 * 86_400  # seconds, for what has no use, such as a job whose result is gone
-SMALLEST_FILE = 4096  # what any file takes on a disk
 # What a job uses outlives a release, as its partials do. Change this with the record's shape.
 USES_EDITION = "uses 1"
 
 Use = tuple[str, str]  # a file's version, and the suffix of its partial's name
-Spare = tuple[float, int, list[Path]]  # the time, size and files of a partial that no job uses
 
 
 def note_use(
@@ -83,6 +84,9 @@ def drop_piped(workspace: Workspace) -> None:
         store = workspace.partials(folder.name)
         names = {file.partition(".")[0] for file in store.names()}
         store.drop_all({name for name in names if name in piped or _hash_in(name) in hashes})
+    for folder in workspace.state.glob("snapshots/*"):
+        if not hashes.isdisjoint(map(_hash_in, Snapshot(folder).copies())):
+            shutil.rmtree(folder, ignore_errors=True)
     for folder in workspace.state.glob("jobs/*"):
         versions = (uses for use in _uses(folder) for uses in use["scans"].values())
         if not all(map(piped.isdisjoint, versions)):
@@ -93,27 +97,70 @@ def drop_piped(workspace: Workspace) -> None:
 def drop_unused(workspace: Workspace) -> None:
     """Drop all that no job uses, whichever job it was once stored for."""
     _forget_the_unused(workspace, _in_use(workspace).keys(), after=0)
-    trim(workspace, spare_bytes=0)
+    trim(workspace, spare_mb=0)
 
 
-def trim(workspace: Workspace, spare_bytes: int) -> None:
+def trim(workspace: Workspace, spare_mb: int | None) -> None:
     drop_piped(workspace)
     used, index = _in_use(workspace), workspace.contents()
     _forget_the_unused(workspace, used.keys(), FORGOTTEN_AFTER)
+    versions = {version for uses in used.values() for version, _ in uses}
+    current, earlier = survivors(workspace.root, index.entries, versions)
+    # A file that could not be read is in no index.
+    unindexed = {version.partition("-")[0] for version in versions - index.entries.keys()}
     # The last state of a file before it grew is kept, as any spare partial is.
     outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
-    spare: list[Spare] = []
+    kept, partials = current | earlier | unindexed, list[spare.Entry]()
     for folder in (workspace.state / "partials").glob("*"):
         in_use = _names(used[folder.name], index.entries, with_earlier=False)
-        spare += _sweep(workspace.partials(folder.name), in_use, outgrown)
-    for _, size, paths in sorted(spare, reverse=True):
-        spare_bytes -= size
-        if spare_bytes < 0:
-            _unlink(paths)
-    for folder in (workspace.state / "partials").glob("*"):
+        partials += _sweep(workspace, folder.name, in_use, outgrown, kept)
+    columns = _sweep_columns(workspace, current)
+    room = spare.limit(workspace, spare_mb, columns + partials)
+    spare.keep_newest(partials, room - spare.keep_newest(columns, spare.COLUMNS_SHARE * room))
+    for folder in (*workspace.state.glob("partials/*"), *workspace.columns.glob("*")):
         with suppress(OSError):
             folder.rmdir()
+    has_departed = any(version.partition("-")[0] not in kept for version in index.entries)
+    _sweep_snapshots(workspace, used, kept if has_departed else None)
+    if has_departed:
+        _drop_tables_of_the_departed(workspace, kept)
     index.keep_only(_useful_versions(workspace, index.entries, used))
+
+
+def _sweep_columns(workspace: Workspace, current: set[str]) -> list[spare.Entry]:
+    """Delete the columns that are unfinished, long unused or of no file, and return the others."""
+    columns = []
+    for entry in spare.held_columns(workspace):
+        if not (entry.has_record and entry.content in current) or (
+            entry.used < time.time() - FORGOTTEN_AFTER
+        ):
+            entry.delete()
+        else:
+            columns.append(entry)
+    return columns
+
+
+def _sweep_snapshots(
+    workspace: Workspace, used: dict[str, set[Use]], kept: set[str] | None
+) -> None:
+    """Delete those of scans that no job uses, and those that hold any content but the `kept`."""
+    for folder in workspace.state.glob("snapshots/*"):
+        names = Snapshot(folder).copies() if kept else ()
+        is_used = used.get(folder.name.partition(".")[0])
+        if not is_used or (kept and not (names and kept.issuperset(map(_hash_in, names)))):
+            shutil.rmtree(folder, ignore_errors=True)
+        _unlink(list(folder.glob(f"{DRAFT}.*")))  # of a killed Finish
+
+
+def _drop_tables_of_the_departed(workspace: Workspace, kept: set[str]) -> None:
+    """Delete the printed answers and the unfinished tables, which may show rows of a deleted file."""
+    shutil.rmtree(workspace.state / "answers", ignore_errors=True)
+    for folder in workspace.state.glob("jobs/*"):
+        versions = (
+            version for use in _uses(folder) for own in use["scans"].values() for version in own
+        )
+        if (folder / "merged").exists() and any(v.partition("-")[0] not in kept for v in versions):
+            shutil.rmtree(folder / "merged", ignore_errors=True)
 
 
 def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str], after: int) -> None:
@@ -135,30 +182,44 @@ def _forget_the_unused(workspace: Workspace, scan_keys: Collection[str], after: 
 
 
 def _sweep(
-    store: PartialStore, in_use: set[str], outgrown: dict[str, tuple[str, ...]]
-) -> list[Spare]:
-    """Delete what is of no more use in one store, and return its spare partials."""
-    files_by_name, spare = defaultdict(list), []
-    for file in store.names():
-        files_by_name[file.partition(".")[0]].append(file)
+    workspace: Workspace,
+    scan_key: str,
+    in_use: set[str],
+    outgrown: dict[str, tuple[str, ...]],
+    kept: set[str],
+) -> list[spare.Entry]:
+    """Delete what is of no more use in one scan's store, and return its spare partials."""
+    store = workspace.partials(scan_key)
+    files_by_name, spares, with_parts = spare.files_by_name(store.folder), [], {}
     obsolete = {each for name in files_by_name for each in outgrown.get(_hash_in(name), ())}
     for name, files in files_by_name.items():
-        if name in in_use:
+        if _hash_in(name) not in kept:
+            _unlink([store.folder / file for file in files])
+        elif name in in_use:
             if len(files) > 1 or files[0].endswith(".part"):
-                # A killed scan leaves parts that no record lists.
-                partial = store.load(name)
-                parts = partial.states.parts if partial else []
-                listed = {name, name + ONCE, *(part.name for part in parts)}
-                _unlink([store.folder / file for file in files if file not in listed])
-            continue
-        paths = [store.folder / file for file in files]
-        if _hash_in(name) in obsolete or name not in files:
-            _unlink(paths)
+                with_parts[name] = files
+        elif _hash_in(name) in obsolete or name not in files:
+            _unlink([store.folder / file for file in files])
         else:
-            found = [path.stat() for path in paths]
-            size = sum(max(each.st_size, SMALLEST_FILE) for each in found)
-            spare.append((max(each.st_mtime for each in found), size, paths))
-    return spare
+            spares.append(spare.entry_of(store.folder, name, files))
+    if with_parts:
+        _drop_unlisted_parts(workspace, scan_key, with_parts)
+    return spares
+
+
+def _drop_unlisted_parts(
+    workspace: Workspace, scan_key: str, files_by_name: dict[str, list[str]]
+) -> None:
+    """Delete the parts that a killed scan has left. A snapshot vouches for most files' parts."""
+    store, snapshots = workspace.partials(scan_key), workspace.state.glob(f"snapshots/{scan_key}.*")
+    copies = {
+        name: copy for folder in snapshots for name, copy in Snapshot(folder).copies().items()
+    }
+    for name, files in files_by_name.items():
+        if name not in copies or set(files) != {name, *copies[name].parts}:
+            parts = partial.states.parts if (partial := store.load(name)) else []
+            listed = {name, name + ONCE, *(part.name for part in parts)}
+            _unlink([store.folder / file for file in files if file not in listed])
 
 
 def _hash_in(name: str) -> str:
@@ -169,7 +230,7 @@ def _useful_versions(
     workspace: Workspace, contents: dict[str, Content], used: dict[str, set[Use]]
 ) -> set[str]:
     """Return those in use, and of each path and each content that has a partial the latest."""
-    folders = (workspace.state / "partials").glob("*")
+    folders = (*workspace.state.glob("partials/*"), *workspace.columns.glob("*"))
     stored = {_hash_in(name) for folder in folders for name in os.listdir(folder)}
     latest: dict[object, str] = {}
     for version, each in contents.items():

@@ -32,6 +32,7 @@ class Content(NamedTuple):
         return fuller._replace(begins=other.begins or self.begins, checksums=checksums)
 
 
+MOST_JOURNALS = 8
 # The index outlives a release, as the partials that it names do, unless its fields change.
 EDITION = " ".join(Content._fields)
 
@@ -86,9 +87,9 @@ class ContentIndex:
                 journal.write(_line(version, content))
 
     def keep_only(self, versions: set[str]) -> None:
-        """Leave one journal, with these versions. No scan may be running."""
+        """Leave only these versions, in a few journals. No scan may be running."""
         with self.lock:
-            if len(self._loaded) <= 1 and self.entries.keys() <= versions:
+            if len(self._loaded) <= MOST_JOURNALS and self.entries.keys() <= versions:
                 return
             lines = (_line(*each) for each in self.entries.items() if each[0] in versions)
             write_whole(self.folder / _journal_name(), b"".join(lines))

@@ -8,6 +8,8 @@ import stat
 from pathlib import Path
 from typing import Any
 
+SETTLING_NS = 2 * 10**9  # within this, a coarse clock may give a later change the same time
+
 
 def digest(*values: object) -> str:
     """Return a short hash of the values' JSON form."""

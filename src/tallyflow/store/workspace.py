@@ -1,6 +1,7 @@
 """Lays out the folder that a run works in."""
 
 import re
+import shutil
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,11 @@ from tallyflow.store.files import make_private
 from tallyflow.store.partials import PartialStore
 from tallyflow.store.records import read_record
 from tallyflow.store.results import ResultFolder
+from tallyflow.store.snapshot import Snapshot
 
 REPORT_MARK = '<meta name="generator" content="tallyflow">'
 STATE_NAMES = ".state-names.json"  # among a one-line command's results
+ROOM_TO_START = 128 << 10  # in bytes, for what a run writes before its first step
 COPIES_OF_PIPES = re.compile(r"(?:^|/)\.tallyflow/commands/[^/]+/input/[^/]+/")
 
 
@@ -71,7 +74,10 @@ class Workspace:
         return self.results.is_relative_to(self.state)
 
     def prepare(self) -> None:
+        """Make the folder of the state. On a full disk, the cached columns give way."""
         make_private(self.state)
+        if shutil.disk_usage(self.state).free < ROOM_TO_START:
+            shutil.rmtree(self.columns, ignore_errors=True)
 
     def job_state(self, job: str) -> Path:
         """Return the folder of what is known about a job, such as the partials that it uses."""
@@ -89,6 +95,14 @@ class Workspace:
 
     def partials(self, scan_key: str) -> PartialStore:
         return PartialStore(self.state / "partials" / scan_key)
+
+    @property
+    def columns(self) -> Path:
+        """Return the folder of the cached columns, which has a store for each way of reading files."""
+        return self.state / "columns"
+
+    def snapshot(self, scan_key: str, dataset: str) -> Snapshot:
+        return Snapshot(self.state / "snapshots" / f"{scan_key}.{dataset}")
 
     def contents(self) -> ContentIndex:
         return index_in(self.state / "contents")
