@@ -38,7 +38,10 @@ def finishing_database(
     with merging.scratch() as spill:
         limits = {"threads": merging.threads, "memory_limit": f"{memory_mb(merging)}MB"}
         settings = limits | {"temp_directory": str(spill / "spill")}
-        folders = [str(spare), *(str(ledger.store.folder) for ledger in merging.ledgers)]
+        stores = (
+            own for ledger in merging.ledgers for own in (ledger.store, ledger.stored.snapshot)
+        )
+        folders = [str(spare), *(str(store.folder) for store in stores if store)]
         with reading_database(settings, readable, folders, zone) as database:
             yield database
 

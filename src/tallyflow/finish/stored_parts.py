@@ -10,11 +10,13 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tallyflow.config.base import normalize_name
+from tallyflow.finish.merged_states import Entries, Files, merged_states
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.database import quoted_name, quoted_text
 from tallyflow.plan.sql.nested_values import read_json_sql
 from tallyflow.scan.block_sql import ArrowStream
-from tallyflow.scan.parts import as_parquet, joined, stored_pieces, stored_type
+from tallyflow.scan.parquet_parts import as_parquet
+from tallyflow.scan.parts import joined, stored_pieces, stored_type
 from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
 from tallyflow.store.partials import Part
 from tallyflow.values.types import CLOCKS, ColumnType
@@ -41,7 +43,7 @@ def stored_rows(
     spare: Path | None,
     number: int = 0,
 ) -> str:
-    """Return a query of a stored table's columns in those types, in input order.
+    """Return a query of a stored table's columns in those types. Rows that are no states are in input order.
 
     A column that a part lacks is NULL there. Inline rows become files in the folder `spare`.
     Without one, all rows must be inline, and they stay in memory.
@@ -52,7 +54,16 @@ def stored_rows(
         tables = joined([rows for table, rows in pieces if table == number])
         queries = (_cast(types, t.column_names, as_table(database, t, None)) for t in tables)
         return " union all ".join(queries) or _cast(types, [], "range(0)")
-    if not (files := list(_files(ledger, spare, number))):
+
+    def rows_of(entries: Entries, merged: Files = ()) -> str:
+        return _rows_in([*merged, *_files(ledger, entries, spare, number)], types)
+
+    merged, others = merged_states(database, ledger, number, types, rows_of)
+    return rows_of(others, merged)
+
+
+def _rows_in(files: Files, types: dict[str, str]) -> str:
+    if not files:
         return _cast(types, [], "range(0)")
     fields = (
         f"'{name}': {{name: '{name}', type: '{stored_type(sql_type)}', default_value: null}}"
@@ -89,8 +100,10 @@ def _written(table: pa.Table, spare: Path) -> Path:
     return path
 
 
-def _files(ledger: Ledger, spare: Path, number: int) -> Iterator[tuple[Path, int]]:
-    """Yield each Parquet file of a stored table, with its count of rows."""
+def _files(
+    ledger: Ledger, entries: Entries, spare: Path, number: int
+) -> Iterator[tuple[Path, int]]:
+    """Yield each Parquet file of these entries' stored table, with its count of rows."""
     inline: list[pa.Table] = []
 
     def written() -> Iterator[tuple[Path, int]]:
@@ -98,11 +111,13 @@ def _files(ledger: Ledger, spare: Path, number: int) -> Iterator[tuple[Path, int
             yield _written(table, spare), len(table)
         inline.clear()
 
-    for partial in ledger.partials():
-        for rows in (rows for table, rows in stored_pieces(partial.states) if table == number):
+    for file, partial in entries:
+        pieces = stored_pieces(ledger.whole(file, partial).states)
+        for rows in (rows for table, rows in pieces if table == number):
             if isinstance(rows, Part) or len(inline) >= JOINED_AT_ONCE:
                 yield from written()
             if isinstance(rows, Part):
+                ledger.require_sound(file, rows)
                 yield ledger.store.folder / rows.name, rows.rows
             else:
                 inline.append(rows)

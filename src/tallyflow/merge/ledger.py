@@ -1,7 +1,9 @@
 """One scan's partials, for exactly the current files of its dataset."""
 
+import json
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -13,9 +15,14 @@ from tallyflow.formats.rules import FileFacts
 from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.sources.hashing import OF_NOTHING
 from tallyflow.sources.input_file import InputFile
-from tallyflow.store.partials import Fault, Partial, Reject
+from tallyflow.store.partials import Fault, Part, Partial, Reject
+from tallyflow.store.snapshot import Copy, stamp_of
 from tallyflow.values.assumptions import Types, settled_types, still_holds
 
+FEW_FILES, SAVED_SHARES = (
+    8,
+    16,
+)  # fewer new ones, or less than one such share, are not worth a snapshot
 HELD_BYTES = 1000  # of each partial; more are loaded again when they are needed
 
 
@@ -45,27 +52,53 @@ class Ledger:
     ) -> None:
         """Load the partials for the job `name`. `dataset` has the settings that the scan is spared."""
         self.name, self.dataset, self.files, self.stored = name, dataset, files, stored
+        self.listed = files  # with any that the scan leaves unopened
+        self.is_peek = False  # it has only as much of them as a `limit` needs
         self.scan, self.store = stored.scan, stored.store
         self.entries: list[tuple[InputFile, Partial]] = []  # of the files that count
         self.duplicates: dict[str, Duplicate] = {}  # by path
-        self._abridged: set[str] = set()
+        self.copies: dict[str, Copy] = {}  # for the next snapshot, by the partials' names
+        self.unchanged: set[str] = set()  # the partials that the last one had too
         for file in files:
-            partial = self._load(file)
-            partial.bookmark = None
-            if len(partial.lines.rejects) > 1 or len(partial.states.inline) > HELD_BYTES:
-                partial.lines.rejects, partial.states.inline = partial.lines.rejects[:1], ""
-                self._abridged.add(file.id)
+            partial = self._judged(self._abridged(file))
             if not (partial.fault and self._awaits_its_first_line(file)):
                 self.entries.append((file, partial))
         self.cacheable = all(partial.cacheable for _, partial in self.entries)
 
+    def _abridged(self, file: InputFile) -> Partial:
+        name = self.stored.name(file)
+        stamp = stamp_of(self.store, name)
+        if copy := self.stored.copy(name, stamp):
+            self.unchanged.add(name)
+            self.copies[name] = copy
+            return Partial.from_json(json.loads(copy.record))
+        partial = self._load(file)
+        partial.bookmark = None
+        is_long = len(partial.lines.rejects) > 1 or len(partial.states.inline) > HELD_BYTES
+        if is_long:
+            partial.lines.rejects, partial.states.inline = partial.lines.rejects[:1], ""
+        parts = [part.name for part in partial.states.parts]
+        self.copies[name] = Copy(stamp, parts, is_long, json.dumps(partial.to_json()))
+        return partial
+
     def _load(self, file: InputFile) -> Partial:
         if not (partial := self.stored.load(file)):
             raise _spoilt(file)
+        return partial
+
+    def _judged(self, partial: Partial) -> Partial:
         if is_damaged_log(partial.counts, self.dataset):
             fault = Fault(describe_malformed(partial, self.dataset), damaged=True)
             return Partial(partial.name, fault=fault)
         return partial
+
+    def save_snapshot(self) -> None:
+        """Keep the records for the next run, if the snapshot lacks enough of them or has any other."""
+        snapshot, has_others = self.stored.snapshot, len(self.unchanged) < len(self.stored.copies)
+        lacking = len(self.copies) - len(self.unchanged)
+        if snapshot and (has_others or lacking >= max(FEW_FILES, len(self.copies) // SAVED_SHARES)):
+            with suppress(OSError):
+                snapshot.save(self.copies)
 
     def _awaits_its_first_line(self, file: InputFile) -> bool:
         content = self.stored.content(file)
@@ -94,15 +127,23 @@ class Ledger:
         return [file for file, notes in doubtful if not still_holds(notes, self.types)]
 
     def require_sound_parts(self) -> None:
-        if spoilt := [file for file, partial in self.entries if not self.store.parts_hold(partial)]:
-            self.stored.drop(spoilt)
-            raise _spoilt(spoilt[0])
+        for file, partial in self.entries:
+            for part in partial.states.parts:
+                self.require_sound(file, part)
+
+    def require_sound(self, file: InputFile, part: Part) -> None:
+        """Check a part that is about to be read."""
+        if not self.store.holds(part):
+            self.stored.drop([file])
+            raise _spoilt(file)
 
     def partials(self) -> Iterator[Partial]:
         """Yield the good ones with their inline rows, in input order."""
-        for file, partial in self.entries:
-            if not partial.fault:
-                yield self._load(file) if file.id in self._abridged else partial
+        return (self.whole(file, partial) for file, partial in self.entries if not partial.fault)
+
+    def whole(self, file: InputFile, partial: Partial) -> Partial:
+        """Return a good entry's partial with its inline rows."""
+        return self._load(file) if self.copies[partial.name].is_abridged else partial
 
     def rejects(self) -> Iterator[tuple[str, Reject]]:
         for file, partial in self.entries:

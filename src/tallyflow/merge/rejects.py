@@ -8,6 +8,7 @@ from itertools import groupby, islice
 from typing import NamedTuple
 
 from tallyflow.merge.ledger import Ledger
+from tallyflow.sources.input_file import InputFile
 from tallyflow.store.partials import LISTED_REJECTS, Counts, Reject
 
 
@@ -25,7 +26,7 @@ class DatasetRejects:
 
     def __init__(self, ledgers: list[Ledger]) -> None:
         self.ledgers = ledgers
-        self._paths = [file.path for file in ledgers[0].files]
+        self._paths = [file.path for file in ledgers[0].listed]
         self._counts = defaultdict[str, dict[int, Counts]](dict)  # by path and scan
         self.parsed = Counter[str]()  # the lines of each file that some scan has parsed
         for scan, ledger in enumerate(ledgers):
@@ -33,6 +34,12 @@ class DatasetRejects:
                 self.parsed[file.path] = max(self.parsed[file.path], partial.counts.parsed)
                 if partial.counts.rejected and not partial.fault:
                     self._counts[file.path][scan] = partial.counts
+
+    @cached_property
+    def opened(self) -> list[InputFile]:
+        """Return the files that any of the scans has read."""
+        ids = {file.id for ledger in self.ledgers for file in ledger.files}
+        return [file for file in self.ledgers[0].listed if file.id in ids]
 
     @property
     def counts(self) -> Counter[str]:

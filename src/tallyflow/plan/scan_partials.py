@@ -1,6 +1,7 @@
 """Finds what one scan has stored for each file."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from tallyflow.formats.rules import rules_of
 from tallyflow.plan.scan import Scan
@@ -11,6 +12,7 @@ from tallyflow.sources.workbooks import may_be_workbook
 from tallyflow.store.contents import Content, ContentIndex
 from tallyflow.store.files import digest
 from tallyflow.store.partials import ONCE, Partial, PartialStore
+from tallyflow.store.snapshot import Copy, Snapshot, stamp_of
 
 
 class ScanPartials:
@@ -19,8 +21,15 @@ class ScanPartials:
     A fault, and a file that was not read whole, go by the file's version instead.
     """
 
-    def __init__(self, scan: Scan, store: PartialStore, index: ContentIndex | None = None) -> None:
-        """Look at the store as it is now. Samples have no `index`."""
+    def __init__(
+        self,
+        scan: Scan,
+        store: PartialStore,
+        index: ContentIndex | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> None:
+        """Look at the store as it is now. Samples have no `index` and no `snapshot`."""
+        self.snapshot = snapshot
         self.scan, self.store, self.index, self.names = scan, store, index, store.names()
         reading = scan.reading
         self._rules = rules_of(reading)
@@ -63,7 +72,18 @@ class ScanPartials:
         name = self.name(file)
         if name not in self.names or name.endswith(ONCE) or self.lacks_checksum(file):
             return False
-        return not careful or self.store.load(name) is not None
+        return not careful or bool(
+            self.copy(name, stamp_of(self.store, name)) or self.store.load(name)
+        )
+
+    @cached_property
+    def copies(self) -> dict[str, Copy]:
+        return self.snapshot.copies() if self.snapshot else {}
+
+    def copy(self, name: str, stamp: str) -> Copy | None:
+        """Return the snapshot's copy of a record, if that still has this stamp and its parts."""
+        copy = self.copies.get(name)
+        return copy if copy and copy.stamp == stamp and self.names.issuperset(copy.parts) else None
 
     def lacks_checksum(self, file: InputFile) -> bool:
         content, algorithms = self.content(file), self.scan.checksum
