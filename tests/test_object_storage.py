@@ -88,6 +88,14 @@ def test_a_rerun_lists_once_and_reads_only_what_is_new(project, bucket, proxy):
     assert keys_in(proxy.taken()) == {"sales/region=a/4.csv"}
 
 
+@pytest.mark.parametrize(("setting", "parsed"), [({}, 1), ({"cache_columns": True}, 0)])
+def test_the_columns_of_objects_are_cached_only_if_asked(project, bucket, setting, parsed):
+    bucket.put("a.csv", "k,v\na,2\n")
+    for job in ({"by": ["k"]}, {"by": ["v"]}, TOTAL):
+        project.run({"files": bucket.url} | setting, job)
+    assert project.rows() == [["1", "2"]] and project.summary()["files"]["read"] == parsed
+
+
 def test_a_query_sees_the_new_columns_of_a_replaced_object(project, bucket):
     query = f"select * from '{bucket.url}/a.csv' a join '{bucket.url}/b*' b using (k)"
     bucket.put("b.jsonl", '{"k": 1, "w": 3}\n')

@@ -119,6 +119,17 @@ def test_a_query_with_a_join_and_a_wrong_guess_of_a_type(cluster, lab):
     assert_nothing_left(lab)
 
 
+def test_nodes_store_the_columns_and_later_read_them(cluster, lab):
+    for number in range(4):
+        cluster.write(f"data/{number}.csv.gz", f"k,v\na,{number}\nb,10\n")
+    shards = {"min_shard_mb": 0.00001, "max_cores": 8}
+    cluster.configure({"cache_columns": True}, {"by": ["k"]}, cluster=shards).snakemake(*PROFILE)
+    cluster.configure({}, {"by": ["k"], "sum": ["v"]}, cluster=shards).snakemake(*PROFILE)
+    assert cluster.rows() == [["a", "4", "6"], ["b", "4", "40"]]
+    assert cluster.summary()["files"]["read"] == 0
+    assert {each["host"] for each in cluster.summary()["resources"]} & set(NODES)
+
+
 def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch):
     """The server is on the login node's loopback, which no compute node can reach."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")

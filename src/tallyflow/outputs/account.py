@@ -13,6 +13,7 @@ from tallyflow.merge.rejects import DatasetRejects, rejects_by_dataset
 from tallyflow.outputs.tables import write_listing, write_rejects
 from tallyflow.scan.marks_in_text import may_be_text
 from tallyflow.sources.fetch.mirror import Mirror
+from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.manifest import read_manifest
 from tallyflow.store.partials import Partial
 from tallyflow.values.types import TEXT
@@ -33,7 +34,7 @@ def account_for(ledgers: list[Ledger], root: Path, folder: Path, read: int) -> d
     for rejects in datasets.values():
         ledger = _accounting_ledger(rejects)
         own = _of_the_dataset(ledger, root)
-        file_rows += _file_rows(ledger, rejects.counts, own)
+        file_rows += _file_rows(rejects, own)
         summary = _joined(summary, own)
     summary["complete"] &= not summary.get("manifest", {}).get("missing")
     if len(datasets) > 1:
@@ -52,6 +53,16 @@ def _accounting_ledger(rejects: DatasetRejects) -> Ledger:
     return max(rejects.ledgers, key=lambda ledger: sum(own.counts.matched for own in ledger.good))
 
 
+def _entries(rejects: DatasetRejects) -> list[tuple[InputFile, Partial]]:
+    """Return the entries of that scan, and another's for each file that it has pruned."""
+    first = _accounting_ledger(rejects)
+    entries, met = list(first.entries), {file.id for file in first.files}
+    for ledger in rejects.ledgers if len(met) < len(rejects.opened) else ():
+        entries += (entry for entry in ledger.entries if entry[0].id not in met)
+        met.update(file.id for file in ledger.files)
+    return entries
+
+
 def _joined(one: Any, other: Any) -> Any:
     """Join what two datasets add to the summary."""
     if isinstance(one, dict):
@@ -62,9 +73,8 @@ def _joined(one: Any, other: Any) -> Any:
 
 
 def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
-    ledgers = list(map(_accounting_ledger, datasets))
-    entries = [entry for each in ledgers for entry in each.entries]
-    good = [partial for each in ledgers for partial in each.good]
+    entries = [entry for rejects in datasets for entry in _entries(rejects)]
+    good = [partial for _, partial in entries if not partial.fault]
     damaged = {printable(file.path): each.fault.message for file, each in entries if each.fault}
     notes = (f"{file.path}: {note}" for file, each in entries for note in each.states.warnings)
     undercounts = (
@@ -76,7 +86,7 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
     scans = (ledger for rejects in datasets for ledger in rejects.ledgers)
     summary: dict[str, Any] = {
         "complete": not damaged,
-        "files": {"total": sum(len(each.files) for each in ledgers), "damaged": len(damaged)},
+        "files": {"total": sum(len(each.opened) for each in datasets), "damaged": len(damaged)},
         "rows": {name: sum(getattr(each.counts, name) for each in good) for name in ROW_COUNTS},
         "shortcut": any(own.counts.prefiltered for ledger in scans for own in ledger.good),
         "damaged": damaged,
@@ -90,6 +100,8 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
         "notes": list(islice(chain(undercounts, notes), LISTED_NOTES)),
     }
     summary["rows"]["rejected"] = sum(rejects.counts.total() for rejects in datasets)
+    if unopened := sum(len(own.ledgers[0].listed) - len(own.opened) for own in datasets):
+        summary["files"]["unread" if datasets[0].ledgers[0].is_peek else "pruned"] = unopened
     if marks := _marks_in_text([ledger for rejects in datasets for ledger in rejects.ledgers]):
         summary["marks_in_text"] = marks
     if summary["shortcut"]:
@@ -137,11 +149,17 @@ def _of_the_dataset(ledger: Ledger, root: Path) -> dict[str, Any]:
     return found
 
 
-def _file_rows(ledger: Ledger, rejected: Counter[str], summary: dict[str, Any]) -> list[list[Any]]:
+def _file_rows(rejects: DatasetRejects, summary: dict[str, Any]) -> list[list[Any]]:
     manifest = {state: set(paths) for state, paths in summary.get("manifest", {}).items()}
     rows: list[list[Any]] = []
-    counted = {file.path: partial for file, partial in ledger.entries}
-    for file in ledger.files:
+    ledger, opened = _accounting_ledger(rejects), {file.id for file in rejects.opened}
+    counted, rejected = {file.path: partial for file, partial in _entries(rejects)}, rejects.counts
+    for file in ledger.listed:
+        if file.id not in opened:
+            rows.append(
+                [file.path, file.length, *[None] * 4, "unread" if ledger.is_peek else "pruned", ""]
+            )
+            continue
         partial, duplicate = counted.get(file.path) or Partial(""), ledger.duplicates.get(file.path)
         states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(duplicate)
         states += [

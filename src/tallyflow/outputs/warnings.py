@@ -55,6 +55,11 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     if summary["files"]["total"] and not rows["matched"]:
         is_bare = not summary["table_rows"]
         found.append(f"No row matched{', so the table is a header alone' * is_bare}.")
+    if summary.get("peek"):
+        found.append(
+            f"Only the first {counted(rows['read'], 'row')} were read, which gave the types. "
+            "The rest is unchecked."
+        )
     if rows["rejected"]:
         among = " among the parsed lines" if summary["shortcut"] else ""
         found.append(f"{counted(rows['rejected'], 'reject')}{among}; see {locate('rejects.csv')}.")

@@ -18,7 +18,7 @@ def cleanup(run: Run) -> None:
         run.result(name).is_intact(remember=True)
     # While another module's step is at work, its unfinished parts would pass for a killed scan's.
     with suppress(BusyError), holding(run.workspace.cache_lock, wait=False):
-        cache.trim(run.workspace, run.config.spare_cache_mb * 10**6)
+        cache.trim(run.workspace, run.config.spare_cache_mb)
     with suppress(OSError):
         janitor.sweep(scratch.base_folder(run.config.scratch.dir, run.root))
 

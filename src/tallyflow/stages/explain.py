@@ -11,7 +11,9 @@ from tallyflow.finish.table_types import TableTypes
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.explain import describe_scan
 from tallyflow.plan.scan import Scan
+from tallyflow.stages.column_cache import cached_files
 from tallyflow.stages.inventory import Inventory, survey
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.stages.trial import sample_ledger
 from tallyflow.values.types import ColumnType
@@ -49,18 +51,26 @@ def _types_and_reads(run: Run, job: str, scan: Scan, inventory: Inventory) -> It
         yield f"reads: the table of {scan.dataset}, once that has run"
         return
     partials, dataset = run.partials(scan), run.config.dataset(scan.dataset)
-    unread = [file for file in inventory.files if not partials.has(file, careful=True)]
-    if scan.output.is_repeatable and inventory.files:
+    files = unpruned(run, scan, inventory.files)
+    unread = [file for file in files if not partials.has(file, careful=True)]
+    if scan.output.is_repeatable and files:
         with TemporaryDirectory() as folder:
             run.load_kernels()
-            if unread:
-                ledger = sample_ledger(run, job, scan, inventory.files, Path(folder))
-            else:
-                ledger = Ledger(job, dataset, inventory.files, partials)
+            ledger = (
+                sample_ledger(run, job, scan, files, Path(folder))
+                if unread
+                else Ledger(job, dataset, files, partials)
+            )
             if types := ", ".join(_types(ledger, run.root)):
                 yield f"types{', guessed from a sample' if unread else ''}: {types}"
-    total = counted(len(inventory.files), "file")
-    yield f"reads: {len(unread):,} of {total} ({size(sum(file.size for file in unread))})"
+    cached, total = cached_files(run, [scan], unread), counted(len(inventory.files), "file")
+    sizes = [file.size for file in unread if file.id not in cached]
+    reads = [f"reads: {len(sizes):,} of {total} ({size(sum(sizes))})"]
+    if cached:
+        reads.append(f"the cached columns of {len(cached):,}")
+    if pruned := len(inventory.files) - len(files):
+        reads.append(f"{pruned:,} pruned by path")
+    yield "; ".join(reads)
 
 
 def _types(ledger: Ledger, root: Path) -> Iterator[str]:

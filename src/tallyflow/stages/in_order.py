@@ -4,10 +4,13 @@ import shutil
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import partial
 
 from tallyflow.errors import TallyError, addressed, faults_explained
 from tallyflow.stages import report
+from tallyflow.stages.column_cache import despite_cached_columns
 from tallyflow.stages.inventory import Inventory
+from tallyflow.stages.peek import peek
 from tallyflow.stages.run import Run
 from tallyflow.stages.steps import STEPS, Phase
 from tallyflow.stages.task import Facts, Task
@@ -52,6 +55,10 @@ class InOrder:
                     self.run.mark_stale(job)
 
     def _make(self, job: str) -> None:
+        if peek(self.run, job):
+            STEPS["publish"].work(_InMemoryTask(self, job, 0))
+            self.unmade.remove(job)
+            return
         for dataset in self.run.datasets_of(job):
             for downloaded in self.run.planned_with(dataset):
                 self._perform(Phase.DOWNLOAD, downloaded)
@@ -71,7 +78,7 @@ class InOrder:
             if step.phase is phase and step.applies(run, name):
                 self.doing = step.doing.format(name)
                 task, meter = _InMemoryTask(self, name, shard or 0), Meter()
-                step.work(task)
+                despite_cached_columns(run, partial(step.work, task))
                 self.facts[step.name, name, shard] = task.facts
                 if step.is_metered:
                     self._note_usage(meter, step.name, name, phase)

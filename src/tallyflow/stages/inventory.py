@@ -10,7 +10,8 @@ from tallyflow.errors import TallyError
 from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.watch import changed_files
-from tallyflow.stages import digests
+from tallyflow.stages import column_cache, digests
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run, new_id
 from tallyflow.store import cache
 from tallyflow.store.files import digest
@@ -37,6 +38,7 @@ class Inventory:
     faults: dict[str, str] = field(default_factory=dict)  # why a job cannot run
     unread: dict[str, list[int]] = field(default_factory=dict)  # by job, as indexes of `files`
     shards: list[list[int]] = field(default_factory=list)
+    column_rooms: dict[str, int] = field(default_factory=dict)  # for cached columns, by file id
     rescan: bool = False
     is_steady: bool = False  # its live files are known to have stayed in place during the scan
     id: str = field(default_factory=new_id)
@@ -89,6 +91,7 @@ def survey(
 ) -> Inventory:
     """Return what a scan would read. `careful` opens each stored partial instead of trusting its name."""
     found = Inventory(dataset, list_files(run, dataset, inflates, warns))
+    numbers = {file.id: number for number, file in enumerate(found.files)}
     for job in run.jobs_on(dataset):
         try:
             scans = run.plan(job).scans_of(dataset)
@@ -101,9 +104,8 @@ def survey(
         )
         found.named_files[job], unread = _named_files(scans), set[int]()
         for partials in map(run.partials, scans):
-            unread.update(
-                n for n, file in enumerate(found.files) if not partials.has(file, careful)
-            )
+            wanted = unpruned(run, partials.scan, found.files)
+            unread.update(numbers[file.id] for file in wanted if not partials.has(file, careful))
         found.unread[job] = sorted(unread)
     return found
 
@@ -127,10 +129,16 @@ def take_inventory(
             for partials in stores:
                 partials.drop(made.files)
             run.result(job).set_stamp("table", None)
-            made.unread[job] = list(range(len(made.files)))
+            wanted = {file.id for scan in scans for file in unpruned(run, scan, made.files)}
+            made.unread[job] = [n for n, file in enumerate(made.files) if file.id in wanted]
     for job in jobs:
         if job in made.faults or made.unread[job] or _is_pending(run, job, made):
             run.mark_stale(job)
+    scans = distinct_scans(run, made)
+    if rescan or run.config.dataset(dataset).cache_columns is False:
+        column_cache.forget_columns(run, scans, made.files)
+    unread = sorted(set[int]().union(*made.unread.values()))
+    made.column_rooms = column_cache.plan_columns(run, scans, made.files, unread, rescan)
     _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
     return made
 
@@ -182,9 +190,15 @@ def changed_during_run(job: str, paths: list[str]) -> TallyError:
 
 
 def unfinished_files(run: Run, inventory: Inventory, shard: int) -> list[InputFile]:
-    """Return a shard's unread files, but for those that a killed attempt has finished since."""
-    stores = list(map(run.partials, distinct_scans(run, inventory)))
-    return [f for f in inventory.unread_files(shard) if not all(each.has(f) for each in stores)]
+    """Return a shard's unread files, but for the cached ones, and those that a killed attempt has finished."""
+    scans = distinct_scans(run, inventory)
+    lacking = set[str]()
+    for partials in map(run.partials, scans):
+        wanted = unpruned(run, partials.scan, inventory.files)
+        lacking.update(file.id for file in wanted if not partials.has(file))
+    files = [file for file in inventory.unread_files(shard) if file.id in lacking]
+    cached = column_cache.cached_files(run, scans, files)
+    return [file for file in files if file.id not in cached]
 
 
 def is_staged(run: Run, dataset: str) -> bool:
@@ -213,7 +227,7 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
 
 def is_small_and_alone(inventory: Inventory) -> bool:
     """Tell whether it has one shard, which is read in less time than a process takes to start."""
-    work = sum(size for size, _ in _read_together(inventory.files))
+    work = sum(size for size, _ in _read_together(inventory.unread_files()))
     return len(inventory.shards) == 1 and work < SMALLEST_LOCAL_SHARD
 
 

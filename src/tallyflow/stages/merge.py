@@ -3,6 +3,7 @@
 import platform
 import shutil
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -47,7 +48,7 @@ def open_ledgers(
 ) -> list[Ledger]:
     """Return a ledger for each of the job's scans, by dataset, with its types settled.
 
-    A merge `checks_parts`, which reads them all.
+    A merge `checks_parts`, but for those that its Finish checks as it reads them.
     """
 
     def as_stored() -> list[Ledger]:
@@ -65,8 +66,8 @@ def open_ledgers(
                     scans = distinct_scans(run, inventory)
                     settle(run, inventory, [scan for scan in scans if scan.guesses_types])
             ledgers = as_stored()
-        if checks_parts:
-            for ledger in ledgers:
+        for ledger in ledgers:
+            if checks_parts and not ledger.scan.output.is_read_by_finish:
                 ledger.require_sound_parts()
         return ledgers
 
@@ -85,9 +86,13 @@ def verify(
     for ledger in ledgers:
         if ledger.scan.guesses_types:
             guesses.save(run, ledger.scan, ledger.types)
+    judge(run, name, ledgers)
+    return ledgers
+
+
+def judge(run: Run, name: str, ledgers: list[Ledger]) -> None:
     for rejects in rejects_by_dataset(ledgers).values():
         _require_no_fault(run, name, rejects)
-    return ledgers
 
 
 def _require_no_fault(run: Run, name: str, rejects: DatasetRejects) -> None:
@@ -116,6 +121,18 @@ def _keep_edited_drafts(run: Run, name: str) -> None:
                 f"{result.shown}/{draft} was edited, and a new result would replace it. "
                 f"Move it out of {result.shown}."
             )
+
+
+def merged(
+    run: Run, name: str, inventories: list[Inventory], opened: Callable[[], list[Ledger]]
+) -> tuple[list[Ledger], dict[str, Any]]:
+    """Open the ledgers and merge them. If a part proves damaged, read its file and start again."""
+
+    def attempt() -> tuple[list[Ledger], dict[str, Any]]:
+        ledgers = opened()
+        return ledgers, merge(run, name, ledgers)
+
+    return mending(run, inventories, attempt)
 
 
 def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
@@ -169,7 +186,8 @@ def summarise(
     folder = run.merged(name)
     upstream = {each: run.result(each).summary() for each in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}
-    read = sum(files_parsed(run, each, name) for each in inventories)
+    peeked = sum(len(ledger.files) for ledger in ledgers if ledger.is_peek)
+    read = peeked or sum(files_parsed(run, each, name) for each in inventories)
     summary |= account.account_for(ledgers, run.root, folder, read)
     _count_changes(run, name, ledgers, summary)
     emptied = Counter(summary["emptied"]) + Counter(facts.get("emptied", {}))
@@ -186,8 +204,11 @@ def summarise(
     run.console.transcript += warnings.log_lines(summary)
     # A file that could not be read this time must be tried again, so the table is not current.
     cacheable = all(each.cacheable for each in ledgers) and not run.plan(name).finish.is_volatile
+    cacheable &= not peeked
     # Live files never rest, so their result is as current as one can be.
     listings = {e.dataset: e.listing for e in inventories if not is_live(run, e.dataset)}
+    for ledger in ledgers:
+        ledger.save_snapshot()
     write_record(
         folder / "ready.json", {"summary": summary, "cacheable": cacheable, "listings": listings}
     )
@@ -196,9 +217,10 @@ def summarise(
 def _count_changes(run: Run, name: str, ledgers: list[Ledger], summary: dict[str, Any]) -> None:
     """Add to the summary what has become of the files, and keep their identities for the next result."""
     before, identities, total = changes.last_inputs(run, name), {}, Counter[str]()
-    for dataset, ledger in {each.scan.dataset: each for each in ledgers}.items():
-        is_binary = ledger.dataset.traits.binary
-        inputs = [changes.Input.of(f, ledger.stored.content(f), is_binary) for f in ledger.files]
+    for dataset, rejects in rejects_by_dataset(ledgers).items():
+        stored = rejects.ledgers[0].stored
+        is_binary = stored.scan.reading.traits.binary
+        inputs = [changes.Input.of(f, stored.content(f), is_binary) for f in rejects.opened]
         identities[dataset] = {each.path: each.identity for each in inputs}
         counts = changes.count_changes(before.get(dataset, {}), inputs)
         total += counts

@@ -22,6 +22,7 @@ from tallyflow.sources.locations import read_range
 from tallyflow.sources.watch import Watch
 from tallyflow.sources.workbooks import is_workbook
 from tallyflow.stages import guesses
+from tallyflow.stages.column_cache import column_store, make_room
 from tallyflow.stages.inventory import suits_a_process_a_core
 from tallyflow.stages.run import Run
 from tallyflow.values.assumptions import joined_types, settled_types
@@ -57,7 +58,10 @@ class Reading:
             )
             for each in scans
         }
-        self.catalogue = catalogue_for(list(self.stores.values())) if reuses else Catalogue()
+        columns = column_store(run, scans)
+        self.cached = columns.store.names() if columns else set()
+        stores = list(self.stores.values())
+        self.catalogue = catalogue_for(stores, self.cached) if reuses else Catalogue()
         self.parsed: dict[str, list[str]] = {key: [] for key in self.stores}  # the files' paths
         self.killed: list[str] = []
 
@@ -82,6 +86,8 @@ class Reading:
                 guesses.share_correction(self.run, self.stores[key].scan, dict(guess))
         for key in scanned.parsed:
             self.parsed[key].append(scanned.file.path)
+        if scanned.is_disk_full:
+            make_room(self.run)
         self.killed += filter(None, [scanned.killed])
         if not scanned.is_left_for_the_cache:
             self.progress.advance(0, 1)
@@ -89,12 +95,14 @@ class Reading:
     def _read_elsewhere(self, orders: list[FileOrder], send: Send) -> list[FileOrder]:
         """Send those that need nothing of this folder, and return those that are left."""
         left, sent = list[FileOrder](), dict[str, FileOrder]()
+        by_id = {order.file.id: order for order in orders}
         for order in orders:
             if self._needs_this_folder(order):
                 left.append(order)
             else:
                 is_indexed = bool(self.stores[order.keys[0]].content(order.file))
-                sent[order.file.id] = order._replace(may_be_known=not is_indexed)
+                use = None if self.run.reads_on_dask(self.dataset) else order.column_use
+                sent[order.file.id] = order._replace(may_be_known=not is_indexed, column_use=use)
 
         def keep(scanned: ScannedFile) -> None:
             for target in self.targets.values():
@@ -103,7 +111,7 @@ class Reading:
                 if fault and not fault.cacheable and self.run.reads_on_dask(self.dataset):
                     self._require_unreadable_here_too(scanned.file, fault.message)
             if scanned.is_left_for_the_cache:
-                left.append(sent[scanned.file.id])
+                left.append(by_id[scanned.file.id])
             else:
                 self.progress.advance(scanned.file.size)
             self._keep(scanned)
@@ -133,13 +141,16 @@ class Reading:
             )
 
     def _needs_this_folder(self, order: FileOrder) -> bool:
-        """Tell whether a command must run for the file, or stored partials can serve it."""
+        """Tell whether a command must run for the file, or what is stored here can serve it."""
         targets = [self.targets[key] for key in order.keys]
         if not all(each.collector.scan.output.is_repeatable for each in targets):
             return True
         content = targets[0].partials.content(order.file)
         if not (content and content.hash and self.catalogue.sizes):
             return False
+        use = order.column_use if self.run.reads_on_dask(self.dataset) else None
+        if use and use.columns.name(content.hash, order.file.path) in self.cached:
+            return True
         is_stored = all(each.stored(content.hash, order.file.path) for each in targets)
         return is_stored or bool(longest_beginning(content, targets, self.catalogue))
 

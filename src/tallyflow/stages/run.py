@@ -126,7 +126,9 @@ class Run:
 
     def partials(self, scan: Scan) -> ScanPartials:
         """Return what the scan has stored so far."""
-        return ScanPartials(scan, self.workspace.partials(scan.key), self.workspace.contents())
+        workspace = self.workspace
+        snapshot = workspace.snapshot(scan.key, scan.dataset)
+        return ScanPartials(scan, workspace.partials(scan.key), workspace.contents(), snapshot)
 
     def head(self, dataset: str, of_all_files: bool = False) -> DatasetHead:
         """Return the columns that the first rows of the dataset's files show."""

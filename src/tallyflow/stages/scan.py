@@ -13,8 +13,10 @@ from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
 from tallyflow.stages import guesses
+from tallyflow.stages.column_cache import column_uses
 from tallyflow.stages.inventory import Inventory, distinct_scans
 from tallyflow.stages.ledgers import open_ledger
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.store.partials import ONCE
 from tallyflow.store.records import read_record, write_record
@@ -50,11 +52,12 @@ def scan(
 
 
 def _lacking(run: Run, inventory: Inventory, scans: list[Scan], shard: int, again: bool) -> Lacking:
-    files = [inventory.files[number] for number in inventory.shards[shard]]
+    of_shard = {inventory.files[number].id for number in inventory.shards[shard]}
     # An attempt that was killed has finished some; and the cache may have lost others.
     doubtful, lacking = {file.id for file in inventory.unread_files(shard)}, Lacking()
     for each in scans:
         partials = run.partials(each)
+        files = [file for file in unpruned(run, each, inventory.files) if file.id in of_shard]
         if again:
             partials.drop(files)
         lacking.append((each, [f for f in files if not partials.has(f, f.id in doubtful)]))
@@ -95,11 +98,13 @@ def _read(
     from tallyflow.engines.dask.graph import FileOrder
     from tallyflow.stages.reading import Reading
 
-    orders = []
+    scans, orders = [each for each, files in lacking if files], []
+    rooms = inventory.column_rooms
+    uses = column_uses(run, scans, list(work), rooms) if reuses or inventory.rescan else {}
     for file, keys in work.items():
         copy = staged / file.id if staged and (staged / file.id).exists() else None
-        orders.append(FileOrder(file, tuple(keys), copy))
-    reading = Reading(run, [each for each, files in lacking if files], progress, reuses, is_settled)
+        orders.append(FileOrder(file, tuple(keys), copy, column_use=uses.get(file.id)))
+    reading = Reading(run, scans, progress, reuses, is_settled)
     reading.read(orders)
     write_record(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
     if run.on_cluster and reading.killed:
@@ -122,7 +127,7 @@ def _read_spoilt(run: Run, inventory: Inventory) -> None:
     for partials in map(run.partials, distinct_scans(run, inventory)):
         spoilt = [
             file
-            for file in inventory.files
+            for file in unpruned(run, partials.scan, inventory.files)
             if not ((partial := partials.load(file)) and partials.store.parts_hold(partial))
         ]
         partials.drop(spoilt)
@@ -132,10 +137,12 @@ def _read_spoilt(run: Run, inventory: Inventory) -> None:
 
 def _is_all_read(run: Run, inventory: Inventory, scans: list[Scan]) -> bool:
     """Tell whether every shard has finished."""
+    unread = {file.id for file in inventory.unread_files()}
     return all(
         partials.has(file) or partials.name(file).endswith(ONCE)
         for partials in map(run.partials, scans)
-        for file in inventory.files
+        for file in unpruned(run, partials.scan, inventory.files)
+        if file.id in unread
     )
 
 

@@ -17,6 +17,7 @@ from tallyflow.plan.query_plan import QueryPlan, Read
 from tallyflow.plan.sql import functions, tree
 from tallyflow.plan.sql.tree import Node
 from tallyflow.stages.inventory import list_files
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.stages.trial import sample_ledger
 
@@ -79,6 +80,8 @@ def _difference(run: Run, job: str, plan: QueryPlan, dataset: str, folder: Path)
     assert isinstance(kind, SqlKind)
     run.load_kernels()
     zone, guess, answers = kind.zone(job, run.config), None, []
+    (split_scan,) = kind.scans(job, optimized(plan), run.config, run.root).values()
+    files = unpruned(run, split_scan, files)
     with faults_explained(), reading_database({"threads": 1}, [], [str(folder)], zone) as database:
         for name, form in (("plain", optimized(plan, is_plain=True)), ("split", optimized(plan))):
             ((table, scan),) = kind.scans(job, form, run.config, run.root).items()

@@ -13,9 +13,11 @@ from tallyflow.sources.members import Streams
 from tallyflow.stages import digests
 from tallyflow.stages.changes import Input, count_changes, describe_changes, last_inputs
 from tallyflow.stages.check import check_is_current
+from tallyflow.stages.column_cache import cached_files
 from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.inventory import Inventory, survey
 from tallyflow.stages.plot import plot_is_current
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.store.contents import Content
 from tallyflow.wording import counted, size
@@ -26,6 +28,7 @@ class Outlook(NamedTuple):
 
     changes: Counter[str]
     to_parse: list[int]  # the bytes of each file
+    cached: int  # the files that it would read from their cached columns
 
 
 def status(run: Run) -> list[str]:
@@ -52,6 +55,8 @@ def status(run: Run) -> list[str]:
             reason += f" (files: {describe_changes(changes) or 'only touched'})"
         sizes = [each for outlook in outlooks for each in outlook.to_parse]
         reads = f"{counted(len(sizes), 'file')} ({size(sum(sizes))})" if sizes else "no input"
+        if cached := sum(outlook.cached for outlook in outlooks):
+            reads += f", and the cached columns of {counted(cached, 'file')}"
         if reason := reason or _after_the_table(run, name):
             lines.append(f"{name}: stale, since {reason}. A run would read {reads}.")
         else:
@@ -63,7 +68,9 @@ def status(run: Run) -> list[str]:
 def _outlook(
     run: Run, job: str, inventory: Inventory, recognised: dict[tuple[str, str], Content | None]
 ) -> Outlook:
-    stores = list(map(run.partials, run.plan(job).scans_of(inventory.dataset)))
+    scans = run.plan(job).scans_of(inventory.dataset)
+    stores = list(map(run.partials, scans))
+    wanted = {file.id for scan in scans for file in unpruned(run, scan, inventory.files)}
     unread = [inventory.files[number] for number in inventory.unread[job]]
     contents = {file.id: stores[0].content(file) for file in inventory.files}
     unknown = [file for file in unread if not contents[file.id]]
@@ -72,11 +79,13 @@ def _outlook(
     recognised |= {(place, key): each for key, each in _recognised(run, fresh, stores).items()}
     contents |= {file.id: recognised.get((place, file.id)) for file in unknown}
     is_binary = stores[0].scan.reading.traits.binary
-    inputs = [Input.of(file, contents[file.id], is_binary) for file in inventory.files]
-    to_parse = (_bytes_to_parse(file, contents[file.id], stores) for file in unread)
+    inputs = [Input.of(f, contents[f.id], is_binary) for f in inventory.files if f.id in wanted]
+    cached = cached_files(run, scans, unread)
+    to_parse = (_bytes_to_parse(f, contents[f.id], stores) for f in unread if f.id not in cached)
     return Outlook(
         count_changes(last_inputs(run, job).get(inventory.dataset, {}), inputs),
         [each for each in to_parse if each is not None],
+        len(cached),
     )
 
 

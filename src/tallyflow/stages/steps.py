@@ -4,6 +4,7 @@ import shutil
 import threading
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,8 +63,9 @@ def aggregate(task: Task) -> None:
     run, job, inventories = task.run, task.name, scanned_inventories(task)
     if digest := pending_digest(task, inventories):
         task.announce_change()
-        ledgers = merge.verify(run, job, inventories)
-        facts = merge.merge(run, job, ledgers)
+        ledgers, facts = merge.merged(
+            run, job, inventories, partial(merge.verify, run, job, inventories)
+        )
         merge.summarise(run, job, inventories, ledgers, digest, facts)
 
 

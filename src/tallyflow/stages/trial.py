@@ -17,6 +17,7 @@ from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.watch import Watch
 from tallyflow.stages import guesses, sizing
 from tallyflow.stages.inventory import Inventory, current_scans, is_staged
+from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.stages.scan import MOST_READS
 from tallyflow.store.partials import ColumnNotes, Partial, PartialStore
@@ -53,7 +54,10 @@ def trial(
             run.load_kernels()
             with tempfile.TemporaryDirectory(prefix="trial-", dir=run.workspace.live) as folder:
                 try:
-                    Trial(run, inventory, job, scan, Path(folder)).perform(asked, scan is scans[0])
+                    sampler = Trial(
+                        run, unpruned(run, scan, inventory.files), job, scan, Path(folder)
+                    )
+                    sampler.perform(inventory, asked, scan is scans[0])
                 except TallyError as error:
                     faults[job] = addressed(error, job, run.config.names())
         if job not in faults and (lack := _lack_of_disk(run, inventory, job)):
@@ -92,7 +96,7 @@ def sample_ledger(
     guess: Types | None = None,
 ) -> Ledger:
     """Return the ledger of the `most` first bytes of a few files, whose partials go to `folder`."""
-    sampler = Trial(run, Inventory(scan.dataset, files), job, scan, folder)
+    sampler = Trial(run, files, job, scan, folder)
     sampler.guess = guess or sampler.guess
     return sampler.guess_types(most)
 
@@ -122,15 +126,19 @@ def _spread(files: list[InputFile]) -> list[InputFile]:
 
 
 class Trial:
-    def __init__(self, run: Run, inventory: Inventory, name: str, scan: Scan, folder: Path) -> None:
-        self.run, self.inventory, self.name, self.scan = run, inventory, name, scan
+    def __init__(
+        self, run: Run, files: list[InputFile], name: str, scan: Scan, folder: Path
+    ) -> None:
+        self.run, self.name, self.scan = run, name, scan
         self.kind, self.collector = run.kind(name), collector_of(scan, run.root)
         self.store, self.other_store = (PartialStore(folder / each) for each in ("first", "second"))
         self.guess = guesses.load(run, scan)
-        self.last_scan_seconds = 0.0
-        self.sample = _spread(inventory.files)[: None if scan.output.is_repeatable else 1]
+        self.last_scan_seconds, self.last_scan_bytes = 0.0, 0
+        self.cut_short: list[int] = []  # the files of the last scan that go on, by their places
+        self.files = files
+        self.sample = _spread(files)[: None if scan.output.is_repeatable else 1]
 
-    def guess_types(self, most: int = SAMPLE_BYTES) -> Ledger:
+    def guess_types(self, most: int | None = SAMPLE_BYTES) -> Ledger:
         """Read the sample until its partials agree with its types, which are then the guess."""
         dataset = self.run.config.dataset(self.scan.dataset)
         # Without any guess, the first reading is only for the types, which one file shows well enough.
@@ -143,7 +151,7 @@ class Trial:
                 break
         return ledger
 
-    def perform(self, asked: bool, speaks: bool) -> None:
+    def perform(self, inventory: Inventory, asked: bool, speaks: bool) -> None:
         if self.kind.requires_spark() and not self.run.on_cluster:
             require_spark()
         if guesses.is_lacking(self.run, self.scan):
@@ -163,7 +171,7 @@ class Trial:
         if repeatable and not alone.fault and not results[0][1].fault:
             self._require_agreement(alone, results[0][1])
         if good := [partial for _, partial in results if not partial.fault]:
-            expected, words = self._forecast(good, seconds, max(bytes_read, 1))
+            expected, words = self._forecast(inventory, good, seconds, max(bytes_read, 1))
             if speaks and (asked or expected > WORTH_A_FORECAST):
                 self._show(good)
                 self.run.console.say(words)
@@ -191,6 +199,8 @@ class Trial:
             for scan in scans:
                 scan.run().keep({self.scan.key: partials})
         self.last_scan_seconds = time.monotonic() - started
+        self.last_scan_bytes = sum(scan.source.inflated_bytes for scan in scans)
+        self.cut_short = [place for place, scan in enumerate(scans) if scan.source.cut_short]
         partials = ScanPartials(self.scan, store)
         results = [(file, partial) for file in files if (partial := partials.load(file))]
         used = (
@@ -201,7 +211,7 @@ class Trial:
 
     def _stop_if_hopeless(self, results: Results) -> None:
         """Stop where the settings fail on every file. The scan names the faults of single files."""
-        dataset, faults = self.run.config.dataset(self.inventory.dataset), []
+        dataset, faults = self.run.config.dataset(self.scan.dataset), []
         for file, partial in results:
             limit = dataset.reject_limit
             if fault := partial.fault:
@@ -219,7 +229,7 @@ class Trial:
                 )
         if len(faults) == len(results):
             lines = [f"{self.name}: {fault}" for fault in faults]
-            if (others := len(self.inventory.files) - len(results)) > 0:
+            if (others := len(self.files) - len(results)) > 0:
                 stopped = f"The trial stopped the job before the other {counted(others, 'file')}."
                 lines = [
                     lines[0],
@@ -244,10 +254,10 @@ class Trial:
             self.run.console.show(f"    {shorten(line, 100)}")  # the input may be private
 
     def _forecast(
-        self, good: list[Partial], seconds: float, bytes_read: float
+        self, inventory: Inventory, good: list[Partial], seconds: float, bytes_read: float
     ) -> tuple[float, str]:
         """Store the forecast. Return the seconds that the scan should take, and the forecast in words."""
-        run, inventory = self.run, self.inventory
+        run = self.run
         stored = sum(part.size for partial in good for part in partial.states.parts)
         stored += sum(
             len(partial.states.inline) for partial in good if self.scan.output.keeps_rows()

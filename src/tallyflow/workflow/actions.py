@@ -1,5 +1,7 @@
 """What the rules add to the steps for Snakemake's sake, and the rules that only the workflow has."""
 
+from functools import partial
+
 from tallyflow.errors import TallyError
 from tallyflow.outputs.progress import ProgressNotes
 from tallyflow.stages import clean as cleaning
@@ -70,8 +72,8 @@ def merge_heavy(task: RuleTask) -> None:
     if task.is_forced(verified["nonce"]) or verified["pending"]:
         run, job, inventories = task.run, task.name, steps.scanned_inventories(task)
         task.facts["digest"] = verified["digest"]
-        ledgers = merge.open_ledgers(run, job, inventories, checks_parts=True)
-        task.facts["facts"] = merge.merge(run, job, ledgers)
+        opened = partial(merge.open_ledgers, run, job, inventories, checks_parts=True)
+        _, task.facts["facts"] = merge.merged(run, job, inventories, opened)
 
 
 def aggregate(task: RuleTask) -> None:

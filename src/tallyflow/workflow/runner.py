@@ -19,6 +19,7 @@ from tallyflow.config.load import validate
 from tallyflow.config.root import Config
 from tallyflow.console import Console, escaped
 from tallyflow.errors import MachineError, TallyError, addressed, faults_explained
+from tallyflow.stages.column_cache import despite_cached_columns
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest, make_private, write_whole
 from tallyflow.store.lock import holding
@@ -151,7 +152,7 @@ def _execute(
                 stack.enter_context(holding(run.workspace.lock, wait=False, shared=True))
             if setting.imported and order.rule not in DELETING_RULES:
                 stack.enter_context(holding(run.workspace.cache_lock, shared=True))
-            work(task)
+            despite_cached_columns(run, lambda: work(task))
     except TallyError as error:
         fault, cacheable = (
             addressed(error, task.name, config.names()),
