@@ -7,8 +7,8 @@ import time
 import pytest
 from project import BIN
 
-from tallyflow.cli.answers import SETTLING_NS
 from tallyflow.engines.dask import processes
+from tallyflow.store.files import SETTLING_NS
 
 QUERY = "select k, sum(n) as total from 'data/**/*.csv' group by k"
 pytestmark = pytest.mark.workflow

@@ -10,13 +10,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from tallyflow.store.files import digest
+from tallyflow.store.files import SETTLING_NS, digest
 from tallyflow.store.records import read_record, write_record
 
 ANSWERS = Path(".tallyflow", "answers")
 MOST_ANSWERS = 20
 MOST_BYTES = 1 << 20
-SETTLING_NS = 2 * 10**9  # within this, a coarse clock may give a later change the same time
 
 Stamps = dict[str, list[int] | None]  # by path
 

@@ -30,6 +30,7 @@ from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
 from tallyflow.stages.run import Run
 from tallyflow.store.results import MARKER
+from tallyflow.store.workspace import Workspace
 
 app = typer.Typer(
     help="Exact, incremental counts over many large, messy, compressed files.",
@@ -152,6 +153,24 @@ def explain(
         console = Console(sys.stdout)
         for line in explain(_run_of(config)):
             console.show(line)
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Drop it all. Inputs and results stay.")] = False,
+) -> None:
+    """Say what .tallyflow/ holds for which inputs."""
+    from tallyflow.stages import holdings
+    from tallyflow.stages.exclusive import exclusive
+
+    workspace, console = Workspace(Path.cwd()), Console(sys.stdout)
+    with faults_as_messages():
+        if clear and workspace.state.is_dir():
+            with exclusive(workspace, Console(sys.stderr)):
+                console.show(holdings.clear(workspace))
+        else:
+            for line in holdings.holdings(workspace):
+                console.show(line)
 
 
 def _run_of(config: Path | None) -> Run:

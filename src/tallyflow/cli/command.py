@@ -40,8 +40,11 @@ def say(text: str) -> None:
     Console(sys.stderr).show(text)
 
 
-def files_read(read: int, total: int) -> str:
-    return f"Read {read:,} of {counted(total, 'file')}."
+def files_read(read: int, files: dict[str, int]) -> str:
+    """Return how many of a summary's `files` were parsed."""
+    pruned = files.get("pruned", 0)
+    listed = counted(files["total"] + pruned + files.get("unread", 0), "file")
+    return f"Read {read:,} of {listed}{f'; the paths of {pruned:,} rule them out' * bool(pruned)}."
 
 
 @dataclass
@@ -166,7 +169,7 @@ class Command:
         """Print how much was read and the warnings, and keep the listings that they point at."""
         summary = read_json(result / SUMMARY)
         files = summary["files"]
-        say(files_read(files["read"], files["total"]))
+        say(files_read(files["read"], files))
         notes = warnings.warnings(summary, lambda listing: self.keep_copy(result / listing))
         for note in warnings.problems(summary) + notes:
             self.note(f"  ! {note}")

@@ -137,5 +137,5 @@ def _stamps(patterns: Collection[str]) -> Stamps | None:
 
 def _keep(result: Path, stamps: Stamps) -> None:
     if (result / "table.csv").stat().st_size <= MOST_BYTES:
-        total = read_json(result / SUMMARY)["files"]["total"]
-        keep_answer(sys.argv[1:], stamps, files_read(0, total), printed_table(result))
+        files = read_json(result / SUMMARY)["files"]
+        keep_answer(sys.argv[1:], stamps, files_read(0, files), printed_table(result))
