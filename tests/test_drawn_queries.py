@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import pytest
 from answers import Answer, Crash, Refusal, difference, duckdb_answer, run_jobs
+from cache_states import STATES, limit_room, put_in_state
 from drawn_queries import Queries
 from drawn_tables import Tables
 from drawn_tallies import Tallies
@@ -26,6 +27,7 @@ AT_ONCE = 25
 SEEDS = range(FIRST_SEED, FIRST_SEED + -(-DRAWS // AT_ONCE))
 TALLY_SEEDS = [seed for seed in SEEDS if seed % 5 == 4]
 QUERY_SEEDS = [seed for seed in SEEDS if seed % 5 != 4]
+FROM_COLUMNS = 5
 RERUN = 3  # the jobs of a seed that also run before a file is added, or after files are rearranged
 
 
@@ -54,9 +56,24 @@ class Attempt:
         return f"{self.name}, {self.history}: {self.job.get('query', self.job)}"
 
 
-def attempts_through_a_history(project, draw, tables, jobs, always_rerun=()):
-    """Run the jobs, and some of them also before a file is added or after files are rearranged."""
+def attempts_through_a_history(project, monkeypatch, draw, tables, jobs, always_rerun=()):
+    """Run the jobs, and some of them also before a file is added or after files are rearranged.
 
+    Then run some once more, each by itself, from cached columns in a drawn state.
+    """
+    attempts = attempts_as_files_change(project, draw, tables, jobs, always_rerun)
+    state, names = draw.choice(STATES), draw.sample(list(jobs), FROM_COLUMNS)
+    limit_room(monkeypatch, state)
+    monkeypatch.setattr("tallyflow.scan.cached.encoding.FEW_NUMBERS", draw.choice([1, 300]))
+    files = {table.name: table.listing(False) for table in tables.all}
+    for name in names:
+        put_in_state(project, state, draw)
+        outcome = run_jobs(project.path, tables.datasets, {name: jobs[name]})[name]
+        attempts.append(Attempt(name, jobs[name], f"the cache {state}", files, outcome))
+    return attempts
+
+
+def attempts_as_files_change(project, draw, tables, jobs, always_rerun):
     def run(names, history, but_last=False):
         outcomes = run_jobs(project.path, tables.datasets, {name: jobs[name] for name in names})
         files = {table.name: table.listing(but_last) for table in tables.all}
@@ -127,7 +144,7 @@ def fault_against_variant(attempt, variant, query):
 
 
 @pytest.mark.parametrize("seed", QUERY_SEEDS)
-def test_a_query_has_duckdbs_answer_whatever_its_form_and_files(project, seed):
+def test_a_query_has_duckdbs_answer_whatever_its_form_and_files(project, monkeypatch, seed):
     draw = random.Random(seed)
     tables = Tables(draw)
     drawn = Queries(draw, tables)
@@ -140,7 +157,7 @@ def test_a_query_has_duckdbs_answer_whatever_its_form_and_files(project, seed):
             numbers[f"q{number}{letter}"] = number
         if query.refusal:
             refusable.append(f"q{number}a")
-    attempts = attempts_through_a_history(project, draw, tables, jobs, refusable)
+    attempts = attempts_through_a_history(project, monkeypatch, draw, tables, jobs, refusable)
     faults = []
     for number, query in enumerate(queries):
         answers = [duckdb_answer(database, query.for_duckdb) for database in databases]
@@ -167,7 +184,7 @@ def with_written_keys(answer, keys, table):
 
 
 @pytest.mark.parametrize("seed", TALLY_SEEDS)
-def test_a_tally_or_rows_job_equals_its_query_and_plain_python(project, seed):
+def test_a_tally_or_rows_job_equals_its_query_and_plain_python(project, monkeypatch, seed):
     draw = random.Random(seed)
     tables = Tables(draw)
     tallies = Tallies(draw, tables)
@@ -179,7 +196,7 @@ def test_a_tally_or_rows_job_equals_its_query_and_plain_python(project, seed):
         cases[f"t{number}"] = twins.answer, twins.as_written
         cases[f"q{number}"] = twins.answer, []
     faults = []
-    for attempt in attempts_through_a_history(project, draw, tables, jobs):
+    for attempt in attempts_through_a_history(project, monkeypatch, draw, tables, jobs):
         wanted, keys = cases[attempt.name]
         answers = (
             with_written_keys(answer, keys, tables.a) for answer in (attempt.outcome, wanted)

@@ -7,6 +7,7 @@ import shutil
 from itertools import count
 
 import pytest
+from cache_states import STATES, limit_room, put_in_state
 from project import Project
 
 from tallyflow.errors import TallyError
@@ -135,3 +136,33 @@ def test_each_step_equals_a_run_from_scratch(project, seed, tiny_heads, request,
         assert "mapped" in found[1]
         actions += [history.step() for _ in range(draw.choice([1, 1, 2]))]
     assert resumed
+
+
+@pytest.mark.parametrize("state", STATES)
+@pytest.mark.parametrize("form", ["csv", "jsonl"])
+def test_each_step_equals_a_run_without_cached_columns(
+    project, form, state, tiny_heads, monkeypatch
+):
+    from tallyflow.scan.cached.replay import CachedFile
+
+    draw, replayed, blocks = random.Random(form + state), [], CachedFile.blocks
+    monkeypatch.setattr(CachedFile, "blocks", lambda *given: replayed.append(1) or blocks(*given))
+    monkeypatch.setattr("tallyflow.scan.file_scan.CHUNK", 200)
+    monkeypatch.setattr("tallyflow.scan.cached.encoding.FEW_NUMBERS", 4)
+    limit_room(monkeypatch, state)
+    history, fresh = History(project, draw, form), Project(project.path.with_name("fresh"), None)
+    dataset = {"format": form, "duplicates": "skip", "max_rejects": "unlimited"}
+    names, actions = [name for name in JOBS if name != "mapped"], []
+    for name in draw.sample(names, len(names)):
+        for folder in (fresh.path, project.path / "results"):
+            shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(project.path / "data", fresh.path / "data")
+        project.configure(dataset | {"cache_columns": True}, jobs={name: JOBS[name]})
+        fresh.configure(dataset | {"cache_columns": False}, jobs={name: JOBS[name]})
+        outcomes = outcome(project), outcome(fresh)
+        for _, results in outcomes:
+            results.get(name, {}).pop("settings", None)
+        assert outcomes[0] == outcomes[1], (name, actions)
+        actions.append(history.step())
+        put_in_state(project, state, draw)
+    assert bool(replayed) == (state != "cold")
