@@ -18,7 +18,7 @@ def test_both_peers_and_each_interface_agree_on_some_shapes_of_breadth(project):
 
 @pytest.mark.workflow
 def test_the_benchmarks_run_and_all_answers_agree(project):
-    suites = ["quoted", "keys", "words", "parquet", "wide_profile", "sql_join", "logs"]
+    suites = ["quoted", "keys", "words", "parquet", "wide_profile", "sql_join", "logs", "questions"]
     done = project.call(
         [
             sys.executable,
@@ -36,3 +36,4 @@ def test_the_benchmarks_run_and_all_answers_agree(project):
     )
     for peer in [*peers.split(), "query_polars", "logs_polars"]:
         assert f"| {peer} " in done.stdout
+    assert "| All twelve |" in done.stdout

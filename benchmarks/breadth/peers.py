@@ -4,6 +4,7 @@ import csv
 import sys
 from glob import glob
 
+from breadth.questions import QUESTIONS
 from breadth.shapes import SHAPES
 
 
@@ -15,6 +16,8 @@ def duckdb_source(table, files):
     if table.format == "access_log":  # split as CSV, which is faster than a regex
         known = f"header = false, auto_detect = false, columns = {table.types}"
         return f"read_csv('{files}', delim = ' ', {known})"
+    if table.format == "headerless":
+        return f"read_csv('{files}', header = false, auto_detect = false, columns = {table.types})"
     marks = f"delim = '{table.separator}', decimal_separator = '{table.decimal}'"
     return f"read_csv('{files}', header = true, {marks}, types = {table.types})"
 
@@ -53,6 +56,8 @@ def polars_frame(table, files):
         return pl.scan_ndjson(files, schema=types)
     if table.format == "access_log":
         return pl.scan_csv(files, separator=" ", has_header=False, schema=types)
+    if table.format == "headerless":
+        return pl.scan_csv(files, has_header=False, schema=types)
     if table.format == "excel":
         from concurrent.futures import ThreadPoolExecutor
 
@@ -79,4 +84,4 @@ def with_polars(shape, folder):
 if __name__ == "__main__":
     engine, name, folder = sys.argv[1:]
     answer = {"duckdb": with_duckdb, "polars": with_polars}[engine]
-    csv.writer(sys.stdout).writerows(answer(SHAPES[name], folder))
+    csv.writer(sys.stdout).writerows(answer((SHAPES | QUESTIONS)[name], folder))

@@ -10,6 +10,7 @@ from suites import (
     many_keys,
     object_storage,
     queries,
+    questions,
     sign_off,
     startup,
     wikipedia,
@@ -17,6 +18,7 @@ from suites import (
 
 SUITES = {
     "breadth": breadth.breadth,
+    "questions": questions.twelve_questions,
     "delivery": deliveries.delivery,
     "s3": object_storage.delivery_from_s3,
     "dask": dask_workers.delivery_on_dask,

@@ -30,7 +30,7 @@ def breadth(bench):
     ratios = {}
     for name in bench.shapes or SHAPES:
         shape, folder = SHAPES[name], inputs(bench, SHAPES[name])
-        peers = peer_runs(bench, name, folder)
+        peers = peer_runs(bench, name, shape, folder)
         times = (f"{peers[e].seconds:.2f}" if e in peers else "" for e in ("duckdb", "polars"))
         lead = f"| {shape.title} | {' | '.join(times)} |"
         for interface in (key for key in INTERFACES if key not in bench.skipped):
@@ -71,8 +71,8 @@ def best_of(bench, shape, folder, run_once):
     return min(runs)
 
 
-def peer_runs(bench, name, folder):
-    shape, runs = SHAPES[name], {}
+def peer_runs(bench, name, shape, folder):
+    runs = {}
     # DuckDB reads workbooks only through an extension that it would have to download.
     has_workbooks = any(table.format == "excel" for table in shape.tables.values())
     for engine in ["polars"] if has_workbooks else ["duckdb", "polars"]:
