@@ -48,6 +48,7 @@ class ContentIndex:
         self.entries: dict[str, Content] = {}  # by version, the oldest first
         self._loaded: dict[str, int] = {}  # the bytes of each journal
         self._own = ""
+        self._has_unreadable_lines = False  # damaged, or of another release
 
     def refresh(self) -> None:
         """Take in what other processes have written."""
@@ -64,10 +65,12 @@ class ContentIndex:
             journal.seek(self._loaded.setdefault(name, 0))
             lines, _, unfinished = journal.read().rpartition(b"\n")
             self._loaded[name] = journal.tell() - len(unfinished)
-        for line in (lines + b"\n").splitlines(keepends=True):
-            if entry := unsealed(line, EDITION):  # or else its file is read again
+        for line in lines.splitlines():
+            if entry := unsealed(line + b"\n", EDITION):
                 version, *fields = entry
                 self._note(version, Content(*fields))
+            else:
+                self._has_unreadable_lines = True  # its file is read again
 
     def _note(self, version: str, content: Content) -> Content:
         known = self.entries.get(version)
@@ -89,7 +92,8 @@ class ContentIndex:
     def keep_only(self, versions: set[str]) -> None:
         """Leave only these versions, in a few journals. No scan may be running."""
         with self.lock:
-            if len(self._loaded) <= MOST_JOURNALS and self.entries.keys() <= versions:
+            is_tidy = len(self._loaded) <= MOST_JOURNALS and not self._has_unreadable_lines
+            if is_tidy and self.entries.keys() <= versions:
                 return
             lines = (_line(*each) for each in self.entries.items() if each[0] in versions)
             write_whole(self.folder / _journal_name(), b"".join(lines))
