@@ -11,8 +11,9 @@ def put_in_state(project, state, draw):
     shutil.rmtree(cache / "partials", ignore_errors=True)
     for stamp in cache.glob("jobs/*"):
         shutil.rmtree(stamp)
-    paths = sorted(cache.glob("columns/*/*"))
-    some = draw.sample(paths, -(-len(paths) // 3))
+    records = sorted(path for path in cache.glob("columns/*/*") if not path.suffix)
+    harmed = draw.sample(records, -(-len(records) // 3))
+    some = [draw.choice(sorted(record.parent.glob(record.name + "*"))) for record in harmed]
     if state == "cold":
         shutil.rmtree(cache / "columns", ignore_errors=True)
     elif state == "partly dropped":

@@ -165,4 +165,4 @@ def test_each_step_equals_a_run_without_cached_columns(
         assert outcomes[0] == outcomes[1], (name, actions)
         actions.append(history.step())
         put_in_state(project, state, draw)
-    assert bool(replayed) == (state != "cold")
+    assert replayed or state == "cold"

@@ -107,6 +107,11 @@ def write_files(project, number, rng):
     project.write(
         f"wiki/pagecounts-20240301-0{number + 1}0000", f"en a {number + 1} 9\n" * rng.randint(1, 5)
     )
+    sums = (
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  data/{path.name}\n"
+        for path in project.path.glob("data/*.csv")
+    )
+    project.write("SHA256SUMS", "".join(sums))
 
 
 def outcome(project, settings):
@@ -202,11 +207,6 @@ def history(project, monkeypatch, server):
     project.write(
         "schema.json", '{"fields": [{"name": "v", "type": "integer"}], "fieldsMatch": "subset"}'
     )
-    sums = (
-        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  data/{path.name}\n"
-        for path in project.path.glob("data/*")
-    )
-    project.write("SHA256SUMS", "".join(sums))
     (project.path / "spill").mkdir()
     return History(project, server.url)
 
