@@ -149,6 +149,12 @@ class Dataset(Model):
     """New columns, as DuckDB SQL expressions over the row's typed columns."""
     where: ShortWhere = {}
     """The rows that its jobs see: one SQL condition, or conditions by column."""
+    key: Columns = []
+    """The columns that identify a row. A row in which one is empty is a reject."""
+    on_repeat: Literal["fail", "first", "last"] = "fail"
+    """For rows with the same `key`: fail, or let every job see only the first or the last."""
+    order_by: Columns = []
+    """The columns that say which of those rows is last. Default: the path, and then the line."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
     """Rejects allowed in a job, or `unlimited`. Default: 0 for tables, JSON and a `pattern`, else ten or 1% of the lines."""
     on_damaged: Literal["fail", "skip"] = "fail"
@@ -282,6 +288,16 @@ class Dataset(Model):
         return self
 
     @model_validator(mode="after")
+    def _keyed(self) -> Self:
+        if self.on_repeat != "fail" and not self.key:
+            raise mistake("needs `key`, the columns that identify a row.", "on_repeat")
+        if self.order_by and self.on_repeat == "fail":
+            raise mistake("needs `on_repeat: first` or `last`.", "order_by")
+        if self.key and self.traits.has_own_time:
+            raise mistake(f"the counts of format {self.format} replace no others.", "key")
+        return self
+
+    @model_validator(mode="after")
     def _readable_in_place(self) -> Self:
         for path in filter(URL.match, self.files):
             if problem := _problem_with_url(path):
@@ -360,7 +376,14 @@ class Dataset(Model):
 
     @property
     def duplicate_rule(self) -> Literal["fail", "skip", "count"]:
+        if self.leaves_duplicates_to_key:
+            return "count"
         return self.duplicates or ("skip" if self.traits.is_live else "fail")
+
+    @property
+    def leaves_duplicates_to_key(self) -> bool:
+        """Tell whether a file that is sent again is just more rows that repeat a key."""
+        return self.on_repeat != "fail" and not self.duplicates
 
     @property
     def may_prefilter(self) -> bool:
@@ -394,4 +417,5 @@ class Dataset(Model):
         """Return the settings that change a table but no scan's key."""
         fetched = self.fetch and self.fetch.model_dump()
         of_files = [self.on_damaged, self.duplicate_rule, self.growing, fetched]
-        return [self.max_rejects, self.time and self.time.repeated_hour, *of_files]
+        of_repeats = [self.on_repeat, self.order_by, self.duplicates]
+        return [self.max_rejects, self.time and self.time.repeated_hour, *of_files, *of_repeats]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from tallyflow.errors import TallyError
 from tallyflow.finish.stored_parts import literal_pattern
 from tallyflow.merge.ledger import Ledger
-from tallyflow.merge.merging import Merging
+from tallyflow.merge.merging import Merging, Resources
 from tallyflow.plan.sql.database import connect, quoted_text, session
 from tallyflow.plan.sql.faults import NO_FILES, explained
 
@@ -21,25 +21,25 @@ BATCH_ROWS = 100_000
 BATCH_BYTES = 8 << 20
 
 
-def memory_mb(merging: Merging) -> int:
+def memory_mb(resources: Resources) -> int:
     """Return DuckDB's share. The rest is for Python, the batches in flight and Snakemake's wrappers."""
-    return max(50, (merging.mem_mb - min(1000, merging.mem_mb // 2)) * 2 // 3)
+    return max(50, (resources.mem_mb - min(1000, resources.mem_mb // 2)) * 2 // 3)
 
 
 @contextmanager
 def finishing_database(
-    merging: Merging, readable: list[str], spare: Path, zone: str
+    resources: Resources, readable: list[str], spare: Path, zone: str
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yield DuckDB within the step's cores and memory. It spills to private scratch.
 
     It may read the `readable` files, the folder `spare` and the scans' parts.
     """
     pa.default_memory_pool().release_unused()  # what a scan in this process has freed
-    with merging.scratch() as spill:
-        limits = {"threads": merging.threads, "memory_limit": f"{memory_mb(merging)}MB"}
+    with resources.scratch() as spill:
+        limits = {"threads": resources.threads, "memory_limit": f"{memory_mb(resources)}MB"}
         settings = limits | {"temp_directory": str(spill / "spill")}
         stores = (
-            own for ledger in merging.ledgers for own in (ledger.store, ledger.stored.snapshot)
+            own for ledger in resources.ledgers for own in (ledger.store, ledger.stored.snapshot)
         )
         folders = [str(spare), *(str(store.folder) for store in stores if store)]
         with reading_database(settings, readable, folders, zone) as database:

@@ -56,15 +56,17 @@ def stored_rows(
         return " union all ".join(queries) or _cast(types, [], "range(0)")
 
     def rows_of(entries: Entries, merged: Files = ()) -> str:
-        return _rows_in([*merged, *_files(ledger, entries, spare, number)], types)
+        return rows_in([*merged, *_files(ledger, entries, spare, number)], types)
 
     merged, others = merged_states(database, ledger, number, types, rows_of)
     return rows_of(others, merged)
 
 
-def _rows_in(files: Files, types: dict[str, str]) -> str:
+def rows_in(files: Files, types: dict[str, str], with_index: bool = False) -> str:
+    """Return a query of these columns of the files, and perhaps of each row's `file_index`."""
+    index = {"file_index": "BIGINT"} if with_index else {}
     if not files:
-        return _cast(types, [], "range(0)")
+        return _cast(types | index, [], "range(0)")
     fields = (
         f"'{name}': {{name: '{name}', type: '{stored_type(sql_type)}', default_value: null}}"
         for name, sql_type in types.items()
@@ -73,7 +75,8 @@ def _rows_in(files: Files, types: dict[str, str]) -> str:
         f"schema = map {{{', '.join(fields)}}}",
         f"explicit_cardinality = {sum(rows for _, rows in files)}",
     )
-    return _cast(types, list(types), parquet_files([path for path, _ in files], *options))
+    source = parquet_files([path for path, _ in files], *options)
+    return _cast(types | index, [*types, *index], source)
 
 
 def _cast(types: dict[str, str], present: list[str], source: str) -> str:
@@ -87,13 +90,14 @@ def _cast(types: dict[str, str], present: list[str], source: str) -> str:
 def as_table(database: DuckDBPyConnection, table: pa.Table, spare: Path | None) -> str:
     """Return the SQL of an Arrow table, which goes to a file if there is a `spare` folder."""
     if spare:
-        return parquet_files([_written(table, spare)])
+        return parquet_files([written_file(table, spare)])
     name = f"inline_{secrets.token_hex(8)}"
     database.register(name, ArrowStream(table))
     return name
 
 
-def _written(table: pa.Table, spare: Path) -> Path:
+def written_file(table: pa.Table, spare: Path) -> Path:
+    """Write the table into the folder `spare`, and return its path."""
     spare.mkdir(exist_ok=True)
     path = spare / f"{secrets.token_hex(8)}.parquet"
     path.write_bytes(as_parquet(table.combine_chunks()))
@@ -108,7 +112,7 @@ def _files(
 
     def written() -> Iterator[tuple[Path, int]]:
         for table in joined(inline):
-            yield _written(table, spare), len(table)
+            yield written_file(table, spare), len(table)
         inline.clear()
 
     for file, partial in entries:

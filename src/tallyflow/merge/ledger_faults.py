@@ -27,10 +27,11 @@ def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
     of_the_job = [
         *islice(_faults_of_the_format(ledger, job, hour_users), SHOWN_FILES),
         *_unknown_columns(ledger),
-        *_two_currencies(ledger),
-        *_two_decimal_marks(ledger),
-        *_misleading_orders(ledger),
     ]
+    if ledger.scan.output.accounts_for_rows:
+        of_the_job += _two_currencies(ledger)
+        of_the_job += _two_decimal_marks(ledger)
+        of_the_job += _misleading_orders(ledger)
     return [
         *_faulty_files(ledger),
         *_encoding_scope(ledger),

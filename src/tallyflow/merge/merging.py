@@ -40,19 +40,27 @@ class Cluster(Protocol):
 
 
 @dataclass
-class Merging:
+class Resources:
+    """Holds the scans that a step works on, and the cores, memory and disk that it may use."""
+
+    ledgers: list[Ledger]
+    threads: int
+    mem_mb: int
+    scratch: Callable[[], AbstractContextManager[Path]]
+
+
+@dataclass
+class Merging(Resources):
+    """Has a ledger for each scan of its plan."""
+
     name: str
     config: Config
     root: Path
     plan: JobPlan  # the one that has run, which may be the plain form
-    ledgers: list[Ledger]  # one for each scan of its plan
     upstream: dict[str, Path]  # the result folders of the jobs that it reads
     folder: Path  # for its further results
     table: Table
-    threads: int
-    mem_mb: int
     console: Console
-    scratch: Callable[[], AbstractContextManager[Path]]
     spark: Cluster
     heads: DatasetHeads
     facts: dict[str, Any] = field(default_factory=dict)  # for the summary

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -50,7 +51,13 @@ def account_for(ledgers: list[Ledger], root: Path, folder: Path, read: int) -> d
 
 def _accounting_ledger(rejects: DatasetRejects) -> Ledger:
     """Return the scan with the most matches, which accounts for all of its dataset but the rejects."""
-    return max(rejects.ledgers, key=lambda ledger: sum(own.counts.matched for own in ledger.good))
+    return max(
+        _matching(rejects), key=lambda ledger: sum(own.counts.matched for own in ledger.good)
+    )
+
+
+def _matching(rejects: DatasetRejects) -> list[Ledger]:
+    return [ledger for ledger in rejects.ledgers if ledger.scan.output.accounts_for_rows]
 
 
 def _entries(rejects: DatasetRejects) -> list[tuple[InputFile, Partial]]:
@@ -58,7 +65,12 @@ def _entries(rejects: DatasetRejects) -> list[tuple[InputFile, Partial]]:
     first = _accounting_ledger(rejects)
     entries, met = list(first.entries), {file.id for file in first.files}
     for ledger in rejects.ledgers if len(met) < len(rejects.opened) else ():
-        entries += (entry for entry in ledger.entries if entry[0].id not in met)
+        for file, partial in ledger.entries:
+            if file.id not in met:
+                matched = partial.counts.matched if ledger.scan.output.accounts_for_rows else 0
+                entries.append(
+                    (file, replace(partial, counts=replace(partial.counts, matched=matched)))
+                )
         met.update(file.id for file in ledger.files)
     return entries
 
@@ -102,7 +114,7 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
     summary["rows"]["rejected"] = sum(rejects.counts.total() for rejects in datasets)
     if unopened := sum(len(own.ledgers[0].listed) - len(own.opened) for own in datasets):
         summary["files"]["unread" if datasets[0].ledgers[0].is_peek else "pruned"] = unopened
-    if marks := _marks_in_text([ledger for rejects in datasets for ledger in rejects.ledgers]):
+    if marks := _marks_in_text([ledger for rejects in datasets for ledger in _matching(rejects)]):
         summary["marks_in_text"] = marks
     if summary["shortcut"]:
         summary["note"] = (

@@ -67,6 +67,11 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         found.append(
             f"Skipped {counted(rows['skipped'], 'line')} without a row; see {locate('files.csv')}."
         )
+    if rows.get("replaced"):
+        found.append(
+            f"Left out {counted(rows['replaced'], 'row')} for another with the same key, from "
+            f"which {rows['replaced_and_differed']:,} differed."
+        )
     if rows["unkeyed"]:
         found.append(
             f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."

@@ -13,6 +13,7 @@ from tallyflow.store.files import digest
 # An `ordered` column gives exact numbers unless it holds times. Those with an offset are then its
 # `instants`, and the others its `clocks`, which meet a zone only in the Finish.
 Form = Literal["typed", "written", "number", "ordered", "instants", "clocks"]
+LINE = "line"  # the stored name of a row's line
 
 
 @dataclass(frozen=True)
@@ -122,6 +123,8 @@ class Project(Output):
     takes_all: bool = False
     as_written: bool = False  # the cells stay text, untrimmed, so that no type is guessed
     top: Top | None = None  # other rows may then be left out
+    is_placed: bool = False  # each row's line is stored too, as LINE
+    key: tuple[str, ...] = ()  # of the named columns, those in which an empty cell is a reject
 
     @staticmethod
     def stored_name(column: str) -> str:
@@ -153,6 +156,16 @@ class Project(Output):
         names = ", ".join(["*", *self.named] if self.takes_all else self.named)
         how = f", of {self.top}" if self.top else ", as written" if self.as_written else ""
         return f"project: {names or 'no column'}{how}"
+
+
+@dataclass(frozen=True)
+class KeyedRows(Project):
+    """Stores what tells the rows that repeat a dataset's key. Table 1 has the lines that it rejects."""
+
+    accounts_for_rows: ClassVar[bool] = False
+
+    def describe(self) -> str:
+        return f"{super().describe()}, to find the rows that repeat {', '.join(self.key)}"
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ AFTER_READING = (
     "manifest",
     "on_damaged",
     "duplicates",
+    "key",
+    "on_repeat",
+    "order_by",
     "where",
 )
 

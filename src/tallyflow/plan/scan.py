@@ -23,6 +23,10 @@ class Output(ABC):
     """Whether its Finish gives a derived number its places, so that a block may have fewer."""
     is_read_by_finish: ClassVar[bool] = False
     """Whether its parts go to DuckDB, and are checked on the way."""
+    accounts_for_rows: ClassVar[bool] = True
+    """Whether its matches are the job's. If not, it only serves the job's other scans."""
+    takes_listed_lines: ClassVar[bool] = False
+    """Whether it takes only the lines that `Scan.line_sets` lists, where others leave those out."""
 
     def columns(self) -> list[str]:
         """Return the columns that it names."""
@@ -108,6 +112,8 @@ class Scan:
     checksum: str | None = None  # the manifest's algorithms, which change no partial
     files: dict[str, str] = field(default_factory=dict)  # the digests of the files that it names
     environment: str = ""  # the digest of the variables and system programs that it names
+    # The record that lists some lines of each file. They change a partial's name, and not the key.
+    line_sets: str = ""
 
     @cached_property
     def key(self) -> str:

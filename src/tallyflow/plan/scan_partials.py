@@ -1,7 +1,8 @@
 """Finds what one scan has stored for each file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from tallyflow.formats.rules import rules_of
 from tallyflow.plan.scan import Scan
@@ -15,8 +16,18 @@ from tallyflow.store.partials import ONCE, Partial, PartialStore
 from tallyflow.store.snapshot import Copy, Snapshot, stamp_of
 
 
+class LineSet(NamedTuple):
+    """Holds some line numbers of a file, in the form of `scan.line_sets`."""
+
+    digest: str
+    packed: str
+
+
+LineSets = Mapping[str, LineSet]  # by path
+
+
 class ScanPartials:
-    """A partial is named by its file's content, and by what the scan takes from the file's path.
+    """A partial is named by its file's content, the lines left out, and what the scan takes from the path.
 
     A fault, and a file that was not read whole, go by the file's version instead.
     """
@@ -27,9 +38,10 @@ class ScanPartials:
         store: PartialStore,
         index: ContentIndex | None = None,
         snapshot: Snapshot | None = None,
+        line_sets: LineSets | None = None,
     ) -> None:
         """Look at the store as it is now. Samples have no `index` and no `snapshot`."""
-        self.snapshot = snapshot
+        self.snapshot, self.line_sets = snapshot, line_sets or {}
         self.scan, self.store, self.index, self.names = scan, store, index, store.names()
         reading = scan.reading
         self._rules = rules_of(reading)
@@ -49,7 +61,14 @@ class ScanPartials:
         offered = path_columns(path, reading.from_path) if named else {}
         used = {name: value for name, value in offered.items() if name in named}
         stamp = self._rules.stamp(reading, path) + self._own_reader(path)
+        if lines := self.line_sets.get(path):
+            stamp += lines.digest
         return f"-{digest(used, stamp)}" if used or stamp else ""
+
+    def name_by_version(self, file: InputFile) -> str:
+        """Return the name of a partial that cannot go by its file's content."""
+        suffix = self.path_suffix(file.path) if file.path in self.line_sets else ""
+        return self.version(file) + suffix
 
     def _own_reader(self, path: str) -> str:
         """Return a digest of the code that reads this file, as far as the scan's key lacks it."""
@@ -60,7 +79,7 @@ class ScanPartials:
         return {self.version(file): self.path_suffix(file.path) for file in files}
 
     def name(self, file: InputFile) -> str:
-        version = self.version(file)
+        version = self.name_by_version(file)
         for name in (version, version + ONCE):
             if name in self.names:
                 return name

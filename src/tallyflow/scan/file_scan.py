@@ -269,6 +269,7 @@ class FileScan:
                     is_sample,
                     target.guess,
                     self.beginning.partials.get(target) if self.beginning else None,
+                    partials.line_sets.get(self.file.path),
                 )
             )
         feeds = [sink.feed for sink in self.sinks.values() if isinstance(sink, ByteSink)]

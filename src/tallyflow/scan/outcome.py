@@ -41,9 +41,9 @@ class ScannedFile:
         if first.index and self.content:
             first.index.add(first.version(self.file), self.content)
         for key, partial in self.partials.items():
-            name = partial.name
+            name = stores[key].name_by_version(self.file)
             if key in self.served and self.content:
                 name = self.content.hash + stores[key].path_suffix(self.file.path)
             stores[key].store.save(partial, name)
         for key in self.served:  # an earlier fault of this version would go first
-            stores[key].store.drop(first.version(self.file))
+            stores[key].store.drop(stores[key].name_by_version(self.file))

@@ -3,19 +3,21 @@
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from tallyflow.config.base import normalize_name
-from tallyflow.plan.nodes import Project
+from tallyflow.kernels.text import null_mask
+from tallyflow.plan.nodes import LINE, KeyedRows, Project
 from tallyflow.plan.scan import Scan
-from tallyflow.scan.block_sql import table_of
+from tallyflow.scan.block_sql import column_array, table_of
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.scan.parts import PartWriter
 from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
-from tallyflow.scan.stored_cells import cell_arrays
+from tallyflow.scan.stored_cells import cell_arrays, stored_column_type
 from tallyflow.scan.top_rows import top_rows
 from tallyflow.store.partials import Partial
 from tallyflow.values.typed_arrays import fixed_array
@@ -53,7 +55,14 @@ class Projector(Aggregator):
     def add(self, turn: int, rows: Selection) -> None:
         if not self.output.as_written:
             rows.prepare(self.refs.values())
+        for name in self.output.key:
+            self._reject_empty_cells(rows, name)
+        if isinstance(self.output, KeyedRows) and rows.rejected_lines:
+            rejected = fixed_array(pa.int64(), np.concatenate(rows.rejected_lines))
+            self.writer.add(table_of({LINE: rejected}, len(rejected)), 1, turn)
         arrays: dict[str, pa.Array] = {}
+        if self.output.is_placed and len(rows):
+            arrays[LINE] = fixed_array(pa.int64(), rows.lines())
         top = self.output.top
         chosen = top_rows(rows, top, self.zone, not turn) if top and len(rows) else None
         for name, ref in self.refs.items() if len(rows) else ():
@@ -62,6 +71,17 @@ class Projector(Aggregator):
             else:
                 arrays |= cell_arrays(rows, ref, name, self.zone, chosen)
         self.writer.add(table_of(arrays, len(rows)), turn=turn)
+
+    def _reject_empty_cells(self, rows: Selection, name: str) -> None:
+        if not len(rows):
+            return
+        ref = self.refs[Project.stored_name(name)]
+        if (column_type := stored_column_type(rows, ref)).is_text:
+            is_empty = ~rows.text(ref).filled()
+        else:
+            is_empty = null_mask(column_array(rows, ref, "value", column_type, self.zone))
+        if is_empty.any():
+            rows.reject(is_empty, name, rows.text(ref), "is no value, and a key needs one")
 
     def _as_written(self, rows: Selection, ref: Ref, name: str) -> dict[str, pa.Array]:
         if ref.name in self.file.header.computed:

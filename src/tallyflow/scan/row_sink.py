@@ -21,6 +21,7 @@ from tallyflow.plan.scan import Scan
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns, refuse_twins
 from tallyflow.scan.file_types import FileTypes, WrongGuessError
+from tallyflow.scan.line_sets import ListedLines
 from tallyflow.scan.marks_in_text import MarksInText
 from tallyflow.scan.query import Query, Stage
 from tallyflow.scan.selection import Selection
@@ -80,6 +81,8 @@ class RowSink(BatchSink):
         self.skips: list[tuple[int, int, str]] = []  # turn, place in the block, text
         self.notable = NotableRows()
         self.stages = query.stages
+        chooses_lines = destination.listed_lines or query.output.takes_listed_lines
+        self.listed_lines = ListedLines(destination.listed_lines) if chooses_lines else None
 
     def start(self, header: Header) -> None:
         query, partial = self.query, self.partial
@@ -168,6 +171,9 @@ class RowSink(BatchSink):
 
     def _take(self, turn: int, batch: Batch, rows: Selection) -> None:
         try:
+            if self.listed_lines:
+                is_listed = self.listed_lines.contains(rows.lines())
+                rows.keep(is_listed == self.query.output.takes_listed_lines)
             if self.skipper.rules_out(batch):
                 rows.index = offsets(0)
             else:
@@ -210,7 +216,7 @@ class RowSink(BatchSink):
             for condition in stage.conditions:
                 condition.apply(rows)
             rows.prepare(ref for test in stage.conditions for ref in test.inputs if not ref.is_time)
-            if not number:
+            if not (number or self.listed_lines):
                 self.skipper.learn(rows)
 
     def finish(self, file: OpenFile) -> None:

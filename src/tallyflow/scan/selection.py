@@ -45,6 +45,7 @@ class Selection:
         self.columns, self.file, self.batch = columns, file, batch
         self.types = BlockTypes(file, self.cells)
         self.rejections = Rejections()
+        self.rejected_lines: list[Integers] = []  # all, where `rejections` lists the first
         self.missing = Counter[str]()  # cells whose text stands for no value
         self.emptied = Counter[str]()  # cells that try_cast could not read
         self.unmatched = Counter[str]()  # rows, by the lookup that lacks their key
@@ -60,6 +61,10 @@ class Selection:
     def rows(self) -> Offsets:
         """Return their numbers in the batch."""
         return np.arange(len(self.batch), dtype=np.uint32) if self.index is None else self.index
+
+    def lines(self) -> Integers:
+        """Return their lines in the file."""
+        return self.batch.lines(self.rows()).astype(np.int64)
 
     def keep(self, mask: Mask) -> None:
         if not mask.all():
@@ -132,16 +137,13 @@ class Selection:
         """Return a column of the file or of its path, with any marks of a missing value still in it."""
         if (key := ("unmarked", ref.name)) not in self.built:
             if self.file.numbers_lines(ref):
-                self.built[key] = arrow_columns.as_text(fixed_array(pa.int64(), self._lines()))
+                self.built[key] = arrow_columns.as_text(fixed_array(pa.int64(), self.lines()))
             elif (constant := self.file.constants.get(ref.name)) is not None:
                 self.built[key] = Text.repeated(constant, len(self))
             else:
                 self.built[key] = self.batch.column(self.file.locate(ref.name), self.index)
         text: Text = self.built[key]
         return text
-
-    def _lines(self) -> Integers:
-        return self.batch.lines(self.rows()).astype(np.int64)
 
     def _equals_a_missing_number(self, ref: Ref) -> Mask | bool:
         marks = self.columns.missing_numbers
@@ -289,6 +291,7 @@ class Selection:
         rows, values = self.rows()[unfit], cells[unfit]
         # A line that gives several rows is one reject.
         lines, first = np.unique(self.batch.lines(rows), return_index=True)
+        self.rejected_lines.append(lines.astype(np.int64))
         texts = self.batch.texts(rows[first[:LISTED_REJECTS]])
         self.rejections.add(
             len(lines),

@@ -7,6 +7,7 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.batch import Batch
 from tallyflow.formats.parser import Header, Needs, OpenFile
 from tallyflow.plan.scan import Scan
+from tallyflow.plan.scan_partials import LineSet
 from tallyflow.store.partials import Partial, PartialStore
 from tallyflow.values.assumptions import Types
 
@@ -20,6 +21,7 @@ class Destination(NamedTuple):
     is_sample: bool  # it must then be stored as one part
     guess: Types
     earlier: Partial | None = None  # of the text that the file had before it grew
+    listed_lines: LineSet | None = None  # see `Scan.line_sets`
 
 
 class Sink(ABC):

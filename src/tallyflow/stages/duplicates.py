@@ -43,6 +43,8 @@ def find_duplicates(run: Run, ledger: Ledger) -> dict[str, Duplicate]:
     """Return the duplicates by path. Where they are to be counted, only equal content is looked for."""
     if ledger.scan.dataset not in run.config.datasets or not ledger.scan.output.is_repeatable:
         return {}
+    if ledger.dataset.leaves_duplicates_to_key:
+        return {}
     found = dict(_unfinished_compressions(ledger))
     with closing(Streams()) as streams:
         reader = RowReader(run, ledger, streams)

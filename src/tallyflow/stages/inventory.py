@@ -121,12 +121,10 @@ def take_inventory(
             run.mark_stale(job)
         raise
     made.rescan = rescan
+    note_uses(run, made)
     for job, scans in current_scans(run, made).items():
-        stores = list(map(run.partials, scans))
-        uses = {each.scan.key: each.uses(made.files) for each in stores}
-        cache.note_use(run.workspace, job, uses, dataset, run.datasets_of(job))
         if rescan:
-            for partials in stores:
+            for partials in map(run.partials, scans):
                 partials.drop(made.files)
             run.result(job).set_stamp("table", None)
             wanted = {file.id for scan in scans for file in unpruned(run, scan, made.files)}
@@ -141,6 +139,13 @@ def take_inventory(
     made.column_rooms = column_cache.plan_columns(run, scans, made.files, unread, rescan)
     _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
     return made
+
+
+def note_uses(run: Run, made: Inventory) -> None:
+    """Tell the cache which partials each job uses."""
+    for job, scans in current_scans(run, made).items():
+        uses = {scan.key: run.partials(scan).uses(made.files) for scan in scans}
+        cache.note_use(run.workspace, job, uses, made.dataset, run.datasets_of(job))
 
 
 def _is_pending(run: Run, job: str, made: Inventory) -> bool:

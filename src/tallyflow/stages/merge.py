@@ -24,9 +24,10 @@ from tallyflow.stages.inventory import (
     require_as_planned,
 )
 from tallyflow.stages.ledgers import open_ledger
+from tallyflow.stages.line_sets import replaced_rows
 from tallyflow.stages.replan import is_live
 from tallyflow.stages.run import Run, new_id
-from tallyflow.stages.scan import files_parsed, mending, settle
+from tallyflow.stages.scan import files_parsed, leave_out_repeats, mending, settle
 from tallyflow.store.files import content_digest
 from tallyflow.store.records import write_record
 from tallyflow.system import machine, scratch
@@ -59,6 +60,8 @@ def open_ledgers(
         ]
 
     def settled() -> list[Ledger]:
+        for inventory in inventories:
+            leave_out_repeats(run, inventory, planned_scans(run, inventory, name))
         ledgers = as_stored()
         if unsettled := {ledger.scan.dataset for ledger in ledgers if ledger.wrongly_guessed()}:
             for inventory in inventories:
@@ -151,18 +154,18 @@ def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
     )
     with TableWriter(folder) as writer:
         merging = Merging(
+            ledgers,
+            run.threads,
+            run.mem_mb,
+            partial(scratch.private_folder, run.config.scratch.dir, run.root),
             name,
             run.config,
             run.root,
             run.plan(name),
-            ledgers,
             {each: run.result(each).path for each in run.upstream[name]},
             folder,
             writer,
-            run.threads,
-            run.mem_mb,
             run.console,
-            partial(scratch.private_folder, run.config.scratch.dir, run.root),
             spark,
             run.head,
         )
@@ -189,12 +192,14 @@ def summarise(
     peeked = sum(len(ledger.files) for ledger in ledgers if ledger.is_peek)
     read = peeked or sum(files_parsed(run, each, name) for each in inventories)
     summary |= account.account_for(ledgers, run.root, folder, read)
+    summary["rows"] |= replaced_rows(run, ledgers)
     _count_changes(run, name, ledgers, summary)
     emptied = Counter(summary["emptied"]) + Counter(facts.get("emptied", {}))
     summary |= facts | {"emptied": dict(emptied)}
     # Only what all its scans require of the time narrows the hours behind the table.
-    first = ledgers[0].scan.predicates if ledgers else ()
-    predicates = [p for p in first if all(p in each.scan.predicates for each in ledgers)]
+    scans = [ledger.scan for ledger in ledgers if ledger.scan.output.accounts_for_rows]
+    first = scans[0].predicates if scans else ()
+    predicates = [p for p in first if all(p in scan.predicates for scan in scans)]
     lineage.inherit(summary, run.config.jobs[name], predicates, upstream, folder / "table.parquet")
     if not ledgers:
         summary["rows"]["matched"] = summary["table_rows"]

@@ -186,6 +186,7 @@ class Reading:
             {key: self.targets[key].guess for key in keys},
             {path: (root / path).read_bytes() for path in named},
             self.catalogue if any(each.may_be_known for each in orders) else Catalogue(),
+            {key: self.stores[key].line_sets for key in keys},
         )
 
     def _helper_count(self, files: list[InputFile]) -> int:

@@ -16,8 +16,9 @@ from tallyflow.jobs import kind_of
 from tallyflow.jobs.base import Kind
 from tallyflow.plan.heads import DatasetHead
 from tallyflow.plan.job_plan import JobPlan
+from tallyflow.plan.keys import with_key_scans
 from tallyflow.plan.scan import Scan
-from tallyflow.plan.scan_partials import ScanPartials
+from tallyflow.plan.scan_partials import LineSet, LineSets, ScanPartials
 from tallyflow.plan.sql import memo
 from tallyflow.sources.archives import Archives
 from tallyflow.sources.exclusions import Exclusions, exclusions
@@ -120,6 +121,7 @@ class Run:
         if job in self._plans:
             return self._plans[job]
         plan = self.kind(job).plan(job, self.config, self.root, self.head)
+        plan = with_key_scans(plan, self.config, self.root)
         if not self.kind(job).may_name_files(job, self.config):
             self._plans[job] = plan
         return plan
@@ -128,7 +130,15 @@ class Run:
         """Return what the scan has stored so far."""
         workspace = self.workspace
         snapshot = workspace.snapshot(scan.key, scan.dataset)
-        return ScanPartials(scan, workspace.partials(scan.key), workspace.contents(), snapshot)
+        lines = self.line_sets(scan.line_sets) if scan.line_sets else None
+        return ScanPartials(
+            scan, workspace.partials(scan.key), workspace.contents(), snapshot, lines
+        )
+
+    def line_sets(self, record: str) -> LineSets:
+        """Return the lines that a record has listed so far. A merge first brings it up to date."""
+        stored = read_record(self.workspace.line_sets(record)) or {}
+        return {path: LineSet(*lines) for path, lines in stored.get("lines", {}).items()}
 
     def head(self, dataset: str, of_all_files: bool = False) -> DatasetHead:
         """Return the columns that the first rows of the dataset's files show."""

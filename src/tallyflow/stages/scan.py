@@ -10,12 +10,14 @@ from typing import TypeVar
 
 from tallyflow.errors import KilledError, MovedError, SpoiltCacheError, TallyError
 from tallyflow.outputs.progress import ProgressNotes
+from tallyflow.plan.nodes import KeyedRows
 from tallyflow.plan.scan import Scan
 from tallyflow.sources.input_file import InputFile
 from tallyflow.stages import guesses
 from tallyflow.stages.column_cache import column_uses
-from tallyflow.stages.inventory import Inventory, distinct_scans
+from tallyflow.stages.inventory import Inventory, distinct_scans, note_uses
 from tallyflow.stages.ledgers import open_ledger
+from tallyflow.stages.line_sets import repeats_of
 from tallyflow.stages.pruning import unpruned
 from tallyflow.stages.run import Run
 from tallyflow.store.partials import ONCE
@@ -27,7 +29,7 @@ MOST_READS = 5  # the dataset's `where` and then the job may each find a guess w
 
 Lacking = list[tuple[Scan, list[InputFile]]]  # the files that each scan has yet to read
 Outcome = TypeVar("Outcome")
-_settling = threading.Lock()
+_settling = threading.RLock()
 
 
 def scan(
@@ -46,8 +48,10 @@ def scan(
     finally:
         scratch.release_if_here(staged)
     if run.on_cluster and _is_all_read(run, inventory, scans):
+        # Here, since the merge may run on a login node. It names any fault.
+        with suppress(TallyError):
+            mending(run, [inventory], lambda: leave_out_repeats(run, inventory, scans))
         with suppress(MovedError):  # the dataset is then planned again, or its merge says so
-            # Here, since the merge may run on a login node.
             mending(run, [inventory], lambda: settle(run, inventory, scans))
 
 
@@ -144,6 +148,28 @@ def _is_all_read(run: Run, inventory: Inventory, scans: list[Scan]) -> bool:
         for file in unpruned(run, partials.scan, inventory.files)
         if file.id in unread
     )
+
+
+def leave_out_repeats(run: Run, inventory: Inventory, scans: list[Scan]) -> None:
+    """Resolve the repeats that any of the scans finds, and read again each file with other lines to leave out."""
+    if not (key_scans := [scan for scan in scans if isinstance(scan.output, KeyedRows)]):
+        return
+    with _settling:
+        settle(run, inventory, key_scans)
+        for scan in key_scans:
+            repeats_of(run, open_ledger(run, inventory.dataset, scan, inventory.files))
+        read_with_other_lines(run, inventory)
+
+
+def read_with_other_lines(run: Run, inventory: Inventory) -> None:
+    """Read each file that has no partial without just the lines that are now listed for it."""
+    with _settling:
+        lacking = Lacking()
+        for scan in (scan for scan in distinct_scans(run, inventory) if scan.line_sets):
+            partials, files = run.partials(scan), unpruned(run, scan, inventory.files)
+            lacking.append((scan, [f for f in files if partials.name(f) not in partials.names]))
+        note_uses(run, inventory)
+        _read(run, inventory, lacking, f"{inventory.dataset}.again")
 
 
 def settle(run: Run, inventory: Inventory, scans: list[Scan]) -> None:

@@ -67,7 +67,7 @@ def _names(uses: Iterable[Use], contents: dict[str, Content], with_earlier: bool
     for version, suffix in uses:
         content = contents.get(version, Content(""))
         hashes = [content.hash, *content.begins] if with_earlier else [content.hash]
-        names.update([version, *(each + suffix for each in hashes)])
+        names.update([version, *(each + suffix for each in (version, *hashes))])
     return names
 
 

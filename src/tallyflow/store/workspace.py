@@ -104,6 +104,10 @@ class Workspace:
     def snapshot(self, scan_key: str, dataset: str) -> Snapshot:
         return Snapshot(self.state / "snapshots" / f"{scan_key}.{dataset}")
 
+    def line_sets(self, record: str) -> Path:
+        """Return the path of a record that lists, for each file, the lines that some scans leave out."""
+        return self.state / "forecasts" / record
+
     def contents(self) -> ContentIndex:
         return index_in(self.state / "contents")
 

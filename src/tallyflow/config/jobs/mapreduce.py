@@ -30,3 +30,5 @@ class MapReduce(ScanJob):
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         if dataset.traits.binary:
             yield "dataset", f"map takes text, and {self.dataset} is a table. Use another kind."
+        if dataset.key:
+            yield "dataset", f"map gets whole files, so the key of {self.dataset} cannot apply."

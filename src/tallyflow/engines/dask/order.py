@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tallyflow.plan.scan import Scan
-from tallyflow.plan.scan_partials import ScanPartials
+from tallyflow.plan.scan_partials import LineSets, ScanPartials
 from tallyflow.scan.recognition import Catalogue
 from tallyflow.scan.reuse import Target
 from tallyflow.scan.sink import Collector
@@ -23,6 +23,7 @@ class Order:
     guesses: dict[str, Types]
     named_files: dict[str, bytes]  # the lookups and lists that the scans name
     catalogue: Catalogue
+    line_sets: dict[str, LineSets]
 
     def targets(
         self, collectors: Mapping[str, Collector], folders: Mapping[str, Path]
@@ -31,7 +32,9 @@ class Order:
         return {
             key: Target(
                 collector,
-                ScanPartials(collector.scan, PartialStore(folders[key])),
+                ScanPartials(
+                    collector.scan, PartialStore(folders[key]), line_sets=self.line_sets[key]
+                ),
                 Watch([], self.root),
                 self.guesses[key],
             )
