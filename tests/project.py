@@ -67,7 +67,7 @@ class Project:
     @staticmethod
     def _job(settings):
         job = {"kind": "tally", **settings}
-        if job["kind"] != "sql":
+        if job["kind"] not in ("sql", "diff"):
             job.setdefault("dataset", "d")
         if job["kind"] in ("tally", "collisions"):
             job.setdefault("plot", False)

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from tallyflow import __version__
 from tallyflow.about import WORKFLOW
+from tallyflow.cli.diff import diff
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
 from tallyflow.cli.one_line import (
@@ -180,5 +181,5 @@ def _run_of(config: Path | None) -> Run:
     return Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
 
 
-for one_line_form in (sql, count, profile, validate_files, collisions, mapreduce):
+for one_line_form in (sql, count, profile, validate_files, diff, collisions, mapreduce):
     app.command(one_line_form.__name__.removesuffix("_files"))(one_line_form)

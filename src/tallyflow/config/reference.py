@@ -24,6 +24,7 @@ SECTIONS = {
     "Collisions": "`kind: collisions`",
     "MapReduce": "`kind: mapreduce`",
     "Sql": "`kind: sql`",
+    "Diff": "`kind: diff`",
     "Condition": "`where.<column>`",
     "Plot": "`plot`",
     "Scratch": "`scratch`",

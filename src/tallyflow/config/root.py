@@ -12,6 +12,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import RowJob, ScanJob
 from tallyflow.config.jobs.buckets import CYCLES, Buckets
 from tallyflow.config.jobs.collisions import Collisions
+from tallyflow.config.jobs.diff import Diff
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.jobs.profile import Profile
 from tallyflow.config.jobs.rows import Rows
@@ -21,7 +22,7 @@ from tallyflow.config.jobs.validate import Validate
 from tallyflow.config.where import conditions_of, list_files
 from tallyflow.errors import nearest
 
-AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql
+AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql | Diff
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"
 
 
@@ -129,10 +130,12 @@ class Config(Model):
     @model_validator(mode="after")
     def _jobs_fit(self) -> Self:
         readers = {name: job for name, job in self.jobs.items() if isinstance(job, ScanJob)}
-        for name, job in readers.items():
-            if job.dataset not in self.names():
-                hint = nearest(job.dataset, [each for each in self.names() if each != name])
-                raise mistake(f"unknown dataset {job.dataset!r}. {hint}", "jobs", name, "dataset")
+        for name, reader in self.jobs.items():
+            for key, source in reader.sources().items():
+                if source not in self.names():
+                    hint = nearest(source, [each for each in self.names() if each != name])
+                    raise mistake(f"unknown dataset {source!r}. {hint}", "jobs", name, key)
+        for name in readers:
             chain = [name]
             while (read := self.dataset_of(chain[-1])) in self.jobs.keys() - self.datasets.keys():
                 if read in chain:

@@ -30,9 +30,9 @@ class Kind(ABC):
     def __init__(self, job: Job) -> None:
         self.job = job
 
-    @abstractmethod
     def datasets(self, name: str, config: Config) -> list[str]:
         """Return the datasets that it scans. Another job's output may be one."""
+        return list(dict.fromkeys(self.job.sources().values()))
 
     def upstream(self, name: str, config: Config) -> list[str]:
         """Return the jobs whose results it reads."""
@@ -98,9 +98,6 @@ class ScanKind(Kind):
     """A kind that reads one dataset."""
 
     job: ScanJob
-
-    def datasets(self, name: str, config: Config) -> list[str]:
-        return [self.job.dataset]
 
 
 class RowKind(ScanKind):

@@ -114,6 +114,16 @@ class Section:
             return [text for text in first if text.startswith("manifest: ")]
         return first
 
+    @property
+    def changed_rows(self) -> str:
+        return warnings.changed_rows(self.summary["diff"]) if "diff" in self.summary else ""
+
+    @cached_property
+    def changed_sums(self) -> Preview | None:
+        is_shown = "diff" in self.summary and self.job.report
+        sums = preview(self.result.path / "sums.csv", MOST_ROWS) if is_shown else None
+        return sums if sums and sums.rows else None
+
     @cached_property
     def comparisons(self) -> Preview | None:
         if not self.check or "violations" in self.summary:

@@ -25,6 +25,22 @@ def failed_check(name: str, summary: dict[str, Any], lead: str) -> str:
     return "\n  ".join([f"{name}: {lead}", *summary["check"]["first"]])
 
 
+def changed_rows(diff: dict[str, Any]) -> str:
+    """Return what a diff has counted."""
+    counts = (f"{diff[kind]:,} {kind}" for kind in ("added", "removed", "changed", "unchanged"))
+    return f"Rows: {', '.join(counts)}."
+
+
+def changed_sums(diff: dict[str, Any]) -> list[str]:
+    """Return a line for each sum that a diff's rows have moved."""
+    return [
+        f"Sum of {column}: from {parts['old']} to {parts['new']} (added rows {parts['added']}, "
+        f"removed rows {parts['removed']}, changed rows {parts['changed']})."
+        for column, parts in diff["sums"].items()
+        if any(parts[kind].strip("0.") for kind in ("added", "removed", "changed"))
+    ]
+
+
 def problems(summary: dict[str, Any]) -> list[str]:
     """Return why a result cannot be signed off as it stands."""
     found = []
@@ -93,6 +109,9 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
             f"In {column}, keys that differ only in letter case, width or a last full stop are "
             f"counted apart ({counted(similar['count'], 'set')}): {first}."
         )
+    for change, verb in (("added", "new"), ("removed", "old")):
+        if columns := summary.get("diff", {}).get(f"columns_{change}"):
+            found.append(f"Not compared, since only the {verb} side has it: {listed(columns)}.")
     for lookup, count in summary.get("unmatched", {}).items():
         found.append(f"{counted(count, 'row')} had no match in {lookup}.")
     if (layouts := summary.get("layout_count", 0)) > 1:

@@ -242,7 +242,8 @@ def _provenance(run: Run, name: str, digest: str) -> dict[str, Any]:
     if dataset := config.datasets.get(config.dataset_of(name) or ""):
         settings["dataset"] = dataset.model_dump(exclude_unset=True)
     elif not config.dataset_of(name) and (read := run.datasets_of(name)):
-        settings["datasets"] = {n: config.datasets[n].model_dump(exclude_unset=True) for n in read}
+        listed = {n: config.datasets[n] for n in read if n in config.datasets}
+        settings["datasets"] = {n: own.model_dump(exclude_unset=True) for n, own in listed.items()}
     return {
         "run": new_id(),
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),

@@ -41,6 +41,10 @@ class Job(Model):
     report: bool = True
     """`false` leaves its table and plot out of the report, but not its warnings or a failed check."""
 
+    def sources(self) -> dict[str, str]:
+        """Return the datasets and jobs that it scans, by the keys that name them."""
+        return {}
+
     def as_dataset(self, source: Dataset | None) -> Dataset:
         """Return how another job reads this one's output. `source` is what this one reads."""
         return table_of(source)
@@ -100,6 +104,9 @@ class ScanJob(Job):
 
     dataset: str
     """The dataset to read, or another job: its table, or the output of a mapreduce job as `lines`."""
+
+    def sources(self) -> dict[str, str]:
+        return {"dataset": self.dataset}
 
     def config_errors(self, dataset: Dataset) -> ConfigErrors:
         """Yield the keys of the job that cannot work on `dataset`, each with the reason."""
