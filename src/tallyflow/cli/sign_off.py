@@ -87,7 +87,14 @@ def validate_files(
         Option(metavar="NAME=FILES", help="The files to which a foreign key refers; repeatable."),
     ] = None,
     violations: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the first 1,000 of each rule.")
+        Path | None,
+        Option(metavar="FILE", help="Also write the first 1,000 of each rule; as .parquet, all."),
+    ] = None,
+    notation: Annotated[
+        str | None, Option(help="Whose spelling of numbers and dates holds: schema or dataset.")
+    ] = None,
+    max_violations: Annotated[
+        str | None, Option(help="What still passes: a count, or a share of rows such as 0.1%.")
     ] = None,
     report: Report = None,
     file_format: FileFormat = None,
@@ -112,6 +119,7 @@ def validate_files(
     dataset |= _reader_settings(columns, separator, encoding, max_rejects)
     dataset |= given(exclude=exclude, duplicates=duplicates)
     job = {"kind": "validate", "schema": str(schema)}
+    job |= given(notation=notation, max_violations=max_violations)
     with one_line_command(cores, profile, verbose, save) as command:
         for text in resource or ():
             key, _, pattern = text.partition("=")
@@ -138,7 +146,8 @@ def validate_files(
                 lead = f"{findings(summary)}; see {kept}."
                 if isinstance(failure, TallyError):  # the workflow has shown its own message
                     failure = TallyError(failed_check(name, summary, lead))
-            _deliver(result / "violations.csv", violations)
+            wants_all = violations and violations.suffix.lower() == ".parquet"
+            _deliver(result / f"violations.{'parquet' if wants_all else 'csv'}", violations)
             _deliver_report(command, name, job, "Validation", files, report)
             if failure:
                 raise failure

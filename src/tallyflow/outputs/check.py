@@ -6,6 +6,7 @@ from typing import Any
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import EMPTY_TABLE, Job
+from tallyflow.config.jobs.validate import Validate
 from tallyflow.console import Console
 from tallyflow.errors import shorten
 from tallyflow.outputs.stored_table import StoredTable
@@ -45,7 +46,10 @@ def write_check(
     elif violations := summary.get("violations"):
         keys, count, first = ["rule"], violations["count"], list(violations["first"])
         counts = (row.values() for row in table.read(table.types).to_pylist())
-        rows = [[rule, column, 0, n, n, "differs" if n else "ok"] for column, rule, n in counts]
+        if count and _are_allowed(job, violations, summary["rows"]["matched"]):
+            count, first, allowances = 0, [], {"allowed_violations": count}
+        failed = "differs" if count else "allowed"
+        rows = [[rule, column, 0, n, n, failed if n else "ok"] for column, rule, n in counts]
     for verdict in ("missing", "extra", "altered"):
         names = summary.get("manifest", {}).get(verdict, ())
         count, first = count + len(names), first + [f"manifest: {n} is {verdict}" for n in names]
@@ -53,6 +57,13 @@ def write_check(
     write_listing(folder / "check.csv", [*titles, *CHECK_COLUMNS], rows)
     outcome = {"passed": not count, "compared": len(rows), "differences": count}
     return outcome | allowances | {"first": first[:SHOWN_DIFFERENCES]}
+
+
+def _are_allowed(job: Job, violations: dict[str, Any], rows: int) -> bool:
+    """Tell whether `max_violations` covers them. It never covers a file's columns."""
+    assert isinstance(job, Validate)
+    is_within = job.allows(violations["count"], violations["rows"], rows)
+    return is_within and not violations["of_whole_files"]
 
 
 def _allowances(rows: list[list[Any]], tolerance: Decimal) -> dict[str, Any]:

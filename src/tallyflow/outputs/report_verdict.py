@@ -80,7 +80,11 @@ def _why_passed(section: Section) -> Reason:
     summary, check, held = section.summary, section.check, []
     if "violations" in summary:
         rules, rows = counted(check["compared"], "rule"), counted(summary["rows"]["matched"], "row")
-        held.append(f"No violation of {rules} in {rows}.")
+        allowed = check.get("allowed_violations")
+        violations = (
+            f"{counted(allowed, 'violation')}, within the allowance," if allowed else "No violation"
+        )
+        held.append(f"{violations} of {rules} in {rows}.")
     elif section.job.expected() == EMPTY_TABLE:
         held.append("The table is empty, as expected.")
     elif section.job.expected() is not None:

@@ -16,6 +16,7 @@ Locate = Callable[[str], str]  # from the name of a result's listing to where th
 def findings(summary: dict[str, Any]) -> str:
     """Return what a failed check has found."""
     violations = summary.get("violations", {}).get("count", 0)
+    violations -= summary["check"].get("allowed_violations", 0)
     counts = {"violation": violations, "difference": summary["check"]["differences"] - violations}
     return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
 
@@ -79,6 +80,11 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     if rows["rejected"]:
         among = " among the parsed lines" if summary["shortcut"] else ""
         found.append(f"{counted(rows['rejected'], 'reject')}{among}; see {locate('rejects.csv')}.")
+    if allowed := summary.get("check", {}).get("allowed_violations"):
+        found.append(
+            f"{counted(allowed, 'violation')} in {counted(summary['violations']['rows'], 'row')}, "
+            f"within max_violations; see {locate('violations.csv')}."
+        )
     if rows["skipped"]:
         found.append(
             f"Skipped {counted(rows['skipped'], 'line')} without a row; see {locate('files.csv')}."

@@ -35,7 +35,7 @@ def check_settings(run: Run, name: str) -> str:
     expected = job.expected()
     files = [expected] if isinstance(expected, str) and expected != EMPTY_TABLE else []
     contents = named_contents(f"jobs.{name}.expect", run.root, files)
-    return digest(expected, contents, job.allowed_difference())
+    return digest(expected, contents, job.allowance())
 
 
 def why_pending(run: Run, name: str, wanted: str) -> str:

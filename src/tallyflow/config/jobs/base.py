@@ -15,7 +15,9 @@ from tallyflow.errors import nearest
 
 ConfigErrors = Iterator[tuple[str, str]]
 # These change no table.
-PRESENTATION = frozenset({"title", "description", "report", "plot", "expect", "tolerance"})
+PRESENTATION = frozenset(
+    {"title", "description", "report", "plot", "expect", "tolerance", "max_violations"}
+)
 EMPTY_TABLE = "empty"  # as `expect`
 
 
@@ -71,6 +73,10 @@ class Job(Model):
 
     def allowed_difference(self) -> Decimal:
         return Decimal(0)
+
+    def allowance(self) -> object:
+        """Return the setting that says what its check still lets pass."""
+        return self.allowed_difference()
 
     def checks_itself(self) -> bool:
         return False

@@ -1,10 +1,13 @@
 """A check of every row against a schema."""
 
+import re
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from tallyflow.config.base import mistake
 from tallyflow.config.jobs.base import Job, RowJob
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.config.table_schema import read_schema
@@ -26,6 +29,26 @@ class Validate(RowJob):
     kind: Literal["validate"]
     table_schema: str | dict[str, Any] = Field(alias="schema")
     """A JSON or YAML file, or the schema itself. A foreign key's `resource` is another dataset or job."""
+    notation: Literal["schema", "dataset"] = "schema"
+    """Whose spelling of numbers and dates holds: the schema's, or any that the dataset reads."""
+    max_violations: str = "0"
+    """What still passes: a count of violations, or a share of the rows that have any, such as `0.1%`."""
+
+    @field_validator("max_violations", mode="before")
+    @classmethod
+    def _count_or_share(cls, given: Any) -> str:
+        if not re.fullmatch(r"[0-9]+|[0-9]*\.?[0-9]+ ?%", str(given)):
+            raise mistake(f"{given!r} is neither a count nor a share such as 0.1%.")
+        return str(given)
+
+    def allows(self, violations: int, failing_rows: int, rows: int) -> bool:
+        """Tell whether that many are within `max_violations`."""
+        if self.max_violations.endswith("%"):
+            return 100 * failing_rows <= Decimal(self.max_violations[:-1]) * rows
+        return violations <= int(self.max_violations)
+
+    def allowance(self) -> object:
+        return self.max_violations
 
     def other_files(self) -> list[object]:
         return [*super().other_files(), self.table_schema]

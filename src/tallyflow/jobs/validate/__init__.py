@@ -18,6 +18,8 @@ from tallyflow.plan.scan import Output
 if TYPE_CHECKING:
     from tallyflow.merge.merging import Merging
 
+ALL_VIOLATIONS = "violations.parquet"
+
 
 @dataclass(frozen=True)
 class Violations(Output):
@@ -26,6 +28,9 @@ class Violations(Output):
     module: ClassVar[str] = "tallyflow.jobs.validate.partial"
 
     schema: str  # as JSON, with only what it asks for, so that a new title reads nothing
+    reads_as_dataset: bool = (
+        False  # its numbers and dates, whatever the schema says of their spelling
+    )
 
     def takes_all_columns(self) -> bool:
         return True
@@ -46,15 +51,12 @@ class ValidateKind(RowKind):
         return super().upstream(name, config) + implied
 
     def extra_results(self) -> list[str]:
-        return ["violations.csv"]
+        return ["violations.csv", ALL_VIOLATIONS]
 
     def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:
         with named(name):
-            return [
-                Violations(
-                    json.dumps(read_schema(self.job.table_schema, root).stated(), default=str)
-                )
-            ]
+            schema = json.dumps(read_schema(self.job.table_schema, root).stated(), default=str)
+        return [Violations(schema, reads_as_dataset=self.job.notation == "dataset")]
 
     def steps(self) -> list[str]:
         return ["add up the violations, and look for repeated and unknown keys"]

@@ -1,6 +1,6 @@
 """Keys over all the files, a range of buckets at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,6 +14,8 @@ from tallyflow.shuffle.reader import BucketRange, Parts, Piece
 
 CHECKED_AT_ONCE = 1 << 20  # bytes of entries, whose table then fits the processor's cache
 LINES = 1 << 40  # a place is its file's index times this, plus its line
+
+Note = Callable[[Text, Integers], None]  # is given every broken key, with its place
 
 
 class Broken(NamedTuple):
@@ -39,37 +41,41 @@ class StoredKeys:
     def ranges(self, more_bytes: int = 0) -> list[BucketRange]:
         return self.parts.ranges((self.parts.size() + more_bytes) // CHECKED_AT_ONCE)
 
-    def repeated(self, buckets: BucketRange) -> Outcome:
+    def repeated(self, note: Note, buckets: BucketRange) -> Outcome:
         """Find each row after the first with its key. Places are looked at only if there is one."""
         known = Groups()
         rows = sum(len(known.number(each.keys)) for each in self.parts.pieces(buckets))
         outcome, firsts = Outcome(), np.full(known.count, np.iinfo(np.int64).max)
         if rows == known.count:
             return outcome
-        for keys, places in self._placed(buckets):
+        for keys, places in self.placed(buckets):
             np.minimum.at(firsts, known.find(keys), places)
-        for keys, places in self._placed(buckets):
+        for keys, places in self.placed(buckets):
             earliest = firsts[known.find(keys)]
-            later = _first_rows(places, places != earliest)
+            is_later = places != earliest
+            note(keys[is_later], places[is_later])
+            later = _first_rows(places, is_later)
             found = map(
                 Broken, places[later].tolist(), keys[later].to_list(), earliest[later].tolist()
             )
             outcome = outcome.plus(Outcome(0, tuple(found)))
         return outcome._replace(violations=rows - known.count)
 
-    def unknown(self, reference: Parts, buckets: BucketRange) -> Outcome:
+    def unknown(self, reference: Parts, note: Note, buckets: BucketRange) -> Outcome:
         known, outcome = Groups(), Outcome()
         for each in reference.pieces(buckets):
             known.number(each.keys)
         for piece in self.parts.traced_pieces(buckets):
             if (lacking := ~known.contains(keys := piece.entries.keys)).any():
                 places = self._places(piece)
+                note(keys[lacking], places[lacking])
                 rows = _first_rows(places, lacking)
                 found = map(Broken, places[rows].tolist(), keys[rows].to_list())
                 outcome = outcome.plus(Outcome(int(lacking.sum()), tuple(found)))
         return outcome
 
-    def _placed(self, buckets: BucketRange) -> Iterator[tuple[Text, Integers]]:
+    def placed(self, buckets: BucketRange | None = None) -> Iterator[tuple[Text, Integers]]:
+        """Yield the keys of those buckets, or of all, with their places."""
         return (
             (each.entries.keys, self._places(each)) for each in self.parts.traced_pieces(buckets)
         )

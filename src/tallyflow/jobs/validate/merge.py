@@ -13,10 +13,13 @@ import pyarrow.parquet as pq
 from tallyflow.config.jobs.validate import Validate, keys_job
 from tallyflow.config.table_schema import read_schema
 from tallyflow.errors import shorten
+from tallyflow.jobs.validate import ALL_VIOLATIONS
+from tallyflow.jobs.validate.all_violations import AllViolations
 from tallyflow.jobs.validate.complaints import complaint
-from tallyflow.jobs.validate.keys import LINES, Outcome, StoredKeys
+from tallyflow.jobs.validate.keys import LINES, Note, Outcome, StoredKeys
 from tallyflow.jobs.validate.partial import SHOWN_VALUE, Findings
 from tallyflow.jobs.validate.rules import LISTED, KeyRule, Rule, Rules
+from tallyflow.kernels.codes import Integers
 from tallyflow.kernels.keys import join_key, split_key
 from tallyflow.kernels.text import Text
 from tallyflow.merge.merging import Merging
@@ -41,7 +44,13 @@ class Violation(NamedTuple):
 
 
 def merge(job: Validate, merging: Merging) -> None:
-    rules, ledger = Rules(read_schema(job.table_schema, merging.root)), merging.ledger
+    with TemporaryDirectory(dir=merging.folder) as spare:
+        _merge(job, merging, AllViolations(Path(spare)))
+
+
+def _merge(job: Validate, merging: Merging, everything: AllViolations) -> None:
+    schema, ledger = read_schema(job.table_schema, merging.root), merging.ledger
+    rules = Rules(schema, reads_as_dataset=job.notation == "dataset")
     paths = [file.path for file, each in ledger.entries if not each.fault]
     counts, listed = [0] * len(rules.all), [list[Violation]() for _ in rules.all]
     stored = [list[tuple[str, int]]() for _ in rules.all]  # each part's path, and its file
@@ -54,26 +63,53 @@ def merge(job: Validate, merging: Merging) -> None:
             stored[rule] += [
                 (str(ledger.store.folder / p.name), file) for p in islice(parts, part_count)
             ]
-    for key in rules.keys:
-        own = stored[key.number]
-        keys = StoredKeys(Parts([path for path, _ in own], 1), np.array([n for _, n in own]))
-        outcome = _check(key, keys, merging)
-        counts[key.number], listed[key.number] = (
-            outcome.violations,
-            list(_placed(key, outcome, paths)),
-        )
+            if rule == rules.layout.number:
+                places = np.full(len(found), file * LINES)
+                everything.add(
+                    rules.layout, Text.of(_about_a_column(*c[1:]) for c in found), places
+                )
+    for each_rule, own in zip(rules.all, stored, strict=True):
+        entries = StoredKeys(Parts([path for path, _ in own], 1), np.array([n for _, n in own]))
+        if isinstance(each_rule, KeyRule):
+            outcome = _check(
+                each_rule, entries, partial(_note_keys, everything, each_rule), merging
+            )
+            counts[each_rule.number] = outcome.violations
+            listed[each_rule.number] = list(_placed(each_rule, outcome, paths))
+        else:
+            for cells, places in entries.placed():
+                everything.add(each_rule, cells, places)
     _write(rules.all, counts, listed, paths, merging)
+    merging.facts["violations"] |= {
+        "rows": everything.write(merging.folder / ALL_VIOLATIONS, rules.all, paths, merging),
+        "of_whole_files": counts[rules.layout.number],
+    }
 
 
-def _check(rule: KeyRule, keys: StoredKeys, merging: Merging) -> Outcome:
+def _about_a_column(column: str, complaint: str) -> str:
+    return f"{column}: {complaint}" if column else complaint
+
+
+def _note_keys(everything: AllViolations, rule: KeyRule, keys: Text, places: Integers) -> None:
+    if len(places):
+        everything.add(rule, Text.of(_shown_keys(rule, keys)), places)
+
+
+def _shown_keys(rule: KeyRule, keys: Text) -> Iterator[str]:
+    columns = split_key(keys, len(rule.fields))
+    shown = (field.type.shown(cells) for field, cells in zip(rule.fields, columns, strict=True))
+    return (shorten(", ".join(cells), SHOWN_VALUE) for cells in zip(*shown, strict=True))
+
+
+def _check(rule: KeyRule, keys: StoredKeys, note: Note, merging: Merging) -> Outcome:
     with TemporaryDirectory(dir=merging.folder) as folder:
         if rule.foreign is None:
-            found = prefetch_map(keys.repeated, keys.ranges(), merging.threads)
+            found = prefetch_map(partial(keys.repeated, note), keys.ranges(), merging.threads)
         else:
             table = merging.upstream[keys_job(merging.name, rule.foreign)] / "table.parquet"
             reference = _referred_keys(rule, table, Path(folder))
             ranges = keys.ranges(reference.size())
-            found = prefetch_map(partial(keys.unknown, reference), ranges, merging.threads)
+            found = prefetch_map(partial(keys.unknown, reference, note), ranges, merging.threads)
         return reduce(Outcome.plus, found, Outcome())
 
 
@@ -89,10 +125,9 @@ def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> Parts:
 
 
 def _placed(rule: KeyRule, outcome: Outcome, paths: list[str]) -> Iterator[Violation]:
-    columns = split_key(Text.of(each.key for each in outcome.listed), len(rule.fields))
-    shown = (field.type.shown(cells) for field, cells in zip(rule.fields, columns, strict=True))
-    for broken, *cells in zip(outcome.listed, *shown, strict=True):
-        value, earlier = shorten(", ".join(cells), SHOWN_VALUE), ""
+    values = _shown_keys(rule, Text.of(each.key for each in outcome.listed))
+    for broken, value in zip(outcome.listed, values, strict=True):
+        earlier = ""
         if broken.first_place is not None:
             file, line = divmod(broken.first_place, LINES)
             earlier = f" (first in {paths[file]}, line {line})"

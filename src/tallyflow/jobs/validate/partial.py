@@ -15,6 +15,7 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.config.table_schema import read_schema
 from tallyflow.errors import shorten
 from tallyflow.jobs.validate import Violations
+from tallyflow.jobs.validate.notation import standard_spelling
 from tallyflow.jobs.validate.rules import LISTED, FieldRules, Rule, Rules
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.keys import join_key
@@ -38,7 +39,8 @@ class Findings(NamedTuple):
 
     counts: list[int]
     listed: list[list[tuple[int, str, str]]]  # line, column, value; line 0 is the whole file
-    parts: list[int]  # how many of the partial's parts, in their order, hold the rule's keys
+    # How many of the partial's parts, in their order, hold the rule's keys or the cells that break it.
+    parts: list[int]
 
     @classmethod
     def of(cls, partial: Partial) -> "Findings":
@@ -47,7 +49,7 @@ class Findings(NamedTuple):
 
 def collector(scan: Scan, root: Path) -> RowCollector:
     assert isinstance(scan.output, Violations)
-    rules = Rules(read_schema(json.loads(scan.output.schema), root))
+    rules = Rules(read_schema(json.loads(scan.output.schema), root), scan.output.reads_as_dataset)
     return RowCollector(scan, root, partial(Validator, rules, scan.reading))
 
 
@@ -55,7 +57,7 @@ class Validator(Aggregator):
     def __init__(self, rules: Rules, dataset: Dataset, destination: Destination) -> None:
         store, draft_name = destination.store, destination.partial.name
         self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
-        self.writers = {rule.number: PartWriter(store, draft_name) for rule in rules.keys}
+        self.writers = {rule.number: PartWriter(store, draft_name) for rule in rules.all}
         self.counts = Counter[int]()
         self.listed = defaultdict[int, list[tuple[int, str, str]]](list)
 
@@ -115,11 +117,13 @@ class Validator(Aggregator):
 
     def _checked(self, field: FieldRules, rows: Selection) -> Values:
         """Return its values, in which a missing one is not valid."""
-        cells = without_format_signs(rows.written(rows.columns.ref_of_own(field.name)))
-        missing = ~cells.filled() & (field.empty_is_missing or self.has_nulls)
+        ref = rows.columns.ref_of_own(field.name)
+        cells = without_format_signs(rows.written(ref))
+        read = standard_spelling(field, rows.cells(ref)) if field.is_respelt else cells
+        missing = ~read.filled() & (field.empty_is_missing or self.has_nulls)
         if field.marks.count:
             missing |= field.marks.contains(cells)
-        values = field.type.read(cells)
+        values = field.type.read(read)
         self._note(field.of_type, ~(values.valid | missing), cells, rows)
         values.valid = values.valid & ~missing
         if field.required:
@@ -131,7 +135,9 @@ class Validator(Aggregator):
     def _note(self, rule: Rule, broken: Mask, cells: Text, rows: Selection) -> None:
         if not len(found := np.flatnonzero(broken)):
             return
-        lines = rows.batch.lines(rows.rows()[found[:LISTED]]).tolist()
+        all_lines = rows.lines()[found]
+        self.writers[rule.number].add(Entries(cells[found].left(SHOWN_VALUE), all_lines[:, None]))
+        lines = all_lines[:LISTED].tolist()
         with self.lock:
             self.counts[rule.number] += len(found)
             listed = self.listed[rule.number]

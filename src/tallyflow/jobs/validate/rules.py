@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tallyflow.config.base import normalize_name
-from tallyflow.config.table_schema import SchemaField, TableSchema
+from tallyflow.config.table_schema import TEMPORAL, SchemaField, TableSchema
 from tallyflow.errors import TallyError
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.keys import Groups
@@ -17,6 +17,7 @@ from tallyflow.values.schema_types.base import Comparison, Values
 from tallyflow.values.schema_types.texts import whole_matches
 
 LISTED = 1000  # violations of each rule
+RESPELT_TYPES = ("integer", "number", "date", "datetime")  # under `notation: dataset`
 COMPARISONS = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -45,12 +46,19 @@ AddRule = Callable[[str, str, str], Rule]
 
 
 class FieldRules:
-    def __init__(self, field: SchemaField, schema: TableSchema, add: AddRule) -> None:
-        self.name, self.type = field.name, type_of(field)
+    def __init__(
+        self, field: SchemaField, schema: TableSchema, add: AddRule, reads_as_dataset: bool
+    ) -> None:
+        self.name, self.stated_type = field.name, type_of(field)
+        self.is_respelt = reads_as_dataset and field.type in RESPELT_TYPES
+        self.type = self.stated_type
+        if self.is_respelt:
+            standard = {"format": "default", "decimal_char": ".", "group_char": ""}
+            self.type = type_of(field.model_copy(update=standard))
         marks = schema.missing_values if field.missing_values is None else field.missing_values
         self.empty_is_missing = "" in marks
         self.marks = Groups.of(Text.of(filter(None, marks)))
-        self.of_type = add(field.name, "type", _type_in_words(field))
+        self.of_type = add(field.name, "type", _type_in_words(self.type.field))
         required = field.constraints.required or normalize_name(field.name) in map(
             normalize_name, schema.primary_key
         )
@@ -79,6 +87,8 @@ class FieldRules:
 
     def _stated(self, rule: str, texts: list[str]) -> Values:
         values = self.type.read_stated(texts)
+        if not values.valid.all() and self.type.field.type in TEMPORAL:
+            values = self.stated_type.read_stated(texts)
         if not values.valid.all():
             wrong, kind = texts[int(values.valid.argmin())], self.type.field.type
             raise TallyError(f"schema: {wrong!r}, in the {rule} of {self.name}, is no {kind}.")
@@ -86,12 +96,14 @@ class FieldRules:
 
 
 class Rules:
-    def __init__(self, schema: TableSchema) -> None:
+    def __init__(self, schema: TableSchema, reads_as_dataset: bool = False) -> None:
         self.schema, self.all, self.keys = schema, list[Rule](), list[KeyRule]()
         self.layout = self._add("", "fieldsMatch", "")
         self.fields: dict[str, FieldRules] = {}
         for field in schema.fields:
-            self.fields[normalize_name(field.name)] = FieldRules(field, schema, self._add)
+            self.fields[normalize_name(field.name)] = FieldRules(
+                field, schema, self._add, reads_as_dataset
+            )
             if field.constraints.unique:
                 self._add_key([field.name], "unique")
         if schema.primary_key:
