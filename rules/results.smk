@@ -22,6 +22,7 @@ rule check:
     input:
         published=rules.publish.output,
         wanted=flow.of_job("check.wanted"),
+        control=flow.control,
     output:
         f"{RESULTS}/{{job}}/check.csv",
     log:

@@ -9,13 +9,13 @@ from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_v
 
 from tallyflow.config.base import Model, mistake
 from tallyflow.config.dataset import Dataset
-from tallyflow.config.jobs.base import RowJob, ScanJob
+from tallyflow.config.jobs.base import EMPTY_TABLE, RowJob, ScanJob
 from tallyflow.config.jobs.buckets import CYCLES, Buckets
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.config.jobs.diff import Diff
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.jobs.profile import Profile
-from tallyflow.config.jobs.rows import Rows
+from tallyflow.config.jobs.rows import ControlRows, Rows
 from tallyflow.config.jobs.sql import Sql
 from tallyflow.config.jobs.tally import Tally
 from tallyflow.config.jobs.validate import Validate
@@ -167,7 +167,32 @@ class Config(Model):
             for name, job in self.jobs.items()
             for key, each in job.implied_jobs(name, self.names(), root).items()
         }
+        for name, job in self.jobs.items():
+            if (control := self.control_of(name)) and control not in self.jobs:
+                implied[control] = self._control_rows(name, str(job.expected()))
         return self.model_copy(update={"jobs": self.jobs | implied}) if implied else self
+
+    def control_of(self, name: str) -> str | None:
+        """Return the job whose table a job's `expect` stands for. A dataset is read by an implied one."""
+        expected = self.jobs[name].expected()
+        if not isinstance(expected, str) or expected == EMPTY_TABLE:
+            return None
+        if expected in self.datasets:
+            return f"{name}.expected"
+        return expected if expected in self.jobs else None
+
+    def _control_rows(self, name: str, dataset: str) -> ControlRows:
+        job, from_path = self.jobs[name], self.datasets[dataset].from_path
+        keys = job.key_columns() or list(re.compile(from_path or "").groupindex)
+        title = f"The control figures for {job.title or name}"
+        return ControlRows(
+            kind="rows",
+            dataset=dataset,
+            select=keys,
+            timezone=job.zone(),
+            title=title,
+            report=False,
+        )
 
     def dataset(self, name: str) -> Dataset:
         """Return a dataset of the config, or the output of the job of that name."""

@@ -77,7 +77,8 @@ def _names(job: Rows, ledger: Ledger) -> list[str]:
     spelling = _by_normalized_name(
         [*job.select, *job.named_columns(), *listed, *known, *dataset.derive]
     )
-    wanted = job.select or [*known, *listed, *dataset.derive] or job.named_columns() or ["row"]
+    every = [*known, *listed, *dataset.derive] if job.takes_all() else []
+    wanted = [*job.select, *every] or job.named_columns() or ["row"]
     return [spelling.get(key, name) for key, name in _by_normalized_name(wanted).items()]
 
 

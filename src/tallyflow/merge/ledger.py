@@ -1,5 +1,6 @@
 """One scan's partials, for exactly the current files of its dataset."""
 
+import copy
 import json
 from collections import Counter
 from collections.abc import Iterator
@@ -68,10 +69,10 @@ class Ledger:
     def _abridged(self, file: InputFile) -> Partial:
         name = self.stored.name(file)
         stamp = stamp_of(self.store, name)
-        if copy := self.stored.copy(name, stamp):
+        if known := self.stored.copy(name, stamp):
             self.unchanged.add(name)
-            self.copies[name] = copy
-            return Partial.from_json(json.loads(copy.record))
+            self.copies[name] = known
+            return Partial.from_json(json.loads(known.record))
         partial = self._load(file)
         partial.bookmark = None
         is_long = len(partial.lines.rejects) > 1 or len(partial.states.inline) > HELD_BYTES
@@ -109,6 +110,13 @@ class Ledger:
         self.duplicates = duplicates
         if self.dataset.duplicate_rule != "count":
             self.entries = [entry for entry in self.entries if entry[0].path not in duplicates]
+
+    def of_one_file(self, file: InputFile, partial: Partial) -> "Ledger":
+        """Return a ledger of one good entry, which has the types of all."""
+        alone = copy.copy(self)
+        alone.entries, alone.good, alone.unchanged = [(file, partial)], [partial], set()
+        alone.types = self.types
+        return alone
 
     @cached_property
     def good(self) -> list[Partial]:

@@ -9,6 +9,7 @@ from tallyflow.config.jobs.base import EMPTY_TABLE, Job
 from tallyflow.config.jobs.validate import Validate
 from tallyflow.console import Console
 from tallyflow.errors import shorten
+from tallyflow.outputs.expected import ControlTable
 from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.outputs.tables import write_listing
 from tallyflow.outputs.warnings import NOT_CHECKED
@@ -20,9 +21,16 @@ LISTED_ROWS = 1000
 
 
 def write_check(
-    job: Job, dataset: Dataset, summary: dict[str, Any], folder: Path, root: Path, console: Console
-) -> dict[str, Any]:
-    """Write check.csv, and return the outcome for the summary."""
+    job: Job,
+    dataset: Dataset,
+    summary: dict[str, Any],
+    folder: Path,
+    control: ControlTable | None,
+    root: Path,
+    console: Console,
+) -> tuple[dict[str, Any], list[list[Any]]]:
+    """Write check.csv. Return the outcome for the summary, and the rows of the figures that are wrong."""
+    wrong: list[list[Any]] = []
     keys: list[str] = []
     rows: list[list[Any]] = []
     allowances: dict[str, Any] = {}
@@ -36,7 +44,7 @@ def write_check(
     elif job.expected() is not None:
         from tallyflow.outputs.comparison import compare
 
-        keys, rows = compare(job, dataset, table, root, console)
+        keys, rows = compare(job, dataset, table, control, root, console)
         wrong = [row for row in rows if row[-1] not in ("ok", NOT_CHECKED)]
         allowances = _allowances(rows, job.allowed_difference())
         count, first = (
@@ -56,7 +64,7 @@ def write_check(
     titles = [f"key_{key}" if key in CHECK_COLUMNS else key for key in keys]
     write_listing(folder / "check.csv", [*titles, *CHECK_COLUMNS], rows)
     outcome = {"passed": not count, "compared": len(rows), "differences": count}
-    return outcome | allowances | {"first": first[:SHOWN_DIFFERENCES]}
+    return outcome | allowances | {"first": first[:SHOWN_DIFFERENCES]}, wrong
 
 
 def _are_allowed(job: Job, violations: dict[str, Any], rows: int) -> bool:

@@ -18,7 +18,7 @@ from tallyflow.errors import TallyError
 from tallyflow.formats.csv.labels import is_placeholder
 from tallyflow.kernels.codes import NO_TIME
 from tallyflow.kernels.text import Text
-from tallyflow.outputs.expected import Expected, of_file, of_mapping
+from tallyflow.outputs.expected import ControlTable, Expected, of_file, of_mapping, of_table
 from tallyflow.outputs.stored_table import StoredTable
 from tallyflow.outputs.total_rows import adds_up, find_total_rows, naming_columns, without_labels
 from tallyflow.outputs.warnings import NOT_CHECKED
@@ -35,7 +35,12 @@ YEAR_OR_MONTH, YEAR_FIRST = re.compile(r"\d{4}(-\d\d)?"), re.compile(r"\d{4}-")
 
 
 def compare(
-    job: Job, dataset: Dataset, whole: StoredTable, root: Path, console: Console
+    job: Job,
+    dataset: Dataset,
+    whole: StoredTable,
+    control: ControlTable | None,
+    root: Path,
+    console: Console,
 ) -> tuple[list[str], list[list[Any]]]:
     """Return the key columns, and a row of check.csv for each key and expected column."""
     keys, values, given = job.key_columns(), job.value_columns(), job.expected()
@@ -45,7 +50,10 @@ def compare(
         numeric = [name for name in list(whole.types)[1:] if is_number(whole.types[name])]
         if isinstance(given, dict) and numeric and not given.keys() & set(values):
             keys, values = values[:1], numeric[-1:]
-    if isinstance(given, str):
+    if control:
+        expected = of_table(control, whole, keys, values, console)
+        dataset = dataset.model_copy(update={"decimal": None, "thousands": None})
+    elif isinstance(given, str):
         expected = of_file(given, keys, values, dataset.encoding, root, console)
     else:
         expected = of_mapping(given or {}, keys, values)
@@ -143,7 +151,7 @@ def _comparison_rows(
             raise TallyError(
                 f"expect: {name} holds times, and only numbers are checked. Remove it."
             )
-    ours = [_key_text(key, table[key]) for key in keys] or [[""] * len(table)]
+    ours = [key_text(key, table[key]) for key in keys] or [[""] * len(table)]
     theirs = [_expected_key(job, dataset, key, table[key].type, texts[key], commas) for key in keys]
     found = _frame(
         slots, ours, {f"found{n}": table[name].to_pylist() for n, name in enumerate(checked)}
@@ -209,7 +217,8 @@ def _number_text(number: Decimal | None) -> str:
         return "" if number is None else f"{(number + 0).normalize():f}"
 
 
-def _key_text(name: str, key: pa.ChunkedArray) -> Iterable[str]:
+def key_text(name: str, key: pa.ChunkedArray) -> Iterable[str]:
+    """Return a key column as check.csv spells it."""
     if is_number(key.type):
         return [
             _number_text(None if value is None else Decimal(str(value)))
@@ -221,7 +230,7 @@ def _key_text(name: str, key: pa.ChunkedArray) -> Iterable[str]:
 def _expected_key(
     job: Job, dataset: Dataset, name: str, key_type: pa.DataType, text: Text, commas: bool
 ) -> Iterable[str]:
-    """Return the expected keys, written as `_key_text` writes the table's."""
+    """Return the expected keys, written as `key_text` writes the table's."""
     if is_number(key_type):
         return map(_number_text, _numbers(name, text, dataset, commas))
     cells = text.to_strings()

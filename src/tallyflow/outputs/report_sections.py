@@ -10,7 +10,7 @@ from tallyflow.config.jobs.base import Job
 from tallyflow.outputs import warnings
 from tallyflow.outputs.report_quotes import without_input
 from tallyflow.outputs.report_tables import Preview, has_long_fractions, preview, rounded
-from tallyflow.store.results import ResultFolder
+from tallyflow.store.results import BREAKDOWN, ResultFolder
 from tallyflow.wording import counted
 
 HEAD_ROWS = 25
@@ -131,6 +131,11 @@ class Section:
         passing = ("ok", warnings.NOT_CHECKED)
         path = self.result.path / "check.csv"
         return self._of_a_check(preview(path, HEAD_ROWS, lambda row: row[-1] not in passing))
+
+    @cached_property
+    def breakdown(self) -> Preview | None:
+        has_one = "breakdown_rows" in self.check
+        return preview(self.result.path / BREAKDOWN, HEAD_ROWS) if has_one else None
 
     @cached_property
     def table(self) -> Preview | None:

@@ -23,7 +23,7 @@ class TopN:
 
 
 def lower_rows(job: Rows) -> Project:
-    return Project(tuple(job.select), takes_all=not job.select, as_written=True)
+    return Project(tuple(job.select), takes_all=job.takes_all(), as_written=True)
 
 
 def lower_top(job: Tally) -> TopN | None:

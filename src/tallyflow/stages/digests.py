@@ -33,7 +33,8 @@ def plot_settings(run: Run, name: str) -> str:
 def check_settings(run: Run, name: str) -> str:
     job = run.config.jobs[name]
     expected = job.expected()
-    files = [expected] if isinstance(expected, str) and expected != EMPTY_TABLE else []
+    is_a_file = expected != EMPTY_TABLE and not run.config.control_of(name)
+    files = [expected] if isinstance(expected, str) and is_a_file else []
     contents = named_contents(f"jobs.{name}.expect", run.root, files)
     return digest(expected, contents, job.allowance())
 

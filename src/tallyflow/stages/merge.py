@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tallyflow.about import __version__
@@ -133,19 +134,18 @@ def merged(
 
     def attempt() -> tuple[list[Ledger], dict[str, Any]]:
         ledgers = opened()
-        return ledgers, merge(run, name, ledgers)
+        return ledgers, merge(run, name, ledgers, run.merged(name))
 
     return mending(run, inventories, attempt)
 
 
-def merge(run: Run, name: str, ledgers: list[Ledger]) -> dict[str, Any]:
-    """Write the job's table, and return what its summary should say of the merge."""
+def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str, Any]:
+    """Write the job's table into the folder, and return what its summary should say of the merge."""
     from tallyflow.engines.spark.launcher import Spark
     from tallyflow.merge.merging import Merging
     from tallyflow.outputs.tables import TableWriter
 
     machine.stay_interruptible()
-    folder = run.merged(name)
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     run.load_kernels()

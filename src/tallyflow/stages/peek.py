@@ -41,7 +41,7 @@ def peek(run: Run, job: str) -> bool:
         ledger.listed, ledger.is_peek = inventory.files, True
         digest = merge.wanted_digest(run, job, [inventory])
         merge.judge(run, job, [ledger])
-        facts = merge.merge(run, job, [ledger]) | {"peek": True}
+        facts = merge.merge(run, job, [ledger], run.merged(job)) | {"peek": True}
         merge.summarise(run, job, [inventory], [ledger], digest, facts)
     return True
 

@@ -64,10 +64,11 @@ class Run:
 
     @cached_property
     def upstream(self) -> dict[str, list[str]]:
-        """Return, for each job, the jobs whose results it reads; a job comes after those."""
+        """Return, for each job, the jobs whose results it reads; a job comes after those, and after its control."""
         needs = {name: self.kind(name).upstream(name, self.config) for name in self.config.jobs}
+        before = {n: [*own, *filter(None, [self.config.control_of(n)])] for n, own in needs.items()}
         try:
-            return {name: needs[name] for name in TopologicalSorter(needs).static_order()}
+            return {name: needs[name] for name in TopologicalSorter(before).static_order()}
         except CycleError as error:
             cycle = " -> ".join(error.args[1])
             raise TallyError(f"jobs: these read each other in a cycle: {cycle}.") from None

@@ -20,7 +20,8 @@ MARKER = ".made-by-tallyflow"
 SUMMARY = "summary.json"
 TABLE_FILES = ["table.parquet", "table.csv", "rejects.csv", "files.csv", SUMMARY]
 PLOT_FILES = ["plot.png", "plot.svg"]
-CHECK_FILES = ["check.csv"]
+BREAKDOWN = "breakdown.csv"  # of a check that has failed
+CHECK_FILES = ["check.csv", BREAKDOWN]
 ARRIVING = ".tallyflow-arriving"
 
 

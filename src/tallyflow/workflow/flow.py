@@ -169,6 +169,10 @@ class Flow:
             return self.for_verify(wildcards)
         return {"merged": [self.of_job(f"{rule}.json", wildcards.job)]}
 
+    def control(self, wildcards: Any) -> Paths:
+        control = self.run.config.control_of(wildcards.job)
+        return [self.of_job("published.json", control)] if control else []
+
     def for_verdict(self, wildcards: Any) -> Paths:
         checks = [f"{self.results}/{wildcards.job}/check.csv"]
         upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]

@@ -14,10 +14,14 @@ class Rows(RowJob, ComparedJob):
     select: Columns = []
     """The columns to keep. Default: all, derived ones included."""
     expect: str | dict[str, str] | None = None
-    """`empty`, a CSV file of the rows that the table must have, or a mapping of column to value such as `{rows: 12}`."""
+    """`empty`; a CSV file, dataset or job with the rows that the table must have; or values by column, such as `{rows: 12}`."""
 
     def columns_by_key(self) -> dict[str, list[str]]:
         return super().columns_by_key() | {"select": self.select}
+
+    def takes_all(self) -> bool:
+        """Tell whether it keeps all of the files' own columns, and not only those in `select`."""
+        return not self.select
 
     def as_dataset(self, source: Dataset | None) -> Dataset:
         assert source
@@ -30,3 +34,10 @@ class Rows(RowJob, ComparedJob):
 
     def expected(self) -> str | dict[str, str] | None:
         return self.expect
+
+
+class ControlRows(Rows):
+    """Reads the dataset that another job's `expect` names. `select` has the keys, which its paths may give."""
+
+    def takes_all(self) -> bool:
+        return True

@@ -17,7 +17,7 @@ class Sql(ComparedJob):
     timezone: Zone | None = None
     """The zone in which times are computed and written. Default: that of the first table with time."""
     expect: str | dict[str, str] | None = None
-    """`empty`, a CSV file of the rows that the table must have, or a mapping of column to value such as `{rows: 12}`."""
+    """`empty`; a CSV file, dataset or job with the rows that the table must have; or values by column, such as `{rows: 12}`."""
     plot: PlotOrNone = None
     """`true` or plot settings, to draw the table."""
 

@@ -47,7 +47,7 @@ class Tally(RowJob, ComparedJob):
     top: PositiveInt | None = None
     """Keep, in each time bucket, this many keys with the largest first sum, or else `rows`."""
     expect: str | dict[str, str] | None = None
-    """Control totals: a CSV file of key and value columns, a mapping of key to row count, or `empty`."""
+    """Control totals: a CSV file, dataset or job with key and value columns, a mapping of key to row count, or `empty`."""
     plot: PlotOrNone = Field(default_factory=Plot)
     """How to draw the table."""
 
