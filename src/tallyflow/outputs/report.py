@@ -41,7 +41,7 @@ def report_page(
             sections.append(Section(result, job, summary))
         else:
             without_result.append(job.title or name)
-    sections.sort(key=lambda each: (not each.has_failed, not each.problems))
+    sections.sort(key=Section.urgency)
     errors = [without_input(each) for each in failures if not _is_a_failed_check(each, sections)]
     page = _template().render(
         title=config.title or "tallyflow report",

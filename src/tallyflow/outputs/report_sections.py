@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from tallyflow.config.jobs.base import Job
+from tallyflow.config.jobs.base import EMPTY_TABLE, Job
 from tallyflow.outputs import warnings
 from tallyflow.outputs.report_quotes import without_input
 from tallyflow.outputs.report_tables import Preview, has_long_fractions, preview, rounded
@@ -29,6 +29,16 @@ class Section:
         self.is_stale: bool = summary["stale"]
         self.check: dict[str, Any] = {} if self.is_stale else summary.get("check", {})
         self.has_failed = self.check.get("passed") is False
+
+    def urgency(self) -> tuple[bool, ...]:
+        """Return its place on the page. Wrong figures come before broken rules, and then a diff leads."""
+        is_of_rules = "violations" in self.summary
+        return (
+            not self.has_failed,
+            not self.problems,
+            is_of_rules and self.has_failed,
+            "diff" not in self.summary,
+        )
 
     # What the verdict rests on.
 
@@ -110,9 +120,14 @@ class Section:
     def findings(self) -> list[str]:
         """Return the check's first findings, but for those that its comparisons show."""
         first: list[str] = self.check.get("first", [])
-        if self.comparisons:
+        if self.comparisons or self._lists_unexpected_rows:
             return [text for text in first if text.startswith("manifest: ")]
         return first
+
+    @property
+    def _lists_unexpected_rows(self) -> bool:
+        """Tell whether its table is to be empty, so that the table itself is the finding."""
+        return self.has_failed and self.job.expected() == EMPTY_TABLE
 
     @property
     def changed_rows(self) -> str:
@@ -126,7 +141,7 @@ class Section:
 
     @cached_property
     def comparisons(self) -> Preview | None:
-        if not self.check or "violations" in self.summary:
+        if not self.check or "violations" in self.summary or self._lists_unexpected_rows:
             return None
         passing = ("ok", warnings.NOT_CHECKED)
         path = self.result.path / "check.csv"
@@ -142,6 +157,8 @@ class Section:
         path, summary = self.result.path / "table.csv", self.summary
         if "violations" in summary:
             return self._of_a_check(preview(path, MOST_ROWS, lambda row: row[-1] != "0"))
+        if self._lists_unexpected_rows and (rows := preview(path, HEAD_ROWS)):
+            return rows._replace(failing=len(rows.rows))
         if not self.job.report:
             return None
         top = summary["settings"]["job"].get("top") or 0
