@@ -25,6 +25,7 @@ SECTIONS = {
     "MapReduce": "`kind: mapreduce`",
     "Sql": "`kind: sql`",
     "Diff": "`kind: diff`",
+    "Export": "`kind: export`",
     "Condition": "`where.<column>`",
     "Plot": "`plot`",
     "Scratch": "`scratch`",

@@ -7,12 +7,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
+from tallyflow.about import STATE_FOLDER
 from tallyflow.config.base import Model, mistake
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import EMPTY_TABLE, RowJob, ScanJob
 from tallyflow.config.jobs.buckets import CYCLES, Buckets
 from tallyflow.config.jobs.collisions import Collisions
 from tallyflow.config.jobs.diff import Diff
+from tallyflow.config.jobs.export import Export
 from tallyflow.config.jobs.mapreduce import MapReduce
 from tallyflow.config.jobs.profile import Profile
 from tallyflow.config.jobs.rows import ControlRows, Rows
@@ -22,7 +24,7 @@ from tallyflow.config.jobs.validate import Validate
 from tallyflow.config.where import conditions_of, list_files
 from tallyflow.errors import nearest
 
-AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql | Diff
+AnyJob = Tally | Rows | Profile | Validate | Collisions | MapReduce | Sql | Diff | Export
 NAME = r"[A-Za-z0-9_][A-Za-z0-9_-]{0,99}"
 
 
@@ -148,6 +150,30 @@ class Config(Model):
                 errors += buckets.cuts_by(job, list(conditions_of(job.where).items()))
             for key, problem in errors:
                 raise mistake(problem, "jobs", name, key)
+        return self
+
+    @model_validator(mode="after")
+    def _exports_fit(self) -> Self:
+        taken = {self.results: "results", self.logs: "logs", STATE_FOLDER: "the cache"}
+        for name, job in self.jobs.items():
+            if not isinstance(job, Export):
+                continue
+            others = [other for other in self.jobs if other != name]
+            for other in (other for other in job.requires if other not in others):
+                raise mistake(
+                    f"unknown job {other!r}. {nearest(other, others)}", "jobs", name, "requires"
+                )
+            rules = self.jobs.get(job.without or "")
+            if job.without and not (isinstance(rules, Validate) and rules.dataset == job.dataset):
+                raise mistake(f"name a validate job on {job.dataset}.", "jobs", name, "without")
+            for folder in job.folders():
+                for other, owner in taken.items():
+                    if Path(folder).is_relative_to(other) or Path(other).is_relative_to(folder):
+                        problem = (
+                            f"{folder} overlaps {other}, the folder of {owner}. Choose another."
+                        )
+                        raise mistake(problem, "jobs", name, "to")
+                taken[folder] = name
         return self
 
     def buckets_of(self, name: str) -> Buckets | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import PRESENTATION, Job, RowJob, ScanJob
@@ -44,6 +44,13 @@ class Kind(ABC):
     @abstractmethod
     def merge(self, merging: Merging) -> None:
         """Run the Finish: write the job's table, and its `extra_results`."""
+
+    def deliver(self, root: Path, summary: dict[str, Any]) -> None:  # noqa: B027
+        """Put in place what the merge has made for a folder outside the results."""
+
+    def is_delivered(self, root: Path) -> bool:
+        """Tell whether that is still there, and whole."""
+        return True
 
     def finish(self, *steps: str, also: object = None, is_volatile: bool = False) -> Finish:
         """Return its Finish. `also` has whatever outside the config changes the table, but no partial."""

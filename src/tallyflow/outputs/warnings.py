@@ -1,7 +1,7 @@
 """Puts into words what in a result needs warnings."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -118,6 +118,8 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     for change, verb in (("added", "new"), ("removed", "old")):
         if columns := summary.get("diff", {}).get(f"columns_{change}"):
             found.append(f"Not compared, since only the {verb} side has it: {listed(columns)}.")
+    if export := summary.get("export"):
+        found += _of_an_export(export)
     for lookup, count in summary.get("unmatched", {}).items():
         found.append(f"{counted(count, 'row')} had no match in {lookup}.")
     if (layouts := summary.get("layout_count", 0)) > 1:
@@ -154,6 +156,16 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         *summary.get("command_notes", []),
         *summary.get("doubts", []),
     ]
+
+
+def _of_an_export(export: dict[str, Any]) -> Iterator[str]:
+    if (rejected := export.get("rejected")) and rejected["rows"]:
+        yield f"{counted(rejected['rows'], 'failing row')} went to {rejected['to']} instead."
+    if foreign := export["foreign"]:
+        yield (
+            f"{export['to']} also has Parquet files that are not this export's, which readers "
+            f"will take for part of it: {listed(foreign, 3)}."
+        )
 
 
 def _marks_in_text(mark_by_column: dict[str, str]) -> str:

@@ -169,6 +169,26 @@ class KeyedRows(Project):
 
 
 @dataclass(frozen=True)
+class PassingRows(Project):
+    """Stores the rows in which a validate job has found no violation. Those alone give the types."""
+
+    awaits_a_job: ClassVar[bool] = True
+
+    rules: str = ""  # that job's name
+
+
+@dataclass(frozen=True)
+class FailingRows(PassingRows):
+    """Stores the other rows."""
+
+    accounts_for_rows: ClassVar[bool] = False
+    takes_listed_lines: ClassVar[bool] = True
+
+    def describe(self) -> str:
+        return f"{super().describe()}, of the rows that fail {self.rules}"
+
+
+@dataclass(frozen=True)
 class Aggregate(Output):
     """Stores each file's groups. A group may have several rows, which the Finish combines.
 

@@ -27,6 +27,8 @@ class Output(ABC):
     """Whether its matches are the job's. If not, it only serves the job's other scans."""
     takes_listed_lines: ClassVar[bool] = False
     """Whether it takes only the lines that `Scan.line_sets` lists, where others leave those out."""
+    awaits_a_job: ClassVar[bool] = False
+    """Whether those lines come from another job, so that only its own job's merge can settle its types."""
 
     def columns(self) -> list[str]:
         """Return the columns that it names."""

@@ -13,7 +13,18 @@ from tallyflow.store.files import digest
 def line_set(lines: Integers) -> LineSet:
     """Return the set of one or more lines, which are in order."""
     gaps = np.flatnonzero(np.diff(lines) > 1)
-    edges = np.column_stack([lines[np.r_[0, gaps + 1]], lines[np.r_[gaps, -1]] + 1]).ravel()
+    return _packed(np.column_stack([lines[np.r_[0, gaps + 1]], lines[np.r_[gaps, -1]] + 1]).ravel())
+
+
+def united(one: LineSet, other: LineSet | None) -> LineSet:
+    """Return the lines that are in either set."""
+    first, second = ListedLines(one), ListedLines(other)
+    edges = np.union1d(first.edges, second.edges)
+    starts_a_run = first.contains(edges) | second.contains(edges)
+    return _packed(edges[np.diff(starts_a_run, prepend=False)])
+
+
+def _packed(edges: Integers) -> LineSet:
     steps = np.diff(edges, prepend=0).astype("<i8")
     packed = base64.b64encode(zlib.compress(steps.tobytes(), 1)).decode()
     return LineSet(digest(packed), packed)

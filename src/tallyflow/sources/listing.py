@@ -155,6 +155,30 @@ def would_match(dataset: Dataset, root: Path, path: str) -> bool:
     return matches and not exclusions(dataset, root)(path)
 
 
+def reads_folder(dataset: Dataset, root: Path, folder: str) -> bool:
+    """Tell whether the dataset's files lie in the folder, or Parquet files there would be among them."""
+    real, is_excluded = Path(os.path.realpath(root / folder)), exclusions(dataset, root)
+    for pattern in (pattern for pattern in dataset.files if not is_s3_url(pattern)):
+        parts = Path(os.path.realpath(root / relative(pattern, root))).parts
+        if Path(*parts).is_relative_to(real):
+            return True
+        for inner in ("part-0.parquet", "key=value/part-0.parquet"):
+            is_left_out = is_excluded.covers(f"{relative(folder, root)}/{inner}")
+            if not is_left_out and _leads_to(parts, (real / inner).parts):
+                return True
+    return False
+
+
+def _leads_to(pattern: tuple[str, ...], path: tuple[str, ...]) -> bool:
+    """Tell whether the parts of a glob match a path, or a folder that it lies in."""
+    if not pattern or not path:
+        return not pattern
+    if pattern[0] == "**":
+        return _leads_to(pattern[1:], path) or _leads_to(pattern, path[1:])
+    is_alike = pattern[0] == path[0] or fnmatch.fnmatchcase(path[0], pattern[0])
+    return is_alike and _leads_to(pattern[1:], path[1:])
+
+
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 

@@ -17,7 +17,7 @@ from tallyflow.sources.exclusions import Exclusions
 # Other names with `_` may be data.
 LEFTOVER = re.compile(
     r"_SUCCESS(\.crc)?|_temporary|_(common_|spark_)?metadata|_(started|committed)_(vacuum)?\d+"
-    r"|_impala_insert_staging|.*_\$folder\$|~\$.*\.xls.?"
+    r"|_tallyflow_export\.json|_impala_insert_staging|.*_\$folder\$|~\$.*\.xls.?"
 )
 HADOOP_HISTORY = "/_logs/history"
 ANY_NAME = "\0" * 256  # only a `*` matches it
@@ -135,3 +135,13 @@ def _unreadable(path: str, error: OSError) -> TallyError:
         f"{path} cannot be read ({error.strerror}), so files may be missed. "
         "Mend its permissions or its folder's, or leave it out with exclude."
     )
+
+
+def leads_to(pattern: Parts, path: Parts) -> bool:
+    """Tell whether the parts of a glob match a path, or a folder that it lies in. It need not exist."""
+    if not pattern or not path:
+        return not pattern
+    if pattern[0] == "**":
+        return leads_to(pattern[1:], path) or leads_to(pattern, path[1:])
+    is_alike = pattern[0] == path[0] or fnmatch.fnmatchcase(path[0], pattern[0])
+    return is_alike and leads_to(pattern[1:], path[1:])

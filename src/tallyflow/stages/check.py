@@ -70,6 +70,15 @@ def _control(run: Run, name: str) -> "ControlTable | None":
     return ControlTable(shown, result.path / "table.parquet", written, of_path)
 
 
+def require_checks(run: Run, name: str) -> None:
+    """Raise unless every check holds that the job requires."""
+    for other in run.required_checks(name):
+        is_checked = check_is_current(run, other)
+        if not (is_checked and run.result(other).summary()["check"]["passed"]):
+            outcome = "failed" if is_checked else "did not finish"
+            raise TallyError(f"{name}: nothing was written, since the check of {other} {outcome}.")
+
+
 def verdict(run: Run, name: str) -> None:
     result = run.result(name)
     summary = result.summary()

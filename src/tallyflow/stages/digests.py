@@ -57,4 +57,4 @@ def why_pending(run: Run, name: str, wanted: str) -> str:
         return "its query reads the clock or draws at random"
     if result.stamp("table") != wanted:
         return "its stored state is missing"
-    return "" if result.is_intact() else "a file of its result is missing or was edited"
+    return "" if run.is_intact(name) else "a file of its result is missing or was edited"

@@ -25,10 +25,16 @@ from tallyflow.stages.inventory import (
     require_as_planned,
 )
 from tallyflow.stages.ledgers import open_ledger
-from tallyflow.stages.line_sets import replaced_rows
+from tallyflow.stages.line_sets import list_failing_rows, replaced_rows
 from tallyflow.stages.replan import is_live
 from tallyflow.stages.run import Run, new_id
-from tallyflow.stages.scan import files_parsed, leave_out_repeats, mending, settle
+from tallyflow.stages.scan import (
+    files_parsed,
+    leave_out_repeats,
+    mending,
+    read_with_other_lines,
+    settle,
+)
 from tallyflow.store.files import content_digest
 from tallyflow.store.records import write_record
 from tallyflow.system import machine, scratch
@@ -62,12 +68,20 @@ def open_ledgers(
 
     def settled() -> list[Ledger]:
         for inventory in inventories:
-            leave_out_repeats(run, inventory, planned_scans(run, inventory, name))
+            own = planned_scans(run, inventory, name)
+            leave_out_repeats(run, inventory, own)
+            if own[0].output.awaits_a_job:
+                list_failing_rows(run, name, own)
+                read_with_other_lines(run, inventory)
         ledgers = as_stored()
         if unsettled := {ledger.scan.dataset for ledger in ledgers if ledger.wrongly_guessed()}:
             for inventory in inventories:
                 if inventory.dataset in unsettled:
-                    scans = distinct_scans(run, inventory)
+                    scans = [
+                        scan
+                        for scan in distinct_scans(run, inventory)
+                        if not scan.output.awaits_a_job or scan.key in inventory.scans[name]
+                    ]
                     settle(run, inventory, [scan for scan in scans if scan.guesses_types])
             ledgers = as_stored()
         for ledger in ledgers:

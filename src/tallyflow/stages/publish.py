@@ -25,6 +25,7 @@ def publish(run: Run, name: str, usages: list[dict[str, Any]]) -> bool:
     summary["stale"] = _listing_changed(run, ready["listings"]) or any(
         run.result(each).summary()["stale"] for each in run.upstream[name]
     )
+    run.kind(name).deliver(run.root, summary)
     result.replace(merged, run.table_files(name), with_excluded(run, name, summary))
     (merged / INPUTS).replace(result.state / INPUTS)
     if ready["cacheable"]:

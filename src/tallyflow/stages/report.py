@@ -63,6 +63,13 @@ def closing_lines(run: Run, since: float) -> list[str]:
             count = counted(summary["table_rows"], kind.row_noun)
             work = "" if summary["stale"] else work
             lines.append(f"{name}: {result.shown}/{kind.main_result} ({count}{work})")
+            if (export := summary.get("export")) and not summary["stale"]:
+                lines.append(f"  {counted(export['rows'], 'row')} in {export['to']}")
+            if (diff := summary.get("diff")) and not summary["stale"]:
+                lines += [
+                    f"  {line}"
+                    for line in (warnings.changed_rows(diff), *warnings.changed_sums(diff))
+                ]
             lines += [f"  ! {note}" for note in warnings.problems(summary)]
             lines += [f"  ! {note}" for note in warnings.warnings(summary)]
     if lines and run.workspace.report.exists():

@@ -197,6 +197,19 @@ class Run:
     def result(self, job: str) -> ResultFolder:
         return self.workspace.result(job)
 
+    def is_intact(self, job: str) -> bool:
+        """Tell whether all that the job has published is as it was."""
+        return self.result(job).is_intact() and self.kind(job).is_delivered(self.root)
+
+    def required_checks(self, job: str) -> list[str]:
+        """Return the checked jobs among those that it requires, and among all that those read."""
+        required, pending = dict[str, None](), list(self.config.jobs[job].required_jobs())
+        while pending:
+            if (other := pending.pop(0)) not in required:
+                required[other] = None
+                pending += self.upstream[other]
+        return list(filter(self.is_checked, required))
+
     def table_files(self, job: str) -> list[str]:
         return [*TABLE_FILES, *self.kind(job).extra_results()]
 

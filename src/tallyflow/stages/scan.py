@@ -51,8 +51,9 @@ def scan(
         # Here, since the merge may run on a login node. It names any fault.
         with suppress(TallyError):
             mending(run, [inventory], lambda: leave_out_repeats(run, inventory, scans))
+        ready = [each for each in scans if not each.output.awaits_a_job]
         with suppress(MovedError):  # the dataset is then planned again, or its merge says so
-            mending(run, [inventory], lambda: settle(run, inventory, scans))
+            mending(run, [inventory], lambda: settle(run, inventory, ready))
 
 
 def _lacking(run: Run, inventory: Inventory, scans: list[Scan], shard: int, again: bool) -> Lacking:

@@ -164,6 +164,7 @@ def pending_digest(task: Task, inventories: list[Inventory]) -> str:
     digest = merge.wanted_digest(run, job, inventories)
     is_forced = task.is_forced([inventory.id for inventory in inventories])
     if is_forced or digests.why_pending(run, job, digest):
+        checking.require_checks(run, job)
         return digest
     shutil.rmtree(run.merged(job), ignore_errors=True)  # or `publish` would take it for new
     return ""

@@ -161,6 +161,9 @@ class Flow:
             "wanted": [str(self.markers.wanted("table", job).path)],
             "scans": scans,
             "tables": [self.of_job("published.json", each) for each in self.order[job]],
+            "checks": [
+                f"{self.results}/{each}/check.csv" for each in self.run.required_checks(job)
+            ],
         }
 
     def for_aggregate(self, wildcards: Any) -> dict[str, Paths]:

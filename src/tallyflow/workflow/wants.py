@@ -56,7 +56,7 @@ def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
     try:
         result.require_free(run.result_files(job))
         # What an interrupted run has merged has no checksums yet, so it is merged again.
-        sound = result.is_intact() and not run.merged(job).exists()
+        sound = run.is_intact(job) and not run.merged(job).exists()
     except TallyError:
         sound = False
     if asked := markers.wanted("table", job).set(markers.job_digest("table", job), not sound):

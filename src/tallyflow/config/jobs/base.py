@@ -47,6 +47,10 @@ class Job(Model):
         """Return the datasets and jobs that it scans, by the keys that name them."""
         return {}
 
+    def required_jobs(self) -> list[str]:
+        """Return the jobs whose checks must hold before it runs."""
+        return []
+
     def as_dataset(self, source: Dataset | None) -> Dataset:
         """Return how another job reads this one's output. `source` is what this one reads."""
         return table_of(source)

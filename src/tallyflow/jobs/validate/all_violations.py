@@ -1,6 +1,7 @@
 """Writes violations.parquet, which has every violation, in input order."""
 
 import threading
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -67,3 +68,13 @@ class AllViolations:
 
 def _listed(texts: list[str]) -> str:
     return f"[{', '.join(map(quoted_text, texts))}]"
+
+
+def failing_lines(path: Path) -> Iterator[tuple[str, Integers]]:
+    """Yield each file that has violations, with the lines of its rows that do."""
+    table = pq.ParquetFile(path, read_dictionary=["file"]).read(["file", "line"]).combine_chunks()
+    for batch in table.to_batches():
+        numbers, lines = np.from_dlpack(batch["file"].indices), np.from_dlpack(batch["line"])
+        starts = np.flatnonzero(np.diff(numbers, prepend=-1))
+        for start, own in zip(starts.tolist(), np.split(lines, starts[1:]), strict=False):
+            yield batch["file"][start].as_py(), np.unique(own)
