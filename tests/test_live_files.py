@@ -185,15 +185,21 @@ def require_each_line_once(project, at_least):
     return int(rows)
 
 
+@pytest.mark.parametrize("keep", [None, "forever"])
 @pytest.mark.parametrize("mode", ["create", "copytruncate"])
-def test_fifty_runs_beside_logrotate(project, mode):
-    project.configure(WEB | {"files": "data/access.log*"}, {"distinct": ["path"]})
+def test_fifty_runs_beside_logrotate(project, mode, keep):
+    project.configure(WEB | {"files": "data/access.log*", "keep": keep}, {"distinct": ["path"]})
     log, rows = LiveLog(project, mode, pause=0.7), 0
     for _ in range(50):
         rows = require_each_line_once(project.run(), rows)
     wait_for(lambda: len(list(log.folder.glob("*.gz"))) > 2)
     lines = log.stop()
-    assert require_each_line_once(project.run(), rows) == lines
+    counted = require_each_line_once(project.run(), rows)
+    # A run may keep a line between copytruncate's copy and its truncation, which loses that line.
+    assert counted >= lines if keep and mode == "copytruncate" else counted == lines
+    if keep:
+        shutil.rmtree(log.folder)
+        assert require_each_line_once(project.run(), counted) == counted
 
 
 @pytest.mark.workflow

@@ -19,6 +19,8 @@ from tallyflow.errors import nearest
 
 URL = re.compile(r"[a-z][a-z0-9]+://", re.IGNORECASE)
 LONGEST_MARK = 32
+DAYS_IN = {"day": 1, "week": 7, "month": 31, "year": 366}  # never too few
+SPAN = re.compile(rf"([1-9][0-9]{{0,3}}) ?({'|'.join(DAYS_IN)})s?")
 WHITESPACE = "whitespace"
 SHEET_KEYS = "columns comment sheet skip_rows skip_rows_after_header skip_footer count_total_row"
 FORMATS_OF_KEY = {
@@ -163,6 +165,8 @@ class Dataset(Model):
     """For a file whose rows are those of another, or their beginning. Default: `skip` (count once) for access_log, else `fail`."""
     growing: bool = False
     """Files may grow during the run, as access logs always may. A last line without its line end waits for the next run."""
+    keep: str | None = None
+    """A span such as `400 days`, or `forever`, for which deleted inputs stay in the dataset. It copies them to `history/`."""
     manifest: str | None = None
     """A `sha256sum` or `md5sum` listing, or a list of names, that the files must match."""
     stage: bool | None = None
@@ -245,6 +249,17 @@ class Dataset(Model):
             raise mistake(f"{given!r} is neither a count nor 'unlimited'.")
         return given
 
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _span(cls, given: Any) -> Any:
+        if given in (None, "null", "none", "~"):
+            return None
+        if given != "forever" and not SPAN.fullmatch(str(given)):
+            raise mistake(
+                f"{given!r} is neither 'forever' nor a span, such as 400 days or 2 years."
+            )
+        return given
+
     @field_validator("encoding")
     @classmethod
     def _codec(cls, name: str) -> str:
@@ -304,6 +319,8 @@ class Dataset(Model):
                 raise mistake(problem, "files")
             if self.fetch:
                 raise mistake("with fetch, name one folder for the downloads.", "files")
+        if self.keep and (self.fetch or self.manifest or any(map(URL.match, self.files))):
+            raise mistake("applies to files on disk, without fetch or manifest.", "keep")
         if self.manifest and URL.match(self.manifest):
             raise mistake("must be a file on disk. Download it, and give its path.", "manifest")
         return self
@@ -366,6 +383,12 @@ class Dataset(Model):
     @property
     def may_grow(self) -> bool:
         return self.growing or self.traits.is_live
+
+    @property
+    def kept_days(self) -> int | None:
+        """Return for how long a deleted file is kept; None if for ever, or not at all."""
+        span = SPAN.fullmatch(self.keep or "")
+        return int(span[1]) * DAYS_IN[span[2]] if span else None
 
     @property
     def waiting_rule(self) -> Literal["always", "fewer fields", "never"]:

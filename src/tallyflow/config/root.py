@@ -155,6 +155,7 @@ class Config(Model):
     @model_validator(mode="after")
     def _exports_fit(self) -> Self:
         taken = {self.results: "results", self.logs: "logs", STATE_FOLDER: "the cache"}
+        taken |= {f"history/{n}": f"{n}'s history" for n, own in self.datasets.items() if own.keep}
         for name, job in self.jobs.items():
             if not isinstance(job, Export):
                 continue

@@ -114,6 +114,8 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
     summary["rows"]["rejected"] = sum(rejects.counts.total() for rejects in datasets)
     if unopened := sum(len(own.ledgers[0].listed) - len(own.opened) for own in datasets):
         summary["files"]["unread" if datasets[0].ledgers[0].is_peek else "pruned"] = unopened
+    if kept := sum(bool(file.kept) for own in datasets for file in own.opened):
+        summary["files"]["kept"] = kept
     if marks := _marks_in_text([ledger for rejects in datasets for ledger in _matching(rejects)]):
         summary["marks_in_text"] = marks
     if summary["shortcut"]:
@@ -174,6 +176,7 @@ def _file_rows(rejects: DatasetRejects, summary: dict[str, Any]) -> list[list[An
             continue
         partial, duplicate = counted.get(file.path) or Partial(""), ledger.duplicates.get(file.path)
         states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(duplicate)
+        states += ["kept"] * bool(file.kept)
         states += [
             state for state in ("altered", "extra") if file.stored in manifest.get(state, ())
         ]

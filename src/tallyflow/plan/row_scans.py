@@ -26,6 +26,7 @@ AFTER_READING = (
     "stage",
     "cache_columns",
     "ctime",
+    "keep",
     "manifest",
     "on_damaged",
     "duplicates",

@@ -1,9 +1,7 @@
 """Lists the members of a zip or tar file. A member's name is only ever shown, never opened."""
 
 import errno
-import hashlib
 import io
-import os
 import re
 import struct
 import tarfile
@@ -73,7 +71,7 @@ class Archives:
             if cache_file and (stored := read_record(cache_file)) is not None:
                 cache_file.touch()  # one that is long unused is deleted
                 return [Entry(name, Member(*member), damage) for name, member, damage in stored]
-        location = file.location(self.root / file.path)
+        location = file.location(self.root / file.stored)
         head = read_range(location, 0, signatures.HEAD_SIZE)
         if head.startswith(b"PK") or file.path.lower().endswith(".zip"):
             entries = list(_zip_entries(file, location))
@@ -109,12 +107,11 @@ def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
     for name, (_, member, damage) in named:
         if counts[name] > 1:
             damage = "its archive holds two members of this name. Pack it again, with one."
-        key = hashlib.blake2b(os.fsencode(f"{file.id} {name}"), digest_size=12).hexdigest()
         size = member.end - member.start
         size = size * file.size // total if member.packing == "stream" else size
         path = f"{file.path}/{name}"
         inputs[name] = file._replace(
-            path=path, id=key, size=size, member=member, damage=damage, inode=0
+            path=path, id=file.id_of_part(name), size=size, member=member, damage=damage, inode=0
         )
     return list(inputs.values())
 

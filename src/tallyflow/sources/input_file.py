@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tallyflow.sources.s3_client import S3Object, bare_etag, is_s3_url
+from tallyflow.store.history_index import KEPT
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
@@ -38,6 +39,7 @@ class InputFile(NamedTuple):
     sheet: str = ""  # if its dataset names one
     workbook: str = ""  # the path of the file with that sheet
     etag: str = ""  # of the object on S3 that it is, or lies in
+    kept: str = ""  # the file in `history/` that is read in its place
 
     @classmethod
     def from_json(cls, fields: list[Any]) -> "InputFile":
@@ -46,8 +48,18 @@ class InputFile(NamedTuple):
 
     @property
     def stored(self) -> str:
-        """Return the path of the file on disk, which for a member is its archive, and for a sheet its workbook."""
+        """Return the path of the file on disk that is read."""
+        return self.kept or self.container
+
+    @property
+    def container(self) -> str:
+        """Return its path, which for a member is that of its archive, and for a sheet of its workbook."""
         return self.member.archive if self.member else self.workbook or self.path
+
+    def id_of_part(self, name: str) -> str:
+        """Return the id of one of its members or sheets."""
+        own = hashlib.blake2b(os.fsencode(f"{self.id} {name}"), digest_size=12).hexdigest()
+        return KEPT + own if self.kept else own
 
     @property
     def is_object(self) -> bool:
@@ -81,7 +93,7 @@ class InputFile(NamedTuple):
     @property
     def can_grow(self) -> bool:
         """Tell whether lines could be appended to it."""
-        is_whole = self.member or self.compression or self.is_object
+        is_whole = self.member or self.compression or self.is_object or self.kept
         return self.mtime_ns is not None and not is_whole
 
     def has_only_grown(self, root: Path) -> bool:

@@ -21,9 +21,10 @@ from tallyflow.sources.object_listing import ObjectListing
 from tallyflow.sources.object_walk import matching_objects, where_to_look
 from tallyflow.sources.s3_client import is_s3_url
 from tallyflow.sources.table_folders import refuse_table_folders
-from tallyflow.sources.walk import Walk
+from tallyflow.sources.walk import Walk, leads_to
 from tallyflow.sources.workbooks import sheets_of
 from tallyflow.store.delivered import DeliveredFiles
+from tallyflow.store.history_index import HISTORY, INDEX
 
 ONE_LINE_CONFIG = re.compile(r"tallyflow-[a-z]+-[0-9a-f]{8}(-\d+)?\.yaml")
 
@@ -44,16 +45,23 @@ def find_files(
     warn: Callable[[str], None] | None = None,
     is_excluded: Exclusions | None = None,
     objects: ObjectListing | None = None,
+    with_history: Callable[[list[InputFile]], list[InputFile]] | None = None,
 ) -> list[InputFile]:
-    """Return the dataset's files sorted by path, with members in place of archives."""
+    """Return the dataset's files sorted by path, with members in place of archives.
+
+    `with_history` is given those on disk, and adds the kept ones.
+    """
     archives, is_excluded = archives or Archives(root), is_excluded or exclusions(dataset, root)
     objects = objects or ObjectListing()
+    stored = stored_files(name, dataset, root, own, is_excluded, objects)
     inputs = [
         each
-        for file in stored_files(name, dataset, root, own, is_excluded, objects)
+        for file in (with_history(stored) if with_history else stored)
         for each in archives.inputs(file)
         if not each.member or not is_excluded(each.path, _inner_name(each))
     ]
+    if not inputs and dataset.keep and not is_excluded.left_out:
+        raise TallyError(f"{name}: no file matches, and none is kept any longer.")
     if not inputs:
         raise TallyError(f"{name}: exclude leaves no file. Narrow it.")
     if warn:
@@ -124,7 +132,7 @@ def stored_files(
                     continue
                 resolved.add(os.path.realpath(root / path))
             found[path] = fingerprint(path, status, dataset.ctime)
-        if not matched:
+        if not (matched or (dataset.keep and (root / HISTORY / name / INDEX).exists())):
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
     return list(found.values())
@@ -164,19 +172,9 @@ def reads_folder(dataset: Dataset, root: Path, folder: str) -> bool:
             return True
         for inner in ("part-0.parquet", "key=value/part-0.parquet"):
             is_left_out = is_excluded.covers(f"{relative(folder, root)}/{inner}")
-            if not is_left_out and _leads_to(parts, (real / inner).parts):
+            if not is_left_out and leads_to(parts, (real / inner).parts):
                 return True
     return False
-
-
-def _leads_to(pattern: tuple[str, ...], path: tuple[str, ...]) -> bool:
-    """Tell whether the parts of a glob match a path, or a folder that it lies in."""
-    if not pattern or not path:
-        return not pattern
-    if pattern[0] == "**":
-        return _leads_to(pattern[1:], path) or _leads_to(pattern, path[1:])
-    is_alike = pattern[0] == path[0] or fnmatch.fnmatchcase(path[0], pattern[0])
-    return is_alike and _leads_to(pattern[1:], path[1:])
 
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
@@ -197,7 +195,7 @@ def _where_to_look(pattern: str, root: Path) -> str:
 
 
 def _inner_name(file: InputFile) -> str:
-    return file.path[len(file.stored) + 1 :]
+    return file.path[len(file.container) + 1 :]
 
 
 def _refuse_lookalikes(name: str, dataset: Dataset, files: list[InputFile]) -> None:

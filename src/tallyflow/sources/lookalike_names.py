@@ -21,9 +21,9 @@ def in_two_forms(files: list[InputFile]) -> Iterator[tuple[InputFile, InputFile]
     for file in files:
         place, beside = stems[file.path], ""
         if file.member:
-            inner = place[len(file.stored) + 1 :]
-            place = f"{ARCHIVE_NAME.sub('', file.stored)}/{inner}"
-            beside = os.path.join(os.path.dirname(file.stored), inner)
+            inner = place[len(file.container) + 1 :]
+            place = f"{ARCHIVE_NAME.sub('', file.container)}/{inner}"
+            beside = os.path.join(os.path.dirname(file.container), inner)
         other = loose.get(beside) or places.setdefault(place, file)
         if other is not file:
             first, second = sorted([other, file], key=lambda each: (len(each.path), each.path))

@@ -1,6 +1,5 @@
 """Tells which inputs are workbooks, and makes an input of each sheet that a dataset names."""
 
-import hashlib
 import re
 
 from tallyflow.config.dataset import Dataset
@@ -34,7 +33,7 @@ def sheets_of(file: InputFile, dataset: Dataset) -> list[InputFile]:
     return [
         file._replace(
             path=f"{file.path}/{sheet}" if len(dataset.sheet) > 1 else file.path,
-            id=hashlib.blake2b(f"{file.id} {sheet}".encode(), digest_size=12).hexdigest(),
+            id=file.id_of_part(sheet),
             sheet=sheet,
             workbook=file.path,
         )

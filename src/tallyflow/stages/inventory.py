@@ -71,11 +71,11 @@ def listing_digest(files: Iterable[InputFile]) -> str:
 
 
 def list_files(
-    run: Run, dataset: str, inflates: bool = False, warns: bool = False
+    run: Run, dataset: str, inflates: bool = False, warns: bool = False, keeps: bool = False
 ) -> list[InputFile]:
     """Return the dataset's inputs. Unless it `inflates`, a new compressed tar stands for its members."""
     if dataset in run.config.datasets:
-        return run.find_files(dataset, lists_tars=inflates, warns=warns)
+        return run.find_files(dataset, lists_tars=inflates, warns=warns, keeps=keeps)
     # Another job's output is known by its content, so the same lines are not read twice.
     result = run.result(dataset)
     contents, files = result.contents(), []
@@ -87,10 +87,15 @@ def list_files(
 
 
 def survey(
-    run: Run, dataset: str, careful: bool = False, inflates: bool = False, warns: bool = False
+    run: Run,
+    dataset: str,
+    careful: bool = False,
+    inflates: bool = False,
+    warns: bool = False,
+    keeps: bool = False,
 ) -> Inventory:
     """Return what a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Inventory(dataset, list_files(run, dataset, inflates, warns))
+    found = Inventory(dataset, list_files(run, dataset, inflates, warns, keeps))
     numbers = {file.id: number for number, file in enumerate(found.files)}
     for job in run.jobs_on(dataset):
         try:
@@ -115,7 +120,7 @@ def take_inventory(
 ) -> Inventory:
     jobs = run.jobs_on(dataset)
     try:
-        made = survey(run, dataset, careful=not rescan, inflates=True, warns=warns)
+        made = survey(run, dataset, careful=not rescan, inflates=True, warns=warns, keeps=True)
     except (TallyError, OSError):
         for job in jobs:
             run.mark_stale(job)

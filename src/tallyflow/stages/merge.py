@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -128,7 +129,11 @@ def _require_no_fault(run: Run, name: str, rejects: DatasetRejects) -> None:
         run.console.transcript += dict.fromkeys(
             f"{file.path}: {stored.fault.message}" for file, stored in entries if stored.fault
         )
-        raise TallyError("\n".join(faults + excess))
+        message = "\n".join(faults + excess)
+        named = (file for file in rejects.opened if file.kept and file.path in message)
+        for file in islice(named, 1):
+            message += f"\n{file.path} is gone, and is read from {file.kept}. To withdraw it, list it in exclude."
+        raise TallyError(message)
 
 
 def _keep_edited_drafts(run: Run, name: str) -> None:

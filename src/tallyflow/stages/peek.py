@@ -24,7 +24,9 @@ def peek(run: Run, job: str) -> bool:
     is_lone = run.workspace.is_private and len(run.config.jobs) == 1
     if not is_lone or run.config.jobs[job].kind != "sql" or run.is_checked(job) or run.client:
         return False
-    if any(own.fetch or own.key for own in map(run.config.dataset, run.datasets_of(job))):
+    if any(
+        own.fetch or own.key or own.keep for own in map(run.config.dataset, run.datasets_of(job))
+    ):
         return False
     plan = run.plan(job)
     if not (wanted := plan.finish.query and rows_to_peek_at(plan.finish.query)):

@@ -4,7 +4,7 @@ import os
 import secrets
 import time
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
 from tallyflow.sources.object_listing import ObjectListing
 from tallyflow.stages.heads import head_of
+from tallyflow.stages.history import keep_and_list, with_kept
 from tallyflow.store import delivered
 from tallyflow.store.records import read_record, write_record
 from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
@@ -151,8 +152,13 @@ class Run:
 
         return head_of(self.config.datasets[dataset], self.workspace, files_to_read, of_all_files)
 
-    def find_files(self, dataset: str, lists_tars: bool, warns: bool) -> list[InputFile]:
-        """Return a dataset's inputs. Unless it `lists_tars`, a new compressed tar stands for its members."""
+    def find_files(
+        self, dataset: str, lists_tars: bool, warns: bool, keeps: bool = False
+    ) -> list[InputFile]:
+        """Return a dataset's inputs. Unless it `lists_tars`, a new compressed tar stands for its members.
+
+        If it `keeps`, it first brings the dataset's history up to date.
+        """
         config, workspace, settings = self.config, self.workspace, self.config.datasets[dataset]
         never = [*self.sources, *config.named_files(), str(workspace.report)]
         own = OwnFiles(workspace.owns, never + [each.file for each in settings.lookup])
@@ -160,7 +166,21 @@ class Run:
         warn = self.console.say if warns else None
         is_excluded = exclusions(settings, self.root)
         objects = None if settings.may_grow else self._objects  # a live dataset is listed anew
-        files = find_files(dataset, settings, self.root, own, archives, warn, is_excluded, objects)
+        place = dataset, settings, self.root, is_excluded
+        history = (
+            partial(keep_and_list, *place, self.console) if keeps else partial(with_kept, *place)
+        )
+        files = find_files(
+            dataset,
+            settings,
+            self.root,
+            own,
+            archives,
+            warn,
+            is_excluded,
+            objects,
+            history if settings.keep else None,
+        )
         self._exclusions[dataset] = is_excluded
         return files
 

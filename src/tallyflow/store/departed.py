@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tallyflow.store.contents import Content
+from tallyflow.store.history_index import KEPT
 
 
 class Survivors(NamedTuple):
@@ -17,7 +18,7 @@ class Survivors(NamedTuple):
 
 
 def survivors(root: Path, contents: dict[str, Content], in_use: Collection[str]) -> Survivors:
-    """Judge the index's versions. An object or an archive's member is there while a job has it `in_use`."""
+    """Judge the index's versions. An object, a member or a kept file is there while a job has it `in_use`."""
     by_file = defaultdict[tuple[str, str], list[str]](list)  # the versions, by path and reading
     paths_of, last_version = defaultdict[str, set[str]](set), dict[str, str]()
     for version, content in contents.items():
@@ -28,7 +29,9 @@ def survivors(root: Path, contents: dict[str, Content], in_use: Collection[str])
     for (path, _), versions in by_file.items():
         if not os.path.lexists(os.path.join(root, path)):
             is_apart = "://" in path or any((root / up).is_file() for up in Path(path).parents)
-            versions = [version for version in versions if is_apart and version in in_use]
+            versions = [
+                own for own in versions if own in in_use and (is_apart or own.startswith(KEPT))
+            ]
         if not versions:
             continue
         *older, last = versions

@@ -1,5 +1,6 @@
 """Lays out the folder that a run works in."""
 
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from tallyflow.about import LIVE_FOLDER, STATE_FOLDER
 from tallyflow.store.contents import ContentIndex, index_in
 from tallyflow.store.files import make_private
+from tallyflow.store.history_index import INDEX
 from tallyflow.store.partials import PartialStore
 from tallyflow.store.records import read_record
 from tallyflow.store.results import ResultFolder
@@ -135,5 +137,7 @@ class Workspace:
             return False
         if real.is_relative_to(results) and real != results:
             return self.result(real.relative_to(results).parts[0]).is_ours()
+        if os.path.exists(real / INDEX):
+            return True
         own = (self.state, self.logs, self.root / ".snakemake")
         return any(real.is_relative_to(each.resolve()) for each in own)

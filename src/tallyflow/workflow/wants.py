@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tallyflow.errors import TallyError
+from tallyflow.sources.history.folder import HistoryFolder
 from tallyflow.stages.excluded import outdated_summaries
 from tallyflow.stages.fetch import must_ask_server
 from tallyflow.stages.forms import is_form_open
@@ -72,6 +73,8 @@ def _ask_for_plan(
     lacking |= not is_planned and not asked.isdisjoint(run.jobs_on(dataset))
     # Its scans may yet change, even if those of the split form are as they were.
     lacking |= any(is_form_open(run, job) for job in run.jobs_on(dataset))
+    settings = run.config.dataset(dataset)
+    lacking |= bool(found and settings.keep and HistoryFolder(dataset, settings, run.root).is_due)
     if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
         for job in run.jobs_on(dataset):
             run.result(job).reset_future_times()
