@@ -84,6 +84,8 @@ def touched(settings, path):
     match path:
         case ("jobs", name, *_):
             names = [name] if "dataset" in jobs[name] else ["tally", name]
+            if jobs[name]["kind"] == "export":  # it may come to wait for these
+                names = ["tally", "valid", name]
         case ("datasets", dataset, *_):
             undrawn = (
                 name for name, job in jobs.items() if job.get("plot") != {}

@@ -232,3 +232,12 @@ def test_the_default_opens_no_port(project, monkeypatch):
     for part in range(3):
         project.write(f"data/{part}.csv", sales(part, 5000))
     assert project.run({}, {}).rows() == [["15000"]] and seen <= before
+
+
+def test_workers_leave_out_the_replaced_rows(project, cluster, read_here):
+    project.write("data/1.csv", sales(1))
+    project.write("data/2.csv", "id,shop,amount\n1000001,s1,1000\n")
+    project.configure({"key": "id", "on_repeat": "last"}, {"sum": "amount"})
+    tallyflow.run("config.yaml", client=cluster.client)
+    assert project.rows() == [["600", str(sum(n % 50 for n in range(600)) + 999)]]
+    assert not read_here

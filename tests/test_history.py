@@ -26,6 +26,7 @@ COMPARED = [
     "rejects.csv",
     "files.csv",
     "check.csv",
+    "sums.csv",
     "schema.json",
     "plot.svg",
     "out/*",
@@ -53,6 +54,9 @@ SUITED = {
     "map": ["head -2"], "reduce": ["sort -r"], "uses": ["list.txt"], "query": ["select max(rows) n from tally"],
     "x": ["n"], "y": ["rows"], "zoom": [["2024-03-01", "2024-03-01"]], "mark": [{"2024-03-01": "x"}],
     "dir": ["spill"], "master": ["local"], "records": ["late"],
+    "keep": ["forever"], "key": ["k"], "order_by": ["v"], "Diff.key": [["file", "line_number", "k"]], "old": ["tally"],
+    "new": ["tally"], "ignore": ["w"], "Diff.expect": [{"rows": "6"}], "Export.to": ["elsewhere"], "partition_by": ["l"],
+    "requires": ["tally"], "without": ["valid"], "max_violations": ["1%"],
 }  # fmt: skip
 # Each (model, key) with which no run here can succeed, and why. Their two error messages are compared.
 NEVER_SUCCEED = {}
@@ -61,6 +65,7 @@ START = {
         "d": {"files": "data", "time": {"column": "at"}, "derive": {"big": "upper(l)"}},
         "named": {"files": "data", "lookup": {"file": "names.csv", "on": "k"}},
         "e": {"files": "data"},
+        "keyed": {"files": "data", "key": ["k", "l"], "on_repeat": "last"},
         "few": {"files": "data/0.csv", "time": "at"},
         "wiki": {"files": "wiki", "format": "pagecounts"},
         "served": {"files": "data", "format": "access_log", "log_format": "$k,$l,$v,$w,$at,$due"},
@@ -85,6 +90,9 @@ START = {
         "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},
         "words": {"kind": "mapreduce", "dataset": "d", "map": "cat"},
+        "latest": {"kind": "tally", "dataset": "keyed", "sum": ["v"], "plot": False},
+        "changes": {"kind": "diff", "old": "few", "new": "d", "key": ["file", "line_number"]},
+        "load": {"kind": "export", "dataset": "e", "to": "exported", "partition_by": ["k"]},
         "query": {"kind": "sql", "query": "select count(*) n from tally"},
         "chart": {"kind": "sql", "query": "select k, v as n, rows from tally", "plot": {}},
     },
@@ -149,7 +157,13 @@ class History:
         folder = self.project.path.parent / "fresh"
         shutil.rmtree(folder, ignore_errors=True)
         made = shutil.ignore_patterns(
-            ".tallyflow", "results", "logs", "downloads", Path(demo.FOLDER).name
+            ".tallyflow",
+            "results",
+            "logs",
+            "downloads",
+            "history",
+            "exported*",
+            Path(demo.FOLDER).name,
         )
         shutil.copytree(self.project.path, folder, ignore=made)
         return outcome(Project(folder, self.project.scratch), settings)

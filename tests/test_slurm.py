@@ -130,6 +130,20 @@ def test_nodes_store_the_columns_and_later_read_them(cluster, lab):
     assert {each["host"] for each in cluster.summary()["resources"]} & set(NODES)
 
 
+def test_nodes_read_kept_files_and_leave_out_replaced_rows_for_an_export(cluster, lab):
+    for number in range(4):
+        cluster.write(f"data/{number}.csv", f"id,v\n{number},1\n{number + 1},100\n")
+    dataset = {"key": "id", "on_repeat": "last", "keep": "forever"}
+    jobs = {"j": {"sum": "v"}, "load": {"kind": "export", "to": "out", "requires": "j"}}
+    cluster.run(dataset, {"by": "id"})
+    (cluster.path / "data/0.csv").unlink()
+    cluster.write("data/4.csv", "id,v\n1,7\n")
+    cluster.configure(dataset, jobs=jobs, cluster={"min_shard_mb": 0.00001}).snakemake(*PROFILE)
+    assert cluster.rows() == [["5", "110"]]
+    assert cluster.summary("load")["export"]["rows"] == 5
+    assert_nothing_left(lab)
+
+
 def test_sandy_is_fetched_on_the_login_node(cluster, lab, real_data, monkeypatch):
     """The server is on the login node's loopback, which no compute node can reach."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
