@@ -48,7 +48,7 @@ class Bench:
     def configure(self, files, dataset, job, top=()):
         config = {
             "datasets": {"d": {"files": files, **dataset}} | self.further_datasets,
-            "jobs": {"job": job if job["kind"] == "sql" else {"dataset": "d", **job}}
+            "jobs": {"job": job if job["kind"] in ("sql", "diff") else {"dataset": "d", **job}}
             | self.further_jobs,
         }
         (self.work / "config.yaml").write_text(yaml.safe_dump(config | dict(top)))

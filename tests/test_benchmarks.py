@@ -19,6 +19,7 @@ def test_both_peers_and_each_interface_agree_on_some_shapes_of_breadth(project):
 @pytest.mark.workflow
 def test_the_benchmarks_run_and_all_answers_agree(project):
     suites = ["quoted", "keys", "words", "parquet", "wide_profile", "sql_join", "logs", "questions"]
+    suites += ["export", "diff"]
     done = project.call(
         [
             sys.executable,
@@ -34,6 +35,6 @@ def test_the_benchmarks_run_and_all_answers_agree(project):
     peers = (
         "delivery_polars keys_duckdb words_pipe words_sort orders_duckdb query_duckdb logs_duckdb"
     )
-    for peer in [*peers.split(), "query_polars", "logs_polars"]:
+    for peer in [*peers.split(), "query_polars", "logs_polars", "export_duckdb", "diff_duckdb"]:
         assert f"| {peer} " in done.stdout
     assert "| All twelve |" in done.stdout

@@ -45,9 +45,9 @@ def rotated(bench):
     bench.further_jobs = {}
 
 
-def rerun(bench, label, live, files_read):
+def rerun(bench, label, live, files_read, dataset=WEB):
     bench.warm(live)
-    run = bench.rerun(label, f"{live}/data", WEB, ERRORS)
+    run = bench.rerun(label, f"{live}/data", dataset, ERRORS)
     require(bench.summary()["files"]["read"] == files_read, "tallyflow read other files")
     return run
 
