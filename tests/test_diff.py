@@ -3,7 +3,11 @@
 import random
 from decimal import Decimal
 
+import duckdb
+import pyarrow as pa
 import pytest
+
+from tallyflow.jobs.diff.hashes import hashes_not_occurring
 
 SIDES = {"before": {"files": "old"}, "after": {"files": "new"}}
 DIFF = {"kind": "diff", "old": "before", "new": "after", "key": ["id"]}
@@ -105,6 +109,23 @@ def test_nested_values_are_compared_as_values(project):
     project.write("new/a.jsonl", '{"tags":[1,2],"id":1}\n{"id": 2, "tags": [4]}\n')
     sides = {name: own | {"format": "jsonl"} for name, own in SIDES.items()}
     assert changes(project.run(datasets=sides, jobs={"j": DIFF})) == [["2", "changed", "tags", "[3]", "[4]"]]  # fmt: skip
+
+
+def test_an_empty_string_is_a_change_only_where_both_sides_can_have_one(project):
+    project.write("old/a.jsonl", '{"id": 1, "t": ""}\n{"id": 2, "t": "a"}\n')
+    project.write("new/a.jsonl", '{"id": 1, "t": null}\n{"id": 2, "t": "a"}\n')
+    project.write("a.csv", "id,t\n1,\n2,a\n")
+    sides = {name: own | {"format": "jsonl"} for name, own in SIDES.items()}
+    assert len(project.run(datasets=sides, jobs={"j": DIFF}).rows()) == 1
+    assert not project.run(datasets=sides | {"after": {"files": "a.csv"}}, jobs={"j": DIFF}).rows()
+
+
+def test_hashes_are_sorted_a_share_at_a_time_in_little_memory():
+    values = [*range(200_000), *range(1, 200_000), 7, 200_001]
+    database = duckdb.connect()
+    database.register("t", pa.table({"h": pa.array(values, pa.uint64())}))
+    assert set(hashes_not_occurring(2, database, "from t", len(values), 1)) == {0, 7, 200_001}
+    assert len(set(hashes_not_occurring(1, database, "from t", len(values), 1))) == 199_999
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -11,8 +11,11 @@ from pathlib import Path
 
 import duckdb
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from project import Project
+from test_parquet import as_parquet
 
 HEAD = "id,month,amount\n"
 EXPORT = {"kind": "export", "to": "out", "partition_by": ["month"]}
@@ -65,6 +68,32 @@ def test_one_schema_with_each_rows_file_and_line(project):
     again = {"e": {"files": "out", "format": "parquet"}}
     project.run(datasets=again, jobs={"k": {"dataset": "e", "by": "month", "sum": "amount"}})
     assert project.rows(job="k") == [["2024-01", "1", "1.00"], ["2024-02", "1", "2.50"]]
+
+
+def test_a_typed_source_loses_nothing(project):
+    rows = [{"t": "", "tags": [{"n": 1}, {"n": 2}]}, {"t": None, "tags": []}]
+    project.write("data/a.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    project.run({"format": "jsonl"}, EXPORT | {"partition_by": []})
+    assert pq.read_table("out", columns=["t", "tags"]).to_pylist() == rows
+    assert "holds lists or objects" in project.fails({"format": "jsonl"}, EXPORT | {"partition_by": "tags"})  # fmt: skip
+    columns = {
+        "n": [0.1 + 0.2, float("inf")], "day": [date(1, 1, 1), None], "small": pa.array([1, 2], pa.int8()),
+        "money": [Decimal("1.50"), None], "t": ["", None], "paid": [True, None],
+    }  # fmt: skip
+    project.write("typed/a.parquet", as_parquet(columns))
+    project.run({"files": "typed", "format": "parquet"}, EXPORT | {"partition_by": []})
+    assert pq.read_table("out", columns=list(columns)).to_pydict() == pa.table(columns).to_pydict()
+
+
+def test_partitions_of_several_columns_and_of_other_types(project):
+    rows = [(n, date(2024, 1, 1 + n % 3), n % 2 == 0, n % 5 or None) for n in range(60)]
+    lines = (f"{n},{day},{paid},{size or ''}\n" for n, day, paid, size in rows)
+    project.write("data/a.csv", "n,day,paid,box size\n" + "".join(lines))
+    project.run({}, EXPORT | {"partition_by": ["day", "paid", "box size"]})
+    assert project.summary()["table_rows"] == 30
+    assert read(columns='n, day, paid::boolean, "box size"') == rows
+    assert len(pq.read_table("out")) == 60
+    assert "cannot name a folder" in project.fails({}, EXPORT | {"partition_by": "_id"})
 
 
 def test_any_text_is_safe_as_a_partitions_value(project):

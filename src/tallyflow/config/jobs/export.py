@@ -1,6 +1,7 @@
 """A dataset's rows as a partitioned Parquet table."""
 
 import os
+import re
 from typing import Literal
 
 from pydantic import field_validator
@@ -10,6 +11,8 @@ from tallyflow.config.dataset import URL, Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob
 
 REJECTED_SUFFIX = "_rejected"
+# Arrow passes over hidden folders, and DuckDB unescapes no name.
+UNFIT_FOR_A_FOLDER = re.compile(r"^\s*[_.]|[/\\=%?\x00-\x1f]")
 
 
 class Export(RowJob):
@@ -52,6 +55,11 @@ class Export(RowJob):
             yield (
                 "partition_by",
                 'derive its day or month, as in {day: "time::date"}, and name that.',
+            )
+        for name in filter(UNFIT_FOR_A_FOLDER.search, self.partition_by):
+            yield (
+                "partition_by",
+                f"{name!r} cannot name a folder that all readers take. Rename it with derive.",
             )
         if self.without and dataset.traits.has_own_time:
             yield (

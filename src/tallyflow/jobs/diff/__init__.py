@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -45,6 +46,9 @@ class DiffKind(Kind):
             plan_rows(side, config.dataset(side), output, Filter(), job.timezone, root)
             for side in (job.old, job.new)
         )
+        # Only where both sides can tell an empty string from no value is that a change.
+        are_nested = all(config.dataset(side).traits.is_nested for side in (job.old, job.new))
+        scans = (replace(scan, keeps_empty_text=are_nested) for scan in scans)
         steps = (
             "find the rows whose hashes the other side lacks",
             "join those, and compare their cells",

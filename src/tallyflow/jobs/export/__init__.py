@@ -49,9 +49,10 @@ class ExportKind(RowKind):
                         "folder apart from them."
                     )
         plan = super().plan(name, config, root, heads)
-        if not self.job.without:
-            return plan
-        scans = (replace(own, line_sets=f"{own.key}.{own.dataset}.lines") for own in plan.scans)
+        is_nested = config.dataset(self.job.dataset).traits.is_nested
+        scans = [replace(scan, keeps_empty_text=is_nested) for scan in plan.scans]
+        if self.job.without:
+            scans = [replace(own, line_sets=f"{own.key}.{own.dataset}.lines") for own in scans]
         return replace(plan, scans=tuple(scans))
 
     def steps(self) -> list[str]:

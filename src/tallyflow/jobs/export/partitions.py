@@ -33,7 +33,7 @@ def _level(name: str, value: object) -> str:
     else:
         spelt = _escaped(f"{value:f}" if isinstance(value, Decimal) else str(value))
         spelt = spelt.lower() if isinstance(value, bool) else spelt
-    level = f"{_escaped(name, also_first=name.startswith(('_', '.')))}={spelt}"  # or it is hidden
+    level = f"{name}={spelt}"
     if len(level.encode()) > LONGEST_NAME:
         raise TallyError(
             f"partition_by: {name} {shorten(str(value), 40)!r} is too long for a folder's name. "
