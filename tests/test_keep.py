@@ -266,3 +266,13 @@ def test_under_snakemake_and_through_clean_and_purge(two_files):
 )
 def test_settings_that_are_refused(project, dataset):
     assert "keep" in project.fails(dataset, TOTAL)
+
+
+@pytest.mark.workflow
+def test_a_query_whose_config_lies_among_the_inputs_sees_the_kept_files(project):
+    for number in (1, 2):
+        project.write(f"{number}.csv", HEAD + f"{number},{number}0\n")
+    project.run(KEPT | {"files": "*.*"}, TOTAL)
+    Path("1.csv").unlink()
+    done = project.cli("sql", "select sum(amount) as total from d", "--config", "config.yaml")
+    assert done.stdout == "total\n30\n"

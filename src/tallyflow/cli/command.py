@@ -1,5 +1,6 @@
 """Runs the one job of a one-line command, and says what came of it."""
 
+import glob
 import os
 import shutil
 import sys
@@ -151,6 +152,9 @@ class Command:
             return {}
         if left_out.own_outputs:  # the run will not meet them
             say(f"  ! {warnings.outputs_left_out(sorted(left_out.own_outputs))}")
+        if dataset.keep:  # a list of the present files would withdraw the kept ones
+            others = sorted({file.path for file in found}.difference(data))
+            return {"exclude": [*dataset.exclude, *map(glob.escape, others)]}
         return {"files": data}
 
     def _on_snakemake(self, config: dict[str, Any]) -> None:
