@@ -178,3 +178,16 @@ def test_a_query_is_refused_where_duckdb_has_other_rules(project, tmp_path, sour
     assert f"disagree about the clocks of {NEW_YORK}" in said
     if source == "hours":
         assert project.rows(job="hours") == [["2024-03-10T16:00:00+09:00", "1"]]
+
+
+@pytest.mark.parametrize("last", ["NA", "03.02.2024"])
+def test_jobs_that_share_a_reading_of_the_times_count_their_own_rows(project, last):
+    project.write("data/a.csv", f"k,day\na,01.02.2024\nb,02.02.2024\nb,never\nb,{last}\n")
+    dataset = {"time": {"column": "day", "format": "%d.%m.%Y"}, "max_rejects": 1}
+    jobs = {name: {"max": "time", "where": {"k": list(name)}} for name in ("ab", "a", "b")}
+    project.run(dataset, jobs=jobs)
+    latest = "2024-02-02" if last == "NA" else "2024-02-03"
+    assert [project.rows(job=name) for name in jobs] == [[["3", latest]], [["1", "2024-02-01"]], [["2", latest]]]  # fmt: skip
+    assert [project.summary(name)["rows"]["rejected"] for name in jobs] == [1, 0, 1]
+    missing = [project.summary(name)["missing_values"].get("day", 0) for name in jobs]
+    assert missing == [last == "NA", 0, last == "NA"]

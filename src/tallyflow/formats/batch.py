@@ -16,6 +16,7 @@ from tallyflow.kernels.codes import Integers, Mask, Offsets
 from tallyflow.kernels.records import Records
 from tallyflow.kernels.text import Text
 from tallyflow.store.partials import LISTED_REJECTS, Reject
+from tallyflow.values.times import Times
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -70,6 +71,8 @@ class Batch(ABC):
         self.skipped: list[str] = []  # the first of the records that are no rows, such as a rule
         self.skipped_count = 0
         self.has_open_quote = False  # which a later line of the file might yet close
+        # Of all rows, by column and patterns. They are slow to read, so the scans share them.
+        self.patterned_times: dict[tuple[str, tuple[str, ...]], Times] = {}
 
     @abstractmethod
     def __len__(self) -> int: ...

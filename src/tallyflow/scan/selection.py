@@ -21,6 +21,7 @@ from tallyflow.values import arrow_columns, times
 from tallyflow.values.cells import Cells, Source, as_people_see_it
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import resemblance_of
+from tallyflow.values.times import Times
 from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import CLOCKS, NUMERIC, TEMPORAL, Side
 
@@ -230,7 +231,18 @@ class Selection:
             lambda: self.written(ref),
             lambda: self.batch.array(located, self.index),
             lambda: self.batch.times(located, self.index),
+            patterned_times=lambda patterns, read: self._shared_times((located, patterns), read),
         )
+
+    def _shared_times(self, key: tuple[str, tuple[str, ...]], read: Callable[[], Times]) -> Times:
+        """Return the rows' times, from an earlier reading of the whole block if there was one."""
+        known = self.batch.patterned_times.get(key)
+        if self.index is not None:  # a count of missing cells holds only for all rows
+            return known.of_rows(self.index) if known and not known.missing else read()
+        if not known:
+            known = self.batch.patterned_times[key] = read()
+            known.values.flags.writeable = False
+        return known
 
     def _marked_source(self, ref: Ref, text: Callable[[], Text]) -> Source:
         """Return a column in which a stored value is null wherever its `text` has been emptied."""

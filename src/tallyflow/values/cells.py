@@ -40,6 +40,10 @@ class Source(NamedTuple):
     array: Callable[[], pa.Array | None] = lambda: None
     times: Callable[[], Integers | None] = lambda: None
     is_plain: bool = False  # its text is a program's, and not in the dataset's notation
+    # Is given the patterns and a way to read the times, which it may spare.
+    patterned_times: Callable[[tuple[str, ...], Callable[[], Times]], Times] = lambda _, read: (
+        read()
+    )
 
 
 class Cells:
@@ -107,13 +111,16 @@ class Cells:
         if self._times is None:
             typed = self.source.times()
             typed = self._stored(arrow_columns.as_times) if typed is None else typed
-            patterns = list(self.patterns) or None
-            self._times = (
-                read_times(self.reader.column, self.text(), patterns)
-                if typed is None
-                else Times(typed)
-            )
+            if typed is not None:
+                self._times = Times(typed)
+            elif self.patterns[:1] in ((), ("iso",)):
+                self._times = self._read_times()
+            else:
+                self._times = self.source.patterned_times(self.patterns, self._read_times)
         return self._times
+
+    def _read_times(self) -> Times:
+        return read_times(self.reader.column, self.text(), list(self.patterns) or None)
 
     def nanos(self) -> Integers | None:
         """Return the nanoseconds that each time has beyond its microseconds; None if all have none."""
