@@ -23,7 +23,7 @@ SHARES = """
     select region || ' ' || team as key, most || ' ' || sum(n) over (partition by team) as value
     from (select region, team, max(amount) as most, count(*) as n
           from d join names using (name) group by all)"""
-QUERIES = {"LONG": LONG, "VALUES": VALUES, "RANKED": RANKED, "SHARES": SHARES}
+QUERIES = {"LONG": LONG, "RANKED": RANKED, "SHARES": SHARES}
 
 
 def job(query):
@@ -45,7 +45,8 @@ def on_deliveries(bench):
     require(bench.summary()["files"]["read"] == 1, "tallyflow read another number of files")
     beside_peers(bench, folder, "LONG", {"whole": whole, "one new file": one_new})
     run = bench.tallyflow("distinct names and a median", folder, DELIVERY, job(VALUES))
-    beside_peers(bench, folder, "VALUES", {"values": run})
+    # Polars holds every value for a median, and does not finish in 24 GB.
+    bench.peer("query_duckdb", folder, bench.table("key", "value"), {"values": run}, [VALUES])
 
 
 def beside_yaml(bench):
