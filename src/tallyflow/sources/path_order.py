@@ -2,9 +2,8 @@
 
 import re
 
-from tallyflow.sources.input_file import COMPRESSIONS
+from tallyflow.sources.lookalike_names import COMPRESSED_ENDING
 
-COMPRESSED = re.compile(rf"(?i)\.({'|'.join(COMPRESSIONS)})\Z")
 YEAR, MONTH = "(?:19|20)[0-9]{2}", "(?:0[1-9]|1[0-2])"
 GAP = "(?:[-_/.T :]|/[a-z]+=)"
 # As in 2024, 2024-03-31T10, 20240331 and year=2024/month=3.
@@ -40,7 +39,7 @@ def have_plain_order(one: str, other: str) -> bool:
 
 
 def _pieces(path: str) -> list[str]:
-    return re.split("([0-9]+)", COMPRESSED.sub("", path))
+    return re.split("([0-9]+)", COMPRESSED_ENDING.sub("", path))
 
 
 def _is_in_a_date(path: str, piece: int) -> bool:

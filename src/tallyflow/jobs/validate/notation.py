@@ -11,9 +11,9 @@ from tallyflow.kernels.text import Text
 from tallyflow.values.cells import Cells
 from tallyflow.values.spelling import spelt
 from tallyflow.values.typed_arrays import fixed_array
+from tallyflow.values.zones import DAY
 
 UNFIT = "?"
-MICROS_IN_A_DAY = 86_400_000_000
 
 
 def standard_spelling(field: FieldRules, cells: Cells) -> Text:
@@ -43,5 +43,5 @@ def _times(cells: Cells, kind: str) -> tuple[Text, np.ndarray | None]:
     text = spelt("", fixed_array(pa.timestamp("us"), micros, is_known))
     if kind == "datetime":
         return text, unfit
-    has_a_clock = micros % MICROS_IN_A_DAY != 0
+    has_a_clock = micros % DAY != 0
     return text.left(len("2024-03-31")), has_a_clock if unfit is None else has_a_clock | unfit
