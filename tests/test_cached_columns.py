@@ -354,8 +354,8 @@ ask "select count(*) from (select noise, row_number() over () as n from t where 
 
 
 @pytest.mark.workflow
-@pytest.mark.parametrize(("files", "left", "parts"), [(2, 0, 4), (2, 200_000, 4), (9, 200_000, 6)])
-def test_a_disk_that_fills_costs_only_time(project, files, left, parts):
+@pytest.mark.parametrize(("files", "left"), [(2, 0), (2, 200_000), (9, 200_000)])
+def test_a_disk_that_fills_costs_only_time(project, files, left):
     require(os.geteuid() == 0, "mounting a small disk needs root")
     draw = random.Random(2)
     for number in range(files):
@@ -368,7 +368,10 @@ def test_a_disk_that_fills_costs_only_time(project, files, left, parts):
         ["unshare", "--mount", "bash", "-c", ON_A_SMALL_DISK, BIN / "tallyflow", str(left)]
     )
     kept = sum(n * files < 6000 for n in range(15_000)) * files
-    assert done.stdout.split() == list(map(str, (15_000 * files, 14_999 * files, parts, kept)))
+    rows, greatest, parts, matched = map(int, done.stdout.split())
+    assert (rows, greatest, matched) == (15_000 * files, 14_999 * files, kept)
+    # A file has two parts. How many of nine fit depends on how the threads' writes interleave.
+    assert parts == 4 if files == 2 else 0 < parts < 2 * files
 
 
 @pytest.mark.workflow
