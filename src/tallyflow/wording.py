@@ -1,10 +1,12 @@
 """Counts, sizes and users' text as messages show them."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import count
 
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+BARE_IN_YAML = re.compile(r"\w+(?:[ -]\w+)*")
 
 
 def printable(text: str) -> str:
@@ -40,3 +42,22 @@ def duration(seconds: float) -> str:
 def listed(items: list[str], most: int = 5) -> str:
     rest = f" and {len(items) - most:,} more" if len(items) > most else ""
     return ", ".join(items[:most]) + rest
+
+
+def setting(key: str, value: object) -> str:
+    """Return a setting as a message offers it: `key: value` in YAML, between backticks.
+
+    The command and `tallyflow.sql` find it by that form, and respell it; see `config.cures`.
+    """
+    return f"`{key}: {yaml_line(value)}`"
+
+
+def yaml_line(value: object) -> str:
+    """Return text, a number, a list or a mapping as YAML on one line, without a backtick."""
+    if isinstance(value, Mapping):
+        return f"{{{', '.join(f'{yaml_line(k)}: {yaml_line(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(yaml_line, value))}]"
+    if isinstance(value, str) and BARE_IN_YAML.fullmatch(value):
+        return value
+    return json.dumps(value, ensure_ascii=False).replace("`", "\\u0060")

@@ -25,7 +25,8 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _distinct(names: list[str]) -> list[str]:
+def distinct_names(names: list[str]) -> list[str]:
+    """Return the column names, or refuse an empty or repeated one."""
     seen: set[str] = set()
     for name in names:
         if not normalize_name(name):
@@ -37,7 +38,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
-Columns = Annotated[Texts, AfterValidator(_distinct)]
+Columns = Annotated[Texts, AfterValidator(distinct_names)]
 
 
 class Model(BaseModel):

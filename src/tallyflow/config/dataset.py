@@ -5,15 +5,18 @@ import glob
 import math
 import re
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from pathlib import Path
+from typing import Any, Literal, Self
 
-from pydantic import BeforeValidator, NonNegativeInt, field_validator, model_validator
+from pydantic import NonNegativeInt, field_validator, model_validator
 
 from tallyflow.config.base import Columns, Model, Texts, mistake, normalize_name
 from tallyflow.config.column_types import DeclaredType, TypeName, name_and_patterns
 from tallyflow.config.fetch import ShortFetch, without_secrets
+from tallyflow.config.fixed_layout import FixedLayout, read_layout
 from tallyflow.config.formats import FORMATS, Format, FormatName, custom_log
 from tallyflow.config.lookup import Lookups
+from tallyflow.config.time_column import ShortTimeColumn
 from tallyflow.config.where import ShortWhere
 from tallyflow.errors import nearest
 
@@ -22,45 +25,21 @@ LONGEST_MARK = 32
 DAYS_IN = {"day": 1, "week": 7, "month": 31, "year": 366}  # never too few
 SPAN = re.compile(rf"([1-9][0-9]{{0,3}}) ?({'|'.join(DAYS_IN)})s?")
 WHITESPACE = "whitespace"
-SHEET_KEYS = "columns comment sheet skip_rows skip_rows_after_header skip_footer count_total_row"
 FORMATS_OF_KEY = {
-    **dict.fromkeys(("separator", "quote", "escape", "ragged"), ("csv",)),
-    **dict.fromkeys(SHEET_KEYS.split(), ("csv", "excel")),
+    **dict.fromkeys(("separator", "quote", "escape"), ("csv",)),
+    **dict.fromkeys(("columns", "comment", "sheet", "skip_rows_after_header"), ("csv", "excel")),
+    **dict.fromkeys(("skip_rows", "skip_footer", "count_total_row"), ("csv", "excel", "fixed")),
+    "ragged": ("csv", "fixed"),
+    "layout": ("fixed",),
     "records": ("json",),
     "log_format": ("access_log",),
 }
-
-
-class TimeColumn(Model):
-    """The column that holds each row's date or timestamp. A bare name stands for `column`."""
-
-    column: str
-    """A value without an offset is in the job's time zone."""
-    format: Texts | None = None
-    """A strftime pattern such as `%d/%m/%Y`, `iso` (default), `unix`, `unix_ms` or `unix_us`; or a list, tried in order."""
-    repeated_hour: Literal["first", "second"] | None = None
-    """Which hour a value without an offset means when clocks go back; asked only where it matters, as for `every: hour`."""
-
-    @field_validator("format")
-    @classmethod
-    def _unambiguous(cls, patterns: list[str] | None) -> list[str] | None:
-        by_shape: dict[str, str] = {}
-        for pattern in patterns or ():
-            plain = re.sub(r"%[-_0]?([dm])", r"%\1", pattern.replace("%e", "%d"))
-            shape = (
-                "unix" if re.fullmatch(r"%s|unix(_[mu]s)?", plain) else re.sub("%[dm]", "%n", plain)
-            )
-            other = by_shape.setdefault(shape.replace("%y", "%Y"), plain)
-            if other.replace("%y", "%Y") != plain.replace("%y", "%Y"):
-                raise mistake(
-                    f"{other!r} and {pattern!r} would read the same value in two ways. Keep one, or "
-                    "put the files in two datasets."
-                )
-        return patterns
-
-
-def _time_column(given: Any) -> Any:
-    return {"column": given} if isinstance(given, str) else given
+IMPLIED_FORMATS = {
+    "pattern": "lines",
+    "log_format": "access_log",
+    "records": "json",
+    "layout": "fixed",
+}
 
 
 def _problem_with_url(url: str) -> str:
@@ -99,6 +78,8 @@ class Dataset(Model):
     """json: the path to the records: `data.items` for an array, `users.*` for an object's members, `.` for each whole object."""
     columns: Columns | None = None
     """csv, excel: the column names of files without a header. A header of these very names is skipped."""
+    layout: FixedLayout = None
+    """fixed: each column's characters, as `1-6` or `{at: 7-14, places: 2}`; or a CSV file of name, start, width and places."""
     aliases: dict[str, Texts] = {}
     """For a column, the other names that it has in some files."""
     optional: Columns = []
@@ -118,15 +99,15 @@ class Dataset(Model):
     comment: str | None = None
     """csv: lines that start with this text are skipped, anywhere outside a quoted cell."""
     ragged: bool = False
-    """csv: a row may be short; its last cells are then empty."""
+    """csv, fixed: a row may be short; its last cells are then empty."""
     skip_rows: NonNegativeInt | None = None
-    """csv, excel: the number of lines above the header. Default: found for each file."""
+    """csv, excel, fixed: the number of lines above the header. Default: found for each file."""
     skip_rows_after_header: NonNegativeInt = 0
     """csv, excel: the number of rows to leave out under the header, such as a row of units."""
     skip_footer: NonNegativeInt = 0
-    """csv, excel: the number of rows to leave out at each file's end, rows of empty cells aside."""
+    """csv, excel, fixed: the number of rows to leave out at each file's end, rows of empty cells aside."""
     count_total_row: bool = False
-    """csv, excel: rows that look like a total, a footer or a second header are data. Otherwise they fail a job."""
+    """csv, excel, fixed: rows that look like a total, a footer or a second header are data. Otherwise they fail a job."""
     encoding: str = "utf-8"
     """A Python codec name, such as `cp1252` or `utf-16`. UTF-8 may have a BOM."""
     decimal: Literal[".", ","] | None = None
@@ -139,9 +120,7 @@ class Dataset(Model):
     """By column: `integer`, `number`, `float`, `date`, `timestamp`, `time`, `duration`, `boolean`, `text`, or `{date: "%d/%m/%Y"}`."""
     trim: bool | None = None
     """Compare and group text without surrounding spaces, and with accents composed. Default: for csv and excel, and in collisions."""
-    time: Annotated[
-        TimeColumn | None, BeforeValidator(_time_column, json_schema_input_type=str | TimeColumn)
-    ] = None
+    time: ShortTimeColumn = None
     """The column that gives `time`. The Wikipedia formats and access_log have their own."""
     stamp: Literal["start", "end"] | None = None
     """Which end of its hour a stamp marks. Default: `end` for pagecounts and pageviews."""
@@ -282,9 +261,11 @@ class Dataset(Model):
             )
         if self.growing and not self.traits.is_by_lines:
             raise mistake(f"lines cannot be added to a file of format {self.format}.", "growing")
+        if self.format == "fixed" and not self.layout:
+            raise mistake("format fixed needs it, as in `layout: {id: 1-6, name: 7-30}`.", "layout")
         if self.pattern and self.format != "lines":
             raise mistake("needs `format: lines`.", "pattern")
-        if self.aliases and (self.columns or self.traits.columns):
+        if self.aliases and (self.columns or self.layout or self.traits.columns):
             raise mistake("applies only where the files name their own columns.", "aliases")
         if self.format in ("json", "jsonl") and self.decimal_mark == ",":
             cure = "Turn a comma in a string into a point with derive."
@@ -345,6 +326,17 @@ class Dataset(Model):
                     "fetch",
                 )
         return self
+
+    @property
+    def layout_files(self) -> list[str]:
+        """Return the file that `layout` names, if it does."""
+        return [self.layout] if isinstance(self.layout, str) else []
+
+    def with_layout_read(self, root: Path) -> Self:
+        """Return the dataset with the content of its layout file in place of that file's name."""
+        if not isinstance(self.layout, str):
+            return self
+        return self.model_copy(update={"layout": read_layout(root, self.layout)})
 
     @property
     def urls(self) -> list[str]:
@@ -442,3 +434,10 @@ class Dataset(Model):
         of_files = [self.on_damaged, self.duplicate_rule, self.growing, fetched]
         of_repeats = [self.on_repeat, self.order_by, self.duplicates]
         return [self.max_rejects, self.time and self.time.repeated_hour, *of_files, *of_repeats]
+
+
+def with_implied_format(settings: dict[str, Any]) -> dict[str, Any]:
+    """Return a dataset's settings with the format that one of their keys needs, unless they name one."""
+    implied = (name for key, name in IMPLIED_FORMATS.items() if key in settings)
+    name = next(implied, None)
+    return {"format": name} | settings if name else settings

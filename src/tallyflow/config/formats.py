@@ -9,6 +9,7 @@ from tallyflow.config.log_layout import log_layout
 FormatName = Literal[
     "csv",
     "excel",
+    "fixed",
     "json",
     "jsonl",
     "parquet",
@@ -59,6 +60,7 @@ _wikipedia = partial(
 FORMATS: dict[FormatName, Format] = {
     "csv": Format("csv.parser", rules="csv.rules", is_typed_by_people=True),
     "excel": Format("csv.parser", rules="csv.rules", is_typed_by_people=True, is_by_lines=False),
+    "fixed": Format("fixed.parser", rules="csv.rules", is_typed_by_people=True),
     "json": Format("json.document", is_case_sensitive=True, is_nested=True, is_by_lines=False),
     "jsonl": Format("json.lines", is_case_sensitive=True, is_nested=True),
     "parquet": Format("parquet", binary=True, is_nested=True, is_by_lines=False),

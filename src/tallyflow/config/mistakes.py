@@ -26,7 +26,7 @@ def _describe(error: ErrorDetails) -> str:
             problem = "this key is required."
         case "union_tag_not_found":
             place.append("kind")
-            problem = "this key is required: tally, rows, profile, validate, collisions, mapreduce or sql."
+            problem = "this key is required: tally, rows, profile, validate, collisions, mapreduce, sql, diff or export."
         case "union_tag_invalid":
             place.append("kind")
             kinds = re.findall("'(.+?)'", context["expected_tags"])

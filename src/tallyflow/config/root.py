@@ -188,6 +188,11 @@ class Config(Model):
             return None  # the input is no finer, and its hours are never cut
         return Buckets(name, period, job.zone()) if period and period not in CYCLES else None
 
+    def with_layouts_read(self, root: Path) -> Self:
+        """Return the config with the content of each layout file in place of its name."""
+        datasets = {name: dataset.with_layout_read(root) for name, dataset in self.datasets.items()}
+        return self.model_copy(update={"datasets": datasets})
+
     def with_implied_jobs(self, root: Path) -> Self:
         implied = {
             key: each

@@ -146,6 +146,11 @@ class TextBatch(Batch):
     def __len__(self) -> int:
         return len(self.kept)
 
+    @property
+    def as_written(self) -> Records:
+        """Return the records as a message shows them."""
+        return self.records
+
     def records_of(self, rows: Rows) -> Offsets:
         if rows is None:
             return self.kept
@@ -155,7 +160,7 @@ class TextBatch(Batch):
         return self.lines_of(self.kept[rows])
 
     def texts(self, rows: Offsets) -> list[str]:
-        return list(map(shown, self.records.texts(self.kept[rows])))
+        return list(map(shown, self.as_written.texts(self.kept[rows])))
 
     def lines_of(self, records: Offsets) -> Integers:
         before, numbers = self.records.lines_before(records), self.block.line_numbers
@@ -176,6 +181,6 @@ class TextBatch(Batch):
     def reject(self, records: Offsets, why: Callable[[int], str]) -> None:
         """Reject the records. `why` gives the reason for a record's number."""
         first = records[:LISTED_REJECTS]
-        texts = map(shown, self.records.texts(first))
+        texts = map(shown, self.as_written.texts(first))
         places = list(zip(self.lines_of(first).tolist(), texts, strict=True))
         self.rejections.add(len(records), places, lambda n: why(int(first[n])))

@@ -58,3 +58,6 @@ LOG_FIELDS = ("client", "user", "time", "request", "status", "bytes", "referer",
 
 # What a cell of an xlsx sheet holds.
 NUMBER, SHARED_TEXT, INLINE_TEXT, TRUTH = range(4)
+
+# How a column is written as CSV: as it is; in quotes where needed; also with an apostrophe before a formula.
+CSV_BARE, CSV_QUOTED, CSV_GUARDED = range(3)

@@ -7,9 +7,10 @@ from pathlib import Path
 from pydantic import Field
 
 from tallyflow.config.base import Model, normalize_name
-from tallyflow.config.dataset import Dataset, TimeColumn
+from tallyflow.config.dataset import Dataset
 from tallyflow.config.moments import Zone
 from tallyflow.config.plot import Plot
+from tallyflow.config.time_column import TimeColumn
 from tallyflow.config.where import ShortWhere, conditions_of, list_files
 from tallyflow.errors import nearest
 
@@ -42,6 +43,8 @@ class Job(Model):
     """Text under that heading."""
     report: bool = True
     """`false` leaves its table and plot out of the report, but not its warnings or a failed check."""
+    verbatim: bool = False
+    """For a loader: table.csv gets no apostrophe before text that a spreadsheet would run, such as `=1+1`."""
 
     def sources(self) -> dict[str, str]:
         """Return the datasets and jobs that it scans, by the keys that name them."""

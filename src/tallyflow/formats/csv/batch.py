@@ -90,6 +90,11 @@ class CsvBatch(TextBatch):
         records = np.union1d(self.data_records, np.array(self._repeated_headers, np.uint32))
         return self._notable(records[self.lines_of(records) >= line][:count], None)
 
+    def block_before(self, record: int) -> Block:
+        """Return its block without a record and those after it."""
+        kept = self.records.head(record)
+        return replace(self.block, size=kept.size, records=kept)
+
     def rows_from(self, line: int) -> int:
         """Return how many rows and rejects there are from a line on."""
         return int(np.count_nonzero(self.lines_of(self.data_records) >= line))
@@ -145,7 +150,7 @@ class CsvBatch(TextBatch):
         is_counted = _among(records, self.kept)
         if counted is not None:
             is_counted &= _among(np.searchsorted(self.kept, records).astype(np.uint32), counted)
-        lines, texts = self.lines_of(records).tolist(), self.records.texts(records)
+        lines, texts = self.lines_of(records).tolist(), self.as_written.texts(records)
         return list(map(NotableRecord, lines, texts, cells, is_counted.tolist()))
 
     def _skip_lone_remarks(self) -> None:
@@ -180,7 +185,9 @@ class CsvBatch(TextBatch):
             states[record], reasons[record] = outcomes[verdict.action], verdict.reason
         self._refuse_stacked_tables(states)
         skipped = _where(states == COMMENT)
-        self.skipped = [shown(self.records.text(each)) for each in skipped[:LISTED_SKIPS].tolist()]
+        self.skipped = [
+            shown(self.as_written.text(each)) for each in skipped[:LISTED_SKIPS].tolist()
+        ]
         self.skipped_count = len(skipped)
         self.has_open_quote = bool((states == STRAY).any())
         rejected = (states == STRAY) | (states >= WRONG_WIDTH)
@@ -247,7 +254,7 @@ class CsvBatch(TextBatch):
     def _error(self, record: int, reason: str) -> TallyError:
         (line,) = self.lines_of(np.array([record], np.uint32))
         return TallyError(
-            f"{self.layout.place(line)} ({shorten(shown(self.records.text(record)), 60)!r}) {reason}"
+            f"{self.layout.place(line)} ({shorten(shown(self.as_written.text(record)), 60)!r}) {reason}"
         )
 
 

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
@@ -53,8 +52,7 @@ class CsvFooter:
                 yield block
                 continue
             self.dropped += batch.last_records(len(dropped), dropped[:0])
-            kept = batch.records.head(int(dropped[0]))
-            yield replace(block, size=kept.size, records=kept)
+            yield batch.block_before(int(dropped[0]))
 
     def judge(self, dataset: Dataset, partial: Partial, notable: NotableRows) -> None:
         """Record what was dropped, and refuse a total or a footer that the job has counted."""
@@ -72,7 +70,7 @@ class CsvFooter:
         partial.counts.skipped += len(self.dropped)
         ends_in_reject = last and len(last[-1].cells) != self.layout.width and partial.lines.rejects
         if ends_in_reject and (reject := partial.lines.rejects[-1]).line == last[-1].line:
-            reason = f"{reject.reason} (skip_footer leaves out a footer)"
+            reason = f"{reject.reason} (`skip_footer` leaves out a footer)"
             partial.lines.rejects[-1] = reject._replace(reason=reason)
         if not dataset.count_total_row:
             judge.refuse_what_is_no_row()

@@ -1,6 +1,16 @@
 """Joins columns of text into lines of CSV that a spreadsheet will not run."""
 
-from tallyflow.kernels.codes import CR, LF, SPACE, TAB, Bytes, Offsets
+from tallyflow.kernels.codes import (
+    CR,
+    CSV_BARE,
+    CSV_GUARDED,
+    LF,
+    SPACE,
+    TAB,
+    Bytes,
+    Integers,
+    Offsets,
+)
 from tallyflow.kernels.loops.machine import (
     LANES,
     U64,
@@ -18,20 +28,27 @@ DIGIT_0, DIGIT_9, LETTER_E = 48, 57, 101
 
 @kernel
 def join_csv_rows(
-    data: Bytes, starts: Offsets, ends: Offsets, is_text: Bytes, quote_empty: int, target: Bytes
+    data: Bytes,
+    starts: Offsets,
+    ends: Offsets,
+    treatments: Bytes,
+    quote_empty: int,
+    target: Bytes,
+    guarded: Integers,
 ) -> int:
     """Write the rows, and return their size. The spans are those of one column after another.
 
-    Only the columns that are text are guarded and quoted. A cell takes at most twice its length
-    and four bytes.
+    A cell takes at most twice its length and four bytes. guarded[0] counts the apostrophes.
     """
-    size, rows = 0, len(starts) // len(is_text)
+    size, rows = 0, len(starts) // len(treatments)
     for row in range(rows):
-        for column in range(len(is_text)):
+        for column in range(len(treatments)):
             cell = U64(column * rows + row)
             start, end = Int(starts[cell]), Int(ends[cell])
-            if is_text[column]:
-                size = _write_text(data, start, end, quote_empty, target, size)
+            if treatments[column] != CSV_BARE:
+                guards = treatments[column] == CSV_GUARDED and _is_a_formula(data, start, end)
+                guarded[0] += guards
+                size = _write_text(data, start, end, quote_empty, guards, target, size)
             else:
                 copy_over(target, size, data, start, end - start)
                 size += end - start
@@ -42,12 +59,14 @@ def join_csv_rows(
 
 
 @inlined
-def _write_text(data: Bytes, start: int, end: int, quote_empty: int, target: Bytes, to: int) -> int:
+def _write_text(
+    data: Bytes, start: int, end: int, quote_empty: int, guards: bool, target: Bytes, to: int
+) -> int:
     """Write one cell at `to`, and return where it ends."""
     quoted = _needs_quotes(data, start, end) if start < end else quote_empty != 0
     target[U64(to)] = QUOTE
     to += quoted
-    if _opens_a_formula(data, start, end) and not _is_number(data, start, end):
+    if guards:
         target[to] = APOSTROPHE
         to += 1
     if not quoted:
@@ -67,6 +86,11 @@ def _needs_quotes(data: Bytes, start: int, end: int) -> bool:
         if (marks | equal_bits(data, at, LF) | equal_bits(data, at, CR)) & bits_below(end - at):
             return True
     return False
+
+
+@inlined
+def _is_a_formula(data: Bytes, start: int, end: int) -> bool:
+    return _opens_a_formula(data, start, end) and not _is_number(data, start, end)
 
 
 @inlined

@@ -1,0 +1,1 @@
+"""This package reads fixed-width text, by the rules of CSV."""
