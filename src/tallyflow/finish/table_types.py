@@ -9,10 +9,11 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.column_types import name_and_patterns
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.row_expression import row_expression
-from tallyflow.scan.columns import TypeSource
+from tallyflow.scan.columns import AS_DATES, TypeSource
 from tallyflow.scan.query import columns_of_scan
 from tallyflow.sources.workbooks import is_workbook
 from tallyflow.values.cells import Notation
+from tallyflow.values.date_patterns import patterns_of
 from tallyflow.values.description import Description
 from tallyflow.values.times import with_iso
 from tallyflow.values.types import ColumnType
@@ -51,7 +52,9 @@ class TableTypes:
     def description(self, columns: Iterable[str]) -> Description:
         """Return what the table is to say of its columns of text."""
         types: dict[str, ColumnType | None] = {
-            name: replace(self.of(name), cast="", items=None, keys=None, members=None)
+            name: replace(
+                self.of(name), cast="", date_patterns=(), items=None, keys=None, members=None
+            )
             for name in columns
         }
         patterns = {name: own for name in types if (own := self._patterns(name))}
@@ -68,12 +71,18 @@ class TableTypes:
 
     def _patterns(self, column: str) -> tuple[str, ...]:
         """Return the patterns of a column's times. A workbook's true dates are in ISO 8601."""
-        patterns = self._stated_patterns(column)
+        patterns = self._stated_patterns(column) or self._inferred_patterns(column)
         return with_iso(patterns) if patterns and self._has_workbooks else patterns
 
     @cached_property
     def _has_workbooks(self) -> bool:
         return any(is_workbook(file, self.ledger.dataset) for file, _ in self.ledger.entries)
+
+    def _inferred_patterns(self, column: str) -> tuple[str, ...]:
+        name = normalize_name(column)
+        source = self.keys.get(name, name).partition(" (")[0]
+        among_others = patterns_of(self.ledger.types.get(source + AS_DATES, ColumnType()))
+        return (*among_others, "iso") if among_others else patterns_of(self.of(column))
 
     def _stated_patterns(self, column: str) -> tuple[str, ...]:
         reading, name = self.scan.reading, normalize_name(column)

@@ -12,6 +12,8 @@ from tallyflow.formats.rules import rules_of
 from tallyflow.merge.ledger import Ledger
 from tallyflow.merge.rejects import DatasetRejects, rejects_by_dataset
 from tallyflow.outputs.tables import write_listing, write_rejects
+from tallyflow.scan.block_types import BEFORE_WHERE
+from tallyflow.scan.columns import AS_DATES
 from tallyflow.scan.marks_in_text import may_be_text
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.input_file import InputFile
@@ -118,6 +120,8 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
         summary["files"]["kept"] = kept
     if marks := _marks_in_text([ledger for rejects in datasets for ledger in _matching(rejects)]):
         summary["marks_in_text"] = marks
+    if patterns := _date_patterns([ledger for rejects in datasets for ledger in rejects.ledgers]):
+        summary["date_patterns"] = patterns
     if summary["shortcut"]:
         summary["note"] = (
             "Only each file's head and the lines that hold the text in `where` were parsed; "
@@ -134,6 +138,16 @@ def _marks_in_text(ledgers: list[Ledger]) -> dict[str, str]:
         for partial in ledger.good
         for column, mark in partial.columns.marks_in_text.items()
         if may_be_text(ledger.types.get(normalize_name(column), TEXT))
+    }
+
+
+def _date_patterns(ledgers: list[Ledger]) -> dict[str, str]:
+    """Return the pattern of each column whose dates fit only that one."""
+    return {
+        key.removesuffix(BEFORE_WHERE).removesuffix(AS_DATES): column_type.date_patterns[0]
+        for ledger in ledgers
+        for key, column_type in ledger.types.items()
+        if column_type.date_patterns
     }
 
 

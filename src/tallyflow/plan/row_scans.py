@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,7 @@ from tallyflow.config.base import Model, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.where import TRUTHS, Where, is_number
 from tallyflow.errors import TallyError
-from tallyflow.plan.scan import Filter, Output, Predicate, Scan
+from tallyflow.plan.scan import Filter, Output, Predicate, Scan, columns_read_as_times
 from tallyflow.plan.sql.predicates import split_condition
 from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.plan.used_lookups import may_offer
@@ -63,7 +64,7 @@ def plan_rows(
     matches_truths = any(value.lower() in TRUTHS for value in wanted)
     matches_numbers = any(map(is_number, [*wanted, *dataset.missing])) or bool(reading.lookup)
     lists = [condition.in_file for condition in conditions if condition.in_file]
-    return Scan(
+    scan = Scan(
         name,
         reading,
         output,
@@ -76,6 +77,7 @@ def plan_rows(
         files=named_contents(f"{place}.lookup", root, [lookup.file for lookup in reading.lookup])
         | named_contents("where.in_file", root, lists),
     )
+    return replace(scan, guesses_types=True) if columns_read_as_times(scan) else scan
 
 
 def checksum_of(name: str, dataset: Dataset, root: Path) -> str | None:

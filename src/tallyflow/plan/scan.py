@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
+from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.where import Condition
 from tallyflow.plan.versions import scanning_code
@@ -133,3 +134,12 @@ class Scan:
     @property
     def predicates(self) -> tuple[Predicate, ...]:
         return self.dataset_filter.predicates + self.job_filter.predicates
+
+
+def columns_read_as_times(scan: Scan) -> list[str]:
+    """Return the columns that `time`, a bound or `types` reads as times, without giving their pattern."""
+    time = scan.reading.time
+    names = [name for name, condition in scan.predicates if condition.bounded_by_time]
+    names = [name for name in names if normalize_name(name) != "time" or not scan.reading.has_time]
+    names += (name for name, kind in scan.reading.types.items() if kind in ("date", "timestamp"))
+    return [*names, "time"] if time and not time.format else names

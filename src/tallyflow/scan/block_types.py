@@ -4,12 +4,21 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tallyflow.errors import TallyError
-from tallyflow.scan.columns import AS_NUMBERS, AS_TIMES, Ref, TypeSource
+from tallyflow.scan.columns import AS_DATES, AS_NUMBERS, AS_TIMES, Ref, TypeSource
 from tallyflow.scan.file_columns import FileColumns
-from tallyflow.values import inference
+from tallyflow.values import date_patterns, inference
 from tallyflow.values.cells import Cells
 from tallyflow.values.nested import nested_type
-from tallyflow.values.types import DECLARED_TEXT, MIXED, NUMERIC, TEMPORAL, TEXT, ColumnType, Kind
+from tallyflow.values.types import (
+    BLANK,
+    DECLARED_TEXT,
+    MIXED,
+    NUMERIC,
+    TEMPORAL,
+    TEXT,
+    ColumnType,
+    Kind,
+)
 
 BEFORE_WHERE = " (before the dataset's where)"
 
@@ -24,6 +33,7 @@ class BlockTypes(TypeSource):
         super().__init__(file.columns, {})
         self.file, self.cells, self.stage = file, cells, ""
         self.observed: dict[Ref, ColumnType] = {}
+        self.dates: dict[str, ColumnType] = {}  # see `observe_dates`; by column
 
     def observe(self, refs: list[Ref], stage: str) -> None:
         """Find the types of the rows that are left."""
@@ -31,6 +41,26 @@ class BlockTypes(TypeSource):
         for ref in refs:
             self.observed[ref] = self._type_of_cells(ref, self.file.types.so_far(ref.key + stage))
             self.file.types.observe(ref.key + stage, self.observed[ref])
+
+    def observe_dates(self, refs: list[Ref]) -> None:
+        """Find which patterns fit the dates such as 30.05.2024, in columns that will be read as times."""
+        for ref in filter(self.file.may_infer_pattern, refs):
+            dates = date_patterns.type_of_the_dates_among(self.cells(Ref(ref.name), "typing"))
+            if dates != BLANK:
+                self.dates[ref.name] = dates
+                self.file.types.observe(ref.name + AS_DATES, dates)
+
+    def inferred_patterns(self, ref: Ref) -> tuple[str, ...]:
+        """Return the patterns that the column's dates are guessed to have, if this block has such dates."""
+        types = self.file.types
+        if not ref.is_added and (dates := self.dates.get(ref.name)):
+            unguessed = ColumnType("timestamp")
+            guessed = types.assume(ref.name + AS_DATES, "family", dates, unguessed)
+            patterns = date_patterns.patterns_of(guessed)
+            return (*patterns, "iso") if patterns else ()
+        if (in_hand := self.observed.get(ref)) and in_hand.date_patterns:
+            return date_patterns.patterns_of(types.assume(ref.key + self.stage, "family", in_hand))
+        return ()
 
     def _type_of_cells(self, ref: Ref, so_far: ColumnType) -> ColumnType:
         kind = self.columns.declared_kind(ref)
@@ -48,7 +78,9 @@ class BlockTypes(TypeSource):
         cells = self.cells(ref, "typing")
         if kind or ref.is_time:
             return inference.declared_type(cells, kind)
-        inferred = inference.type_of(cells, so_far)
+        may_infer = self.file.may_infer_pattern(ref)
+        inferred = date_patterns.patterned_type(cells, so_far) if may_infer else None
+        inferred = inferred or inference.type_of(cells, so_far)
         if inferred.kind == "text":
             self.file.types.strays.setdefault(ref.key, inference.stray_among(cells))
         return inferred

@@ -15,6 +15,8 @@ from tallyflow.values.types import ColumnType, Kind
 
 # These end the keys of what a column of text holds, where SQL reads it as numbers or as times.
 AS_NUMBERS, AS_TIMES = " (its numbers)", " (its times)"
+# This ends the key of a column's dates such as 30.05.2024, where `time` or a bound reads them.
+AS_DATES = " (its dates)"
 
 
 class Ref(NamedTuple):

@@ -15,7 +15,8 @@ from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.cells import Notation
 from tallyflow.values.numbers import NumberReader
 from tallyflow.values.times import with_iso
-from tallyflow.values.types import NARROW_DIGITS, TEXT, ColumnType
+from tallyflow.values.types import NARROW_DIGITS, TEMPORAL, TEXT, ColumnType
+from tallyflow.wording import setting
 
 NAMES_FOR_A_HINT = 500
 
@@ -51,7 +52,7 @@ class FileColumns:
             elif key in of_path and key not in map(normalize_name, dataset.optional):
                 raise TallyError(
                     f"its path does not match from_path, which gives {self.spelling[key]!r}. "
-                    "Mend from_path, or leave the file out with exclude."
+                    "Mend `from_path`, or leave the file out with `exclude`."
                 )
             elif not header.rows_name_columns:
                 if key not in map(normalize_name, dataset.optional):
@@ -75,7 +76,7 @@ class FileColumns:
             if normalize_name(name) in self.constants:
                 raise TallyError(
                     f"{name!r} is taken from its path, but later lines have a key of that name. "
-                    "Give the path's part another name with from_path."
+                    "Give the path's part another name with `from_path`."
                 )
             self.unseen.discard(normalize_name(name))
             if len(self.offered) < NAMES_FOR_A_HINT:
@@ -104,6 +105,13 @@ class FileColumns:
         return Notation(
             dataset.decimal_mark, dataset.thousands, header.commas_may_be_decimal, patterns
         )
+
+    def may_infer_pattern(self, ref: Ref) -> bool:
+        """Tell whether it is a column of the file whose dates have no pattern by any setting."""
+        if ref.is_added or ref.name in self.constants or ref.name in self.header.computed:
+            return False
+        own = self.own_type(ref)
+        return not (self.notation(ref).patterns or (own and own.kind in TEMPORAL))
 
     def number_reader(self, ref: Ref, purpose: str, notation: Notation) -> NumberReader:
         if (ref, purpose) not in self.readers:
@@ -161,5 +169,5 @@ def refuse_twins(names: set[str]) -> None:
         if (other := first.setdefault(normalize_name(name), name)) != name:
             raise TallyError(
                 f"has the keys {name!r} and {other!r}, which differ only in letter case. To use "
-                f"both, give one another name in the dataset's aliases: {{other_{name}: [{other}]}}."
+                f"both, give one another name in the dataset's {setting('aliases', {'other_' + name: [other]})}."
             )

@@ -219,7 +219,7 @@ class FileScan:
         if is_settled and not self._beginning_differs():
             return None
         if not self.scan.reading.may_grow:
-            cure = ", or set the dataset's growing: true if lines are being added to it"
+            cure = ", or set the dataset's `growing: true` if lines are being added to it"
             cure = cure if file.can_grow and self.scan.reading.traits.is_by_lines else ""
             return MovedError(f"changed while it was read. Run again once it is whole{cure}.")
         if file.has_only_grown(root) and not self._beginning_differs():

@@ -156,7 +156,7 @@ def _read_ordered(rows: Selection, column: str) -> None:
 
         cells = rows.text(ref)
         if (dates := unfit & has_match(cells.trimmed(), DATE_LIKE)).any():
-            problem = "is not a number, and not all of its column reads as dates (see types)"
+            problem = "is not a number, and not all of its column reads as dates (see `types`)"
             rows.reject(dates, column, cells, problem)
     rows.numbers(ref)
 

@@ -21,6 +21,7 @@ from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation, Source, as_people_see_it
 from tallyflow.values.equal_numbers import number_keys
 from tallyflow.values.types import NUMERIC, TEMPORAL, ColumnType
+from tallyflow.wording import setting
 
 
 class KeyIndex:
@@ -158,8 +159,8 @@ class LookupTable:
             if self._number_index.twins or not all(self._are_numbers(rows, n) for n in differing):
                 raise TallyError(
                     f"lookup {self.file} has no key {shorten(own)!r}, but {listed!r}, which is the "
-                    f"same number. To match them, set types: {{{name}: number}}; to keep them "
-                    f"apart, types: {{{name}: text}}."
+                    f"same number. To match them, set {setting('types', {name: 'number'})}; to keep them "
+                    f"apart, {setting('types', {name: 'text'})}."
                 )
             rows.file.note_equal_numbers(self.inputs[differing[0]], listed, own)
         table_rows[missed] = as_numbers
@@ -207,7 +208,7 @@ class LookedUp(RowColumn):
         if normalize_name(self.name) in rows.file.offered:
             raise TallyError(
                 f"has a column {self.name!r}, and so has the lookup {self.table.file}. "
-                "Rename the lookup's, or leave it out, with lookup.columns."
+                "Rename the lookup's, or leave it out, with `lookup.columns`."
             )
         self.table.matches(rows)
         cells, column_type = self.table.column(self.name)

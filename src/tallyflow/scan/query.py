@@ -9,7 +9,7 @@ from typing import Protocol
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
 from tallyflow.formats.parser import Needs
-from tallyflow.plan.scan import Filter, Scan
+from tallyflow.plan.scan import Filter, Scan, columns_read_as_times
 from tallyflow.plan.sql.ranges import Limit
 from tallyflow.plan.sql.row_expression import row_expression
 from tallyflow.scan.block_types import BEFORE_WHERE
@@ -142,6 +142,8 @@ class Query:
         filters = bool(scan.dataset_filter.expressions or scan.job_filter.expressions)
         columns.runs_sql = derives or filters or self.output.computes()
         self.literals = self._literals()
+        named_as_times = map(columns.ref, columns_read_as_times(scan))
+        self.read_as_times = [ref for ref in dict.fromkeys(named_as_times) if ref.name in own]
 
     def _stage(
         self, name: str, where: Filter, root: Path, outputs: list[Ref], typed: list[Ref]

@@ -95,7 +95,7 @@ class RowSink(BatchSink):
         self.outputs = query.outputs
         if query.output.takes_all_columns():
             self._take_all_columns(header)
-        self.skipper = BlockSkipper(self.stages[0], self.file)
+        self.skipper = BlockSkipper(self.stages[0], self.file, query.read_as_times)
         partial.lines.skipped = list(header.skipped[:LISTED_SKIPS])
         partial.lines.row_name = header.row_name if header.row_name != "line" else ""
         partial.counts.skipped = len(header.skipped)
@@ -177,6 +177,7 @@ class RowSink(BatchSink):
             if self.skipper.rules_out(batch):
                 rows.index = offsets(0)
             else:
+                rows.types.observe_dates(self.query.read_as_times)
                 self._filter(rows)
             if self.fault or self.types.abandoned:
                 return

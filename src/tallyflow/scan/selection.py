@@ -180,11 +180,12 @@ class Selection:
     def cells(self, name: Name, purpose: str = "cells") -> Cells:
         """Return the column, to be read without rejects. Each `purpose` keeps its own doubts."""
         ref = self.ref(name)
-        if (key := (purpose, ref)) not in self.built:
+        inferred = self.types.inferred_patterns(ref) if purpose == "cells" else ()
+        if (key := (purpose, ref)) not in self.built or (inferred and not self.built[key].patterns):
             source = self._source(ref, purpose)
             notation = self.file.notation(ref, source.is_plain)
             reader = self.file.number_reader(ref, purpose, notation)
-            self.built[key] = Cells(source, reader, notation.patterns)
+            self.built[key] = Cells(source, reader, notation.patterns or inferred)
         cells: Cells = self.built[key]
         return cells
 
@@ -192,6 +193,7 @@ class Selection:
         """Return a column whose values are taken in its type: as it was read to find that, if it can be."""
         is_read = ("typing", ref) in self.built and not self.columns.missing_numbers
         is_read = is_read and not self.columns.declared_kind(ref) and not ref.is_time
+        is_read = is_read and not self.types.inferred_patterns(ref)
         self.file.typed.add(ref)
         return self.cells(ref, "typing" if is_read else "cells")
 

@@ -25,10 +25,10 @@ MAY_BE_A_VALUE = re.compile(r"\W?\d")
 class BlockSkipper:
     """Judges one file's blocks for the first `where` of one scan."""
 
-    def __init__(self, stage: Stage, file: FileColumns) -> None:
+    def __init__(self, stage: Stage, file: FileColumns, read_as_times: list[Ref]) -> None:
         self.stage, self.file = stage, file
         self.inputs = {ref for condition in stage.conditions for ref in condition.inputs}
-        refs = sorted({*self.inputs, *stage.typed})
+        refs = sorted({*self.inputs, *stage.typed, *read_as_times})
         self.refs = [ref for ref in refs if ref.name not in file.constants]
         marks = file.columns.dataset.missing
         self.is_of_use = bool(self.inputs) and not (

@@ -111,9 +111,15 @@ def _content(partial: Partial, scan: Scan) -> object:
 
 def _may_mend_itself(notes: ColumnNotes, guess: Types) -> bool:
     """Tell whether a fault may be due to a type that only the sample has."""
-    return notes.abandoned or any(
-        given == "doubtful" or guess.get(key, ColumnType()).kind in ("empty", "marks")
-        for key, _, given in notes.assumed
+    types = map(ColumnType.from_json, notes.types.values())
+    has_doubtful_dates = any(own != own.of_a_whole_file() for own in types)
+    return (
+        notes.abandoned
+        or has_doubtful_dates
+        or any(
+            given == "doubtful" or guess.get(key, ColumnType()).kind in ("empty", "marks")
+            for key, _, given in notes.assumed
+        )
     )
 
 
@@ -225,7 +231,7 @@ class Trial:
             ):
                 faults.append(
                     f"{describe_reject(file.path, partial.lines, partial.lines.rejects[0])}. Most rows of the sample "
-                    "are rejects: check the dataset's settings, or set max_rejects."
+                    "are rejects: check the dataset's settings, or set `max_rejects`."
                 )
         if len(faults) == len(results):
             lines = [f"{self.name}: {fault}" for fault in faults]

@@ -22,8 +22,8 @@ def settled_types(notes: Iterable[ColumnNotes]) -> Types:
     for each in notes:
         for key, stored in each.types.items():
             if stored != last.get(key):  # most files repeat the one before
-                found, last[key] = ColumnType.from_json(stored), stored
-                types[key] = types[key].join(found) if key in types else found
+                own, last[key] = ColumnType.from_json(stored).of_a_whole_file(), stored
+                types[key] = types[key].join(own) if key in types else own
     return types
 
 

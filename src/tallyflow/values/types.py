@@ -45,6 +45,8 @@ class ColumnType:
     has_nanos: bool = False
     is_far: bool = False
     may_round: bool = False  # since a setting says that it holds times
+    # Of dates such as 30.05.2024: the patterns that read them all. A whole file must leave just one.
+    date_patterns: tuple[str, ...] = ()
     # Text that is JSON, and that SQL sees as a list, a map or a struct:
     items: "ColumnType | None" = None
     keys: "ColumnType | None" = None
@@ -82,6 +84,10 @@ class ColumnType:
         may_round = self.may_round or other.may_round
         if len(string_places) > 1 or (has_nanos and is_far and not may_round):
             kind, string_places = "text", set()
+        filled = [set(t.date_patterns) for t in (self, other) if t.kind not in ("empty", "marks")]
+        date_patterns = tuple(sorted(set.intersection(*filled))) if any(filled) else ()
+        if any(filled) and not date_patterns:
+            kind = "text"
         are_numerals = (
             t.is_numeral or t.kind in (*NUMERIC, "empty", "marks") for t in (self, other)
         )
@@ -98,8 +104,13 @@ class ColumnType:
             has_nanos,
             is_far,
             may_round,
+            date_patterns if kind in TEMPORAL else (),
             is_mixed=self.is_mixed or other.is_mixed,
         )
+
+    def of_a_whole_file(self) -> "ColumnType":
+        """Return the type, or text for dates whose day and month may still be swapped."""
+        return TEXT if len(self.date_patterns) > 1 else self
 
     def as_kind(self, kind: Kind) -> "ColumnType":
         return replace(self, kind=kind)
@@ -119,9 +130,8 @@ class ColumnType:
             return "nested" if self.is_nested else "mixed" if self.is_mixed else "text"
         if self.doubt and self.kind in NUMERIC:
             return "doubtful"
-        if self.in_nanos:
-            return f"{self.kind}_ns"
-        return "number" if self.is_exact_number else self.kind
+        kind = "number" if self.is_exact_number else self.kind + "_ns" * self.in_nanos
+        return " ".join([kind, *self.date_patterns])
 
     @property
     def sql(self) -> str:
@@ -152,6 +162,7 @@ class ColumnType:
     def from_json(cls, stored: dict[str, Any]) -> "ColumnType":
         fields: dict[str, Any] = dict(stored)
         fields |= {key: cls.from_json(stored[key]) for key in ("items", "keys") if key in stored}
+        fields["date_patterns"] = tuple(stored.get("date_patterns", ()))
         if "members" in stored:
             members = (Member(n, name, cls.from_json(own)) for n, name, own in stored["members"])
             fields["members"] = tuple(members)

@@ -1,6 +1,7 @@
 """Brings a column of both sides into one form, in which equal values are equal however they are spelt."""
 
 import json
+from dataclasses import replace
 from typing import NamedTuple
 
 from tallyflow.finish.placed_rows import PlacedColumn
@@ -35,7 +36,7 @@ def shared_column(
     columns: tuple[PlacedColumn, PlacedColumn], notations: tuple[Notation, Notation], is_key: bool
 ) -> SharedColumn:
     old, new = columns
-    joined = old.type.join(new.type)
+    joined = replace(old.type, date_patterns=()).join(replace(new.type, date_patterns=()))
     is_summed = not is_key and joined.digits + joined.places <= MOST_SUMMED_DIGITS
     filled = {column.sql_type for column in columns if not _is_blank(column)}
     has_one_type = len(filled) == 1 or not (joined.is_text or joined.kind in CLOCKS)
