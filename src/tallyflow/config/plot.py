@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from tallyflow.config.base import Columns, Model, mistake
 from tallyflow.config.moments import Moment, first_moment, last_moment
 
+Inches = Annotated[float, Field(ge=2, le=40)]
+
 
 class Plot(Model):
     """A time series for a table with time, otherwise a bar chart. `plot: false` draws none."""
@@ -25,6 +27,16 @@ class Plot(Model):
     """From and to, in the job's time zone: a second panel. A date includes its whole day."""
     mark: dict[Moment, str] = {}
     """Labelled vertical lines, by time."""
+    log: bool = False
+    """Give the value axis a logarithmic scale. Values of zero or less are then not drawn, and a caption counts them."""
+    size: tuple[Inches, Inches] | None = None
+    """The width and the height, in inches. Default: 8 wide, and as high as it needs."""
+    pdf: bool = False
+    """Also write plot.pdf."""
+
+    def files(self) -> list[str]:
+        """Return the names of the files that it is saved as."""
+        return ["plot.png", "plot.svg", "plot.pdf"] if self.pdf else ["plot.png", "plot.svg"]
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:

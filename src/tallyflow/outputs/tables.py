@@ -6,13 +6,13 @@ from pathlib import Path
 from types import TracebackType
 from typing import IO, Any, Self
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
-from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.text import Text, buffer
+from tallyflow.kernels.codes import CSV_BARE, CSV_GUARDED, CSV_QUOTED
+from tallyflow.kernels.csv_writing import csv_lines
+from tallyflow.kernels.text import Text
 from tallyflow.store.partials import Reject
 from tallyflow.values.description import Description
 from tallyflow.values.spelling import spelt
@@ -24,31 +24,32 @@ SPELT_FOR_A_COLUMN = 1 << 14  # the fewest bytes that outweigh a column's fixed 
 DICTIONARY_BYTES = 1 << 16  # soon given up on, for a column whose values all differ
 
 
-def _write_rows(
-    file: IO[bytes], columns: Sequence[Text], is_text: Sequence[bool], quote_empty: bool
-) -> None:
-    """Write lines of CSV, with an apostrophe before text that a spreadsheet would take for a formula."""
-    cells = Text.stacked(columns)
-    lines = buffer(2 * int(cells.lengths().sum()) + 4 * len(cells))
-    size = loops.join_csv_rows(*cells.spans, np.array(is_text, np.uint8), quote_empty, lines)
-    file.write(lines.data[:size])
+class CsvFile:
+    """Writes lines of CSV. Unless it is `verbatim`, text that a spreadsheet would run gets an apostrophe."""
 
+    def __init__(self, file: IO[bytes], verbatim: bool = False) -> None:
+        self.file, self.guarded_cells = file, 0
+        self._of_text = CSV_QUOTED if verbatim else CSV_GUARDED
 
-def _write_header(file: IO[bytes], names: Sequence[str]) -> None:
-    _write_rows(file, [Text.of([name]) for name in names], [True] * len(names), quote_empty=True)
+    def write_header(self, names: Sequence[str]) -> None:
+        self._write([Text.of([name]) for name in names], [True] * len(names), quote_empty=True)
 
+    def write_rows(self, columns: Sequence[Text], is_text: Sequence[bool]) -> None:
+        # An empty cell is written bare, unless the row would then be an empty line.
+        self._write(columns, is_text, quote_empty=len(columns) == 1)
 
-def _write_body(file: IO[bytes], columns: Sequence[Text], is_text: Sequence[bool]) -> None:
-    # An empty cell is written bare, unless the row would then be an empty line.
-    _write_rows(file, columns, is_text, quote_empty=len(columns) == 1)
+    def write_table(self, table: pa.Table) -> None:
+        is_text = [_is_text(column_type) for column_type in table.schema.types]
+        bytes_at_once = max(SPELT_AT_ONCE, SPELT_FOR_A_COLUMN * table.num_columns)
+        rows_at_once = 1 + len(table) * bytes_at_once // (table.nbytes + 1)
+        for batch in table.to_batches(rows_at_once):
+            self.write_rows(list(map(spelt, table.column_names, batch.columns)), is_text)
 
-
-def _write_table(file: IO[bytes], table: pa.Table) -> None:
-    is_text = [_is_text(column_type) for column_type in table.schema.types]
-    bytes_at_once = max(SPELT_AT_ONCE, SPELT_FOR_A_COLUMN * table.num_columns)
-    rows_at_once = 1 + len(table) * bytes_at_once // (table.nbytes + 1)
-    for batch in table.to_batches(rows_at_once):
-        _write_body(file, list(map(spelt, table.column_names, batch.columns)), is_text)
+    def _write(self, columns: Sequence[Text], is_text: Sequence[bool], quote_empty: bool) -> None:
+        treatments = [self._of_text if text else CSV_BARE for text in is_text]
+        lines, guarded = csv_lines(columns, treatments, quote_empty)
+        self.file.write(lines)
+        self.guarded_cells += guarded
 
 
 def _is_text(column_type: pa.DataType) -> bool:
@@ -83,9 +84,10 @@ def write_listing(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]
     """Write a CSV file from Python values."""
     cells = (["" if value is None else printable(str(value)) for value in row] for row in rows)
     with path.open("wb") as file:
-        _write_header(file, names)
+        listing = CsvFile(file)
+        listing.write_header(names)
         while batch := list(islice(cells, LISTED_AT_ONCE)):
-            _write_body(file, list(map(Text.of, zip(*batch, strict=True))), [True] * len(names))
+            listing.write_rows(list(map(Text.of, zip(*batch, strict=True))), [True] * len(names))
 
 
 def write_rejects(path: Path, rejects: Iterable[tuple[str, Reject]]) -> None:
@@ -95,9 +97,9 @@ def write_rejects(path: Path, rejects: Iterable[tuple[str, Reject]]) -> None:
 class TableWriter:
     """Writes table.csv and table.parquet, a batch at a time. The first batch, even if empty, sets the types."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.csv = (folder / "table.csv").open("wb")
+    def __init__(self, folder: Path, verbatim: bool = False) -> None:
+        self.folder, self.verbatim = folder, verbatim
+        self.csv = CsvFile((folder / "table.csv").open("wb"), verbatim)
         self.rows, self.metadata = 0, dict[bytes, bytes]()
         self.parquet: pq.ParquetWriter | None = None
 
@@ -112,11 +114,11 @@ class TableWriter:
         table, csv_text = _as_stored(table), csv_text or {}
         names = table.column_names
         if self.parquet is None:
-            _write_header(self.csv, names)
+            self.csv.write_header(names)
         shown = [
             csv_text.get(name, column) for name, column in zip(names, table.columns, strict=True)
         ]
-        _write_table(self.csv, pa.Table.from_arrays(shown, names))
+        self.csv.write_table(pa.Table.from_arrays(shown, names))
         self.parquet = self.parquet or pq.ParquetWriter(
             self.folder / "table.parquet",
             table.schema.with_metadata(self.metadata),
@@ -128,7 +130,7 @@ class TableWriter:
     def write_bare(self, name: str, table: pa.Table) -> None:
         """Write a further CSV file, without a header."""
         with (self.folder / name).open("wb") as file:
-            _write_table(file, _as_stored(table))
+            CsvFile(file, self.verbatim).write_table(_as_stored(table))
 
     def write_listing(self, name: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         write_listing(self.folder / name, names, rows)
@@ -142,6 +144,6 @@ class TableWriter:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        with self.csv:
+        with self.csv.file:
             if self.parquet:
                 self.parquet.close()

@@ -132,7 +132,7 @@ def _require_no_fault(run: Run, name: str, rejects: DatasetRejects) -> None:
         message = "\n".join(faults + excess)
         named = (file for file in rejects.opened if file.kept and file.path in message)
         for file in islice(named, 1):
-            message += f"\n{file.path} is gone, and is read from {file.kept}. To withdraw it, list it in exclude."
+            message += f"\n{file.path} is gone, and is read from {file.kept}. To withdraw it, list it in `exclude`."
         raise TallyError(message)
 
 
@@ -171,7 +171,7 @@ def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str,
     spark = Spark(
         name, run.config, run.root, folder, run.threads, run.mem_mb, run.on_cluster, run.log
     )
-    with TableWriter(folder) as writer:
+    with TableWriter(folder, run.config.jobs[name].verbatim) as writer:
         merging = Merging(
             ledgers,
             run.threads,
@@ -189,7 +189,8 @@ def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str,
             run.head,
         )
         run.kind(name).merge(merging)
-    return merging.facts | {"table_rows": writer.rows}
+    guarded = {"guarded_cells": writer.csv.guarded_cells} if writer.csv.guarded_cells else {}
+    return merging.facts | {"table_rows": writer.rows} | guarded
 
 
 def summarise(

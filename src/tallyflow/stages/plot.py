@@ -3,7 +3,6 @@
 from tallyflow.stages import digests
 from tallyflow.stages.run import Run
 from tallyflow.store.files import digest
-from tallyflow.store.results import PLOT_FILES
 
 
 def plot_digest(run: Run, name: str) -> str:
@@ -12,7 +11,7 @@ def plot_digest(run: Run, name: str) -> str:
 
 def plot_is_current(run: Run, name: str) -> bool:
     result = run.result(name)
-    drawn = all((result.path / file).exists() for file in PLOT_FILES)
+    drawn = all((result.path / file).exists() for file in run.plot_files(name))
     return drawn and result.stamp("plot") == plot_digest(run, name)
 
 
@@ -20,7 +19,8 @@ def plot(run: Run, name: str) -> None:
     from tallyflow.outputs.plots.figure import draw
 
     result = run.result(name)
-    result.claim(PLOT_FILES)
+    result.claim(run.plot_files(name))
+    result.keep_only(run.result_files(name))  # an earlier PDF would show another plot
     result.set_stamp("plot", None)
     run.load_kernels()
     draw(name, run.config.jobs[name], result.summary(), result.path)

@@ -72,6 +72,8 @@ def closing_lines(run: Run, since: float) -> list[str]:
                 ]
             lines += [f"  ! {note}" for note in warnings.problems(summary)]
             lines += [f"  ! {note}" for note in warnings.warnings(summary)]
+            if guarded := warnings.guarded_cells(summary):
+                lines.append(f"  {guarded}")
     if lines and run.workspace.report.exists():
         lines.append(f"Report: {run.workspace.shown(run.workspace.report)}")
     if run.config.demo:

@@ -29,7 +29,7 @@ from tallyflow.stages.heads import head_of
 from tallyflow.stages.history import keep_and_list, with_kept
 from tallyflow.store import delivered
 from tallyflow.store.records import read_record, write_record
-from tallyflow.store.results import CHECK_FILES, PLOT_FILES, TABLE_FILES, ResultFolder
+from tallyflow.store.results import CHECK_FILES, TABLE_FILES, ResultFolder
 from tallyflow.store.workspace import Workspace
 
 FORM = "form.json"  # in a job's state
@@ -53,7 +53,9 @@ class Run:
     client: Any = None  # of a Dask cluster, in place of the config's
 
     def __post_init__(self) -> None:
-        self.config = self.config.with_implied_jobs(self.root)
+        layouts = (path for own in self.config.datasets.values() for path in own.layout_files)
+        self.sources = [*self.sources, *layouts]
+        self.config = self.config.with_layouts_read(self.root).with_implied_jobs(self.root)
         self._plans: dict[str, JobPlan] = {}
         self._exclusions: dict[str, Exclusions] = {}
         self._objects = ObjectListing()
@@ -233,9 +235,13 @@ class Run:
     def table_files(self, job: str) -> list[str]:
         return [*TABLE_FILES, *self.kind(job).extra_results()]
 
+    def plot_files(self, job: str) -> list[str]:
+        plot = self.config.jobs[job].drawn()
+        return plot.files() if plot else []
+
     def result_files(self, job: str) -> list[str]:
-        drawn, checked = bool(self.config.jobs[job].drawn()), self.is_checked(job)
-        return self.table_files(job) + PLOT_FILES * drawn + CHECK_FILES * checked
+        check_files = CHECK_FILES if self.is_checked(job) else []
+        return self.table_files(job) + self.plot_files(job) + check_files
 
     def merged(self, job: str) -> Path:
         """Return where a result is put together before it is published."""

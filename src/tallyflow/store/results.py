@@ -19,7 +19,6 @@ from tallyflow.system.fingerprints import file_crc
 MARKER = ".made-by-tallyflow"
 SUMMARY = "summary.json"
 TABLE_FILES = ["table.parquet", "table.csv", "rejects.csv", "files.csv", SUMMARY]
-PLOT_FILES = ["plot.png", "plot.svg"]
 BREAKDOWN = "breakdown.csv"  # of a check that has failed
 CHECK_FILES = ["check.csv", BREAKDOWN]
 ARRIVING = ".tallyflow-arriving"

@@ -1,4 +1,4 @@
-"""Draws a table as lines over time or as bars, and saves it as PNG and SVG."""
+"""Draws a table as lines over time or as bars, and saves it as PNG, SVG and PDF."""
 
 import math
 import warnings
@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib as mpl
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.dates import (
     AutoDateLocator,
     ConciseDateFormatter,
@@ -18,7 +19,7 @@ from matplotlib.dates import (
     date2num,
 )
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from tallyflow.config.jobs.base import Job
 from tallyflow.config.jobs.buckets import CYCLES
@@ -37,6 +38,7 @@ STYLE: Any = {
     "font.size": 9.5,
     "text.parse_math": False,  # a $ in the data is text
     "svg.fonttype": "none",
+    "pdf.fonttype": 42,  # TrueType, since journals refuse Type 3
     "svg.hashsalt": "tallyflow",
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -49,7 +51,7 @@ STYLE: Any = {
 
 
 def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
-    """Write plot.png and plot.svg for the table in `folder`."""
+    """Write the plot's files for the table in `folder`."""
     plot = job.drawn()
     assert plot
     drawing = read_drawing(job, plot, folder / "table.parquet", summary.get("coverage", {}))
@@ -62,13 +64,15 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
     with mpl.rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG keeps such text whole
         figure = _bars(drawing, plot) if not drawing.lines else _lines(drawing, plot, job)
+        if plot.size:
+            figure.set_size_inches(plot.size)
         figure.axes[0].set_title(title, fontweight="bold", fontsize=11)
         if not drawing.keys:
             axes = figure.axes[0]
             axes.text(0.5, 0.5, "No rows", transform=axes.transAxes, ha="center", color=GREY)
             axes.set(xticks=[], yticks=[])
         # Laid out once here; savefig would otherwise draw each file twice.
-        caption = _caption(drawing)
+        caption = _caption(drawing, plot)
         bottom = 0.2 / figure.get_figheight() if caption else 0.0
         figure.tight_layout(rect=(0, bottom, 1, 1))
         if caption:
@@ -78,9 +82,11 @@ def draw(name: str, job: Job, summary: dict[str, Any], folder: Path) -> None:
         figure.set_layout_engine(None)
         figure.savefig(folder / "plot.png", dpi=200, pil_kwargs={"compress_level": 3})
         figure.savefig(folder / "plot.svg", metadata={"Date": None})
+        if plot.pdf:
+            figure.savefig(folder / "plot.pdf", metadata={"CreationDate": None})
 
 
-def _caption(drawing: Drawing) -> str:
+def _caption(drawing: Drawing, plot: Plot) -> str:
     notes = []
     if hours := sum(end - start for start, end in drawing.gaps) // HOUR:
         shading = " (grey)" if drawing.zone else ""
@@ -89,7 +95,28 @@ def _caption(drawing: Drawing) -> str:
         notes.append("Hollow points have input for only some of their hours.")
     if drawing.far_points:
         notes.append(f"Not drawn: {counted(drawing.far_points, 'point')} at the calendar's ends.")
+    if plot.log and (hidden := sum(value <= 0 for value in _values(drawing))):
+        notes.append(f"Not drawn on this scale: {counted(hidden, 'value')} of zero or less.")
     return " ".join(notes)
+
+
+def _values(drawing: Drawing) -> list[float]:
+    series = (
+        [ys for _, ys in drawing.lines.values()] if drawing.lines else (drawing.bars or {}).values()
+    )
+    return [value for values in series for value in values]
+
+
+def _is_logarithmic(drawing: Drawing, plot: Plot) -> bool:
+    return plot.log and any(value > 0 for value in _values(drawing))
+
+
+def _label_powers(axis: Axis) -> None:
+    """Label a logarithmic axis with plain numbers, and between the powers of ten if it spans few."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 100 * low else (1, 2, 5)))
+    axis.set_major_formatter(FuncFormatter(_format_number))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _label(text: str, width: int = 48) -> str:
@@ -127,6 +154,9 @@ def _bars(drawing: Drawing, plot: Plot) -> Figure:
     axes.xaxis.set_major_formatter(FuncFormatter(_format_number))
     whole_numbers = all(value % 1 == 0 for each in bars.values() for value in each)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=whole_numbers))
+    if _is_logarithmic(drawing, plot):
+        axes.set_xscale("log")
+        _label_powers(axes.xaxis)
     axes.grid(axis="x")
     axes.set(
         xlabel=_label(plot.label or ", ".join(drawing.y_names), 90),
@@ -197,7 +227,9 @@ def _panel(
             min([lowest, *known]),
             whole_numbers and all(y % 1 == 0 for y in known),
         )
-    if lowest == 0:
+    if is_logarithmic := _is_logarithmic(drawing, plot):
+        axes.set_yscale("log", nonpositive="mask")
+    elif lowest == 0:
         axes.set_ylim(
             bottom=0,
             top=axes.get_ylim()[1] * 1.06 if axes.get_ylim()[1] > 0.06 or not whole_numbers else 1,
@@ -206,6 +238,8 @@ def _panel(
     axes.grid(axis="y")
     axes.yaxis.set_major_formatter(FuncFormatter(_format_number))
     axes.yaxis.set_major_locator(MaxNLocator(5, integer=whole_numbers, steps=[1, 2, 2.5, 5, 10]))
+    if is_logarithmic:
+        _label_powers(axes.yaxis)
     per = f" per {job.period()}" if job.period() not in (None, *CYCLES) else ""
     axes.set_ylabel(_label(plot.label or ", ".join(drawing.y_names) + per))
     if drawing.zone:
