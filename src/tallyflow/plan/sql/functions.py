@@ -64,35 +64,6 @@ ORDERING_COMPARISONS: dict[str, Side] = {  # the end at which the left operand i
 MAY_BE_A_VALUE = re.compile(
     r"(?i)\s*(?:[+-]?\.?\d.*|true|false|[+-]?infinity|epoch|[a-z]{3,9} \d\d?, \d{4})\s*", re.S
 )
-# Functions of Polars' SQL that DuckDB lacks.
-REPLACEMENTS = {
-    "div": "a // b",
-    "cosd": "cos(radians(x))",
-    "sind": "sin(radians(x))",
-    "tand": "tan(radians(x))",
-    "cotd": "cot(radians(x))",
-    "acosd": "degrees(acos(x))",
-    "asind": "degrees(asin(x))",
-    "atand": "degrees(atan(x))",
-    "atan2d": "degrees(atan2(y, x))",
-    "log1p": "ln(1 + x)",
-    "initcap": "upper(left(x, 1)) || lower(substr(x, 2))",
-    "normalize": "nfc_normalize(x)",
-    "regexp_like": "regexp_matches(x, pattern)",
-    "timestamp": "cast(x as timestamp)",
-    "datetime": "cast(x as timestamp)",
-    "bitand": "a & b",
-    "bitor": "a | b",
-    "bitxor": "xor(a, b)",
-    "bit_not": "~x",
-    "bitnot": "~x",
-    "array_get": "list[n]",
-    "array_lower": "list_min(list)",
-    "array_upper": "list_max(list)",
-    "array_sum": "list_sum(list)",
-    "array_mean": "list_avg(list)",
-    "truncate": "trunc(x)",
-}
 
 
 @cache

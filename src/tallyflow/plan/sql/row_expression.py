@@ -99,9 +99,7 @@ def names_the_hour(node: Node) -> bool:
 def require_known_function(node: Node) -> None:
     name = tree.function_name(node) if node.get("class") == "FUNCTION" else ""
     if name and not functions.exists(name) and not node["is_operator"]:
-        written = functions.REPLACEMENTS.get(name)
-        cure = f"Write {written}." if written else _suggestion(name)
-        raise TallyError(f"DuckDB's SQL has no function {name}. {cure}".strip())
+        raise TallyError(f"DuckDB's SQL has no function {name}. {_suggestion(name)}".strip())
 
 
 def other_rows_in(node: Node) -> str:
