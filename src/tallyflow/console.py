@@ -1,8 +1,9 @@
 """Where messages go: to the user's terminal, and to a transcript for the log."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TextIO
+from typing import Any, TextIO, cast
 
 from tallyflow.wording import CONTROL, printable
 
@@ -36,3 +37,22 @@ class Console:
 
     def complain(self, text: str) -> None:
         self.show(f"Error: {text}")
+
+
+class Reworded:
+    """Stands for a text stream, and passes all that is written through `reword` first."""
+
+    def __init__(self, stream: TextIO, reword: Callable[[str], str]) -> None:
+        self._stream, self._reword = stream, reword
+
+    def write(self, text: str) -> int:
+        self._stream.write(self._reword(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+def reworded(stream: TextIO, reword: Callable[[str], str]) -> TextIO:
+    """Return a stream that rewords the messages which are written to it."""
+    return cast(TextIO, Reworded(stream, reword))

@@ -22,6 +22,7 @@ from tallyflow.scan.sql_groups import SqlGroups
 from tallyflow.scan.stored_cells import has_own_text
 from tallyflow.values.cells import Notation
 from tallyflow.values.types import TEXT
+from tallyflow.wording import setting
 
 StoredColumns = Mapping[str, StoredCells]  # by their names in the query
 
@@ -67,7 +68,7 @@ class ReadTable:
             if lacking := required - set(map(normalize_name, partial.states.facts["listed"])):
                 raise TallyError(
                     f"{file.path}: has no column {listed[min(lacking)]!r}. Give its other name in "
-                    "the dataset's aliases, or list it in optional."
+                    f"the dataset's `aliases`, or set {setting('optional', [listed[min(lacking)]])}."
                 )
 
     def _grouped(self, output: Aggregate) -> Table:

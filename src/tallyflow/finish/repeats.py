@@ -21,7 +21,7 @@ from tallyflow.merge.merging import Resources
 from tallyflow.plan.scan_partials import LineSets
 from tallyflow.scan.line_sets import line_set
 from tallyflow.sources.path_order import have_plain_order, path_order
-from tallyflow.wording import counted
+from tallyflow.wording import counted, setting
 
 
 class Repeats(NamedTuple):
@@ -88,8 +88,8 @@ def _rank(column: PlacedColumn) -> str:
     column.require_no_doubt()
     if kind.kind == "text" and not (kind.declared or normalize_name(name) == "file"):
         raise TallyError(
-            f"order_by: {name} holds text. Give the pattern of its dates in types, as in "
-            f'`types: {{{name}: {{date: "%d/%m/%Y"}}}}`, or set `types: {{{name}: text}}` if it '
+            f"order_by: {name} holds text. Give the pattern of its dates, as in "
+            f"{setting('types', {name: {'date': '%d/%m/%Y'}})}, or set {setting('types', {name: 'text'})} if it "
             "is to be sorted as text."
         )
     return column.value_sql

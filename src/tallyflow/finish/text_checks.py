@@ -12,6 +12,7 @@ from tallyflow.plan.sql.database import quoted_text
 from tallyflow.plan.sql.sql_types import wide_decimal
 from tallyflow.plan.sql.text_readers import READ, Reading
 from tallyflow.values.resemblance import Resemblance
+from tallyflow.wording import setting
 
 
 def require_true_meaning(query: BoundQuery, tables: list[Table], zone: str) -> None:
@@ -59,6 +60,6 @@ def _require_no_near_miss(text: ViewColumn, typed: ViewColumn, zone: str) -> Non
         raise TallyError(
             f"{text.name} has {shorten(cell, 40)!r} and {typed.name} has {shorten(other, 40)!r}, which "
             f"are one value but differ as text.{reason} To match them, list what is no value in the "
-            f"dataset's missing, or set types: {{{text.name}: {kind}}}; to keep them apart, types: "
-            f"{{{text.name}: text}}."
+            f"dataset's `missing`, or set {setting('types', {text.name: kind})}; to keep them apart, "
+            f"{setting('types', {text.name: 'text'})}."
         )

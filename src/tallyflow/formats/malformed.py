@@ -21,7 +21,7 @@ def describe_malformed(partial: Partial, dataset: Dataset) -> str:
     key = "pattern" if dataset.pattern else "log_format" if dataset.log_format else "format"
     cure = f"Check the dataset's {key}"
     if not rules_of(dataset).is_other_format(counts, dataset):
-        cure += ", or set max_rejects to leave these lines out"
+        cure += ", or set `max_rejects` to leave these lines out"
     return (
         f"{counts.malformed:,} of {counts.parsed:,} lines are not format {dataset.format} "
         f"(line {first.line:,}: {first.reason}: {first.text[:80]!r}). {cure}."

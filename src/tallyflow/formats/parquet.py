@@ -93,7 +93,7 @@ class ParquetFile:
             unlisted=self.structs,
             nested=frozenset(self.nested),
         )
-        header.refuse_twins(needs, "Mend the file, or aliases.")
+        header.refuse_twins(needs, "Mend the file, or `aliases`.")
         named = self.names if needs.all_columns else (*needs.columns, *needs.optional)
         self.wanted |= set(map(normalize_name, named)) & self.paths.keys()
         return header
@@ -190,15 +190,15 @@ class ParquetFile:
                     ) from None
                 raise TallyError(
                     f"PyArrow cannot read this Parquet file ({problem}). If Spark or DuckDB can, "
-                    "write it anew with them; else fetch it again, or leave it out with exclude."
+                    "write it anew with them; else fetch it again, or leave it out with `exclude`."
                 ) from None
 
 
 def _require_magic(magic: bytes) -> None:
     if magic == ENCRYPTED_MAGIC:
-        raise TallyError("an encrypted Parquet file. Decrypt it, or leave it out with exclude.")
+        raise TallyError("an encrypted Parquet file. Decrypt it, or leave it out with `exclude`.")
     if magic != MAGIC:
-        raise WrongSettingError("not a Parquet file. Check the dataset's format, or exclude it.")
+        raise WrongSettingError("not a Parquet file. Check the dataset's `format`, or exclude it.")
 
 
 def _has_few_texts(chunk: pq.ColumnChunkMetaData) -> bool:

@@ -16,7 +16,7 @@ from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
 from tallyflow.store.partials import Lines, Reject
 from tallyflow.values.resemblance import Resemblance
-from tallyflow.wording import counted, listed
+from tallyflow.wording import counted, listed, setting
 
 SHOWN_REJECTS = 5
 SHOWN_FILES = 10
@@ -53,7 +53,7 @@ def _faulty_files(ledger: Ledger) -> Iterator[str]:
         ]
     )
     if any(fault.damaged for _, fault in fatal):
-        yield "To leave damaged files out, set the dataset's on_damaged: skip."
+        yield "To leave damaged files out, set the dataset's `on_damaged: skip`."
 
 
 def _duplicates(ledger: Ledger) -> Iterator[str]:
@@ -62,15 +62,15 @@ def _duplicates(ledger: Ledger) -> Iterator[str]:
     if overlaps:
         yield from (
             f"{path} has {duplicate}, and each has rows that the other lacks. Leave one out with "
-            "exclude, or set the dataset's duplicates: count if they are to be added."
+            "`exclude`, or set the dataset's `duplicates: count` if they are to be added."
             for path, duplicate in overlaps[:SHOWN_FILES]
         )
     elif duplicates and dataset.duplicate_rule == "fail":
         yield from (f"{path} has {duplicate}." for path, duplicate in duplicates[:SHOWN_FILES])
         yield (
             f"the rows of {counted(len(duplicates), 'file')} would count twice. Leave duplicates out with "
-            "exclude, or set the dataset's duplicates: skip to count their rows once, or "
-            "duplicates: count if they are to be added."
+            "`exclude`, or set the dataset's `duplicates: skip` to count their rows once, or "
+            "`duplicates: count` if they are to be added."
         )
     # Two forms of one file that differ are two versions of it, unless it is a rotated log.
     has_rows = ledger.scan.output.is_repeatable
@@ -168,7 +168,8 @@ def too_many_rejects(rejects: DatasetRejects) -> list[str]:
         lines |= {file.path: own.lines for file, own in ledger.entries if own.lines.rejects}
     cure = "Mend the files or the settings"
     if not any(map(_has_only_rejects, rejects.ledgers)):
-        cure += "; max_rejects would leave these rows out"
+        allowed = "unlimited" if rejects.undercounted else rejects.counts.total()
+        cure += f"; {setting('max_rejects', allowed)} would leave these rows out"
     rejected = counted(rejects.counts.total(), "reject")
     if rejects.undercounted:
         rejected = f"at least {rejected}"

@@ -1,12 +1,11 @@
 """Puts into words what in a result needs warnings."""
 
-import json
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from tallyflow.formats.wikipedia.coverage import HOUR, joined
-from tallyflow.wording import counted, listed
+from tallyflow.wording import counted, listed, setting
 
 NOT_CHECKED = "not checked"  # a state in check.csv
 
@@ -40,6 +39,16 @@ def changed_sums(diff: dict[str, Any]) -> list[str]:
         for column, parts in diff["sums"].items()
         if any(parts[kind].strip("0.") for kind in ("added", "removed", "changed"))
     ]
+
+
+def guarded_cells(summary: dict[str, Any]) -> str:
+    """Return what to say of the cells in table.csv that got an apostrophe; nothing if none did."""
+    if not (cells := summary.get("guarded_cells")):
+        return ""
+    return (
+        f"{counted(cells, 'cell')} of the CSV got a leading apostrophe, so that no spreadsheet runs "
+        f"it as a formula. For a loader, set {setting('verbatim', True)}."
+    )
 
 
 def problems(summary: dict[str, Any]) -> list[str]:
@@ -100,6 +109,8 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
         )
     for column, cells in summary.get("missing_values", {}).items():
         found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+    for column, pattern in summary.get("date_patterns", {}).items():
+        found.append(f"In {column}, dates are read as {pattern}, the only pattern that fits them.")
     if marks := summary.get("marks_in_text"):
         found.append(_marks_in_text(marks))
     for column, cells in summary.get("emptied", {}).items():
@@ -107,7 +118,7 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     for column, (wanted, cell) in summary.get("equal_numbers", {}).items():
         found.append(
             f"In {column}, {cell!r} matched {wanted!r} as an equal number. If they differ, set "
-            f"types: {{{column}: text}}."
+            f"{setting('types', {column: 'text'})}."
         )
     for column, similar in summary.get("similar_keys", {}).items():
         first = "; ".join(" and ".join(map(repr, keys)) for keys in similar["first"])
@@ -125,7 +136,9 @@ def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
     if (layouts := summary.get("layout_count", 0)) > 1:
         found.append(f"The files have {layouts:,} different layouts; see {locate('layouts.csv')}.")
     for column, files in summary.get("absent_columns", {}).items():
-        found.append(f"No row of {counted(files, 'file')} has {column}; see aliases and optional.")
+        found.append(
+            f"No row of {counted(files, 'file')} has {column}; see `aliases` and `optional`."
+        )
     if missing := hours.get("missing"):
         found.append(f"No file for {_hours(missing)}.")
     elif gaps := summary.get("not_on_server"):
@@ -171,11 +184,11 @@ def _of_an_export(export: dict[str, Any]) -> Iterator[str]:
 def _marks_in_text(mark_by_column: dict[str, str]) -> str:
     marks = sorted(set(mark_by_column.values()))
     spelt = ", ".join(f"'{mark}'" for mark in marks)
-    types = json.dumps(dict.fromkeys(mark_by_column, "text"), ensure_ascii=False)
+    types = setting("types", dict.fromkeys(mark_by_column, "text"))
     return (
         f"In {listed(list(mark_by_column))}, {spelt} is a value, though among the file's numbers "
-        f"it stands for none. If it does here too, set the dataset's `missing: [{spelt}]`, or "
-        f"give --missing. If not, set `types: {types}`."
+        f"it stands for none. If it does here too, set the dataset's {setting('missing', marks)}. "
+        f"If not, set {types}."
     )
 
 

@@ -16,6 +16,7 @@ from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.bound_plan import BindError
 from tallyflow.plan.sql.normal_form import gives_several_columns, normal_query
 from tallyflow.plan.sql.tree import Node
+from tallyflow.wording import setting
 
 
 class UnknownColumnError(TallyError):
@@ -149,7 +150,7 @@ def _offered(
         if (other := listed[normalize_name(name)]) != name:
             raise TallyError(
                 f"{name!r} and {other!r} differ only in letter case, which SQL ignores. "
-                f"Give one another name in the dataset's aliases: {{other_{other.lower()}: [{name}]}}."
+                f"Give one another name in the dataset's {setting('aliases', {'other_' + other.lower(): [name]})}."
             )
     listed = {key: listed[key] for key in map(normalize_name, head.columns)}
     unlisted = {key: spelling[key] for key in map(normalize_name, head.unlisted) if key in spelling}

@@ -140,7 +140,7 @@ def _zip_entries(file: InputFile, location: Location) -> Iterator[Entry]:
     if len(infos) > MOST_MEMBERS:
         raise DamagedError(TOO_MANY)
     if any(info.filename in WORKBOOK_PARTS for info in infos):
-        raise DamagedError(f"{signatures.WORKBOOK}; or leave it out with exclude.")
+        raise DamagedError(f"{signatures.WORKBOOK}; or leave it out with `exclude`.")
     ends = [*(info.header_offset for info in infos[1:]), archive.start_dir]
     for info, end in zip(infos, ends, strict=False):
         if info.header_offset < 0 or info.header_offset + info.compress_size >= end:
@@ -151,7 +151,7 @@ def _zip_entries(file: InputFile, location: Location) -> Iterator[Entry]:
         elif info.compress_type not in METHODS:
             damage = "packed by a method that cannot be read, such as Deflate64. Pack it with zip."
         elif info.external_attr >> 28 == 0o12:
-            damage = "a link, not a file. Leave it out with exclude."
+            damage = "a link, not a file. Leave it out with `exclude`."
         packed = info.compress_type, info.compress_size, info.CRC
         member = Member(
             file.path, file.size, "zip", info.header_offset, end, info.file_size, *packed
@@ -206,7 +206,7 @@ def _tar_entries(file: InputFile, location: Location, compressed: bool) -> list[
             elif info.islnk() and info.linkname in by_name:
                 entries.append(Entry(info.name, by_name[info.linkname]))
             elif not info.isdir():
-                cure = "Leave it out with exclude, or pack it with `tar -h` and without -S."
+                cure = "Leave it out with `exclude`, or pack it with `tar -h` and without -S."
                 entries.append(Entry(info.name, member, f"a link or a special file. {cure}"))
         rest = stream.last
         if len(rest) < tarfile.BLOCKSIZE:

@@ -44,7 +44,7 @@ def refuse_uncommitted(name: str, root: Path, paths: Iterable[str], objects: Obj
         raise TallyError(
             f"{name}: Spark would not read {listed(sorted(strays))}: replaced or never committed, "
             f"according to {strays[min(strays)]}. Wait for a write that is under way, or leave "
-            "such files out with exclude."
+            "such files out with `exclude`."
         )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tallyflow.sources.archives import ARCHIVE_NAME
 from tallyflow.sources.input_file import COMPRESSIONS, InputFile
+from tallyflow.wording import setting
 
 BACKUP_ENDING = re.compile(
     r"(~|\.~\d+~|\.(bak|backup|orig|save|tmp|part|partial|filepart|download|crdownload))\Z", re.I
@@ -33,7 +34,7 @@ def in_two_forms(files: list[InputFile]) -> Iterator[tuple[InputFile, InputFile]
 def describe_two_forms(first: InputFile, second: InputFile) -> str:
     return (
         f"{first.path} and {second.path} look like one file in two forms, and would count twice. "
-        "Leave one out with exclude."
+        "Leave one out with `exclude`."
     )
 
 
@@ -50,5 +51,5 @@ def backups(files: list[InputFile]) -> Iterator[str]:
             pattern = "*~" if path.endswith("~") else f"*{found[0]}"
             yield (
                 f"{path} looks like a backup or an unfinished copy of {original}, whose rows would "
-                f'count twice. Leave it out with exclude: ["{pattern}"].'
+                f"count twice. Leave it out with {setting('exclude', [pattern])}."
             )

@@ -98,7 +98,7 @@ def explained() -> Iterator[None]:
     except faults.ClientError as error:  # its message may repeat a key or a signature
         code = error.response["Error"]["Code"]
         if code == "InvalidObjectState":
-            cure = "Restore it from its archive tier, or leave it out with exclude."
+            cure = "Restore it from its archive tier, or leave it out with `exclude`."
             raise UnavailableError(f"S3 answers {code}. {cure}") from None
         raise _refusal(code) from None
     except faults.BotoCoreError as error:

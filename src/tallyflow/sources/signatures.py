@@ -17,7 +17,7 @@ ARCHIVE = (
     "an archive that cannot be read in place. Unpack it, unless it is a zip or tar file that lies "
     "in no other and needs only its name's ending"
 )
-WORKBOOK = "a workbook, not text. Read it with format: excel, or save its sheet as CSV"
+WORKBOOK = "a workbook, not text. Read it with `format: excel`, or save its sheet as CSV"
 PARQUET = rb"PAR1\x15"
 COMPRESSED = "compressed in a way that cannot be read. Recompress it with gzip, bzip2, xz or zstd"
 BINARY_TABLE = "a binary table or database, not text. Export it as CSV"
@@ -35,7 +35,7 @@ FOREIGN_HEADS = {
     rb"\x04\x22\x4d\x18|\x02\x21\x4c\x18|\x1f\x9d|LZIP\x01|\x89LZO\0|\xff\x06\0\0sNaPpY|\x82SNAPPY"
     rb"|\x5d\0\0[\0\x01\x02\x04\x08\x10\x20\x40\x80][\0-\x04]"
     rb"|\x78[\x01\x9c\xda].{0,200}[\0-\x08]": COMPRESSED,
-    PARQUET: "a Parquet file. Set the dataset's format: parquet",
+    PARQUET: "a Parquet file. Set the dataset's `format: parquet`",
     rb"\0{12}\xc2\xea\x81[\x60\x63]\xb3\x14\x11\xcf"
     rb"|HEADER RECORD\*{7}LIB": STATISTICS.format("a SAS"),
     rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0": STATISTICS.format("a Stata"),
@@ -73,17 +73,17 @@ def refuse_foreign_name(path: str) -> None:
     """Raise if the file's name shows a format that cannot be read."""
     for ending, what in FOREIGN_NAMES.items():
         if re.search(ending + r"\Z", path, re.IGNORECASE):
-            raise WrongSettingError(f"by its name, {what}; or leave it out with exclude.")
+            raise WrongSettingError(f"by its name, {what}; or leave it out with `exclude`.")
 
 
 def refuse_foreign_content(head: bytes) -> None:
     """Raise if the file's first bytes show a format that cannot be read as text."""
     found = (what for start, what in FOREIGN_HEADS.items() if re.match(start, head, re.DOTALL))
     if head.startswith(b"PK") and re.search(rb"\[Content_Types]\.xml|xl/|opendocument", head):
-        raise WrongSettingError(f"{WORKBOOK}; or leave it out with exclude.")
+        raise WrongSettingError(f"{WORKBOOK}; or leave it out with `exclude`.")
     what = ARCHIVE if _is_tar(head) else next(found, None)
     if what:
-        raise WrongSettingError(f"{what}; or leave it out with exclude.")
+        raise WrongSettingError(f"{what}; or leave it out with `exclude`.")
 
 
 def refuse_markup(head: bytes, has_header: bool) -> None:
@@ -94,7 +94,7 @@ def refuse_markup(head: bytes, has_header: bool) -> None:
         raise WrongSettingError(
             f"{'HTML' if is_html else 'XML'}, not CSV or a workbook. If it holds a table, open it in "
             "a spreadsheet program and save it as xlsx or CSV. If it is an error page, fetch the "
-            "file again; or leave it out with exclude."
+            "file again; or leave it out with `exclude`."
         )
 
 

@@ -240,7 +240,7 @@ class Source:
             cure = "Check its permissions and its disk."
             if os.path.islink(self._on_disk) and not os.path.exists(self._on_disk):
                 target = os.readlink(self._on_disk)
-                cure = f"It is a link to {target}. Mend it, or leave it out with exclude."
+                cure = f"It is a link to {target}. Mend it, or leave it out with `exclude`."
             return UnavailableError(f"cannot be read: {error.strerror}. {cure}")
         cause = f"corrupt {self._compression or 'packed'} data ({error})"
         cause = "truncated: the data ends early" if isinstance(error, EOFError) else cause
@@ -274,6 +274,7 @@ def _require_width(head: bytes, encoding: str) -> None:
 
 def wrong_encoding(encoding: str, detail: str) -> WrongSettingError:
     return WrongSettingError(
-        f"not {encoding} text ({detail}). {SET_ENCODING}, such as cp1252 or utf-16, which applies to all its files; "
+        f"not {encoding} text ({detail}). {SET_ENCODING}, such as `encoding: cp1252` or "
+        "`encoding: utf-16`, which applies to all its files; "
         "save a spreadsheet as CSV."
     )

@@ -133,7 +133,7 @@ class Walk:
 def _unreadable(path: str, error: OSError) -> TallyError:
     return TallyError(
         f"{path} cannot be read ({error.strerror}), so files may be missed. "
-        "Mend its permissions or its folder's, or leave it out with exclude."
+        "Mend its permissions or its folder's, or leave it out with `exclude`."
     )
 
 

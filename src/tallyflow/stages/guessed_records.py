@@ -2,13 +2,13 @@
 
 import json
 import re
-import shlex
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
 from tallyflow.formats.json.records import EACH_MEMBER, KEY_COLUMN
+from tallyflow.wording import setting
 
 ONE_ROW = "."
 # An object that has its table under such a key is a server's reply, and no row.
@@ -72,17 +72,14 @@ def _keys_and_rows(value: Any, steps: list[str]) -> tuple[list[str], list[Any]]:
 
 def _undecided(path: str, records: str, doubt: str) -> TallyError:
     return TallyError(
-        f"{path} is one object that {doubt}. If those are its rows, give {_spelt(records)}; "
-        f"if it is one row, give {_spelt(ONE_ROW)}."
+        f"{path} is one object that {doubt}. If those are its rows, give {setting('records', records)}; "
+        f"if it is one row, give {setting('records', ONE_ROW)}."
     )
 
 
 def describe_choice(path: str, records: str) -> str:
     if records == ONE_ROW:
-        return f"{path}: the whole object is read as one row, as with {_spelt(records)}."
-    return f"{path}: the rows are the objects inside it, as with {_spelt(records)}."
-
-
-def _spelt(records: str) -> str:
-    setting = json.dumps(records, ensure_ascii=False)
-    return f"--records {shlex.quote(records)} (in a dataset, records: {setting})"
+        return (
+            f"{path}: the whole object is read as one row, as with {setting('records', records)}."
+        )
+    return f"{path}: the rows are the objects inside it, as with {setting('records', records)}."

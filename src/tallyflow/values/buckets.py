@@ -15,7 +15,7 @@ def came_twice(clocks: Micros, zone: str) -> TallyError:
     shown = str(clocks.astype("datetime64[us]").astype("datetime64[m]")[0]).replace("T", " ")
     return TallyError(
         f"the time {shown} has no offset and came twice in {zone}. "
-        "Set the dataset's time.repeated_hour to first or second."
+        "Set the dataset's `time.repeated_hour: first` or `time.repeated_hour: second`."
     )
 
 

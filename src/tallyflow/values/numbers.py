@@ -15,13 +15,13 @@ from tallyflow.kernels.numbers import NarrowNumbers, Numbers, Outline, parse_num
 from tallyflow.kernels.text import Text
 from tallyflow.values.types import DIGITS
 
-SET_DECIMAL = 'Set the dataset\'s decimal: "." or "," (or thousands).'
+SET_DECIMAL = 'Set the dataset\'s `decimal: "."` or `decimal: ","`.'
 
 
 def too_precise(column: str, detail: str = "") -> TallyError:
     return TallyError(
         f"{column}{detail} needs more than {DIGITS} digits, before and after the decimal mark "
-        "together, which is the limit of exact arithmetic. Round the column with derive, as in "
+        "together, which is the limit of exact arithmetic. Round the column with `derive`, as in "
         "cast(x as decimal(18, 6))."
     )
 

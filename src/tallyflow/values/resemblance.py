@@ -7,6 +7,7 @@ from typing import Any
 from tallyflow.errors import shorten
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.types import Side
+from tallyflow.wording import setting
 
 MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 NUMBER_LIKE = r"^[(+\-]?\p{Sc}?\s?[.,]?[0-9][0-9.,'\s]*(?:[eE][+\-]?[0-9]+)?\s?\p{Sc}?[)\-]?$"
@@ -80,7 +81,7 @@ class Resemblance:
         is_mixed = len(self.shapes) > 1 or "mixed" in self.shapes
         if not (self.resembles and (is_mixed or (self.marks and side == "above"))):
             return ""
-        cure = f"list it in the dataset's missing, or set types: {{{name}: number}}"
+        cure = f"{_as_missing(stray)}, or set {setting('types', {name: 'number'})}"
         if self.resembles == "times":
             cure = self._cure_for_times(name, stray)
         elif self.quantities > self.numbers:
@@ -91,17 +92,21 @@ class Resemblance:
         return (
             f"{name} looks like {'dates' if self.resembles == 'times' else 'numbers'}, but {reason}, "
             f"and text has another order. To order by value, {cure}. To order it as text, set "
-            f"types: {{{name}: text}}, or write cast({name} as varchar)."
+            f"{setting('types', {name: 'text'})}, or write cast({name} as varchar)."
         )
 
     def _cure_for_times(self, name: str, stray: str) -> str:
         from tallyflow.values.time_suggestions import as_types, pattern_choices
 
         choices = pattern_choices(self.dates)
-        cures = [] if re.match(DATE_LIKE, stray) else ["list it in the dataset's missing"]
+        cures = [] if re.match(DATE_LIKE, stray) else [_as_missing(stray)]
         if choices and choices != [["iso"]]:
             cures.append(f"set {as_types(name, choices)}")
-        return ", and ".join(cures) or "give its pattern in the dataset's time.format or types"
+        return ", and ".join(cures) or "give its pattern in the dataset's `time.format` or `types`"
+
+
+def _as_missing(stray: str) -> str:
+    return f"set the dataset's {setting('missing', [stray])}"
 
 
 def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:

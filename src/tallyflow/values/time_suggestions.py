@@ -1,8 +1,6 @@
 """Finds the patterns that read some dates, for a message or a first config to suggest."""
 
-import json
 import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -12,6 +10,7 @@ from tallyflow.errors import TallyError
 from tallyflow.kernels.text import Text
 from tallyflow.values.polars_series import to_polars
 from tallyflow.values.time_patterns import reads_all
+from tallyflow.wording import setting
 
 TWO_WAYS = r"^(0?[1-9]|1[0-2])[-/.](0?[1-9]|1[0-2])[-/.](?:[0-9]{2}|[0-9]{4})(?:$|[ T,])"
 DAY_AND_MONTH = r"^[0-9][0-9]?[-/.][0-9][0-9]?[-/.](?:[0-9]{4}|[0-9]{2})(?:$|[ T,])"
@@ -80,19 +79,13 @@ def telling_dates(dates: pl.Series) -> list[str]:
 
 
 def as_types(column: str, choices: Choices) -> str:
-    """Spell each choice as a dataset's `types`, and for the one-line commands, which have none."""
-    name = column if re.fullmatch(r"\w+( \w+)*", column) else json.dumps(column, ensure_ascii=False)
-    settings = []
-    for patterns in choices:
+    """Spell each choice as a dataset's `types`."""
+
+    def declared(patterns: list[str]) -> dict[str, object]:
         kind = "timestamp" if re.search("%[HI]", "".join(patterns)) else "date"
-        formats = " ".join(f"--time-format {shlex.quote(pattern)}" for pattern in patterns)
-        options = f"--time {shlex.quote(column)} {formats}"
-        settings.append(f"types: {{{name}: {{{kind}: {_as_yaml(patterns)}}}}} (or {options})")
-    return " or ".join(settings)
+        return {kind: patterns if len(patterns) > 1 else patterns[0]}
 
-
-def _as_yaml(patterns: list[str]) -> str:
-    return json.dumps(patterns if len(patterns) > 1 else patterns[0])
+    return " or ".join(setting("types", {column: declared(patterns)}) for patterns in choices)
 
 
 def refuse_day_and_month(column: str, unread: Text, has_iso: bool) -> None:
@@ -106,12 +99,9 @@ def refuse_day_and_month(column: str, unread: Text, has_iso: bool) -> None:
     choices = [["iso"] * has_iso + patterns for patterns in pattern_choices(dates)]
     doubt = f"in column {column}, a date such as {dates[0]!r} may have its day or its month first"
     if choices:
-        raise TallyError(
-            f"{doubt}. Set the dataset's {as_types(column, choices)}; or, if the column is its "
-            f"time, set time.format to {' or '.join(map(_as_yaml, choices))}."
-        )
+        raise TallyError(f"{doubt}. Set the dataset's {as_types(column, choices)}.")
     if dates.str.contains(TWO_WAYS).any():
         raise TallyError(
             f"{doubt}, and neither order reads them all. Mend the dates, or give the pattern of "
-            "the sound ones in time.format or types, and allow the others with max_rejects."
+            "the sound ones in `time.format` or `types`, and allow the others with `max_rejects`."
         )

@@ -55,7 +55,7 @@ def with_iso(patterns: tuple[str, ...]) -> tuple[str, ...]:
 def why_unread(patterns: list[str] | None) -> str:
     """Return what a reject's reason says of a value that `read_times` could not read."""
     if not patterns:
-        return "is not an ISO date (see time.format)"
+        return "is not an ISO date (see `time.format`)"
     is_count = any(pattern.startswith("unix") for pattern in patterns)
     return f"does not fit {' or '.join(patterns)}{', or is in another unit' if is_count else ''}"
 

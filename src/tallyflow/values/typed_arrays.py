@@ -14,6 +14,7 @@ from tallyflow.values.numbers import infinities, too_precise
 from tallyflow.values.times import Times
 from tallyflow.values.types import CLOCKS, DIGITS, NARROW_DIGITS, NUMERIC, TEMPORAL, ColumnType
 from tallyflow.values.zones import DAY, instants_of, offsets_at
+from tallyflow.wording import setting
 
 CLOCK_TYPES = {"time": pa.time64("us"), "duration": pa.duration("us")}
 
@@ -162,5 +163,5 @@ def _of_any_year(array: pa.Array, column: str) -> Integers:
 def _too_far(column: str) -> TallyError:
     return TallyError(
         f"{column} has a time that is over 100,000 years away. Check its unit in the file, or "
-        f"read it as text, with types: {{{column}: text}}."
+        f"read it as text, with {setting('types', {column: 'text'})}."
     )

@@ -15,6 +15,7 @@ from tallyflow.kernels.codes import STRAY
 from tallyflow.kernels.records import Dialect
 from tallyflow.sources.signatures import HEAD_SIZE, refuse_markup
 from tallyflow.sources.source import wrong_encoding
+from tallyflow.wording import setting
 
 SEPARATORS = (",", ";", "\t", "|")
 LINE_END = re.compile(rb"\r\n?|\n")
@@ -87,7 +88,7 @@ def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[R
     if len(data) > MOST_COLUMNS and np.diff(records.firsts[:2]).sum() > MOST_COLUMNS:
         raise TallyError(
             f"its first line has more than {MOST_COLUMNS:,} columns, the limit. Check that its "
-            "lines end, or set skip_rows."
+            "lines end, or set `skip_rows`."
         )
     for first in range(0, len(records), SAMPLE_ROWS):
         numbers = np.arange(first, min(first + SAMPLE_ROWS, len(records)), dtype=np.uint32)
@@ -120,7 +121,8 @@ def sole_best(scores: dict[Dialect, tuple[int, int]]) -> Dialect:
     best = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0] and scores[best[0]][1] > 1:
         both = " and ".join(repr(dialect.separator.decode()) for dialect in best)
-        raise TallyError(f"{both} split its rows equally well. Set the dataset's separator.")
+        cures = " or ".join(setting("separator", dialect.separator.decode()) for dialect in best)
+        raise TallyError(f"{both} split its rows equally well. Set the dataset's {cures}.")
     return best[0]
 
 

@@ -104,8 +104,8 @@ def refuse_data_as_header(header: Cells, above: list[Cells], below: list[Cells])
         spaced = IF_ALIGNED if len(header) == 1 and len(header[0].split()) > 1 else ""
         raise TallyError(
             f"the row {shorten(','.join(header))!r} would be its header, but looks like data. "
-            "If the header is missing or lacks a name, list every name in columns. Set skip_rows "
-            f"to the number of lines above the header (0 for none), or with columns, above the data.{spaced}"
+            "If the header is missing or lacks a name, list every name in `columns`. Set `skip_rows` "
+            f"to the number of lines above the header (0 for none), or with `columns`, above the data.{spaced}"
         )
 
 
@@ -136,8 +136,8 @@ def refuse_data_as_title(titles: list[Cells], rows: list[Cells], width: int, lin
     if found:
         raise TallyError(
             f"the line {shorten(','.join(found))!r} stands above the header, on line {lines + 1:,}, "
-            "but looks like data. If it is data, list the names in columns, which also skips the "
-            f"header; keep apart tables whose headers differ. If it is a title, set skip_rows: {lines}."
+            "but looks like data. If it is data, list the names in `columns`, which also skips the "
+            f"header; keep apart tables whose headers differ. If it is a title, set `skip_rows: {lines}`."
         )
 
 
@@ -156,7 +156,7 @@ def refuse_table_as_title(titles: list[Cells], lines: int) -> None:
             raise TallyError(
                 f"what stands under {shorten(','.join(header))!r}, above the header on line {lines + 1:,}, "
                 "looks like a table of its own. Keep the tables in files or sheets of their own, or "
-                f"leave it out with skip_rows: {lines}."
+                f"leave it out with `skip_rows: {lines}`."
             )
 
 

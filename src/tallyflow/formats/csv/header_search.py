@@ -16,11 +16,12 @@ from tallyflow.formats.csv.names import unique_names
 from tallyflow.formats.csv.suspects import is_rule, words
 from tallyflow.kernels.records import Dialect
 from tallyflow.sources.source import wrong_encoding
+from tallyflow.wording import setting
 
 HEADER_ROWS = 100
 UNSURE = (
     "cannot tell which row is the header, since a name in it is empty. "
-    "Set skip_rows to the number of lines above it (0 for none)."
+    "Set `skip_rows` to the number of lines above it (0 for none)."
 )
 
 
@@ -73,8 +74,8 @@ def header_holding(
         )
     hint = nearest(missing[0], [cell.strip() for cell in row.cells if cell.strip()])
     if not hint.startswith("Did you"):
-        hint += " For files without a header set columns; for other than CSV set format."
-    hint += " If only some files differ, see aliases and optional."
+        hint += " For files without a header set `columns`; for other than CSV set `format`."
+    hint += f" If only some files differ, see `aliases`, or set {setting('optional', missing)}."
     if prefix := re.match(b"#+", data):
         hint += f" If lines that start so are comments, set `comment: '{prefix[0].decode()}'`."
     raise TallyError(f"has no column {missing[0]!r}. {hint}")

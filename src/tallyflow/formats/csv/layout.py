@@ -203,8 +203,8 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
             start, rows = min(rows[0].end, len(head.data)), rows[1:]
         elif headers.stands_over_values(rows[0].cells, [row.cells for row in rows[1:]]):
             raise TallyError(
-                "its first row looks like a header, but `columns` is for files without one. "
-                "Set skip_rows: 1 to leave it out, or skip_rows: 0 and count_total_row: true if it is data."
+                "its first row looks like a header, but the settings are for files without one. "
+                "Set `skip_rows: 1` to leave it out, or `skip_rows: 0` and `count_total_row: true` if it is data."
             )
     below = [row.cells for row in rows]
     used, width = _used_and_width(columns, rows)

@@ -1,13 +1,12 @@
 """Gives each column a name of its own, where a header lacks one or has one twice."""
 
-import json
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
 from tallyflow.config.base import normalize_name
-from tallyflow.wording import listed
+from tallyflow.wording import listed, setting
 
 
 class Twins(NamedTuple):
@@ -19,11 +18,10 @@ class Twins(NamedTuple):
 
     def refusal(self, name: str) -> str:
         """Return the message for a job that uses the bare name."""
-        aliases = json.dumps({name: [self.first]}, ensure_ascii=False)
         return (
             f"{name!r} is ambiguous, since the header has {len(self.others) + 1} columns of that name. "
             f"Write {self.first!r} for the first, and then {listed(list(map(repr, self.others)), 5)}. "
-            f"If only some files repeat it, `aliases: {aliases}` takes the first."
+            f"If only some files repeat it, {setting('aliases', {name: [self.first]})} takes the first."
         )
 
 

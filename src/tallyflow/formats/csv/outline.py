@@ -9,7 +9,7 @@ from tallyflow.errors import shorten
 
 OUTLINED_COLUMNS = 50
 FEW_ROWS = 3  # too few to tell their own columns' types
-IF_IT_IS_DATA = "set count_total_row: true if it is data"
+IF_IT_IS_DATA = "set `count_total_row: true` if it is data"
 WORDS_FOR_VALUES = "it has words where the other rows have numbers or dates"
 
 
@@ -64,7 +64,7 @@ def _unlike_skips(files: dict[str, Outline]) -> Iterator[str]:
 
 
 _CURE_FOR_SKIPS = (
-    "Without skip_rows, each file's header is found, and with columns a header of those very "
+    "Without `skip_rows`, each file's header is found, and with `columns` a header of those very "
     "names is skipped. Otherwise put the files in two datasets."
 )
 
@@ -80,8 +80,8 @@ def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[st
         if each.heading and set(usual).isdisjoint(each.heading):
             own, other = (shorten(",".join(names), 60) for names in (each.heading, usual))
             cure = (
-                "If it is no data, leave it out with exclude. If a file lacks a header, list the "
-                "names in columns. If each file is a table of its own, set skip_rows: 0."
+                "If it is no data, leave it out with `exclude`. If a file lacks a header, list the "
+                "names in `columns`. If each file is a table of its own, set `skip_rows: 0`."
             )
             yield (
                 f"{path}: its header {own!r} shares no name with that of {model}, {other!r}. "
@@ -106,12 +106,12 @@ def second_header_message(
 ) -> str:
     """Return what follows the place in the refusal of `rows` rows from `line` on, first of them `text`."""
     if dataset.columns:
-        cure = f"Leave it out with skip_rows: {line - 1 + rows}"
+        cure = f"Leave it out with `skip_rows: {line - 1 + rows}`"
     else:
         skip = dataset.skip_rows_after_header + rows
         cure = (
-            f"Leave it out with skip_rows_after_header: {skip}. If it is the true header, set "
-            f"skip_rows: {line - 1}"
+            f"Leave it out with `skip_rows_after_header: {skip}`. If it is the true header, set "
+            f"`skip_rows: {line - 1}`"
         )
     return (
         f"looks like a second header or a row of units, since {sign}: {text}. "

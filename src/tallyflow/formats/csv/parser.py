@@ -47,7 +47,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
             normalize_name(n): twins.position for n, twins in zip(firsts, layout.twins, strict=True)
         },
     )
-    parser.refuse_twins(needs, "Mend aliases.")
+    parser.refuse_twins(needs, "Mend `aliases`.")
     for name in (*needs.columns, *needs.optional):
         if refusal := parser.ambiguous.get(normalize_name(name)):
             raise TallyError(refusal)

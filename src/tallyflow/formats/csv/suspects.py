@@ -16,7 +16,7 @@ from tallyflow.kernels.records import Dialect
 from tallyflow.kernels.text import Text
 
 RULE_MARKS = "-=_+:| "
-KEEP_AS_DATA = "If it is data, name the columns with columns and skip_rows."
+KEEP_AS_DATA = "If it is data, name the columns with `columns` and `skip_rows`."
 SECOND_TABLE = (
     "is a second header, with other names or in another order. "
     f"Keep apart the tables or files that were joined here. {KEEP_AS_DATA}"
@@ -72,7 +72,7 @@ class Repeats:
         if found == header:
             if self.width > 1 and self._header_has_words:
                 return SKIP
-            cure = "If files were joined, set max_rejects."
+            cure = "If files were joined, set `max_rejects`."
             return Outcome("reject", f"repeats the header. {cure} {KEEP_AS_DATA[:-1]}")
         if len(found) == len(header) > 1 and self._header_has_words:
             same = sum(a == b and not is_value(a) for a, b in zip(found, header, strict=True))

@@ -1,6 +1,5 @@
 """Refuses a file in which a job would count a total, a note, a title or a second header as a row."""
 
-import json
 import math
 import re
 from collections.abc import Callable, Iterable
@@ -18,6 +17,7 @@ from tallyflow.formats.csv.layout import Layout
 from tallyflow.formats.csv.outline import IF_IT_IS_DATA, second_header_message
 from tallyflow.formats.csv.second_table import is_title, openings
 from tallyflow.formats.notable_rows import NotableRows
+from tallyflow.wording import setting
 
 LISTED_LABELS = 8
 
@@ -50,7 +50,7 @@ class FileJudge:
         if any(each.counted for each in footer):
             raise TallyError(
                 f"{self.layout.place(footer[0].line)} looks like a total or a footer, not a row: {_text(footer[0])}. "
-                f"Leave it out with the dataset's skip_footer: {len(footer)}, or {IF_IT_IS_DATA}."
+                f"Leave it out with the dataset's `skip_footer: {len(footer)}`, or {IF_IT_IS_DATA}."
             )
 
     def dropped_a_footer(self) -> bool | None:
@@ -221,7 +221,7 @@ class FileJudge:
                 raise TallyError(
                     f"{self.layout.place(first.line)} starts a second table, with the header "
                     f"{_text(opening.header)}. Keep the tables in files or sheets of their own, or leave "
-                    f"it out with the dataset's skip_footer: {rows}, or {IF_IT_IS_DATA}."
+                    f"it out with the dataset's `skip_footer: {rows}`, or {IF_IT_IS_DATA}."
                 )
             titles += opening.titles if counted[first.line] else []
         if titles := [title for title in titles if len(title.cells) == self.layout.width]:
@@ -234,10 +234,11 @@ class FileJudge:
         rows = [cells for cells in self.layout.sample if not is_title(cells)]
         columns = columns_of(rows, self.layout.width, self.layout.names)
         name = columns[max(gaps, key=lambda n: columns[n].is_always_filled)].name
-        condition = json.dumps({name: {"not": ""}}, ensure_ascii=False)
+        condition = {name: {"not": ""}}
         return TallyError(
             f"{self.layout.place(titles[0].line)} looks like a title over a repeated header, not a row: "
-            f"{_text(titles[0])}. Leave out the rows without {name!r} with the job's `where: {condition}`, or {IF_IT_IS_DATA}."
+            f"{_text(titles[0])}. Leave out the rows without {name!r} "
+            f"with the job's {setting('where', condition)}, or {IF_IT_IS_DATA}."
         )
 
     def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:
@@ -251,7 +252,7 @@ class FileJudge:
         condition = _condition_against(rows, listed_all)
         return TallyError(
             f"{layout.place(first.line)} looks like a total, not a row: {_text(first)}. Leave such rows out "
-            f"with the job's `where: {json.dumps(condition, ensure_ascii=False)}`, or {IF_IT_IS_DATA}."
+            f"with the job's {setting('where', condition)}, or {IF_IT_IS_DATA}."
         )
 
 

@@ -44,7 +44,7 @@ def open_workbook(source: Source, dataset: Dataset) -> TextFile:
             return TextFile(source, dataset)
         else:
             raise WrongSettingError(
-                "not a workbook. Fetch it again, or leave it out with exclude; format: csv reads "
+                "not a workbook. Fetch it again, or leave it out with `exclude`; `format: csv` reads "
                 "text files and workbooks together."
             )
     source.note_progress(1)

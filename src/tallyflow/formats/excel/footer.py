@@ -1,6 +1,5 @@
 """Refuses a sheet in which a job would count a total by formula, or a row that may be empty."""
 
-import json
 from collections.abc import Callable, Iterable
 from copy import copy
 
@@ -18,6 +17,7 @@ from tallyflow.formats.excel.batch import SheetBatch, no_stored_value
 from tallyflow.formats.excel.grid import VALUELESS, Grid
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.store.partials import Partial
+from tallyflow.wording import setting
 
 
 class SheetFooter(CsvFooter):
@@ -61,9 +61,8 @@ class SheetFooter(CsvFooter):
         last_lines = [row.line for row in notable.last()[-len(counted) :]]
         if last_lines == [row.line for row in counted]:
             rows = len(counted) + len(self.dropped)
-            return f"Leave it out with the dataset's skip_footer: {rows}"
-        condition = json.dumps(self._condition(counted), ensure_ascii=False)
-        return f"Leave such rows out with the job's `where: {condition}`"
+            return f"Leave it out with the dataset's `skip_footer: {rows}`"
+        return f"Leave such rows out with the job's {setting('where', self._condition(counted))}"
 
     def _condition(self, counted: list[NotableRecord]) -> object:
         """Return a `where` that leaves out the totals and no other row: by their labels, or by their lines."""

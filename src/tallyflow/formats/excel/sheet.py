@@ -18,7 +18,7 @@ from tallyflow.formats.excel.package import open_archive
 from tallyflow.formats.excel.plain_sheet import read_plain_grid
 from tallyflow.formats.excel.xlsx import XlsxPackage
 from tallyflow.sources.inflate import CORRUPT
-from tallyflow.wording import listed
+from tallyflow.wording import listed, setting
 
 NAME_OF_NOTES = re.compile(r"(?i)read[ _-]?me|notes?|about|info|instructions|cover|disclaimer")
 LONGEST_NOTES = 100  # rows
@@ -62,7 +62,7 @@ def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None
         if len(tables) > 1:
             raise TallyError(
                 f"several of its sheets hold data; it has {listed(list(map(repr, names)), 10)}. "
-                "Set the dataset's sheet to one name, or to a list."
+                f"Name one or several, as in {setting('sheet', tables[0][0].name)}."
             )
         passed_over += [f"the notes in sheet {sheet.name}" for sheet, _ in notes]
         return Sheet(tables[0][0].name, read_grid(*tables[0], decimal_mark, most), passed_over)

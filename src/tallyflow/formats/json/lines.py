@@ -20,7 +20,7 @@ from tallyflow.kernels.json_lines import MAX_JSON_DEPTH, Members
 from tallyflow.kernels.text import Text, padded
 
 MOST_COLUMNS = 10_000
-SET_JSON = "set the dataset's format: json"
+SET_JSON = "set the dataset's `format: json`"
 DOCUMENT_START = re.compile(rb'\s*(\[\s*[]{]|\{\s*\n\s*")')
 STRING = re.compile(rb'"(?:[^"\\]|\\.)*"')
 IN_OTHER_CASE, AS_SPELT = 1, 2
@@ -134,7 +134,7 @@ class JsonBatch(TextBatch):
             raise TallyError(
                 f"{self._place(rows, tie)} has two keys for the column {name!r}. Mend it; or if they "
                 "differ in letter case, name the wanted one as it is spelt, or give one another name, "
-                "as in aliases: {upper_t: [T]}."
+                "as in `aliases: {upper_t: [T]}`."
             )
         if "." in "".join(spelt) and parser.spelling_decides and self.members.may_have_arrays:
             self._refuse_lists_above(name, folded, rows)

@@ -22,6 +22,7 @@ from tallyflow.kernels.codes import (
 )
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import buffer, offsets
+from tallyflow.wording import setting
 
 READ_SIZE = 1 << 20
 LONGEST_KEY = 1 << 16
@@ -68,9 +69,10 @@ class Documents:
             raise EOFError
         else:
             wanted = "object" if rest == [EACH_MEMBER] else "array"
-            cure = "Mend the dataset's records."
+            cure = "Mend the dataset's `records`."
             if first == b"{":
-                cure = f'If each member of that object is a row, set records: "{".".join(path)}.*".'
+                members = setting("records", ".".join([*path, EACH_MEMBER]))
+                cure = f"If each member of that object is a row, set {members}."
             raise TallyError(f"has no {wanted} at {'.'.join(path)!r}. {cure}")
 
     def _records_among_members(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
@@ -88,7 +90,7 @@ class Documents:
                 yield from self._records_at(rest[len(parts) :], path)
         if not found:
             raise TallyError(
-                f"has no key {rest[0]!r}, which the dataset's records names. {nearest(rest[0], keys)}"
+                f"has no key {rest[0]!r}, which the dataset's `records` names. {nearest(rest[0], keys)}"
             )
 
     def _items(self, closing: bytes) -> Iterator[None]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tallyflow.formats.json.records import EACH_MEMBER
 from tallyflow.formats.parser import Head
+from tallyflow.wording import setting
 
 TOKEN = re.compile(rb'("(?:[^"\\]|\\.)*")(\s*:)?|[][{}]')
 STARTS_WITH_AN_OBJECT = re.compile(rb"\s*\{")
@@ -90,8 +91,8 @@ def why_undecided(head: Head, records: str) -> str:
     """Return the refusal of an object that may be one row, or hold its rows at `records`."""
     held = "objects of one kind" if records.endswith(EACH_MEMBER) else "an array of objects"
     refusal = (
-        f"is one object that wraps {held}. If those are its rows, set the dataset's records: "
-        f'{json.dumps(records, ensure_ascii=False)}; if it is one row, set records: ".".'
+        f"is one object that wraps {held}. If those are its rows, set the dataset's "
+        f"{setting('records', records)}; if it is one row, set {setting('records', '.')}."
     )
     if is_by_columns(head, records):
         refusal += ' If they are its columns, as pandas writes them, save it with orient="records".'

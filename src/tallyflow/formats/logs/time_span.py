@@ -4,7 +4,7 @@ from datetime import datetime
 
 import numpy as np
 
-from tallyflow.config.dataset import TimeColumn
+from tallyflow.config.time_column import TimeColumn
 from tallyflow.errors import TallyError
 from tallyflow.formats.logs.cursor import WORD_BYTES, words_at
 from tallyflow.kernels.text import Text

@@ -16,10 +16,10 @@ def finer_than_days(needs: TimeNeeds, first: int, last: int) -> Iterator[str]:
     if period in ("hour", "hour_of_day"):
         yield f"`every: {period}` needs hours. Use every: day"
     elif period and any(datetime.fromtimestamp(each, zone).utcoffset() for each in midnights):
-        yield f"days in {needs.zone} start at another hour. Set timezone: UTC"
+        yield f"days in {needs.zone} start at another hour. Set `timezone: UTC`"
     for condition in needs.conditions:
         for hour in bound_hours(condition, needs.zone):
             if hour is not None and first < hour <= last and hour % DAY:
-                yield "`where.time` cuts a day in two. Give whole dates, with timezone: UTC"
+                yield "`where.time` cuts a day in two. Give whole dates, with `timezone: UTC`"
     for user in needs.users_of_the_hour:
         yield f"{user} needs hours. Leave it out"

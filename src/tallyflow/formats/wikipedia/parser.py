@@ -73,7 +73,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser"
         example = "20121029-190000.gz" if traits.hours_in_file == 1 else "20230320-user.bz2"
         raise TallyError(
             f"the job uses time, but the name holds no stamp such as in pageviews-{example}. "
-            "Rename the file, or leave it out with exclude."
+            "Rename the file, or leave it out with `exclude`."
         )
     return WikipediaParser(
         traits.columns,

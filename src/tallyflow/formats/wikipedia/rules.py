@@ -105,8 +105,8 @@ def _overlaps(dataset: Dataset, files: FileFacts) -> Iterator[str]:
                 if span > 1 or own == stamp or _bare(other, own) != _bare(path, stamp):
                     yield (
                         f"{other} and {path} both stand for {coverage.iso(hour)}, so its hits "
-                        "could count twice. Leave one out with exclude, or set the dataset's "
-                        "duplicates: count if they are to be added."
+                        "could count twice. Leave one out with `exclude`, or set the dataset's "
+                        "`duplicates: count` if they are to be added."
                     )
                     return
             holders[place, hour].append(path)

@@ -84,7 +84,7 @@ class ExportKind(RowKind):
 
 def _why_incomplete(summary: dict[str, Any]) -> str:
     if damaged := next(iter(summary["damaged"]), None):
-        return f"{damaged} is damaged. Mend it, or leave it out with exclude"
+        return f"{damaged} is damaged. Mend it, or leave it out with `exclude`"
     for verdict in ("missing", "extra", "altered"):
         if paths := summary.get("manifest", {}).get(verdict):
             return f"by the manifest, {paths[0]} is {verdict}"

@@ -58,11 +58,11 @@ class Column:
         is_plain = field.decimal_char == "." and not field.group_char
         if field.type in TEMPORAL and field.format != "default" and others:
             both = f"{field.format} or {others[0][0].field.format}"
-            return f"{self.name} may be {both}, so it is typed as string. Set the dataset's time.format."
+            return f"{self.name} may be {both}, so it is typed as string. Set the dataset's `time.format`."
         if (not is_plain or self.commas_may_be_decimal) and any(
             each != spread for _, each in others
         ):
-            return f"The decimal mark of {self.name} is in doubt, so it is typed as string. Set the dataset's decimal."
+            return f"The decimal mark of {self.name} is in doubt, so it is typed as string. Set the dataset's `decimal`."
         self.kind, self.spread = kind, spread
         return ""
 

@@ -90,7 +90,7 @@ class RowChecks(Coercions):
             number, _ = self._value_and_misfit(text, value.type, None)
             template = "a <> b and try_cast(n as double) = v"
             miss = compose(template, a=text, b=self.as_text(value), n=number, v=value)
-            self._note(text, miss, f"equals {value.label} only as a number (see types)")
+            self._note(text, miss, f"equals {value.label} only as a number (see `types`)")
 
     def _value_and_misfit(
         self, text: Operand, target: SqlType, most_places: int | None

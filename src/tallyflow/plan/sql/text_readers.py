@@ -73,9 +73,9 @@ def _read_or_fail(text, about):  # type: ignore[no-untyped-def]
     reading, spelt, unfit = _spelt(text, about)
     if unfit is not None and unfit.any():
         cell = shorten(text[int(unfit.argmax())].as_py(), 40)
-        cure = "List it in the dataset's missing"
+        cure = "List it in the dataset's `missing`"
         if reading.wanted != "number":
-            cure = "Give its pattern in the dataset's types"
+            cure = "Give its pattern in the dataset's `types`"
         raise TallyError(f"{reading.label} {cell!r} {reading.problem}. {cure}, or use try_cast.")
     return spelt.to_arrow(empty_as_null=True)
 

@@ -12,6 +12,7 @@ from tallyflow.sources.input_file import InputFile, fingerprint
 from tallyflow.sources.path_columns import partition_of
 from tallyflow.sources.walk import leads_to
 from tallyflow.store.history_index import HISTORY, KEPT, HistoryIndex, KeptFile, load_index
+from tallyflow.wording import setting
 
 
 def today() -> date:
@@ -83,7 +84,7 @@ class HistoryFolder:
             if not self.holds(kept):
                 raise TallyError(
                     f"{self.name}: {stored}, the copy of {kept.path}, is missing or cut short. "
-                    f"Restore it, or give it up with `exclude: [{stored}]`."
+                    f"Restore it, or give it up with {setting('exclude', [stored])}."
                 )
             file = fingerprint(f"{stored} {shown}", os.stat(self.root / stored), self.dataset.ctime)
             yield file._replace(path=shown, id=KEPT + file.id, kept=stored)
