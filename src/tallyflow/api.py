@@ -1,23 +1,26 @@
-"""`tallyflow.run` and `tallyflow.sql`: the steps in order, in this process."""
+"""Defines `tallyflow.run` and `tallyflow.sql`, which run the steps in order, in this process."""
 
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any, Protocol, TextIO
 
 from tallyflow.config.load import read_config, validate
 from tallyflow.config.python_values import as_written
-from tallyflow.console import Console
+from tallyflow.console import Console, reworded
 from tallyflow.errors import TallyError, faults_explained
 from tallyflow.outputs.notebook_progress import NotebookProgress, in_notebook
 from tallyflow.outputs.progress import ProgressDisplay
 from tallyflow.outputs.result import Result, Results
+from tallyflow.sources.frames import is_frame, write_frame
 from tallyflow.stages import plot
+from tallyflow.stages.clean import forget_pipes
 from tallyflow.stages.exclusive import exclusive
 from tallyflow.stages.in_order import InOrder
 from tallyflow.stages.run import Run
-from tallyflow.store.private import private_folder
+from tallyflow.store.private import PrivateFolder, private_folder
+from tallyflow.store.workspace import Workspace
 from tallyflow.system import machine
 from tallyflow.system.garbage import seldom_collected
 
@@ -28,68 +31,99 @@ Settings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings
 QUERY = "query"  # what the result of `sql` is called
 
 
+class ArrowStreamable(Protocol):
+    """A table that offers Arrow's stream, as those of pandas, Polars and Arrow do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
 @seldom_collected()
 def sql(
     query: str,
     /,
     *,
+    params: Mapping[str, Any] | Iterable[Any] = (),
     config: Settings | None = None,
     timezone: str | None = None,
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,
     messages: TextIO | None = None,
     client: "Client | None" = None,
-    **datasets: Settings | Iterable[str | os.PathLike[str]],
+    **tables: Settings | Iterable[str | os.PathLike[str]] | ArrowStreamable,
 ) -> Result:
     """Answer one SELECT, and leave only the cache in `directory`.
 
-    Its tables are quoted paths, the datasets and jobs of `config`, and each further keyword, which
-    gives a dataset's path, its paths or its settings.
+    Its tables are quoted paths, calls of `read`, the datasets and jobs of `config`, and each
+    further keyword. That gives a dataset's path, its paths or its settings; or a table of pandas,
+    Polars or Arrow, or an earlier result. `params` has the values of `$name`, or of `?`.
 
     If a check of the config fails, the `TallyError` has the answer in `results["query"]`.
     """
     from tallyflow.stages.lone_query import LoneQuery
 
-    with faults_explained():
-        root = Path(directory).resolve(strict=True)
+    with faults_explained(), private_folder(root := Path(directory).resolve(strict=True)) as folder:
         base = _read(config) if config else {}
+        frames = {name: table for name, table in tables.items() if is_frame(table)}
+        copies = {name: folder.input / str(n) / "frame" for n, name in enumerate(frames)}
         spelt_out = {
-            name: each if isinstance(each, Mapping) else {"files": each}
-            for name, each in datasets.items()
+            name: table if isinstance(table, Mapping) else {"files": copies.get(name, table)}
+            for name, table in tables.items()
         }
         given = as_written({"datasets": spelt_out})["datasets"]
-        lone = LoneQuery(query, base | {"datasets": base.get("datasets", {}) | given}, root)
-        given |= {name: {"files": path} for name, path in lone.paths.items()}
-        job = as_written({"timezone": timezone} if timezone else {})
-        given = {key: lone.dataset(each, Console(messages).show) for key, each in given.items()}
-        settings = lone.as_config(lone.job_name, given, job)
-        return _answer(lone.job_name, lone.state_name(), settings, root, cores, messages, client)
+        datasets = base.get("datasets", {}) | given
+        lone = LoneQuery(query, base | {"datasets": datasets}, root, params)
+
+        def reword(message: str) -> str:
+            for name, copy in copies.items():
+                message = message.replace(str(copy), name).replace(
+                    str(copy.relative_to(root)), name
+                )
+            return lone.respelled(message, as_dicts=tables)
+
+        messages = messages and reworded(messages, reword)
+        try:
+            for name, frame in frames.items():
+                write_frame(name, frame, copies[name])
+            tell = Console(messages).show
+            given = {
+                name: lone.dataset(name, own, tell) for name, own in (given | lone.tables).items()
+            }
+            job = as_written({"timezone": timezone} if timezone else {})
+            settings = lone.as_config(lone.job_name, given, job)
+            folder.keep_states_as({lone.job_name: lone.state_name()})
+            result = _answer(lone.job_name, settings, folder, root, cores, messages, client)
+        except TallyError as error:
+            error.args = (reword(str(error)),)
+            raise
+        finally:
+            if frames:
+                forget_pipes(Workspace(root), Console(messages))
+        result.warnings = list(map(reword, result.warnings))
+        return result
 
 
 def _answer(
     name: str,
-    state_name: str,
     config: dict[str, Any],
+    folder: PrivateFolder,
     root: Path,
     cores: int | None,
     messages: TextIO | None,
     client: "Client | None",
 ) -> Result:
     """Run the config in a private folder, and return the result of one job."""
-    with private_folder(root) as folder:
-        folder.keep_state_as(name, state_name)
-        results, logs = (str(each.relative_to(root)) for each in (folder.results, folder.logs))
-        try:
-            private = config | {"results": results, "logs": logs}
-            made = run(
-                private, directory=root, cores=cores, messages=messages, wait=True, client=client
-            )
-        except TallyError as error:
-            if logs in str(error):
-                folder.keep_logs()
-            error.results = _of_lone_query(error.results, name)
-            raise
-        return _of_lone_query({name: made[name]}, name)[QUERY]
+    results, logs = (str(path.relative_to(root)) for path in (folder.results, folder.logs))
+    try:
+        private = config | {"results": results, "logs": logs}
+        made = run(
+            private, directory=root, cores=cores, messages=messages, wait=True, client=client
+        )
+    except TallyError as error:
+        if logs in str(error):
+            folder.keep_logs()
+        error.results = _of_lone_query(error.results, name)
+        raise
+    return _of_lone_query({name: made[name]}, name)[QUERY]
 
 
 def _of_lone_query(results: Mapping[str, Result], name: str) -> Results:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -16,17 +16,18 @@ from tallyflow.finish.job_tables import JobTable
 from tallyflow.plan.sql.database import connect, quoted_text
 from tallyflow.values.description import Description
 
+if TYPE_CHECKING:  # DuckDB loads it, and Arrow's stream needs none
+    import pandas as pd
+
 EXACT_IN_A_FLOAT = 2**53
 NUMBERS_OF_A_PROFILE = {"distinct": pa.int64(), "mean": pa.float64()}  # stored as text
 
 
-def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> pd.DataFrame:
+def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> "pd.DataFrame":
     """Return the content of a table.parquet. `dataset` says how other jobs read that table."""
-    stored = pq.ParquetFile(pa.BufferReader(parquet))
-    schema = stored.schema_arrow
-    zone = next(filter(None, (getattr(field.type, "tz", None) for field in schema)), job.zone())
-    written = Description.of(schema).types  # the keys and cells that are stored as text
-    table = _typed(name, parquet, dataset, zone) if written else stored.read()
+    schema = pq.read_schema(pa.BufferReader(parquet))
+    zone, written = _zone(schema, job), Description.of(schema).types
+    table = typed_table(name, parquet, job, dataset)
     as_read = schema.names if isinstance(job, Rows) else [*written, *job.key_columns()]
     columns = {
         column: _with_all_digits(values, column in as_read)
@@ -43,8 +44,16 @@ def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> pd.
     return frame.set_axis(list(columns), axis="columns")
 
 
-def _typed(name: str, parquet: pa.Buffer, dataset: Dataset, zone: str) -> pa.Table:
-    """Return the table as an sql job sees it."""
+def _zone(schema: pa.Schema, job: Job) -> str:
+    return next(filter(None, (getattr(field.type, "tz", None) for field in schema)), job.zone())
+
+
+def typed_table(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> pa.Table:
+    """Return the content of a table.parquet as an sql job sees it, with its keys and cells typed."""
+    stored = pq.ParquetFile(pa.BufferReader(parquet))
+    if not Description.of(stored.schema_arrow).types:  # none is stored as text
+        return stored.read()
+    zone = _zone(stored.schema_arrow, job)
     with TemporaryDirectory(prefix="tallyflow-") as folder:
         copy = Path(folder, "table.parquet")
         copy.write_bytes(parquet)

@@ -9,7 +9,6 @@ from tallyflow.config.root import Config
 from tallyflow.errors import faults_explained
 from tallyflow.outputs import warnings
 from tallyflow.store.results import ResultFolder
-from tallyflow.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,7 +59,17 @@ class Result:
         return copy.getvalue()
 
     def __repr__(self) -> str:
-        return f"<Result of {self.name}: {counted(self.summary['table_rows'], 'row')}>"
+        from tallyflow.outputs.result_text import result_text
+
+        return result_text(self.name, self._buffer(), self.warnings)
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """Offer the table to any library that reads Arrow's streams, with each column in its type."""
+        from tallyflow.outputs.frames import typed_table
+
+        with faults_explained("Narrow the table with an sql job."):
+            table = typed_table(self.name, self._buffer(), self._job, self._as_dataset)
+        return table.__arrow_c_stream__(requested_schema)
 
     def _repr_html_(self) -> str:
         from tallyflow.outputs.result_html import result_html

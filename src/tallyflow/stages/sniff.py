@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from tallyflow.config.dataset import Dataset, with_implied_format
 from tallyflow.config.load import validate
 from tallyflow.errors import TallyError
 from tallyflow.formats.blocks import LONGEST_LINE
@@ -14,9 +16,12 @@ from tallyflow.formats.json.lines import DOCUMENT_START
 from tallyflow.formats.json.wrapped_tables import is_by_columns, likely_records
 from tallyflow.formats.parser import Head
 from tallyflow.formats.text_file import head_of
+from tallyflow.kernels.text import Text
 from tallyflow.sources import signatures
 from tallyflow.sources.archives import Archives
+from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.listing import OwnFiles, find_files
+from tallyflow.sources.members import Streams
 from tallyflow.sources.source import Source
 from tallyflow.sources.workbooks import is_workbook
 from tallyflow.stages.guessed_records import Question, chosen_records, describe_choice
@@ -35,25 +40,55 @@ SAMPLED_SHEET = 1 << 20
 TABULAR_NAME = r"(?i)\.[ct]sv(\.\w+)?$"
 
 
+def _dataset(settings: dict[str, Any], root: Path) -> Dataset:
+    config = {"datasets": {"input": settings}, "jobs": {"j": {"kind": "rows", "dataset": "input"}}}
+    return validate(config, ["options"]).datasets["input"].with_layout_read(root)
+
+
+def listed_files(settings: dict[str, Any], root: Path, never_data: list[str]) -> list[InputFile]:
+    """Return the inputs of the dataset that has these settings."""
+    workspace = Workspace(root.absolute())
+    cache = workspace.state / "archives" if workspace.state.is_dir() else None
+    layouts = [layout] if isinstance(layout := settings.get("layout"), str) else []
+    own, archives = OwnFiles(workspace.owns, never_data + layouts), Archives(workspace.root, cache)
+    return find_files("input", _dataset(settings, root), workspace.root, own, archives)
+
+
+def head_cells(
+    settings: dict[str, Any], file: InputFile, root: Path, streams: Streams
+) -> dict[str, Text]:
+    """Return each column's cells in the first block of a file that has these settings."""
+    from tallyflow.formats.sampling import first_cells
+
+    return first_cells(file, root, _dataset(settings, root), streams)[1]
+
+
+def first_columns(settings: dict[str, Any], root: Path = Path()) -> dict[str, Text]:
+    """Return each column's first cells, from the dataset's first file that is not empty."""
+    settings = settings | format_setting(settings, root)
+    with closing(Streams()) as streams:
+        return head_cells(settings, Sample(settings, root).file, root, streams)
+
+
 class Sample:
     """Holds the head of a dataset's first file that is readable and not empty."""
 
-    def __init__(self, settings: dict[str, Any], root: Path = Path()) -> None:
-        config = {
-            "datasets": {"input": settings},
-            "jobs": {"j": {"kind": "rows", "dataset": "input"}},
-        }
-        self.dataset, workspace = (
-            validate(config, ["options"]).datasets["input"],
-            Workspace(root.absolute()),
-        )
-        cache = workspace.state / "archives" if workspace.state.is_dir() else None
-        own, archives = OwnFiles(workspace.owns, []), Archives(workspace.root, cache)
-        self.files = find_files("input", self.dataset, workspace.root, own, archives)
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        root: Path = Path(),
+        files: list[InputFile] | None = None,
+        streams: Streams | None = None,
+    ) -> None:
+        """List the dataset's files, unless some `files` are given."""
+        self.dataset = _dataset(settings, root)
+        self.files = files or listed_files(settings, root, [])
         self.head, faults = Head(b"", True), []
         for file in self.files[:20]:
             try:
-                with Source(file, root / file.stored, self.dataset.encoding) as source:
+                with Source(
+                    file, root / file.stored, self.dataset.encoding, streams=streams
+                ) as source:
                     with source.explaining_damage():
                         self.is_parquet = bool(
                             re.match(signatures.PARQUET, source.open_stored().peek(8))
@@ -62,7 +97,7 @@ class Sample:
             except TallyError as error:
                 faults.append(f"{file.path}: {error}")
             if self.head.data.strip():
-                self.path, self._file, self._root = file.path, file, root
+                self.path, self.file, self._root = file.path, file, root
                 return
         raise TallyError("\n".join(faults) or "the files are empty.")
 
@@ -95,7 +130,7 @@ class Sample:
         """Return as much of the file as one row could take up."""
         if self.head.whole or len(self.head.data) >= LONGEST_LINE:
             return self.head.data
-        with Source(self._file, self._root / self._file.stored, self.dataset.encoding) as source:
+        with Source(self.file, self._root / self.file.stored, self.dataset.encoding) as source:
             return source.peek(LONGEST_LINE)
 
     def evident_format(self) -> str | None:
@@ -134,8 +169,8 @@ def format_setting(
     """
     if settings.keys() & {"format", "separator", "columns"}:
         return {}
-    if "records" in settings:
-        return {"format": "json"}
+    if implied := with_implied_format(settings).get("format"):
+        return {"format": implied}
     try:
         sample = Sample(settings, root)
         evident = sample.evident_settings()

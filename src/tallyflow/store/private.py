@@ -21,12 +21,12 @@ class PrivateFolder:
         self.path = path
         self.input, self.results, self.logs = path / "input", path / "results", path / "logs"
 
-    def keep_state_as(self, job: str, state_name: str) -> None:
-        """Keep the state of the command's job apart from that of other jobs with its name.
+    def keep_states_as(self, state_names: dict[str, str]) -> None:
+        """Keep the state of the command's jobs apart from that of other jobs with their names.
 
-        The job can then have a plain name for its messages, while each question keeps its partials.
+        A job can then have a plain name for its messages, while each question keeps its partials.
         """
-        write_record(self.results / STATE_NAMES, {job: state_name})
+        write_record(self.results / STATE_NAMES, state_names)
 
     def keep_logs(self) -> None:
         """Keep the logs after the command ends, because a message may point at one."""
