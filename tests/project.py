@@ -19,6 +19,7 @@ import yaml
 from xopen import zstd
 
 import tallyflow
+from tallyflow.cli.app import app_for
 from tallyflow.config.load import read_config, validate
 from tallyflow.errors import TallyError
 
@@ -39,6 +40,13 @@ def signal_another_thread(process, number):
     """Not the main one. Linux prefers the thread whose id it is given; by chance, any can get it."""
     threads = (thread.id for thread in psutil.Process(process.pid).threads())
     os.kill(min(thread for thread in threads if thread != process.pid), number)
+
+
+def in_process(capfd, *arguments):
+    """Run the command without a process of its own. Return its status, output and messages."""
+    with pytest.raises(SystemExit) as end:
+        app_for(list(arguments))(list(arguments))
+    return end.value.code, *capfd.readouterr()
 
 
 class Project:

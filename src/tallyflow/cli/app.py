@@ -1,8 +1,9 @@
-"""The `tallyflow` command."""
+"""Defines the `tallyflow` command, and its subcommands that work on a config."""
 
 import io
 import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -11,37 +12,23 @@ from typer import Argument, Option
 
 from tallyflow import __version__
 from tallyflow.about import WORKFLOW
+from tallyflow.cli.collisions import collisions
+from tallyflow.cli.count import count
 from tallyflow.cli.diff import diff
 from tallyflow.cli.faults import faults_as_messages
 from tallyflow.cli.init import initialise
-from tallyflow.cli.one_line import (
-    FileFormat,
-    LogFormat,
-    Records,
-    Sheet,
-    Verbose,
-    collisions,
-    count,
-    format_options,
-    mapreduce,
-)
-from tallyflow.cli.query import sql
-from tallyflow.cli.sign_off import profile, validate_files
+from tallyflow.cli.mapreduce import mapreduce
+from tallyflow.cli.options import DatasetSettings, Verbose, with_groups_spelt_out
+from tallyflow.cli.profile import profile
+from tallyflow.cli.sql import sql
+from tallyflow.cli.validate import validate_files
 from tallyflow.config.load import read_config, validate
 from tallyflow.console import Console
 from tallyflow.stages.run import Run
 from tallyflow.store.results import MARKER
 from tallyflow.store.workspace import Workspace
 
-app = typer.Typer(
-    help="Exact, incremental counts over many large, messy, compressed files.",
-    epilog="Exit status: 0 all finished and every check held, 1 a fault, 2 wrong usage, 130 stopped.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+HELP_OPTIONS = ["-h", "--help"]
 PASS_THROUGH = {"ignore_unknown_options": True}
 DEFAULT_CONFIG = Path("config.yaml")
 TARGETS = ("all", "trial", "clean", "purge")
@@ -53,8 +40,7 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
-def main(
+def _start(
     version: Annotated[
         bool, Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
@@ -67,7 +53,6 @@ def main(
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
-@app.command(context_settings=PASS_THROUGH)
 def run(
     arguments: Annotated[list[str] | None, Argument(metavar="[CONFIG] [SNAKEMAKE FLAGS]")] = None,
     verbose: Verbose = False,
@@ -100,17 +85,14 @@ def run(
         raise typer.Exit(launch(config, flags, verbose))
 
 
-@app.command(context_settings=PASS_THROUGH)
 def init(
     arguments: Annotated[list[str] | None, Argument(metavar="[DIR] [--from FILES...]")] = None,
-    file_format: FileFormat = None,
-    log_format: LogFormat = None,
-    sheet: Sheet = None,
-    records: Records = None,
+    *,
+    reading: DatasetSettings,
 ) -> None:
     """Write a commented config.yaml and a SLURM profile. Nothing is overwritten.
 
-    With --from, the config is fitted to those files.
+    With --from, the config is fitted to those files, with a dataset for each table in a folder.
     """
     words = [
         part
@@ -125,14 +107,12 @@ def init(
         or (at < len(words) and not files)
     ):
         raise typer.BadParameter("give at most one folder, then --from and its files.")
-    reading = format_options(file_format, log_format, sheet, records)
     if reading and not files:
         raise typer.BadParameter("the options for reading need --from and its files.")
     with faults_as_messages():
         initialise(Path(*folders), files, reading)
 
 
-@app.command()
 def status(
     config: Annotated[Path | None, Argument(help="Default: ./config.yaml, or the demo.")] = None,
 ) -> None:
@@ -143,11 +123,10 @@ def status(
         print("\n".join(status(_run_of(config))))
 
 
-@app.command()
 def explain(
     config: Annotated[Path | None, Argument(help="Default: ./config.yaml, or the demo.")] = None,
 ) -> None:
-    """Show each job's types, scans and Finish, and what a run would read."""
+    """Show each job's types, scans and last query, and what a run would read."""
     from tallyflow.stages.explain import explain
 
     with faults_as_messages():
@@ -156,7 +135,6 @@ def explain(
             console.show(line)
 
 
-@app.command()
 def cache(
     clear: Annotated[bool, Option("--clear", help="Drop it all. Inputs and results stay.")] = False,
 ) -> None:
@@ -181,5 +159,39 @@ def _run_of(config: Path | None) -> Run:
     return Run(Path.cwd(), validate(read_config(config), [config]), [str(config)])
 
 
-for one_line_form in (sql, count, profile, validate_files, diff, collisions, mapreduce):
-    app.command(one_line_form.__name__.removesuffix("_files"))(one_line_form)
+COMMANDS: dict[str, Callable[..., None]] = {
+    "sql": sql,
+    "count": count,
+    "profile": profile,
+    "validate": validate_files,
+    "diff": diff,
+    "collisions": collisions,
+    "mapreduce": mapreduce,
+    "init": init,
+    "run": run,
+    "status": status,
+    "explain": explain,
+    "cache": cache,
+}
+
+
+def app_for(arguments: list[str]) -> typer.Typer:
+    """Return the app, with only the subcommand that the arguments name, since each has many options."""
+    app = typer.Typer(
+        help="Exact, incremental counts over many large, messy, compressed files.",
+        epilog="Exit status: 0 all finished and every check held, 1 a fault, 2 wrong usage, 130 stopped.",
+        callback=_start,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": HELP_OPTIONS},
+    )
+    named = [name for name in arguments[:1] if name in COMMANDS]
+    with_help = bool(named) and not set(arguments).isdisjoint(HELP_OPTIONS)
+    for name in named or COMMANDS:
+        settings = PASS_THROUGH if name in ("init", "run") else None
+        app.command(name, context_settings=settings)(
+            with_groups_spelt_out(COMMANDS[name], with_help)
+        )
+    return app

@@ -1,20 +1,106 @@
-"""Turns the options of `tallyflow count` into a tally's settings, and prints its table."""
+"""Implements `tallyflow count`."""
 
-import csv
-import re
-import shutil
 import sys
-from contextlib import closing, suppress
-from itertools import islice
-from pathlib import Path
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
+import typer
+from typer import Argument, Option
+
+from tallyflow.cli.command import one_line_command
+from tallyflow.cli.dataset_options import WHERE_HELP, where_setting
+from tallyflow.cli.options import DatasetSettings, RunOptions, TableOptions, Timezone, given
+from tallyflow.cli.pipes import STANDARD_INPUT
 from tallyflow.config.base import normalize_name
-from tallyflow.console import escaped
 from tallyflow.errors import TallyError
 
-OPERATORS = {"=": "equals", "!=": "not", "~": "contains", ">=": "min", "<=": "max"}
-SHOWN_ROWS = 1000
+
+def count(
+    files: Annotated[
+        list[str] | None,
+        Argument(help="Files, folders, quoted globs or pipes. Default: -, standard input."),
+    ] = None,
+    by: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Key column; repeatable, or a,b.")
+    ] = None,
+    summed: Annotated[
+        list[str] | None, Option("--sum", metavar="COLUMN", help="Column to add up; repeatable.")
+    ] = None,
+    least: Annotated[
+        list[str] | None,
+        Option("--min", metavar="COLUMN", help="Its least number or earliest time; repeatable."),
+    ] = None,
+    greatest: Annotated[
+        list[str] | None,
+        Option("--max", metavar="COLUMN", help="Its greatest number or latest time; repeatable."),
+    ] = None,
+    mean: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Column to average; repeatable.")
+    ] = None,
+    distinct: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Count its different values; repeatable.")
+    ] = None,
+    quantiles: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=50,95", help="Percentiles of a column; repeatable."),
+    ] = None,
+    top: Annotated[
+        int | None, Option(min=1, help="Keep this many keys, with the largest first sum or count.")
+    ] = None,
+    where: Annotated[list[str] | None, Option(metavar="TEST", help=WHERE_HELP)] = None,
+    every: Annotated[
+        str | None,
+        Option(help="By --time: minute, hour, day, week, month, year, hour_of_day or weekday."),
+    ] = None,
+    timezone: Timezone = None,
+    *,
+    table: TableOptions,
+    running: RunOptions,
+    reading: DatasetSettings,
+) -> None:
+    """Count rows by key, and print the table: as CSV when piped.
+
+    A column given by number, from 1, means that the files have no header.
+    """
+    if not files and (not sys.stdin or sys.stdin.isatty()):
+        raise typer.BadParameter("give files, or pipe the rows in.")
+    conditions = where_setting(where or [])
+
+    from tallyflow.stages import sniff
+    from tallyflow.stages.guessed_records import Question
+
+    with one_line_command(running, table) as command:
+        dataset = {"files": command.spooled(files or [STANDARD_INPUT]), **reading}
+        lists = given(by=by, sum=summed, min=least, max=greatest, mean=mean, distinct=distinct)
+        lists = column_lists(lists, dataset)
+        job = command.job_settings(
+            kind="tally",
+            **lists,
+            quantiles=percentiles(quantiles or []),
+            top=top,
+            where=conditions,
+            every=every,
+            timezone=timezone,
+        )
+        name = command.name_job("count", job, reading)
+        time = reading.get("time", [])
+        named = [
+            *(column for columns in lists.values() for column in columns),
+            *(conditions if isinstance(conditions, dict) else ()),
+            *job.get("quantiles", ()),
+            *filter(None, [time["column"] if isinstance(time, dict) else time]),
+        ]
+        if any(map(str.isdecimal, named)) and not reading.keys() & {"columns", "layout"}:
+            dataset["columns"] = sniff.Sample(dataset).numbered_columns()
+        else:
+            question = Question.of_columns(named)
+            dataset |= sniff.format_setting(dataset, question=question, tell=command.note)
+        command.save(dataset, job)
+        with command.exclusive():
+            result = command.run(name, dataset, job | {"plot": False})
+            command.print_summary(result)
+            command.write_output(result)
+        command.print_table(result)
 
 
 def column_lists(options: dict[str, list[str]], dataset: dict[str, Any]) -> dict[str, list[str]]:
@@ -32,31 +118,11 @@ def column_lists(options: dict[str, list[str]], dataset: dict[str, Any]) -> dict
 
 def _names_in_head(dataset: dict[str, Any]) -> set[str]:
     """Return the first file's columns, normalized. The run will name any fault."""
-    from tallyflow.formats.sampling import first_cells
-    from tallyflow.sources.members import Streams
-    from tallyflow.stages import sniff
+    from tallyflow.stages.sniff import first_columns
 
-    with suppress(TallyError), closing(Streams()) as streams:
-        sample = sniff.Sample(dataset | sniff.format_setting(dataset))
-        for file in sample.files:
-            if file.path == sample.path:
-                header, _ = first_cells(file, Path(), sample.dataset, streams)
-                return set(map(normalize_name, header.columns))
+    with suppress(TallyError):
+        return set(map(normalize_name, first_columns(dataset)))
     return set()
-
-
-def conditions(texts: list[str]) -> dict[str, dict[str, Any]]:
-    """Parse the `--where` options into a job's `where`."""
-    where: dict[str, dict[str, Any]] = {}
-    for text in texts:
-        if not (parts := re.fullmatch(r"(.+?)(!=|>=|<=|=|~)(.*)", text, re.DOTALL)):
-            raise TallyError(f"--where {text!r}: write COLUMN=VALUE, or use !=, ~, >= or <=.")
-        condition, operator = where.setdefault(parts[1].strip(), {}), OPERATORS[parts[2]]
-        if operator in ("min", "max"):
-            condition[operator] = parts[3].strip()
-        else:
-            condition.setdefault(operator, []).append(parts[3])
-    return where
 
 
 def percentiles(texts: list[str]) -> dict[str, list[str]]:
@@ -68,52 +134,3 @@ def percentiles(texts: list[str]) -> dict[str, list[str]]:
             raise TallyError(f"--quantiles {text!r}: write COLUMN=50,95.")
         wanted.setdefault(column.strip(), []).extend(map(str.strip, numbers.split(",")))
     return wanted
-
-
-def print_table(folder: Path) -> None:
-    """Print the table: aligned for a terminal, and as table.csv for a file or a pipe."""
-    if sys.stdout.isatty():
-        print(_aligned(folder), end="")
-    else:
-        with (folder / "table.csv").open("rb") as table:
-            shutil.copyfileobj(table, sys.stdout.buffer)
-        sys.stdout.buffer.flush()
-
-
-def printed_table(folder: Path) -> str:
-    """Return what `print_table` prints."""
-    return _aligned(folder) if sys.stdout.isatty() else (folder / "table.csv").read_bytes().decode()
-
-
-def _shown(cell: str | None) -> str:
-    return escaped(cell or "").replace("\n", "\\n").replace("\t", "\\t")
-
-
-def _aligned(folder: Path) -> str:
-    import pyarrow as pa
-
-    from tallyflow.outputs.stored_table import StoredTable
-    from tallyflow.values.arrow_columns import is_number
-
-    # Numbers and times as table.csv spells them, and text without its guard against formulas.
-    table = StoredTable(folder / "table.parquet")
-    csv.field_size_limit(sys.maxsize)
-    with (folder / "table.csv").open(encoding="utf-8", newline="") as file:
-        rows: list[list[Any]] = [row or [""] for row in islice(csv.reader(file), 1, SHOWN_ROWS + 1)]
-    for head in islice(table.batches(table.types, SHOWN_ROWS), 1):
-        for number, column in enumerate(head.columns):
-            if pa.types.is_large_string(column.type):
-                for row, text in zip(rows, column.to_pylist(), strict=True):
-                    row[number] = text
-    cells = [[_shown(cell) for cell in row] for row in [list(table.types), *rows]]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    alignments = [">" if is_number(column_type) else "<" for column_type in table.types.values()]
-    lines = [
-        "  ".join(f"{c:{s}{w}}" for c, s, w in zip(row, alignments, widths, strict=True)).rstrip()
-        for row in cells
-    ]
-    if table.rows > SHOWN_ROWS:
-        lines.append(
-            f"... and {table.rows - SHOWN_ROWS:,} more rows. For all of them, add: > table.csv"
-        )
-    return "".join(f"{line}\n" for line in lines)

@@ -53,8 +53,8 @@ def fitted(files: list[str], reading: dict[str, Any] | None = None) -> Fit:
     """Fit the files. `reading` has the dataset's settings that the user has given."""
     reading = reading or {}
     sample = Sample({"files": files, **reading})
-    fit = Fit(({} if "format" in reading else _reading(sample)) | reading)
-    dataset = Dataset(files=files, **fit.dataset)
+    fit = Fit(({} if reading.keys() & {"format", "columns"} else _reading(sample)) | reading)
+    dataset = Dataset(files=files, **fit.dataset).with_layout_read(Path())
     if dataset.records and "records" not in reading:
         fit.advice.append('If the object around these records is the row, set records: "."')
     if dataset.traits.has_own_time:

@@ -29,10 +29,11 @@ class JobFolder:
         cure = "Move it or name another folder, and run again: no file is mapped twice."
         self.delivery = Delivery(self.out, path / ".tallyflow-out.json", cure)
 
-    def start(self, files: list[str], settings: Settings) -> None:
-        self._run({"files": _portable(files), "format": "lines"}, {"kind": "mapreduce"} | settings)
+    def start(self, files: list[str], reading: Settings, settings: Settings) -> None:
+        dataset = {"files": _portable(files), "format": "lines"} | reading
+        self._run(dataset, {"kind": "mapreduce"} | settings)
 
-    def update(self, files: list[str], settings: Settings) -> None:
+    def update(self, files: list[str], reading: Settings, settings: Settings) -> None:
         if not (config := self._config()):
             raise TallyError(
                 f"{self.path} holds no job to update. Start one with --map and --reduce."
@@ -44,7 +45,8 @@ class JobFolder:
                 self.delivery.adopt(_numbered_files(result / "out"))
         earlier = dataset["files"]
         try:
-            self._run(dataset | {"files": _portable([*earlier, *files])}, job | settings, **top)
+            dataset |= reading | {"files": _portable([*earlier, *files])}
+            self._run(dataset, job | settings, **top)
         except TallyError as error:
             raise TallyError(f"{error}\nThe job so far is in {config}.") from None
 

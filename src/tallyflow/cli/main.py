@@ -13,9 +13,9 @@ def main() -> None:
     try:
         if not print_known_answer(sys.argv[1:]):
             _load_numpy_without_threads()
-            from tallyflow.cli.app import app
+            from tallyflow.cli.app import app_for
 
-            app()
+            app_for(sys.argv[1:])()
     finally:
         gc.freeze()  # or Python would search all that is loaded for garbage, on its way out
 

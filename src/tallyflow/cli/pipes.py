@@ -1,6 +1,5 @@
 """Copies standard input and pipes to files, since a run reads its input more than once."""
 
-import io
 import os
 import shutil
 import sys
@@ -18,8 +17,10 @@ class Copies:
 
     def add(self, name: str, folder: Path) -> str:
         """Copy a pipe into `folder`, and return the copy's path."""
-        path = str(spool(name, folder))
-        self.pipes[path] = "standard input" if name == STANDARD_INPUT else name
+        shown = "standard input" if name == STANDARD_INPUT else name
+        known = (path for path, pipe in self.pipes.items() if pipe == shown)  # it can be read once
+        path = next(known, None) or str(spool(name, folder))
+        self.pipes[path] = shown
         return path
 
     def named_as_pipes(self, text: str) -> str:
@@ -30,21 +31,6 @@ class Copies:
         for path, pipe in self.pipes.items():
             text = text.replace(os.path.abspath(path), pipe).replace(path, pipe)
         return text
-
-
-class StandardError(io.StringIO):
-    """Writes a run's messages to standard error, with each copy called by its pipe's name."""
-
-    def __init__(self, copies: Copies) -> None:
-        super().__init__()
-        self.copies = copies
-
-    def write(self, text: str) -> int:
-        print(self.copies.named_as_pipes(text), end="", file=sys.stderr, flush=True)
-        return len(text)
-
-    def isatty(self) -> bool:
-        return sys.stderr.isatty()
 
 
 def is_pipe(name: str) -> bool:

@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -15,6 +16,7 @@ SECTIONS = {
     "Config": "Top level",
     "Dataset": "`datasets.<name>`",
     "TimeColumn": "`datasets.<name>.time`",
+    "FixedColumn": "`datasets.<name>.layout.<column>`",
     "Fetch": "`datasets.<name>.fetch`",
     "Lookup": "`datasets.<name>.lookup`",
     "Tally": "`kind: tally`",
@@ -40,7 +42,8 @@ INTRODUCTION = """# Config reference
 Every value is read as text, so `no`, `01234` and `23:00` need no quotes. A key that takes a list
 also takes a single value. Paths are relative to the working directory. `--config` overrides the
 file: `--config 'jobs={obama: {every: day}}'`. [schema.json](../config/schema.json) serves editors, and
-[examples/](../config/examples) holds whole configs. [Reading files](../docs/reading.md) and
+[examples/](../config/examples) holds whole configs. On the command line, each key of a
+dataset is an option, such as `--skip-rows 2`. [Reading files](../docs/reading.md) and
 [results](../docs/results.md) give the rules behind these keys.
 """
 
@@ -63,6 +66,7 @@ def _models(base: type[Model]) -> Iterator[type[Model]]:
         yield from _models(model)
 
 
+@cache
 def _meanings(model: type[Model]) -> dict[str, str]:
     """Return the docstring below each field. Pydantic would parse the source at every start."""
     meanings = {}
@@ -74,6 +78,17 @@ def _meanings(model: type[Model]) -> dict[str, str]:
                 case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                     meanings[name] = inspect.cleandoc(text)
     return meanings
+
+
+def meaning_of(model: type[Model], key: str) -> str:
+    """Return a key's choices, if it has any, and what it means."""
+    field = _properties(model)[key]
+    return _meaning(field | {"description": _meanings(model)[key]})
+
+
+@cache
+def _properties(model: type[Model]) -> dict[str, Any]:
+    return dict(model.model_json_schema()["properties"])
 
 
 def reference() -> str:
