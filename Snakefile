@@ -10,12 +10,12 @@ gc.freeze()
 
 from tallyflow.stages import steps
 from tallyflow.workflow import actions
-from tallyflow.workflow.flow import Flow
+from tallyflow.workflow.flow import Workflow
 
 min_version("9.27")
 
 # Loads and validates the config.
-flow = Flow(workflow, config)
+flow = Workflow(workflow, config)
 RESULTS, LOGS = flow.results, flow.logs
 
 

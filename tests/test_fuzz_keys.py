@@ -19,8 +19,8 @@ from tallyflow.kernels.text import CodedText, Text
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.shuffle.key_order import sortable
 from tallyflow.shuffle.ordering import in_ranges
-from tallyflow.shuffle.reader import Parts
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.reader import EntryParts
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import PartialStore
 
 PIECES = [b"a", b"b", b"\0", b"\1", b"\2", b"\t", b"\xff", b" ", b"12345678", b"x" * 125]
@@ -132,13 +132,13 @@ def listed(pieces):
 
 
 def check_store(rng, folder):
-    width, writer, added = rng.randrange(4), PartWriter(PartialStore(folder), "part"), []
+    width, writer, added = rng.randrange(4), EntryWriter(PartialStore(folder), "part"), []
     for _ in range(rng.randint(1, 3)):
         keys = some_keys(rng)
         values = np.frombuffer(bytearray(rng.randbytes(8 * width * len(keys))), np.int64)
         added.append(Entries(Text.of(keys), values.reshape(len(keys), width)))
         writer.add(added[-1])
-    parts, wanted = Parts(writer.flush(), width), sorted(listed(added))
+    parts, wanted = EntryParts(writer.flush(), width), sorted(listed(added))
     shares = [listed(parts.pieces(each)) for each in parts.ranges(rng.randint(1, 9))]
     assert sorted(entry for share in shares for entry in share) == wanted
     assert sum(len({entry[0] for entry in share}) for share in shares) == len(

@@ -229,7 +229,7 @@ def test_settings_that_cannot_work(project, dataset, job, words):
 
 def test_helper_processes_leave_out_the_same_lines(project, monkeypatch):
     monkeypatch.setattr("tallyflow.stages.reading.SECONDS_A_HELPER", 1e-4)
-    monkeypatch.setattr("tallyflow.stages.reading.Reading._needs_this_folder", lambda *_: False)
+    monkeypatch.setattr("tallyflow.stages.reading.FileReader._needs_this_folder", lambda *_: False)
     for number in range(300):
         deliver(project, **{str(number): f"{number},a,1\n{number + 1},a,1000\n"})
     assert project.run(LAST | {"cache_columns": False}, TOTAL).rows() == [["301", "1300"]]

@@ -27,7 +27,7 @@ from tallyflow.system.garbage import seldom_collected
 if TYPE_CHECKING:
     from distributed import Client
 
-Settings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings themselves
+PathOrSettings = str | os.PathLike[str] | Mapping[str, Any]  # a path, or the settings themselves
 QUERY = "query"  # what the result of `sql` is called
 
 
@@ -43,13 +43,13 @@ def sql(
     /,
     *,
     params: Mapping[str, Any] | Iterable[Any] = (),
-    config: Settings | None = None,
+    config: PathOrSettings | None = None,
     timezone: str | None = None,
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,
     messages: TextIO | None = None,
     client: "Client | None" = None,
-    **tables: Settings | Iterable[str | os.PathLike[str]] | ArrowStreamable,
+    **tables: PathOrSettings | Iterable[str | os.PathLike[str]] | ArrowStreamable,
 ) -> Result:
     """Answer one SELECT, and leave only the cache in `directory`.
 
@@ -135,13 +135,13 @@ def _of_lone_query(results: Mapping[str, Result], name: str) -> Results:
     return Results({each.name: each for each in results.values()})
 
 
-def _read(config: Settings) -> dict[str, Any]:
+def _read(config: PathOrSettings) -> dict[str, Any]:
     return as_written(config) if isinstance(config, Mapping) else read_config(Path(config))
 
 
 @seldom_collected()
 def run(
-    config: Settings,
+    config: PathOrSettings,
     *,
     directory: str | os.PathLike[str] = ".",
     cores: int | None = None,

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from tallyflow.cli.command import one_line_command
-from tallyflow.cli.options import DatasetSettings, Files, RunOptions, TableOptions, Verbatim
+from tallyflow.cli.options import DatasetSettings, FileArguments, RunOptions, TableOptions, Verbatim
 from tallyflow.config.load import overlay
 from tallyflow.errors import TallyError
 
@@ -14,7 +14,7 @@ COLUMNS = ["first", "last", "phone", "zip"]
 
 
 def collisions(
-    files: Files,
+    files: FileArguments,
     output: Annotated[Path, Option(help="Where the region,people lines go.")] = Path("output.csv"),
     engine: Annotated[str | None, Option(help="spark, local, or auto (default).")] = None,
     ignore_case: Annotated[

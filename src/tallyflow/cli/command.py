@@ -72,7 +72,7 @@ class Command:
     table: TableOptions
     never_data: list[Path] = field(default_factory=list)
     datasets: dict[str, Any] = field(default_factory=dict)  # beside the one that the job reads
-    copies: pipes.Copies = field(default_factory=pipes.Copies)
+    copies: pipes.PipeCopies = field(default_factory=pipes.PipeCopies)
     last_config: dict[str, Any] = field(default_factory=dict)
     has_remarks: bool = False
     respell: Callable[[str], str] = as_command_line  # the settings that a message offers

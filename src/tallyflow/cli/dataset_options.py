@@ -17,9 +17,9 @@ from tallyflow.wording import yaml_line
 
 Settings = dict[str, Any]
 # How an option's text becomes a value: `texts` and `columns` are lists, and only the second is split at commas.
-Shape = Literal["flag", "text", "texts", "columns", "pairs", "nested", "where"]
+OptionShape = Literal["flag", "text", "texts", "columns", "pairs", "nested", "where"]
 
-SHAPES: dict[str, Shape] = {  # of the keys whose type does not tell
+SHAPES: dict[str, OptionShape] = {  # of the keys whose type does not tell
     **dict.fromkeys(("columns", "optional", "key", "order_by"), "columns"),
     **dict.fromkeys(("fetch", "lookup"), "nested"),
     "layout": "pairs",
@@ -32,7 +32,7 @@ WHERE_HELP = (
     "COLUMN=VALUE, or with !=, ~ (contains), >= or <=; repeatable. Or SQL in parentheses, "
     "or the YAML of a config."
 )
-OF_A_JOB: dict[str, Shape] = {
+OF_A_JOB: dict[str, OptionShape] = {
     "timezone": "text",
     "verbatim": "flag",
 }  # further keys that a message may offer
@@ -42,7 +42,7 @@ class DatasetOption(NamedTuple):
     """Describes the option of one key."""
 
     key: str  # with a dot, for one below `time`
-    shape: Shape
+    shape: OptionShape
     model: type[Model] = Dataset
 
     @property
@@ -75,7 +75,7 @@ def dataset_options() -> dict[str, DatasetOption]:
     """Return the options by their keys. `files` has none, since it is a command's argument."""
     options = []
     for key, field in Dataset.model_fields.items():
-        by_type: dict[Any, Shape] = {list: "texts", dict: "pairs"}
+        by_type: dict[Any, OptionShape] = {list: "texts", dict: "pairs"}
         is_flag = field.annotation in (bool, bool | None)
         shape = SHAPES.get(key) or by_type.get(get_origin(field.annotation), "text")
         options.append(DatasetOption(key, "flag" if is_flag else shape))

@@ -14,7 +14,9 @@ from tallyflow.cli.dataset_options import dataset_options, dataset_settings
 
 TABLE_ENDINGS = (".csv", ".parquet", ".xlsx")
 
-Files = Annotated[list[str], Argument(help="Files, folders or quoted globs; compressed or not.")]
+FileArguments = Annotated[
+    list[str], Argument(help="Files, folders or quoted globs; compressed or not.")
+]
 Verbose = Annotated[bool, Option("--verbose", help="Show Snakemake's own output.")]
 Timezone = Annotated[str | None, Option(metavar="ZONE", help="Default: UTC.")]
 Verbatim = Annotated[

@@ -9,7 +9,7 @@ from pathlib import Path
 STANDARD_INPUT = "-"
 
 
-class Copies:
+class PipeCopies:
     """Knows the pipe behind each copy, since a run names a file by its path."""
 
     def __init__(self) -> None:

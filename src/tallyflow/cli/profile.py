@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from tallyflow.cli.command import Command, one_line_command, say
-from tallyflow.cli.options import DatasetSettings, Files, RunOptions, TableOptions
+from tallyflow.cli.options import DatasetSettings, FileArguments, RunOptions, TableOptions
 from tallyflow.cli.report_file import ReportFile, deliver_report
 from tallyflow.store.files import write_json
 from tallyflow.store.results import SUMMARY
@@ -14,7 +14,7 @@ from tallyflow.wording import listed
 
 
 def profile(
-    files: Files,
+    files: FileArguments,
     schema: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a draft Table Schema, for validate.")
     ] = None,

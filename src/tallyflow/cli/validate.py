@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from tallyflow.cli.command import one_line_command
-from tallyflow.cli.options import DatasetSettings, Files, RunOptions, TableOptions
+from tallyflow.cli.options import DatasetSettings, FileArguments, RunOptions, TableOptions
 from tallyflow.cli.report_file import ReportFile, deliver_report
 from tallyflow.errors import TallyError
 from tallyflow.outputs.warnings import failed_check, findings
@@ -17,7 +17,7 @@ from tallyflow.wording import listed
 
 
 def validate_files(
-    files: Files,
+    files: FileArguments,
     schema: Annotated[Path, Option(metavar="FILE", help="A Frictionless Table Schema.")],
     resource: Annotated[
         list[str] | None,

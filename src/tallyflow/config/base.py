@@ -38,7 +38,7 @@ def distinct_names(names: list[str]) -> list[str]:
 
 
 Texts = Annotated[list[str], BeforeValidator(as_list, json_schema_input_type=str | list[str])]
-Columns = Annotated[Texts, AfterValidator(distinct_names)]
+ColumnNames = Annotated[Texts, AfterValidator(distinct_names)]
 
 
 class Model(BaseModel):

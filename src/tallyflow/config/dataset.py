@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import NonNegativeInt, field_validator, model_validator
 
-from tallyflow.config.base import Columns, Model, Texts, mistake, normalize_name
+from tallyflow.config.base import ColumnNames, Model, Texts, mistake, normalize_name
 from tallyflow.config.column_types import DeclaredType, TypeName, name_and_patterns
 from tallyflow.config.fetch import ShortFetch, without_secrets
 from tallyflow.config.fixed_layout import FixedLayout, read_layout
@@ -76,13 +76,13 @@ class Dataset(Model):
     """excel, csv: the name of a workbook's sheet, or a list. Needed where several sheets hold data."""
     records: str | None = None
     """json: the path to the records: `data.items` for an array, `users.*` for an object's members, `.` for each whole object."""
-    columns: Columns | None = None
+    columns: ColumnNames | None = None
     """csv, excel: the column names of files without a header. A header of these very names is skipped."""
     layout: FixedLayout = None
     """fixed: each column's characters, as `1-6` or `{at: 7-14, places: 2}`; or a CSV file of name, start, width and places."""
     aliases: dict[str, Texts] = {}
     """For a column, the other names that it has in some files."""
-    optional: Columns = []
+    optional: ColumnNames = []
     """Columns that a file may lack; they are then empty. One that no file has is an error."""
     from_path: str | None = None
     """A regular expression (Python syntax), searched in each file's path; its named groups are columns."""
@@ -130,11 +130,11 @@ class Dataset(Model):
     """New columns, as DuckDB SQL expressions over the row's typed columns."""
     where: ShortWhere = {}
     """The rows that its jobs see: one SQL condition, or conditions by column."""
-    key: Columns = []
+    key: ColumnNames = []
     """The columns that identify a row. A row in which one is empty is a reject."""
     on_repeat: Literal["fail", "first", "last"] = "fail"
     """For rows with the same `key`: fail, or let every job see only the first or the last."""
-    order_by: Columns = []
+    order_by: ColumnNames = []
     """The columns that say which of those rows is last. Default: the path, and then the line."""
     max_rejects: NonNegativeInt | Literal["unlimited"] | None = None
     """Rejects allowed in a job, or `unlimited`. Default: 0 for tables, JSON and a `pattern`, else ten or 1% of the lines."""

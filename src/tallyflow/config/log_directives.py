@@ -85,10 +85,10 @@ class Variable(NamedTuple):
     time_pattern: str = ""
 
 
-Piece = str | Variable
+FormatPiece = str | Variable
 
 
-def read_directive(given: str) -> tuple[list[Piece], str]:
+def read_directive(given: str) -> tuple[list[FormatPiece], str]:
     """Return the format's fixed text and variables in turn, and how its values are escaped."""
     text = re.sub(r"\\\r?\n", "", given).strip()
     keyword = next(iter(text.split()), "").lower()
@@ -125,7 +125,7 @@ def _unescaped(text: str) -> str:
     return re.sub(r"""\\(["'\\tnr])""", lambda found: controls.get(found[1], found[1]), text)
 
 
-def _of_nginx_arguments(words: list[str]) -> tuple[list[Piece], str]:
+def _of_nginx_arguments(words: list[str]) -> tuple[list[FormatPiece], str]:
     if ";" in words[:-1]:
         raise mistake("more follows the directive's `;`. Paste only the one that wrote this log.")
     words, escape = [word for word in words if word != ";"], "default"
@@ -138,8 +138,8 @@ def _of_nginx_arguments(words: list[str]) -> tuple[list[Piece], str]:
     return _of_nginx("".join(map(_unquoted, words))), escape
 
 
-def _of_nginx(text: str) -> list[Piece]:
-    pieces, end = list[Piece](), 0
+def _of_nginx(text: str) -> list[FormatPiece]:
+    pieces, end = list[FormatPiece](), 0
     for found in NGINX_VARIABLE.finditer(text):
         name = (found[1] or found[2]).lower()
         pieces += [text[end : found.start()], Variable(name, found[0], NGINX_TIMES.get(name, ""))]
@@ -147,15 +147,15 @@ def _of_nginx(text: str) -> list[Piece]:
     return [*pieces, text[end:]]
 
 
-def _of_apache(text: str) -> list[Piece]:
-    pieces, end = list[Piece](), 0
+def _of_apache(text: str) -> list[FormatPiece]:
+    pieces, end = list[FormatPiece](), 0
     for found in APACHE_DIRECTIVE.finditer(text):
         pieces += [text[end : found.start()], *_apache_pieces(found)]
         end = found.end()
     return [*pieces, text[end:]]
 
 
-def _apache_pieces(directive: re.Match[str]) -> list[Piece]:
+def _apache_pieces(directive: re.Match[str]) -> list[FormatPiece]:
     spelt, argument, letter = directive[0], directive[2], directive[4]
     if letter == "%":
         return ["%"]

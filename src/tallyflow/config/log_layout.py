@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tallyflow.config.base import mistake
-from tallyflow.config.log_directives import Piece, Variable, read_directive
+from tallyflow.config.log_directives import FormatPiece, Variable, read_directive
 
 # The variables that give our columns. Where two could give one, the earlier does.
 KNOWN = {
@@ -69,12 +69,12 @@ SOME_TIME = datetime(2024, 12, 24, 12, tzinfo=UTC)
 
 # A `word` never holds its field's stop. `text` may, and a `list` is words with ", " or " : " between.
 # Beside a dash that parts two fields, a value is `dashless` or else `dashed`: it may hold dashes.
-Shape = Literal["count", "time", "word", "list", "text", "dashless", "dashed"]
+FieldShape = Literal["count", "time", "word", "list", "text", "dashless", "dashed"]
 
 
 class LogField(NamedTuple):
     variable: str
-    shape: Shape
+    shape: FieldShape
     after: str  # the fixed text that follows it
     stop: str  # the character that ends it, or that would if a further field followed
     inner_stops: int  # how many of those it usually holds; for a dash, plus signs count too
@@ -110,7 +110,7 @@ def log_layout(log_format: str) -> LogLayout:
     return LogLayout(texts[0], fields, _columns(variables, timed[:1]), escape, time_pattern)
 
 
-def _alternating(pieces: list[Piece]) -> tuple[list[str], list[Variable]]:
+def _alternating(pieces: list[FormatPiece]) -> tuple[list[str], list[Variable]]:
     """Return the variables, and the fixed text before, between and after them."""
     texts, variables = [""], list[Variable]()
     for piece in pieces:
@@ -165,7 +165,7 @@ def _example(time_pattern: str) -> str:
     return examples.get(time_pattern) or SOME_TIME.strftime(time_pattern)
 
 
-def _shape(variable: Variable, stop: str, after: str) -> Shape:
+def _shape(variable: Variable, stop: str, after: str) -> FieldShape:
     name = variable.name
     if variable.time_pattern:
         return "time"

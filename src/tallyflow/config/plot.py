@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from tallyflow.config.base import Columns, Model, mistake
+from tallyflow.config.base import ColumnNames, Model, mistake
 from tallyflow.config.moments import Moment, first_moment, last_moment
 
 Inches = Annotated[float, Field(ge=2, le=40)]
@@ -17,7 +17,7 @@ class Plot(Model):
     """Default: the job's title, or its name."""
     x: str | None = None
     """sql jobs: the column along the axis. Default: the first."""
-    y: Columns = []
+    y: ColumnNames = []
     """The columns to draw. Default: the first sum, or else the percentiles or `rows`; for an sql job, every column of numbers."""
     label: str | None = None
     """The label of the value axis."""

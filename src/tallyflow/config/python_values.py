@@ -13,7 +13,7 @@ from typing import Any
 
 from tallyflow.errors import TallyError, shorten
 
-Place = tuple[str, ...]
+KeyPath = tuple[str, ...]
 MISSING = ("None", "nan", "NaN", "NaT", "<NA>")  # as Python, NumPy and pandas print them
 MIDNIGHT = " 00:00:00"
 
@@ -23,7 +23,7 @@ def as_written(config: Mapping[Any, Any]) -> dict[str, Any]:
     return _mapping(config, ())
 
 
-def _mapping(given: Mapping[Any, Any], place: Place) -> dict[str, Any]:
+def _mapping(given: Mapping[Any, Any], place: KeyPath) -> dict[str, Any]:
     written: dict[str, Any] = {}
     for key, value in zip(_texts(list(given), place), given.values(), strict=True):
         if key in written:
@@ -32,7 +32,7 @@ def _mapping(given: Mapping[Any, Any], place: Place) -> dict[str, Any]:
     return written
 
 
-def _value(given: Any, place: Place) -> Any:
+def _value(given: Any, place: KeyPath) -> Any:
     if isinstance(given, Mapping):
         return _mapping(given, place)
     if not _is_collection(given):
@@ -59,7 +59,7 @@ def _items(collection: Any) -> list[Any]:
     return list(collection)
 
 
-def _texts(values: list[Any], place: Place) -> list[str]:
+def _texts(values: list[Any], place: KeyPath) -> list[str]:
     """Spell the values of one list, or the keys of one mapping."""
     texts = [_text(each, place) for each in values]
     # pandas has no dates, only times at midnight, and these would equal no cell of a column of dates.
@@ -73,11 +73,11 @@ def _is_pandas_time(value: Any) -> bool:
     return type(value).__name__ in ("Timestamp", "datetime64")
 
 
-def _is_compared_with_cells(place: Place) -> bool:
+def _is_compared_with_cells(place: KeyPath) -> bool:
     return place[2:3] in (("where",), ("expect",)) and place[-1] not in ("min", "max")
 
 
-def _text(value: Any, place: Place) -> str:
+def _text(value: Any, place: KeyPath) -> str:
     if isinstance(value, Enum):
         return _text(value.value, place)
     if isinstance(value, str):
@@ -95,7 +95,7 @@ def _text(value: Any, place: Place) -> str:
     return _numpy_text(value, place)
 
 
-def _numpy_text(value: Any, place: Place) -> str:
+def _numpy_text(value: Any, place: KeyPath) -> str:
     import numpy as np
 
     if isinstance(value, np.bool_):
@@ -113,5 +113,5 @@ def _numpy_text(value: Any, place: Place) -> str:
     )
 
 
-def _mistake(place: Place, problem: str) -> TallyError:
+def _mistake(place: KeyPath, problem: str) -> TallyError:
     return TallyError(f"config: {'.'.join(place) or 'top level'}: {problem}")

@@ -25,7 +25,7 @@ DESCRIPTIVE = frozenset(
     """$schema name title description example examples rdfType categoriesOrdered homepage version
     created lastModified keywords licenses contributors sources""".split()
 )
-TypeName = Literal[
+SchemaTypeName = Literal[
     "string", "integer", "number", "boolean", "date", "datetime", "time", "year", "any"
 ]
 TEMPORAL = ("date", "datetime", "time")
@@ -84,7 +84,7 @@ class Constraints(Descriptor):
 
 class SchemaField(Descriptor):
     name: str
-    type: TypeName = "string"  # as in version 1; the `any` of version 2 takes the same cells
+    type: SchemaTypeName = "string"  # as in version 1; the `any` of version 2 takes the same cells
     format: str = "default"
     constraints: Constraints = Field(default=Constraints())
     missing_values: list[Value] | None = None

@@ -26,8 +26,8 @@ MOST_MERGED = 16  # so that a file that goes undoes about a sixteenth of them
 LEAST_GAIN = 0.6  # of the rows that are left; with more, the keys hardly repeat across files
 MEASURE = re.compile(r"([sn])(\d+)")
 
-Entries = list[tuple[InputFile, Partial]]
-Files = Sequence[tuple[Path, int]]  # of Parquet, each with its count of rows
+FilePartials = list[tuple[InputFile, Partial]]
+SizedPaths = Sequence[tuple[Path, int]]  # of Parquet, each with its count of rows
 
 
 def merged_states(
@@ -35,8 +35,8 @@ def merged_states(
     ledger: Ledger,
     number: int,
     types: dict[str, str],
-    rows_of: Callable[[Entries], str],
-) -> tuple[Files, Entries]:
+    rows_of: Callable[[FilePartials], str],
+) -> tuple[SizedPaths, FilePartials]:
     """Return the files of a stored table's merged states, and the good entries that are in none."""
     entries = [entry for entry in ledger.entries if not entry[1].fault]
     output, snapshot = ledger.scan.output, ledger.stored.snapshot
@@ -90,7 +90,7 @@ def _combining(output: Aggregate, types: dict[str, str]) -> list[str]:
     return items
 
 
-def _part_rows(entries: Entries, number: int) -> int:
+def _part_rows(entries: FilePartials, number: int) -> int:
     """Return the rows that they hold of a table in parts. Inline ones always gain by being joined."""
     return sum(
         part.rows

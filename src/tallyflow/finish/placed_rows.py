@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
-from tallyflow.finish.merged_states import Entries
+from tallyflow.finish.merged_states import FilePartials
 from tallyflow.finish.stored_parts import (
     JOINED_AT_ONCE,
     StoredCells,
@@ -76,7 +76,7 @@ class PlacedRows:
     def __init__(self, ledger: Ledger, root: Path, spare: Path) -> None:
         self.ledger, self.spare, output = ledger, spare, ledger.scan.output
         assert isinstance(output, Project) and output.is_placed
-        self.entries: Entries = [entry for entry in ledger.entries if not entry[1].fault]
+        self.entries: FilePartials = [entry for entry in ledger.entries if not entry[1].fault]
         self.listed = projected_names(ledger, "listed")
         named = {normalize_name(name): name for name in output.named}
         columns = columns_of_scan(ledger.scan, root)

@@ -24,7 +24,7 @@ from tallyflow.sources.path_order import have_plain_order, path_order
 from tallyflow.wording import counted, setting
 
 
-class Repeats(NamedTuple):
+class RepeatedKeys(NamedTuple):
     """Holds the lines that are replaced or rejected, and counts the replaced rows."""
 
     lines: LineSets
@@ -32,7 +32,7 @@ class Repeats(NamedTuple):
     differed: int  # from the row that stands in their place
 
 
-def find_repeats(resources: Resources, root: Path) -> Repeats:
+def find_repeats(resources: Resources, root: Path) -> RepeatedKeys:
     """Resolve the repeats in the ledger of a key scan, or raise if the settings do not say how."""
     (ledger,) = resources.ledgers
     dataset, zone = ledger.dataset, ledger.scan.zone
@@ -48,7 +48,7 @@ def find_repeats(resources: Resources, root: Path) -> Repeats:
             _refuse_repeats(database, rows, dataset)
         _require_known_order(database, rows, dataset)
         counts = database.sql("select count(*), count(*) filter (differs) from replaced").fetchall()
-        return Repeats(_left_out(database, rows), *counts[0])
+        return RepeatedKeys(_left_out(database, rows), *counts[0])
 
 
 def _list_replaced(database: DuckDBPyConnection, rows: PlacedRows, dataset: Dataset) -> None:

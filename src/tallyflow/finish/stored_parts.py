@@ -10,7 +10,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from tallyflow.config.base import normalize_name
-from tallyflow.finish.merged_states import Entries, Files, merged_states
+from tallyflow.finish.merged_states import FilePartials, SizedPaths, merged_states
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.sql.database import quoted_name, quoted_text
 from tallyflow.plan.sql.nested_values import read_json_sql
@@ -55,14 +55,14 @@ def stored_rows(
         queries = (_cast(types, t.column_names, as_table(database, t, None)) for t in tables)
         return " union all ".join(queries) or _cast(types, [], "range(0)")
 
-    def rows_of(entries: Entries, merged: Files = ()) -> str:
+    def rows_of(entries: FilePartials, merged: SizedPaths = ()) -> str:
         return rows_in([*merged, *_files(ledger, entries, spare, number)], types)
 
     merged, others = merged_states(database, ledger, number, types, rows_of)
     return rows_of(others, merged)
 
 
-def rows_in(files: Files, types: dict[str, str], with_index: bool = False) -> str:
+def rows_in(files: SizedPaths, types: dict[str, str], with_index: bool = False) -> str:
     """Return a query of these columns of the files, and perhaps of each row's `file_index`."""
     index = {"file_index": "BIGINT"} if with_index else {}
     if not files:
@@ -105,7 +105,7 @@ def written_file(table: pa.Table, spare: Path) -> Path:
 
 
 def _files(
-    ledger: Ledger, entries: Entries, spare: Path, number: int
+    ledger: Ledger, entries: FilePartials, spare: Path, number: int
 ) -> Iterator[tuple[Path, int]]:
     """Yield each Parquet file of these entries' stored table, with its count of rows."""
     inline: list[pa.Table] = []

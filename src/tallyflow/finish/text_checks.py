@@ -10,7 +10,7 @@ from tallyflow.plan.bind import BoundQuery
 from tallyflow.plan.sql.coercions import COMPARED_PLACES, TextOrder, wanted
 from tallyflow.plan.sql.database import quoted_text
 from tallyflow.plan.sql.sql_types import wide_decimal
-from tallyflow.plan.sql.text_readers import READ, Reading
+from tallyflow.plan.sql.text_readers import READ, TextCoercion
 from tallyflow.values.resemblance import Resemblance
 from tallyflow.wording import setting
 
@@ -42,7 +42,7 @@ def _require_no_near_miss(text: ViewColumn, typed: ViewColumn, zone: str) -> Non
         return
     if target.is_exact:  # or a cast would round 1.4 to a match
         target = wide_decimal(max(target.places, min(COMPARED_PLACES, text.number_type().places)))
-    reading = json.dumps(Reading(text.name, text.notation, wanted(target), zone, None))
+    reading = json.dumps(TextCoercion(text.name, text.notation, wanted(target), zone, None))
     misses = text.rows.database.sql(
         f"""with typed as (
             select distinct {typed.text_sql} as cell, {typed.value_sql} as v from ({typed.rows.sql})

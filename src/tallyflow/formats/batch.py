@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 SHOWN_TEXT = 500
 
-Rows = Offsets | None  # the ascending numbers of some of a batch's rows; None for all
+RowNumbers = Offsets | None  # the ascending numbers of some of a batch's rows; None for all
 
 
 def shown(text: bytes) -> str:
@@ -52,7 +52,7 @@ class NotableRecord(NamedTuple):
     counted: bool  # by the job in hand
 
 
-class Span(NamedTuple):
+class ColumnBounds(NamedTuple):
     """Describes a block's column whose cells are all of one plain kind, or empty."""
 
     kind: Literal["integers", "numbers", "times", "strings"]  # strings, in a format with types
@@ -78,7 +78,7 @@ class Batch(ABC):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         """Return the cells, by the name that its header's `locate` gives. A missing value is empty."""
 
     @abstractmethod
@@ -89,11 +89,11 @@ class Batch(ABC):
     def texts(self, rows: Offsets) -> list[str]:
         """Return the rows as a message shows them."""
 
-    def array(self, name: str, rows: Rows) -> pa.Array | None:
+    def array(self, name: str, rows: RowNumbers) -> pa.Array | None:
         """Return the column in the type that its file stores it in; None if that is only text."""
         return None
 
-    def times(self, name: str, rows: Rows) -> Integers | None:
+    def times(self, name: str, rows: RowNumbers) -> Integers | None:
         """Return times that the format works out, in the form of `values.times`."""
         return None
 
@@ -101,19 +101,19 @@ class Batch(ABC):
         """Return the columns that are named here, in a format whose rows name them."""
         return []
 
-    def span(self, name: str) -> Span | None:
+    def span(self, name: str) -> ColumnBounds | None:
         """Return what is known of a column without reading it; None for nothing."""
         return None
 
     # Formats without totals and footers return no records. A job has `counted` some of the rows.
 
-    def first_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def first_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return []
 
-    def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def last_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return []
 
-    def breaks(self, counted: Rows) -> list[NotableRecord]:
+    def breaks(self, counted: RowNumbers) -> list[NotableRecord]:
         """Return the first records with which another table may start."""
         return []
 
@@ -121,11 +121,11 @@ class Batch(ABC):
         """Return how many rows may be totals."""
         return 0
 
-    def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def suspects(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         """Return the first rows that may be totals."""
         return []
 
-    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+    def sure_totals(self, counted: RowNumbers) -> list[NotableRecord]:
         """Return one of each form of the counted rows that are totals by their label."""
         return []
 
@@ -151,7 +151,7 @@ class TextBatch(Batch):
         """Return the records as a message shows them."""
         return self.records
 
-    def records_of(self, rows: Rows) -> Offsets:
+    def records_of(self, rows: RowNumbers) -> Offsets:
         if rows is None:
             return self.kept
         return rows if len(self.kept) == len(self.records) else self.kept.take(rows)

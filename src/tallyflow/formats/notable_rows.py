@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from tallyflow.formats.batch import Batch, NotableRecord, Rows
+from tallyflow.formats.batch import Batch, NotableRecord, RowNumbers
 
 LAST_ROWS = 30
 LISTED_SUSPECTS = 20
@@ -21,7 +21,7 @@ class BlockEnd(NamedTuple):
     records: Callable[[], list[NotableRecord]]
 
     @classmethod
-    def of(cls, turn: int, batch: Batch, counted: Rows) -> "BlockEnd":
+    def of(cls, turn: int, batch: Batch, counted: RowNumbers) -> "BlockEnd":
         def records() -> list[NotableRecord]:
             return _abridged(batch.last_records(LAST_ROWS, counted))
 
@@ -43,7 +43,7 @@ class NotableRows:
     _first_turn: int = 0
     _last_suspect_turn: int = 0
 
-    def add(self, turn: int, batch: Batch, counted: Rows) -> None:
+    def add(self, turn: int, batch: Batch, counted: RowNumbers) -> None:
         """Take in a block, of which the job has `counted` some rows."""
         if not batch.read:
             return

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, WrongSettingError, shorten
-from tallyflow.formats.batch import SHOWN_TEXT, Batch, Rows
-from tallyflow.formats.parquet_types import Meaning, in_usual_layout, meaning_of
+from tallyflow.formats.batch import SHOWN_TEXT, Batch, RowNumbers
+from tallyflow.formats.parquet_types import Conversion, in_usual_layout, meaning_of
 from tallyflow.formats.parser import Footer, Header, Literals, Needs, Position, Unparsed
 from tallyflow.kernels.codes import Integers, Offsets
 from tallyflow.kernels.text import Text
@@ -220,7 +220,11 @@ class ParquetBatch(Batch):
     """A row's number stands for its line."""
 
     def __init__(
-        self, batch: pa.RecordBatch, paths: dict[str, str], meant: dict[str, Meaning], before: int
+        self,
+        batch: pa.RecordBatch,
+        paths: dict[str, str],
+        meant: dict[str, Conversion],
+        before: int,
     ) -> None:
         super().__init__()
         self.read, self.before = len(batch), before
@@ -232,10 +236,10 @@ class ParquetBatch(Batch):
     def __len__(self) -> int:
         return self.read
 
-    def array(self, name: str, rows: Rows) -> pa.Array:
+    def array(self, name: str, rows: RowNumbers) -> pa.Array:
         return self.arrays[name] if rows is None else self.arrays[name].take(rows)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         return arrow_columns.as_text(self.array(name, rows))
 
     def lines(self, rows: Offsets) -> Integers:

@@ -13,10 +13,10 @@ from tallyflow.values.arrow_columns import stored_values
 from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.zones import DAY
 
-Meaning = Callable[[pa.Array, str], pa.Array]  # from a column as it is read, and its name
+Conversion = Callable[[pa.Array, str], pa.Array]  # from a column as it is read, and its name
 
 
-def meaning_of(column: pq.ColumnSchema) -> Meaning | None:
+def meaning_of(column: pq.ColumnSchema) -> Conversion | None:
     """Return what makes the column's true values, if Arrow does not."""
     if column.physical_type == "INT96":  # as Spark and Hive store instants
         return lambda array, _: array.cast(pa.timestamp("us", "UTC"))

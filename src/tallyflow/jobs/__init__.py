@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tallyflow.config.jobs.base import Job
-from tallyflow.jobs.base import Kind
+from tallyflow.jobs.base import JobKind
 from tallyflow.plan.scan import Scan
 
 if TYPE_CHECKING:
     from tallyflow.scan.sink import Collector
 
 
-def kind_of(job: Job) -> Kind:
-    kind: Kind = import_module(f"tallyflow.jobs.{job.kind}").KIND(job)
+def kind_of(job: Job) -> JobKind:
+    kind: JobKind = import_module(f"tallyflow.jobs.{job.kind}").KIND(job)
     return kind
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # it loads the numeric libraries
     from tallyflow.merge.merging import Merging
 
 
-class Kind(ABC):
+class JobKind(ABC):
     """One job's behaviour. The job is called `name` in its config."""
 
     merge_rule: ClassVar[str] = "aggregate"
@@ -101,7 +101,7 @@ class Kind(ABC):
         ]
 
 
-class ScanKind(Kind):
+class ScanKind(JobKind):
     """A kind that reads one dataset."""
 
     job: ScanJob

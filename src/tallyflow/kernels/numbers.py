@@ -128,7 +128,7 @@ class Numbers:
         ]
 
 
-class Outline(NamedTuple):
+class NumberShape(NamedTuple):
     """Says what holds for all of some narrow numbers."""
 
     has_empty: bool
@@ -156,7 +156,7 @@ class NarrowNumbers(Numbers):
     """
 
     def __init__(
-        self, lows: Integers, places: Integers | None, outline: Outline, is_subset: bool = False
+        self, lows: Integers, places: Integers | None, outline: NumberShape, is_subset: bool = False
     ) -> None:
         """Take the numbers. The outline of a subset is that of the whole, and may be too wide."""
         if places is None or outline.is_uniform:
@@ -277,4 +277,4 @@ def parse_plain_numbers(text: Text, mark: str | None) -> tuple[NarrowNumbers, In
         others = np.flatnonzero(places == UNUSUAL)
         places[others] = EMPTY
     empty, *outline = summary.tolist()
-    return NarrowNumbers(lows, places, Outline(empty + len(others) > 0, *outline)), others
+    return NarrowNumbers(lows, places, NumberShape(empty + len(others) > 0, *outline)), others

@@ -17,7 +17,7 @@ from tallyflow.plan.scan_partials import ScanPartials
 from tallyflow.sources.hashing import OF_NOTHING
 from tallyflow.sources.input_file import InputFile
 from tallyflow.store.partials import Fault, Part, Partial, Reject
-from tallyflow.store.snapshot import Copy, stamp_of
+from tallyflow.store.snapshot import PartialCopy, stamp_of
 from tallyflow.values.assumptions import Types, settled_types, still_holds
 
 FEW_FILES, SAVED_SHARES = (
@@ -58,7 +58,7 @@ class Ledger:
         self.scan, self.store = stored.scan, stored.store
         self.entries: list[tuple[InputFile, Partial]] = []  # of the files that count
         self.duplicates: dict[str, Duplicate] = {}  # by path
-        self.copies: dict[str, Copy] = {}  # for the next snapshot, by the partials' names
+        self.copies: dict[str, PartialCopy] = {}  # for the next snapshot, by the partials' names
         self.unchanged: set[str] = set()  # the partials that the last one had too
         for file in files:
             partial = self._judged(self._abridged(file))
@@ -79,7 +79,7 @@ class Ledger:
         if is_long:
             partial.lines.rejects, partial.states.inline = partial.lines.rejects[:1], ""
         parts = [part.name for part in partial.states.parts]
-        self.copies[name] = Copy(stamp, parts, is_long, json.dumps(partial.to_json()))
+        self.copies[name] = PartialCopy(stamp, parts, is_long, json.dumps(partial.to_json()))
         return partial
 
     def _load(self, file: InputFile) -> Partial:

@@ -14,7 +14,7 @@ from tallyflow.merge.ledger import Ledger, Relation
 from tallyflow.merge.rejects import DatasetRejects
 from tallyflow.plan.row_scans import users_of_the_hour
 from tallyflow.sources.lookalike_names import describe_two_forms, in_two_forms
-from tallyflow.store.partials import Lines, Reject
+from tallyflow.store.partials import NotedLines, Reject
 from tallyflow.values.resemblance import Resemblance
 from tallyflow.wording import counted, listed, setting
 
@@ -163,7 +163,7 @@ def too_many_rejects(rejects: DatasetRejects) -> list[str]:
     by_file = groupby(rejects.listed(), key=lambda listed: listed[0])
     firsts = islice((next(of_file) for _, of_file in by_file), SHOWN_REJECTS)
     shown = sorted({*firsts, *islice(rejects.listed(), SHOWN_REJECTS)})
-    name, lines = rejects.ledgers[0].name, dict[str, Lines]()
+    name, lines = rejects.ledgers[0].name, dict[str, NotedLines]()
     for ledger in rejects.ledgers:
         lines |= {file.path: own.lines for file, own in ledger.entries if own.lines.rejects}
     cure = "Mend the files or the settings"
@@ -219,5 +219,5 @@ def _each_fault_once(faults: list[tuple[str, str, str]]) -> Iterator[str]:
             yield f"{owner}: the same in {len(others):,} more files: {listed(others, 3)}."
 
 
-def describe_reject(path: str, lines: Lines, reject: Reject) -> str:
+def describe_reject(path: str, lines: NotedLines, reject: Reject) -> str:
     return f"{path}, {lines.place(reject.line)}: {reject.reason}: {shorten(reject.text)!r}"

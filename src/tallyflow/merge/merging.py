@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # a merge that writes no table itself need not load it
     import pyarrow as pa
 
 
-class Table(Protocol):
+class TableSink(Protocol):
     def describe(self, description: Description) -> None: ...
 
     def write(
@@ -33,7 +33,7 @@ class Table(Protocol):
     ) -> None: ...
 
 
-class Cluster(Protocol):
+class SparkEngine(Protocol):
     def is_available(self) -> bool: ...
 
     def run_tasks(self, task: Callable[[int], object], count: int) -> list[str]: ...
@@ -59,9 +59,9 @@ class Merging(Resources):
     plan: JobPlan  # the one that has run, which may be the plain form
     upstream: dict[str, Path]  # the result folders of the jobs that it reads
     folder: Path  # for its further results
-    table: Table
+    table: TableSink
     console: Console
-    spark: Cluster
+    spark: SparkEngine
     heads: DatasetHeads
     facts: dict[str, Any] = field(default_factory=dict)  # for the summary
 

@@ -90,7 +90,7 @@ def _with_ends_of_log(covered: Summary, logged: Logged, starts: set[int] | None)
 
 
 def _buckets_of_query(
-    job: Sql, path: Path, spans: list[coverage.Span], sources: list[Summary]
+    job: Sql, path: Path, spans: list[coverage.TimeSpan], sources: list[Summary]
 ) -> tuple[str | None, str, set[int]]:
     """Find a query's period, zone and times in its table, since it may group them anew."""
     timed_first = sorted(sources, key=lambda each: not each["every"])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from tallyflow.config.moments import zone_rules
 from tallyflow.formats.wikipedia import coverage
-from tallyflow.formats.wikipedia.coverage import HOUR, MINUTE, Span
+from tallyflow.formats.wikipedia.coverage import HOUR, MINUTE, TimeSpan
 
 # By period: its seconds, and the unit in which its covered part is counted, with that one's seconds.
 SHORT_PERIODS = {"hour": (HOUR, "minutes", MINUTE), "minute": (MINUTE, "seconds", 1)}
@@ -17,12 +17,12 @@ class Logged(NamedTuple):
     first: int
     last: int
 
-    def hours(self, zone: str) -> list[Span]:
+    def hours(self, zone: str) -> list[TimeSpan]:
         """Return the hours of UTC that start in those hours of `zone` that it touches."""
         first, last = (-(-_start(time, HOUR, zone) // HOUR) * HOUR for time in self)
         return [(first, last + HOUR)]
 
-    def short_buckets(self, period: str, zone: str, spans: list[Span]) -> list[int]:
+    def short_buckets(self, period: str, zone: str, spans: list[TimeSpan]) -> list[int]:
         """Return the starts of its first and last hour or minute, if `spans` still have them."""
         if period not in SHORT_PERIODS:
             return []
@@ -30,7 +30,7 @@ class Logged(NamedTuple):
         kept = (time for time, at in hours.items() if coverage.hours_within(spans, at, at + HOUR))
         return sorted({_start(time, SHORT_PERIODS[period][0], zone) for time in kept})
 
-    def partly_covered(self, period: str, zone: str, spans: list[Span]) -> list[dict[str, Any]]:
+    def partly_covered(self, period: str, zone: str, spans: list[TimeSpan]) -> list[dict[str, Any]]:
         """Return each hour or minute that it covers only in part."""
         buckets = []
         for start in self.short_buckets(period, zone, spans):

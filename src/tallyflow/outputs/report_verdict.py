@@ -24,7 +24,7 @@ class Reason(NamedTuple):
     findings: Sequence[str] = ()
 
 
-class Verdict(NamedTuple):
+class ReportVerdict(NamedTuple):
     """Holds the overall outcome."""
 
     tone: str  # a class of the page's style
@@ -34,7 +34,9 @@ class Verdict(NamedTuple):
     notes: list[Reason]
 
 
-def verdict_of(sections: list[Section], without_result: list[str], failures: list[str]) -> Verdict:
+def verdict_of(
+    sections: list[Section], without_result: list[str], failures: list[str]
+) -> ReportVerdict:
     """Return the verdict over the jobs. `failures` are the run's errors, other than failed checks."""
     checks = [each for each in sections if each.check]
     failed = [each for each in checks if each.has_failed]
@@ -57,7 +59,7 @@ def verdict_of(sections: list[Section], without_result: list[str], failures: lis
         else:
             detail = "The last run failed."
         headline = "Failed" if failed else "Not finished"
-        return Verdict(
+        return ReportVerdict(
             "bad", headline, detail, _at_most(reasons, MOST_REASONS, "reason"), shown_notes
         )
     if checks:
@@ -68,7 +70,7 @@ def verdict_of(sections: list[Section], without_result: list[str], failures: lis
     if notes:
         headline += ", with notes"
     reasons = _at_most(list(map(_why_passed, checks)), MOST_REASONS, "check")
-    return Verdict("warn" if notes else "good", headline, detail, reasons, shown_notes)
+    return ReportVerdict("warn" if notes else "good", headline, detail, reasons, shown_notes)
 
 
 def _why_not(section: Section, findings: int) -> Reason:

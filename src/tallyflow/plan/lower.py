@@ -6,7 +6,15 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.rows import Rows
 from tallyflow.config.jobs.tally import Tally
-from tallyflow.plan.nodes import ROW_COUNT, Aggregate, ColumnRef, CountedValue, Form, Project, State
+from tallyflow.plan.nodes import (
+    ROW_COUNT,
+    Aggregate,
+    ColumnForm,
+    ColumnRef,
+    CountedValue,
+    Project,
+    State,
+)
 
 EXTREMES = ("min", "max")
 
@@ -35,7 +43,7 @@ def lower_tally(job: Tally, dataset: Dataset) -> Aggregate:
     totals, ranked, ordered = map(
         _once_each, ([*job.sum, *job.mean], [*job.quantiles], [*job.min, *job.max])
     )
-    wanted: list[tuple[list[str], Form, tuple[str, ...]]] = [
+    wanted: list[tuple[list[str], ColumnForm, tuple[str, ...]]] = [
         (totals, "number", ("sum", "count", "places")),
         (ranked, "number", (*EXTREMES, "places")),
         (ordered, "ordered", (*EXTREMES, "places")),

@@ -9,7 +9,7 @@ select <k> as a, <x> from <the columns of t> where <k, x, a>
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tallyflow.plan.query_plan import Name, QueryPlan, joined_tables, name_of, without_unlisted
+from tallyflow.plan.query_plan import NamePath, QueryPlan, joined_tables, name_of, without_unlisted
 from tallyflow.plan.sql import tree
 from tallyflow.plan.sql.bound_plan import (
     ANYTHING,
@@ -40,7 +40,7 @@ class ItemRef:
 
 
 class NameUse(NamedTuple):
-    name: Name
+    name: NamePath
     selects: tuple[Node, ...]  # the one in which it stands, last, and those around it
 
 
@@ -68,9 +68,9 @@ class NameProbe:
         columns = (origin for _, origin in self._resolved() if isinstance(origin, TableColumnRef))
         return {column.name for column in columns if column.table == table}
 
-    def meanings(self, table: str) -> dict[Name, str | Node]:
+    def meanings(self, table: str) -> dict[NamePath, str | Node]:
         """Return the column of the table, or the item, that each name in the table's SELECT stands for."""
-        meanings: dict[Name, str | Node] = {}
+        meanings: dict[NamePath, str | Node] = {}
         for use, origin in self._resolved():
             if (own := _item_named(use.selects[-1], table)) is None:
                 continue

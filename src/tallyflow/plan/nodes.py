@@ -12,7 +12,7 @@ from tallyflow.store.files import digest
 # How a column's cells are taken: in the column's type, as they are written, or as exact numbers.
 # An `ordered` column gives exact numbers unless it holds times. Those with an offset are then its
 # `instants`, and the others its `clocks`, which meet a zone only in the Finish.
-Form = Literal["typed", "written", "number", "ordered", "instants", "clocks"]
+ColumnForm = Literal["typed", "written", "number", "ordered", "instants", "clocks"]
 LINE = "line"  # the stored name of a row's line
 
 
@@ -21,7 +21,7 @@ class ColumnRef:
     """Names a column of the dataset, and the form in which it is read."""
 
     name: str
-    form: Form = "typed"
+    form: ColumnForm = "typed"
 
     def columns(self) -> list[str]:
         return [self.name]

@@ -13,14 +13,14 @@ from tallyflow.plan.sql.tree import Node
 OF_ONE_ROW = frozenset(
     "CONSTANT COLUMN_REF FUNCTION CASE CAST COMPARISON CONJUNCTION BETWEEN OPERATOR LAMBDA".split()
 )
-Name = tuple[str, ...]  # a column reference in lower case, with its qualifiers
+NamePath = tuple[str, ...]  # a column reference in lower case, with its qualifiers
 
 
 class NotSplitError(Exception):
     """Part of a query cannot be worked out file by file. The message says why."""
 
 
-def name_of(column: Node) -> Name:
+def name_of(column: Node) -> NamePath:
     return tuple(part.lower() for part in column["column_names"])
 
 
@@ -41,7 +41,7 @@ class Read:
     is_open: bool = False  # any row may bring another column
     has_few_times: bool = False  # in a file, so that any bucket of time can be made from them
     # What the binder has said of its SELECT: the names that stand for expressions over its row.
-    row_names: Mapping[Name, Node] = field(default_factory=dict)
+    row_names: Mapping[NamePath, Node] = field(default_factory=dict)
     is_correlated: bool = False  # a subquery names its columns
     required: tuple[str, ...] = ()  # the columns that the query names, which every file must have
     condition: Node | None = None

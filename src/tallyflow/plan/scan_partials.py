@@ -13,7 +13,7 @@ from tallyflow.sources.workbooks import may_be_workbook
 from tallyflow.store.contents import Content, ContentIndex
 from tallyflow.store.files import digest
 from tallyflow.store.partials import ONCE, Partial, PartialStore
-from tallyflow.store.snapshot import Copy, Snapshot, stamp_of
+from tallyflow.store.snapshot import PartialCopy, Snapshot, stamp_of
 
 
 class LineSet(NamedTuple):
@@ -96,10 +96,10 @@ class ScanPartials:
         )
 
     @cached_property
-    def copies(self) -> dict[str, Copy]:
+    def copies(self) -> dict[str, PartialCopy]:
         return self.snapshot.copies() if self.snapshot else {}
 
-    def copy(self, name: str, stamp: str) -> Copy | None:
+    def copy(self, name: str, stamp: str) -> PartialCopy | None:
         """Return the snapshot's copy of a record, if that still has this stamp and its parts."""
         copy = self.copies.get(name)
         return copy if copy and copy.stamp == stamp and self.names.issuperset(copy.parts) else None

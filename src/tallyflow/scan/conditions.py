@@ -25,7 +25,7 @@ from tallyflow.scan.selection import Selection
 from tallyflow.values.equal_numbers import NumberSet
 from tallyflow.values.zones import limits_of
 
-Test = Callable[[Selection], Mask]
+RowTest = Callable[[Selection], Mask]
 WHOLE_VALUES = ("equals", "in_file")
 ZONE_DAYS = 2  # by which an offset and a zone together may move a bound
 FEW_TEXTS = 6  # are searched for one by one, and more all at once
@@ -120,7 +120,7 @@ class PlainCondition:
             holds[at_limit] = beyond >= 0 if lower else beyond <= 0
         return holds
 
-    def _text_test(self, key: str, values: list[str]) -> Test:
+    def _text_test(self, key: str, values: list[str]) -> RowTest:
         wanted = self.rules.spellings(self.ref.name, values)
         if not wanted or key in WHOLE_VALUES:
             return self._equality(wanted)
@@ -133,7 +133,7 @@ class PlainCondition:
         search = contains(wanted) if key == "contains" else starts_with(wanted)
         return lambda rows: search(rows.text(self.ref))
 
-    def _equality(self, values: list[str]) -> Test:
+    def _equality(self, values: list[str]) -> RowTest:
         texts, numbers, ref = Groups.of(Text.of(values)), NumberSet(values), self.ref
         truths = {value.lower() for value in values}.intersection(TRUTHS)
         self.typed_inputs += [ref] if numbers or truths else []

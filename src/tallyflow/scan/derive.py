@@ -20,7 +20,7 @@ from tallyflow.scan.block_sql import BlockSql, Compiled
 from tallyflow.scan.columns import Columns, Ref, TypeSource
 from tallyflow.scan.selection import RowColumn, Selection
 from tallyflow.values.arrow_columns import stored_values
-from tallyflow.values.cells import Source
+from tallyflow.values.cells import CellSource
 from tallyflow.values.spelling import spelt
 from tallyflow.values.typed_arrays import fixed_array, truths
 from tallyflow.values.types import NARROW_DIGITS, TEMPORAL, ColumnType
@@ -69,14 +69,14 @@ class Derived(RowColumn):
         with named(f"derive.{self.name}"):
             return self.sql.compiled(types, whole).queries.type
 
-    def source(self, rows: Selection) -> Source:
+    def source(self, rows: Selection) -> CellSource:
         with named(f"derive.{self.name}"):
             compiled = self.sql.ready(rows)
             array = self.sql.run(compiled.queries.query, compiled, rows).column(0).combine_chunks()
         key, formula = ("derived", self.name), compiled.queries
         if not formula.type.is_exact_number:
             rows.built[key] = Text.from_arrow(array, tells_strings=True)
-            return Source(lambda: rows.built[key], is_plain=formula.type.plain)
+            return CellSource(lambda: rows.built[key], is_plain=formula.type.plain)
         rows.built[key] = ExactNumbers(array)
 
         def text() -> Text:
@@ -88,7 +88,7 @@ class Derived(RowColumn):
             cells: Text = rows.built[text_key]
             return cells
 
-        return Source(text, lambda: rows.built[key].array, is_plain=True)
+        return CellSource(text, lambda: rows.built[key].array, is_plain=True)
 
 
 def _spelt(name: str, numbers: pa.Array, with_zeros: bool) -> Text:

@@ -4,7 +4,7 @@ import threading
 from dataclasses import astuple
 
 from tallyflow.store.partials import ColumnNotes
-from tallyflow.values.assumptions import Question, answer
+from tallyflow.values.assumptions import TypeQuestion, answer
 from tallyflow.values.resemblance import Resemblance
 from tallyflow.values.types import BLANK, ColumnType, Side
 
@@ -19,7 +19,7 @@ class FileTypes:
     def __init__(self, guess: dict[str, ColumnType]) -> None:
         self.guess, self.lock = dict(guess), threading.Lock()  # later files may get a better one
         self.observed: dict[str, ColumnType] = {}
-        self.assumed: dict[tuple[str, Question], object] = {}
+        self.assumed: dict[tuple[str, TypeQuestion], object] = {}
         self.ordered: dict[tuple[str, Side], Resemblance] = {}
         self.strays: dict[str, str] = {}
         self.abandoned = False
@@ -38,7 +38,7 @@ class FileTypes:
             self.ordered[column, side] = self.ordered.get((column, side), Resemblance()).join(more)
 
     def assume(
-        self, key: str, question: Question, in_hand: ColumnType, default: ColumnType = BLANK
+        self, key: str, question: TypeQuestion, in_hand: ColumnType, default: ColumnType = BLANK
     ) -> ColumnType:
         """Return the guessed type, and note that the partial holds only while `question` has its answer."""
         guessed = self.guess.get(key, default)

@@ -18,7 +18,7 @@ from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.lookup_cells import TypedCells, typed_cells
 from tallyflow.scan.selection import RowColumn, Selection
 from tallyflow.values import inference
-from tallyflow.values.cells import Cells, Notation, Source, as_people_see_it
+from tallyflow.values.cells import Cells, CellSource, Notation, as_people_see_it
 from tallyflow.values.equal_numbers import number_keys
 from tallyflow.values.types import NUMERIC, TEMPORAL, ColumnType
 from tallyflow.wording import setting
@@ -204,7 +204,7 @@ class LookedUp(RowColumn):
     def own_type(self) -> ColumnType:
         return self.table.column(self.name).type
 
-    def source(self, rows: Selection) -> Source:
+    def source(self, rows: Selection) -> CellSource:
         if normalize_name(self.name) in rows.file.offered:
             raise TallyError(
                 f"has a column {self.name!r}, and so has the lookup {self.table.file}. "
@@ -212,4 +212,4 @@ class LookedUp(RowColumn):
             )
         self.table.matches(rows)
         cells, column_type = self.table.column(self.name)
-        return Source(lambda: cells[self.table.matches(rows)], is_plain=column_type.plain)
+        return CellSource(lambda: cells[self.table.matches(rows)], is_plain=column_type.plain)

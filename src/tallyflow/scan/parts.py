@@ -68,7 +68,7 @@ def stored_pieces(states: States) -> Iterable[tuple[int, Part | pa.Table]]:
             yield number, pa.ipc.open_stream(streams).read_all()
 
 
-class Piece(NamedTuple):
+class TablePiece(NamedTuple):
     """Holds some rows of a stored table, as a part or not yet."""
 
     number: int
@@ -88,7 +88,7 @@ class Stretch:
     last_turn: int
     parts: list[GrowingPart] = field(default_factory=list)
 
-    def goes_on_with(self, piece: Piece) -> bool:
+    def goes_on_with(self, piece: TablePiece) -> bool:
         return piece.number == self.number and piece.turn - self.last_turn in (0, 1)
 
 
@@ -102,9 +102,9 @@ class PartWriter:
         self, destination: Destination, combine: Callable[[pa.Table], pa.Table] | None = None
     ) -> None:
         self.destination, self.combine, self.lock = destination, combine, threading.Lock()
-        self.reopened: list[Piece] = []
-        self.saved: list[Piece] = []
-        self.held: list[Piece] = []
+        self.reopened: list[TablePiece] = []
+        self.saved: list[TablePiece] = []
+        self.held: list[TablePiece] = []
         self.held_bytes = 0
         self.stretches: list[Stretch] = []
         self._writing = threading.Lock()
@@ -113,7 +113,8 @@ class PartWriter:
         """Take over the earlier parts. Each table's last, if small, is written anew with its new rows."""
         stored = list(stored_pieces(earlier.states))
         pieces = [
-            Piece(number, turn, rows) for turn, (number, rows) in enumerate(stored, -len(stored))
+            TablePiece(number, turn, rows)
+            for turn, (number, rows) in enumerate(stored, -len(stored))
         ]
         last_turns = {piece.number: piece.turn for piece in pieces}
         for piece in pieces:
@@ -133,7 +134,7 @@ class PartWriter:
     def add(self, table: pa.Table, number: int = 0, turn: int = 0) -> None:
         """Add rows to a table, from any thread. Only those of adjacent turns can share a part."""
         with self.lock:
-            self.held.append(Piece(number, turn, table))
+            self.held.append(TablePiece(number, turn, table))
             self.held_bytes += table.get_total_buffer_size()
             is_pressed = self.held_bytes > MOST_HELD * HELD_BYTES
             if self.held_bytes < HELD_BYTES or self.destination.is_sample:
@@ -159,7 +160,7 @@ class PartWriter:
                     self.stretches.append(Stretch(piece.number, piece.turn, piece.turn))
                 self.stretches[place].last_turn = piece.turn
                 due.setdefault(place, []).append(piece.rows)
-            self.held_bytes = sum(map(Piece.held_bytes, self.held))
+            self.held_bytes = sum(map(TablePiece.held_bytes, self.held))
         for place, tables in due.items():
             for table in joined([table for table in tables if len(table)]):
                 self._append(self.stretches[place].parts, table)
@@ -179,10 +180,12 @@ class PartWriter:
         if self.stretches:
             self._write_held(leaves_gaps=True)
         for own in self.stretches:
-            self.saved += (Piece(own.number, own.first_turn, part.close()) for part in own.parts)
+            self.saved += (
+                TablePiece(own.number, own.first_turn, part.close()) for part in own.parts
+            )
         pieces, stored = (
             sorted([*self.saved, *self.reopened, *self.held], key=_position),
-            list[Piece](),
+            list[TablePiece](),
         )
         for (_, is_saved), run in groupby(pieces, lambda p: (p.number, isinstance(p.rows, Part))):
             alike = list(run)
@@ -199,13 +202,13 @@ class PartWriter:
             partial.states.inline = base64.b64encode(compressed).decode()
         partial.states.facts = {"tables": [piece.number for piece in stored]}
 
-    def _joined(self, run: list[Piece]) -> list[Piece]:
+    def _joined(self, run: list[TablePiece]) -> list[TablePiece]:
         tables = joined([piece.rows for piece in run if len(piece.rows)])
         if self.combine and run[0].turn < 0 <= run[-1].turn:
             tables = list(map(self.combine, tables))
         return [run[0]._replace(rows=table) for table in tables]
 
-    def _save(self, piece: Piece) -> Piece:
+    def _save(self, piece: TablePiece) -> TablePiece:
         if isinstance(piece.rows, Part):
             return piece
         store, draft_name = self.destination.store, self.destination.partial.name
@@ -213,5 +216,5 @@ class PartWriter:
         return piece._replace(rows=part)
 
 
-def _position(piece: Piece) -> tuple[int, int]:
+def _position(piece: TablePiece) -> tuple[int, int]:
     return piece.number, piece.turn

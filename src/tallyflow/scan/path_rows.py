@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tallyflow.formats.batch import Batch, Rows
+from tallyflow.formats.batch import Batch, RowNumbers
 from tallyflow.formats.parser import Header
 from tallyflow.kernels.codes import Integers, Offsets
 from tallyflow.kernels.text import Text
@@ -27,7 +27,7 @@ class PathBatch(Batch):
     def __len__(self) -> int:
         return len(self.columns["file"])
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         return self.columns[name] if rows is None else self.columns[name][rows]
 
     def lines(self, rows: Offsets) -> Integers:

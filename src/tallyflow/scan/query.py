@@ -17,7 +17,7 @@ from tallyflow.scan.columns import Columns, Ref
 from tallyflow.scan.conditions import PlainCondition
 from tallyflow.scan.lookup import LookedUp, LookupTable
 from tallyflow.scan.selection import RowColumn, Selection
-from tallyflow.values.cells import Source
+from tallyflow.values.cells import CellSource
 from tallyflow.values.types import TEXT, ColumnType
 
 
@@ -30,10 +30,10 @@ class Prefix(RowColumn):
     def own_type(self) -> ColumnType:
         return TEXT
 
-    def source(self, rows: Selection) -> Source:
+    def source(self, rows: Selection) -> CellSource:
         key = "prefix", self.name
         rows.built[key] = rows.text(self.inputs[0]).left(self.length)
-        return Source(lambda: rows.built[key])
+        return CellSource(lambda: rows.built[key])
 
 
 class RowCondition(Protocol):

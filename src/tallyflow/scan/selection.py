@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from tallyflow.errors import TallyError, shorten
-from tallyflow.formats.batch import Batch, Rejections, Rows
+from tallyflow.formats.batch import Batch, Rejections, RowNumbers
 from tallyflow.kernels.codes import ABSENT, Integers, Mask, Offsets
 from tallyflow.kernels.text import Text
 from tallyflow.scan.block_types import BlockTypes
@@ -18,21 +18,21 @@ from tallyflow.scan.columns import AddedColumn, Columns, Ref
 from tallyflow.scan.file_columns import FileColumns
 from tallyflow.store.partials import LISTED_REJECTS
 from tallyflow.values import arrow_columns, times
-from tallyflow.values.cells import Cells, Source, as_people_see_it
+from tallyflow.values.cells import Cells, CellSource, as_people_see_it
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import resemblance_of
 from tallyflow.values.times import Times
 from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import CLOCKS, NUMERIC, TEMPORAL, Side
 
-Name = str | Ref
+NameOrRef = str | Ref
 
 
 class RowColumn(AddedColumn, ABC):
     """Works out an added column for the rows of a block."""
 
     @abstractmethod
-    def source(self, rows: "Selection") -> Source:
+    def source(self, rows: "Selection") -> CellSource:
         """Work the column out for the rows, whose inputs are ready. Rows may be rejected."""
 
 
@@ -51,9 +51,9 @@ class Selection:
         self.emptied = Counter[str]()  # cells that try_cast could not read
         self.unmatched = Counter[str]()  # rows, by the lookup that lacks their key
         self.unkeyed = 0
-        self.index: Rows = None
+        self.index: RowNumbers = None
         self.built = BuiltColumns()
-        self._sources: dict[str, Source] = {}  # of the added columns
+        self._sources: dict[str, CellSource] = {}  # of the added columns
         self._fitted: set[Ref] = set()
 
     def __len__(self) -> int:
@@ -82,10 +82,10 @@ class Selection:
         self.forget_columns()
         del self.types
 
-    def ref(self, name: Name) -> Ref:
+    def ref(self, name: NameOrRef) -> Ref:
         return name if isinstance(name, Ref) else self.columns.ref(name)
 
-    def prepare(self, names: Iterable[Name]) -> None:
+    def prepare(self, names: Iterable[NameOrRef]) -> None:
         """Work out the added columns among these, and reject what does not fit a declared type."""
         for ref in map(self.ref, names):
             if ref.is_added:
@@ -96,7 +96,7 @@ class Selection:
 
     # Text.
 
-    def written(self, name: Name) -> Text:
+    def written(self, name: NameOrRef) -> Text:
         """Return the cells as the file has them, but for the dataset's marks of a missing value."""
         ref = self.ref(name)
         if ref.is_added:
@@ -113,7 +113,7 @@ class Selection:
         text: Text = self.built[key]
         return text
 
-    def text(self, name: Name) -> Text:
+    def text(self, name: NameOrRef) -> Text:
         """Return the cells as they are compared and grouped."""
         ref = self.ref(name)
         if ref.is_added or not self.columns.dataset.trim:
@@ -177,7 +177,7 @@ class Selection:
 
     # Values.
 
-    def cells(self, name: Name, purpose: str = "cells") -> Cells:
+    def cells(self, name: NameOrRef, purpose: str = "cells") -> Cells:
         """Return the column, to be read without rejects. Each `purpose` keeps its own doubts."""
         ref = self.ref(name)
         inferred = self.types.inferred_patterns(ref) if purpose == "cells" else ()
@@ -197,7 +197,7 @@ class Selection:
         self.file.typed.add(ref)
         return self.cells(ref, "typing" if is_read else "cells")
 
-    def numbers(self, name: Name, may_be_infinite: bool = False) -> NumberColumn:
+    def numbers(self, name: NameOrRef, may_be_infinite: bool = False) -> NumberColumn:
         ref = self.ref(name)
         self.prepare([ref])
         numbers, unfit = self.cells(ref).numbers()
@@ -209,7 +209,7 @@ class Selection:
             return self.cells(ref).numbers()[0]
         return numbers
 
-    def times(self, name: Name = "time") -> Integers:
+    def times(self, name: NameOrRef = "time") -> Integers:
         ref = self.ref(name)
         if ref.is_added:
             self._added(ref)
@@ -221,7 +221,7 @@ class Selection:
             return self.cells(ref).times().values
         return values
 
-    def _source(self, ref: Ref, purpose: str) -> Source:
+    def _source(self, ref: Ref, purpose: str) -> CellSource:
         if ref.is_added:
             return self._added(ref)
         if purpose == "typing" and self.columns.missing_numbers:
@@ -229,7 +229,7 @@ class Selection:
         if not self._is_as_stored(ref):
             return self._marked_source(ref, lambda: self.text(ref))
         located = self.file.locate(ref.name)
-        return Source(
+        return CellSource(
             lambda: self.written(ref),
             lambda: self.batch.array(located, self.index),
             lambda: self.batch.times(located, self.index),
@@ -246,17 +246,17 @@ class Selection:
             known.values.flags.writeable = False
         return known
 
-    def _marked_source(self, ref: Ref, text: Callable[[], Text]) -> Source:
+    def _marked_source(self, ref: Ref, text: Callable[[], Text]) -> CellSource:
         """Return a column in which a stored value is null wherever its `text` has been emptied."""
         if ref.name in self.file.constants:
-            return Source(text)
+            return CellSource(text)
 
         def array() -> pa.Array | None:
             if (stored := self.batch.array(self.file.locate(ref.name), self.index)) is None:
                 return None
             return stored.take(fixed_array(pa.int64(), np.arange(len(stored)), text().filled()))
 
-        return Source(text, array)
+        return CellSource(text, array)
 
     def _without_written_marks(self, ref: Ref) -> Text:
         """Return the cells for finding their type, on which it depends which others are missing."""
@@ -268,7 +268,7 @@ class Selection:
         is_marked = self.columns.missing and ref.name not in self.file.header.computed
         return not (ref.is_added or is_marked or ref.name in self.file.constants)
 
-    def _added(self, ref: Ref) -> Source:
+    def _added(self, ref: Ref) -> CellSource:
         if ref.name not in self._sources:
             column = self.columns.added[ref.name]
             assert isinstance(column, RowColumn)

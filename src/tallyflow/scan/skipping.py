@@ -7,7 +7,7 @@ the columns' types, and has shown that the conditions do nothing to such rows bu
 import re
 from collections.abc import Hashable
 
-from tallyflow.formats.batch import Batch, Span
+from tallyflow.formats.batch import Batch, ColumnBounds
 from tallyflow.plan.sql.ranges import Limit
 from tallyflow.scan.columns import Ref
 from tallyflow.scan.file_columns import FileColumns
@@ -56,7 +56,7 @@ class BlockSkipper:
         )
         self.limits[shape] = limits if is_harmless else []
 
-    def _span(self, batch: Batch, column: str | Ref) -> Span | None:
+    def _span(self, batch: Batch, column: str | Ref) -> ColumnBounds | None:
         ref = column if isinstance(column, Ref) else self.file.columns.ref(column)
         return batch.span(self.file.locate(ref.name))
 
@@ -79,11 +79,11 @@ class BlockSkipper:
         return is_text or ref not in self.stage.typed
 
 
-def _is_of_kind(limit: Limit, span: Span | None) -> bool:
+def _is_of_kind(limit: Limit, span: ColumnBounds | None) -> bool:
     return bool(span and span.kind in (("times",) if limit.is_date else ("integers", "numbers")))
 
 
-def _excludes(limit: Limit, span: Span | None) -> bool:
+def _excludes(limit: Limit, span: ColumnBounds | None) -> bool:
     assert span
     nearest = span.greatest if limit.is_lower else span.least
     if nearest == limit.value:

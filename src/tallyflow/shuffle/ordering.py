@@ -17,8 +17,8 @@ from typing import Protocol, TypeVar
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.text import Text, offsets
 from tallyflow.shuffle.entries import Entries
-from tallyflow.shuffle.reader import Parts
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.reader import EntryParts
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import PartialStore
 
 A = TypeVar("A")
@@ -29,7 +29,7 @@ SAMPLED_PER_RANGE = 40
 LONGEST_LIMIT = 1 << 16  # bytes of a key that a limit keeps
 
 Rekey = Callable[[Entries], Entries]
-Range = Callable[[], Iterator[Entries]]
+KeyRange = Callable[[], Iterator[Entries]]
 
 
 class SortResources(Protocol):
@@ -46,12 +46,12 @@ class Ranges:
     """Holds entries in ranges of keys. All keys of one range come before all of the next."""
 
     limits: list[bytes]  # the least key that each range but the first could hold
-    ranges: list[Range]
+    ranges: list[KeyRange]
 
 
 @contextmanager
 def in_ranges(
-    parts: Parts, rekey: Rekey, resources: SortResources, fixed_limits: Iterable[bytes] = ()
+    parts: EntryParts, rekey: Rekey, resources: SortResources, fixed_limits: Iterable[bytes] = ()
 ) -> Iterator[Ranges]:
     """Partition the entries into ranges of the sort keys that `rekey` gives.
 
@@ -64,7 +64,7 @@ def in_ranges(
         return
     packed_limits = Text.of(limits).packed()
     with resources.scratch() as folder, ThreadPoolExecutor(resources.threads) as pool:
-        writer = PartWriter(PartialStore(folder), "range", len(limits) + 1)
+        writer = EntryWriter(PartialStore(folder), "range", len(limits) + 1)
 
         def spill(share: int) -> None:
             for piece in replace(parts, paths=parts.paths[share :: resources.threads]).pieces():
@@ -73,11 +73,11 @@ def in_ranges(
                 writer.add(entries, ranks)
 
         list(pool.map(spill, range(resources.threads)))
-        spilled = Parts(writer.flush(), parts.width, writer.buckets)
+        spilled = EntryParts(writer.flush(), parts.width, writer.buckets)
         yield Ranges(limits, [partial(spilled.pieces, (n, n + 1)) for n in range(spilled.buckets)])
 
 
-def _limits(parts: Parts, rekey: Rekey, count: int) -> list[bytes]:
+def _limits(parts: EntryParts, rekey: Rekey, count: int) -> list[bytes]:
     """Return the limits of `count` ranges. Buckets go by hash, so a few are a fair sample."""
     if count < 2:
         return []

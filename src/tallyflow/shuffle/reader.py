@@ -13,7 +13,7 @@ import numpy as np
 from tallyflow.kernels.codes import PADDING, Integers, Offsets
 from tallyflow.kernels.text import Text, buffer, padded
 from tallyflow.shuffle.entries import BUCKETS, Entries, bucket_by_hash
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import Partial, PartialStore
 
 PIECE_BYTES = 1 << 20
@@ -21,7 +21,7 @@ PIECE_BYTES = 1 << 20
 BucketRange = tuple[int, int]
 
 
-class Piece(NamedTuple):
+class EntryChunk(NamedTuple):
     """Holds entries that were read together, and where each part's entries begin."""
 
     entries: Entries
@@ -35,7 +35,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Parts:
+class EntryParts:
     """Names the files that hold a job's bucketed entries, which have `width` values each."""
 
     paths: list[str]  # absolute, since Spark's workers start elsewhere
@@ -50,9 +50,9 @@ class Parts:
         width: int,
         folder: Path,
         route: Callable[[Text], Offsets] = bucket_by_hash,
-    ) -> "Parts":
+    ) -> "EntryParts":
         """Collect a job's parts. Entries stored inline in partials become parts in `folder`."""
-        writer, pending, size = PartWriter(PartialStore(folder), "inline"), list[bytes](), 0
+        writer, pending, size = EntryWriter(PartialStore(folder), "inline"), list[bytes](), 0
 
         def write_pending() -> None:
             entries = Entries.unpacked(padded(b"".join(pending)), size, width)
@@ -82,7 +82,7 @@ class Parts:
         """Yield the entries of the `wanted` buckets, or of all, in pieces of a few megabytes."""
         return (piece.entries for piece in self.traced_pieces(wanted))
 
-    def traced_pieces(self, wanted: BucketRange | None = None) -> Iterator[Piece]:
+    def traced_pieces(self, wanted: BucketRange | None = None) -> Iterator[EntryChunk]:
         """Yield the same entries as `pieces`, with the parts that they came from."""
         data, size, origins = buffer(0), 0, list[tuple[int, int]]()
         for number, path in enumerate(self.paths):
@@ -90,12 +90,12 @@ class Parts:
                 for start, stop in self._byte_ranges(file.fileno(), wanted or (0, self.buckets)):
                     if size + stop - start + PADDING > len(data):
                         if size:
-                            yield Piece(Entries.unpacked(data, size, self.width), origins)
+                            yield EntryChunk(Entries.unpacked(data, size, self.width), origins)
                         data, size, origins = buffer(max(PIECE_BYTES, stop - start)), 0, []
                     origins.append((size, number))
                     size += os.preadv(file.fileno(), [data[size : size + stop - start].data], start)
         if size:
-            yield Piece(Entries.unpacked(data, size, self.width), origins)
+            yield EntryChunk(Entries.unpacked(data, size, self.width), origins)
 
     def _byte_ranges(self, descriptor: int, wanted: BucketRange) -> Iterator[tuple[int, int]]:
         """Yield the byte ranges of the buckets, in runs of whole buckets that fit a piece."""

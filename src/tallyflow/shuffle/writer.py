@@ -14,7 +14,7 @@ from tallyflow.store.partials import INLINE_BYTES, SMALL_PART, Part, Partial, Pa
 PART_BYTES = 24 << 20
 
 
-class PartWriter:
+class EntryWriter:
     """Buffers entries and writes them as parts. Any number of threads may add entries."""
 
     def __init__(self, store: PartialStore, name: str, buckets: int = BUCKETS) -> None:

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from tallyflow.errors import DamagedError, TallyError, UnavailableError
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import CORRUPT
-from tallyflow.sources.input_file import InputFile, Member
+from tallyflow.sources.input_file import ArchiveMember, InputFile
 from tallyflow.sources.locations import Location, open_location, read_range
 from tallyflow.sources.members import METHODS, ForwardReader
 from tallyflow.sources.walk import LEFTOVER
@@ -31,11 +31,11 @@ UTF8_FLAG, UNICODE_PATH_FIELD = 0x800, 0x7075
 UNREADABLE = (*CORRUPT, zipfile.BadZipFile, tarfile.TarError, struct.error, ValueError)
 
 
-class Entry(NamedTuple):
+class ArchiveEntry(NamedTuple):
     """Describes one member in an archive's listing, with the reason if it cannot be read."""
 
     name: str
-    member: Member
+    member: ArchiveMember
     damage: str = ""
 
 
@@ -64,13 +64,16 @@ class Archives:
                 return [file]  # the scan names the cause, and tries again next time
             return [file._replace(damage=_damage_message(error))]
 
-    def _entries(self, file: InputFile) -> list[Entry] | None:
+    def _entries(self, file: InputFile) -> list[ArchiveEntry] | None:
         """Return the archive's entries, or None if that needs inflating and `inflating` is off."""
         cache_file = self.cache / file.id if self.cache else None
         with suppress(OSError):
             if cache_file and (stored := read_record(cache_file)) is not None:
                 cache_file.touch()  # one that is long unused is deleted
-                return [Entry(name, Member(*member), damage) for name, member, damage in stored]
+                return [
+                    ArchiveEntry(name, ArchiveMember(*member), damage)
+                    for name, member, damage in stored
+                ]
         location = file.location(self.root / file.stored)
         head = read_range(location, 0, signatures.HEAD_SIZE)
         if head.startswith(b"PK") or file.path.lower().endswith(".zip"):
@@ -96,7 +99,7 @@ def _damage_message(error: BaseException) -> str:
     return f"{cause}. Fetch the file again."
 
 
-def _as_inputs(file: InputFile, entries: list[Entry]) -> list[InputFile]:
+def _as_inputs(file: InputFile, entries: list[ArchiveEntry]) -> list[InputFile]:
     named = [
         ("/".join(parts), entry) for entry in entries if (parts := _data_path_parts(entry.name))
     ]
@@ -134,7 +137,7 @@ class _SizeLimitedFile(io.BufferedReader):
         return super().read(size)
 
 
-def _zip_entries(file: InputFile, location: Location) -> Iterator[Entry]:
+def _zip_entries(file: InputFile, location: Location) -> Iterator[ArchiveEntry]:
     with _SizeLimitedFile(open_location(location).detach()) as raw, zipfile.ZipFile(raw) as archive:
         infos = sorted(archive.infolist(), key=lambda info: info.header_offset)
     if len(infos) > MOST_MEMBERS:
@@ -153,12 +156,12 @@ def _zip_entries(file: InputFile, location: Location) -> Iterator[Entry]:
         elif info.external_attr >> 28 == 0o12:
             damage = "a link, not a file. Leave it out with `exclude`."
         packed = info.compress_type, info.compress_size, info.CRC
-        member = Member(
+        member = ArchiveMember(
             file.path, file.size, "zip", info.header_offset, end, info.file_size, *packed
         )
         name = _zip_name(info)
         if not name.endswith(("/", "\\")):
-            yield Entry(name, member, damage)
+            yield ArchiveEntry(name, member, damage)
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:
@@ -190,8 +193,8 @@ class _TarHeaderReader(ForwardReader):
         return self.last
 
 
-def _tar_entries(file: InputFile, location: Location, compressed: bool) -> list[Entry]:
-    entries, by_name = [], dict[str, Member]()
+def _tar_entries(file: InputFile, location: Location, compressed: bool) -> list[ArchiveEntry]:
+    entries, by_name = [], dict[str, ArchiveMember]()
     with (
         _TarHeaderReader(location) as stream,
         tarfile.open(fileobj=stream, mode="r:") as archive,  # type: ignore[call-overload]
@@ -200,14 +203,14 @@ def _tar_entries(file: InputFile, location: Location, compressed: bool) -> list[
             if number >= MOST_MEMBERS:
                 raise DamagedError(TOO_MANY)
             span = info.offset_data, info.offset_data + info.size, info.size
-            member = Member(file.path, file.size, "stream" if compressed else "tar", *span)
+            member = ArchiveMember(file.path, file.size, "stream" if compressed else "tar", *span)
             if info.isreg() and not info.issparse():
-                entries.append(Entry(info.name, by_name.setdefault(info.name, member)))
+                entries.append(ArchiveEntry(info.name, by_name.setdefault(info.name, member)))
             elif info.islnk() and info.linkname in by_name:
-                entries.append(Entry(info.name, by_name[info.linkname]))
+                entries.append(ArchiveEntry(info.name, by_name[info.linkname]))
             elif not info.isdir():
                 cure = "Leave it out with `exclude`, or pack it with `tar -h` and without -S."
-                entries.append(Entry(info.name, member, f"a link or a special file. {cure}"))
+                entries.append(ArchiveEntry(info.name, member, f"a link or a special file. {cure}"))
         rest = stream.last
         if len(rest) < tarfile.BLOCKSIZE:
             raise EOFError

@@ -11,7 +11,7 @@ from tallyflow.store.history_index import KEPT
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 
 
-class Member(NamedTuple):
+class ArchiveMember(NamedTuple):
     """Says where an input lies in its archive."""
 
     archive: str  # its path
@@ -33,7 +33,7 @@ class InputFile(NamedTuple):
     size: int  # of a member, its share of the archive
     mtime_ns: int | None = None  # None for the output of another job
     ctime_ns: int | None = None
-    member: Member | None = None
+    member: ArchiveMember | None = None
     damage: str = ""  # that was met when its archive was listed
     inode: int = 0
     sheet: str = ""  # if its dataset names one
@@ -44,7 +44,7 @@ class InputFile(NamedTuple):
     @classmethod
     def from_json(cls, fields: list[Any]) -> "InputFile":
         file = cls(*fields)
-        return file._replace(member=Member(*file.member)) if file.member else file
+        return file._replace(member=ArchiveMember(*file.member)) if file.member else file
 
     @property
     def stored(self) -> str:

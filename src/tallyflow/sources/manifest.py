@@ -72,7 +72,7 @@ def _are_two_files(one: str, other: str) -> bool:
     return os.path.exists(one) and os.path.exists(other) and not os.path.samefile(one, other)
 
 
-class Entry(NamedTuple):
+class ManifestEntry(NamedTuple):
     name: str
     checksum: str = ""
     algorithm: str | None = None
@@ -83,7 +83,7 @@ def read_manifest(path: str, root: Path) -> Manifest:
     text = (root / path).read_text(encoding="utf-8-sig", errors="surrogateescape")
     if "\0" in text:
         raise TallyError(f"manifest {path} is not UTF-8 text. Save it as UTF-8.")
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ManifestEntry] = {}
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if not line or line.startswith("#"):
             continue
@@ -109,18 +109,18 @@ def read_manifest(path: str, root: Path) -> Manifest:
     return Manifest(root / path, root, checksums, algorithm)
 
 
-def _read_line(line: str, folder: Path) -> Entry | None:
+def _read_line(line: str, folder: Path) -> ManifestEntry | None:
     if match := BSD_LINE.fullmatch(line):
         algorithm = _tagged_algorithm(match["tag"], len(match["sum"]))
     elif match := GNU_LINE.fullmatch(line):
         algorithm = UNTAGGED.get(len(match["sum"]))
     else:
         is_name = not NOT_A_NAME.search(line) or os.path.lexists(folder / line)
-        return Entry(line) if is_name else None
+        return ManifestEntry(line) if is_name else None
     name = match["name"].replace("\\", "/")  # as Windows writes a path
     if match["escaped"]:
         name = re.sub(r"\\(.)", lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), match["name"])
-    return Entry(name, match["sum"].lower(), algorithm) if algorithm else None
+    return ManifestEntry(name, match["sum"].lower(), algorithm) if algorithm else None
 
 
 def _tagged_algorithm(tag: str, digits: int) -> str | None:

@@ -13,7 +13,7 @@ from isal import isal_zlib
 
 from tallyflow.sources import signatures
 from tallyflow.sources.inflate import GZIP_READ_SIZE, open_inflated
-from tallyflow.sources.input_file import Member
+from tallyflow.sources.input_file import ArchiveMember
 from tallyflow.sources.locations import Location, open_location
 from tallyflow.sources.s3_client import S3Object
 
@@ -75,7 +75,7 @@ class Streams:
         )
 
     @contextmanager
-    def at(self, member: Member, location: Location) -> Iterator[ForwardReader]:
+    def at(self, member: ArchiveMember, location: Location) -> Iterator[ForwardReader]:
         """Yield a reader of the member's archive, positioned at the member's start."""
         with self.lock:
             idle = self.idle[threading.get_ident()]
@@ -141,7 +141,7 @@ class ZipMemberReader(ExactReader):
 
 @contextmanager
 def open_member(
-    member: Member, location: Location, streams: Streams
+    member: ArchiveMember, location: Location, streams: Streams
 ) -> Iterator[io.BufferedReader]:
     in_stream = member.packing == "stream"
     if isinstance(location, S3Object) and not in_stream:
@@ -156,7 +156,7 @@ def open_member(
             yield io.BufferedReader(ExactReader(archive.readinto, member.length))
 
 
-def _open_zip_member(member: Member, archive: ForwardReader) -> ReadInto:
+def _open_zip_member(member: ArchiveMember, archive: ForwardReader) -> ReadInto:
     """Return a function that reads a zip member. ZipFile would read the whole directory again."""
     signature, *lengths = LOCAL_HEADER.unpack(archive.read(LOCAL_HEADER.size))
     if signature != b"PK\x03\x04":

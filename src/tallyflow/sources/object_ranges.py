@@ -13,7 +13,7 @@ LARGEST_GAP = 1 << 17  # of unwanted bytes, that is fetched to spare a request
 
 
 @dataclass
-class Span:
+class ByteRange:
     """Holds the bytes of one request, from their first use until the wanted ones have been read."""
 
     start: int
@@ -28,13 +28,13 @@ class ObjectRanges(ObjectStream):
     def __init__(self, stored: S3Object) -> None:
         super().__init__(stored)
         self.fault: UnavailableError | None = None  # kept, since Arrow may pass on only its text
-        self._spans: list[Span] = []
+        self._spans: list[ByteRange] = []
         self._tail_start = max(0, stored.size - TAIL_BYTES)
         self.tail = read_object_range(stored, self._tail_start, TAIL_BYTES)
 
     def expect(self, ranges: Iterable[tuple[int, int]], largest_request: int) -> None:
         """Plan the requests for these ranges, each a start and an end. None is made yet."""
-        spans: list[Span] = []
+        spans: list[ByteRange] = []
         for first, last in sorted(ranges):
             before_tail = min(last, self._tail_start)
             for start in range(max(first, 0), before_tail, largest_request):
@@ -44,7 +44,7 @@ class ObjectRanges(ObjectStream):
                     spans[-1].end = max(end, spans[-1].end)
                     spans[-1].unread += end - start
                 else:
-                    spans.append(Span(start, end, end - start))
+                    spans.append(ByteRange(start, end, end - start))
         self._spans = spans
 
     def close(self) -> None:

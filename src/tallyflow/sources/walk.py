@@ -24,8 +24,8 @@ ANY_NAME = "\0" * 256  # only a `*` matches it
 NOT_THERE = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 Found = Iterator[tuple[str, os.stat_result]]
-Parts = tuple[str, ...]  # what is left of the pattern; none takes a folder whole
-Visit = tuple[int, int, Parts]
+PathParts = tuple[str, ...]  # what is left of the pattern; none takes a folder whole
+Visit = tuple[int, int, PathParts]
 
 
 class Walk:
@@ -42,7 +42,7 @@ class Walk:
         self.visited: list[str] = []  # every path that was looked for, whether it is there or not
         self.finished: set[Visit] = set()
         # Links wait their turn, so that a folder is known by its own name and is listed once.
-        self.links: deque[tuple[str, Parts, frozenset[Visit]]] = deque()
+        self.links: deque[tuple[str, PathParts, frozenset[Visit]]] = deque()
 
     def files(self, pattern: str) -> Found:
         self.visited.append(pattern)
@@ -54,7 +54,7 @@ class Walk:
         while self.links:
             yield from self._visit(*self.links.popleft())
 
-    def _visit(self, path: str, parts: Parts, ancestors: frozenset[Visit]) -> Found:
+    def _visit(self, path: str, parts: PathParts, ancestors: frozenset[Visit]) -> Found:
         place = os.path.join(self.root, path)
         self.visited.append(path)
         try:
@@ -91,12 +91,12 @@ class Walk:
                 f"{path} is a pipe or a device. Save its content to a file first, or exclude it."
             )
 
-    def _enter(self, folder: str, parts: Parts, ancestors: frozenset[Visit]) -> Found:
+    def _enter(self, folder: str, parts: PathParts, ancestors: frozenset[Visit]) -> Found:
         prefix = "" if folder == "." else folder.rstrip("/") + "/"
         if parts and not glob.has_magic(parts[0]):
             yield from self._visit(prefix + parts[0], parts[1:], ancestors)
             return
-        rest: Parts
+        rest: PathParts
         if parts in ((), ("**",)):
             wanted, rest = "*", ()
         elif parts[0] == "**":
@@ -137,7 +137,7 @@ def _unreadable(path: str, error: OSError) -> TallyError:
     )
 
 
-def leads_to(pattern: Parts, path: Parts) -> bool:
+def leads_to(pattern: PathParts, path: PathParts) -> bool:
     """Tell whether the parts of a glob match a path, or a folder that it lies in. It need not exist."""
     if not pattern or not path:
         return not pattern

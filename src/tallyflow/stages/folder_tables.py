@@ -29,7 +29,7 @@ DESCRIBING_KEYS = {"format", "columns", "sheet", "aliases", "optional", "fetch",
 ALIKE = 0.8  # the share of all their columns that files of unlike names must have in common
 
 
-class Member(NamedTuple):
+class FileHeader(NamedTuple):
     """Describes a file, or one of a workbook's several sheets."""
 
     file: InputFile
@@ -42,7 +42,7 @@ class Member(NamedTuple):
         name = self.settings.get("sheet") or PurePath(self.file.path).name.partition(".")[0]
         return "_".join(re.findall("[a-z]+", name.lower()))
 
-    def belongs_with(self, other: "Member") -> bool:
+    def belongs_with(self, other: "FileHeader") -> bool:
         if not (self.columns and other.columns):
             return self.stem == other.stem and self.settings.get("sheet") == other.settings.get(
                 "sheet"
@@ -97,7 +97,7 @@ def _holds_files(path: str) -> bool:
     return os.path.isdir(path) or bool(re.search(r"(?i)\.(zip|tgz|tar(\.\w+)?)$", path))
 
 
-def _members(settings: Settings, inputs: list[InputFile]) -> Iterator[Member]:
+def _members(settings: Settings, inputs: list[InputFile]) -> Iterator[FileHeader]:
     with closing(Streams()) as streams:
         for file in sorted(inputs, key=lambda file: (file.stored, file.offset)):
             if DOCUMENT_NAME.search(file.path):
@@ -108,15 +108,15 @@ def _members(settings: Settings, inputs: list[InputFile]) -> Iterator[Member]:
             yield from [own for own in of_sheets if len(own.columns) > 1] or [member]
 
 
-def _member(settings: Settings, file: InputFile, own: Settings, streams: Streams) -> Member:
+def _member(settings: Settings, file: InputFile, own: Settings, streams: Streams) -> FileHeader:
     of_sheet = file._replace(sheet=own["sheet"]) if own else file
     try:
         sample = Sample(settings, files=[of_sheet], streams=streams)
         own = own | sample.evident_settings()
         names = head_cells(settings | own, of_sheet, Path(), streams)
     except TallyError:
-        return Member(file, own)
-    return Member(file, own, frozenset(re.sub(r"[\W_]", "", normalize_name(n)) for n in names))
+        return FileHeader(file, own)
+    return FileHeader(file, own, frozenset(re.sub(r"[\W_]", "", normalize_name(n)) for n in names))
 
 
 def _sheets_of(file: InputFile) -> list[str]:
@@ -134,10 +134,12 @@ def _sheets_of(file: InputFile) -> list[str]:
     return names if len(names) > 1 else []
 
 
-def _grouped(members: list[Member]) -> list[list[Member]]:
+def _grouped(members: list[FileHeader]) -> list[list[FileHeader]]:
     """Group the members. One that is no table is left out, unless its name says that it should be one."""
-    groups: list[list[Member]] = []
-    kinds: dict[tuple[object, ...], tuple[Member, list[Member]]] = {}  # one of each, and its group
+    groups: list[list[FileHeader]] = []
+    kinds: dict[
+        tuple[object, ...], tuple[FileHeader, list[FileHeader]]
+    ] = {}  # one of each, and its group
     for member in sorted(members, key=lambda member: len(member.columns) < 2):
         kind = member.stem, member.columns, *member.settings.values()
         group = next((own for other, own in kinds.values() if member.belongs_with(other)), None)
@@ -152,7 +154,7 @@ def _grouped(members: list[Member]) -> list[list[Member]]:
     return groups
 
 
-def _name_of(group: list[Member]) -> str:
+def _name_of(group: list[FileHeader]) -> str:
     stems = {member.stem for member in group}
     shared = os.path.commonprefix([stem.split("_") for stem in stems])  # noqa: RUF071
     folder = os.path.commonpath([os.path.dirname(f"./{member.file.path}") for member in group])
@@ -160,7 +162,7 @@ def _name_of(group: list[Member]) -> str:
     return (name or "_".join(re.findall("[a-z]+", PurePath(folder).name.lower())) or "data")[:60]
 
 
-def _dataset(group: list[Member], inputs: list[InputFile], reading: Settings) -> Settings:
+def _dataset(group: list[FileHeader], inputs: list[InputFile], reading: Settings) -> Settings:
     stored = sorted({member.file.stored for member in group})
     paths, archives = {member.file.path for member in group}, set(stored)
     others = [file.path for file in inputs if file.stored in archives and file.path not in paths]

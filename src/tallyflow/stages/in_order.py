@@ -13,7 +13,7 @@ from tallyflow.stages.inventory import Inventory
 from tallyflow.stages.peek import peek
 from tallyflow.stages.run import Run
 from tallyflow.stages.steps import STEPS, Phase
-from tallyflow.stages.task import Facts, Task
+from tallyflow.stages.task import StepFacts, Task
 from tallyflow.system.meter import Meter
 
 
@@ -26,8 +26,8 @@ class InOrder:
         self.unmade: set[str] = set()  # the jobs without a current table
         self.failures: list[str] = []
         self.inventories: dict[str, Inventory] = {}
-        self.facts: dict[tuple[str, str, int | None], Facts] = {}  # by step, name and shard
-        self.usages = defaultdict[str, list[Facts]](list)  # by job
+        self.facts: dict[tuple[str, str, int | None], StepFacts] = {}  # by step, name and shard
+        self.usages = defaultdict[str, list[StepFacts]](list)  # by job
         self._done: set[tuple[Phase, str, int | None]] = set()
 
     def run_all(self) -> None:
@@ -106,10 +106,10 @@ class _InMemoryTask(Task):
     def keep_inventory(self, inventory: Inventory) -> None:
         self.runner.inventories[inventory.dataset] = inventory
 
-    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> Facts:
+    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> StepFacts:
         return self.runner.facts.get((step, dataset, shard), {})
 
-    def usages(self) -> list[Facts]:
+    def usages(self) -> list[StepFacts]:
         return self.runner.usages[self.name]
 
     def announce_change(self) -> None:

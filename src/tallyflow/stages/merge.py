@@ -160,7 +160,7 @@ def merged(
 
 def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str, Any]:
     """Write the job's table into the folder, and return what its summary should say of the merge."""
-    from tallyflow.engines.spark.launcher import Spark
+    from tallyflow.engines.spark.launcher import SparkLauncher
     from tallyflow.merge.merging import Merging
     from tallyflow.outputs.tables import TableWriter
 
@@ -168,7 +168,7 @@ def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str,
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     run.load_kernels()
-    spark = Spark(
+    spark = SparkLauncher(
         name, run.config, run.root, folder, run.threads, run.mem_mb, run.on_cluster, run.log
     )
     with TableWriter(folder, run.config.jobs[name].verbatim) as writer:

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 
-from tallyflow.engines.dask.graph import FileOrder, Site
+from tallyflow.engines.dask.graph import FileOrder, ScanContext
 from tallyflow.engines.dask.order import Order
 from tallyflow.engines.dask.threads import scan_on_threads
 from tallyflow.errors import StoreError, TallyError, UnavailableError
@@ -35,7 +35,7 @@ MOST_THREADS = 8  # that keep busy under one Python lock
 Send = Callable[[list[FileOrder], Callable[[ScannedFile], None]], None]
 
 
-class Reading:
+class FileReader:
     """Keeps each file's partials as soon as they are made."""
 
     def __init__(
@@ -171,7 +171,7 @@ class Reading:
     ) -> None:
         from tallyflow.engines.dask.processes import scan_on_processes
 
-        run, site = self.run, Site(self.targets, self._options(), self._keep)
+        run, site = self.run, ScanContext(self.targets, self._options(), self._keep)
         folders = {key: partials.store.folder for key, partials in self.stores.items()}
         kernels = run.workspace.state / "kernels"
         scan_on_processes(orders, site, self._order(orders), folders, kernels, helpers + 1, keep)

@@ -13,7 +13,7 @@ from tallyflow.config.root import Config
 from tallyflow.console import Console
 from tallyflow.errors import TallyError
 from tallyflow.jobs import kind_of
-from tallyflow.jobs.base import Kind
+from tallyflow.jobs.base import JobKind
 from tallyflow.plan.heads import DatasetHead
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.keys import with_key_scans
@@ -213,7 +213,7 @@ class Run:
         has_manifest = any(each.manifest for each in datasets)
         return settings.expected() is not None or settings.checks_itself() or has_manifest
 
-    def kind(self, job: str) -> Kind:
+    def kind(self, job: str) -> JobKind:
         return kind_of(self.config.jobs[job])
 
     def result(self, job: str) -> ResultFolder:

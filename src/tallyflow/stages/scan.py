@@ -101,7 +101,7 @@ def _read(
         return
 
     from tallyflow.engines.dask.graph import FileOrder
-    from tallyflow.stages.reading import Reading
+    from tallyflow.stages.reading import FileReader
 
     scans, orders = [each for each, files in lacking if files], []
     rooms = inventory.column_rooms
@@ -109,7 +109,7 @@ def _read(
     for file, keys in work.items():
         copy = staged / file.id if staged and (staged / file.id).exists() else None
         orders.append(FileOrder(file, tuple(keys), copy, column_use=uses.get(file.id)))
-    reading = Reading(run, scans, progress, reuses, is_settled)
+    reading = FileReader(run, scans, progress, reuses, is_settled)
     reading.read(orders)
     write_record(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
     if run.on_cluster and reading.killed:

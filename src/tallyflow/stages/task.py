@@ -6,7 +6,7 @@ from typing import Any
 from tallyflow.stages.inventory import Inventory
 from tallyflow.stages.run import Run
 
-Facts = dict[str, Any]
+StepFacts = dict[str, Any]
 
 
 class Task(ABC):
@@ -17,7 +17,7 @@ class Task(ABC):
 
     def __init__(self, run: Run, name: str = "", shard: int = 0) -> None:
         self.run, self.name, self.shard = run, name, shard  # `name` is a dataset's or a job's
-        self.facts: Facts = {}  # what it leaves for later steps
+        self.facts: StepFacts = {}  # what it leaves for later steps
 
     @abstractmethod
     def inventory(self, dataset: str) -> Inventory:
@@ -28,11 +28,11 @@ class Task(ABC):
         """Keep a dataset's inventory for later steps."""
 
     @abstractmethod
-    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> Facts:
+    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> StepFacts:
         """Return what an earlier step has left for a dataset or a shard; nothing if it did not run."""
 
     @abstractmethod
-    def usages(self) -> list[Facts]:
+    def usages(self) -> list[StepFacts]:
         """Return the time and memory that each step has used for the job's new table."""
 
     @abstractmethod

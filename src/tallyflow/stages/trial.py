@@ -35,7 +35,7 @@ EASY_REACH = 50 << 20
 CHUNK = 1 << 19
 OTHER_CHUNK = 700_000  # so that a second reading cuts other blocks
 
-Results = list[tuple[InputFile, Partial]]
+SampledFiles = list[tuple[InputFile, Partial]]
 
 
 def trial(
@@ -189,7 +189,7 @@ class Trial:
         most: int | None = SAMPLE_BYTES,
         chunk: int = CHUNK,
         prefilter: bool = True,
-    ) -> tuple[Results, float]:
+    ) -> tuple[SampledFiles, float]:
         from tallyflow.scan.file_scan import FileScan, ScanOptions
         from tallyflow.scan.reuse import Target
 
@@ -215,7 +215,7 @@ class Trial:
         )
         return results, sum(used)
 
-    def _stop_if_hopeless(self, results: Results) -> None:
+    def _stop_if_hopeless(self, results: SampledFiles) -> None:
         """Stop where the settings fail on every file. The scan names the faults of single files."""
         dataset, faults = self.run.config.dataset(self.scan.dataset), []
         for file, partial in results:

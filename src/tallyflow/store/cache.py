@@ -110,7 +110,7 @@ def trim(workspace: Workspace, spare_mb: int | None) -> None:
     unindexed = {version.partition("-")[0] for version in versions - index.entries.keys()}
     # The last state of a file before it grew is kept, as any spare partial is.
     outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
-    kept, partials = current | earlier | unindexed, list[spare.Entry]()
+    kept, partials = current | earlier | unindexed, list[spare.StoreEntry]()
     for folder in (workspace.state / "partials").glob("*"):
         in_use = _names(used[folder.name], index.entries, with_earlier=False)
         partials += _sweep(workspace, folder.name, in_use, outgrown, kept)
@@ -127,7 +127,7 @@ def trim(workspace: Workspace, spare_mb: int | None) -> None:
     index.keep_only(_useful_versions(workspace, index.entries, used))
 
 
-def _sweep_columns(workspace: Workspace, current: set[str]) -> list[spare.Entry]:
+def _sweep_columns(workspace: Workspace, current: set[str]) -> list[spare.StoreEntry]:
     """Delete the columns that are unfinished, long unused or of no file, and return the others."""
     columns = []
     for entry in spare.held_columns(workspace):
@@ -187,7 +187,7 @@ def _sweep(
     in_use: set[str],
     outgrown: dict[str, tuple[str, ...]],
     kept: set[str],
-) -> list[spare.Entry]:
+) -> list[spare.StoreEntry]:
     """Delete what is of no more use in one scan's store, and return its spare partials."""
     store = workspace.partials(scan_key)
     files_by_name, spares, with_parts = spare.files_by_name(store.folder), [], {}

@@ -38,7 +38,7 @@ class ExportedInput:
 
 
 @dataclass
-class Manifest:
+class ExportManifest:
     """Says which files are ours."""
 
     job: str
@@ -68,14 +68,14 @@ class ExportFolder:
     def path(self) -> Path:
         return self.root / self.shown
 
-    def claim(self, job: str) -> Manifest:
+    def claim(self, job: str) -> ExportManifest:
         """Return the manifest, or an empty one. Raise if the folder has another's table."""
         workspace = os.path.relpath(self.root.resolve(), self.path.resolve())
         cure = "Choose another folder for `to`, or delete this one."
         if not (manifest := self._manifest()):
             if self.path.is_file() or any((self.path / n).exists() for n in (MANIFEST, SUCCESS)):
                 raise TallyError(f"{self.shown} holds what tallyflow did not export. {cure}")
-            return Manifest(job, workspace)
+            return ExportManifest(job, workspace)
         if manifest.format > FORMAT:
             raise TallyError(f"{self.shown} was exported by a later release of tallyflow. {cure}")
         if (manifest.job, manifest.workspace) != (job, workspace):
@@ -85,8 +85,8 @@ class ExportFolder:
             )
         return manifest
 
-    def _manifest(self) -> Manifest | None:
-        manifest: Manifest | None = read_json(self.path / MANIFEST, Manifest)
+    def _manifest(self) -> ExportManifest | None:
+        manifest: ExportManifest | None = read_json(self.path / MANIFEST, ExportManifest)
         return manifest
 
     def holds(self, file: ExportedFile) -> bool:
@@ -99,7 +99,7 @@ class ExportFolder:
         manifest = self._manifest() if (self.path / SUCCESS).exists() else None
         return bool(manifest and all(map(self.holds, manifest.files())))
 
-    def foreign_data(self, manifest: Manifest) -> list[str]:
+    def foreign_data(self, manifest: ExportManifest) -> list[str]:
         """Return the Parquet files that are not ours, and that a reader would take for part of the table."""
         found = (str(path.relative_to(self.path)) for path in self.path.rglob("*.parquet"))
         return sorted(set(found) - manifest.paths())
@@ -118,7 +118,7 @@ class ExportFolder:
     def _aside(self, path: str) -> Path:
         return self.path / ARRIVING / os.path.basename(path).removesuffix(".parquet")
 
-    def prepare(self, manifest: Manifest) -> None:
+    def prepare(self, manifest: ExportManifest) -> None:
         """Say which files the new table has."""
         write_json(self.path / ARRIVING / "next", asdict(manifest))
 
@@ -127,7 +127,7 @@ class ExportFolder:
 
     def commit(self) -> None:
         """Move the prepared table into place."""
-        new: Manifest | None = read_json(self.path / ARRIVING / "next", Manifest)
+        new: ExportManifest | None = read_json(self.path / ARRIVING / "next", ExportManifest)
         if not new:
             raise TallyError(f"what was prepared in {self.shown} has gone. Run again.")
         old, paths = self.claim(new.job), new.paths()

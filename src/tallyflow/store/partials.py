@@ -68,7 +68,7 @@ class Counts:
 
 
 @dataclass
-class Lines:
+class NotedLines:
     """The first few lines of each sort, for listings and messages."""
 
     rejects: list[Reject] = field(default_factory=list)
@@ -119,7 +119,7 @@ class States:
 class Partial:
     name: str  # until it is saved, that of its file's version
     counts: Counts = field(default_factory=Counts)
-    lines: Lines = field(default_factory=Lines)
+    lines: NotedLines = field(default_factory=NotedLines)
     columns: ColumnNotes = field(default_factory=ColumnNotes)
     states: States = field(default_factory=States)
     format_facts: Any = None  # see `formats.rules`
@@ -140,7 +140,7 @@ class Partial:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Partial":
-        lines, states = Lines(**stored.pop("lines")), States(**stored.pop("states"))
+        lines, states = NotedLines(**stored.pop("lines")), States(**stored.pop("states"))
         lines.rejects = [Reject(*each) for each in lines.rejects]
         states.parts = [Part(*each) for each in states.parts]
         counts, columns = Counts(**stored.pop("counts")), ColumnNotes(**stored.pop("columns"))

@@ -10,7 +10,7 @@ from tallyflow.store.records import read_record, write_record
 RECORDS = "records"
 
 
-class Copy(NamedTuple):
+class PartialCopy(NamedTuple):
     """Holds a partial's record, without what a ledger loads again when it is needed."""
 
     stamp: str  # of the record's own file, which a rewrite changes
@@ -25,11 +25,11 @@ class Snapshot:
     def __init__(self, folder: Path) -> None:
         self.folder, self.merged = folder, PartialStore(folder)
 
-    def copies(self) -> dict[str, Copy]:
+    def copies(self) -> dict[str, PartialCopy]:
         stored = read_record(self.folder / RECORDS) or {}
-        return {name: Copy(*fields) for name, fields in stored.items()}
+        return {name: PartialCopy(*fields) for name, fields in stored.items()}
 
-    def save(self, copies: dict[str, Copy]) -> None:
+    def save(self, copies: dict[str, PartialCopy]) -> None:
         """Store the copies, and drop the merged states that hold any other partial."""
         write_record(self.folder / RECORDS, copies)
         listed = {RECORDS}

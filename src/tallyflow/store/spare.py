@@ -18,7 +18,7 @@ RECENT = 7 * 86_400  # seconds, for which another dataset's columns give up only
 SMALLEST_FILE = 4096  # what any file takes on a disk
 
 
-class Entry(NamedTuple):
+class StoreEntry(NamedTuple):
     """Describes what a store holds under one name: a record and its parts."""
 
     used: float  # when it was last written or read
@@ -49,20 +49,20 @@ def files_by_name(folder: Path) -> dict[str, list[str]]:
     return files
 
 
-def entry_of(folder: Path, name: str, files: list[str]) -> Entry:
+def entry_of(folder: Path, name: str, files: list[str]) -> StoreEntry:
     used, size = 0.0, 0
     for file in files:
         with suppress(FileNotFoundError):  # another shard's draft
             status = os.stat(f"{folder}/{file}")
             used, size = max(used, status.st_mtime), size + max(status.st_size, SMALLEST_FILE)
-    return Entry(used, size, folder, name, files)
+    return StoreEntry(used, size, folder, name, files)
 
 
-def held_columns(workspace: Workspace) -> list[Entry]:
+def held_columns(workspace: Workspace) -> list[StoreEntry]:
     return entries_under(workspace.columns)
 
 
-def finished_columns(workspace: Workspace) -> list[Entry]:
+def finished_columns(workspace: Workspace) -> list[StoreEntry]:
     """Return those that have a record, after deleting the parts that a killed run had already named."""
     held = held_columns(workspace)
     for entry in held:
@@ -71,14 +71,14 @@ def finished_columns(workspace: Workspace) -> list[Entry]:
     return [entry for entry in held if entry.has_record]
 
 
-def entries_under(stores: Path) -> list[Entry]:
+def entries_under(stores: Path) -> list[StoreEntry]:
     folders = stores.glob("*")
     return [
         entry_of(folder, *named) for folder in folders for named in files_by_name(folder).items()
     ]
 
 
-def limit(workspace: Workspace, megabytes: int | None, held: Collection[Entry]) -> int:
+def limit(workspace: Workspace, megabytes: int | None, held: Collection[StoreEntry]) -> int:
     """Return the room in bytes. What is `held` counts as free, so that filling the room does not shrink it."""
     if megabytes is not None:
         return megabytes * 10**6
@@ -87,7 +87,7 @@ def limit(workspace: Workspace, megabytes: int | None, held: Collection[Entry]) 
 
 
 def room_for_columns(
-    workspace: Workspace, megabytes: int | None, held: list[Entry], own: Collection[str]
+    workspace: Workspace, megabytes: int | None, held: list[StoreEntry], own: Collection[str]
 ) -> int:
     """Return how much one dataset's columns may take, of which those called `own` are held already."""
     room = int(COLUMNS_SHARE * limit(workspace, megabytes, held))
@@ -95,7 +95,7 @@ def room_for_columns(
     return room - min(room // 2, sum(entry.size for entry in recent if entry.name not in own))
 
 
-def keep_newest(entries: list[Entry], room: float) -> int:
+def keep_newest(entries: list[StoreEntry], room: float) -> int:
     """Delete all but the most recently used that fit, and return the size of those."""
     kept = 0
     for entry in sorted(entries, reverse=True):

@@ -10,12 +10,12 @@ from pyarrow import types
 from tallyflow.errors import DamagedError
 from tallyflow.kernels.codes import EMPTY, NO_TIME, NOT_UTF8, Floats, Integers, Mask
 from tallyflow.kernels.compiled import loops
-from tallyflow.kernels.numbers import WORD, NarrowNumbers, Numbers, Outline
+from tallyflow.kernels.numbers import WORD, NarrowNumbers, Numbers, NumberShape
 from tallyflow.kernels.text import CodedText, Text, null_mask
 from tallyflow.values.types import NARROW_DIGITS, Kind
 from tallyflow.values.zones import DAY, FIRST_SECOND, LAST_SECOND, SECOND
 
-NO_NUMBERS = Outline(True, 0, EMPTY, 0)
+NO_NUMBERS = NumberShape(True, 0, EMPTY, 0)
 PER_SECOND = {"s": 1, "ms": 1000, "us": SECOND, "ns": 1000 * SECOND}
 
 
@@ -119,7 +119,7 @@ def _narrow(
     if nulls is not None or len(str(size + 1)) > len(str(size)):
         size = max(-int(lows.min()), int(lows.max()))
     digits = max(0, len(str(size)) - places)
-    outline = Outline(nulls is not None, places, places, digits)
+    outline = NumberShape(nulls is not None, places, places, digits)
     return NarrowNumbers(lows, None if nulls is None else np.where(nulls, EMPTY, places), outline)
 
 
@@ -135,7 +135,7 @@ def _shortest_decimals(stored: Floats, nulls: Mask | None) -> NarrowNumbers | No
         return NarrowNumbers(lows, places, NO_NUMBERS)
     whole = int(max(-floats.min(), floats.max()))
     digits = len(str(whole)) if whole or not floats.all() else 0
-    return NarrowNumbers(lows, places, Outline(nulls is not None, 0, int(places.max()), digits))
+    return NarrowNumbers(lows, places, NumberShape(nulls is not None, 0, int(places.max()), digits))
 
 
 def as_floats(array: pa.Array) -> Floats:

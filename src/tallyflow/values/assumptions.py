@@ -7,11 +7,11 @@ from tallyflow.store.partials import ColumnNotes
 from tallyflow.values.types import ColumnType
 
 # What a scan may need to know of a type. More decimal places change only the answer to `sql`.
-Question = Literal["family", "sql"]
+TypeQuestion = Literal["family", "sql"]
 Types = dict[str, ColumnType]
 
 
-def answer(column_type: ColumnType, question: Question) -> str:
+def answer(column_type: ColumnType, question: TypeQuestion) -> str:
     return column_type.family if question == "family" else column_type.sql
 
 

@@ -33,7 +33,7 @@ class Notation(NamedTuple):
         return NumberReader(column, self.decimal, self.thousands, self.commas_likely)
 
 
-class Source(NamedTuple):
+class CellSource(NamedTuple):
     """Says where cells come from. A format with types gives its own array, or its times."""
 
     text: Callable[[], Text]
@@ -50,7 +50,7 @@ class Cells:
     """Each reading also says which cells do not fit it, though they are not missing."""
 
     def __init__(
-        self, source: Source, reader: NumberReader, patterns: tuple[str, ...] = ()
+        self, source: CellSource, reader: NumberReader, patterns: tuple[str, ...] = ()
     ) -> None:
         self.source, self.reader, self.patterns = source, reader, patterns
         self._numbers: tuple[NumberColumn, Mask | None] | None = None
@@ -58,11 +58,11 @@ class Cells:
 
     @classmethod
     def of(cls, text: Text, column: str, notation: Notation) -> "Cells":
-        return cls(Source(lambda: text), notation.number_reader(column), notation.patterns)
+        return cls(CellSource(lambda: text), notation.number_reader(column), notation.patterns)
 
     @classmethod
     def of_array(cls, array: pa.Array) -> "Cells":
-        source = Source(lambda: arrow_columns.as_text(array), lambda: array)
+        source = CellSource(lambda: arrow_columns.as_text(array), lambda: array)
         return cls(source, Notation(".").number_reader(""))
 
     def __getitem__(self, rows: np.ndarray[Any, Any]) -> "Cells":

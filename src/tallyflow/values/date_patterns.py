@@ -8,7 +8,7 @@ import numpy as np
 from tallyflow.kernels.codes import Mask
 from tallyflow.kernels.text import Text
 from tallyflow.values import inference
-from tallyflow.values.cells import Cells, Source
+from tallyflow.values.cells import Cells, CellSource
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.types import BLANK, TEXT, ColumnType
 
@@ -53,7 +53,7 @@ def type_of_the_dates_among(cells: Cells) -> ColumnType:
         text = text[_are_dates(text)]
     if not len(text):
         return BLANK
-    dates = patterned_type(Cells(Source(lambda: text), cells.reader))
+    dates = patterned_type(Cells(CellSource(lambda: text), cells.reader))
     return ColumnType("timestamp", date_patterns=dates.date_patterns) if dates else TEXT
 
 

@@ -24,7 +24,7 @@ from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.numbers import NarrowNumbers, Numbers, spelt_numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values import arrow_columns
-from tallyflow.values.cells import Cells, Source
+from tallyflow.values.cells import Cells, CellSource
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.numbers import NumberColumn
 from tallyflow.values.resemblance import MONTHS
@@ -64,7 +64,7 @@ def type_of(cells: Cells, so_far: ColumnType = BLANK, tries_times: bool = True) 
     may_be_times = tries_times and (bool(cells.patterns) or all(map(MAY_BE_A_TIME.match, probed)))
     if is_open and may_be_times:  # addresses and codes look like times too, and are slow to try
         may_be_times = _are_times(
-            Cells(Source(lambda: Text.of(probed)), cells.reader, cells.patterns)
+            Cells(CellSource(lambda: Text.of(probed)), cells.reader, cells.patterns)
         )
     if (is_open or so_far.kind in TEMPORAL) and may_be_times and _are_times(cells):
         return time_type(cells).join(BLANK)

@@ -10,12 +10,12 @@ from pyarrow import types
 
 from tallyflow.kernels.text import Text
 
-Speller = Callable[[pa.Array], Text]
+JsonSpeller = Callable[[pa.Array], Text]
 ESCAPED = r'["\\\x00-\x1f]'
 NOT_FINITE = {"inf": "Infinity", "nan": "NaN"}  # as Python and DuckDB write them
 
 
-def as_json(array: pa.Array, spell: Speller) -> pa.Array:
+def as_json(array: pa.Array, spell: JsonSpeller) -> pa.Array:
     """Return each value's JSON text, or a null. `spell` gives the text of values that are not nested."""
     if types.is_struct(array.type):
         members = [
@@ -43,7 +43,7 @@ def _as_list(array: pa.Array) -> pa.Array:
     return array.view(pa.list_(array.type.field(0))) if types.is_map(array.type) else array
 
 
-def _value(array: pa.Array, spell: Speller) -> pa.Array:
+def _value(array: pa.Array, spell: JsonSpeller) -> pa.Array:
     return pc.coalesce(as_json(array, spell), "null")
 
 

@@ -18,7 +18,7 @@ from tallyflow.values.types import (
     NUMERIC,
     TEXT,
     ColumnType,
-    Member,
+    StructField,
     struct_of,
 )
 
@@ -58,7 +58,7 @@ def _type_of_array(array: pa.Array, depth: int) -> ColumnType:
     if pa.types.is_struct(array.type):
         fields = enumerate(zip(array.type, array.flatten(), strict=True))
         return struct_of(
-            Member(place, field.name, _type_of_array(values, depth - 1))
+            StructField(place, field.name, _type_of_array(values, depth - 1))
             for place, (field, values) in fields
         )
     if pa.types.is_map(array.type):
@@ -99,7 +99,7 @@ class JsonValues:
             items = self.type_at(children[0], depth - 1) if children else BLANK
             return ColumnType("text", items=items)
         return struct_of(
-            Member(place, members.key(child), self.type_at(child, depth - 1))
+            StructField(place, members.key(child), self.type_at(child, depth - 1))
             for child, place in zip(children, self._places(values, children), strict=True)
         )
 

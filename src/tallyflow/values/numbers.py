@@ -11,7 +11,7 @@ import numpy as np
 from tallyflow.errors import TallyError, shorten
 from tallyflow.kernels.codes import EMPTY, TOO_LONG, UNUSUAL, Floats, Mask
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.numbers import NarrowNumbers, Numbers, Outline, parse_numbers
+from tallyflow.kernels.numbers import NarrowNumbers, Numbers, NumberShape, parse_numbers
 from tallyflow.kernels.text import Text
 from tallyflow.values.types import DIGITS
 
@@ -122,7 +122,7 @@ class NumberReader:
             return NumberColumn(numbers, {}), None
         return self._respelt(text, numbers, np.flatnonzero(places < EMPTY))
 
-    def _learns_nothing_from(self, outline: Outline) -> bool:
+    def _learns_nothing_from(self, outline: NumberShape) -> bool:
         if self.decimal or outline.most_places <= 0:
             return True
         may_be_thousands = outline.may_have(3) and (self.commas_likely or not self.maybe_thousands)

@@ -20,7 +20,7 @@ SQL_NAMES = {"float": "DOUBLE", "duration": "INTERVAL"}  # where they are not th
 Side = Literal["below", "above"]  # which end of an order a query asks for
 
 
-class Member(NamedTuple):
+class StructField(NamedTuple):
     """A field of a struct. They are in order of the earliest place that each has in any object."""
 
     place: int
@@ -50,7 +50,7 @@ class ColumnType:
     # Text that is JSON, and that SQL sees as a list, a map or a struct:
     items: "ColumnType | None" = None
     keys: "ColumnType | None" = None
-    members: tuple[Member, ...] | None = None
+    members: tuple[StructField, ...] | None = None
     is_mixed: bool = False  # it has lists or objects, but no one type holds all its values
 
     @property
@@ -164,7 +164,9 @@ class ColumnType:
         fields |= {key: cls.from_json(stored[key]) for key in ("items", "keys") if key in stored}
         fields["date_patterns"] = tuple(stored.get("date_patterns", ()))
         if "members" in stored:
-            members = (Member(n, name, cls.from_json(own)) for n, name, own in stored["members"])
+            members = (
+                StructField(n, name, cls.from_json(own)) for n, name, own in stored["members"]
+            )
             fields["members"] = tuple(members)
         return cls(**fields)
 
@@ -175,12 +177,12 @@ DECLARED_TEXT = ColumnType("text", declared=True)
 MIXED = ColumnType("text", is_mixed=True)
 
 
-def struct_of(members: Iterable[Member]) -> ColumnType:
+def struct_of(members: Iterable[StructField]) -> ColumnType:
     """Return the struct with each name once; text where SQL could not tell its fields apart, or hold them."""
-    by_name: dict[str, Member] = {}
+    by_name: dict[str, StructField] = {}
     for each in members:
         if known := by_name.get(each.name):
-            each = Member(min(known.place, each.place), each.name, known.type.join(each.type))
+            each = StructField(min(known.place, each.place), each.name, known.type.join(each.type))
         by_name[each.name] = each
     folded = set(map(str.lower, by_name)) - {""}
     if len(folded) < len(by_name) or len(folded) > MOST_MEMBERS:

@@ -23,7 +23,7 @@ from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
 from tallyflow.workflow.requests import Requests
 from tallyflow.workflow.runner import Action, RunContext
-from tallyflow.workflow.site import Site
+from tallyflow.workflow.site import ClusterSite
 from tallyflow.workflow.slurm_watch import SlurmWatch
 from tallyflow.workflow.wants import ask_for_all
 
@@ -33,7 +33,7 @@ OWNER, ON_CLUSTER = "TALLYFLOW_OWNER", "TALLYFLOW_ON_CLUSTER"
 THREADS_PER_PROCESS = 8  # beyond this, Python's global lock starts to hold threads up
 
 
-class Flow:
+class Workflow:
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.call = call = Invocation(workflow)
         try:
@@ -58,7 +58,7 @@ class Flow:
         self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
         self.of_job = self.markers.of_job
 
-    def _read(self, config: Mapping[str, Any]) -> tuple[RunContext, Run, Site]:
+    def _read(self, config: Mapping[str, Any]) -> tuple[RunContext, Run, ClusterSite]:
         call = self.call
         if call.in_main_process:
             os.environ[OWNER] = str(os.getpid())
@@ -75,9 +75,9 @@ class Flow:
         valid = validate(setting.settings, setting.sources)
         cores = machine.cores(call.cores)
         threads = cores // -(-cores // THREADS_PER_PROCESS)
-        run, site = Run(Path.cwd(), valid, setting.sources, threads=threads), Site()
+        run, site = Run(Path.cwd(), valid, setting.sources, threads=threads), ClusterSite()
         if setting.on_cluster:
-            site, cluster = Site.of(run, call), valid.cluster
+            site, cluster = ClusterSite.of(run, call), valid.cluster
             run.threads = min(cluster.cores_per_job, cluster.max_cores, site.limits.cores)
             run.on_cluster = True
         return setting, run, site

@@ -11,7 +11,7 @@ from tallyflow.stages.run import Run
 from tallyflow.system import allocation, machine
 from tallyflow.workflow.invocation import Invocation
 from tallyflow.workflow.markers import Markers
-from tallyflow.workflow.site import Site
+from tallyflow.workflow.site import ClusterSite
 
 HELD_CORES = "tallyflow_cores"
 STAGING_SHARE = 0.25  # the most of a job's time limit
@@ -24,7 +24,7 @@ class Requests:
         call: Invocation,
         markers: Markers,
         found: dict[str, Inventory | None],
-        site: Site,
+        site: ClusterSite,
     ) -> None:
         self.run, self.call, self.markers, self.found = run, call, markers, found
         self.site = site

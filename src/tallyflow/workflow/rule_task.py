@@ -7,7 +7,7 @@ from tallyflow.errors import TallyError
 from tallyflow.stages.inventory import Inventory
 from tallyflow.stages.run import Run
 from tallyflow.stages.steps import STEPS
-from tallyflow.stages.task import Facts, Task
+from tallyflow.stages.task import StepFacts, Task
 from tallyflow.store.files import digest
 from tallyflow.store.records import read_record, write_record
 from tallyflow.workflow.markers import Markers
@@ -51,11 +51,11 @@ class RuleTask(Task):
         else:
             self.markers.amend_plan(inventory)
 
-    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> Facts:
+    def facts_of(self, step: str, dataset: str, shard: int | None = None) -> StepFacts:
         marker = f"{step}.json" if shard is None else f"{step}.{shard}.json"
         return read_record(self.markers.of_dataset(marker, dataset)) or {}
 
-    def usages(self) -> list[Facts]:
+    def usages(self) -> list[StepFacts]:
         """Return the usage in each marker that has been written since the job was last published."""
         paths = list(Path(self.markers.of_job("", self.name)).glob("*.json"))
         for dataset in self.run.datasets_of(self.name):
@@ -87,7 +87,7 @@ class RuleTask(Task):
         shards: int = self.markers.wanted_plan(self.name).read()["shards"]
         return shards
 
-    def receive(self, name: str) -> list[Facts]:
+    def receive(self, name: str) -> list[StepFacts]:
         """Return the markers of the input `name`, and take over what cluster jobs said, and their faults."""
         markers = []
         for path in map(Path, self.order.inputs.get(name, ())):

@@ -4,7 +4,7 @@ import json
 import os
 from typing import NamedTuple
 
-from tallyflow.engines.slurm.limits import Destination, Limits, limits_at
+from tallyflow.engines.slurm.limits import Limits, SubmitTarget, limits_at
 from tallyflow.stages import sizing
 from tallyflow.stages.run import Run
 from tallyflow.workflow.invocation import CLUSTER_RESOURCES, Invocation
@@ -12,12 +12,12 @@ from tallyflow.workflow.invocation import CLUSTER_RESOURCES, Invocation
 VARIABLE = "TALLYFLOW_SITE"
 
 
-class Site(NamedTuple):
+class ClusterSite(NamedTuple):
     limits: Limits = Limits()
     scratch_in_memory: bool = False
 
     @classmethod
-    def of(cls, run: Run, call: Invocation) -> "Site":
+    def of(cls, run: Run, call: Invocation) -> "ClusterSite":
         if call.in_main_process:
             limits = limits_at(_destination(call), run.config.cluster.cores_per_job)
             os.environ[VARIABLE] = json.dumps(cls(limits, sizing.chose_memory_for_scratch(run)))
@@ -35,11 +35,11 @@ class Site(NamedTuple):
         )
 
 
-def _destination(call: Invocation) -> Destination:
+def _destination(call: Invocation) -> SubmitTarget:
     def chosen(resource: str, variable: str) -> str:
         return call.default_resource(resource) or os.environ.get(variable, "")
 
-    return Destination(
+    return SubmitTarget(
         max(map(call.default_resource, CLUSTER_RESOURCES)),
         chosen("slurm_partition", "SBATCH_PARTITION"),
         chosen("slurm_account", "SBATCH_ACCOUNT"),

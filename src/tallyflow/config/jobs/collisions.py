@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from tallyflow.config.base import Columns, normalize_name
+from tallyflow.config.base import ColumnNames, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ComparedJob, ConfigErrors, RowJob
 from tallyflow.config.plot import Plot, PlotOrNone
@@ -14,9 +14,9 @@ class Collisions(RowJob, ComparedJob):
     """Counts, for each key, the rows that share all `same` values with another row there."""
 
     kind: Literal["collisions"]
-    same: Columns = Field(min_length=1)
+    same: ColumnNames = Field(min_length=1)
     """The columns that must be equal, after trimming spaces and composing accents."""
-    by: Columns = []
+    by: ColumnNames = []
     """The key columns; rows collide only within a key."""
     ignore_case: bool = False
     """Compare `same` and `by` values without regard to letter case."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tallyflow.config.base import Columns
+from tallyflow.config.base import ColumnNames
 from tallyflow.config.jobs.base import ComparedJob
 from tallyflow.config.moments import Zone
 
@@ -15,9 +15,9 @@ class Diff(ComparedJob):
     """The earlier dataset, or a job's table."""
     new: str
     """The later one."""
-    key: Columns = []
+    key: ColumnNames = []
     """The columns that identify a row on both sides. Default: the datasets' `key`."""
-    ignore: Columns = []
+    ignore: ColumnNames = []
     """Columns that are not compared, such as the time of a load."""
     timezone: Zone = "UTC"
     """The zone of times without an offset."""

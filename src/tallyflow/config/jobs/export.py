@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import field_validator
 
-from tallyflow.config.base import Columns, Texts, mistake, normalize_name
+from tallyflow.config.base import ColumnNames, Texts, mistake, normalize_name
 from tallyflow.config.dataset import URL, Dataset
 from tallyflow.config.jobs.base import ConfigErrors, RowJob
 
@@ -21,9 +21,9 @@ class Export(RowJob):
     kind: Literal["export"]
     to: str
     """The folder. Only the files that its manifest lists are ever changed."""
-    select: Columns = []
+    select: ColumnNames = []
     """The columns to keep. Default: all, derived ones included. `file` and `line_number` are added."""
-    partition_by: Columns = []
+    partition_by: ColumnNames = []
     """Columns that become `key=value` folders."""
     requires: Texts = []
     """Jobs whose checks must hold before anything is written."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tallyflow.config.base import Columns, normalize_name
+from tallyflow.config.base import ColumnNames, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ComparedJob, RowJob, table_of
 
@@ -11,7 +11,7 @@ class Rows(RowJob, ComparedJob):
     """Keeps the matching rows, in input order (files sorted by path)."""
 
     kind: Literal["rows"]
-    select: Columns = []
+    select: ColumnNames = []
     """The columns to keep. Default: all, derived ones included."""
     expect: str | dict[str, str] | None = None
     """`empty`; a CSV file, dataset or job with the rows that the table must have; or values by column, such as `{rows: 12}`."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from tallyflow.config.base import Columns, as_list, normalize_name
+from tallyflow.config.base import ColumnNames, as_list, normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.jobs.base import ComparedJob, ConfigErrors, RowJob, table_of
 from tallyflow.config.jobs.buckets import CYCLES
@@ -28,21 +28,21 @@ class Tally(RowJob, ComparedJob):
     """Counts the matching rows for each key, with exact sums and other measures."""
 
     kind: Literal["tally"]
-    by: Columns = []
+    by: ColumnNames = []
     """The key columns."""
     every: Period | None = None
     """Also group by time. Weeks start on Monday, which is `weekday` 1."""
-    sum: Columns = []
+    sum: ColumnNames = []
     """Columns to add up; each keeps its name in the table, but `rows` becomes `sum_rows`."""
-    min: Columns = []
+    min: ColumnNames = []
     """Columns whose least number or earliest time is wanted, as `min_<column>`."""
-    max: Columns = []
+    max: ColumnNames = []
     """Columns whose greatest number or latest time is wanted, as `max_<column>`."""
-    mean: Columns = []
+    mean: ColumnNames = []
     """Columns to average, as `mean_<column>`, rounded half-even 12 places past the inputs."""
     quantiles: dict[str, Percentiles] = {}
     """For a column, the percentiles wanted, as `p50_<column>`: exact, by nearest rank."""
-    distinct: Columns = []
+    distinct: ColumnNames = []
     """Columns whose different values are counted exactly, as `distinct_<column>`."""
     top: PositiveInt | None = None
     """Keep, in each time bucket, this many keys with the largest first sum, or else `rows`."""

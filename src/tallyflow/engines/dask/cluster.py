@@ -123,9 +123,9 @@ class ClusterScan:
                     self.client.cancel(list(pending))
         return lost
 
-    def _result(self, future: Any, bundle: Bundle) -> worker.Delivery:
+    def _result(self, future: Any, bundle: Bundle) -> worker.TaskResult:
         try:
-            result: worker.Delivery | str = future.result()
+            result: worker.TaskResult | str = future.result()
         except KilledWorker:
             paths = listed([each.file.path for each in bundle.files])
             raise MachineError(
@@ -135,7 +135,7 @@ class ClusterScan:
             raise TallyError(result)
         return result
 
-    def _bring_home(self, delivery: worker.Delivery) -> bool:
+    def _bring_home(self, delivery: worker.TaskResult) -> bool:
         """Fetch the parts one at a time, and tell whether the worker still had them all."""
         for scanned in delivery.files:
             for key, part in scanned.parts():

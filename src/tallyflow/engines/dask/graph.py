@@ -39,7 +39,7 @@ class Bundle:
 
 
 @dataclass
-class Site:
+class ScanContext:
     """What the tasks of one process share."""
 
     targets: dict[str, Target]
@@ -78,7 +78,7 @@ class Site:
             scan.abort()
 
 
-def scan_bundle(site: Site, bundle: Bundle) -> None:
+def scan_bundle(site: ScanContext, bundle: Bundle) -> None:
     for order in bundle.files:
         if scanned := site.scan(order, bundle.threads):
             site.deliver(scanned)

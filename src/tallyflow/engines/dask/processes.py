@@ -16,7 +16,14 @@ from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from queue import SimpleQueue
 
-from tallyflow.engines.dask.graph import Bundle, FileOrder, Site, bundles_of, graph_of, scan_bundle
+from tallyflow.engines.dask.graph import (
+    Bundle,
+    FileOrder,
+    ScanContext,
+    bundles_of,
+    graph_of,
+    scan_bundle,
+)
 from tallyflow.engines.dask.order import Order
 from tallyflow.jobs import collector_of
 from tallyflow.kernels.compiled import loops
@@ -58,7 +65,7 @@ class Helper:
 
 def scan_on_processes(
     orders: list[FileOrder],
-    site: Site,
+    site: ScanContext,
     order: Order,
     folders: Mapping[str, Path],
     kernel_folder: Path,
@@ -110,7 +117,7 @@ def _serve() -> None:
     loops.load(kernel_folder)
     collectors = {key: collector_of(scan, order.root) for key, scan in order.scans.items()}
     options = ScanOptions(order.root, catalogue=order.catalogue, has_the_cache=False)
-    site = Site(order.targets(collectors, folders), options, outcomes.append)
+    site = ScanContext(order.targets(collectors, folders), options, outcomes.append)
     while True:
         pickle.dump(outcomes, answers)
         answers.flush()

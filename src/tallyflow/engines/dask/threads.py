@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from tallyflow.engines.dask.graph import FileOrder, Site, bundles_of, graph_of, scan_bundle
+from tallyflow.engines.dask.graph import FileOrder, ScanContext, bundles_of, graph_of, scan_bundle
 from tallyflow.scan.file_scan import ScanOptions
 from tallyflow.scan.outcome import ScannedFile
 from tallyflow.scan.reuse import Target
@@ -25,7 +25,7 @@ def scan_on_threads(
     awaits_a_server = any("://" in each.file.path for each in orders)
     bundles = bundles_of(orders, cores, 0 if awaits_a_server else TINY)
     with closing(options.streams), ThreadPoolExecutor(cores) as pool:
-        site = Site(targets, options, deliver, pool)
+        site = ScanContext(targets, options, deliver, pool)
         try:
             if len(bundles) == 1:  # not worth loading Dask
                 scan_bundle(site, *bundles)

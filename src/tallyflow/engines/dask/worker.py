@@ -12,7 +12,7 @@ from typing import Any
 
 from distributed import get_worker
 
-from tallyflow.engines.dask.graph import Bundle, Site, scan_bundle
+from tallyflow.engines.dask.graph import Bundle, ScanContext, scan_bundle
 from tallyflow.engines.dask.order import Order
 from tallyflow.errors import faults_explained
 from tallyflow.jobs import collector_of
@@ -26,7 +26,7 @@ SENT_AT_ONCE = 16 << 20  # bytes of parts that travel with a task's result
 
 
 @dataclass
-class Delivery:
+class TaskResult:
     """A task's result. Parts that do not travel with it lie on the worker while it has the task."""
 
     worker: str
@@ -49,7 +49,7 @@ _prepared: dict[str, tuple[Order, dict[str, Collector]]] = {}  # of the last gra
 _preparing = threading.Lock()
 
 
-def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery:
+def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> TaskResult:
     """Scan a bundle's files, and return their partials."""
     worker, bundle = get_worker(), pickle.loads(pickled_bundle)
     task = worker.state.tasks[worker.get_current_task()]
@@ -60,7 +60,7 @@ def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery
         # The parts go with the task's state, not with its result, which Dask drops to spill it.
         remove_parts = weakref.finalize(task, shutil.rmtree, folder, ignore_errors=True)
         task = weakref.proxy(task)  # the site below is a cycle, and would keep it alive
-        delivery = Delivery(worker.address, Path(folder))
+        delivery = TaskResult(worker.address, Path(folder))
         targets = order.targets(collectors, {key: delivery.folder / key for key in collectors})
 
         def stop_if_cancelled(_: int) -> None:
@@ -70,7 +70,7 @@ def run_task(name: str, pickled_order: bytes, pickled_bundle: bytes) -> Delivery
         options = ScanOptions(
             order.root, stop_if_cancelled, catalogue=order.catalogue, has_the_cache=False
         )
-        site = Site(targets, options, delivery.files.append)
+        site = ScanContext(targets, options, delivery.files.append)
         try:
             with closing(options.streams):
                 scan_bundle(site, bundle)
@@ -96,7 +96,7 @@ def _prepare(name: str, pickled: bytes, scratch: Path) -> tuple[Order, dict[str,
         return _prepared[name]
 
 
-def _pack(delivery: Delivery) -> None:
+def _pack(delivery: TaskResult) -> None:
     room = SENT_AT_ONCE
     for key, part in (each for scanned in delivery.files for each in scanned.parts()):
         if part.size <= room:

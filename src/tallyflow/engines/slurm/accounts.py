@@ -11,7 +11,7 @@ ACCOUNT_CAPS = ("MaxWall", "MaxTRES", "MaxTRESPerNode", "GrpTRES")
 QOS_CAPS = (*ACCOUNT_CAPS, "MaxTRESPerUser", "MaxTRESPerAccount")
 MEGABYTES = {"": 1, "M": 1, "G": 1 << 10, "T": 1 << 20, "P": 1 << 30}
 
-Record = dict[str, str]
+Association = dict[str, str]
 
 
 class Cap(NamedTuple):
@@ -36,7 +36,7 @@ def accounting_caps(
     return [Cap(resource, amount) for (_, resource), amount in caps.items()]
 
 
-def _association(cluster: str, partition: str, account: str) -> Record:
+def _association(cluster: str, partition: str, account: str) -> Association:
     subject = ["user", getpass.getuser(), "withassoc", f"cluster={cluster}"]
     found = _show(
         subject, "DefaultAccount", "Account", "Partition", "DefaultQOS", "QOS", *ACCOUNT_CAPS
@@ -49,7 +49,7 @@ def _association(cluster: str, partition: str, account: str) -> Record:
     return by_partition.get(partition.lower()) or by_partition.get("", {})
 
 
-def _show(subject: list[str], *columns: str) -> list[Record]:
+def _show(subject: list[str], *columns: str) -> list[Association]:
     """Run `sacctmgr show`, and return its rows."""
     layout = ["--noheader", "--parsable2"]
     output = run_slurm("sacctmgr", *layout, "show", *subject, f"format={','.join(columns)}")
@@ -57,7 +57,7 @@ def _show(subject: list[str], *columns: str) -> list[Record]:
     return [dict(zip(columns, row, strict=True)) for row in rows if len(row) == len(columns)]
 
 
-def _caps_of(record: Record) -> dict[tuple[str, str], int]:
+def _caps_of(record: Association) -> dict[tuple[str, str], int]:
     """Return the record's caps, keyed by the cap's name and its resource."""
     caps = {
         (name, resource): int(float(number) * MEGABYTES[unit])

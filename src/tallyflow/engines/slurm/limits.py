@@ -25,7 +25,7 @@ class Limits(NamedTuple):
     minutes: int = UNLIMITED
 
 
-class Destination(NamedTuple):
+class SubmitTarget(NamedTuple):
     """Says where jobs are submitted. An empty name stands for SLURM's default."""
 
     cluster: str
@@ -34,7 +34,7 @@ class Destination(NamedTuple):
     qos: str
 
 
-def limits_at(place: Destination, cores: int) -> Limits:
+def limits_at(place: SubmitTarget, cores: int) -> Limits:
     """Return the limits that fit every partition of `place`, for a job that wants `cores`."""
     wanted, found = place.partitions.split(","), [Limits()]
     try:
@@ -48,12 +48,12 @@ def limits_at(place: Destination, cores: int) -> Limits:
     return Limits(*map(min, zip(*found, strict=True)))
 
 
-def _run(place: Destination, command: str, *arguments: str) -> list[str]:
+def _run(place: SubmitTarget, command: str, *arguments: str) -> list[str]:
     cluster = [f"--clusters={place.cluster}"] if place.cluster else []
     return run_slurm(command, *cluster, *arguments).splitlines()
 
 
-def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Limits:
+def _limits_of(partition: dict[str, str], place: SubmitTarget, cores: int) -> Limits:
     name, qos = partition["PartitionName"], partition.get("QoS", "")
     caps = accounting_caps(_cluster_name(place), name, qos, place.account, place.qos)
 
@@ -72,7 +72,7 @@ def _limits_of(partition: dict[str, str], place: Destination, cores: int) -> Lim
     return Limits(cores, min(memory, limit("MaxMemPerNode", "mem")), limit("MaxMemPerCPU"), minutes)
 
 
-def _cluster_name(place: Destination) -> str:
+def _cluster_name(place: SubmitTarget) -> str:
     """Return this cluster's name, since one accounting database may serve several."""
     if place.cluster:
         return place.cluster

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pyspark import SparkContext
 
-from tallyflow.engines.spark.launcher import Spark
+from tallyflow.engines.spark.launcher import SparkLauncher
 from tallyflow.engines.spark.standalone import standalone_cluster
 from tallyflow.system import machine, scratch
 
@@ -22,7 +22,7 @@ JAVA_OPTIONS = "-XX:-UsePerfData -XX:+UseSerialGC -XX:TieredStopAtLevel=1"
 
 
 @contextmanager
-def spark_context(spark: Spark) -> Iterator[SparkContext]:
+def spark_context(spark: SparkLauncher) -> Iterator[SparkContext]:
     settings = spark.config.spark
     heap = f"{max(512, min(4096, spark.mem_mb // 5))}m"
     with ExitStack() as stack:

@@ -16,7 +16,7 @@ OUT_OF_RESOURCES = ("OutOfMemory", "MemoryError", "exited unexpectedly", "No spa
 
 
 @dataclass(frozen=True)
-class Spark:
+class SparkLauncher:
     """Holds the settings and resources with which one job runs on Spark."""
 
     job: str

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pyspark.find_spark_home import _find_spark_home
 
-from tallyflow.engines.spark.launcher import Spark
+from tallyflow.engines.spark.launcher import SparkLauncher
 from tallyflow.errors import TallyError
 from tallyflow.system import allocation, scratch
 
@@ -22,7 +22,9 @@ START_TIMEOUT = 180
 
 
 @contextmanager
-def standalone_cluster(settings: Spark, own_scratch: Path, heap: str) -> Iterator[dict[str, str]]:
+def standalone_cluster(
+    settings: SparkLauncher, own_scratch: Path, heap: str
+) -> Iterator[dict[str, str]]:
     """Start a master, and a worker on each node. Yield the properties that connect to them."""
     here, nodes, port = allocation.this_node(), allocation.job_nodes(), _free_port()
     master = f"spark://{here}:{port}"

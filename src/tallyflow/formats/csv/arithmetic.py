@@ -14,7 +14,7 @@ from tallyflow.kernels.numbers import Numbers
 from tallyflow.kernels.text import Text
 
 
-class Rows(Protocol):
+class RowRun(Protocol):
     def __len__(self) -> int: ...
 
     def cells(self, position: int) -> Text: ...
@@ -22,7 +22,7 @@ class Rows(Protocol):
     def lines(self, rows: Offsets) -> Integers: ...
 
 
-class Span(NamedTuple):
+class ColumnRun(NamedTuple):
     """One column of a run of rows."""
 
     total: float
@@ -34,7 +34,7 @@ class Span(NamedTuple):
 def digits_that_add_up(
     suspects: dict[int, Evidence],
     cuts: list[int],
-    reread: Callable[[], Iterable[Rows]],
+    reread: Callable[[], Iterable[RowRun]],
     decimal_mark: str | None,
     last_line: float,
 ) -> dict[int, int]:
@@ -58,16 +58,16 @@ def digits_that_add_up(
     return digits
 
 
-def _spans_around(groups: Floats, cut: int, both_sides: bool) -> Iterator[Span]:
+def _spans_around(groups: Floats, cut: int, both_sides: bool) -> Iterator[ColumnRun]:
     runs = [groups[cut : cut + 1], groups[: cut + 1]]
     if both_sides:
         runs += [groups[cut + 1 : cut + 2], groups[cut + 1 :]]
     for run in runs:
         total, *counts = run.sum(axis=0).tolist()
-        yield Span(total, *map(int, counts))
+        yield ColumnRun(total, *map(int, counts))
 
 
-def _accounts_for(span: Span, row: Evidence, position: int, mark: str) -> bool:
+def _accounts_for(span: ColumnRun, row: Evidence, position: int, mark: str) -> bool:
     cell = row.cells[position]
     value = amount(cell, mark)
     if not value:
@@ -81,10 +81,10 @@ def _accounts_for(span: Span, row: Evidence, position: int, mark: str) -> bool:
 
 
 def _group_sums(
-    marks: dict[int, str], cuts: list[int], reread: Callable[[], Iterable[Rows]], last_line: float
+    marks: dict[int, str], cuts: list[int], reread: Callable[[], Iterable[RowRun]], last_line: float
 ) -> dict[int, Floats]:
-    """Return, for each column, a `Span` for each group as a row of an array."""
-    sums = {n: np.zeros((len(cuts) + 1, len(Span._fields))) for n in marks}
+    """Return, for each column, a `ColumnRun` for each group as a row of an array."""
+    sums = {n: np.zeros((len(cuts) + 1, len(ColumnRun._fields))) for n in marks}
     for batch in reread():
         lines = batch.lines(np.arange(len(batch), dtype=np.uint32))
         groups, counts = np.searchsorted(cuts, lines), ~np.isin(lines, cuts)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from tallyflow.errors import TallyError, shorten
-from tallyflow.formats.batch import NotableRecord, Rows, TextBatch, shown
+from tallyflow.formats.batch import NotableRecord, RowNumbers, TextBatch, shown
 from tallyflow.formats.blocks import Block
-from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
+from tallyflow.formats.csv.classifier import Evidence, RowVerdict, ordinary_columns
 from tallyflow.formats.csv.labels import label_table
 from tallyflow.formats.csv.layout import Layout, is_only_a_remark
 from tallyflow.formats.csv.second_table import may_open_a_table
@@ -58,19 +58,19 @@ class CsvBatch(TextBatch):
                 self.reject(self.kept[filled], lambda _, reason=reason: reason)  # type: ignore[misc]
                 self.kept = self.kept[~filled]
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         return self.records.column(self.records_of(rows), self.positions[name])
 
     def cells(self, position: int) -> Text:
         return self.records.column(self.kept, position)
 
-    def first_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def first_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._notable(self.data_records[:count], counted)
 
-    def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def last_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._notable(self.data_records[-count:], counted)
 
-    def breaks(self, counted: Rows) -> list[NotableRecord]:
+    def breaks(self, counted: RowNumbers) -> list[NotableRecord]:
         if not self.layout.refuses_totals or self.layout.width < 2:
             return []
         records = self.data_records[: int(self.block.after_blank)]
@@ -102,10 +102,10 @@ class CsvBatch(TextBatch):
     def suspect_count(self) -> int:
         return len(self._possible_totals()[0])
 
-    def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def suspects(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._notable(self._possible_totals()[0][:count], counted)
 
-    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+    def sure_totals(self, counted: RowNumbers) -> list[NotableRecord]:
         records, patterns = self._possible_totals()
         verdicts = self.layout.is_total_by_pattern
         if all(verdicts.get(pattern) is False for pattern in set(patterns.tolist())):
@@ -116,7 +116,7 @@ class CsvBatch(TextBatch):
         for pattern, first in zip(forms.tolist(), firsts, strict=True):
             (record,) = self._notable(records[wanted][first : first + 1], counted)
             verdict = Evidence(record.cells, self.layout.columns).as_total(at_edge=False)
-            verdicts[pattern] = verdict is Verdict.TOTAL
+            verdicts[pattern] = verdict is RowVerdict.TOTAL
             if verdicts[pattern]:
                 totals.append(record)
         return totals
@@ -143,7 +143,7 @@ class CsvBatch(TextBatch):
         are_rows = _among(records, self.kept)
         return records[are_rows], patterns[are_rows]
 
-    def _notable(self, records: Offsets, counted: Rows) -> list[NotableRecord]:
+    def _notable(self, records: Offsets, counted: RowNumbers) -> list[NotableRecord]:
         cells = list(map(self.layout.filled_up, self.records.rows(records)))
         for stray in _where(self.states[records] == STRAY) if self.states is not None else ():
             cells[stray] = []
@@ -262,7 +262,7 @@ def _where(mask: codes.Mask) -> Offsets:
     return np.flatnonzero(mask).astype(np.uint32)
 
 
-def _among(numbers: Offsets, ascending: Rows) -> codes.Mask:
+def _among(numbers: Offsets, ascending: RowNumbers) -> codes.Mask:
     """Tell for each number whether `ascending` has it. None stands for all."""
     if ascending is None or not len(ascending):
         return np.full(len(numbers), ascending is None)

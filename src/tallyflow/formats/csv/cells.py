@@ -4,8 +4,8 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-Cells = list[str]
-Kind = Literal["missing", "number", "date", "text"]
+RowCells = list[str]
+CellKind = Literal["missing", "number", "date", "text"]
 
 FIGURE = re.compile(
     r"[(+\u2212-]?[$£€¥]? ?-?[.,]?[0-9][0-9\s.,'\u2019]*(?:[eE][+-]?\d+)?[%$£€)-]?"
@@ -22,11 +22,11 @@ SHORT_CELL = 40
 NEARLY_A_VALUE = re.compile(r"[<>~≤≥]? ?[$£€¥-]?\d.*|[A-Z]+-?\d\w*", re.S)
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     return _known_kind(cell) if len(cell) < SHORT_CELL else _kind(cell)
 
 
-def _kind(cell: str) -> Kind:
+def _kind(cell: str) -> CellKind:
     cell = cell.strip()
     if cell.isdecimal():
         return "number"
@@ -55,7 +55,7 @@ def shape_of(cell: str) -> str:
     return re.sub(r"\d+", "0", re.sub(r"[^\W\d]+", "a", cell.strip()))
 
 
-def likely_mark(cells: Cells) -> str:
+def likely_mark(cells: RowCells) -> str:
     """Return the decimal mark that the cells seem to use."""
     return "," if any("," in cell and DECIMAL_COMMA.search(cell) for cell in cells) else "."
 

@@ -12,8 +12,8 @@ from enum import Enum
 from functools import cached_property
 from itertools import islice
 
-from tallyflow.formats.csv.cells import Cells, is_value, is_word, kind_of
-from tallyflow.formats.csv.columns import Column, columns_of
+from tallyflow.formats.csv.cells import RowCells, is_value, is_word, kind_of
+from tallyflow.formats.csv.columns import SampleColumn, columns_of
 from tallyflow.formats.csv.labels import CONNECTIVES, QUALIFIERS, Label, is_placeholder, label_of
 
 MOST_LABEL_WORDS = 3  # beside the total's own, as in "Total for the year"
@@ -28,13 +28,15 @@ NOTE = re.compile(
 SURVEY_HEADINGS = ("response", "open-ended response")  # as SurveyMonkey writes them
 
 
-class Verdict(Enum):
+class RowVerdict(Enum):
     ROW = "a row"
     TOTAL = "a total, whatever its numbers are"
     IF_IT_ADDS_UP = "a total if arithmetic convicts it"
 
 
-def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) -> list[Column]:
+def ordinary_columns(
+    sample: list[RowCells], width: int, names: tuple[str, ...]
+) -> list[SampleColumn]:
     """Return the columns of a sample, without the rows in it that may be totals."""
     columns = columns_of(sample, width, names)
     if all(column.is_always_filled for column in columns):
@@ -43,7 +45,7 @@ def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) ->
             return columns
     has_text = any(column.kind == "text" for column in columns)
 
-    def is_ordinary(row: Cells) -> bool:
+    def is_ordinary(row: RowCells) -> bool:
         labels = set(filter(label_of, set(filter(LETTER.search, row))))
         pairs = zip(row, columns, strict=False) if labels else ()
         if any(c in labels and kind_of(c) == "text" and column.label_in(c) for c, column in pairs):
@@ -56,7 +58,7 @@ def ordinary_columns(sample: list[Cells], width: int, names: tuple[str, ...]) ->
 class Evidence:
     """One row's cells, held against the columns of the ordinary rows."""
 
-    def __init__(self, cells: Cells, columns: list[Column]) -> None:
+    def __init__(self, cells: RowCells, columns: list[SampleColumn]) -> None:
         self.written = cells
         self.cells, self.columns = [cell.strip() for cell in cells], columns
         self.filled = [n for n, cell in enumerate(self.cells) if cell]
@@ -119,14 +121,14 @@ class Evidence:
 
     # The verdicts.
 
-    def as_total(self, at_edge: bool) -> Verdict:
+    def as_total(self, at_edge: bool) -> RowVerdict:
         """Judge the row by its label. At a file's edge, any name with a total's word is one."""
         if not self.labels:
             unnamed = any(self.columns[n].kind == "text" for n in self.gaps) and not self.witnesses
-            return Verdict.IF_IT_ADDS_UP if unnamed and self.figures else Verdict.ROW
+            return RowVerdict.IF_IT_ADDS_UP if unnamed and self.figures else RowVerdict.ROW
         if any(self._convicts(position, at_edge) for position in self.labels):
-            return Verdict.TOTAL
-        return Verdict.IF_IT_ADDS_UP if self.figures else Verdict.ROW
+            return RowVerdict.TOTAL
+        return RowVerdict.IF_IT_ADDS_UP if self.figures else RowVerdict.ROW
 
     def _convicts(self, position: int, at_edge: bool) -> bool:
         """Tell whether the label at `position` makes the row a total."""
@@ -209,7 +211,7 @@ class Evidence:
         """Tell whether nothing at all speaks against the row, and something for it."""
         if self.gaps or self.misfits or not self.filled:
             return False
-        if self.as_total(at_edge=True) is not Verdict.ROW:
+        if self.as_total(at_edge=True) is not RowVerdict.ROW:
             return False
         return bool(self.fits) or any(map(self._recurs, self.filled))
 

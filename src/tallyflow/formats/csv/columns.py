@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 from itertools import pairwise
 
-from tallyflow.formats.csv.cells import Cells, Kind, kind_of
+from tallyflow.formats.csv.cells import CellKind, RowCells, kind_of
 from tallyflow.formats.csv.labels import Label, label_of
 
 TYPED_ROWS = 20  # enough to tell what a column holds
@@ -18,14 +18,14 @@ PHRASE = re.compile(r"\S+ +\S+ +[a-z]|[a-z]\S* +[a-z]")
 YEAR = re.compile(r"(?:19|20)\d\d")
 
 
-class Column:
+class SampleColumn:
     """One column of the sample. Each fact is worked out only when it is asked for."""
 
-    def __init__(self, name: str, cells: Cells, is_first: bool) -> None:
+    def __init__(self, name: str, cells: RowCells, is_first: bool) -> None:
         self.name, self.cells, self.is_first = name, cells, is_first
 
     @cached_property
-    def kind(self) -> Kind:
+    def kind(self) -> CellKind:
         """Return what most of its cells are; `missing` if it has none to go by."""
         numbers = dates = texts = 0
         if "".join(typed := self.cells[:TYPED_ROWS]).isdecimal():
@@ -124,16 +124,16 @@ class Column:
         return max((len(cell.split()) for cell in self.cells), default=0)
 
 
-def is_sparse(cells: Cells) -> bool:
+def is_sparse(cells: RowCells) -> bool:
     """Tell whether at most half of the cells are filled."""
     return 2 * sum(map(bool, map(str.strip, cells))) <= len(cells)
 
 
-def columns_of(rows: list[Cells], width: int, names: tuple[str, ...] = ()) -> list[Column]:
+def columns_of(rows: list[RowCells], width: int, names: tuple[str, ...] = ()) -> list[SampleColumn]:
     """Return the columns of those rows that have `width` cells."""
     whole = [row for row in rows if len(row) == width]
     transposed = zip(*whole, strict=True) if whole else [()] * width
     return [
-        Column(names[n] if n < len(names) else "", list(cells), n == 0)
+        SampleColumn(names[n] if n < len(names) else "", list(cells), n == 0)
         for n, cells in enumerate(transposed)
     ]

@@ -23,7 +23,7 @@ SAMPLE_ROWS = 130
 MOST_COLUMNS = 1_000_000
 
 
-class Record(NamedTuple):
+class HeadRecord(NamedTuple):
     start: int
     end: int  # after its line end
     cells: list[str]  # none for a line with a stray quote
@@ -37,7 +37,7 @@ def first_rows(dataset: Dataset, head: Head) -> list[list[str]]:
     return [record.cells for record in records if len(record.cells) == width]
 
 
-def split_head(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[Record]], bytes, int]:
+def split_head(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[HeadRecord]], bytes, int]:
     """Return the head's records under each possible separator, its bytes, and where the records start."""
     data = head.data + b"\n" if head.whole else head.data
     if b"\0" in data[:4] or data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
@@ -64,7 +64,9 @@ def _dialect(*marks: str | None, spaced: bool = True) -> Dialect:
     return Dialect(separator, quote, escape, comment, lone_cr=True, spaced=spaced)
 
 
-def settled(dialect: Dialect, data: bytes, header: Record | None, rows: list[Record]) -> Dialect:
+def settled(
+    dialect: Dialect, data: bytes, header: HeadRecord | None, rows: list[HeadRecord]
+) -> Dialect:
     """Return the dialect as spaced only if a space follows each separator before a bare cell."""
     if dialect.aligned:
         return dialect
@@ -81,9 +83,9 @@ def settled(dialect: Dialect, data: bytes, header: Record | None, rows: list[Rec
     return _dialect(*marks, spaced=spaced)
 
 
-def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[Record]:
+def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[HeadRecord]:
     """Return the first records from `at` on that are neither blank nor comments."""
-    records, found = dialect.split_bytes(data[at:], whole), list[Record]()
+    records, found = dialect.split_bytes(data[at:], whole), list[HeadRecord]()
     states = {each >> 5: each & 31 for each in records.irregular.tolist()}
     if len(data) > MOST_COLUMNS and np.diff(records.firsts[:2]).sum() > MOST_COLUMNS:
         raise TallyError(
@@ -95,21 +97,21 @@ def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[R
         edges = pairwise((records.bounds[records.firsts[first:][: SAMPLE_ROWS + 1]] + at).tolist())
         for number, cells, (start, end) in zip(count(first), records.rows(numbers), edges):
             if states.get(number) == STRAY:
-                found.append(Record(start, end, []))
+                found.append(HeadRecord(start, end, []))
             elif number not in states and any(map(str.strip, cells)):
-                found.append(Record(start, end, cells))
+                found.append(HeadRecord(start, end, cells))
         if len(found) >= SAMPLE_ROWS:
             break
     return found[:SAMPLE_ROWS]
 
 
-def usual_width(records: list[Record]) -> tuple[int, int]:
+def usual_width(records: list[HeadRecord]) -> tuple[int, int]:
     """Return the most common width, the wider of equals, and how many records have it."""
     counts = Counter(len(record.cells) for record in records if record.cells)
     return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def likeliest(readings: dict[Dialect, list[Record]]) -> Dialect:
+def likeliest(readings: dict[Dialect, list[HeadRecord]]) -> Dialect:
     def fit(dialect: Dialect) -> tuple[int, int]:
         width, rows = usual_width(readings[dialect])
         return (rows, width) if width > 1 else (0, 0)

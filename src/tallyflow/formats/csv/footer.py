@@ -11,7 +11,7 @@ from tallyflow.formats.blocks import Block
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.cells import is_value, is_word
 from tallyflow.formats.csv.layout import Layout
-from tallyflow.formats.csv.outline import FEW_ROWS, OUTLINED_COLUMNS, OddRow, Outline
+from tallyflow.formats.csv.outline import FEW_ROWS, OUTLINED_COLUMNS, FileOutline, OddRow
 from tallyflow.formats.csv.totals import FileJudge
 from tallyflow.formats.notable_rows import NotableRows
 from tallyflow.store.partials import LISTED_SKIPS, Partial
@@ -78,11 +78,11 @@ class CsvFooter:
             dropped_a_footer=dropped_a_footer
         )
 
-    def _outline(self, dataset: Dataset, first: NotableRecord | None, rows: int) -> Outline:
+    def _outline(self, dataset: Dataset, first: NotableRecord | None, rows: int) -> FileOutline:
         layout = self.layout
         names = list(map(normalize_name, dataset.renamed(layout.names)[:OUTLINED_COLUMNS]))
         heading = dataset.renamed(layout.unconfirmed_heading)[:OUTLINED_COLUMNS]
-        outline = Outline(list(map(normalize_name, heading)), skipped_data=layout.skipped_data)
+        outline = FileOutline(list(map(normalize_name, heading)), skipped_data=layout.skipped_data)
         if rows >= FEW_ROWS:
             columns = list(zip(names, layout.columns, strict=False))
             return outline._replace(

@@ -4,9 +4,9 @@ import re
 from itertools import groupby, pairwise
 
 from tallyflow.errors import TallyError, shorten
-from tallyflow.formats.csv.cells import Cells, is_value, kind_of, shape_of
+from tallyflow.formats.csv.cells import RowCells, is_value, kind_of, shape_of
 from tallyflow.formats.csv.classifier import Evidence, ordinary_columns
-from tallyflow.formats.csv.columns import TYPED_ROWS, YEAR, Column, columns_of
+from tallyflow.formats.csv.columns import TYPED_ROWS, YEAR, SampleColumn, columns_of
 
 MOST_TITLE_LINES = 3  # above a list of one column
 IF_ALIGNED = (
@@ -15,11 +15,11 @@ IF_ALIGNED = (
 )
 
 
-def _columns_under(header: Cells, below: list[Cells]) -> list[Column]:
+def _columns_under(header: RowCells, below: list[RowCells]) -> list[SampleColumn]:
     return columns_of([row for row in below[:TYPED_ROWS] if row != header], len(header))
 
 
-def names_its_columns(header: Cells, below: list[Cells], least_rows: int = 1) -> bool:
+def names_its_columns(header: RowCells, below: list[RowCells], least_rows: int = 1) -> bool:
     """Tell whether the row has a word at the top of a column of numbers or dates."""
     pairs = zip(header, _columns_under(header, below), strict=True)
     return any(
@@ -28,18 +28,18 @@ def names_its_columns(header: Cells, below: list[Cells], least_rows: int = 1) ->
     )
 
 
-def stands_over_values(first: Cells, below: list[Cells]) -> bool:
+def stands_over_values(first: RowCells, below: list[RowCells]) -> bool:
     """Tell whether a row holds only words, some of them at the top of a typed column."""
     return not any(map(is_value, first)) and names_its_columns(first, below, least_rows=2)
 
 
-def has_only_names(cells: Cells) -> bool:
+def has_only_names(cells: RowCells) -> bool:
     """Tell whether a row has a word, and no number but years."""
     values = list(filter(is_value, cells))
     return "text" in map(kind_of, cells) and all(YEAR.fullmatch(cell.strip()) for cell in values)
 
 
-def is_shaped_like_data(header: Cells, below: list[Cells]) -> bool:
+def is_shaped_like_data(header: RowCells, below: list[RowCells]) -> bool:
     """Tell whether a supposed header is like the cells below it, and unlike none of them."""
     if len(header) == 1 and (split := _split_at_spaces(header[0], below)):
         return is_shaped_like_data(*split)
@@ -65,7 +65,7 @@ def is_shaped_like_data(header: Cells, below: list[Cells]) -> bool:
     )
 
 
-def _split_at_spaces(line: str, below: list[Cells]) -> tuple[Cells, list[Cells]] | None:
+def _split_at_spaces(line: str, below: list[RowCells]) -> tuple[RowCells, list[RowCells]] | None:
     """Return the words of a line and of those below it, if they make a table with numbers or dates."""
     header, rows = line.split(), [row[0].split() for row in below[:TYPED_ROWS] if len(row) == 1]
     alike = [row for row in rows if len(row) == len(header)]
@@ -75,7 +75,7 @@ def _split_at_spaces(line: str, below: list[Cells]) -> tuple[Cells, list[Cells]]
     return (header, alike) if is_typed else None
 
 
-def _has_digits_in_line(name: str, column: Column, width: int) -> bool:
+def _has_digits_in_line(name: str, column: SampleColumn, width: int) -> bool:
     """Tell whether a name has digits wherever the padded cells below it all do, as in fixed-width text."""
     cells = column.cells[:TYPED_ROWS]
     if len(cells) < 2 or not re.search(r"\d", name) or column.kind != "text":
@@ -86,7 +86,7 @@ def _has_digits_in_line(name: str, column: Column, width: int) -> bool:
     return len(places) > 1 and all(name[n : n + 1].isdecimal() for n in places)
 
 
-def _holds_codes(column: Column) -> bool:
+def _holds_codes(column: SampleColumn) -> bool:
     """Tell whether all its cells have one telling shape, as codes and e-mail addresses do."""
     if len(column.cells) < 2 or column.kind != "text":
         return False
@@ -96,7 +96,7 @@ def _holds_codes(column: Column) -> bool:
     )
 
 
-def refuse_data_as_header(header: Cells, above: list[Cells], below: list[Cells]) -> None:
+def refuse_data_as_header(header: RowCells, above: list[RowCells], below: list[RowCells]) -> None:
     """Refuse a header that nothing but its place speaks for, if it may be data."""
     filled_above = sum(bool(cell.strip()) for cell in above[-1]) if above else 0
     has_rival = filled_above >= max(2, sum(bool(name.strip()) for name in header) - 1)
@@ -109,7 +109,7 @@ def refuse_data_as_header(header: Cells, above: list[Cells], below: list[Cells])
         )
 
 
-def first_like_data(skipped: list[Cells], rows: list[Cells], width: int) -> Cells | None:
+def first_like_data(skipped: list[RowCells], rows: list[RowCells], width: int) -> RowCells | None:
     """Return the first of the skipped lines that looks like one of the `rows`."""
     candidates = [cells for cells in skipped if len(cells) == width]
     if not candidates:
@@ -121,7 +121,9 @@ def first_like_data(skipped: list[Cells], rows: list[Cells], width: int) -> Cell
     return None
 
 
-def refuse_data_as_title(titles: list[Cells], rows: list[Cells], width: int, lines: int) -> None:
+def refuse_data_as_title(
+    titles: list[RowCells], rows: list[RowCells], width: int, lines: int
+) -> None:
     """Refuse to skip `lines` lines above a header unasked, if one of them may be data."""
     found = first_like_data(titles, rows, width)
     if titles and not found and not any(column.is_typed for column in columns_of(rows, width)):
@@ -141,7 +143,7 @@ def refuse_data_as_title(titles: list[Cells], rows: list[Cells], width: int, lin
         )
 
 
-def refuse_table_as_title(titles: list[Cells], lines: int) -> None:
+def refuse_table_as_title(titles: list[RowCells], lines: int) -> None:
     """Refuse to skip `lines` lines above a header unasked, if they hold a narrower table."""
     filled = ({n: cell for n, cell in enumerate(row) if cell.strip()} for row in titles)
     for _, run in groupby(filled, key=list):
@@ -160,7 +162,7 @@ def refuse_table_as_title(titles: list[Cells], lines: int) -> None:
             )
 
 
-def _is_scale(numeric: list[tuple[str, Column]]) -> bool:
+def _is_scale(numeric: list[tuple[str, SampleColumn]]) -> bool:
     """Tell whether numeric names are such as head a wide table: years, dates, or 0, 1, 2."""
     if all(_is_period(name) and not any(map(_is_period, column.cells)) for name, column in numeric):
         return True

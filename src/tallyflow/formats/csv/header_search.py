@@ -8,10 +8,10 @@ from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.batch import shown
 from tallyflow.formats.csv import header as headers
-from tallyflow.formats.csv.cells import Cells, is_value, kind_of
+from tallyflow.formats.csv.cells import RowCells, is_value, kind_of
 from tallyflow.formats.csv.classifier import Evidence
 from tallyflow.formats.csv.columns import YEAR, columns_of, is_sparse
-from tallyflow.formats.csv.dialect import Record, is_aligned, likeliest, usual_width
+from tallyflow.formats.csv.dialect import HeadRecord, is_aligned, likeliest, usual_width
 from tallyflow.formats.csv.names import unique_names
 from tallyflow.formats.csv.suspects import is_rule, words
 from tallyflow.kernels.records import Dialect
@@ -25,20 +25,25 @@ UNSURE = (
 )
 
 
-def header_by_shape(dataset: Dataset, readings: dict[Dialect, list[Record]]) -> tuple[Dialect, int]:
+def header_by_shape(
+    dataset: Dataset, readings: dict[Dialect, list[HeadRecord]]
+) -> tuple[Dialect, int]:
     """Return the likeliest dialect, and the header's place among its records."""
     dialect = likeliest(readings)
     return dialect, _first_full_row(readings[dialect]) if dataset.skip_rows is None else 0
 
 
 def header_holding(
-    dataset: Dataset, needed: tuple[str, ...], readings: dict[Dialect, list[Record]], data: bytes
+    dataset: Dataset,
+    needed: tuple[str, ...],
+    readings: dict[Dialect, list[HeadRecord]],
+    data: bytes,
 ) -> tuple[Dialect, int]:
     """Return the dialect and the place of the first row that has all the `needed` columns."""
     reach = HEADER_ROWS if dataset.skip_rows is None else 1
     wanted = {normalize_name(each) for name in needed for each in dataset.names_of(name)}
 
-    def rank(candidate: tuple[Dialect, int, Record]) -> tuple[int, int, int]:
+    def rank(candidate: tuple[Dialect, int, HeadRecord]) -> tuple[int, int, int]:
         cells = candidate[2].cells
         return (
             -len(wanted.intersection(map(normalize_name, cells))),
@@ -81,11 +86,11 @@ def header_holding(
     raise TallyError(f"has no column {missing[0]!r}. {hint}")
 
 
-def _is_full(record: Record, width: int) -> bool:
+def _is_full(record: HeadRecord, width: int) -> bool:
     return len(record.cells) >= max(width, 1) and all(cell.strip() for cell in record.cells[:width])
 
 
-def _is_title_with_separators(record: Record, later: list[Record], width: int) -> bool:
+def _is_title_with_separators(record: HeadRecord, later: list[HeadRecord], width: int) -> bool:
     """Tell whether a row is wider than the rest, and a header of the usual width comes below it."""
     if len(words(record.cells)) <= width:
         return False
@@ -93,7 +98,7 @@ def _is_title_with_separators(record: Record, later: list[Record], width: int) -
     return bool(below) and headers.stands_over_values(below[0], below[1:])
 
 
-def _first_full_row(records: list[Record]) -> int:
+def _first_full_row(records: list[HeadRecord]) -> int:
     width = usual_width(records)[0]
     if width > 1 and not any(r.cells[-1].strip() for r in records if len(r.cells) == width):
         width -= 1  # a trailing separator
@@ -114,7 +119,7 @@ def _first_full_row(records: list[Record]) -> int:
     raise TallyError(UNSURE)
 
 
-def _heads_a_table_with_margins(record: Record, later: list[Record], width: int) -> bool:
+def _heads_a_table_with_margins(record: HeadRecord, later: list[HeadRecord], width: int) -> bool:
     """Tell whether a row lacks names only over an index, over spacers and over occasional remarks."""
     cells, rows = record.cells[:width], [row for row in later if len(row.cells) >= width]
     if len(cells) < width or not rows or "text" not in map(kind_of, cells):
@@ -143,11 +148,11 @@ def _heads_a_table_with_margins(record: Record, later: list[Record], width: int)
     return not is_near
 
 
-def _are_sparse(positions: list[int], rows: list[Cells]) -> bool:
+def _are_sparse(positions: list[int], rows: list[RowCells]) -> bool:
     return all(is_sparse([row[n] for row in rows]) for n in positions)
 
 
-def _is_data(cells: Cells, named: list[int], others: list[Cells]) -> bool:
+def _is_data(cells: RowCells, named: list[int], others: list[RowCells]) -> bool:
     """Tell whether a row's cells in the `named` columns could not be names."""
     columns = columns_of([[row[n] for n in named] for row in others], len(named))
     row = Evidence([cells[n] for n in named], columns)

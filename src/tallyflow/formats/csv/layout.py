@@ -10,11 +10,11 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import DamagedError, TallyError, shorten
 from tallyflow.formats.csv import header as headers
-from tallyflow.formats.csv.cells import Cells
+from tallyflow.formats.csv.cells import RowCells
 from tallyflow.formats.csv.classifier import ordinary_columns
-from tallyflow.formats.csv.columns import Column, is_sparse
+from tallyflow.formats.csv.columns import SampleColumn, is_sparse
 from tallyflow.formats.csv.dialect import (
-    Record,
+    HeadRecord,
     first_records,
     likeliest,
     settled,
@@ -24,7 +24,7 @@ from tallyflow.formats.csv.dialect import (
 )
 from tallyflow.formats.csv.header_search import header_by_shape, header_holding
 from tallyflow.formats.csv.names import Twins, unique_names
-from tallyflow.formats.csv.suspects import ROW, Repeats, is_rule, underlines, words
+from tallyflow.formats.csv.suspects import ROW, RepeatedRows, is_rule, underlines, words
 from tallyflow.formats.parser import Head
 from tallyflow.kernels.records import Dialect, LabelSearch
 
@@ -39,8 +39,8 @@ class Layout:
     names: tuple[str, ...]
     width: int  # exceeds the names where rows end in a separator
     offset: int
-    repeats: Repeats
-    sample: list[Cells] = field(compare=False)  # the first rows
+    repeats: RepeatedRows
+    sample: list[RowCells] = field(compare=False)  # the first rows
     above: bytes = b""  # the lines before `offset`, but for the header
     ragged: bool = False
     refuses_totals: bool = True
@@ -57,11 +57,11 @@ class Layout:
     def place(self, line: int) -> str:
         return f"{self.row_name} {line:,}"
 
-    def filled_up(self, cells: Cells) -> Cells:
+    def filled_up(self, cells: RowCells) -> RowCells:
         return cells + [""] * (self.width - len(cells)) if self.ragged and cells else cells
 
     @cached_property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[SampleColumn]:
         return ordinary_columns(self.sample, self.width, self.names)
 
     def decimal_comma(self) -> str:
@@ -133,7 +133,7 @@ def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     # A title that is as wide as a row might come again as data.
     title_rows = {title for title in map(words, titles) if 0 < len(title) < used}
     units = [row.cells for row in under[underlined:]]
-    repeats = Repeats(
+    repeats = RepeatedRows(
         width,
         words(header.cells),
         frozenset(title_rows | set(map(words, units))),
@@ -161,24 +161,24 @@ def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
     )
 
 
-def _margins(header: Cells, rows: list[Cells]) -> tuple[int, ...]:
+def _margins(header: RowCells, rows: list[RowCells]) -> tuple[int, ...]:
     named = [n for n, name in enumerate(header) if name]
     outside = [*range(named[0]), *range(named[-1] + 1, len(header))] if named else []
     return tuple(n for n in outside if is_sparse([row[n] for row in rows]))
 
 
-def is_only_a_remark(cells: Cells, margins: tuple[int, ...]) -> bool:
+def is_only_a_remark(cells: RowCells, margins: tuple[int, ...]) -> bool:
     """Tell whether all that a row holds stands beside the table."""
     filled = (n for n, cell in enumerate(cells) if cell.strip())
     return bool(margins and cells) and all(n in margins for n in filled)
 
 
-def _data_among(skipped: list[Cells], rows: list[Cells], width: int) -> str:
+def _data_among(skipped: list[RowCells], rows: list[RowCells], width: int) -> str:
     return shorten(",".join(headers.first_like_data(skipped, rows, width) or ()))
 
 
-def _sample(rows: list[Record], repeats: Repeats) -> list[Cells]:
-    def is_row(cells: Cells) -> bool:
+def _sample(rows: list[HeadRecord], repeats: RepeatedRows) -> list[RowCells]:
+    def is_row(cells: RowCells) -> bool:
         suspect = cells and (normalize_name(cells[0]) in repeats.suspect_cells or is_rule(cells))
         return not suspect or repeats.record(cells) == ROW
 
@@ -189,7 +189,7 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
     columns = dataset.columns or []
     readings, data, start = split_head(dataset, head)
 
-    def fits(cells: Cells) -> bool:
+    def fits(cells: RowCells) -> bool:
         return len(cells) == len(columns) or (len(cells) == len(columns) + 1 and not cells[-1])
 
     scores = {d: (sum(fits(r.cells) for r in rows), len(columns)) for d, rows in readings.items()}
@@ -211,7 +211,7 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
     names, twins = unique_names(columns[:used])
     own_header = [cells for cells in skipped[-1:] if headers.stands_over_values(cells, below)]
     title_rows = frozenset(words(cells) for cells in (columns, *own_header) if len(cells) > 1)
-    repeats = Repeats(width, title_rows=title_rows)
+    repeats = RepeatedRows(width, title_rows=title_rows)
     unproven = skipped[-1] if skipped and fits(skipped[-1]) and not own_header else []
     return Layout(
         settled(dialect, data, None, rows),
@@ -227,7 +227,7 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
     )
 
 
-def _used_and_width(header: list[str], rows: list[Record]) -> tuple[int, int]:
+def _used_and_width(header: list[str], rows: list[HeadRecord]) -> tuple[int, int]:
     """Return how many of the header's cells are in use, and the width of a row.
 
     There is one width, so that a row with a surplus separator is never taken as shifted.

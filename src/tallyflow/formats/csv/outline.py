@@ -23,7 +23,7 @@ class OddRow(NamedTuple):
     values: list[str]  # and a number or a date
 
 
-class Outline(NamedTuple):
+class FileOutline(NamedTuple):
     """What other files need to know of one file. Names are folded."""
 
     heading: list[str] = []  # its header, or the line that skip_rows left out in place of one
@@ -36,7 +36,7 @@ class Outline(NamedTuple):
 
 def disagreements(dataset: Dataset, outlines: list[tuple[str, Any]]) -> Iterator[str]:
     """Yield a message for each way in which the files, given by path and outline, disagree."""
-    files = {path: Outline(*stored) for path, stored in outlines if stored}
+    files = {path: FileOutline(*stored) for path, stored in outlines if stored}
     yield from _unlike_endings(files)
     skips = list(_unlike_skips(files))
     yield from skips or _unlike_headings(files, dataset)
@@ -44,7 +44,7 @@ def disagreements(dataset: Dataset, outlines: list[tuple[str, Any]]) -> Iterator
         yield from _odd_first_rows(files, dataset)
 
 
-def _unlike_endings(files: dict[str, Outline]) -> Iterator[str]:
+def _unlike_endings(files: dict[str, FileOutline]) -> Iterator[str]:
     paths = {each.dropped_a_footer: path for path, each in reversed(files.items())}
     if True in paths and False in paths:
         yield (
@@ -53,7 +53,7 @@ def _unlike_endings(files: dict[str, Outline]) -> Iterator[str]:
         )
 
 
-def _unlike_skips(files: dict[str, Outline]) -> Iterator[str]:
+def _unlike_skips(files: dict[str, FileOutline]) -> Iterator[str]:
     clean = next((path for path, each in files.items() if each.skipped_data == ""), None)
     for path, each in files.items():
         if clean and each.skipped_data:
@@ -69,7 +69,7 @@ _CURE_FOR_SKIPS = (
 )
 
 
-def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
+def _unlike_headings(files: dict[str, FileOutline], dataset: Dataset) -> Iterator[str]:
     """Name each file that shares no name with the usual header, and so is not of this table."""
     headings = Counter(tuple(each.heading) for each in files.values() if each.heading)
     if len(headings) < 2:
@@ -89,7 +89,7 @@ def _unlike_headings(files: dict[str, Outline], dataset: Dataset) -> Iterator[st
             )
 
 
-def _odd_first_rows(files: dict[str, Outline], dataset: Dataset) -> Iterator[str]:
+def _odd_first_rows(files: dict[str, FileOutline], dataset: Dataset) -> Iterator[str]:
     typed = {name for each in files.values() for name in each.typed}
     texts = {name for each in files.values() for name in each.texts}
     if len(typed | texts) < 2:  # a lone word in a list of codes is no sign of units

@@ -5,22 +5,22 @@ from typing import NamedTuple, Protocol
 
 from tallyflow.formats.batch import NotableRecord
 from tallyflow.formats.csv import header as headers
-from tallyflow.formats.csv.cells import Cells, is_value
+from tallyflow.formats.csv.cells import RowCells, is_value
 from tallyflow.formats.csv.classifier import Evidence, ordinary_columns
-from tallyflow.formats.csv.columns import Column
+from tallyflow.formats.csv.columns import SampleColumn
 from tallyflow.formats.csv.layout import Layout
 from tallyflow.formats.csv.suspects import words
 
 OPENING_RECORDS = 10  # enough for a table's titles, its header and its first rows
 
 
-class Lines(Protocol):
+class RecordsByLine(Protocol):
     """Gives a block's records by their lines."""
 
     def records_from(self, line: int, count: int) -> list[NotableRecord]: ...
 
 
-class Opening(NamedTuple):
+class TableStart(NamedTuple):
     """Holds the top of a further table."""
 
     titles: list[NotableRecord]
@@ -28,17 +28,19 @@ class Opening(NamedTuple):
     repeats_the_header: bool
 
 
-def is_title(cells: Cells) -> bool:
+def is_title(cells: RowCells) -> bool:
     """Tell whether a row has only one cell filled."""
     return sum(map(bool, map(str.strip, cells))) == 1
 
 
-def may_open_a_table(cells: Cells) -> bool:
+def may_open_a_table(cells: RowCells) -> bool:
     """Tell whether a row could be a title or a header, whatever follows it."""
     return is_title(cells) or (bool(cells) and headers.has_only_names(cells))
 
 
-def openings(layout: Layout, lines: list[int], blocks: Iterable[Lines]) -> Iterator[Opening]:
+def openings(
+    layout: Layout, lines: list[int], blocks: Iterable[RecordsByLine]
+) -> Iterator[TableStart]:
     """Yield the tables that start on any of the ascending `lines`."""
     tops = {line: list[NotableRecord]() for line in lines}
     for block in blocks:
@@ -57,7 +59,9 @@ def openings(layout: Layout, lines: list[int], blocks: Iterable[Lines]) -> Itera
             yield opening
 
 
-def _opening(layout: Layout, above: list[Column], top: list[NotableRecord]) -> Opening | None:
+def _opening(
+    layout: Layout, above: list[SampleColumn], top: list[NotableRecord]
+) -> TableStart | None:
     place = next((n for n, record in enumerate(top) if not is_title(record.cells)), len(top))
     titles, table = top[:place], top[place:]
     if len(table) < 2:
@@ -68,15 +72,17 @@ def _opening(layout: Layout, above: list[Column], top: list[NotableRecord]) -> O
         0 if layout.above else 1
     )  # one gap tells little, unless titles are the custom
     if words(header.cells) == layout.repeats.header:
-        return Opening(titles, header, True) if has_title else None
+        return TableStart(titles, header, True) if has_title else None
     is_over_its_rows = table[1].line == header.line + len(header.text.splitlines())
     if not (is_over_its_rows and headers.has_only_names(header.cells)):
         return None
     row = Evidence(_fitted(header.cells, layout), above)
-    return Opening(titles, header, False) if _is_a_header(row, layout, below, has_title) else None
+    return (
+        TableStart(titles, header, False) if _is_a_header(row, layout, below, has_title) else None
+    )
 
 
-def _is_a_header(row: Evidence, layout: Layout, below: list[Cells], has_title: bool) -> bool:
+def _is_a_header(row: Evidence, layout: Layout, below: list[RowCells], has_title: bool) -> bool:
     """Tell whether a row of names after a break is unlike the rows above it."""
     if row.is_familiar():
         return False
@@ -91,5 +97,5 @@ def _is_a_header(row: Evidence, layout: Layout, below: list[Cells], has_title: b
     return heads_values or (not row.fits and (has_title or len(unused) > 1))
 
 
-def _fitted(cells: Cells, layout: Layout) -> Cells:
+def _fitted(cells: RowCells, layout: Layout) -> RowCells:
     return (cells + [""] * layout.width)[: layout.width]

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from tallyflow.config.base import normalize_name
-from tallyflow.formats.csv.cells import Cells, is_value
+from tallyflow.formats.csv.cells import RowCells, is_value
 from tallyflow.kernels.codes import BY_CELL, BY_FIRST_NAME, BY_START, IN_RULE, Bytes
 from tallyflow.kernels.compiled import loops
 from tallyflow.kernels.records import Dialect
@@ -21,18 +21,18 @@ SECOND_TABLE = (
     "is a second header, with other names or in another order. "
     f"Keep apart the tables or files that were joined here. {KEEP_AS_DATA}"
 )
-Words = tuple[str, ...]
+FoldedCells = tuple[str, ...]
 
 
-class Outcome(NamedTuple):
+class RecordVerdict(NamedTuple):
     action: Literal["row", "skip", "reject", "error"]
     reason: str = ""
 
 
-ROW, SKIP = Outcome("row"), Outcome("skip")
+ROW, SKIP = RecordVerdict("row"), RecordVerdict("skip")
 
 
-def words(cells: Cells | Words) -> Words:
+def words(cells: RowCells | FoldedCells) -> FoldedCells:
     """Return the form in which rows are compared: folded, and without empty cells at the end."""
     folded = list(map(normalize_name, cells))
     while folded and not folded[-1]:
@@ -40,32 +40,34 @@ def words(cells: Cells | Words) -> Words:
     return tuple(folded)
 
 
-def is_rule(cells: Cells) -> bool:
+def is_rule(cells: RowCells) -> bool:
     """Tell whether the row is dashes, as a database client draws them. One or two are a missing value."""
     drawn = not "".join(cells).strip(RULE_MARKS)
     return drawn and any("---" in cell or "===" in cell for cell in cells)
 
 
-def underlines(cells: Cells, header: Cells) -> bool:
+def underlines(cells: RowCells, header: RowCells) -> bool:
     """Tell whether the row right under the header is a rule, however short the names are."""
     return is_rule(cells) or (len(cells) > 1 and cells == ["-" * len(name) for name in header])
 
 
 @dataclass(frozen=True)
-class Repeats:
+class RepeatedRows:
     """The rows from a file's top that come again where files were joined."""
 
     width: int
-    header: Words = ()  # none where the dataset names the columns
-    title_rows: frozenset[Words] = frozenset()  # other rows that come again where files were joined
-    written: Words = ()  # the header's names before folding
+    header: FoldedCells = ()  # none where the dataset names the columns
+    title_rows: frozenset[FoldedCells] = (
+        frozenset()
+    )  # other rows that come again where files were joined
+    written: FoldedCells = ()  # the header's names before folding
 
     @cached_property
     def suspect_cells(self) -> frozenset[str]:
         """Return the cells with which a suspect record starts, unless it is all RULE_MARKS."""
         return frozenset(self.header).union(*self.title_rows)
 
-    def record(self, cells: Cells) -> Outcome:
+    def record(self, cells: RowCells) -> RecordVerdict:
         found, header = words(cells), self.header
         if found in self.title_rows or (self.width > 1 and is_rule(cells)):
             return SKIP
@@ -73,14 +75,14 @@ class Repeats:
             if self.width > 1 and self._header_has_words:
                 return SKIP
             cure = "If files were joined, set `max_rejects`."
-            return Outcome("reject", f"repeats the header. {cure} {KEEP_AS_DATA[:-1]}")
+            return RecordVerdict("reject", f"repeats the header. {cure} {KEEP_AS_DATA[:-1]}")
         if len(found) == len(header) > 1 and self._header_has_words:
             same = sum(a == b and not is_value(a) for a, b in zip(found, header, strict=True))
             if sorted(found) == sorted(header) or 2 * same > len(header):
-                return Outcome("error", SECOND_TABLE)
+                return RecordVerdict("error", SECOND_TABLE)
         return ROW
 
-    def opens_as_header(self, cells: Cells) -> bool:
+    def opens_as_header(self, cells: RowCells) -> bool:
         """Tell whether a row of several words starts with the header's first name."""
         if not self.first_name or len(cells) < 2 or normalize_name(cells[0]) != self.first_name:
             return False
@@ -90,14 +92,14 @@ class Repeats:
     def first_name(self) -> str:
         return self.header[0] if len(self.header) > 1 and not is_value(self.header[0]) else ""
 
-    def quoted_lines(self, text: str, separator: str, quote: str) -> Outcome:
+    def quoted_lines(self, text: str, separator: str, quote: str) -> RecordVerdict:
         """Judge a record, as written, that holds a line end within quotes."""
         lines = [line.split(separator) for line in re.split("[\r\n]+", text) if line]
         if self.width < 2 or len(lines) < 2 or any(len(line) != self.width for line in lines):
             return ROW
         if not _are_rows(lines, separator, text.count(quote)):
             return ROW
-        return Outcome(
+        return RecordVerdict(
             "error",
             f"opens a quote that swallows what look like {len(lines)} whole rows. "
             "Set `quote: null` if quotes are plain text here, or else mend the quote.",
@@ -109,7 +111,7 @@ class Repeats:
 
 
 @lru_cache(maxsize=64)
-def suspect_table(repeats: Repeats, dialect: Dialect) -> Bytes:
+def suspect_table(repeats: RepeatedRows, dialect: Dialect) -> Bytes:
     """Return the table that makes the kernel take a second look at a record. See `codes.BY_START`."""
     table = np.zeros((256, 256), np.uint8)  # by a record's second byte, then its first
     edges = [*dialect.separator[:1], *dialect.quote]
@@ -129,7 +131,7 @@ def suspect_table(repeats: Repeats, dialect: Dialect) -> Bytes:
     return table.ravel()
 
 
-def _are_rows(lines: list[Cells], separator: str, quotes: int) -> bool:
+def _are_rows(lines: list[RowCells], separator: str, quotes: int) -> bool:
     """Lines of an address or of prose may have a row's width by chance, but not its shape."""
     numeric = [sum(map(is_value, column)) for column in zip(*lines, strict=True)]
     if any(2 * count > len(lines) for count in numeric):

@@ -11,8 +11,8 @@ from tallyflow.formats.batch import NotableRecord, shown
 from tallyflow.formats.csv import arithmetic
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.cells import is_value
-from tallyflow.formats.csv.classifier import Evidence, Verdict, ordinary_columns
-from tallyflow.formats.csv.columns import Column, columns_of
+from tallyflow.formats.csv.classifier import Evidence, RowVerdict, ordinary_columns
+from tallyflow.formats.csv.columns import SampleColumn, columns_of
 from tallyflow.formats.csv.layout import Layout
 from tallyflow.formats.csv.outline import IF_IT_IS_DATA, second_header_message
 from tallyflow.formats.csv.second_table import is_title, openings
@@ -72,7 +72,7 @@ class FileJudge:
         above = self.rows - len(self.tail) + index
         return Evidence(cells, layout.columns if above >= len(layout.sample) else self._head(above))
 
-    def _head(self, rows: int) -> list[Column]:
+    def _head(self, rows: int) -> list[SampleColumn]:
         return ordinary_columns(self.layout.sample[:rows], self.layout.width, self.layout.names)
 
     @cached_property
@@ -97,7 +97,7 @@ class FileJudge:
     def _footer_start(self) -> int:
         """Return the place in the tail from which on it is a footer; its length if there is none."""
         for index, row in sorted(self._ending.items()):
-            is_total = row.as_total(at_edge=True) is Verdict.TOTAL
+            is_total = row.as_total(at_edge=True) is RowVerdict.TOTAL
             if is_total or row.is_note() or self._is_a_sum(index, row):
                 return index
         return len(self.tail)
@@ -128,7 +128,7 @@ class FileJudge:
         if len(record.cells) != self.layout.width:
             return None
         row = Evidence(record.cells, self.layout.columns)
-        return None if row.as_total(at_edge=False) is Verdict.ROW else row
+        return None if row.as_total(at_edge=False) is RowVerdict.ROW else row
 
     @cached_property
     def _suspects(self) -> list[tuple[NotableRecord, Evidence]]:
@@ -144,7 +144,9 @@ class FileJudge:
         suspects = [(each, row) for each, row in self._suspects if each.line < end]
         for each, row in suspects:
             on_top = self.notable.first and each.line == self.notable.first.line
-            if row.as_total(at_edge=bool(on_top)) is Verdict.TOTAL or self._is_like_the_footer(row):
+            if row.as_total(at_edge=bool(on_top)) is RowVerdict.TOTAL or self._is_like_the_footer(
+                row
+            ):
                 found[each.line] = each
         for labelled in (True, False):
             group = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tallyflow.errors import TallyError
-from tallyflow.formats.batch import NotableRecord, Rows
+from tallyflow.formats.batch import NotableRecord, RowNumbers
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.classifier import Evidence
@@ -38,7 +38,7 @@ class SheetBatch(CsvBatch):
         text = block.data[: block.size]
         np.putmask(text, text == ord(INNER_LINE_END), LF)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         """Return the cells. A sample takes all columns, so only a scan refuses one without values."""
         records, position = self.records_of(rows), self.positions[name]
         cells = self.records.column(records, position)
@@ -66,7 +66,7 @@ class SheetBatch(CsvBatch):
             line, position = int(sheet_rows[cell]) + 1, int(positions[cell])
             raise no_stored_value(self.layout, self.grid, line, position)
 
-    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+    def sure_totals(self, counted: RowNumbers) -> list[NotableRecord]:
         by_formula = self.formula_totals(self.records_of(counted))
         return super().sure_totals(counted) + by_formula
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import python_calamine as calamine
 
-from tallyflow.formats.excel.markup import Meaning
+from tallyflow.formats.excel.markup import CellMeaning
 from tallyflow.formats.excel.number_formats import Currency, Padding
 
 INNER_LINE_END = "\v"  # stands for a line end within a cell, so that a line is a row
@@ -46,7 +46,7 @@ def spellers(decimal_mark: str) -> dict[type, Callable[[Any], str]]:
     }
 
 
-def formatted(value: Any, meaning: Meaning) -> Any:
+def formatted(value: Any, meaning: CellMeaning) -> Any:
     """Return the cell that its format makes of a value."""
     if isinstance(meaning, Currency | Padding) and type(value) not in (int, float):
         return value

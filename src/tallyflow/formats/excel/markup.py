@@ -9,9 +9,9 @@ from tallyflow.formats.excel.number_formats import Currency, Padding
 
 TOO_LARGE = "the limit for a workbook. Save its sheet as CSV, which has none."
 
-Place = tuple[int, int]  # a row and a column, from 0
-Range = tuple[Place, Place]  # its first cell and its last
-Meaning = Currency | Padding | datetime | timedelta | float
+CellAddress = tuple[int, int]  # a row and a column, from 0
+CellRange = tuple[CellAddress, CellAddress]  # its first cell and its last
+CellMeaning = Currency | Padding | datetime | timedelta | float
 
 
 class FormattedCell(NamedTuple):
@@ -19,12 +19,12 @@ class FormattedCell(NamedTuple):
 
     row: int
     column: int
-    meaning: Meaning
+    meaning: CellMeaning
 
 
 @dataclass
 class Markup:
-    merged: list[Range] = field(default_factory=list)
+    merged: list[CellRange] = field(default_factory=list)
     # The columns of each row's formulas that have no stored value.
     valueless: dict[int, list[int]] = field(default_factory=dict)
     # For each row that sums a column by formula, the first such column.

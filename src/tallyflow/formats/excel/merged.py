@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tallyflow.formats.csv.cells import kind_of
 from tallyflow.formats.excel.cells import Amount, Covered
-from tallyflow.formats.excel.markup import Range
+from tallyflow.formats.excel.markup import CellRange
 
 
 class OpenRange(NamedTuple):
@@ -19,7 +19,7 @@ class OpenRange(NamedTuple):
 class MergedRanges:
     """Is given a sheet's rows in their order, each from the column `left` on."""
 
-    def __init__(self, ranges: list[Range], left: int) -> None:
+    def __init__(self, ranges: list[CellRange], left: int) -> None:
         self.starting = defaultdict[int, list[tuple[int, range]]](list)  # by first row
         for (top, first), (bottom, last) in ranges:
             if left <= first <= last:

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from tallyflow.formats.excel.formulas import sums_its_column
-from tallyflow.formats.excel.markup import FormattedCell, Markup, Meaning
+from tallyflow.formats.excel.markup import CellMeaning, FormattedCell, Markup
 from tallyflow.formats.excel.number_formats import Currency, Padding, read_format
 from tallyflow.formats.excel.package import rows_in_pieces
 
@@ -62,7 +62,7 @@ class OdsPackage:
         styles, sheets = Styles(), {}
         if "styles.xml" in self.archive.namelist():
             styles.add(ElementTree.fromstring(self.archive.read("styles.xml")))
-        table = Table(styles)
+        table = SheetBuilder(styles)
         with self.archive.open("content.xml") as content:
             for _, element in ElementTree.iterparse(content):
                 if element.tag == f"{TABLE}table-row":
@@ -71,7 +71,10 @@ class OdsPackage:
                 elif element.tag == f"{TABLE}table-column":
                     table.add_column(element)
                 elif element.tag == f"{TABLE}table":
-                    sheets[element.get(f"{TABLE}name", "")], table = table.markup, Table(styles)
+                    sheets[element.get(f"{TABLE}name", "")], table = (
+                        table.markup,
+                        SheetBuilder(styles),
+                    )
                 elif element.tag == f"{OFFICE}automatic-styles":
                     styles.add(element)
         return sheets
@@ -113,13 +116,15 @@ class Styles:
         return ";".join([*sections, _section(style)])
 
 
-class Table:
+class SheetBuilder:
     """Gathers the markup of one sheet, row by row."""
 
     def __init__(self, styles: Styles) -> None:
         self.styles, self.markup = styles, Markup(formatted_cells=self._formatted_cells)
         self.column_styles: list[str] = []
-        self.formatted: list[tuple[range, list[tuple[int, Meaning]]]] = []  # by rows, then column
+        self.formatted: list[
+            tuple[range, list[tuple[int, CellMeaning]]]
+        ] = []  # by rows, then column
         self.height = 0
 
     def add_column(self, column: Element) -> None:
@@ -154,7 +159,7 @@ class Table:
         for row, column in product(rows, columns) if down or across else ():
             self.markup.merged.append(((row, column), (row + down, column + across)))
 
-    def _meaning(self, cell: Element, row: Element, column: int) -> Meaning | None:
+    def _meaning(self, cell: Element, row: Element, column: int) -> CellMeaning | None:
         value_type = cell.get(VALUE_TYPE)
         if value_type == "time":  # calamine leaves it as text unless it is a time of day
             return _duration(cell.get(f"{OFFICE}time-value", ""))

@@ -12,7 +12,13 @@ from xml.etree import ElementTree
 
 from tallyflow.errors import TallyError
 from tallyflow.formats.excel.formulas import column_letters, column_number, sums_its_column
-from tallyflow.formats.excel.markup import TOO_LARGE, FormattedCell, Markup, Meaning, Place
+from tallyflow.formats.excel.markup import (
+    TOO_LARGE,
+    CellAddress,
+    CellMeaning,
+    FormattedCell,
+    Markup,
+)
 from tallyflow.formats.excel.number_formats import Clock, Currency, NumberFormat, read_format
 from tallyflow.formats.excel.package import rows_in_pieces
 
@@ -143,7 +149,9 @@ class XlsxPackage:
                 if (meaning := self._meaning(*self.styles[int(style)], value)) is not None:
                     yield FormattedCell(*_place(letters, row), meaning)
 
-    def _meaning(self, format_id: int, number_format: NumberFormat, value: bytes) -> Meaning | None:
+    def _meaning(
+        self, format_id: int, number_format: NumberFormat, value: bytes
+    ) -> CellMeaning | None:
         """Return what the format makes of a value; None if calamine has it right."""
         if not isinstance(number_format, Clock):
             return number_format
@@ -219,7 +227,7 @@ class CellNamer:
         return b'<c r="%s%d"%s>' % (column_letters(self.column).encode(), self.row, attributes)
 
 
-def _place(letters: bytes, row: bytes) -> Place:
+def _place(letters: bytes, row: bytes) -> CellAddress:
     return int(row) - 1, column_number(letters.decode())
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError, WrongSettingError
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, line_cutter, require_text
 from tallyflow.kernels.codes import BLANK, LOW_BYTES, NOT_UTF8, Mask
@@ -111,11 +111,11 @@ class JsonBatch(TextBatch):
             for key in keys
         )
 
-    def _pick(self, rank: Callable[[str], int], rows: Rows) -> tuple[Text, int | None]:
+    def _pick(self, rank: Callable[[str], int], rows: RowNumbers) -> tuple[Text, int | None]:
         ranks = np.array([0, *map(rank, self.members.names[1:])], np.uint8)
         return self.members.column(self.records_of(rows), ranks)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         parser, spelt = self.parser, self.parser.dataset.names_of(name)
         folded = set(map(normalize_name, spelt))
         # Where the first lines have t and T, a later line's t does not stand in for its T.
@@ -140,7 +140,7 @@ class JsonBatch(TextBatch):
             self._refuse_lists_above(name, folded, rows)
         return cells
 
-    def _refuse_lists_above(self, name: str, folded: set[str], rows: Rows) -> None:
+    def _refuse_lists_above(self, name: str, folded: set[str], rows: RowNumbers) -> None:
         """Refuse a key of an object if some line has a list of objects in that one's place."""
         for holder in dict.fromkeys(self.members.names[1:]):
             if any(key.startswith(f"{normalize_name(holder)}.") for key in folded):
@@ -152,7 +152,7 @@ class JsonBatch(TextBatch):
                         f"else unnest(json_extract({holder}, '$..{name.rpartition('.')[2]}'))."
                     )
 
-    def _place(self, rows: Rows, row: int) -> str:
+    def _place(self, rows: RowNumbers, row: int) -> str:
         return f"{self.parser.row_name} {self.lines_of(self.records_of(rows)[[row]])[0]:,}"
 
 

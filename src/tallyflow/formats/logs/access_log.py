@@ -12,7 +12,7 @@ import numpy as np
 
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.escapes import BACKSLASH, ESCAPE, QUOTE
 from tallyflow.formats.logs.access_log_clients import split_clients
@@ -77,7 +77,7 @@ class AccessLogBatch(TextBatch):
                 is_unfit[self.kept], "not in the Common or Combined Log Format (see log_format)"
             )
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         is_all = rows is None and len(self) == len(self.records)
         cells = self.fields.get(name, self.fields["request"])
         cells = cells if is_all else cells[self.records_of(rows)]

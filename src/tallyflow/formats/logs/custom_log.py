@@ -6,7 +6,7 @@ import numpy as np
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.log_layout import KNOWN, LogField, log_layout
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.logs.cells import QUESTION_MARK, split_request, unescaped, with_zero_for_dash
 from tallyflow.formats.logs.cursor import DASH, holds, is_dash
@@ -46,7 +46,7 @@ class CustomLogBatch(TextBatch):
         if self.fields.ambiguous.any():
             self.drop(self.fields.ambiguous[self.kept], AMBIGUOUS)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         number = self.layout.columns[name]
         field, whole = self.layout.fields[number], self.fields[number]
         if self.layout.escape == "default":  # the others write nothing for a value that is unset

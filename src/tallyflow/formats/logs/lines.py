@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Needs, Parser, split_lines
@@ -20,7 +20,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
 
 
 class LinesBatch(TextBatch):
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         return self.records.column(self.records_of(rows), 0)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tallyflow.config.base import normalize_name
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.logs.cutter import log_cutter
 from tallyflow.formats.parser import LINES, Head, Parser, split_lines
@@ -37,7 +37,7 @@ class PatternBatch(TextBatch):
         if self.captures.nothing_captured()[self.kept].any():
             self.drop(~has_match(lines, pattern)[self.kept], "it does not match the pattern")
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         if name in self.groups:
             return self.captures.text(self.groups[name])[self.records_of(rows)]
         return self.records.column(self.records_of(rows), 0)

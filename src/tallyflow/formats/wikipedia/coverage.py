@@ -14,12 +14,14 @@ from tallyflow.config.moments import first_moment, is_moment, last_moment, zone_
 from tallyflow.config.where import Condition
 
 MINUTE, HOUR = 60, 3600
-Span = tuple[int, int]  # from the start of one hour to the start of a later one, in Unix seconds
+TimeSpan = tuple[
+    int, int
+]  # from the start of one hour to the start of a later one, in Unix seconds
 
 
-def joined(spans: Iterable[Span]) -> list[Span]:
+def joined(spans: Iterable[TimeSpan]) -> list[TimeSpan]:
     """Return the same hours as spans that are in order and do not touch."""
-    found: list[Span] = []
+    found: list[TimeSpan] = []
     for start, end in sorted(spans):
         if found and start <= found[-1][1]:
             found[-1] = found[-1][0], max(found[-1][1], end)
@@ -28,11 +30,11 @@ def joined(spans: Iterable[Span]) -> list[Span]:
     return found
 
 
-def gaps(spans: list[Span]) -> list[Span]:
+def gaps(spans: list[TimeSpan]) -> list[TimeSpan]:
     return [(before[1], after[0]) for before, after in pairwise(spans)]
 
 
-def combined(sources: list[list[Span]]) -> list[Span]:
+def combined(sources: list[list[TimeSpan]]) -> list[TimeSpan]:
     """Return the hours that some source covers, but for those in a gap of any."""
     whole = joined(span for spans in sources for span in spans)
     if not whole:
@@ -52,13 +54,13 @@ def bound_hours(condition: Condition, zone: str) -> tuple[int | None, int | None
     return start, end
 
 
-def clipped(spans: list[Span], start: int | None, end: int | None) -> list[Span]:
+def clipped(spans: list[TimeSpan], start: int | None, end: int | None) -> list[TimeSpan]:
     return joined(
         (a if start is None else max(a, start), b if end is None else min(b, end)) for a, b in spans
     )
 
 
-def hours_within(spans: list[Span], start: int, end: int) -> int:
+def hours_within(spans: list[TimeSpan], start: int, end: int) -> int:
     """Count the covered hours that start in a bucket."""
     start, end = (-(-each // HOUR) * HOUR for each in (start, end))
     seconds = 0
@@ -69,7 +71,7 @@ def hours_within(spans: list[Span], start: int, end: int) -> int:
     return seconds // HOUR
 
 
-def bucket_of(moment: int, period: str, zone: str) -> Span:
+def bucket_of(moment: int, period: str, zone: str) -> TimeSpan:
     if period in ("minute", "hour"):
         return moment, moment + (MINUTE if period == "minute" else HOUR)
     day = datetime.fromtimestamp(moment, zone_rules(zone)).date()
@@ -91,7 +93,7 @@ def seconds_of(at: datetime | date, zone: str) -> int:
     return int((moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).timestamp())
 
 
-def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
+def period_of(times: Collection[int], spans: list[TimeSpan], zone: str) -> str:
     """Return the longest kind of bucket that all of a query's `times` near `spans` are starts of."""
     year = 366 * 24 * HOUR
     near = [at for at in times if spans[0][0] - year < at < spans[-1][1]]
@@ -105,14 +107,14 @@ def period_of(times: Collection[int], spans: list[Span], zone: str) -> str:
     return "hour"
 
 
-def hours_of_day(spans: list[Span], zone: str) -> Counter[int]:
+def hours_of_day(spans: list[TimeSpan], zone: str) -> Counter[int]:
     """Count how often each hour of the day is covered."""
     clock = zone_rules(zone)
     hours = (hour for start, end in spans for hour in range(start, end, HOUR))
     return Counter(datetime.fromtimestamp(hour, clock).hour for hour in hours)
 
 
-def hours_of_weekdays(spans: list[Span], zone: str) -> Counter[int]:
+def hours_of_weekdays(spans: list[TimeSpan], zone: str) -> Counter[int]:
     """Count each weekday's covered hours. A whole day counts as 24, also when the clocks change."""
     days: dict[int, Fraction] = {}
     for moment, beyond in spans:
@@ -127,12 +129,12 @@ def hours_of_weekdays(spans: list[Span], zone: str) -> Counter[int]:
     return Counter({weekday: round(24 * covered) for weekday, covered in days.items()})
 
 
-def hours_of_cycle(spans: list[Span], cycle: str, zone: str) -> Counter[int]:
+def hours_of_cycle(spans: list[TimeSpan], cycle: str, zone: str) -> Counter[int]:
     """Count the covered hours of each hour of the day, or of each weekday."""
     return (hours_of_weekdays if cycle == "weekday" else hours_of_day)(spans, zone)
 
 
-def partly_covered(spans: list[Span], period: str | None, zone: str) -> list[dict[str, Any]]:
+def partly_covered(spans: list[TimeSpan], period: str | None, zone: str) -> list[dict[str, Any]]:
     """Return each bucket that has input for only some of its hours."""
     if period in (None, "minute", "hour"):
         return []
@@ -159,10 +161,10 @@ def iso(seconds: int) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat()
 
 
-def written(spans: list[Span]) -> list[list[str]]:
+def written(spans: list[TimeSpan]) -> list[list[str]]:
     return [[iso(start), iso(end)] for start, end in spans]
 
 
-def read(spans: list[list[str]]) -> list[Span]:
+def read(spans: list[list[str]]) -> list[TimeSpan]:
     seconds = [[int(datetime.fromisoformat(each).timestamp()) for each in span] for span in spans]
     return [(start, end) for start, end in seconds]

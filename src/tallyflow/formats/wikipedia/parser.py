@@ -8,7 +8,7 @@ import numpy as np
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.formats import FORMATS, FormatName
 from tallyflow.errors import TallyError
-from tallyflow.formats.batch import Rows, TextBatch
+from tallyflow.formats.batch import RowNumbers, TextBatch
 from tallyflow.formats.blocks import Block
 from tallyflow.formats.escapes import QUOTE, without_escapes
 from tallyflow.formats.parser import Head, Needs, Parser, line_cutter, split_lines
@@ -122,17 +122,17 @@ class WikipediaBatch(TextBatch):
         elif parser.format == "pageview_complete":
             self._one_row_a_letter(parser.letter_times())
 
-    def times(self, name: str, rows: Rows) -> Integers | None:
+    def times(self, name: str, rows: RowNumbers) -> Integers | None:
         return from_seconds(self.hours(rows)) if name == "time" else None
 
-    def hours(self, rows: Rows) -> Integers:
+    def hours(self, rows: RowNumbers) -> Integers:
         """Return the start of each row's hour, in Unix seconds."""
         if self.row_hours is not None:
             return self.row_hours if rows is None else self.row_hours[rows]
         hour = self.parser.facts[0] if self.parser.facts else 0
         return np.full(len(self if rows is None else rows), hour)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         records = self.records_of(rows)
         if name == "time":
             hours, places = np.unique(self.hours(rows), return_inverse=True)

@@ -10,7 +10,7 @@ from tallyflow.kernels.codes import Offsets
 from tallyflow.kernels.keys import Groups, hashes, join_key, split_key
 from tallyflow.kernels.text import Text, padded
 from tallyflow.shuffle.entries import Accumulator, Entries, bucket_by_hash
-from tallyflow.shuffle.reader import BucketRange, Parts
+from tallyflow.shuffle.reader import BucketRange, EntryParts
 from tallyflow.store.files import write_whole
 
 COUNTED_AT_ONCE = 600_000  # bytes of entries, whose table then fits the processor's cache
@@ -59,7 +59,7 @@ class Keys:
 
 @dataclass(frozen=True)
 class Counting:
-    parts: Parts
+    parts: EntryParts
     size: int
     keys: Keys
     by: int  # how many of the compared columns are the table's keys

@@ -16,7 +16,7 @@ from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Accumulator
 from tallyflow.shuffle.key_order import sortable
 from tallyflow.shuffle.ordering import prefetch_map
-from tallyflow.shuffle.reader import Parts
+from tallyflow.shuffle.reader import EntryParts
 from tallyflow.values.spelling import with_places
 from tallyflow.values.typed_arrays import fixed_array
 
@@ -27,7 +27,7 @@ TOO_LARGE_FOR_A_NODE = 200 * 10**9  # bytes of partials; about an hour's countin
 def merge(job: Collisions, merging: Merging) -> None:
     keys = Keys(len(job.compared()), job.ignore_case)
     with TemporaryDirectory(dir=merging.folder) as folder:
-        parts = Parts.of(
+        parts = EntryParts.of(
             merging.ledger.partials(), merging.ledger.store, 0, Path(folder), keys.route
         )
         counting = Counting(parts, parts.size(), keys, len(job.by), Path(folder))

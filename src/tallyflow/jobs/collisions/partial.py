@@ -11,7 +11,7 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries, bucket_by_hash
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import Partial
 from tallyflow.values.cells import case_folded
 
@@ -27,7 +27,7 @@ class CollisionsAggregator(Aggregator):
     def __init__(self, output: ComparedValues, destination: Destination) -> None:
         self.output, self.writer = (
             output,
-            PartWriter(destination.store, destination.partial.name),
+            EntryWriter(destination.store, destination.partial.name),
         )
 
     def resume(self, earlier: Partial) -> None:

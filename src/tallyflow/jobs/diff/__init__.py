@@ -10,7 +10,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.jobs.diff import Diff
 from tallyflow.config.root import Config
 from tallyflow.errors import TallyError
-from tallyflow.jobs.base import Kind
+from tallyflow.jobs.base import JobKind
 from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.nodes import Project
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 SUMS = "sums.csv"
 
 
-class DiffKind(Kind):
+class DiffKind(JobKind):
     job: Diff
     row_noun: ClassVar[str] = "change"
 

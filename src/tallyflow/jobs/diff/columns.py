@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tallyflow.finish.placed_rows import PlacedColumn
 from tallyflow.plan.sql.database import quoted_text
-from tallyflow.plan.sql.text_readers import READ, Reading
+from tallyflow.plan.sql.text_readers import READ, TextCoercion
 from tallyflow.values.cells import Notation
 from tallyflow.values.types import CLOCKS, DIGITS, NARROW_DIGITS, NUMERIC, ColumnType
 
@@ -15,7 +15,7 @@ AMONG_TEXT = f"DECIMAL({DIGITS},{NARROW_DIGITS})"  # the type of a number in a c
 A_CODE = r"^(0\d|\+)"
 
 
-class Form(NamedTuple):
+class SideSql(NamedTuple):
     """Holds the SQL of one side's column."""
 
     value: str  # what is compared
@@ -28,7 +28,7 @@ class SharedColumn(NamedTuple):
 
     name: str
     sql_type: str  # of the values
-    forms: tuple[Form, Form]  # old and new
+    forms: tuple[SideSql, SideSql]  # old and new
     places: int = 0  # of its sums
 
 
@@ -49,7 +49,7 @@ def shared_column(
     if numeric and not is_key and _fits_among_text(numeric[0]):
         forms = list(map(_number_or_text, columns, notations))
         return SharedColumn(new.name, "VARCHAR", (forms[0], forms[1]), numeric[0].places)
-    forms = [Form(column.text_sql, column.text_sql) for column in columns]
+    forms = [SideSql(column.text_sql, column.text_sql) for column in columns]
     return SharedColumn(new.name, "VARCHAR", (forms[0], forms[1]))
 
 
@@ -58,23 +58,23 @@ def _is_blank(column: PlacedColumn) -> bool:
     return column.type.kind in ("empty", "marks")
 
 
-def _typed(column: PlacedColumn, sql_type: str, is_summed: bool) -> Form:
+def _typed(column: PlacedColumn, sql_type: str, is_summed: bool) -> SideSql:
     is_null = _is_blank(column) and sql_type != "VARCHAR"
     value = f"({'null' if is_null else column.value_sql})::{sql_type}"
-    return Form(value, column.text_sql, value if is_summed else "")
+    return SideSql(value, column.text_sql, value if is_summed else "")
 
 
 def _fits_among_text(numbers: ColumnType) -> bool:
     return max(numbers.digits, numbers.places) < NARROW_DIGITS
 
 
-def _number_or_text(column: PlacedColumn, notation: Notation) -> Form:
+def _number_or_text(column: PlacedColumn, notation: Notation) -> SideSql:
     """Return the form for a column of numbers that a stray cell has made text on one side."""
     text = column.text_sql
     if column.type.is_exact_number:
         number = f"({column.value_sql})::{AMONG_TEXT}"
-        return Form(f"{number}::varchar", text, number)
-    reading = quoted_text(json.dumps(Reading(column.name, notation, "number", "UTC", None)))
+        return SideSql(f"{number}::varchar", text, number)
+    reading = quoted_text(json.dumps(TextCoercion(column.name, notation, "number", "UTC", None)))
     spelt = f"{READ}(if(regexp_matches({text}, '{A_CODE}'), '?', {text}), {reading})"
     number = f"try_cast({spelt} as {AMONG_TEXT})"
-    return Form(f"if({spelt} is null, null, coalesce({number}::varchar, {text}))", text, number)
+    return SideSql(f"if({spelt} is null, null, coalesce({number}::varchar, {text}))", text, number)

@@ -40,7 +40,7 @@ def merge(job: Diff, key: tuple[str, ...], merging: Merging) -> None:
         finishing_database(merging, [], Path(spare), job.timezone) as database,
     ):
         old, new = (PlacedRows(ledgers[n], merging.root, Path(spare)) for n in (job.old, job.new))
-        comparison = Comparison(database, (old, new), key, job.ignore, merging)
+        comparison = RowDiff(database, (old, new), key, job.ignore, merging)
         comparison.pair_the_suspects()
         for batch in batches_of(database, comparison.changes_sql(), BATCH_ROWS):
             merging.table.write(batch)
@@ -49,7 +49,7 @@ def merge(job: Diff, key: tuple[str, ...], merging: Merging) -> None:
     merging.table.write_listing(SUMS, ["column", *PARTS_OF_A_SUM], rows)
 
 
-class Comparison:
+class RowDiff:
     """Compares the rows of two sides. Column n has its value as vn, its text as tn and its number as nn."""
 
     def __init__(

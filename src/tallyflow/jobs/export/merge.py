@@ -17,7 +17,7 @@ from tallyflow.finish.placed_rows import PlacedRows
 from tallyflow.jobs.export.partitions import MOST_FOLDERS
 from tallyflow.jobs.export.table import ExportedTable
 from tallyflow.merge.merging import Merging
-from tallyflow.store.export_folder import ExportedFile, ExportedInput, ExportFolder, Manifest
+from tallyflow.store.export_folder import ExportedFile, ExportedInput, ExportFolder, ExportManifest
 from tallyflow.values.row_tables import table_of_rows
 from tallyflow.wording import printable
 
@@ -44,8 +44,8 @@ def merge(job: Export, merging: Merging) -> None:
 
 
 def _prepare(
-    database: DuckDBPyConnection, table: ExportedTable, old: Manifest, threads: int
-) -> Manifest:
+    database: DuckDBPyConnection, table: ExportedTable, old: ExportManifest, threads: int
+) -> ExportManifest:
     folder, inputs, changed = table.folder, dict[str, ExportedInput](), dict[int, ExportedInput]()
     for number, (file, stored) in enumerate(table.rows.entries):
         path, fresh = printable(file.path), ExportedInput(table.made_from(number), [])
@@ -78,7 +78,7 @@ def _prepare(
     return new
 
 
-def _list_partitions(manifest: Manifest, merging: Merging) -> None:
+def _list_partitions(manifest: ExportManifest, merging: Merging) -> None:
     by_folder = defaultdict[str, list[ExportedFile]](list)
     for file in manifest.files():
         by_folder[os.path.dirname(file.path)].append(file)
@@ -89,7 +89,7 @@ def _list_partitions(manifest: Manifest, merging: Merging) -> None:
     merging.table.write(table_of_rows({"partition": str, "rows": int, "files": int}, rows))
 
 
-def _facts(folder: ExportFolder, old: Manifest, new: Manifest) -> dict[str, object]:
+def _facts(folder: ExportFolder, old: ExportManifest, new: ExportManifest) -> dict[str, object]:
     files, before = list(new.files()), old.paths()
     foreign = sorted(set(folder.foreign_data(old)) - new.paths())
     return {

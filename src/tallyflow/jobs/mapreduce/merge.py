@@ -11,7 +11,7 @@ from tallyflow.jobs.mapreduce import dependencies, shuffle
 from tallyflow.jobs.mapreduce.reducer import Reducer
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.ordering import Ranges, in_ranges, prefetch_map
-from tallyflow.shuffle.reader import Parts
+from tallyflow.shuffle.reader import EntryParts
 from tallyflow.sources.watch import Watch
 from tallyflow.values.row_tables import table_of_rows
 
@@ -27,7 +27,7 @@ def merge(job: MapReduce, merging: Merging) -> None:
     ]
     limits = [shuffle.least_key(lane.start) for lane in lanes[1:]]
     with TemporaryDirectory(dir=merging.folder) as folder:
-        parts = Parts.of(merging.ledger.partials(), merging.ledger.store, 1, Path(folder))
+        parts = EntryParts.of(merging.ledger.partials(), merging.ledger.store, 1, Path(folder))
         with in_ranges(
             parts, lambda lines: shuffle.keyed(lines, job.partitions), merging, limits
         ) as found:

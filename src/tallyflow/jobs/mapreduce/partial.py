@@ -15,7 +15,7 @@ from tallyflow.jobs.mapreduce.shell import Pipeline
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.sink import ByteSink, Collector, Destination
 from tallyflow.shuffle.entries import Accumulator
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.writer import EntryWriter
 
 OUTPUT_CHUNK = 1 << 19
 
@@ -38,7 +38,7 @@ class Mapper(ByteSink):
     def __init__(self, output: MappedLines, destination: Destination, root: Path) -> None:
         self.pipeline = Pipeline("map", output.command, output.ok_status, subprocess.PIPE, root)
         self.partial = destination.partial
-        self.writer = PartWriter(destination.store, self.partial.name)
+        self.writer = EntryWriter(destination.store, self.partial.name)
         self.sample = bytearray() if destination.is_sample else None
         self.lines_in = self.lines_out = 0
         self.open_line = False

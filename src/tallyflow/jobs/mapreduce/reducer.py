@@ -9,7 +9,7 @@ from tallyflow.errors import CommandError
 from tallyflow.jobs.mapreduce import shuffle
 from tallyflow.jobs.mapreduce.shell import Pipeline
 from tallyflow.shuffle.entries import Entries
-from tallyflow.shuffle.reader import Parts
+from tallyflow.shuffle.reader import EntryParts
 from tallyflow.store.partials import Partial, PartialStore
 
 OWN_OUTPUT = r"(?<![\w./-])(?:\./)?out/%\(RID\)(?![\w.-])"
@@ -52,7 +52,7 @@ class Reducer:
 
 def reduce_sample(job: MapReduce, partial: Partial, store: PartialStore, root: Path) -> list[str]:
     """Sort and reduce a trial's lines serially, and return the first lines of the result."""
-    target, parts = store.folder / "reduced", Parts.of([partial], store, 1, store.folder)
+    target, parts = store.folder / "reduced", EntryParts.of([partial], store, 1, store.folder)
     reducer = Reducer(job, 0, target, root)
     reducer.feed(shuffle.in_order(shuffle.keyed(piece, 1) for piece in parts.pieces()))
     reducer.finish()

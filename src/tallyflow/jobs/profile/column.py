@@ -9,8 +9,8 @@ import numpy as np
 from tallyflow.config.table_schema import TEMPORAL
 from tallyflow.errors import shorten
 from tallyflow.jobs.profile.candidates import Candidates
-from tallyflow.jobs.profile.facts import Facts
-from tallyflow.jobs.profile.partial import StoredColumn
+from tallyflow.jobs.profile.facts import CellFacts
+from tallyflow.jobs.profile.partial import StoredProfile
 from tallyflow.jobs.profile.spread import Spread
 from tallyflow.shuffle.entries import Accumulator, Entries
 from tallyflow.values.schema_types.base import FieldType
@@ -26,20 +26,20 @@ MEAN_PLACES = 4  # past those of the values
 EXACT = Context(prec=20_000)
 
 
-class Column:
-    def __init__(self, first: StoredColumn) -> None:
+class ColumnProfile:
+    def __init__(self, first: StoredProfile) -> None:
         self.name, self.limit = first.name, first.limit
         self.files = self.rows = self.empty = 0
-        self.facts, self.commas_may_be_decimal = Facts(), False
+        self.facts, self.commas_may_be_decimal = CellFacts(), False
         self.values: Accumulator | None = Accumulator()
         self.kind: FieldType | None = None  # none for text
         self.spread: Spread | None = None
 
-    def add(self, stored: StoredColumn, rows: int, values: Entries | None) -> None:
+    def add(self, stored: StoredProfile, rows: int, values: Entries | None) -> None:
         self.files += 1
         self.rows += rows
         self.empty += stored.empty
-        self.facts.join(Facts.from_json(stored.facts))
+        self.facts.join(CellFacts.from_json(stored.facts))
         self.commas_may_be_decimal |= stored.commas_may_be_decimal
         self.limit = min(self.limit, stored.limit)
         if self.values and values is not None:

@@ -23,7 +23,7 @@ LONGEST_SHOWN = 200
 
 
 @dataclass
-class Facts:
+class CellFacts:
     """Holds what a column's filled cells have shown."""
 
     marks: Counter[str] = field(default_factory=Counter)
@@ -49,7 +49,7 @@ class Facts:
         if len(cells):
             self._narrow(self._spreads_of(cells, weights, candidates))
 
-    def join(self, other: "Facts") -> None:
+    def join(self, other: "CellFacts") -> None:
         self._widen(other.extremes)
         self.marks += other.marks
         if other.spreads is not None:
@@ -93,7 +93,7 @@ class Facts:
         return [sorted(self.marks.items()) if spreads != {} else [], spreads, self.extremes]
 
     @classmethod
-    def from_json(cls, stored: list[Any]) -> "Facts":
+    def from_json(cls, stored: list[Any]) -> "CellFacts":
         marks, spreads, extremes = stored
         spreads = spreads and {
             int(n): each and Spread.from_json(each) for n, each in spreads.items()

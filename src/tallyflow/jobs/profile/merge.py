@@ -6,7 +6,7 @@ from typing import Any
 
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.profile.candidates import Candidates
-from tallyflow.jobs.profile.column import TABLE, Column
+from tallyflow.jobs.profile.column import TABLE, ColumnProfile
 from tallyflow.jobs.profile.partial import stored_columns
 from tallyflow.merge.merging import Merging
 from tallyflow.values.row_tables import table_of_rows
@@ -16,18 +16,18 @@ STANDARD = "https://datapackage.org/profiles/2.0/tableschema.json"
 IN_THE_SUMMARY = 20  # layouts
 DRAWN_COLUMNS = 500
 
-Layout = tuple[str, ...]
+HeaderNames = tuple[str, ...]
 
 
 def merge(merging: Merging) -> None:
-    ledger, columns = merging.ledger, dict[str, Column]()
+    ledger, columns = merging.ledger, dict[str, ColumnProfile]()
     paths = [file.path for file, partial in ledger.entries if not partial.fault]
-    files_of = defaultdict[Layout, list[str]](list)
+    files_of = defaultdict[HeaderNames, list[str]](list)
     for path, partial in zip(paths, ledger.partials(), strict=True):
         layout = []
         for stored, values in stored_columns(partial, ledger.store):
             if (key := normalize_name(stored.name)) not in columns:
-                columns[key] = Column(stored)
+                columns[key] = ColumnProfile(stored)
             columns[key].add(stored, partial.counts.matched, values)
             if stored.is_own:
                 layout.append(key)
@@ -45,7 +45,7 @@ def merge(merging: Merging) -> None:
 
 
 def _write_layouts(
-    files_of: dict[Layout, list[str]], columns: dict[str, Column], merging: Merging
+    files_of: dict[HeaderNames, list[str]], columns: dict[str, ColumnProfile], merging: Merging
 ) -> None:
     """Write each layout, and how it differs from the commonest."""
     layouts = sorted(files_of, key=lambda layout: -len(files_of[layout]))
@@ -81,7 +81,7 @@ def _write_layouts(
     merging.facts |= {"layout_count": len(layouts), "layouts": described[:IN_THE_SUMMARY]}
 
 
-def _write_schema(columns: list[Column], files: int, merging: Merging) -> None:
+def _write_schema(columns: list[ColumnProfile], files: int, merging: Merging) -> None:
     schema: dict[str, Any] = {
         "$schema": STANDARD,
         "fields": [each.field(files) for each in columns],

@@ -13,7 +13,7 @@ import numpy as np
 from tallyflow.config.base import normalize_name
 from tallyflow.jobs.profile import ColumnProfiles
 from tallyflow.jobs.profile.candidates import Candidates
-from tallyflow.jobs.profile.facts import LONGEST_SHOWN, Facts
+from tallyflow.jobs.profile.facts import LONGEST_SHOWN, CellFacts
 from tallyflow.kernels.text import Text, padded
 from tallyflow.plan.scan import Scan
 from tallyflow.scan.file_columns import FileColumns
@@ -28,7 +28,7 @@ MOST_VALUES = 2_000_000  # over all columns
 LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start and its digest
 
 
-class StoredColumn(NamedTuple):
+class StoredProfile(NamedTuple):
     """A partial holds these inline, and the columns' counted values end to end in one part."""
 
     name: str
@@ -42,10 +42,10 @@ class StoredColumn(NamedTuple):
 
 def stored_columns(
     partial: Partial, store: PartialStore
-) -> Iterator[tuple[StoredColumn, Entries | None]]:
+) -> Iterator[tuple[StoredProfile, Entries | None]]:
     """Yield each column of a partial with its counted values, unless those were too many."""
     with (store.folder / partial.states.parts[0].name).open("rb") as values:
-        for column in map(StoredColumn._make, json.loads(partial.states.inline)):
+        for column in map(StoredProfile._make, json.loads(partial.states.inline)):
             size = column.size
             yield (
                 column,
@@ -56,13 +56,13 @@ def stored_columns(
 class ColumnProfiler:
     def __init__(self, name: str, limit: int, candidates: Candidates) -> None:
         self.name, self.limit, self.candidates = name, limit, candidates
-        self.lock, self.facts, self.empty = threading.Lock(), Facts(), 0
+        self.lock, self.facts, self.empty = threading.Lock(), CellFacts(), 0
         self.values: Accumulator | None = Accumulator()
 
-    def resume(self, stored: StoredColumn, values: Entries | None) -> None:
+    def resume(self, stored: StoredProfile, values: Entries | None) -> None:
         self.empty = stored.empty
         if values is None:
-            self.facts, self.values = Facts.from_json(stored.facts), None
+            self.facts, self.values = CellFacts.from_json(stored.facts), None
         elif self.values:  # they give its facts again at the end
             self.values.add(values)
 
@@ -125,7 +125,7 @@ class Profiler(Aggregator):
                 column.limit,
                 len(packed[-1]) if entries else None,
             )
-            stored.append(StoredColumn(column.name, column.name in own, *counts, self.commas))
+            stored.append(StoredProfile(column.name, column.name in own, *counts, self.commas))
         partial.states.inline = json.dumps(stored)
         partial.states.parts = [self.store.save_part(self.draft_name, 0, *packed)]
 

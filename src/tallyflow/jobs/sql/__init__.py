@@ -11,7 +11,7 @@ from tallyflow.config.jobs.sql import Sql
 from tallyflow.config.root import Config
 from tallyflow.config.where import list_files
 from tallyflow.errors import TallyError, nearest
-from tallyflow.jobs.base import Kind
+from tallyflow.jobs.base import JobKind
 from tallyflow.plan.heads import DatasetHeads
 from tallyflow.plan.job_plan import JobPlan
 from tallyflow.plan.nodes import Project
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 LONE_QUERY = "query"  # the job of `tallyflow sql` and `tallyflow.sql`
 
 
-class SqlKind(Kind):
+class SqlKind(JobKind):
     job: Sql
 
     def datasets(self, name: str, config: Config) -> list[str]:

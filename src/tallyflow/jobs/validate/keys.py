@@ -10,7 +10,7 @@ from tallyflow.jobs.validate.rules import LISTED
 from tallyflow.kernels.codes import Integers
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.text import Text
-from tallyflow.shuffle.reader import BucketRange, Parts, Piece
+from tallyflow.shuffle.reader import BucketRange, EntryChunk, EntryParts
 
 CHECKED_AT_ONCE = 1 << 20  # bytes of entries, whose table then fits the processor's cache
 LINES = 1 << 40  # a place is its file's index times this, plus its line
@@ -24,28 +24,28 @@ class Broken(NamedTuple):
     first_place: int | None = None  # of a key that is repeated
 
 
-class Outcome(NamedTuple):
+class KeyFindings(NamedTuple):
     violations: int = 0
     listed: tuple[Broken, ...] = ()  # the first
 
-    def plus(self, other: "Outcome") -> "Outcome":
+    def plus(self, other: "KeyFindings") -> "KeyFindings":
         listed = sorted(self.listed + other.listed)[:LISTED]
-        return Outcome(self.violations + other.violations, tuple(listed))
+        return KeyFindings(self.violations + other.violations, tuple(listed))
 
 
 @dataclass(frozen=True)
 class StoredKeys:
-    parts: Parts
+    parts: EntryParts
     files: Integers  # the index of each part's file
 
     def ranges(self, more_bytes: int = 0) -> list[BucketRange]:
         return self.parts.ranges((self.parts.size() + more_bytes) // CHECKED_AT_ONCE)
 
-    def repeated(self, note: Note, buckets: BucketRange) -> Outcome:
+    def repeated(self, note: Note, buckets: BucketRange) -> KeyFindings:
         """Find each row after the first with its key. Places are looked at only if there is one."""
         known = Groups()
         rows = sum(len(known.number(each.keys)) for each in self.parts.pieces(buckets))
-        outcome, firsts = Outcome(), np.full(known.count, np.iinfo(np.int64).max)
+        outcome, firsts = KeyFindings(), np.full(known.count, np.iinfo(np.int64).max)
         if rows == known.count:
             return outcome
         for keys, places in self.placed(buckets):
@@ -58,11 +58,11 @@ class StoredKeys:
             found = map(
                 Broken, places[later].tolist(), keys[later].to_list(), earliest[later].tolist()
             )
-            outcome = outcome.plus(Outcome(0, tuple(found)))
+            outcome = outcome.plus(KeyFindings(0, tuple(found)))
         return outcome._replace(violations=rows - known.count)
 
-    def unknown(self, reference: Parts, note: Note, buckets: BucketRange) -> Outcome:
-        known, outcome = Groups(), Outcome()
+    def unknown(self, reference: EntryParts, note: Note, buckets: BucketRange) -> KeyFindings:
+        known, outcome = Groups(), KeyFindings()
         for each in reference.pieces(buckets):
             known.number(each.keys)
         for piece in self.parts.traced_pieces(buckets):
@@ -71,7 +71,7 @@ class StoredKeys:
                 note(keys[lacking], places[lacking])
                 rows = _first_rows(places, lacking)
                 found = map(Broken, places[rows].tolist(), keys[rows].to_list())
-                outcome = outcome.plus(Outcome(int(lacking.sum()), tuple(found)))
+                outcome = outcome.plus(KeyFindings(int(lacking.sum()), tuple(found)))
         return outcome
 
     def placed(self, buckets: BucketRange | None = None) -> Iterator[tuple[Text, Integers]]:
@@ -80,7 +80,7 @@ class StoredKeys:
             (each.entries.keys, self._places(each)) for each in self.parts.traced_pieces(buckets)
         )
 
-    def _places(self, piece: Piece) -> Integers:
+    def _places(self, piece: EntryChunk) -> Integers:
         return self.files[piece.parts()] * LINES + piece.entries.values[:, 0]
 
 

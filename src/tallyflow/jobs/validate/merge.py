@@ -16,7 +16,7 @@ from tallyflow.errors import shorten
 from tallyflow.jobs.validate import ALL_VIOLATIONS
 from tallyflow.jobs.validate.all_violations import AllViolations
 from tallyflow.jobs.validate.complaints import complaint
-from tallyflow.jobs.validate.keys import LINES, Note, Outcome, StoredKeys
+from tallyflow.jobs.validate.keys import LINES, KeyFindings, Note, StoredKeys
 from tallyflow.jobs.validate.partial import SHOWN_VALUE, Findings
 from tallyflow.jobs.validate.rules import LISTED, KeyRule, Rule, Rules
 from tallyflow.kernels.codes import Integers
@@ -25,8 +25,8 @@ from tallyflow.kernels.text import Text
 from tallyflow.merge.merging import Merging
 from tallyflow.shuffle.entries import Entries
 from tallyflow.shuffle.ordering import prefetch_map
-from tallyflow.shuffle.reader import Parts
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.reader import EntryParts
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import PartialStore
 from tallyflow.values.arrow_columns import as_text
 from tallyflow.values.row_tables import table_of_rows
@@ -69,7 +69,9 @@ def _merge(job: Validate, merging: Merging, everything: AllViolations) -> None:
                     rules.layout, Text.of(_about_a_column(*c[1:]) for c in found), places
                 )
     for each_rule, own in zip(rules.all, stored, strict=True):
-        entries = StoredKeys(Parts([path for path, _ in own], 1), np.array([n for _, n in own]))
+        entries = StoredKeys(
+            EntryParts([path for path, _ in own], 1), np.array([n for _, n in own])
+        )
         if isinstance(each_rule, KeyRule):
             outcome = _check(
                 each_rule, entries, partial(_note_keys, everything, each_rule), merging
@@ -101,7 +103,7 @@ def _shown_keys(rule: KeyRule, keys: Text) -> Iterator[str]:
     return (shorten(", ".join(cells), SHOWN_VALUE) for cells in zip(*shown, strict=True))
 
 
-def _check(rule: KeyRule, keys: StoredKeys, note: Note, merging: Merging) -> Outcome:
+def _check(rule: KeyRule, keys: StoredKeys, note: Note, merging: Merging) -> KeyFindings:
     with TemporaryDirectory(dir=merging.folder) as folder:
         if rule.foreign is None:
             found = prefetch_map(partial(keys.repeated, note), keys.ranges(), merging.threads)
@@ -110,21 +112,21 @@ def _check(rule: KeyRule, keys: StoredKeys, note: Note, merging: Merging) -> Out
             reference = _referred_keys(rule, table, Path(folder))
             ranges = keys.ranges(reference.size())
             found = prefetch_map(partial(keys.unknown, reference, note), ranges, merging.threads)
-        return reduce(Outcome.plus, found, Outcome())
+        return reduce(KeyFindings.plus, found, KeyFindings())
 
 
-def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> Parts:
+def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> EntryParts:
     """Return the table's keys, read as the types of the fields that refer to them."""
-    writer = PartWriter(PartialStore(folder), "reference")
+    writer = EntryWriter(PartialStore(folder), "reference")
     for batch in pq.ParquetFile(table).iter_batches():
         columns = map(as_text, batch.columns)
         read = [field.type.read(cells) for field, cells in zip(rule.fields, columns, strict=False)]
         whole = np.logical_and.reduce([values.valid for values in read])
         writer.add(Entries.of_keys(join_key([each.keys() for each in read], len(batch))[whole]))
-    return Parts(writer.flush(), 0)
+    return EntryParts(writer.flush(), 0)
 
 
-def _placed(rule: KeyRule, outcome: Outcome, paths: list[str]) -> Iterator[Violation]:
+def _placed(rule: KeyRule, outcome: KeyFindings, paths: list[str]) -> Iterator[Violation]:
     values = _shown_keys(rule, Text.of(each.key for each in outcome.listed))
     for broken, value in zip(outcome.listed, values, strict=True):
         earlier = ""

@@ -26,7 +26,7 @@ from tallyflow.scan.row_sink import Aggregator, RowCollector
 from tallyflow.scan.selection import Selection
 from tallyflow.scan.sink import Destination
 from tallyflow.shuffle.entries import Entries
-from tallyflow.shuffle.writer import PartWriter
+from tallyflow.shuffle.writer import EntryWriter
 from tallyflow.store.partials import Partial
 from tallyflow.values.amounts import without_format_signs
 from tallyflow.values.schema_types.base import Values
@@ -57,7 +57,7 @@ class Validator(Aggregator):
     def __init__(self, rules: Rules, dataset: Dataset, destination: Destination) -> None:
         store, draft_name = destination.store, destination.partial.name
         self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
-        self.writers = {rule.number: PartWriter(store, draft_name) for rule in rules.all}
+        self.writers = {rule.number: EntryWriter(store, draft_name) for rule in rules.all}
         self.counts = Counter[int]()
         self.listed = defaultdict[int, list[tuple[int, str, str]]](list)
 

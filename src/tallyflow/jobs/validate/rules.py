@@ -25,7 +25,7 @@ COMPARISONS = {
     "exclusiveMaximum": operator.lt,
 }
 
-Test = Callable[[Values], Mask]  # where a constraint holds
+ValueTest = Callable[[Values], Mask]  # where a constraint holds
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class FieldRules:
             (add(field.name, name, str(stated[name])), test) for name, test in self._tests(stated)
         ]
 
-    def _tests(self, stated: dict[str, Any]) -> Iterator[tuple[str, Test]]:
+    def _tests(self, stated: dict[str, Any]) -> Iterator[tuple[str, ValueTest]]:
         for name, given in stated.items():
             if name in COMPARISONS:
                 yield name, partial(_compared, COMPARISONS[name], self._stated(name, [given]))

@@ -16,7 +16,7 @@ from tallyflow.config.moments import zone_rules
 from tallyflow.config.plot import Plot
 from tallyflow.errors import TallyError, nearest
 from tallyflow.formats.wikipedia import coverage
-from tallyflow.formats.wikipedia.coverage import Span
+from tallyflow.formats.wikipedia.coverage import TimeSpan
 from tallyflow.outputs.log_coverage import SHORT_PERIODS, Logged, read_logged
 from tallyflow.outputs.plots.leaders import (
     labels_of,
@@ -47,7 +47,7 @@ class Drawing:
     lines: dict[str, tuple[list[Any], list[float]]] | None = None
     bars: dict[str, list[float]] | None = None  # for each key, a value for each of `y_names`
     zone: str | None = None  # set for a time axis
-    gaps: list[Span] = field(default_factory=list)  # the hours without input
+    gaps: list[TimeSpan] = field(default_factory=list)  # the hours without input
     far_points: int = 0  # left out, since they lie outside DRAWN_YEARS
     partly_covered: set[Any] = field(default_factory=set)  # places along the axis
 
@@ -147,7 +147,7 @@ def _instants(column: pa.Array, zone: str) -> list[datetime | None]:
 
 
 def _grid(
-    period: str | None, zone: str, seen: set[Any], spans: list[Span], logged: Logged | None
+    period: str | None, zone: str, seen: set[Any], spans: list[TimeSpan], logged: Logged | None
 ) -> dict[Any, bool]:
     """Map each time bucket in range to whether input covers it. If so, a missing row means 0."""
     if period in PLACES_OF_CYCLE:

@@ -7,10 +7,10 @@ from functools import reduce
 from typing import Literal, NamedTuple
 
 from tallyflow.plan.sql import tree
-from tallyflow.plan.sql.flows import Change, ColumnSource, Part, require_no_hidden_numbers
+from tallyflow.plan.sql.flows import Change, ColumnSource, NestedPart, require_no_hidden_numbers
 from tallyflow.plan.sql.operands import Operand, constant
 from tallyflow.plan.sql.sql_types import TIMESTAMP, VARCHAR, SqlType, lossless_type, wide_decimal
-from tallyflow.plan.sql.text_readers import Reading
+from tallyflow.plan.sql.text_readers import TextCoercion
 from tallyflow.values.cells import Notation
 from tallyflow.values.types import ColumnType, Side
 
@@ -59,7 +59,7 @@ class Coercions(ABC):
         if text.flow.change == Change.EDITED and writes_its_point:
             notation = Notation(".")
         label, form = text.label or "a value", "duration" if target.is_clock else wanted(target)
-        reading = Reading(label, notation, form, self.zone, most_places, target.in_nanos)
+        reading = TextCoercion(label, notation, form, self.zone, most_places, target.in_nanos)
         return constant(tree.text(json.dumps(reading)))
 
     def as_text(self, operand: Operand) -> Operand:
@@ -103,7 +103,7 @@ class Coercions(ABC):
             is_of_several = not operand.type.name  # as COLUMNS(*) is
             require_no_hidden_numbers(operand.flow)
             for origin in operand.flow.origins:
-                if isinstance(origin, Part):
+                if isinstance(origin, NestedPart):
                     continue
                 if operand.type.is_text or (is_of_several and origin.type().is_text):
                     self.orders.add(TextOrder(frozenset([origin]), (), side))

@@ -229,7 +229,9 @@ class ExpressionRewriter(ABC):
         if operand.type.is_nested:
             return operand
         for origin in operand.flow.origins:
-            is_as_written = isinstance(origin, flows.Part) or operand.flow.change < Change.EDITED
+            is_as_written = (
+                isinstance(origin, flows.NestedPart) or operand.flow.change < Change.EDITED
+            )
             if is_as_written and origin.type().is_mixed:
                 raise TallyError(
                     f"{origin.name} has lists or objects beside other values, so {use} would work on "

@@ -109,7 +109,7 @@ class ColumnSource(ABC):
 
 
 @dataclass(frozen=True)
-class Part(ColumnSource):
+class NestedPart(ColumnSource):
     """Stands for the items or a field of a nested column, as far as their type tells of them."""
 
     name: str
@@ -128,16 +128,16 @@ class Part(ColumnSource):
 
 def picked(flow: Flow[Origin], key: str) -> Flow[Any]:
     """Return the flow of a part of a nested value. `key` names it, if the value is a struct."""
-    parts = set[Part]()
+    parts = set[NestedPart]()
     for origin in flow.origins:
         if not isinstance(origin, ColumnSource):
             continue
         whole = origin.type()
         if whole.items:
-            parts.add(Part(origin.name, origin.notation, whole.items))
+            parts.add(NestedPart(origin.name, origin.notation, whole.items))
         for member in whole.members or ():
             if member.name.lower() == key.lower():
-                parts.add(Part(f"{origin.name}.{member.name}", origin.notation, member.type))
+                parts.add(NestedPart(f"{origin.name}.{member.name}", origin.notation, member.type))
     # Other parts need no check, and are taken as computed values are.
     checked = (p for p in parts if p.type().is_nested or p.type().is_mixed or p.type().is_numeral)
     return Flow(frozenset(checked), Change.EDITED, flow.is_pending)
@@ -146,7 +146,7 @@ def picked(flow: Flow[Origin], key: str) -> Flow[Any]:
 def require_no_hidden_numbers(flow: Flow[ColumnSource]) -> None:
     """Refuse to order strings of a nested column that are numbers, though no type spells them all."""
     for origin in flow.origins:
-        if isinstance(origin, Part) and origin.type().is_numeral:
+        if isinstance(origin, NestedPart) and origin.type().is_numeral:
             raise TallyError(
                 f"{origin.name} looks like numbers, but is text in its file, and text has another "
                 "order. To order by value, write cast(x as double); as text, cast(x as varchar)."

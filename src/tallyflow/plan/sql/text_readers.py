@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from tallyflow.kernels.text import Text
     from tallyflow.values.cells import Cells, Notation
 
-# Each takes text and a `Reading` as JSON, and gives SQL's spelling of the value, or NULL for a mark
+# Each takes text and a `TextCoercion` as JSON, and gives SQL's spelling of the value, or NULL for a mark
 # such as NA. For any other text the first gives UNFIT, and the second stops the query.
 READ, READ_OR_FAIL = "tallyflow_read", "tallyflow_read_or_fail"
 UNFIT = "?"
@@ -27,7 +27,7 @@ counters = defaultdict[str, Counter[str]](Counter)
 _lock = threading.Lock()
 
 
-class Reading(NamedTuple):
+class TextCoercion(NamedTuple):
     """Says how some text is to be read."""
 
     label: str
@@ -80,7 +80,7 @@ def _read_or_fail(text, about):  # type: ignore[no-untyped-def]
     return spelt.to_arrow(empty_as_null=True)
 
 
-def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[Reading, Text, Mask | None]:
+def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[TextCoercion, Text, Mask | None]:
     """Return the reading, the values as SQL spells them, and which cells do not fit."""
     from tallyflow.kernels.text import Text
     from tallyflow.values.arrow_columns import as_text
@@ -89,7 +89,7 @@ def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[Reading, Text
     from tallyflow.values.types import ColumnType, Kind
 
     label, (*marks, patterns), *rest = json.loads(about[0].as_py())
-    reading = Reading(label, Notation(*marks)._replace(patterns=tuple(patterns)), *rest)
+    reading = TextCoercion(label, Notation(*marks)._replace(patterns=tuple(patterns)), *rest)
     cells = Cells.of(Text.from_arrow(text.combine_chunks()), label, reading.notation)
     if reading.wanted == "number":
         return reading, _spelt_numbers(cells, reading), cells.numbers()[1]
@@ -101,7 +101,7 @@ def _spelt(text: pa.ChunkedArray, about: pa.ChunkedArray) -> tuple[Reading, Text
     return reading, Text.from_arrow(times.cast("string")), cells.times().bad
 
 
-def _spelt_numbers(cells: Cells, reading: Reading) -> Text:
+def _spelt_numbers(cells: Cells, reading: TextCoercion) -> Text:
     from tallyflow.kernels.codes import TOO_LONG
     from tallyflow.kernels.text import Text
 

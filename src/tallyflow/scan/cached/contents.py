@@ -18,7 +18,7 @@ class NotCachedError(Exception):
         self.lacking, self.would_recur = lacking, would_recur
 
 
-class StoredColumn(NamedTuple):
+class CachedColumn(NamedTuple):
     """Describes one column of one block."""
 
     fields: list[str]  # the endings of those that hold it; see `encoding`
@@ -42,7 +42,7 @@ class StoredBlock:
     has_line_texts: bool = False
     part: int = 0
     group: int = 0
-    columns: dict[str, StoredColumn] | None = None  # None if it has no rows
+    columns: dict[str, CachedColumn] | None = None  # None if it has no rows
     checksums: dict[str, int] | None = None  # by field
 
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from tallyflow.kernels.codes import TILE, Mask
 from tallyflow.kernels.keys import Groups
-from tallyflow.kernels.numbers import NarrowNumbers, NumberText, Outline, parse_plain_numbers
+from tallyflow.kernels.numbers import NarrowNumbers, NumberShape, NumberText, parse_plain_numbers
 from tallyflow.kernels.text import CodedText, Text
-from tallyflow.scan.cached.contents import StoredColumn
+from tallyflow.scan.cached.contents import CachedColumn
 from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
 from tallyflow.values.arrow_columns import stored_values
 from tallyflow.values.typed_arrays import fixed_array, mask_array, truths
@@ -38,13 +38,13 @@ def encoding_for(cells: Text, mark: str) -> Encoding:
 
 def encoded(
     cells: Text, encoding: Encoding, mark: str
-) -> tuple[dict[str, pa.Array], StoredColumn, Text]:
+) -> tuple[dict[str, pa.Array], CachedColumn, Text]:
     """Return the arrays by their endings, what else it takes to read them, and the cells as they come back."""
     arrays: dict[str, pa.Array] = {}
-    column, strings = StoredColumn([]), cells.strings
+    column, strings = CachedColumn([]), cells.strings
     if encoding == "numbers":
         numbers, others = parse_plain_numbers(cells, mark)
-        arrays[VALUES], column = fixed_array(pa.int64(), numbers.lows), StoredColumn([], mark)
+        arrays[VALUES], column = fixed_array(pa.int64(), numbers.lows), CachedColumn([], mark)
         if not numbers.outline.is_uniform:
             arrays[PLACES_SUFFIX] = fixed_array(pa.int8(), numbers.places.astype(np.int8))
         if len(others):
@@ -66,7 +66,7 @@ def encoded(
     return arrays, column._replace(fields=list(arrays)), cells
 
 
-def decoded(column: StoredColumn, read: Callable[[str], pa.Array]) -> Text:
+def decoded(column: CachedColumn, read: Callable[[str], pa.Array]) -> Text:
     """Return the cells. `read` gives the array of an ending."""
     values, strings = read(VALUES), None
     if STRINGS_SUFFIX in column.fields:
@@ -82,13 +82,13 @@ def decoded(column: StoredColumn, read: Callable[[str], pa.Array]) -> Text:
 
 
 def _numbers(
-    column: StoredColumn, values: pa.Array, read: Callable[[str], pa.Array], strings: Mask | None
+    column: CachedColumn, values: pa.Array, read: Callable[[str], pa.Array], strings: Mask | None
 ) -> Text:
     assert column.outline
     places = None
     if PLACES_SUFFIX in column.fields:
         places = stored_values(read(PLACES_SUFFIX), np.int8).astype(np.int64)
-    numbers = NarrowNumbers(stored_values(values, np.int64), places, Outline(*column.outline))
+    numbers = NarrowNumbers(stored_values(values, np.int64), places, NumberShape(*column.outline))
     cells: Text = NumberText(numbers, column.mark, strings)
     if TEXT_SUFFIX in column.fields:
         others = Text.from_arrow(read(TEXT_SUFFIX))

@@ -22,7 +22,15 @@ from tallyflow.scan.cached.checksums import chunk_checksum, footer_checksum
 from tallyflow.scan.cached.contents import LINE, LINE_TEXT, StoredBlock, StoredFile, layout_of
 from tallyflow.scan.cached.survey import NO_ROWS, survey
 from tallyflow.scan.parquet_parts import GrowingPart
-from tallyflow.store.partials import DRAFT, LISTED_REJECTS, Lines, Part, Partial, Reject, States
+from tallyflow.store.partials import (
+    DRAFT,
+    LISTED_REJECTS,
+    NotedLines,
+    Part,
+    Partial,
+    Reject,
+    States,
+)
 from tallyflow.values.typed_arrays import fixed_array
 
 MOST_COLUMNS = 40  # of a wider file, only those that scans have asked for are stored
@@ -176,7 +184,7 @@ class Recorder:
             (end := file.end()) and list(end),
         )
         states = States(parts=[head, *parts], facts=stored.to_json())
-        lines = Lines(self.rejects)
+        lines = NotedLines(self.rejects)
         return Partial(self.draft_name, lines=lines, states=states, opening=file.opening())
 
     def _note_checksums(self, number: int, part: Part, blocks: list[StoredBlock]) -> int:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from isal import isal_zlib
 
 from tallyflow.config.dataset import Dataset
-from tallyflow.formats.batch import Batch, NotableRecord, Rejections, Rows, Span
+from tallyflow.formats.batch import Batch, ColumnBounds, NotableRecord, Rejections, RowNumbers
 from tallyflow.formats.notable_rows import NotableRows, records_from_json
 from tallyflow.formats.opening import reopen_file
 from tallyflow.formats.parser import (
@@ -33,9 +33,9 @@ from tallyflow.scan.cached.checksums import chunk_checksum, footer_checksum
 from tallyflow.scan.cached.contents import (
     LINE,
     LINE_TEXT,
+    CachedColumn,
     NotCachedError,
     StoredBlock,
-    StoredColumn,
     StoredFile,
     layout_of,
     needed_columns,
@@ -155,30 +155,30 @@ class CachedBatch(Batch):
     def _has_line(self, line: int) -> bool:
         return self.block.first_line <= line < self.end
 
-    def _stored(self, name: str) -> StoredColumn:
+    def _stored(self, name: str) -> CachedColumn:
         column_id = self.file.column_id(name)
-        return StoredColumn(*self.block.columns[column_id]) if self.block.columns else NO_COLUMN
+        return CachedColumn(*self.block.columns[column_id]) if self.block.columns else NO_COLUMN
 
     def _read(self, name: str, ending: str) -> pa.Array:
         return self.file.read(self.block, self.file.column_id(name) + ending)
 
-    def column(self, name: str, rows: Rows) -> Text:
+    def column(self, name: str, rows: RowNumbers) -> Text:
         if not len(self if rows is None else rows):
             return Text.of([])
         if name not in self._cells:
             self._cells[name] = decoded(self._stored(name), partial(self._read, name))
         return self._cells[name] if rows is None else self._cells[name][rows]
 
-    def times(self, name: str, rows: Rows) -> Integers | None:
+    def times(self, name: str, rows: RowNumbers) -> Integers | None:
         if TIMES_SUFFIX not in self._stored(name).fields:
             return None
         times: Integers = stored_values(self._read(name, TIMES_SUFFIX), np.int64)
         return times if rows is None else times[rows]
 
-    def span(self, name: str) -> Span | None:
+    def span(self, name: str) -> ColumnBounds | None:
         if not (span := self._stored(name).span):
             return None
-        return Span(span[0], span[1], Fraction(span[2]), Fraction(span[3]))  # type: ignore[arg-type]
+        return ColumnBounds(span[0], span[1], Fraction(span[2]), Fraction(span[3]))  # type: ignore[arg-type]
 
     def names(self) -> list[str]:
         return self.block.names
@@ -202,27 +202,27 @@ class CachedBatch(Batch):
                 return texts.to_strings()
         raise NotCachedError(would_recur=True)
 
-    def first_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def first_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._own(list(filter(None, [self.file.notable.first])), counted)
 
-    def last_records(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def last_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._own(self.file.notable.last(), counted)
 
-    def breaks(self, counted: Rows) -> list[NotableRecord]:
+    def breaks(self, counted: RowNumbers) -> list[NotableRecord]:
         return self._own(self.file.notable.breaks, counted)
 
     def suspect_count(self) -> int:
         return self.block.suspects
 
-    def suspects(self, count: int, counted: Rows) -> list[NotableRecord]:
+    def suspects(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
         return self._own(self.file.notable.suspects, counted)
 
-    def sure_totals(self, counted: Rows) -> list[NotableRecord]:
+    def sure_totals(self, counted: RowNumbers) -> list[NotableRecord]:
         forms = (self._own(records_from_json(form), counted) for form in self.block.totals)
         firsts = (next((row for row in form if row.counted), None) for form in forms)
         return list(filter(None, firsts))
 
-    def _own(self, records: list[NotableRecord], counted: Rows) -> list[NotableRecord]:
+    def _own(self, records: list[NotableRecord], counted: RowNumbers) -> list[NotableRecord]:
         """Return those of the file's notable records that lie in this block, as one job has counted them."""
         own = [record for record in records if self._has_line(record.line)]
         if counted is None or not own:
@@ -238,4 +238,4 @@ class CachedBatch(Batch):
         return [record._replace(counted=record.counted and bool(held)) for record, held in pairs]
 
 
-NO_COLUMN = StoredColumn([])
+NO_COLUMN = CachedColumn([])

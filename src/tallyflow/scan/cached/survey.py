@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tallyflow.formats.batch import Span
+from tallyflow.formats.batch import ColumnBounds
 from tallyflow.kernels.codes import NO_TIME, UNUSUAL_TIME, WORD_DIGITS, Integers, Mask
 from tallyflow.kernels.keys import Groups
 from tallyflow.kernels.numbers import NarrowNumbers, NumberText, parse_plain_numbers
@@ -20,7 +20,7 @@ STARTS_AS_A_VALUE = re.compile(rb"\W?\d")
 NO_ROWS = np.empty(0, np.int64)
 
 
-def survey(cells: Text, mark: str) -> tuple[Span | None, Integers]:
+def survey(cells: Text, mark: str) -> tuple[ColumnBounds | None, Integers]:
     """Return the column's span if it has one, and the rows that a scan is likely to reject."""
     has_strings = cells.strings is not None and bool(cells.strings.any())
     if isinstance(cells, NumberText):
@@ -38,7 +38,7 @@ def survey(cells: Text, mark: str) -> tuple[Span | None, Integers]:
         is_odd[others] = times[others] == UNUSUAL_TIME
         odd_rows = _few_rows(cells, is_odd & ~Groups.of(Text.of(MARKS)).contains(values))
     is_all_strings = cells.strings is not None and not (cells.filled() & ~cells.strings).any()
-    return Span("strings") if is_all_strings else None, odd_rows
+    return ColumnBounds("strings") if is_all_strings else None, odd_rows
 
 
 def _few_rows(cells: Text, is_odd: Mask) -> Integers:
@@ -46,7 +46,7 @@ def _few_rows(cells: Text, is_odd: Mask) -> Integers:
     return rows if len(rows) <= min(LISTED_REJECTS, len(cells) / 2) else NO_ROWS
 
 
-def _of_numbers(numbers: NarrowNumbers) -> Span | None:
+def _of_numbers(numbers: NarrowNumbers) -> ColumnBounds | None:
     outline, valid = numbers.outline, numbers.valid()
     places = outline.most_places
     # A reader must see each number such as 1.199, which a decimal comma would make ambiguous.
@@ -54,12 +54,12 @@ def _of_numbers(numbers: NarrowNumbers) -> Span | None:
         return None
     scaled = numbers.scaled(places) if valid is None else numbers.scaled(places)[valid]
     least, greatest = (Fraction(int(end), 10**places) for end in (scaled.min(), scaled.max()))
-    return Span("numbers" if places else "integers", str(tuple(outline)), least, greatest)
+    return ColumnBounds("numbers" if places else "integers", str(tuple(outline)), least, greatest)
 
 
-def _of_times(times: Times) -> Span:
+def _of_times(times: Times) -> ColumnBounds:
     known = times.values[times.values != NO_TIME]
     first, last = (int(end) // (2 * DAY) for end in (known.min(), known.max()))
     if not times.are_dates:  # they may fall on other days in the job's zone
         first, last = first - 1, last + 2
-    return Span("times", str(times.forms), Fraction(first), Fraction(last))
+    return ColumnBounds("times", str(times.forms), Fraction(first), Fraction(last))

@@ -31,7 +31,7 @@ class Copy(NamedTuple):
     earlier_crc: int | None  # of what it replaces, which is still there if the run was killed
 
 
-class Copies:
+class Downloads:
     """The downloaded files of one folder, and the drafts of unfinished ones."""
 
     def __init__(self, folder: Path, shown: str) -> None:

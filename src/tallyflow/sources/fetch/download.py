@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
-from tallyflow.sources.fetch.copies import ATTEMPTS, Copies
+from tallyflow.sources.fetch.copies import ATTEMPTS, Downloads
 from tallyflow.sources.fetch.http_client import HttpClient
 from tallyflow.sources.fetch.mirror import Mirror
 from tallyflow.sources.fetch.s3 import S3
@@ -25,7 +25,7 @@ B = TypeVar("B")
 SPARE_BYTES = 50_000_000  # for the run that follows
 
 
-class Progress(Protocol):
+class DownloadProgress(Protocol):
     """A progress line, which counts bytes and files."""
 
     def advance(self, bytes_read: int = 0, files: int = 0) -> None: ...
@@ -44,12 +44,12 @@ class Download:
 
     def __init__(self, dataset: Dataset, mirror: Mirror, say: Callable[[str], None]) -> None:
         self.dataset, self.mirror, self.say, self.due = dataset, mirror, say, mirror.due()
-        self.copies = Copies(mirror.folder, mirror.shown)
+        self.copies = Downloads(mirror.folder, mirror.shown)
         one_of_each = {pattern.on_s3: pattern for pattern in self.due}
         self.server_of = {on_s3: self._connect(pattern) for on_s3, pattern in one_of_each.items()}
         self.owners: dict[str, str] = {}  # the URL that each name is for
 
-    def run(self, new_progress: Callable[[int, int], Progress]) -> None:
+    def run(self, new_progress: Callable[[int, int], DownloadProgress]) -> None:
         """List, probe and download what is due, and record the outcome."""
         asked = time.time()
         # A file for a time that is not yet over would be unfinished.
@@ -173,7 +173,9 @@ class Download:
         self.copies.require_free(item.name, item.remote)
         return True
 
-    def _download(self, items: list[Item], new_progress: Callable[[int, int], Progress]) -> None:
+    def _download(
+        self, items: list[Item], new_progress: Callable[[int, int], DownloadProgress]
+    ) -> None:
         total = sum(
             max(0, (item.remote.size or 0) - self.copies.draft_size(item.remote)) for item in items
         )
