@@ -1,1 +1,1 @@
-"""From a file's bytes to batches of columns, with line numbers and rejects."""
+"""Turns a file's bytes into batches of columns, with line numbers and rejects."""

@@ -1,4 +1,4 @@
-"""The rows of one block, as every format gives them."""
+"""Defines the batch, in which every format gives the rows of one block."""
 
 from __future__ import annotations
 
@@ -27,12 +27,13 @@ RowNumbers = Offsets | None  # the ascending numbers of some of a batch's rows; 
 
 
 def shown(text: bytes) -> str:
+    """Return the start of a line as a message shows it, with invalid bytes escaped."""
     return shorten(text[: 4 * SHOWN_TEXT].decode(errors="backslashreplace"), SHOWN_TEXT)
 
 
 @dataclass
 class Rejections:
-    """An exact count of rejects, and the first of them."""
+    """Holds an exact count of the rejects, and lists the first few."""
 
     count: int = 0
     listed: list[Reject] = field(default_factory=list)
@@ -44,7 +45,7 @@ class Rejections:
 
 
 class NotableRecord(NamedTuple):
-    """A record that is judged by itself, since it may be a total, a note or a second header."""
+    """Holds a record that is judged by itself, since it may be a total, a note or a second header."""
 
     line: int
     text: bytes
@@ -62,6 +63,8 @@ class ColumnBounds(NamedTuple):
 
 
 class Batch(ABC):
+    """Holds the parsed rows of one block, and counts the records that are no rows."""
+
     has_spans = False
 
     def __init__(self) -> None:
@@ -79,7 +82,7 @@ class Batch(ABC):
 
     @abstractmethod
     def column(self, name: str, rows: RowNumbers) -> Text:
-        """Return the cells, by the name that its header's `locate` gives. A missing value is empty."""
+        """Return a column's cells, by the name that `Header.locate` gives. A missing value is empty."""
 
     @abstractmethod
     def lines(self, rows: Offsets) -> Integers:
@@ -98,11 +101,11 @@ class Batch(ABC):
         return None
 
     def names(self) -> list[str]:
-        """Return the columns that are named here, in a format whose rows name them."""
+        """Return the columns that these rows name, in a format such as JSON."""
         return []
 
     def span(self, name: str) -> ColumnBounds | None:
-        """Return what is known of a column without reading it; None for nothing."""
+        """Return a column's bounds if they are known without reading it, or else None."""
         return None
 
     # Formats without totals and footers return no records. A job has `counted` some of the rows.
@@ -126,16 +129,16 @@ class Batch(ABC):
         return []
 
     def sure_totals(self, counted: RowNumbers) -> list[NotableRecord]:
-        """Return one of each form of the counted rows that are totals by their label."""
+        """Return the counted rows that are totals by their label, one for each pattern of cells."""
         return []
 
     def totals_by_form(self, most: int) -> list[list[NotableRecord]] | None:
-        """Return all rows of each of those forms; None if there are more than `most`."""
+        """Return the rows that are totals by their label, by pattern; None if there are more than `most`."""
         return []
 
 
 class TextBatch(Batch):
-    """Rows that are records of a block."""
+    """Holds rows that are records of a block of text."""
 
     def __init__(self, block: Block, records: Records) -> None:
         super().__init__()
@@ -152,6 +155,7 @@ class TextBatch(Batch):
         return self.records
 
     def records_of(self, rows: RowNumbers) -> Offsets:
+        """Return the number of the record that each row comes from."""
         if rows is None:
             return self.kept
         return rows if len(self.kept) == len(self.records) else self.kept.take(rows)
@@ -163,6 +167,7 @@ class TextBatch(Batch):
         return list(map(shown, self.as_written.texts(self.kept[rows])))
 
     def lines_of(self, records: Offsets) -> Integers:
+        """Return the line of the file on which each record starts."""
         before, numbers = self.records.lines_before(records), self.block.line_numbers
         return (
             before.astype(np.int64) + self.block.first_line if numbers is None else numbers[before]
@@ -175,6 +180,7 @@ class TextBatch(Batch):
         self.read -= self.empty
 
     def drop(self, bad: Mask, reason: str) -> None:
+        """Reject the `bad` rows, and take them out of the batch."""
         self.reject(self.kept[bad], lambda _: reason)
         self.kept = self.kept[~bad]
 

@@ -18,6 +18,8 @@ CTRL_Z = 26  # DOS programs end a file with it
 
 @dataclass
 class Block:
+    """Holds a few megabytes of whole records, and their place in the file."""
+
     data: Bytes
     size: int
     first_line: int
@@ -28,7 +30,7 @@ class Block:
     after_blank: bool = False  # the block before it ends in a blank line
 
     def split(self, dialect: Dialect) -> Records:
-        """Return its records, and split it unless the cutter has."""
+        """Return the block's records, splitting them first unless the cutter has done so."""
         if self.records is None:
             self.records = dialect.split(self.data, self.size)
         return self.records
@@ -39,6 +41,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Cutter:
+    """Cuts a stream of text into blocks, each at the end of a record."""
+
     dialect: Dialect | None = None  # for records that may span lines
     cr_only: bool = False  # in a file whose lines end in CR
     row_name: str = "line"
@@ -79,6 +83,7 @@ class Cutter:
         return self
 
     def ends_blank(self, block: Block) -> bool:
+        """Tell whether the block's last record holds only spaces, separators and quotes."""
         if not block.records or not self.dialect:
             return False
         last = block.records.text(len(block.records) - 1)

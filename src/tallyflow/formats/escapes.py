@@ -1,4 +1,4 @@
-"""The quoting of logs, in which a backslash escapes a quote or itself, and is text elsewhere."""
+"""Undoes the quoting of logs, in which a backslash escapes a quote or itself, and is text elsewhere."""
 
 import re
 

@@ -28,14 +28,14 @@ def _waiting_bytes(dataset: Dataset, descriptor: int, size: int) -> int:
         line_end = b"\n" if b"\n" in tail else b"\r"
         if not start or tail.count(line_end) > 1:
             break
-    before, found, last = tail.rpartition(line_end)
+    before, has_line_end, last = tail.rpartition(line_end)
     if last.endswith(NUL_RUN):  # no line, but what a crash has left
         return 0
     if dataset.waiting_rule == "fewer fields":
         previous = before.rpartition(line_end)[2]
         return len(last) if last and _is_short(last.lstrip(b"\0"), previous, dataset) else 0
     unit = len("aa".encode(dataset.encoding)) - len("a".encode(dataset.encoding))
-    rest_of_line_end = -(size - len(last)) % unit if found else 0  # in UTF-16 and UTF-32
+    rest_of_line_end = -(size - len(last)) % unit if has_line_end else 0  # in UTF-16 and UTF-32
     return max(0, len(last) - rest_of_line_end)
 
 

@@ -8,7 +8,7 @@ FEW_LINES = 100
 
 
 def is_damaged_log(counts: Counts, dataset: Dataset) -> bool:
-    """Tell whether the file is damaged for want of `max_rejects`.
+    """Tell whether a log counts as damaged because most lines do not fit and `max_rejects` is unset.
 
     The merge asks this, so that setting the key reads nothing again.
     """
@@ -17,6 +17,7 @@ def is_damaged_log(counts: Counts, dataset: Dataset) -> bool:
 
 
 def describe_malformed(partial: Partial, dataset: Dataset) -> str:
+    """Return the message for a file in which too many lines do not fit the format."""
     first, counts = partial.lines.rejects[0], partial.counts
     key = "pattern" if dataset.pattern else "log_format" if dataset.log_format else "format"
     cure = f"Check the dataset's {key}"

@@ -1,4 +1,4 @@
-"""The few records of a file that are judged one by one: its first, its last, and possible totals or titles."""
+"""Gathers the few records of a file that are judged one by one: its first, its last, and possible totals or titles."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -31,7 +31,7 @@ class BlockEnd(NamedTuple):
 
 @dataclass
 class NotableRows:
-    """Gathers them for one job, which decides whether each is counted. Blocks come in any order."""
+    """Gathers a file's notable records, and whether one job has counted each. Blocks come in any order."""
 
     first: NotableRecord | None = None
     suspects: list[NotableRecord] = field(default_factory=list)  # the file's first few
@@ -65,6 +65,7 @@ class NotableRows:
         self._block_ends = last
 
     def last(self) -> list[NotableRecord]:
+        """Return the file's last records, of the blocks seen so far."""
         records = [record for end in self._block_ends for record in end.records()]
         return (self._earlier_last + records)[-LAST_ROWS:]
 

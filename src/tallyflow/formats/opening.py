@@ -21,6 +21,7 @@ def source_of(file: InputFile, root: Path, dataset: Dataset, streams: Streams) -
 
 
 def open_file(source: Source, dataset: Dataset) -> OpenFile:
+    """Open a source as a workbook, as text or in its binary format, whichever the dataset calls for."""
     if is_workbook(source.file, dataset):
         from tallyflow.formats.excel.file import open_workbook
 

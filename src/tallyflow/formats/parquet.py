@@ -1,4 +1,4 @@
-"""Parquet, through Arrow. Only the columns that some job names are read."""
+"""Reads Parquet through Arrow. Only the columns that some job names are read."""
 
 import os
 import re
@@ -44,6 +44,8 @@ LARGEST_SAMPLE_REQUEST = 1 << 20
 
 
 class ParquetFile:
+    """Reads one Parquet file, from a disk, an archive or an object store, as batches of Arrow arrays."""
+
     def __init__(self, source: Source, dataset: Dataset) -> None:
         self.source, self.wanted = source, set[str]()
         self.footer: Footer | None = None
@@ -68,19 +70,19 @@ class ParquetFile:
             for name, path in self.paths.items()
             if (stated := self._type(path, types[path]))
         }
-        self.numeric |= {name for name, found in self.types.items() if found.plain}
+        self.numeric |= {name for name, column_type in self.types.items() if column_type.plain}
         self.nested = {n for n, path in self.paths.items() if pa.types.is_nested(types[path])}
         if self.description.holds_json:
             self.nested |= {name for name, own in self.types.items() if own in (TEXT, MIXED)}
 
     def _type(self, path: str, stored: pa.DataType) -> ColumnType | None:
-        """Return a column's own type; None if its values must tell, as those of numbers do."""
+        """Return the type that the file states for a column; None if its values must tell, as with numbers."""
         if path in self.description.types:
             return self.description.types[path]
         return TEXT if arrow_columns.kind_of(stored) == "text" and path not in self.meant else None
 
     def header(self, needs: Needs) -> Header:
-        patterns = {normalize_name(n): each for n, each in self.description.patterns.items()}
+        patterns = {normalize_name(n): formats for n, formats in self.description.patterns.items()}
         header = Header(
             self.names,
             numeric=frozenset(self.numeric),
@@ -89,7 +91,7 @@ class ParquetFile:
             decimal_comma=self.description.decimal_comma,
             patterns=patterns,
             facts=patterns or None,
-            has_iso_times=any("iso" in each for each in patterns.values()),
+            has_iso_times=any("iso" in formats for formats in patterns.values()),
             unlisted=self.structs,
             nested=frozenset(self.nested),
         )
@@ -148,7 +150,7 @@ class ParquetFile:
             about = self.metadata.row_group(group)
             chunks = [about.column(n) for n in places]
             size = sum(chunk.total_uncompressed_size for chunk in chunks)
-            coded = tuple(each.path_in_schema for each in chunks if _has_few_texts(each))
+            coded = tuple(chunk.path_in_schema for chunk in chunks if _has_few_texts(chunk))
             if coded not in readers:
                 readers[coded] = pq.ParquetFile(
                     self.stored,
@@ -217,7 +219,7 @@ def _fields(
 
 
 class ParquetBatch(Batch):
-    """A row's number stands for its line."""
+    """Holds some rows of a Parquet file as Arrow arrays. A row's number stands for its line."""
 
     def __init__(
         self,

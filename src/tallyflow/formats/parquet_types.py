@@ -17,7 +17,7 @@ Conversion = Callable[[pa.Array, str], pa.Array]  # from a column as it is read,
 
 
 def meaning_of(column: pq.ColumnSchema) -> Conversion | None:
-    """Return what makes the column's true values, if Arrow does not."""
+    """Return the conversion that gives a column its true values; None if Arrow reads them right."""
     if column.physical_type == "INT96":  # as Spark and Hive store instants
         return lambda array, _: array.cast(pa.timestamp("us", "UTC"))
     return _durations if column.converted_type == "INTERVAL" else None

@@ -1,4 +1,4 @@
-"""What a format gives to the reader."""
+"""Defines what a format gives to the reader: an open file, its header and its parser."""
 
 import re
 from abc import ABC, abstractmethod
@@ -27,7 +27,7 @@ Unparsed = Callable[[], Batch]  # a block, which any thread may parse
 
 
 class Head(NamedTuple):
-    """The start of a file, from which a format learns its layout."""
+    """Holds the start of a file, from which a format learns its layout."""
 
     data: bytes
     whole: bool
@@ -35,7 +35,7 @@ class Head(NamedTuple):
 
 
 class Position(NamedTuple):
-    """The end of a text, from which parsing can go on once more has been appended."""
+    """Marks the end of a text, from which parsing can go on once more has been appended."""
 
     size: int
     line: int  # the number of the next
@@ -44,12 +44,12 @@ class Position(NamedTuple):
 
 
 class NewColumnsError(Exception):
-    """Appended rows name further columns, so a scan of all columns must read the file from its start."""
+    """Signals that appended rows name further columns, so a scan of all columns must start over."""
 
 
 @dataclass(frozen=True)
 class Needs:
-    """What a job asks of a file."""
+    """Holds what a job asks of a file: its columns, and where to start."""
 
     path: str
     columns: tuple[str, ...] = ()
@@ -60,7 +60,7 @@ class Needs:
 
 
 class Footer(Protocol):
-    """Leaves out a file's footer, and judges the rows that may be none."""
+    """Leaves out a file's footer, and judges the records that may not be rows."""
 
     dropped: list[NotableRecord]
 
@@ -71,7 +71,7 @@ class Footer(Protocol):
 
 @dataclass(frozen=True)
 class Header:
-    """What a format has learnt of one file. Jobs for which it is equal share the work."""
+    """Holds what a format has learnt of one file. Jobs with equal headers share the parsing."""
 
     rows_name_columns: ClassVar[bool] = False  # so that any row may bring a new one
 
@@ -94,14 +94,15 @@ class Header:
     nested: frozenset[str] = frozenset()  # the columns that may hold lists, structs or maps
 
     def locate(self, name: str) -> str:
-        """Return how its batches are asked for a column."""
+        """Return the name by which `Batch.column` knows a column."""
         return normalize_name(name)
 
     def missing_marks(self) -> set[str]:
-        """Return the marks, such as NA, that its first rows have among numbers or dates."""
+        """Return the marks, such as NA, that the file's first rows have among numbers or dates."""
         return set()
 
     def refuse_twins(self, needs: Needs, cure: str) -> None:
+        """Raise an error if a column that the job needs shares its name with another."""
         counts = Counter(map(normalize_name, self.columns))
         for name in self.columns if needs.all_columns else (*needs.columns, *needs.optional):
             if counts[normalize_name(name)] > 1:
@@ -120,13 +121,17 @@ class Parser(Header, ABC):
     def parse(self, block: Block) -> Batch: ...
 
     def footer(self, skip: int, reread: Callable[[], Iterable[Block]]) -> Footer | None:
+        """Return what leaves out the last `skip` records; None for a format without footers."""
         return None
 
     def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
+        """Return the parser with any further columns that only a pass over the whole file shows."""
         return self
 
 
 class OpenFile(Protocol):
+    """Gives the header and the blocks of one input, whatever its format."""
+
     source: Source
     footer: Footer | None
 
@@ -140,7 +145,7 @@ class OpenFile(Protocol):
     # Once all blocks have been yielded:
 
     def opening(self) -> list[str]:
-        """Return the marks of its first rows; see `row_text`."""
+        """Return the marks of the file's first rows; see `row_text`."""
 
     def end(self) -> Position | None:
         """Return where parsing could go on if the file grew; None if it would have to start over."""
@@ -160,6 +165,8 @@ def split_lines(block: Block, dialect: Dialect) -> Records:
 
 
 def require_text(content: bytes, first_line: int) -> None:
+    """Raise an error that names the line if `content` has NUL bytes in place of text, or is not UTF-8."""
+
     def line_at(offset: int) -> int:
         return first_line + len((content[:offset] + b".").splitlines()) - 1
 

@@ -1,4 +1,4 @@
-"""The prefilter keeps only the lines that hold text which `where` requires."""
+"""Keeps only the lines that hold text which `where` requires, so that the others need no parsing."""
 
 import re
 
@@ -37,18 +37,19 @@ class Prefilter:
         """Gather the lines that hold a literal, and return them once they are enough for a block."""
         starts, ends, places = offsets(3 * block.lines).reshape(3, -1)
         head = HEAD_LINES - block.first_line + 1
-        found = loops.find_lines(block.data, block.size, *self.searched, head, starts, ends, places)
-        lines = Text(block.data, starts[:found], ends[:found])
-        numbers = places[:found].astype(np.int64) + block.first_line
-        last = lines.cell(found - 1)
-        wanted = numbers[-1] <= HEAD_LINES or any(each in last for each in self.literals)
+        count = loops.find_lines(block.data, block.size, *self.searched, head, starts, ends, places)
+        lines = Text(block.data, starts[:count], ends[:count])
+        numbers = places[:count].astype(np.int64) + block.first_line
+        last = lines.cell(count - 1)
+        wanted = numbers[-1] <= HEAD_LINES or any(literal in last for literal in self.literals)
         self.last = None if wanted else (last, numbers[-1:])
-        if found := found - (not wanted):
-            data, edges = lines[:found].packed()
-            self._keep(data[: edges[-1]].tobytes(), numbers[:found])
+        if count := count - (not wanted):
+            data, edges = lines[:count].packed()
+            self._keep(data[: edges[-1]].tobytes(), numbers[:count])
         return self._block() if self.size >= BATCH_BYTES else None
 
     def rest(self) -> Block | None:
+        """Return the lines that are still held at the file's end, as a last block."""
         if self.last:
             self._keep(*self.last)
         return self._block() if self.pieces else None

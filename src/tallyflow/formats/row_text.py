@@ -1,4 +1,4 @@
-"""The text of a file's rows, spelt alike whatever its line ends, title and footer are."""
+"""Hashes a file's rows so that its line ends, title and footer make no difference."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""What the rest of a run must ask of a format, beyond the rows of a block."""
+"""Defines what the rest of a run asks of a format, beyond the rows of a block."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ FileFacts = list[tuple[str, Any]]  # each good file's path, and the `format_fact
 
 
 class TimeNeeds(NamedTuple):
-    """How finely a job looks at `time`."""
+    """Says how finely a job looks at `time`."""
 
     period: str | None
     zone: str
@@ -29,7 +29,7 @@ class TimeNeeds(NamedTuple):
 
 
 class FormatRules:
-    """These are the answers of most formats. Another has a subclass, as `RULES` in its `rules` module."""
+    """Gives the default rules. A format that differs has a subclass, as `RULES` in its `rules` module."""
 
     def stamp(self, dataset: Dataset, path: str) -> str:
         """Return the part of a file's name that the format reads. Files that differ in it are no duplicates."""
@@ -52,7 +52,7 @@ class FormatRules:
         return bool(dataset.traits.columns) and 0 < counts.malformed == counts.parsed
 
     def joined_facts(self, facts: Any, batch: Batch, dataset: Dataset, needs: Needs) -> Any:
-        """Return what is known of a file, once this batch is seen too."""
+        """Return a file's facts, updated with one more batch."""
         return facts
 
     def final_facts(self, facts: Any, dataset: Dataset) -> Any:
@@ -64,7 +64,7 @@ class FormatRules:
         return iter(())
 
     def summary(self, dataset: Dataset, files: FileFacts) -> dict[str, Any]:
-        """Return what a job's summary says of such files."""
+        """Return the entries that the format adds to a job's summary."""
         return {}
 
 

@@ -1,4 +1,4 @@
-"""A CSV file that is held whole, such as control totals or a lookup table."""
+"""Reads a file that is held whole in memory, such as control totals or a lookup table."""
 
 import os
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ LARGEST = 200_000_000  # bytes of text
 
 @dataclass(frozen=True)
 class SmallTable:
+    """Holds all cells of a small file, and finds a column by its normalized name."""
+
     columns: dict[str, Text]  # by the file's own names
     commas_may_be_decimal: bool
 

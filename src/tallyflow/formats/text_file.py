@@ -1,4 +1,4 @@
-"""A file of text, cut into blocks for its format's parser."""
+"""Cuts a file of text into blocks for its format's parser."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
@@ -45,8 +45,10 @@ def head_of(source: Source, comment: str | None = None) -> Head:
 
 
 class TextFile:
+    """Reads one file in a text format: its head first, and then its blocks."""
+
     def __init__(self, source: Source, dataset: Dataset, head: Head | None = None) -> None:
-        """Read the file's head. If that is given, nothing is read, and it has no blocks to give."""
+        """Read the file's head. If `head` is given, nothing is read, and the file has no blocks to give."""
         self.source, self.dataset = source, dataset
         self.head = head or head_of(source, dataset.comment)
         self.footer: Footer | None = None
@@ -70,7 +72,9 @@ class TextFile:
     ) -> Iterator[tuple[Literals, Unparsed]]:
         assert isinstance(header, Parser)
         first_line = start.line if start else 1
-        searches = {each: Prefilter(each, first_line) for each in prefilters if each}
+        searches = {
+            literals: Prefilter(literals, first_line) for literals in prefilters if literals
+        }
         block = None
         for block in self.row_blocks(header, start):
             self._opening.add(block)
@@ -95,7 +99,7 @@ class TextFile:
         return parser.footer(self.dataset.skip_footer, lambda: self._again(parser))
 
     def beside_the_head(self) -> list[Any] | None:
-        """Return all else that `reopen_file` needs, as JSON; None if only the file itself will do."""
+        """Return what `reopen_file` needs beside the head, as JSON; None if only the file itself will do."""
         return []
 
     @property

@@ -1,1 +1,1 @@
-"""CSV as people save it. Every row is checked: its quoting, its width and its encoding."""
+"""Reads CSV as people save it, and checks each row's quoting, width and encoding."""

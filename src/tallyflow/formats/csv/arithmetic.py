@@ -15,6 +15,8 @@ from tallyflow.kernels.text import Text
 
 
 class RowRun(Protocol):
+    """Gives the cells and the line numbers of consecutive rows."""
+
     def __len__(self) -> int: ...
 
     def cells(self, position: int) -> Text: ...
@@ -23,7 +25,7 @@ class RowRun(Protocol):
 
 
 class ColumnRun(NamedTuple):
-    """One column of a run of rows."""
+    """Holds the sum and the counts of one column over consecutive rows."""
 
     total: float
     terms: int  # values other than 0

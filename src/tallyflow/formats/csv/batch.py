@@ -1,4 +1,4 @@
-"""The rows of one block of a CSV file."""
+"""Sorts the records of one block of a CSV file into rows, rejects and skipped lines."""
 
 from dataclasses import replace
 
@@ -32,6 +32,8 @@ MOST_TABLE_BREAKS = 50  # a block with more blank lines has them between its row
 
 
 class CsvBatch(TextBatch):
+    """Holds the rows of one block of a CSV file, and finds those that may be totals or headers."""
+
     def __init__(self, block: Block, layout: Layout, positions: dict[str, int]) -> None:
         super().__init__(block, records := block.split(layout.dialect))
         self.layout, self.positions = layout, positions
@@ -62,6 +64,7 @@ class CsvBatch(TextBatch):
         return self.records.column(self.records_of(rows), self.positions[name])
 
     def cells(self, position: int) -> Text:
+        """Return the cells of all rows in the column at `position`."""
         return self.records.column(self.kept, position)
 
     def first_records(self, count: int, counted: RowNumbers) -> list[NotableRecord]:
@@ -91,7 +94,7 @@ class CsvBatch(TextBatch):
         return self._notable(records[self.lines_of(records) >= line][:count], None)
 
     def block_before(self, record: int) -> Block:
-        """Return its block without a record and those after it."""
+        """Return the batch's block, cut off before `record`."""
         kept = self.records.head(record)
         return replace(self.block, size=kept.size, records=kept)
 
@@ -186,7 +189,7 @@ class CsvBatch(TextBatch):
         self._refuse_stacked_tables(states)
         skipped = _where(states == COMMENT)
         self.skipped = [
-            shown(self.as_written.text(each)) for each in skipped[:LISTED_SKIPS].tolist()
+            shown(self.as_written.text(comment)) for comment in skipped[:LISTED_SKIPS].tolist()
         ]
         self.skipped_count = len(skipped)
         self.has_open_quote = bool((states == STRAY).any())
@@ -224,7 +227,7 @@ class CsvBatch(TextBatch):
         if text.startswith((b"#", b"//")) and not dialect.comment:
             cure = f"set `comment: '{'#' if text.startswith(b'#') else '//'}'` if it is a comment"
         elif not dialect.escape and any(
-            b"\\" + each in text for each in (dialect.separator, dialect.quote or b'"')
+            b"\\" + mark in text for mark in (dialect.separator, dialect.quote or b'"')
         ):
             cure = "set `escape: '\\'` if a backslash escapes the next character"
         elif state == STRAY and dialect.separator + b" " + dialect.quote in text:
@@ -266,5 +269,7 @@ def _among(numbers: Offsets, ascending: RowNumbers) -> codes.Mask:
     """Tell for each number whether `ascending` has it. None stands for all."""
     if ascending is None or not len(ascending):
         return np.full(len(numbers), ascending is None)
-    found: codes.Mask = ascending.take(np.searchsorted(ascending, numbers), mode="clip") == numbers
-    return found
+    is_among: codes.Mask = (
+        ascending.take(np.searchsorted(ascending, numbers), mode="clip") == numbers
+    )
+    return is_among

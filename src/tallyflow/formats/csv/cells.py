@@ -1,4 +1,4 @@
-"""What a cell looks like. This is evidence about rows, and never a value in a result."""
+"""Tells what a cell looks like. That is evidence about rows, and never a value in a result."""
 
 import re
 from functools import lru_cache
@@ -23,6 +23,7 @@ NEARLY_A_VALUE = re.compile(r"[<>~≤≥]? ?[$£€¥-]?\d.*|[A-Z]+-?\d\w*", re.
 
 
 def kind_of(cell: str) -> CellKind:
+    """Return whether the cell looks like a number, a date, text or a missing value."""
     return _known_kind(cell) if len(cell) < SHORT_CELL else _kind(cell)
 
 
@@ -46,7 +47,7 @@ def is_value(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    """Tell whether the cell is text, and nothing like a value, as `<0.5` and `A12` are."""
+    """Tell whether the cell is text that does not resemble a value. `<0.5` and `A12` are no words."""
     return kind_of(cell) == "text" and not NEARLY_A_VALUE.fullmatch(cell.strip())
 
 

@@ -29,6 +29,8 @@ SURVEY_HEADINGS = ("response", "open-ended response")  # as SurveyMonkey writes 
 
 
 class RowVerdict(Enum):
+    """Says whether a row is data, a total, or a total only if its numbers add up."""
+
     ROW = "a row"
     TOTAL = "a total, whatever its numbers are"
     IF_IT_ADDS_UP = "a total if arithmetic convicts it"
@@ -56,7 +58,7 @@ def ordinary_columns(
 
 
 class Evidence:
-    """One row's cells, held against the columns of the ordinary rows."""
+    """Compares one row's cells with the columns of the ordinary rows, and judges the row."""
 
     def __init__(self, cells: RowCells, columns: list[SampleColumn]) -> None:
         self.written = cells
@@ -67,32 +69,35 @@ class Evidence:
 
     @cached_property
     def labels(self) -> dict[int, Label]:
+        """Return the labels such as "Total" that the row has, by position."""
         labels = ((n, self.columns[n].label_in(self.cells[n])) for n in self.filled)
         return {n: label for n, label in labels if label}
 
     @cached_property
     def gaps(self) -> list[int]:
+        """Return the columns that the row leaves empty, though all ordinary rows fill them."""
         empty = (n for n, cell in enumerate(self.cells) if not cell)
         return [n for n in empty if self.columns[n].is_always_filled]
 
     @cached_property
     def fits(self) -> list[int]:
-        """Return the typed columns in which it has a value."""
+        """Return the columns of numbers or dates in which the row has a value."""
         return [n for n in self.filled if is_value(self.cells[n]) and self.columns[n].is_typed]
 
     @cached_property
     def misfits(self) -> list[int]:
-        """Return the typed columns in which it has a word that no other row has there."""
+        """Return the columns of numbers or dates in which only this row has its word."""
         words = (n for n in self.filled if is_word(self.cells[n]))
         return [n for n in words if self.columns[n].is_typed and not self._recurs(n)]
 
     @cached_property
     def witnesses(self) -> list[int]:
+        """Return the columns in which the row has a name, a date or an id, as no total would."""
         return [n for n in self.filled if n not in self.labels and self._is_witness(n)]
 
     @cached_property
     def figures(self) -> list[int]:
-        """Return the first columns in which it has a number that could be a sum."""
+        """Return the first columns in which the row has a number that could be a sum."""
         numbers = (n for n in self.filled if kind_of(self.cells[n]) == "number")
         return list(islice((n for n in numbers if not self._is_witness(n)), MOST_FIGURES))
 
@@ -122,7 +127,11 @@ class Evidence:
     # The verdicts.
 
     def as_total(self, at_edge: bool) -> RowVerdict:
-        """Judge the row by its label. At a file's edge, any name with a total's word is one."""
+        """Judge by its label whether the row is a total.
+
+        In a file's first or last rows (`at_edge`), a name such as "Total Recall" may count as a
+        label too.
+        """
         if not self.labels:
             unnamed = any(self.columns[n].kind == "text" for n in self.gaps) and not self.witnesses
             return RowVerdict.IF_IT_ADDS_UP if unnamed and self.figures else RowVerdict.ROW
@@ -189,7 +198,7 @@ class Evidence:
         return not self.is_familiar()
 
     def is_familiar(self) -> bool:
-        """Tell whether it has a word that other rows have in the same column."""
+        """Tell whether the row has a word that other rows have in the same column."""
         return any(self.columns[n].kind == "text" and self._recurs(n) for n in self.filled)
 
     def is_subheader(self) -> bool:
@@ -222,5 +231,5 @@ class Evidence:
         return bool(self.figures) and not has_an_id and (is_plain or not self.witnesses)
 
     def is_anchored(self) -> bool:
-        """Tell whether it has an id, a date, or a name that other rows have."""
+        """Tell whether the row has an id, a date, or a name that other rows have."""
         return any(self.columns[n].is_typed or self._recurs(n) for n in self.witnesses)

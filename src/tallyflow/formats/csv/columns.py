@@ -1,4 +1,4 @@
-"""What a table's ordinary rows are like, as learnt from a few of them."""
+"""Describes the columns of a table's ordinary rows, as learnt from a sample."""
 
 import re
 from functools import cached_property
@@ -19,14 +19,14 @@ YEAR = re.compile(r"(?:19|20)\d\d")
 
 
 class SampleColumn:
-    """One column of the sample. Each fact is worked out only when it is asked for."""
+    """Describes one column of the sample. Each fact is worked out only when it is asked for."""
 
     def __init__(self, name: str, cells: RowCells, is_first: bool) -> None:
         self.name, self.cells, self.is_first = name, cells, is_first
 
     @cached_property
     def kind(self) -> CellKind:
-        """Return what most of its cells are; `missing` if it has none to go by."""
+        """Return the kind of most of the cells; `missing` if there are none to go by."""
         numbers = dates = texts = 0
         if "".join(typed := self.cells[:TYPED_ROWS]).isdecimal():
             return "number"
@@ -46,7 +46,7 @@ class SampleColumn:
 
     @property
     def has_few_words(self) -> bool:
-        """Tell whether it is of numbers or dates, with a word in at most one cell of ten."""
+        """Tell whether the column holds numbers or dates, with a word in at most one cell of ten."""
         kinds = list(map(kind_of, self.cells[:TYPED_ROWS]))
         return self.is_typed and 10 * kinds.count("text") <= len(kinds)
 
@@ -60,7 +60,7 @@ class SampleColumn:
 
     @property
     def is_constant(self) -> bool:
-        """Tell whether it holds one value throughout, such as a currency, which totals share."""
+        """Tell whether the column holds one value throughout, such as a currency, which totals share."""
         return len(self.cells) > 1 and len(self.values) == 1
 
     @property
@@ -74,13 +74,13 @@ class SampleColumn:
 
     @cached_property
     def is_serial(self) -> bool:
-        """Tell whether it is the first column, and holds whole numbers that only rise."""
+        """Tell whether this is the first column, and holds whole numbers that only rise."""
         numbers = self._whole_numbers if self.is_first else []
         return len(numbers) > 1 and all(a < b for a, b in pairwise(numbers))
 
     @cached_property
     def is_key(self) -> bool:
-        """Tell whether its numbers name a row, as ids, years and phone numbers do."""
+        """Tell whether the column's numbers name a row, as ids, years and phone numbers do."""
         if self.is_serial or KEY_NAME.search(self.name):
             return True
         cells = list(map(str, self._whole_numbers))
@@ -89,19 +89,19 @@ class SampleColumn:
 
     @cached_property
     def _whole_numbers(self) -> list[int]:
-        """Return its first cells if all are whole numbers, and otherwise none."""
+        """Return the first cells as integers if all are whole numbers, or else an empty list."""
         cells = [cell.strip() for cell in self.cells[:TYPED_ROWS]]
         are_whole = all(cell.isdecimal() and len(cell) < 20 for cell in cells)
         return list(map(int, cells)) if are_whole else []
 
     @cached_property
     def is_free_text(self) -> bool:
-        """Tell whether people write remarks in it, or leave it empty."""
+        """Tell whether this is a column of text that holds phrases or is sometimes empty."""
         has_phrases = any(map(PHRASE.search, self.cells))
         return self.kind == "text" and (has_phrases or not self.is_always_filled)
 
     def label_in(self, cell: str) -> Label | None:
-        """Return the cell's label, unless most rows have such a one, as with "Population, total"."""
+        """Return the cell's label, unless labels are usual in this column, as "Population, total" may be."""
         label = label_of(cell)
         if not label or not self.is_labelled:
             return label
@@ -110,7 +110,7 @@ class SampleColumn:
 
     @cached_property
     def is_labelled(self) -> bool:
-        """Tell whether most of its cells have a total's word."""
+        """Tell whether most of the column's cells have a total's word."""
         return len(self._labels) > USUAL * len(self.cells)
 
     @cached_property

@@ -24,6 +24,8 @@ MOST_COLUMNS = 1_000_000
 
 
 class HeadRecord(NamedTuple):
+    """Holds the cells of one record of a file's head, and its byte offsets."""
+
     start: int
     end: int  # after its line end
     cells: list[str]  # none for a line with a stray quote
@@ -48,11 +50,12 @@ def split_head(dataset: Dataset, head: Head) -> tuple[dict[Dialect, list[HeadRec
     if head.row_name == "line":  # a sheet's cells are what they are
         refuse_markup(data[start : start + HEAD_SIZE], has_header=not dataset.columns)
     separators = [dataset.separator] if dataset.separator else SEPARATORS
-    separators = [each for each in separators if each not in (dataset.quote, dataset.escape)]
+    separators = [mark for mark in separators if mark not in (dataset.quote, dataset.escape)]
     # A file of one column holds no separator, so the first stays a candidate.
-    present = [each for each in separators if each == separators[0] or each.encode() in data]
-    dialects = [_dialect(each, dataset.quote, dataset.escape, dataset.comment) for each in present]
-    return {each: first_records(each, data, start, head.whole) for each in dialects}, data, start
+    present = [mark for mark in separators if mark == separators[0] or mark.encode() in data]
+    dialects = [_dialect(mark, dataset.quote, dataset.escape, dataset.comment) for mark in present]
+    readings = {dialect: first_records(dialect, data, start, head.whole) for dialect in dialects}
+    return readings, data, start
 
 
 @lru_cache(maxsize=64)
@@ -78,15 +81,15 @@ def settled(
         end = rows[-1].end if rows else header.end
         records = dialect.split_bytes(data[header.start : end])
         later = (f for n in range(len(records)) for f in records.fields(n)[1:] if f)
-        spaced = all(each.startswith(b" ") for each in records.fields(0)[1:] if each)
-        spaced &= all(each.startswith((b" ", dialect.quote or b" ")) for each in later)
+        spaced = all(field.startswith(b" ") for field in records.fields(0)[1:] if field)
+        spaced &= all(field.startswith((b" ", dialect.quote or b" ")) for field in later)
     return _dialect(*marks, spaced=spaced)
 
 
 def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[HeadRecord]:
     """Return the first records from `at` on that are neither blank nor comments."""
-    records, found = dialect.split_bytes(data[at:], whole), list[HeadRecord]()
-    states = {each >> 5: each & 31 for each in records.irregular.tolist()}
+    records, kept = dialect.split_bytes(data[at:], whole), list[HeadRecord]()
+    states = {entry >> 5: entry & 31 for entry in records.irregular.tolist()}
     if len(data) > MOST_COLUMNS and np.diff(records.firsts[:2]).sum() > MOST_COLUMNS:
         raise TallyError(
             f"its first line has more than {MOST_COLUMNS:,} columns, the limit. Check that its "
@@ -97,21 +100,23 @@ def first_records(dialect: Dialect, data: bytes, at: int, whole: bool) -> list[H
         edges = pairwise((records.bounds[records.firsts[first:][: SAMPLE_ROWS + 1]] + at).tolist())
         for number, cells, (start, end) in zip(count(first), records.rows(numbers), edges):
             if states.get(number) == STRAY:
-                found.append(HeadRecord(start, end, []))
+                kept.append(HeadRecord(start, end, []))
             elif number not in states and any(map(str.strip, cells)):
-                found.append(HeadRecord(start, end, cells))
-        if len(found) >= SAMPLE_ROWS:
+                kept.append(HeadRecord(start, end, cells))
+        if len(kept) >= SAMPLE_ROWS:
             break
-    return found[:SAMPLE_ROWS]
+    return kept[:SAMPLE_ROWS]
 
 
 def usual_width(records: list[HeadRecord]) -> tuple[int, int]:
-    """Return the most common width, the wider of equals, and how many records have it."""
+    """Return the most common number of cells (the larger on a tie), and how many records have it."""
     counts = Counter(len(record.cells) for record in records if record.cells)
     return max(counts.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
 def likeliest(readings: dict[Dialect, list[HeadRecord]]) -> Dialect:
+    """Return the dialect that splits the most records into the same number of cells."""
+
     def fit(dialect: Dialect) -> tuple[int, int]:
         width, rows = usual_width(readings[dialect])
         return (rows, width) if width > 1 else (0, 0)
@@ -120,6 +125,7 @@ def likeliest(readings: dict[Dialect, list[HeadRecord]]) -> Dialect:
 
 
 def sole_best(scores: dict[Dialect, tuple[int, int]]) -> Dialect:
+    """Return the dialect with the best score, and refuse a file that two split equally well."""
     best = [dialect for dialect, score in scores.items() if score == max(scores.values())]
     if len(best) > 1 and scores[best[0]][0] and scores[best[0]][1] > 1:
         both = " and ".join(repr(dialect.separator.decode()) for dialect in best)

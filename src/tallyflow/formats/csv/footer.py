@@ -1,4 +1,4 @@
-"""A CSV file's end: holds back the records of `skip_footer`, and has the notable rows judged."""
+"""Leaves out a CSV file's `skip_footer` records, and has its notable rows judged."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +18,8 @@ from tallyflow.store.partials import LISTED_SKIPS, Partial
 
 
 class CsvFooter:
+    """Holds back the last records of one CSV file, and refuses a total or a footer that a job has counted."""
+
     def __init__(
         self,
         layout: Layout,
@@ -66,7 +68,7 @@ class CsvFooter:
         )
         last = judge.tail[: len(judge.tail) - len(self.dropped)]
         dropped_a_footer = judge.dropped_a_footer() if self.dropped else None
-        partial.lines.skipped += [shown(each.text) for each in self.dropped[:LISTED_SKIPS]]
+        partial.lines.skipped += [shown(record.text) for record in self.dropped[:LISTED_SKIPS]]
         partial.counts.skipped += len(self.dropped)
         ends_in_reject = last and len(last[-1].cells) != self.layout.width and partial.lines.rejects
         if ends_in_reject and (reject := partial.lines.rejects[-1]).line == last[-1].line:

@@ -87,12 +87,12 @@ def _has_digits_in_line(name: str, column: SampleColumn, width: int) -> bool:
 
 
 def _holds_codes(column: SampleColumn) -> bool:
-    """Tell whether all its cells have one telling shape, as codes and e-mail addresses do."""
+    """Tell whether all of a column's cells have one telling shape, as codes and e-mail addresses do."""
     if len(column.cells) < 2 or column.kind != "text":
         return False
     shape = shape_of(column.cells[0])
     return bool(re.search("[0@]|://", shape)) and all(
-        shape_of(each) == shape for each in column.cells
+        shape_of(cell) == shape for cell in column.cells
     )
 
 
@@ -125,8 +125,8 @@ def refuse_data_as_title(
     titles: list[RowCells], rows: list[RowCells], width: int, lines: int
 ) -> None:
     """Refuse to skip `lines` lines above a header unasked, if one of them may be data."""
-    found = first_like_data(titles, rows, width)
-    if titles and not found and not any(column.is_typed for column in columns_of(rows, width)):
+    suspect = first_like_data(titles, rows, width)
+    if titles and not suspect and not any(column.is_typed for column in columns_of(rows, width)):
         # Without types, only its width and its spelling tell a title from a row.
         full = [
             cells
@@ -134,10 +134,10 @@ def refuse_data_as_title(
             if len(cells) == width
             and all(cell and cell == cell.lstrip() and not cell.endswith(":") for cell in cells)
         ]
-        found = full[0] if full and (width > 1 or len(full) > MOST_TITLE_LINES) else None
-    if found:
+        suspect = full[0] if full and (width > 1 or len(full) > MOST_TITLE_LINES) else None
+    if suspect:
         raise TallyError(
-            f"the line {shorten(','.join(found))!r} stands above the header, on line {lines + 1:,}, "
+            f"the line {shorten(','.join(suspect))!r} stands above the header, on line {lines + 1:,}, "
             "but looks like data. If it is data, list the names in `columns`, which also skips the "
             f"header; keep apart tables whose headers differ. If it is a title, set `skip_rows: {lines}`."
         )
@@ -163,7 +163,7 @@ def refuse_table_as_title(titles: list[RowCells], lines: int) -> None:
 
 
 def _is_scale(numeric: list[tuple[str, SampleColumn]]) -> bool:
-    """Tell whether numeric names are such as head a wide table: years, dates, or 0, 1, 2."""
+    """Tell whether numeric names are like those of a wide table: years, dates, or 0, 1, 2."""
     if all(_is_period(name) and not any(map(_is_period, column.cells)) for name, column in numeric):
         return True
     names = [name for name, _ in numeric]

@@ -41,7 +41,7 @@ def header_holding(
 ) -> tuple[Dialect, int]:
     """Return the dialect and the place of the first row that has all the `needed` columns."""
     reach = HEADER_ROWS if dataset.skip_rows is None else 1
-    wanted = {normalize_name(each) for name in needed for each in dataset.names_of(name)}
+    wanted = {normalize_name(alias) for name in needed for alias in dataset.names_of(name)}
 
     def rank(candidate: tuple[Dialect, int, HeadRecord]) -> tuple[int, int, int]:
         cells = candidate[2].cells
@@ -94,7 +94,7 @@ def _is_title_with_separators(record: HeadRecord, later: list[HeadRecord], width
     """Tell whether a row is wider than the rest, and a header of the usual width comes below it."""
     if len(words(record.cells)) <= width:
         return False
-    below = [each.cells for each in later if len(words(each.cells)) == width]
+    below = [row.cells for row in later if len(words(row.cells)) == width]
     return bool(below) and headers.stands_over_values(below[0], below[1:])
 
 
@@ -112,7 +112,7 @@ def _first_full_row(records: list[HeadRecord]) -> int:
         if _heads_a_table_with_margins(record, records[index + 1 :], width):
             return index
         if width > 1 and _is_full(record._replace(cells=record.cells[1:]), width - 1):
-            below = [each.cells for each in records[index + 1 :] if len(each.cells) >= width]
+            below = [row.cells for row in records[index + 1 :] if len(row.cells) >= width]
             if all(cells[0].strip() for cells in below) and not any(map(is_value, record.cells)):
                 return index  # over an index column, as pandas and R write it
             break  # taking a later row might lose data

@@ -1,4 +1,4 @@
-"""The words with which people label a total, in the common languages."""
+"""Recognises the words with which people label a total, in the common languages."""
 
 import re
 from functools import cache
@@ -43,7 +43,7 @@ PADDING = " \t*#=_:.-([{)]}<>"
 
 
 class Label(NamedTuple):
-    """A cell that starts or ends with the word for a total or a statistic."""
+    """Describes a cell that starts or ends with the word for a total or a statistic."""
 
     kind: Literal["total", "doubtful", "statistic"]
     word: str
@@ -56,7 +56,7 @@ class Label(NamedTuple):
 
     @property
     def is_bare(self) -> bool:
-        """Tell whether it names nothing in particular, as "Total" and "Grand total" do."""
+        """Tell whether the label names nothing in particular, as "Total" and "Grand total" do."""
         return QUALIFIERS.issuperset(self.other_words)
 
 
@@ -73,13 +73,14 @@ _ENDINGS = tuple(_KINDS)
 
 
 def label_of(cell: str) -> Label | None:
+    """Return the cell as a label; None unless it starts or ends with a total's or a statistic's word."""
     text = cell.strip(PADDING).lower()
     if len(text) > LONGEST_LABEL:
         return None
-    if text.startswith(_ENDINGS) and (found := _LEADING.fullmatch(text)):
-        return Label(_KINDS[found[1]], found[1], found[2].strip(), True)
-    if text.endswith(_ENDINGS) and (found := _TRAILING.fullmatch(text)):
-        return Label(_KINDS[found[2]], found[2], found[1].strip(), False)
+    if text.startswith(_ENDINGS) and (match := _LEADING.fullmatch(text)):
+        return Label(_KINDS[match[1]], match[1], match[2].strip(), True)
+    if text.endswith(_ENDINGS) and (match := _TRAILING.fullmatch(text)):
+        return Label(_KINDS[match[2]], match[2], match[1].strip(), False)
     return None
 
 
@@ -90,7 +91,9 @@ def is_placeholder(cell: str) -> bool:
 
 
 def _spellings(words: list[str]) -> set[bytes]:
-    return {each.encode() for word in words for each in (word, word.upper(), word.capitalize())}
+    return {
+        spelling.encode() for word in words for spelling in (word, word.upper(), word.capitalize())
+    }
 
 
 @cache

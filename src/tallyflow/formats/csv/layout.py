@@ -33,7 +33,7 @@ WITH_DECIMAL_COMMA = re.compile(r"\W*(?:\d+,(?:\d\d?|\d{4,})|\d{1,3}(?:\.\d{3})+
 
 @dataclass(frozen=True)
 class Layout:
-    """How one file is laid out. Jobs that find equal layouts share the parsing."""
+    """Describes how one CSV file is laid out. Jobs that find equal layouts share the parsing."""
 
     dialect: Dialect
     names: tuple[str, ...]
@@ -55,9 +55,11 @@ class Layout:
     skipped_data: str | None = field(default=None, compare=False)
 
     def place(self, line: int) -> str:
+        """Return a line's number as a message gives it, such as "line 4,212"."""
         return f"{self.row_name} {line:,}"
 
     def filled_up(self, cells: RowCells) -> RowCells:
+        """Return a row padded with empty cells to the full width, if the dataset is `ragged`."""
         return cells + [""] * (self.width - len(cells)) if self.ragged and cells else cells
 
     @cached_property
@@ -69,17 +71,18 @@ class Layout:
         for column in self.columns:
             if "," not in "".join(column.cells) or column.kind != "number":
                 continue
-            if found := next(filter(WITH_DECIMAL_COMMA.fullmatch, column.cells), ""):
-                return found.strip()
+            if example := next(filter(WITH_DECIMAL_COMMA.fullmatch, column.cells), ""):
+                return example.strip()
         return ""
 
     @cached_property
     def is_total_by_pattern(self) -> dict[int, bool]:
-        """Return the verdicts so far, by the patterns of `Records.possible_totals`."""
+        """Return the cache that says which patterns of `Records.possible_totals` are totals."""
         return {}
 
     @cached_property
     def label_search(self) -> LabelSearch:
+        """Return where the kernel is to look for the label of a total."""
         texts = (n for n, column in enumerate(self.columns) if column.kind == "text")
         filled = [n for n, column in enumerate(self.columns[:-1]) if column.is_always_filled]
         position = next(texts, 0)
@@ -90,6 +93,7 @@ class Layout:
 
 
 def find_layout(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
+    """Return the layout of a file with this head. Its header must have the `needed` columns."""
     layout = _headerless(dataset, head) if dataset.columns else _headed(dataset, head, needed)
     layout = replace(layout, row_name=head.row_name)
     if dataset.count_total_row:
@@ -140,7 +144,7 @@ def _headed(dataset: Dataset, head: Head, needed: tuple[str, ...]) -> Layout:
         tuple(filter(None, cells)),
     )
     skipped = (
-        [each.cells for each in first_records(dialect, data[:start], 0, True)] if start else []
+        [line.cells for line in first_records(dialect, data[:start], 0, True)] if start else []
     )
     if start and not is_confirmed and headers.is_shaped_like_data(header.cells, below):
         skipped.append(header.cells)
@@ -196,7 +200,7 @@ def _headerless(dataset: Dataset, head: Head) -> Layout:
     dialect = sole_best(scores) if max(scores.values())[0] else likeliest(readings)
     rows = readings[dialect]
     skipped = (
-        [each.cells for each in first_records(dialect, data[:start], 0, True)] if start else []
+        [line.cells for line in first_records(dialect, data[:start], 0, True)] if start else []
     )
     if dataset.skip_rows is None and rows:
         if words(rows[0].cells) == words(columns):

@@ -14,7 +14,7 @@ WORDS_FOR_VALUES = "it has words where the other rows have numbers or dates"
 
 
 class OddRow(NamedTuple):
-    """The first row of a file too short to judge it alone."""
+    """Holds the first row of a file that is too short to be judged alone."""
 
     line: int
     place: str
@@ -24,7 +24,7 @@ class OddRow(NamedTuple):
 
 
 class FileOutline(NamedTuple):
-    """What other files need to know of one file. Names are folded."""
+    """Holds what is compared between a dataset's files. Column names are normalized."""
 
     heading: list[str] = []  # its header, or the line that skip_rows left out in place of one
     typed: list[str] = []  # its columns of numbers or dates
@@ -45,7 +45,7 @@ def disagreements(dataset: Dataset, outlines: list[tuple[str, Any]]) -> Iterator
 
 
 def _unlike_endings(files: dict[str, FileOutline]) -> Iterator[str]:
-    paths = {each.dropped_a_footer: path for path, each in reversed(files.items())}
+    paths = {outline.dropped_a_footer: path for path, outline in reversed(files.items())}
     if True in paths and False in paths:
         yield (
             f"{paths[True]} ends in a footer, but {paths[False]} in an ordinary row, which "
@@ -54,11 +54,11 @@ def _unlike_endings(files: dict[str, FileOutline]) -> Iterator[str]:
 
 
 def _unlike_skips(files: dict[str, FileOutline]) -> Iterator[str]:
-    clean = next((path for path, each in files.items() if each.skipped_data == ""), None)
-    for path, each in files.items():
-        if clean and each.skipped_data:
+    clean = next((path for path, outline in files.items() if outline.skipped_data == ""), None)
+    for path, outline in files.items():
+        if clean and outline.skipped_data:
             yield (
-                f"{path}: the line {each.skipped_data!r} looks like data, but the setting that "
+                f"{path}: the line {outline.skipped_data!r} looks like data, but the setting that "
                 f"skips the top of {clean} would lose it. {_CURE_FOR_SKIPS}"
             )
 
@@ -70,15 +70,15 @@ _CURE_FOR_SKIPS = (
 
 
 def _unlike_headings(files: dict[str, FileOutline], dataset: Dataset) -> Iterator[str]:
-    """Name each file that shares no name with the usual header, and so is not of this table."""
-    headings = Counter(tuple(each.heading) for each in files.values() if each.heading)
+    """Yield a message for each file whose header shares no name with the usual header."""
+    headings = Counter(tuple(outline.heading) for outline in files.values() if outline.heading)
     if len(headings) < 2:
         return
     usual = max(headings, key=lambda heading: (headings[heading], len(heading)))
-    model = next(path for path, each in files.items() if tuple(each.heading) == usual)
-    for path, each in files.items():
-        if each.heading and set(usual).isdisjoint(each.heading):
-            own, other = (shorten(",".join(names), 60) for names in (each.heading, usual))
+    model = next(path for path, outline in files.items() if tuple(outline.heading) == usual)
+    for path, outline in files.items():
+        if outline.heading and set(usual).isdisjoint(outline.heading):
+            own, other = (shorten(",".join(names), 60) for names in (outline.heading, usual))
             cure = (
                 "If it is no data, leave it out with `exclude`. If a file lacks a header, list the "
                 "names in `columns`. If each file is a table of its own, set `skip_rows: 0`."
@@ -90,13 +90,13 @@ def _unlike_headings(files: dict[str, FileOutline], dataset: Dataset) -> Iterato
 
 
 def _odd_first_rows(files: dict[str, FileOutline], dataset: Dataset) -> Iterator[str]:
-    typed = {name for each in files.values() for name in each.typed}
-    texts = {name for each in files.values() for name in each.texts}
+    typed = {name for outline in files.values() for name in outline.typed}
+    texts = {name for outline in files.values() for name in outline.texts}
     if len(typed | texts) < 2:  # a lone word in a list of codes is no sign of units
         return
     typed -= texts
-    for path, each in files.items():
-        row = each.first_row and OddRow(*each.first_row)
+    for path, outline in files.items():
+        row = outline.first_row and OddRow(*outline.first_row)
         if row and typed.intersection(row.words) and typed.isdisjoint(row.values):
             yield f"{path}: {row.place} {second_header_message(dataset, row.line, repr(row.text), 1)}"
 
@@ -104,7 +104,10 @@ def _odd_first_rows(files: dict[str, FileOutline], dataset: Dataset) -> Iterator
 def second_header_message(
     dataset: Dataset, line: int, text: str, rows: int, sign: str = WORDS_FOR_VALUES
 ) -> str:
-    """Return what follows the place in the refusal of `rows` rows from `line` on, first of them `text`."""
+    """Return the refusal of a second header, without its place.
+
+    The header is `rows` rows high and starts on `line`, which reads `text`.
+    """
     if dataset.columns:
         cure = f"Leave it out with `skip_rows: {line - 1 + rows}`"
     else:

@@ -20,6 +20,7 @@ ALL_MARKS = frozenset(MARKS)
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
+    """Return the parser for a CSV file with this head, and refuse a needed name that is ambiguous."""
     layout = find_layout(dataset, head, needs.columns)
     top = head.data[: layout.offset]
     require_text(top, 1)
@@ -56,6 +57,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CsvParser":
 
 @dataclass(frozen=True, kw_only=True)
 class CsvParser(Parser):
+    """Reads the blocks of one CSV file by its layout."""
+
     layout: Layout
     positions: dict[str, int]  # by normalized name
 
@@ -66,7 +69,7 @@ class CsvParser(Parser):
         return CsvFooter(self.layout, self.parse, skip, reread)
 
     def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
-        """Return the parser with those of the spare columns that have a value below the head."""
+        """Return the parser with any unnamed last columns that have a value below the file's head."""
         first, more = len(self.columns), 0
         for batch in map(self.parse, reread() if self.layout.spare else ()):
             filled = (n for n in range(self.layout.spare) if batch.cells(first + n).filled().any())

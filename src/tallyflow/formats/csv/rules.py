@@ -1,4 +1,4 @@
-"""What is particular to CSV: the files of a dataset are held against each other."""
+"""Holds the rule that is particular to CSV: a dataset's files must agree with each other."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from tallyflow.formats.rules import FileFacts, FormatRules, TimeNeeds
 
 
 class CsvRules(FormatRules):
-    """A file's facts are its `Outline`."""
+    """Compares the files of a CSV dataset. A file's facts are its `FileOutline`."""
 
     def faults(self, dataset: Dataset, files: FileFacts, needs: TimeNeeds) -> Iterator[str]:
         return disagreements(dataset, files)

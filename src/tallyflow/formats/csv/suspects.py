@@ -25,6 +25,8 @@ FoldedCells = tuple[str, ...]
 
 
 class RecordVerdict(NamedTuple):
+    """Says what to do with a suspect record, and why."""
+
     action: Literal["row", "skip", "reject", "error"]
     reason: str = ""
 
@@ -53,7 +55,7 @@ def underlines(cells: RowCells, header: RowCells) -> bool:
 
 @dataclass(frozen=True)
 class RepeatedRows:
-    """The rows from a file's top that come again where files were joined."""
+    """Recognises a file's header and titles when they come again, as they do in joined files."""
 
     width: int
     header: FoldedCells = ()  # none where the dataset names the columns
@@ -68,17 +70,18 @@ class RepeatedRows:
         return frozenset(self.header).union(*self.title_rows)
 
     def record(self, cells: RowCells) -> RecordVerdict:
-        found, header = words(cells), self.header
-        if found in self.title_rows or (self.width > 1 and is_rule(cells)):
+        """Judge whether a suspect record is a row, or is to be skipped, rejected or refused."""
+        folded, header = words(cells), self.header
+        if folded in self.title_rows or (self.width > 1 and is_rule(cells)):
             return SKIP
-        if found == header:
+        if folded == header:
             if self.width > 1 and self._header_has_words:
                 return SKIP
             cure = "If files were joined, set `max_rejects`."
             return RecordVerdict("reject", f"repeats the header. {cure} {KEEP_AS_DATA[:-1]}")
-        if len(found) == len(header) > 1 and self._header_has_words:
-            same = sum(a == b and not is_value(a) for a, b in zip(found, header, strict=True))
-            if sorted(found) == sorted(header) or 2 * same > len(header):
+        if len(folded) == len(header) > 1 and self._header_has_words:
+            same = sum(a == b and not is_value(a) for a, b in zip(folded, header, strict=True))
+            if sorted(folded) == sorted(header) or 2 * same > len(header):
                 return RecordVerdict("error", SECOND_TABLE)
         return ROW
 
@@ -93,7 +96,7 @@ class RepeatedRows:
         return self.header[0] if len(self.header) > 1 and not is_value(self.header[0]) else ""
 
     def quoted_lines(self, text: str, separator: str, quote: str) -> RecordVerdict:
-        """Judge a record, as written, that holds a line end within quotes."""
+        """Judge whether a record with a line end within quotes has swallowed whole rows."""
         lines = [line.split(separator) for line in re.split("[\r\n]+", text) if line]
         if self.width < 2 or len(lines) < 2 or any(len(line) != self.width for line in lines):
             return ROW
@@ -119,20 +122,25 @@ def suspect_table(repeats: RepeatedRows, dialect: Dialect) -> Bytes:
     table[:, [*range(ord(" ") + 1), *edges, BOM_UTF8[0]]] = BY_START
     table[np.ix_([*drawn, *b"\r\n"], drawn)] = BY_START
     names = {*repeats.suspect_cells, *repeats.written}
-    spelt = [each.encode() for name in names for each in (name, name.upper(), name.title())]
+    spelt = [spelling.encode() for name in names for spelling in (name, name.upper(), name.title())]
     for start in {name[:2] for name in spelt if name}:
         table[start[1] if len(start) > 1 else slice(None), start[0]] = BY_START
     table[0, drawn] |= IN_RULE
     loops.mark_suspects(*Text.of(spelt).spans, dialect.quote_byte, BY_CELL, table.ravel())
     first = Text.of(
-        each for each in spelt if each and normalize_name(each.decode()) == repeats.first_name
+        spelling
+        for spelling in spelt
+        if spelling and normalize_name(spelling.decode()) == repeats.first_name
     )
     loops.mark_suspects(*first.spans, dialect.quote_byte, BY_FIRST_NAME, table.ravel())
     return table.ravel()
 
 
 def _are_rows(lines: list[RowCells], separator: str, quotes: int) -> bool:
-    """Lines of an address or of prose may have a row's width by chance, but not its shape."""
+    """Tell whether the lines within a quoted cell look like rows.
+
+    Lines of an address or of prose may have a row's width by chance, but not its shape.
+    """
     numeric = [sum(map(is_value, column)) for column in zip(*lines, strict=True)]
     if any(2 * count > len(lines) for count in numeric):
         return True

@@ -40,14 +40,15 @@ class FileJudge:
         self.rows = rows + len(dropped)
 
     def refuse_what_is_no_row(self) -> None:
+        """Raise an error if the job has counted a total, a footer, a title or a second header."""
         self._refuse_second_table()
         footer_start, totals = self._footer_start, self._totals_in_the_body()
         footer = self.tail[footer_start:]
         if totals:
-            raise self._totals_error(totals, [each for each in footer if each.counted])
+            raise self._totals_error(totals, [record for record in footer if record.counted])
         self._refuse_second_header()
         self._refuse_subheader()
-        if any(each.counted for each in footer):
+        if any(record.counted for record in footer):
             raise TallyError(
                 f"{self.layout.place(footer[0].line)} looks like a total or a footer, not a row: {_text(footer[0])}. "
                 f"Leave it out with the dataset's `skip_footer: {len(footer)}`, or {IF_IT_IS_DATA}."
@@ -77,7 +78,7 @@ class FileJudge:
 
     @cached_property
     def _ending(self) -> dict[int, Evidence]:
-        """Return the last rows, by their place in the tail, back to one without any oddity."""
+        """Return the last rows, by their place in the tail, back to the first ordinary row."""
         is_short = self.rows <= len(self.layout.sample)
         ending = {}
         for index in reversed(range(len(self.tail))):
@@ -95,7 +96,7 @@ class FileJudge:
 
     @cached_property
     def _footer_start(self) -> int:
-        """Return the place in the tail from which on it is a footer; its length if there is none."""
+        """Return the place in the tail at which the footer starts; the tail's length if there is none."""
         for index, row in sorted(self._ending.items()):
             is_total = row.as_total(at_edge=True) is RowVerdict.TOTAL
             if is_total or row.is_note() or self._is_a_sum(index, row):
@@ -103,7 +104,7 @@ class FileJudge:
         return len(self.tail)
 
     def _is_a_sum(self, index: int, row: Evidence) -> bool:
-        """Tell whether a last row adds up. Without any other sign, that must be beyond chance."""
+        """Tell whether a last row is the sum of others. Without any other sign, the match must be beyond chance."""
         if not row.figures:
             return False
         least_digits = 1
@@ -113,9 +114,9 @@ class FileJudge:
             if not (row.gaps or row.misfits):
                 least_digits = 2 if row.witnesses == [0] else 4
         line = self.tail[index].line
-        cuts = {line, *(each.line for each in self.tail[index:])}
-        cuts |= {each.line for each, _ in self._suspects}
-        cuts |= {each.line for each in self.tail if self._suspect(each)}
+        cuts = {line, *(record.line for record in self.tail[index:])}
+        cuts |= {record.line for record, _ in self._suspects}
+        cuts |= {record.line for record in self.tail if self._suspect(record)}
         return self._digits({line: row}, cuts, math.inf)[line] >= least_digits
 
     def _digits(self, rows: dict[int, Evidence], cuts: set[int], last: float) -> dict[int, int]:
@@ -133,34 +134,36 @@ class FileJudge:
     @cached_property
     def _suspects(self) -> list[tuple[NotableRecord, Evidence]]:
         first = [self.notable.first] if self.notable.first else []
-        records = {each.line: each for each in [*first, *self.notable.suspects]}
-        return [(each, row) for each in records.values() if (row := self._suspect(each))]
+        records = {record.line: record for record in [*first, *self.notable.suspects]}
+        return [(record, row) for record in records.values() if (row := self._suspect(record))]
 
     def _totals_in_the_body(self) -> list[NotableRecord]:
         """Return the counted totals above the footer."""
         footer = self.tail[self._footer_start :]
         end = footer[0].line if footer else math.inf
-        found = {each.line: each for each in self.notable.totals}
-        suspects = [(each, row) for each, row in self._suspects if each.line < end]
-        for each, row in suspects:
-            on_top = self.notable.first and each.line == self.notable.first.line
+        totals = {record.line: record for record in self.notable.totals}
+        suspects = [(record, row) for record, row in self._suspects if record.line < end]
+        for record, row in suspects:
+            on_top = self.notable.first and record.line == self.notable.first.line
             if row.as_total(at_edge=bool(on_top)) is RowVerdict.TOTAL or self._is_like_the_footer(
                 row
             ):
-                found[each.line] = each
+                totals[record.line] = record
         for labelled in (True, False):
             group = {
                 e.line: r
                 for e, r in suspects
                 if bool(r.labels) == labelled and r.may_be_a_subtotal()
             }
-            doubtful = [each for each, _ in suspects if each.line in group.keys() - found.keys()]
-            if any(each.counted for each in doubtful):
+            doubtful = [
+                record for record, _ in suspects if record.line in group.keys() - totals.keys()
+            ]
+            if any(record.counted for record in doubtful):
                 are_remarks = all(row.is_remark(n) for row in group.values() for n in row.labels)
                 least_digits = 3 if not labelled else 4 if are_remarks else 2
                 adding_up = self._lines_that_add_up(group, least_digits)
-                found |= {each.line: each for each in doubtful if each.line in adding_up}
-        return [found[line] for line in sorted(found) if line < end and found[line].counted]
+                totals |= {record.line: record for record in doubtful if record.line in adding_up}
+        return [totals[line] for line in sorted(totals) if line < end and totals[line].counted]
 
     def _is_like_the_footer(self, row: Evidence) -> bool:
         """Tell whether the footer starts with a subtotal of this row's form, as "Total south"."""
@@ -169,14 +172,16 @@ class FileJudge:
             return False
 
         def form(row: Evidence) -> list[tuple[int, str, bool, bool]]:
-            return [(n, each.word, each.leads, bool(each.rest)) for n, each in row.labels.items()]
+            return [
+                (n, label.word, label.leads, bool(label.rest)) for n, label in row.labels.items()
+            ]
 
         return form(row) == form(last) and bool(row.labels or row.gaps)
 
     def _lines_that_add_up(self, group: dict[int, Evidence], least_digits: int) -> set[int]:
-        """Return those of the lines that add up, if most do. Among many, a few would by chance."""
-        cuts = {each.line for each, _ in self._suspects}
-        cuts |= {each.line for each in self.tail[self._footer_start :]}
+        """Return the lines of the `group` that are sums, if most are. Among many, a few would be by chance."""
+        cuts = {record.line for record, _ in self._suspects}
+        cuts |= {record.line for record in self.tail[self._footer_start :]}
         listed_all = self.notable.suspect_count <= len(self.notable.suspects)
         digits = self._digits(group, cuts, math.inf if listed_all else max(group))
         lines = {line for line, count in digits.items() if count}
@@ -196,7 +201,7 @@ class FileJudge:
                 break
             rows += 1
         below = ordinary_columns(layout.sample[rows:], layout.width, layout.names) if rows else []
-        if any(each.has_few_words for each in below):
+        if any(column.has_few_words for column in below):
             refusal = second_header_message(self.dataset, first.line, _text(first), rows)
             raise TallyError(f"{layout.place(first.line)} {refusal}")
 
@@ -246,9 +251,9 @@ class FileJudge:
     def _totals_error(self, totals: list[NotableRecord], footer: list[NotableRecord]) -> TallyError:
         first, layout = totals[0], self.layout
         rows = [
-            Evidence(each.cells, self.layout.columns)
-            for each in totals + footer
-            if len(each.cells) == self.layout.width
+            Evidence(record.cells, self.layout.columns)
+            for record in totals + footer
+            if len(record.cells) == self.layout.width
         ]
         listed_all = self.notable.suspect_count <= len(self.notable.suspects)
         condition = _condition_against(rows, listed_all)
@@ -259,7 +264,7 @@ class FileJudge:
 
 
 def _condition_against(rows: list[Evidence], are_all: bool) -> dict[str, object]:
-    """Return a `where` that leaves out these rows and, unless they `are_all`, those like them."""
+    """Return a `where` that leaves out these rows and, unless they `are_all`, any like them."""
     cells: dict[str, set[str]] = {}
     words: dict[str, set[str]] = {}
     for row in rows:
@@ -267,16 +272,16 @@ def _condition_against(rows: list[Evidence], are_all: bool) -> dict[str, object]
         name = row.columns[n].name
         cells.setdefault(name, set()).add(row.written[n])
         if label := row.labels.get(n):
-            word, rest = re.escape(label.word), r"\b.*" * bool(label.rest)
+            word, rest = re.escape(label.word), r"\b.*" if label.rest else ""
             form = f"{word}{rest}" if label.leads else f".*{word}"
             words.setdefault(name, set()).add(rf"\W*{form}\W*")
         else:
             words.setdefault(name, set()).add(re.escape(row.cells[n]))
-    if are_all and all(len(each) <= LISTED_LABELS for each in cells.values()):
-        return {name: {"not": sorted(each)} for name, each in cells.items()}
+    if are_all and all(len(labels) <= LISTED_LABELS for labels in cells.values()):
+        return {name: {"not": sorted(labels)} for name, labels in cells.items()}
     return {
-        name: {"not": {"regex": f"(?i)^({'|'.join(sorted(each))})$"}}
-        for name, each in words.items()
+        name: {"not": {"regex": f"(?i)^({'|'.join(sorted(forms))})$"}}
+        for name, forms in words.items()
     }
 
 

@@ -1,1 +1,1 @@
-"""Workbooks, whose sheets are read by the rules of CSV."""
+"""Reads the sheets of workbooks, by the rules of CSV."""

@@ -1,4 +1,4 @@
-"""The rows of one block of a sheet, with what the workbook knows of their cells."""
+"""Gives the rows of one block of a sheet, with what the workbook knows of their cells."""
 
 from dataclasses import replace
 
@@ -20,6 +20,7 @@ RECALCULATE = "Open the workbook in a spreadsheet program and save it, which sto
 
 
 def no_stored_value(layout: Layout, grid: Grid, line: int, position: int) -> TallyError:
+    """Return the error for a formula whose value the workbook does not store."""
     cell = f"{column_letters(grid.left + position)}{line}"
     return TallyError(
         f"{layout.place(line)}: the formula in {cell} has no stored value. {RECALCULATE}"
@@ -27,6 +28,8 @@ def no_stored_value(layout: Layout, grid: Grid, line: int, position: int) -> Tal
 
 
 class SheetBatch(CsvBatch):
+    """Holds the rows of one block of a sheet, and knows its merged cells, strings and formulas."""
+
     def __init__(
         self, block: Block, layout: Layout, positions: dict[str, int], grid: Grid, is_sample: bool
     ) -> None:
@@ -39,7 +42,7 @@ class SheetBatch(CsvBatch):
         np.putmask(text, text == ord(INNER_LINE_END), LF)
 
     def column(self, name: str, rows: RowNumbers) -> Text:
-        """Return the cells. A sample takes all columns, so only a scan refuses one without values."""
+        """Return a column's cells. Except in a sample, a formula without a stored value is refused."""
         records, position = self.records_of(rows), self.positions[name]
         cells = self.records.column(records, position)
         if position >= self.grid.kinds.shape[1]:  # `columns` names more than the sheet has

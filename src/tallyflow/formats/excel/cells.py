@@ -16,16 +16,18 @@ LARGEST_EXACT = 2**53
 
 
 class Amount(NamedTuple):
+    """Holds a number that its cell's format shows with a currency."""
+
     number: float
     currency: Currency
 
 
 class Valueless:
-    """A formula that has no stored value."""
+    """Stands for a formula that has no stored value."""
 
 
 class Covered:
-    """A cell that is merged with the label to its left."""
+    """Stands for a cell that is merged with the label to its left."""
 
 
 def spellers(decimal_mark: str) -> dict[type, Callable[[Any], str]]:
@@ -47,7 +49,7 @@ def spellers(decimal_mark: str) -> dict[type, Callable[[Any], str]]:
 
 
 def formatted(value: Any, meaning: CellMeaning) -> Any:
-    """Return the cell that its format makes of a value."""
+    """Return a cell's value with the meaning that its number format gives it."""
     if isinstance(meaning, Currency | Padding) and type(value) not in (int, float):
         return value
     if isinstance(meaning, Currency):
@@ -75,7 +77,7 @@ def _number(number: float) -> str:
 
 
 def _amount(amount: Amount, decimal_mark: str) -> str:
-    """Return the likes of $-5, since a table would guard -$5 as it does a formula."""
+    """Spell an amount as in $-5, since a table would guard -$5 as it does a formula."""
     digits, name = _number(amount.number).replace(".", decimal_mark), amount.currency.name
     return f"{name}{digits}" if amount.currency.is_sign else f"{digits} {name}"
 
@@ -83,4 +85,4 @@ def _amount(amount: Amount, decimal_mark: str) -> str:
 def _duration(duration: timedelta) -> str:
     hours, rest = divmod(abs(duration), timedelta(hours=1))
     minutes = (datetime.min + rest).time().isoformat().removeprefix("00")
-    return f"{'-' * (duration.days < 0)}{hours:02}{minutes}"
+    return f"{'-' if duration.days < 0 else ''}{hours:02}{minutes}"

@@ -1,4 +1,4 @@
-"""A workbook's sheet as a file of CSV text, with all the rules that such a file meets."""
+"""Opens a workbook's sheet as a file of CSV text, so that all the rules of CSV apply."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -66,6 +66,8 @@ def _sampled_sheet(workbook: Workbook, name: str, decimal_mark: str, most: int) 
 
 
 class SheetFile(TextFile):
+    """Reads one sheet of a workbook, which it first turns into CSV text in memory."""
+
     def __init__(self, workbook: bytes, source: Source, dataset: Dataset) -> None:
         mark = dataset.decimal_mark or "."
         if source.sample_size:
@@ -114,7 +116,7 @@ class SheetFile(TextFile):
 
 
 class ReopenedSheet(SheetFile):
-    """Stands for a sheet whose cells are cached. The workbook is loaded only if they must be added up."""
+    """Stands for a sheet whose cells are cached. The workbook is loaded only if rows must be added up."""
 
     def __init__(self, source: Source, dataset: Dataset, head: Head, beside: list[Any]) -> None:
         TextFile.__init__(self, source, dataset.model_copy(update=AS_IT_IS_SPELT), head)
@@ -128,6 +130,8 @@ class ReopenedSheet(SheetFile):
 
 @dataclass(frozen=True, kw_only=True)
 class SheetParser(CsvParser):
+    """Reads the blocks of a sheet's CSV text, with the grid that describes its cells."""
+
     grid: Grid = field(compare=False)
     path: str
     is_sample: bool

@@ -21,6 +21,8 @@ from tallyflow.wording import setting
 
 
 class SheetFooter(CsvFooter):
+    """Judges a sheet's rows as those of CSV, and also by their formulas."""
+
     parse: Callable[[Block], SheetBatch]
 
     def __init__(
@@ -51,7 +53,7 @@ class SheetFooter(CsvFooter):
             )
 
     def _refuse_unknown_rows(self, lines: range) -> None:
-        """Refuse a row of nothing but formulas without a value: any job would count it, or not."""
+        """Refuse a row of nothing but formulas without a value, since it may or may not be empty."""
         for line in self.grid.unknown_lines:
             if line in lines:
                 position = int(np.argmax(self.grid.kinds[line - 1] == VALUELESS))

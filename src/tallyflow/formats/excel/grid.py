@@ -25,6 +25,8 @@ ROW_SHAPES = 256  # most rows have the types of an earlier one
 
 
 class Grid(NamedTuple):
+    """Holds a sheet as CSV text, with the kind of each cell and the lines that need special care."""
+
     text: bytes
     kinds: Bytes  # by row from 0, and by position in the text
     left: int  # the sheet's column at position 0
@@ -88,7 +90,10 @@ def _rows(sheet: calamine.CalamineSheet, markup: Markup, columns: range) -> Iter
 
 
 def _formatted_cells(markup: Markup) -> Iterator[FormattedCell]:
-    """Yield them, but for a currency in letters that is its column's only one: `5 CHF` is no number."""
+    """Yield the cells whose format changes their meaning.
+
+    A currency in letters is left out if it is its column's only one, since `5 CHF` is no number.
+    """
     if all(currency.is_sign for currency in markup.currencies):
         yield from markup.formatted_cells()
         return

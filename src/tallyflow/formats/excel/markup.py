@@ -1,4 +1,4 @@
-"""What a sheet says of its cells beside their values, which are all that calamine gives."""
+"""Describes what a sheet says of its cells beside their values, which are all that calamine gives."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ CellMeaning = Currency | Padding | datetime | timedelta | float
 
 
 class FormattedCell(NamedTuple):
-    """A number whose format changes what it means: that format, or else its true value."""
+    """Locates a number whose format changes its meaning, and holds that format or the true value."""
 
     row: int
     column: int
@@ -24,6 +24,8 @@ class FormattedCell(NamedTuple):
 
 @dataclass
 class Markup:
+    """Holds a sheet's merged ranges, its number formats, and what its formulas tell."""
+
     merged: list[CellRange] = field(default_factory=list)
     # The columns of each row's formulas that have no stored value.
     valueless: dict[int, list[int]] = field(default_factory=dict)

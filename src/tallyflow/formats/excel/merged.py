@@ -10,6 +10,8 @@ from tallyflow.formats.excel.markup import CellRange
 
 
 class OpenRange(NamedTuple):
+    """Holds a merged range that reaches the current row, and its value."""
+
     first_row: int
     last_row: int
     columns: range
@@ -17,7 +19,7 @@ class OpenRange(NamedTuple):
 
 
 class MergedRanges:
-    """Is given a sheet's rows in their order, each from the column `left` on."""
+    """Fills the merged cells of a sheet's rows, which come in order and start at the column `left`."""
 
     def __init__(self, ranges: list[CellRange], left: int) -> None:
         self.starting = defaultdict[int, list[tuple[int, range]]](list)  # by first row

@@ -17,11 +17,15 @@ CURRENCY_WORD = re.compile(
 
 
 class Clock(Enum):
+    """Says whether a number format shows a date or only a time of day."""
+
     DATE = "with or without a time of day"
     TIME = "a time of day alone"
 
 
 class Currency(NamedTuple):
+    """Names the currency that a number format shows."""
+
     name: str  # a sign such as €, or letters such as CHF
 
     @classmethod
@@ -34,7 +38,7 @@ class Currency(NamedTuple):
 
 
 class Padding(NamedTuple):
-    """A format that pads a whole number with zeros, and so makes it a code."""
+    """Describes a format that pads a whole number with zeros, and so makes it a code."""
 
     width: int
     literals: tuple[str, ...]  # before each digit, and after the last

@@ -35,11 +35,16 @@ FORMULA_MARKS = re.compile(r"^\w*:?=|\[\.|\]|(?<=:)\.")  # of:=SUM([.B2:.B3]) is
 
 
 class OdsPackage:
+    """Reads from an ods file's XML what calamine does not give."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
 
     def with_truth_values(self) -> bytes | None:
-        """Return the file anew if it has TRUE and FALSE as numbers, as LibreOffice converts Excel's."""
+        """Return a copy of the file with TRUE and FALSE as booleans; None if it needs no mending.
+
+        LibreOffice stores them as numbers when it converts an Excel file.
+        """
         pieces = partial(rows_in_pieces, self.archive, "content.xml", b"table-row>")
         if not any(map(TRUTH.search, pieces())):
             return None

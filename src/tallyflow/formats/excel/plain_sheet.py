@@ -52,7 +52,7 @@ MOST_TEXT = 1 << 29
 
 
 class NotPlainError(Exception):
-    """The sheet has something that only the general reader knows."""
+    """Signals that a sheet has something that only the general reader knows."""
 
 
 class SpeltCells(NamedTuple):
@@ -67,7 +67,7 @@ class SpeltCells(NamedTuple):
 def read_plain_grid(
     package: XlsxPackage, sheet: str, decimal_mark: str, most: int | None
 ) -> Grid | None:
-    """Return what `read_grid` would; None unless the sheet is plain, and has a cell."""
+    """Return the same grid as `read_grid`; None unless the sheet is plain, and has a cell."""
     try:
         cells = list(PlainSheet(package, decimal_mark).cells(sheet))
         grid = _grid_of(cells)
@@ -87,6 +87,8 @@ def _require(holds: object) -> None:
 
 
 class PlainSheet:
+    """Spells the cells of a plain xlsx sheet as fields of CSV, or raises `NotPlainError`."""
+
     def __init__(self, package: XlsxPackage, decimal_mark: str) -> None:
         self.package, self.decimal_mark, self.spell = package, decimal_mark, spellers(decimal_mark)
         meanings = [_meaning(*style, package) for style in package.styles] or [float]
@@ -191,7 +193,7 @@ class PlainSheet:
 
 
 def _meaning(format_id: int, meaning: object, package: XlsxPackage) -> object:
-    """Return `float` or Clock.DATE for a style that is plainly one of those, and else None."""
+    """Return `float` for a style that is plainly a number's, Clock.DATE for a date's, and else None."""
     code = package.format_codes.get(format_id)
     if meaning is None and (NUMBER_CODE.fullmatch(code) if code else format_id in NUMBER_IDS):
         return float

@@ -28,13 +28,18 @@ Loaded = tuple[calamine.CalamineSheet, Markup]
 
 
 class Sheet(NamedTuple):
+    """Holds the sheet that was chosen from a workbook, and names those that were passed over."""
+
     name: str
     grid: Grid
     passed_over: list[str]  # other sheets, as files.csv lists them
 
 
 def read_sheet(workbook: bytes, wanted: str, decimal_mark: str, most: int | None) -> Sheet:
-    """Return the `wanted` sheet, or else the only visible one with data. `most` bytes of it may do."""
+    """Return the `wanted` sheet, or else the only visible one with data.
+
+    With `most`, the rows end after about that many bytes.
+    """
     with _damage_named():
         package = _package_of(workbook)
         mended = package.with_truth_values() if isinstance(package, OdsPackage) else None

@@ -56,6 +56,8 @@ NUMBER_IN_STYLE = (
 
 
 class XlsxPackage:
+    """Reads from an xlsx file's XML what calamine does not give."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
@@ -94,6 +96,7 @@ class XlsxPackage:
         return any(setting.get(attribute) in ("1", "true") for setting in settings)
 
     def part_of(self, sheet: str) -> str | None:
+        """Return the name of the zip member that holds a sheet; None if there is none."""
         links = ElementTree.fromstring(self.archive.read("xl/_rels/workbook.xml.rels"))
         targets = {link.get("Id"): link.get("Target", "") for link in links}
         own = (entry for entry in self.book.iterfind(".//{*}sheet") if entry.get("name") == sheet)
@@ -205,7 +208,7 @@ class Formulas:
 
 
 class CellNamer:
-    """Starts each cell's tag with its name. A file may leave that out, if it follows from the order."""
+    """Starts each cell's tag with its name, which a file may omit if it follows from the order."""
 
     def __init__(self) -> None:
         self.row, self.column = 0, -1

@@ -1,1 +1,1 @@
-"""Files of JSON records."""
+"""Reads files of JSON records."""

@@ -1,4 +1,4 @@
-"""JSON as an array of objects, as a table inside an object, or as objects one after another."""
+"""Reads JSON as an array of objects, as a table inside an object, or as objects one after another."""
 
 import io
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ ReadInto = Callable[[memoryview], int]
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> JsonParser:
+    """Return the parser for a JSON document, with the columns that the records in its head name."""
     if head.whole and not head.data.strip():
         raise DamagedError("empty: it holds no JSON. Fetch the file again.")
     if dataset.records is None and (path := likely_records(head)):
@@ -33,7 +34,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> JsonParser:
 
 @dataclass(frozen=True)
 class RecordCutter(Cutter):
-    """Each record becomes a line, so a line's number is its record's."""
+    """Cuts JSON documents into blocks with one record a line, so a line's number is its record's."""
 
     path: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""JSON Lines: each line is an object, and a nested value is named by its dotted path."""
+"""Reads JSON Lines. Each line is an object, and a nested value is named by its dotted path."""
 
 import json
 import re
@@ -27,6 +27,7 @@ IN_OTHER_CASE, AS_SPELT = 1, 2
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "JsonParser":
+    """Return the parser for a file of JSON Lines, with the columns that the lines in its head name."""
     if DOCUMENT_START.match(head.data):
         raise WrongSettingError(f"JSON, but not one object on each line. {SET_JSON.capitalize()}.")
     parser = JsonParser((), line_cutter(head), dataset=dataset)
@@ -38,6 +39,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "JsonParser":
 
 @dataclass(frozen=True, kw_only=True)
 class JsonParser(Parser):
+    """Reads blocks in which each line is a JSON object."""
+
     rows_name_columns: ClassVar[bool] = True
 
     dataset: Dataset
@@ -45,7 +48,7 @@ class JsonParser(Parser):
     twins: frozenset[str] = frozenset()  # such keys in the first lines, which match only as spelt
 
     def renamed(self, keys: list[str]) -> list[str]:
-        """Return the column of each key. An alias takes a twin only as it is spelt."""
+        """Return the column's name for each key. An alias matches one of the `twins` only in its exact case."""
         aliases = {alias for others in self.dataset.aliases.values() for alias in others}
         names = zip(keys, self.dataset.renamed(tuple(keys)), strict=True)
         return [key if key in self.twins - aliases else name for key, name in names]
@@ -57,7 +60,7 @@ class JsonParser(Parser):
         return name
 
     def with_all_columns(self, reread: Callable[[], Iterable[Block]]) -> Self:
-        """Find every key. An object is a column only if it is a plain value elsewhere."""
+        """Return the parser with every key in the file. An object is a column only if it is a plain value elsewhere."""
         names, holders, plain = dict[str, str](), set[str](), set[str]()
         for block in reread():
             members = self.parse(block).members
@@ -80,6 +83,8 @@ class JsonParser(Parser):
 
 
 class JsonBatch(TextBatch):
+    """Holds the JSON objects of one block, indexed so that any key can be read as a column."""
+
     def __init__(self, block: Block, parser: JsonParser) -> None:
         super().__init__(block, LINES.split(block.data, block.size))
         if self.records.content_flags & (NOT_UTF8 | LOW_BYTES):
@@ -141,7 +146,7 @@ class JsonBatch(TextBatch):
         return cells
 
     def _refuse_lists_above(self, name: str, folded: set[str], rows: RowNumbers) -> None:
-        """Refuse a key of an object if some line has a list of objects in that one's place."""
+        """Refuse a dotted name such as `user.id` if some line has a list of objects at `user`."""
         for holder in dict.fromkeys(self.members.names[1:]):
             if any(key.startswith(f"{normalize_name(holder)}.") for key in folded):
                 cells, tie = self._pick(holder.__eq__, rows)

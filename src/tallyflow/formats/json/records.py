@@ -36,7 +36,7 @@ LINE_END = np.array([LF], np.uint8)
 
 
 class Documents:
-    """Reads one or more documents from a stream. `EOFError` says that one is cut short."""
+    """Reads JSON documents from a stream, and raises `EOFError` if the last is cut short."""
 
     def __init__(self, read_into: Callable[[memoryview], int], read_size: int = READ_SIZE) -> None:
         self.read_into, self.read_size = read_into, read_size
@@ -76,19 +76,20 @@ class Documents:
             raise TallyError(f"has no {wanted} at {'.'.join(path)!r}. {cure}")
 
     def _records_among_members(self, rest: list[str], path: list[str]) -> Iterator[Bytes]:
-        keys, found = list[str](), False
+        keys, has_key = list[str](), False
         for _ in self._items(b"}"):
             key = self._key()
             parts = normalize_name(key).split(".")
             if parts != list(map(normalize_name, rest[: len(parts)])):
-                keys += [key] * (len(keys) < LISTED_KEYS)
+                if len(keys) < LISTED_KEYS:
+                    keys.append(key)
                 self._skip_value()
-            elif found:
+            elif has_key:
                 raise TallyError(f"has the key {key!r} twice in one object. Mend the file.")
             else:
-                found = True
+                has_key = True
                 yield from self._records_at(rest[len(parts) :], path)
-        if not found:
+        if not has_key:
             raise TallyError(
                 f"has no key {rest[0]!r}, which the dataset's `records` names. {nearest(rest[0], keys)}"
             )
@@ -108,10 +109,10 @@ class Documents:
         self._peek()
         while self.size - self.at < LONGEST_KEY and self._read_more():
             pass
-        if found := KEY.match(self.data.data, self.at, self.size):
-            self.at = found.end()
+        if match := KEY.match(self.data.data, self.at, self.size):
+            self.at = match.end()
             try:
-                return str(json.loads(found[1]))
+                return str(json.loads(match[1]))
             except ValueError:
                 pass
         raise self._unexpected("a key") if self.size - self.at >= LONGEST_KEY else EOFError
@@ -165,12 +166,12 @@ class Documents:
 
     def _peek(self) -> bytes:
         """Step over spaces, and return the next byte; nothing at the end."""
-        while not (found := NO_SPACE.search(self.data.data, self.at, self.size)):
+        while not (match := NO_SPACE.search(self.data.data, self.at, self.size)):
             self.at = self.size
             if not self._read_more():
                 return b""
-        self.at = found.start()
-        return bytes(found[0])
+        self.at = match.start()
+        return bytes(match[0])
 
     def _read_more(self) -> bool:
         if self.ended:
@@ -185,8 +186,10 @@ class Documents:
     def _unexpected(self, wanted: str) -> Exception:
         if not self._peek():
             return EOFError()
-        found = self.data[self.at : min(self.size, self.at + 30)].tobytes().decode(errors="replace")
-        return DamagedError(f"not JSON: {found!r} stands in place of {wanted}. Check its format.")
+        excerpt = (
+            self.data[self.at : min(self.size, self.at + 30)].tobytes().decode(errors="replace")
+        )
+        return DamagedError(f"not JSON: {excerpt!r} stands in place of {wanted}. Check its format.")
 
 
 def _with_keys_inside(members: Iterator[Bytes]) -> Iterator[Bytes]:

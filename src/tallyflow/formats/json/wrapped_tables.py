@@ -1,4 +1,4 @@
-"""Finds the table that a lone JSON object wraps: an array of objects, or like objects by key."""
+"""Finds the table that a lone JSON object wraps: an array of objects, or similar objects by key."""
 
 import json
 import re
@@ -39,7 +39,7 @@ class OpenObject:
 
 
 def likely_records(head: Head) -> str:
-    """Return the `records` of a table that takes up most of a lone object; else nothing."""
+    """Return the `records` path of a table that takes up most of a lone object, or else an empty string."""
     data = head.data
     if not STARTS_WITH_AN_OBJECT.match(data):
         return ""

@@ -1,1 +1,1 @@
-"""Logs and other text in which a line is a row."""
+"""Reads logs and other text in which a line is a row."""

@@ -1,4 +1,4 @@
-"""A web server's log, in the Common or the Combined Log Format.
+"""Reads a web server's log in the Common or the Combined Log Format.
 
     client ident user [time] "method path?query protocol" status bytes "referer" "agent"
 
@@ -41,11 +41,15 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "AccessLogParser"
 
 @dataclass(frozen=True)
 class AccessLogParser(Parser):
+    """Reads the blocks of a log in the Common or the Combined Log Format."""
+
     def parse(self, block: Block) -> "AccessLogBatch":
         return AccessLogBatch(block)
 
 
 class AccessLogBatch(TextBatch):
+    """Holds the requests in one block of an access log, split into their fields."""
+
     def __init__(self, block: Block) -> None:
         super().__init__(block, split_lines(block, LINES))
         self.fields, others = split_plain_lines(self.records)
@@ -122,15 +126,15 @@ def split_any_lines(lines: Text) -> tuple[dict[str, Text], Mask]:
 
 
 def _time_bracket(lines: Text) -> Offsets:
-    """Return where each line first has a bracket after a space, or else ends."""
+    """Return the offset of each line's first bracket after a space, or else of the line's end."""
     data, starts, ends = lines.spans
     places, _ = lines.find(OPENING_BRACKET)
     rows = np.flatnonzero(
         (places < ends) & ((places == starts) | (data[places - (places > 0)] != SPACE))
     )
     for row in rows.tolist():  # an IPv6 host, or a user name with a bracket
-        found = lines.cell(row).find(b" [")
-        places[row] = starts[row] + found + 1 if found >= 0 else ends[row]
+        space = lines.cell(row).find(b" [")
+        places[row] = starts[row] + space + 1 if space >= 0 else ends[row]
     return places
 
 
@@ -154,5 +158,5 @@ def _split_rest(rest: Text) -> tuple[Text, Text, Mask]:
     rows = np.flatnonzero(has_more_quotes & rest.filled())
     rows = rows[holds(rest[rows], CLOSING_BRACKET)]
     with_space = Text(data, starts[rows] - 1, ends[rows]).to_list()
-    is_whole[rows] &= np.array([not ANOTHER_REQUEST.search(each) for each in with_space], np.bool_)
+    is_whole[rows] &= np.array([not ANOTHER_REQUEST.search(tail) for tail in with_space], np.bool_)
     return referer.emptied(~is_combined), agent.emptied(~is_combined), is_whole

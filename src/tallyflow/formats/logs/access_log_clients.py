@@ -1,4 +1,4 @@
-"""What an access log's line has before its time: `[vhost] client[, proxy...] ident user`."""
+"""Splits what an access log's line has before its time: `[vhost] client[, proxy...] ident user`."""
 
 import re
 
@@ -51,6 +51,6 @@ def split_clients(cells: Text) -> tuple[dict[str, Text], Mask]:
 def _spans(cell: bytes) -> tuple[int, ...]:
     """Return where each of NAMES starts and ends, by the first form that fits."""
     for form in FORMS:
-        if found := form.fullmatch(cell):
-            return (*found.span("vhost"), *found.span("client"), *found.span("user"))
+        if match := form.fullmatch(cell):
+            return (*match.span("vhost"), *match.span("client"), *match.span("user"))
     return NO_SPANS

@@ -1,4 +1,4 @@
-"""What a web server's fields hold: requests, and text with escapes."""
+"""Splits the requests in a web server's log, and undoes the escapes in its fields."""
 
 import json
 import re
@@ -18,14 +18,20 @@ CONTROLS = {byte: f"\\x{byte:02x}" for byte in (*range(32), 127)}
 
 
 def split_request(requests: Text) -> dict[str, Text]:
-    """Split each request. All parts are empty for what is none, such as TLS on a plain port."""
+    """Split each request into its method, path, query and protocol.
+
+    All four are empty for what is no request, such as TLS on a plain port.
+    """
     method, rest = requests.partition(SPACE)
     data, starts, ends = rest.spans
     cuts, protocols = ends, ends
     for length in PROTOCOL_LENGTHS:
         last = np.maximum(ends, starts + length + 1) - length - 1
-        found = starts_with(Text(data, last, ends), b" HTTP/")
-        cuts, protocols = np.where(found, last, cuts), np.where(found, last + 1, protocols)
+        has_protocol = starts_with(Text(data, last, ends), b" HTTP/")
+        cuts, protocols = (
+            np.where(has_protocol, last, cuts),
+            np.where(has_protocol, last + 1, protocols),
+        )
     path, query = Text(data, starts, cuts).partition(QUESTION_MARK)
     protocol, first = Text(data, protocols, ends), data[method.starts]
     odd = ~rest.filled() | (first < ord("A")) | (first > ord("Z"))
@@ -34,7 +40,7 @@ def split_request(requests: Text) -> dict[str, Text]:
 
 
 def with_zero_for_dash(sizes: Text) -> Text:
-    """Return the sizes of replies, of which Apache writes 0 as a dash."""
+    """Return the sizes of replies, with 0 in place of the dash that Apache writes for it."""
     rows = np.flatnonzero(is_dash(sizes))
     # Packed first, since `replaced` copies the whole buffer.
     return Text.joined([sizes]).replaced(rows, Text.of(["0"])) if len(rows) else sizes

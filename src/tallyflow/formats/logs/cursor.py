@@ -18,12 +18,13 @@ class Cursor:
         self.rest, self.fits = lines, np.ones(len(lines), np.bool_)
 
     def up_to(self, byte: int) -> Text:
-        """Return the text before `byte`, which must come and is passed over."""
+        """Return the text before `byte`, and step past that byte. A line without it does not fit."""
         taken, self.rest = self.rest.partition(byte)
         self.fits &= taken.ends < self.rest.ends
         return taken
 
     def skip(self, text: bytes) -> None:
+        """Step past `text`. A line that does not go on with it does not fit."""
         if text:
             self.fits &= starts_with(self.rest, text)
             data, starts, ends = self.rest.spans
@@ -31,8 +32,9 @@ class Cursor:
 
 
 def holds(cells: Text, byte: int) -> Mask:
-    found: Mask = cells.find(byte)[0] < cells.ends
-    return found
+    """Tell which cells contain the byte."""
+    has_byte: Mask = cells.find(byte)[0] < cells.ends
+    return has_byte
 
 
 def starts_with(cells: Text, text: bytes) -> Mask:

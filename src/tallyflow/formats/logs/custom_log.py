@@ -1,4 +1,4 @@
-"""A web server's log in the layout that the dataset's `log_format` gives."""
+"""Reads a web server's log in the layout that the dataset's `log_format` gives."""
 
 from dataclasses import dataclass
 
@@ -28,6 +28,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "CustomLogParser"
 
 @dataclass(frozen=True, kw_only=True)
 class CustomLogParser(Parser):
+    """Reads the blocks of a log by its `log_format`."""
+
     log_format: str
 
     def parse(self, block: Block) -> "CustomLogBatch":
@@ -35,6 +37,8 @@ class CustomLogParser(Parser):
 
 
 class CustomLogBatch(TextBatch):
+    """Holds the lines of one block of a log, split into the fields of its `log_format`."""
+
     def __init__(self, block: Block, log_format: str) -> None:
         super().__init__(block, split_lines(block, LINES))
         lines, self.layout = self.records.column(self.kept, 0), log_layout(log_format)

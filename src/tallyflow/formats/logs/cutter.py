@@ -20,7 +20,7 @@ def log_cutter(head: Head) -> "LogCutter":
 
 @dataclass(frozen=True)
 class LogCutter(Cutter):
-    """NUL bytes at the start are passed over. Further down they stand for lost lines."""
+    """Cuts a log into blocks. It skips NUL bytes at the start, and refuses later runs of them as lost lines."""
 
     has_hole: bool = False  # after copytruncate, a program may write on at its old offset
 

@@ -1,4 +1,4 @@
-"""Plain text: each line is a row with one column, `line`."""
+"""Reads plain text, in which each line is a row with one column, `line`."""
 
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from tallyflow.values.types import TEXT
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
+    """Return the parser for whole lines, or for the groups of the dataset's `pattern`."""
     if dataset.pattern:
         from tallyflow.formats.logs.pattern import open_pattern
 
@@ -20,11 +21,15 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> Parser:
 
 
 class LinesBatch(TextBatch):
+    """Holds the lines of one block as a single column."""
+
     def column(self, name: str, rows: RowNumbers) -> Text:
         return self.records.column(self.records_of(rows), 0)
 
 
 @dataclass(frozen=True)
 class LinesParser(Parser):
+    """Reads each line of a block as a row."""
+
     def parse(self, block: Block) -> LinesBatch:
         return LinesBatch(block, split_lines(block, LINES))

@@ -21,7 +21,7 @@ ANOTHER_LINE = r"(?:^| )- -(?: |$)|\[[0-9]{2}/[A-Z][a-z]{2}/[0-9]{4}:[0-9]{2}"
 
 
 class LogFields:
-    """The fields of some lines, still escaped. Those of a line that does not fit mean nothing."""
+    """Holds the fields of some lines, still escaped. They mean nothing for a line that does not fit."""
 
     def __init__(self, lines: Text, layout: LogLayout) -> None:
         self.lines, self.layout = lines, layout
@@ -39,7 +39,7 @@ class LogFields:
                 self._note_other_splits()
 
     def _note_other_splits(self) -> None:
-        """Note the lines in which the shortest values before a dash are not also the longest."""
+        """Mark as ambiguous the lines whose values before a dash can be cut in more than one way."""
         longest, _ = _split_by_regex(self.lines[self._unusual_rows], self.layout, is_greedy=True)
         for field, short, long in zip(self.layout.fields, self._unusual, longest, strict=True):
             if field.stop == "-":
@@ -151,4 +151,4 @@ def _time_regex(field: LogField) -> str:
 
 
 def _literal(text: str) -> str:
-    return "".join(f"\\x{{{ord(each):x}}}" for each in text)
+    return "".join(f"\\x{{{ord(character):x}}}" for character in text)

@@ -1,4 +1,4 @@
-"""Lines whose columns are the named groups of a regular expression."""
+"""Reads lines whose columns are the named groups of a regular expression."""
 
 from dataclasses import dataclass
 
@@ -12,14 +12,17 @@ from tallyflow.values.regexes import Captures, group_names, has_match, require_v
 
 
 def open_pattern(pattern: str, head: Head) -> "PatternParser":
+    """Return the parser with a column for each named group, and `line` unless a group has that name."""
     require_valid(pattern, "the dataset's pattern is not valid")
     named = [name for name in group_names(pattern) if not name.isdecimal()]
-    whole = ["line"] * ("line" not in map(normalize_name, named))
+    whole = [] if "line" in map(normalize_name, named) else ["line"]
     return PatternParser((*named, *whole), log_cutter(head), pattern=pattern)
 
 
 @dataclass(frozen=True, kw_only=True)
 class PatternParser(Parser):
+    """Reads the blocks of a file by a regular expression."""
+
     pattern: str
 
     def parse(self, block: Block) -> "PatternBatch":
@@ -27,6 +30,8 @@ class PatternParser(Parser):
 
 
 class PatternBatch(TextBatch):
+    """Holds what a pattern captures in the lines of one block, and rejects those that do not match."""
+
     def __init__(self, block: Block, pattern: str) -> None:
         super().__init__(block, split_lines(block, LINES))
         lines = self.records.column(self.kept, 0)

@@ -1,4 +1,4 @@
-"""What is particular to logs: they cover the time from their earliest line to their latest."""
+"""Holds the rule that is particular to logs: they cover the time from their earliest line to their latest."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ MOST_UNREAD = 10_000
 
 
 class LogRules(FormatRules):
-    """A file's facts are its earliest and latest `times`, and the `unread` cells that may widen them.
+    """Finds the span of time that a dataset's logs cover.
+
+    A file's facts are its earliest and latest `times`, and the `unread` cells that may widen them.
 
     They are kept for jobs that use `time`, and are of all rows, whatever a job's conditions.
     """
@@ -50,7 +52,7 @@ class LogRules(FormatRules):
 
 
 def _as_datetime(time: int) -> datetime:
-    """Return a time of `values.times`. It has no zone if it was written without an offset."""
+    """Convert a time of `values.times`. The result has no zone if the time was written without an offset."""
     micros, is_a_clock = divmod(time, 2)
     return datetime(1970, 1, 1, tzinfo=None if is_a_clock else UTC) + timedelta(microseconds=micros)
 

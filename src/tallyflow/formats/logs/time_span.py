@@ -32,7 +32,7 @@ def possible_extremes(cells: Text) -> list[str]:
 
 
 def readable_times(cells: list[str], column: TimeColumn) -> list[int]:
-    """Return the times of those cells that have one."""
+    """Return the times of the cells that hold a plausible time."""
     try:
         times = read_times(column.column, Text.of(cells), column.format).values
     except TallyError:  # the job names the fault, if it is in one of its rows

@@ -1,1 +1,1 @@
-"""Wikimedia's traffic dumps, whose records each stand for an hour."""
+"""Reads Wikimedia's traffic dumps, whose records each stand for an hour."""

@@ -1,4 +1,4 @@
-"""Which hours a job's input covers, and which of its time buckets only in part."""
+"""Works out which hours a job's input covers, and which time buckets it covers only in part."""
 
 import math
 from bisect import bisect_right
@@ -21,13 +21,13 @@ TimeSpan = tuple[
 
 def joined(spans: Iterable[TimeSpan]) -> list[TimeSpan]:
     """Return the same hours as spans that are in order and do not touch."""
-    found: list[TimeSpan] = []
+    merged: list[TimeSpan] = []
     for start, end in sorted(spans):
-        if found and start <= found[-1][1]:
-            found[-1] = found[-1][0], max(found[-1][1], end)
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(merged[-1][1], end)
         elif start < end:
-            found.append((start, end))
-    return found
+            merged.append((start, end))
+    return merged
 
 
 def gaps(spans: list[TimeSpan]) -> list[TimeSpan]:
@@ -35,7 +35,7 @@ def gaps(spans: list[TimeSpan]) -> list[TimeSpan]:
 
 
 def combined(sources: list[list[TimeSpan]]) -> list[TimeSpan]:
-    """Return the hours that some source covers, but for those in a gap of any."""
+    """Return the hours that some source covers, except any that lie in a gap of a source."""
     whole = joined(span for spans in sources for span in spans)
     if not whole:
         return []
@@ -44,7 +44,7 @@ def combined(sources: list[list[TimeSpan]]) -> list[TimeSpan]:
 
 
 def bound_hours(condition: Condition, zone: str) -> tuple[int | None, int | None]:
-    """Return the first hour that a condition on time lets through, and the first after those."""
+    """Return the first hour that a condition on time lets through, and the hour after its last."""
     start = end = None
     if condition.min and is_moment(condition.min):
         start = math.ceil(first_moment(condition.min, zone).timestamp() / HOUR) * HOUR
@@ -55,6 +55,7 @@ def bound_hours(condition: Condition, zone: str) -> tuple[int | None, int | None
 
 
 def clipped(spans: list[TimeSpan], start: int | None, end: int | None) -> list[TimeSpan]:
+    """Return the parts of the spans that lie between `start` and `end`. None means no limit."""
     return joined(
         (a if start is None else max(a, start), b if end is None else min(b, end)) for a, b in spans
     )
@@ -62,7 +63,7 @@ def clipped(spans: list[TimeSpan], start: int | None, end: int | None) -> list[T
 
 def hours_within(spans: list[TimeSpan], start: int, end: int) -> int:
     """Count the covered hours that start in a bucket."""
-    start, end = (-(-each // HOUR) * HOUR for each in (start, end))
+    start, end = (-(-edge // HOUR) * HOUR for edge in (start, end))
     seconds = 0
     for first, beyond in islice(spans, bisect_right(spans, start, key=lambda s: s[1]), None):
         if first >= end:
@@ -72,6 +73,7 @@ def hours_within(spans: list[TimeSpan], start: int, end: int) -> int:
 
 
 def bucket_of(moment: int, period: str, zone: str) -> TimeSpan:
+    """Return the start and end of the bucket, such as a day or a week, that holds a moment."""
     if period in ("minute", "hour"):
         return moment, moment + (MINUTE if period == "minute" else HOUR)
     day = datetime.fromtimestamp(moment, zone_rules(zone)).date()
@@ -89,12 +91,13 @@ def bucket_of(moment: int, period: str, zone: str) -> TimeSpan:
 
 
 def seconds_of(at: datetime | date, zone: str) -> int:
+    """Return a date or a time in Unix seconds. Without an offset it is taken to be in `zone`."""
     moment = at if isinstance(at, datetime) else datetime(at.year, at.month, at.day)
     return int((moment if moment.tzinfo else moment.replace(tzinfo=zone_rules(zone))).timestamp())
 
 
 def period_of(times: Collection[int], spans: list[TimeSpan], zone: str) -> str:
-    """Return the longest kind of bucket that all of a query's `times` near `spans` are starts of."""
+    """Return the longest period whose buckets start at all of a query's `times` near `spans`."""
     year = 366 * 24 * HOUR
     near = [at for at in times if spans[0][0] - year < at < spans[-1][1]]
     for period in ("year", "month", "week", "day"):
@@ -162,9 +165,11 @@ def iso(seconds: int) -> str:
 
 
 def written(spans: list[TimeSpan]) -> list[list[str]]:
+    """Return the spans in ISO 8601, as a summary stores them."""
     return [[iso(start), iso(end)] for start, end in spans]
 
 
 def read(spans: list[list[str]]) -> list[TimeSpan]:
-    seconds = [[int(datetime.fromisoformat(each).timestamp()) for each in span] for span in spans]
+    """Return the spans that `written` has spelt."""
+    seconds = [[int(datetime.fromisoformat(edge).timestamp()) for edge in span] for span in spans]
     return [(start, end) for start, end in seconds]

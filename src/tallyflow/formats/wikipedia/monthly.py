@@ -15,7 +15,9 @@ def finer_than_days(needs: TimeNeeds, first: int, last: int) -> Iterator[str]:
     midnights = range(first, last + HOUR + 1, DAY)
     if period in ("hour", "hour_of_day"):
         yield f"`every: {period}` needs hours. Use every: day"
-    elif period and any(datetime.fromtimestamp(each, zone).utcoffset() for each in midnights):
+    elif period and any(
+        datetime.fromtimestamp(midnight, zone).utcoffset() for midnight in midnights
+    ):
         yield f"days in {needs.zone} start at another hour. Set `timezone: UTC`"
     for condition in needs.conditions:
         for hour in bound_hours(condition, needs.zone):

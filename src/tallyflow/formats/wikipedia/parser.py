@@ -1,4 +1,4 @@
-"""Wikimedia's four traffic formats: space-separated, hourly, in UTC."""
+"""Reads Wikimedia's four traffic formats, which are space-separated, hourly and in UTC."""
 
 import re
 from dataclasses import dataclass
@@ -66,6 +66,7 @@ MOST_LETTERS = 31  # a letter is an hour of a daily file, or a day of a monthly 
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser":
+    """Return the parser for a dump, with the hours that the file's name stands for."""
     traits = dataset.traits
     shift = traits.shift(dataset.stamp)
     hours = hours_in_name(needs.path, traits.hours_in_file, shift)
@@ -89,6 +90,8 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "WikipediaParser"
 
 @dataclass(frozen=True)
 class WikipediaParser(Parser):
+    """Reads the blocks of one Wikimedia traffic file."""
+
     format: FormatName = "wikistats"
     shift: int = 0
 
@@ -96,7 +99,7 @@ class WikipediaParser(Parser):
         return WikipediaBatch(block, self)
 
     def letter_times(self) -> Integers:
-        """Return the time that each letter stands for. Without a stamp, the file may be of either kind."""
+        """Return the time that each letter stands for. A file without a stamp may be daily or monthly."""
         if not self.facts:
             return np.zeros(MOST_LETTERS, np.int64)
         first, last = self.facts
@@ -104,6 +107,8 @@ class WikipediaParser(Parser):
 
 
 class WikipediaBatch(TextBatch):
+    """Holds the rows of one block of a traffic dump, each with its hour."""
+
     def __init__(self, block: Block, parser: WikipediaParser) -> None:
         records = split_lines(block, SPACED)
         if loops.has_trailing_space(records.data, records.size):
@@ -154,7 +159,9 @@ class WikipediaBatch(TextBatch):
             return
         self.drop_blank(states == BLANK)
         wrong, fields = states[states != BLANK] & WRONG_WIDTH > 0, self.records.fields
-        self.reject(self.kept[wrong], lambda each: f"{len(fields(each))} fields, expected {widest}")
+        self.reject(
+            self.kept[wrong], lambda record: f"{len(fields(record))} fields, expected {widest}"
+        )
         self.kept = self.kept[~wrong]
 
     def _read_stamps(self) -> None:
@@ -169,16 +176,16 @@ class WikipediaBatch(TextBatch):
         codes = self._field("code", self.kept)
         most = int(codes.lengths().sum()) // 2
         counts, letters, starts, ends = offsets(len(codes)), *offsets(3 * most).reshape(3, -1)
-        found = loops.split_letter_codes(*codes.spans, len(times), counts, letters, starts, ends)
+        total = loops.split_letter_codes(*codes.spans, len(times), counts, letters, starts, ends)
         last = chr(ord("A") + len(times) - 1)
         self.drop(counts == 0, f"the counts are not letters A to {last} with numbers")
         self.kept = self.kept.repeat(counts[counts > 0])
-        self.row_hours = times[letters[:found]]
-        self.row_hits = Text(codes.data, starts[:found], ends[:found], 0)
+        self.row_hours = times[letters[:total]]
+        self.row_hits = Text(codes.data, starts[:total], ends[:total], 0)
 
 
 def _unquoted(cells: Text) -> Text:
-    """Between quotes a backslash escapes a quote or itself; elsewhere it is text."""
+    """Return the cells without their quotes. Only between quotes is a backslash an escape."""
     data, starts, ends = cells.spans
     quoted = (data[starts] == QUOTE) & (ends - starts > 1)
     if not quoted.any() or not (quoted := quoted & (data[np.maximum(ends, 1) - 1] == QUOTE)).any():
@@ -201,5 +208,5 @@ def _code(wiki: str, mobile: bool) -> str:
     site, _, project = wiki.removeprefix("www.").rpartition(".")
     suffix = PROJECT_SUFFIXES.get(project, f".{project}")
     if site:
-        return site + ".m" * mobile + suffix
+        return site + (".m" if mobile else "") + suffix
     return ("m" if mobile else "www") + suffix

@@ -1,4 +1,4 @@
-"""What is particular to Wikimedia's dumps: titles have several spellings, and files stand for hours."""
+"""Holds the rules of Wikimedia's dumps: titles have several spellings, and files stand for hours."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ TICKS_A_SECOND = 2 * 10**6  # see `values.times`
 
 
 class WikipediaRules(FormatRules):
-    """A file's facts are the first and last hour that it covers, in Unix seconds."""
+    """Matches titles in any spelling, and checks the hours that a dataset's files cover.
+
+    A file's facts are the first and last hour that it covers, in Unix seconds.
+    """
 
     def stamp(self, dataset: Dataset, path: str) -> str:
         return stamp_in_name(path, dataset.traits.hours_in_file)
@@ -62,12 +65,12 @@ class WikipediaRules(FormatRules):
 
     def faults(self, dataset: Dataset, files: FileFacts, needs: TimeNeeds) -> Iterator[str]:
         monthly = ((path, hours) for path, hours in files if hours and is_month(*hours))
-        found = (
+        refusals = (
             f"{path} is a monthly file, which counts by UTC day, but {cause}, or read the daily files."
             for path, hours in (monthly if dataset.traits.hours_in_file else ())
             for cause in finer_than_days(needs, *hours)
         )
-        return chain(islice(found, 1), _overlaps(dataset, files))
+        return chain(islice(refusals, 1), _overlaps(dataset, files))
 
     def summary(self, dataset: Dataset, files: FileFacts) -> dict[str, Any]:
         traits, shift = dataset.traits, dataset.traits.shift(dataset.stamp)
@@ -92,7 +95,10 @@ class WikipediaRules(FormatRules):
 
 
 def _overlaps(dataset: Dataset, files: FileFacts) -> Iterator[str]:
-    """Name files that share an hour, but for the archive's own, whose names differ only in their stamps."""
+    """Yield a message for the first two files that share an hour.
+
+    The archive's own hourly files, whose names differ only in their stamps, are allowed.
+    """
     span, shift = dataset.traits.hours_in_file, dataset.traits.shift(dataset.stamp)
     holders = defaultdict[object, list[str]](list)
     for path, _ in files if dataset.duplicate_rule != "count" else ():

@@ -1,4 +1,4 @@
-"""The hours that the name of a Wikimedia traffic file stands for."""
+"""Reads from the name of a Wikimedia traffic file which hours it stands for."""
 
 import os
 import re
@@ -22,8 +22,8 @@ def hours_in_name(path: str, hours_in_file: int, shift: int) -> tuple[int, int] 
         with suppress(ValueError):
             first = _seconds(*map(int, parts)) + shift
             return first, first + (hours_in_file - 1) * HOUR
-    if hours_in_file > 1 and (found := re.search(MONTH_STAMP, name)):
-        year, month = map(int, found.groups())
+    if hours_in_file > 1 and (stamp := re.search(MONTH_STAMP, name)):
+        year, month = map(int, stamp.groups())
         first = _seconds(year, month, 1)
         return first, first + monthrange(year, month)[1] * DAY - HOUR
     return None
@@ -33,8 +33,8 @@ def stamp_in_name(path: str, hours_in_file: int) -> str:
     """Return the part of a file's name from its first stamp to its last, as they are written."""
     forms = {0: "(?!)", 1: HOUR_STAMP}.get(hours_in_file, f"{DAY_STAMP}|{MONTH_STAMP}")
     name = os.path.basename(path)
-    found = list(re.finditer(forms, name))
-    return name[found[0].start() : found[-1].end()] if found else ""
+    stamps = list(re.finditer(forms, name))
+    return name[stamps[0].start() : stamps[-1].end()] if stamps else ""
 
 
 def is_month(first: int, last: int) -> bool:

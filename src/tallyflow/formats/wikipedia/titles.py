@@ -34,7 +34,7 @@ def decoded(titles: Text) -> Text:
 
 
 def spellings(titles: Iterable[str]) -> list[str]:
-    """Wanted titles, as the `title` column spells them. A % may start an escape, or be their own."""
+    """Return wanted titles as the `title` column may spell them. A % may start an escape, or be literal."""
     given = [title.replace(" ", "_") for title in titles if "\n" not in title]
     return sorted({*given, *(title.decode() for title in decoded(Text.of(given)).to_list())})
 
