@@ -1,4 +1,4 @@
-"""Compiles loops to an object file. Each byte on standard input is the number of one."""
+"""Compiles loops to an object file. Each byte on standard input is the number of a loop to compile."""
 
 import base64
 import json
@@ -85,7 +85,7 @@ def _claimed_names() -> Iterator[str]:
 
 
 def build(names: Iterable[str]) -> bytes:
-    """Compile those kernels to a JSON line: their symbols, parameters and object file."""
+    """Compile the named kernels to a JSON line: their symbols, parameters and object file."""
     linked: Any = None
     index = {}
     for name in names:

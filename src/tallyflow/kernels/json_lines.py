@@ -30,7 +30,7 @@ class Members:
     """Holds the path and span of every value in a block. `loops.json_lines` has the layout."""
 
     def __init__(self, lines: Text, with_items: bool = False) -> None:
-        """Index lines that lie end to end, each with its LF. `with_items` it also enters arrays."""
+        """Index lines that lie end to end, each with its LF. `with_items` also indexes the items of arrays."""
         whole = Text(lines.data, lines.starts[:1], lines.ends[-1:])
         self.data, self.content_flags, self.whole = lines.data, lines.content_flags, whole
         most = int(whole.lengths().sum()) // (SMALLEST_ITEM if with_items else SMALLEST_MEMBER) + 2

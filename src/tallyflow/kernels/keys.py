@@ -83,9 +83,10 @@ def integers_of_key(key: Text, place: int = 0) -> Integers:
 
 
 def hashes(keys: Text) -> Offsets:
-    found = offsets(len(keys))
-    loops.hash_keys(*keys.spans, found)
-    return found
+    """Return a 32-bit hash of each key."""
+    key_hashes = offsets(len(keys))
+    loops.hash_keys(*keys.spans, key_hashes)
+    return key_hashes
 
 
 class Groups:
@@ -124,7 +125,7 @@ class Groups:
         return held
 
     def first_rows(self, groups: Offsets, known: int) -> Integers:
-        """Return the first row of each of these `groups` that came after the `known` ones."""
+        """Return the first row in `groups` of each group whose number is `known` or higher."""
         rows = np.full(self.count - known, -1, np.int64)
         if len(rows):
             loops.find_first_rows(groups, known, rows)

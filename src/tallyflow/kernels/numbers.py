@@ -72,12 +72,12 @@ class Numbers:
         return in_range
 
     def is_narrow(self) -> Mask:
-        """Tell which fit in one signed word."""
+        """Tell which numbers fit in one signed word."""
         narrow: Mask = self.highs == self.lows >> 63
         return narrow
 
     def most_places(self) -> int:
-        """Return the most places that any has; a negative number if no cell holds one."""
+        """Return the most decimal places that any number has; a negative count if no cell holds a number."""
         return int(self.places.max(initial=EMPTY))
 
     def valid(self) -> Mask | None:
@@ -85,13 +85,13 @@ class Numbers:
         return self.places >= 0
 
     def scaled(self, places: int) -> Integers:
-        """Return the digits of each at that many places. One word must hold them."""
+        """Return each number times 10^places, which must fit in one word."""
         scaled = np.empty(len(self), np.int64)
         loops.scale_numbers(self.lows, self.places, places, scaled)
         return scaled
 
     def whole_digits(self) -> int:
-        """Return the most digits that any has before its decimal mark."""
+        """Return the most digits that any number has before its decimal mark."""
         most = 0
         for places in range(max(self.places.min(initial=0), 0), self.places.max(initial=-1) + 1):
             if not (these := self.places == places).any():
@@ -129,7 +129,7 @@ class Numbers:
 
 
 class NumberShape(NamedTuple):
-    """Says what holds for all of some narrow numbers."""
+    """Summarises some narrow numbers: their range of places, their digits, and whether any is empty."""
 
     has_empty: bool
     fewest_places: int

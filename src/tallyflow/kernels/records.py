@@ -118,6 +118,7 @@ class Records:
         return self.firsts.item(record + 1) - self.firsts.item(record)
 
     def head(self, count: int) -> "Records":
+        """Return the first `count` records."""
         return replace(
             self,
             firsts=self.firsts[: count + 1],
@@ -181,10 +182,12 @@ class Records:
             wanted = position, search.may_end_the_record, search.has_ids, required
             met_quote = quote if self.split_flags & codes.QUOTED else -1
             count = loops.screen_labels(*self._fields, met_quote, *wanted, labels, records)
-        found, patterns = offsets(count), np.empty(count, np.uint64)
+        candidates, patterns = offsets(count), np.empty(count, np.uint64)
         where = records[:count], position, search.has_ids, required
-        count = count and loops.find_labels(*self._fields, quote, *where, labels, found, patterns)
-        return found[:count], patterns[:count]
+        count = count and loops.find_labels(
+            *self._fields, quote, *where, labels, candidates, patterns
+        )
+        return candidates[:count], patterns[:count]
 
     def all_digits(self, records: Offsets, position: int) -> bool:
         return bool(loops.all_digits(*self._fields, records, position))
@@ -243,7 +246,7 @@ class Records:
     def cells(self, record: int) -> list[str]:
         """Return a record's fields, unquoted and decoded."""
         plain, fields = self.dialect.plain, self.fields(record)
-        return [plain(each).decode(errors="backslashreplace") if each else "" for each in fields]
+        return [plain(field).decode(errors="backslashreplace") if field else "" for field in fields]
 
 
 def _strip_line_end_and_bom(record: bytes) -> bytes:

@@ -92,8 +92,8 @@ class Text:
     @classmethod
     def joined(cls, texts: list[Text]) -> Text:
         """Concatenate the columns into one, which has a buffer of its own."""
-        packed = [each.packed() for each in texts]
-        lengths = np.concatenate([np.zeros(1, np.uint32), *(each.lengths() for each in texts)])
+        packed = [text.packed() for text in texts]
+        lengths = np.concatenate([np.zeros(1, np.uint32), *(text.lengths() for text in texts)])
         edges = np.cumsum(lengths, dtype=np.uint32)
         data = padded(b"".join(data[: ends[-1]].data for data, ends in packed))
         return cls(data, edges[:-1], edges[1:])
@@ -202,7 +202,11 @@ class Text:
         return data, edges
 
     def to_arrow(self, empty_as_null: bool = False, but_for_strings: bool = False) -> pa.Array:
-        """Convert to Arrow. An empty cell may become null, or only one that is no empty string."""
+        """Convert to an Arrow array of strings.
+
+        `empty_as_null` makes empty cells null, and `but_for_strings` spares those stored as
+        strings.
+        """
         import pyarrow as pa
 
         (data, edges), valid = self.packed(), None
@@ -238,6 +242,7 @@ class Text:
         return counts
 
     def left(self, characters: int) -> Text:
+        """Return the first `characters` characters of each cell."""
         ends = offsets(len(self))
         loops.take_characters(*self.spans, characters, ends)
         return Text(self.data, self.starts, ends, self.content_flags, self.strings)

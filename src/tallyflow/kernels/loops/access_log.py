@@ -94,7 +94,7 @@ def _store(spans: Offsets, at: int, step: int, places: tuple[int, ...]) -> None:
 
 @inlined
 def _stop(stops: int, start: int, at: int) -> int:
-    """Return the first of the `stops` from `at` on, which are bits from `start` on."""
+    """Return the offset of the first stop from `at` on. Bit n of `stops` stands for the byte `start` + n."""
     return Int(start + first_bit(stops & ~bits_below(at - start)))
 
 

@@ -94,18 +94,18 @@ def _classify_suspect(
     blank = ruled = named = opens_named = True
     opens_as_header = False
     first = after_bom(data, Int(bounds[slot]))
-    for each in range(slot, beyond):
-        start, end = field_span(data, bounds, each, beyond, gap)
+    for field in range(slot, beyond):
+        start, end = field_span(data, bounds, field, beyond, gap)
         start = max(start, first)
-        if each - slot < 2 or each == beyond - 1:
+        if field - slot < 2 or field == beyond - 1:
             flags = suspects[_signature(data, start, end, quote)]
             known = flags & BY_CELL != 0
-            known |= each > slot and start == end  # a title has empty cells after it
-            if each == slot:
+            known |= field > slot and start == end  # a title has empty cells after it
+            if field == slot:
                 named = opens_named = known
                 opens_as_header = flags & BY_FIRST_NAME != 0
             else:
-                named = opens_named and (known or (named and each > slot + 1))
+                named = opens_named and (known or (named and field > slot + 1))
         if not (blank or ruled or opens_named):
             break
         if end - start != 2 or data[start] != quote:

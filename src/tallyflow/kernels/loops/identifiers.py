@@ -1,4 +1,4 @@
-"""Finds the cells that would read as numbers, but that name something."""
+"""Finds the cells that would read as numbers but are codes, such as 01234 or an IP address."""
 
 from tallyflow.kernels.codes import ADDRESS, CODE, LONG_CODE, SPACE, Bytes, Offsets
 from tallyflow.kernels.loops.machine import U64, Int, inlined, kernel, load_up_to
@@ -55,7 +55,7 @@ def _is_padding(byte: int) -> bool:
 
 @inlined
 def _is_address(data: Bytes, start: int, end: int) -> bool:
-    """Tell whether points divide it into numbers up to 255, none with a leading zero."""
+    """Tell whether points divide the cell into numbers up to 255, none with a leading zero."""
     part = -1
     for at in range(start, end):
         digit = Int(data[at]) - DIGIT_0

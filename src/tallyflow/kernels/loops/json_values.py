@@ -34,7 +34,7 @@ from tallyflow.kernels.loops.machine import (
 def split_json_values(
     data: Bytes, start: int, size: int, goal: int, state: Integers, ends: Offsets
 ) -> int:
-    """Go through data[start:size] from `state`, and return where it stopped, or `size`.
+    """Scan data[start:size] from `state`, and return the offset at which the scan stopped, or `size`.
 
     It stops at a bracket that closes what it has not opened, and for ONE_VALUE also at a comma.
     Line ends become tabs, which JSON allows in the same places. IN_AN_ARRAY, the commas between

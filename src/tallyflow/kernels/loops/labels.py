@@ -126,7 +126,7 @@ def screen_labels(
     has_ids: int,
     required: Offsets,
     table: Bytes,
-    found: Offsets,
+    candidates: Offsets,
 ) -> int:
     """List the records that `find_labels` must look at, and count them.
 
@@ -138,7 +138,7 @@ def screen_labels(
         for record in range(len(firsts) - 1):
             slot = U64(min(Int(firsts[record]) + position, Int(firsts[record + 1]) - 1))
             start, end = Int(bounds[slot]), Int(bounds[slot + ONE]) - gap
-            found[count] = record
+            candidates[count] = record
             count += U64(_has_label_edges(data, start, end, quote, table) != 0)
         return Int(count)
     for record in range(len(firsts) - 1):
@@ -153,7 +153,7 @@ def screen_labels(
             if length <= LONGEST_GAP:
                 byte = _first_byte(data, Int(bounds[slot]), quote)
                 likely |= (byte <= SPACE) | (byte == quote) | (length <= 0)
-        found[count] = record
+        candidates[count] = record
         count += U64(likely != 0)
     return Int(count)
 
@@ -176,12 +176,14 @@ def _first_byte(data: Bytes, start: int, quote: int) -> int:
 
 
 @kernel
-def screen_ids(data: Bytes, bounds: Offsets, firsts: Offsets, quote: int, found: Offsets) -> int:
+def screen_ids(
+    data: Bytes, bounds: Offsets, firsts: Offsets, quote: int, candidates: Offsets
+) -> int:
     """List the records that do not start with a digit, and count them."""
     count = ZERO
     for record in range(len(firsts) - 1):
         if not _is_digit(_first_byte(data, Int(bounds[U64(firsts[record])]), quote)):
-            found[count] = record
+            candidates[count] = record
             count += ONE
     return Int(count)
 
@@ -198,7 +200,7 @@ def find_labels(
     has_ids: int,
     required: Offsets,
     table: Bytes,
-    found: Offsets,
+    candidates: Offsets,
     patterns: Words,
 ) -> int:
     """List those of the records that may be totals, and return their count.
@@ -224,7 +226,7 @@ def find_labels(
         if suspect:
             pattern, any_label = _pattern(data, bounds, first, beyond, gap, table)
             if any_label or _is_empty(data, start, end, quote):
-                found[count], patterns[count] = record, pattern
+                candidates[count], patterns[count] = record, pattern
                 count += 1
     return count
 

@@ -65,8 +65,8 @@ def content_flags(data: Bytes, size: int) -> int:
             wrong |= _out_of_range(data, at) & within
             marks |= equal_bits(data, at, 0xEF) & equal_bits(data, at + 1, 0xBB) & within
         wrong |= expected ^ (non_ascii & ~two)
-    found = NOT_UTF8 * ((wrong | carried) != 0) + LOW_BYTES * (low != 0) + NON_ASCII * (high != 0)
-    return Int(found + COMBINING * (combining != 0) + BOM * (marks != 0))
+    flags = NOT_UTF8 * ((wrong | carried) != 0) + LOW_BYTES * (low != 0) + NON_ASCII * (high != 0)
+    return Int(flags + COMBINING * (combining != 0) + BOM * (marks != 0))
 
 
 @inlined
@@ -103,11 +103,11 @@ def count_lines(data: Bytes, stops: Offsets, lone_cr: int, counts: Offsets) -> i
 @kernel
 def has_trailing_space(data: Bytes, size: int) -> int:
     """Return whether a space stands before a control character, such as a line end."""
-    found = ZERO
+    trailing = ZERO
     for at in range(0, size, LANES):
         spaces = equal_bits(data, at, SPACE) & bits_below(size - at)
-        found |= spaces & ~at_least_bits(data, at + 1, SPACE)
-    return Int(found != 0)
+        trailing |= spaces & ~at_least_bits(data, at + 1, SPACE)
+    return Int(trailing != 0)
 
 
 @kernel
@@ -149,7 +149,7 @@ def _is_alphanumeric(byte: int) -> bool:
 
 @inlined
 def _last_place(data: Bytes, end: int, byte: int) -> int:
-    """Return the offset of the last such byte before `end`, or -1."""
+    """Return the offset of the last `byte` before `end`, or -1."""
     while end >= LANES and not equal_bits(data, end - LANES, byte):
         end -= LANES
     while end and data[end - 1] != byte:
@@ -175,7 +175,7 @@ def find_lines(
     `edges` bounds the literals. Comparing three of a literal's bytes at 64 places at once leaves
     few places to look at.
     """
-    found = lines = kept_until = 0
+    count = lines = kept_until = 0
     for at in range(0, size, LANES):
         within = bits_below(size - at)
         line_ends, places = equal_bits(data, at, LF) & within, ZERO
@@ -201,13 +201,13 @@ def find_lines(
             places &= places - ONE
             if start < kept_until:
                 continue
-            numbers[found] = lines + count_bits(line_ends & bits_below(start - at))
+            numbers[count] = lines + count_bits(line_ends & bits_below(start - at))
             while start and data[start - 1] != LF:
                 start -= 1
             while data[end] != LF:
                 end += 1
             kept_until = end + 1
-            starts[found], ends[found] = start, kept_until
-            found += 1
+            starts[count], ends[count] = start, kept_until
+            count += 1
         lines += count_bits(line_ends)
-    return found
+    return count

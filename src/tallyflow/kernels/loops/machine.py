@@ -54,8 +54,12 @@ def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], A
                 _Buffer(context, builder, kind, value) if isinstance(kind, types.Array) else value
                 for kind, value in zip(signature.args, values, strict=True)
             ]
-            made = emit(builder, *given)
-            return context.make_tuple(builder, result, made) if isinstance(made, tuple) else made
+            emitted = emit(builder, *given)
+            return (
+                context.make_tuple(builder, result, emitted)
+                if isinstance(emitted, tuple)
+                else emitted
+            )
 
         typers: dict[int, Any] = {
             1: lambda _, a: (result(*arguments), generate),
@@ -69,6 +73,8 @@ def _operation(result: Any, *arguments: Any) -> Callable[[Callable[..., Any]], A
 
 
 class _Buffer:
+    """Wraps an array argument of an intrinsic, and gives pointers into it."""
+
     def __init__(self, context: Any, builder: Any, kind: Any, value: Any) -> None:
         self.context, self.builder = context, builder
         self.array = context.make_array(kind)(context, builder, value)

@@ -91,7 +91,7 @@ def split_sheet_cells(
 
 @inlined
 def _next(data: Bytes, at: int, size: int, byte: int) -> int:
-    """Return the place of the next such byte, or else `size`."""
+    """Return the offset of the next `byte`, or else `size`."""
     step = LANES
     while step == LANES and at < size:
         step = first_bit(equal_bits(data, at, byte))
@@ -103,7 +103,10 @@ def _next(data: Bytes, at: int, size: int, byte: int) -> int:
 def _count(
     data: Bytes, at: int, size: int, zero: int, least: int, base: int, most: int
 ) -> tuple[int, int]:
-    """Return the value of up to `most` digits or letters, the first of which stands for `least`, and their end."""
+    """Read up to `most` digits or letters as a number in `base`, and return it with their end.
+
+    A byte's value is its distance from `zero`, and is at least `least`.
+    """
     value, beyond = 0, min(at + most, size)
     while at < beyond and least <= Int(data[U64(at)]) - zero < least + base:
         value, at = base * value + Int(data[U64(at)]) - zero, at + 1

@@ -1,4 +1,4 @@
-"""Parses the commonest forms of dates and times. `formats.times` explains the resulting integer."""
+"""Parses the commonest forms of dates and times. `values.times` explains the resulting integer."""
 
 import numpy as np
 
@@ -247,23 +247,23 @@ def split_letter_codes(
 
     `counts` gets how many each code has, and 0 if it is malformed. Return their total.
     """
-    found = 0
+    total = 0
     for n in range(len(starts)):
-        at, end, first = Int(starts[n]), Int(ends[n]), found
+        at, end, first = Int(starts[n]), Int(ends[n]), total
         while (
             at + 1 < end
             and 0 <= Int(data[at]) - LETTER_A < letter_count
             and 48 <= data[at + 1] <= 57
         ):
-            letters[found], digit_starts[found] = data[at] - LETTER_A, at + 1
+            letters[total], digit_starts[total] = data[at] - LETTER_A, at + 1
             at += 1
             while at < end and 48 <= data[at] <= 57:
                 at += 1
-            digit_ends[found] = at
-            found += 1
-        found = found if at == end else first
-        counts[n] = found - first
-    return found
+            digit_ends[total] = at
+            total += 1
+        total = total if at == end else first
+        counts[n] = total - first
+    return total
 
 
 @kernel
