@@ -1,1 +1,1 @@
-"""Types, numbers, times and zones: what the text of a cell means."""
+"""Reads what the text of a cell means: its type, and its number, time or zone."""

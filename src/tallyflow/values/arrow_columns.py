@@ -1,4 +1,4 @@
-"""Typed Arrow columns as text, as exact numbers and as times."""
+"""Converts typed Arrow columns to text, to exact numbers and to times."""
 
 from dataclasses import replace
 from typing import Any
@@ -84,6 +84,7 @@ def _coded(array: pa.Array) -> CodedText:
 
 
 def as_numbers(array: pa.Array) -> Numbers | None:
+    """Return a column as exact numbers; None if it must be read from its text instead."""
     kind, nulls = array.type, null_mask(array) if array.null_count else None
     if kind == pa.float64():
         return _shortest_decimals(stored_values(array, np.float64), nulls)
@@ -251,7 +252,7 @@ def _cuts_a_character(text: Text) -> bool:
 
 
 def stored_values(array: pa.Array, dtype: Any, words: int = 1) -> np.ndarray[Any, Any]:
-    """Return its values as they lie in memory, whatever stands in place of a null."""
+    """Return an array's values as they lie in memory. A null's value is arbitrary."""
     stored = np.frombuffer(array.buffers()[1] or b"", np.uint8)
     size = words * np.dtype(dtype).itemsize
     return np.frombuffer(stored[size * array.offset : size * (array.offset + len(array))], dtype)

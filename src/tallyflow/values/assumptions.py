@@ -1,4 +1,4 @@
-"""Guess, then check: settles a dataset's types, and tells which partials took them to be otherwise."""
+"""Settles a dataset's types, and tells which partials were made with a wrong guess at them."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -12,6 +12,7 @@ Types = dict[str, ColumnType]
 
 
 def answer(column_type: ColumnType, question: TypeQuestion) -> str:
+    """Return a type's family or its SQL name, whichever a scan has asked for."""
     return column_type.family if question == "family" else column_type.sql
 
 
@@ -19,8 +20,8 @@ def settled_types(notes: Iterable[ColumnNotes]) -> Types:
     """Return the type of each column over all the files."""
     types: Types = {}
     last: dict[str, Any] = {}
-    for each in notes:
-        for key, stored in each.types.items():
+    for file_notes in notes:
+        for key, stored in file_notes.types.items():
             if stored != last.get(key):  # most files repeat the one before
                 own, last[key] = ColumnType.from_json(stored).of_a_whole_file(), stored
                 types[key] = types[key].join(own) if key in types else own
@@ -28,7 +29,7 @@ def settled_types(notes: Iterable[ColumnNotes]) -> Types:
 
 
 def joined_types(one: Types, other: Types) -> Types:
-    """Return the types that the columns of both fit."""
+    """Return for each column the type that fits its values in both `one` and `other`."""
     return one | {key: one[key].join(new) if key in one else new for key, new in other.items()}
 
 

@@ -1,4 +1,4 @@
-"""Some cells of one column, read as numbers, times or truth values when they are first asked for."""
+"""Reads some cells of one column as numbers, times or truth values, when they are first asked for."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 
 class Notation(NamedTuple):
-    """How a column's values are written."""
+    """Describes how a column's numbers and times are written."""
 
     decimal: str | None = None
     thousands: str | None = None
@@ -47,7 +47,7 @@ class CellSource(NamedTuple):
 
 
 class Cells:
-    """Each reading also says which cells do not fit it, though they are not missing."""
+    """Reads some cells of one column as numbers, times or truth values, and tells which do not fit."""
 
     def __init__(
         self, source: CellSource, reader: NumberReader, patterns: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class Cells:
 
     @property
     def has_times(self) -> bool:
-        """Tell whether they have been read as times already."""
+        """Tell whether the cells have been read as times already."""
         return self._times is not None
 
     def misfits(self) -> list[Mask]:
@@ -88,6 +88,7 @@ class Cells:
         return self.source.text()
 
     def numbers(self) -> tuple[NumberColumn, Mask | None]:
+        """Return the cells as numbers, and which of them hold no number though they are not missing."""
         if self._numbers is None:
             typed = self._stored(arrow_columns.as_numbers)
             self._numbers = (
@@ -96,7 +97,7 @@ class Cells:
         return self._numbers
 
     def infinities(self) -> Floats | None:
-        """Return the infinity that its file stores in each cell, or else 0; None if it has none."""
+        """Return the infinity that the file stores in each cell, or else 0; None if there is none."""
         if (unfit := self.numbers()[1]) is None or not unfit.any():
             return None
         array, text, signs = self.source.array(), self.text(), np.zeros(len(unfit))
@@ -132,7 +133,7 @@ class Cells:
         return read_nanos(self.text())
 
     def are_spelt_plainly(self, column_type: ColumnType) -> bool:
-        """Tell whether their reading has proved that SQL would write the values as that very text."""
+        """Tell whether reading the cells has proved that SQL would spell their values as the same text."""
         array, valid = self.source.array(), None
         if column_type.kind == "date" and self._times and self._times.are_dates:
             valid = self._times.valid()
@@ -169,7 +170,7 @@ class Cells:
         """Return which cells are true, which are false, and which are neither nor missing."""
         spellings = Groups()
         indexes = spellings.number(self.text())
-        words = [each.decode().strip().lower() for each in spellings.keys().to_list()]
+        words = [spelling.decode().strip().lower() for spelling in spellings.keys().to_list()]
         true, false, missing = (
             np.array([word in wanted for word in words], np.bool_)[indexes]
             for wanted in (["true"], ["false"], ["", *NO_VALUE])

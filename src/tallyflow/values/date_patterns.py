@@ -20,17 +20,17 @@ IS_A_MARK = np.isin(np.arange(256), list(MARKS))
 
 
 def with_clocks(date_pattern: str) -> tuple[str, ...]:
-    """Return the patterns of such dates, alone or before a time of day."""
+    """Return the patterns for a date alone and for a date before a time of day."""
     return tuple(date_pattern + clock for clock in CLOCKS)
 
 
 def patterns_of(column_type: ColumnType) -> tuple[str, ...]:
-    """Return the patterns that read a column of this settled type; none unless they were found here."""
+    """Return the patterns that read a column of this settled type; none unless it has `date_patterns`."""
     return with_clocks(column_type.date_patterns[0]) if column_type.date_patterns else ()
 
 
 def patterned_type(cells: Cells, so_far: ColumnType = BLANK) -> ColumnType | None:
-    """Return the type of cells that are all such dates or missing, with each pattern that reads them."""
+    """Return the type of cells that are all dates like 30.05.2024 or missing, with each pattern that fits."""
     if so_far.kind not in ("empty", "marks") and not so_far.date_patterns:
         return None
     if not (shape := re.match(SHAPE, _first_value(cells.text()))):
@@ -47,7 +47,7 @@ def patterned_type(cells: Cells, so_far: ColumnType = BLANK) -> ColumnType | Non
 
 
 def type_of_the_dates_among(cells: Cells) -> ColumnType:
-    """Return the type of those cells that are shaped as such dates; text if no pattern reads them all."""
+    """Return the type of the cells that are shaped like 30.05.2024; text if no pattern reads them all."""
     text = cells.text().trimmed()
     if len(text := text[_may_be_dates(text)]):
         text = text[_are_dates(text)]

@@ -1,4 +1,4 @@
-"""What a job's table says of its columns of text, so that they mean the same to the next job."""
+"""Stores what a job's table knows of its columns of text, so that they mean the same to the next job."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ KEY = b"tallyflow"  # in the metadata of table.parquet
 
 @dataclass(frozen=True)
 class Description:
-    """The table keeps each key and cell as it was written. Its type and its doubts go with it."""
+    """Holds the types, time patterns and decimal marks of a table's columns of text.
+
+    A table keeps each key and cell as it was written, so these go into its Parquet metadata.
+    """
 
     types: dict[str, ColumnType | None] = field(
         default_factory=dict
@@ -27,18 +30,20 @@ class Description:
     holds_json: bool = False  # its text may be lists or objects, whose types the values must tell
 
     def metadata(self) -> dict[bytes, bytes]:
-        types = {name: found and found.to_json() for name, found in self.types.items()}
+        types = {
+            name: column_type and column_type.to_json() for name, column_type in self.types.items()
+        }
         return {KEY: json.dumps(vars(self) | {"types": types}).encode()}
 
     @classmethod
     def of(cls, schema: pa.Schema) -> Description:
-        """Return that of a table; an empty one for a Parquet file that no job has written."""
+        """Return the description in a table's schema; an empty one for a Parquet file that no job has written."""
         if not (text := (schema.metadata or {}).get(KEY)):
             return cls()
         stored = json.loads(text)
         types = {
-            n: None if each is None else ColumnType.from_json(each)
-            for n, each in stored["types"].items()
+            name: None if stated is None else ColumnType.from_json(stated)
+            for name, stated in stored["types"].items()
         }
-        patterns = {name: tuple(each) for name, each in stored["patterns"].items()}
+        patterns = {name: tuple(formats) for name, formats in stored["patterns"].items()}
         return cls(**stored | {"types": types, "patterns": patterns})

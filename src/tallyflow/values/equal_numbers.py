@@ -20,7 +20,7 @@ def number_keys(numbers: Numbers) -> Text:
 
 
 class NumberSet:
-    """Those of some wanted values that are numbers."""
+    """Holds the numbers among some wanted values, and finds the cells that equal one of them."""
 
     def __init__(self, values: Iterable[str]) -> None:
         spelt = [value for value in values if is_number(value)]

@@ -125,7 +125,7 @@ def _stored_number_type(cells: Cells, array: pa.Array, so_far: ColumnType) -> Co
 
 
 def _written_number_type(cells: Cells) -> ColumnType | None:
-    """Return the type of cells that are all numbers, if that would lose nothing of any."""
+    """Return the type of cells that are all numbers; None if reading them so would lose something."""
     text, (column, unfit) = cells.text(), cells.numbers()
     infinite = cells.infinities()
     if unfit is not None and (unfit if infinite is None else unfit & (infinite == 0)).any():
@@ -186,7 +186,7 @@ def _written_clock_type(cells: Cells) -> ColumnType:
 
 
 def stray_among(cells: Cells) -> str:
-    """Return a cell that has kept `type_of` from finding numbers or times, if one is at hand."""
+    """Return a cell that has kept `type_of` from finding numbers or times, or else an empty string."""
     text = cells.text()
     rows = _first_filled(text, PROBED)
     rows += (int(unfit.argmax()) for unfit in cells.misfits() if unfit.any())
@@ -238,7 +238,7 @@ def time_type(cells: Cells) -> ColumnType:
 
 
 def declared_type(cells: Cells, kind: Kind | None) -> ColumnType:
-    """Return the type of the cells that fit a declared kind, or without one, that are times."""
+    """Return the type of the cells that fit a declared `kind`. Without a kind, they are read as times."""
     if kind in NUMERIC:
         column_type = replace(number_type(cells.numbers()[0]), doubt=cells.reader.doubt)
         if kind == "integer":

@@ -35,7 +35,7 @@ def as_json(array: pa.Array, spell: JsonSpeller) -> pa.Array:
 
 
 def items_of(array: pa.Array) -> pa.Array:
-    """Return the items of all its lists, or the entries of all its maps as structs."""
+    """Return the items of all lists in an array, or the entries of all its maps as structs."""
     return _as_list(array).flatten()
 
 

@@ -86,6 +86,7 @@ class JsonValues:
         self._children = RowIndex(self.members.parents)
 
     def type_at(self, path: int, depth: int) -> ColumnType:
+        """Return the type of the values at a path, looking at most `depth` levels into them."""
         members = self.members
         values = self._at_path.rows_of(path)
         firsts = members.data[members.starts[values]]
@@ -130,7 +131,7 @@ class JsonValues:
 
 
 class RowIndex:
-    """Finds the rows that have each of some whole numbers."""
+    """Indexes an array of whole numbers, to find the rows that hold a given number."""
 
     def __init__(self, numbers: np.ndarray) -> None:
         is_small = numbers.max(initial=0) < 2**16  # which NumPy sorts by radix

@@ -1,4 +1,4 @@
-"""The marks that stand for no value in a column of numbers, times or truth values."""
+"""Lists the marks, such as NA, that stand for no value among numbers, times or truth values."""
 
 from itertools import product
 

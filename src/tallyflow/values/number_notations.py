@@ -1,4 +1,4 @@
-"""Numbers as people write them: grouped, padded, with a currency sign or an accountant's minus."""
+"""Respells numbers as people write them: grouped, padded, with a currency sign or an accountant's minus."""
 
 from typing import NamedTuple
 
@@ -12,6 +12,8 @@ CURRENCY = rf"^(?<sign>[(+-]?)(?<before>\p{{Sc}})?[{SPACES}]?(?<rest>[^\p{{Sc}}]
 
 
 class Respelt(NamedTuple):
+    """Holds numbers in their plain spelling, with examples of the marks and currencies that they had."""
+
     plain: pl.Series  # with a decimal point and no grouping; null where it is no number
     missing: int
     two_ways: str | None  # the first value that either mark could be the decimal one of
@@ -62,15 +64,15 @@ def _without_currency(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     parts = text.str.extract_groups(CURRENCY).struct.unnest().with_columns(text=text)
     one = (pl.col("before").is_null() != pl.col("after").is_null()) & (pl.col("rest") != "")
     bare = pl.when(one).then(pl.concat_str("sign", "rest", "end")).otherwise("text")
-    found = parts.select(bare=bare, sign=pl.when(one).then(pl.coalesce("before", "after")))
-    return found["bare"], found["sign"]
+    split = parts.select(bare=bare, sign=pl.when(one).then(pl.coalesce("before", "after")))
+    return split["bare"], split["sign"]
 
 
 def _pattern(decimal: str, thousands: str | None) -> str:
     other = "," if decimal == "." else "."
     by_setting = {None: [other, SPACES, APOSTROPHES], " ": [SPACES], "'": [APOSTROPHES]}
     groupings = by_setting.get(thousands, [other])
-    wholes = ["[0-9]+", *(f"[1-9][0-9]{{0,2}}(?:[{each}][0-9]{{3}})+" for each in groupings)]
+    wholes = ["[0-9]+", *(f"[1-9][0-9]{{0,2}}(?:[{marks}][0-9]{{3}})+" for marks in groupings)]
     if "," in groupings:
         wholes.append("[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}")  # lakhs and crores
     number = f"(?:{'|'.join(wholes)})(?:[{decimal}][0-9]*)?|[{decimal}][0-9]+"

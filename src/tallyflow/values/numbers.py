@@ -1,4 +1,4 @@
-"""Exact numbers from text. The kernel reads plain ones; `number_notations` respells the others."""
+"""Reads exact numbers from text. The kernel reads plain ones; `number_notations` respells the others."""
 
 import threading
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ SET_DECIMAL = 'Set the dataset\'s `decimal: "."` or `decimal: ","`.'
 
 
 def too_precise(column: str, detail: str = "") -> TallyError:
+    """Return the error for a column whose numbers have too many digits for exact arithmetic."""
     return TallyError(
         f"{column}{detail} needs more than {DIGITS} digits, before and after the decimal mark "
         "together, which is the limit of exact arithmetic. Round the column with `derive`, as in "
@@ -44,6 +45,8 @@ def infinities(text: Text) -> Floats:
 
 @dataclass(slots=True)
 class NumberColumn:
+    """Holds a column's numbers, with the text of any that are too long for 128 bits."""
+
     numbers: Numbers
     too_long: dict[int, str]  # the plain text of each, by the number in its `lows`
 
@@ -51,6 +54,7 @@ class NumberColumn:
         return NumberColumn(self.numbers[rows], self.too_long)
 
     def within(self, bound: Fraction, lower: bool) -> Mask:
+        """Return which numbers are at least `bound` if it is `lower`, or else at most `bound`."""
         holds = self.numbers.within(bound, lower)
         for row in np.flatnonzero(self.numbers.places == TOO_LONG) if self.too_long else ():
             value = Decimal(self.too_long[self.numbers.lows[row]])
@@ -58,7 +62,7 @@ class NumberColumn:
         return holds
 
     def exact(self, column: str) -> Numbers:
-        """Return the numbers for arithmetic, which unlike a comparison has a limit."""
+        """Return the numbers for arithmetic, and refuse any that has too many digits."""
         if isinstance(self.numbers, NarrowNumbers) and self.numbers.outline.most_places <= DIGITS:
             return self.numbers
         places = self.numbers.places
@@ -70,7 +74,7 @@ class NumberColumn:
 
 
 class NumberReader:
-    """Reads one column of one file. Where it would have to guess the decimal mark, it sets `doubt`."""
+    """Reads the numbers in one column of one file, and sets `doubt` where it must guess the decimal mark."""
 
     def __init__(
         self, column: str, decimal: str | None, thousands: str | None, commas_likely: bool
@@ -134,20 +138,20 @@ class NumberReader:
         from tallyflow.values.number_notations import respell
         from tallyflow.values.polars_series import from_polars, to_polars
 
-        found = respell(to_polars(text[rows]), self.decimal, self.thousands, self.commas_likely)
-        if found.two_ways:
-            self._note_doubt(f"{found.two_ways!r} can be read two ways")
-        self.maybe_thousands = self.maybe_thousands or found.maybe_thousands
-        for mark, example in found.example_by_mark.items():
+        respelt = respell(to_polars(text[rows]), self.decimal, self.thousands, self.commas_likely)
+        if respelt.two_ways:
+            self._note_doubt(f"{respelt.two_ways!r} can be read two ways")
+        self.maybe_thousands = self.maybe_thousands or respelt.maybe_thousands
+        for mark, example in respelt.example_by_mark.items():
             self._note(mark, example)
         with self.lock:
-            self.example_by_currency = found.example_by_currency | self.example_by_currency
-            self.missing += found.missing
-        plain = from_polars(found.plain)
+            self.example_by_currency = respelt.example_by_currency | self.example_by_currency
+            self.missing += respelt.missing
+        plain = from_polars(respelt.plain)
         again, _ = Numbers.parse(plain, ".")
         too_long = {n: plain.shown(n) for n in np.flatnonzero(again.places == TOO_LONG).tolist()}
         again.lows[list(too_long)] = list(too_long)
-        again.places[found.plain.is_null().to_numpy()] = UNUSUAL
+        again.places[respelt.plain.is_null().to_numpy()] = UNUSUAL
         numbers[rows] = again
         return NumberColumn(numbers, too_long), numbers.places == UNUSUAL
 
@@ -163,7 +167,7 @@ class NumberReader:
     def _note(self, mark: str, example: str) -> None:
         self.example_by_mark.setdefault(mark, example)
         if len(self.example_by_mark) > 1:
-            both = " and ".join(repr(self.example_by_mark[each]) for each in ".,")
+            both = " and ".join(repr(self.example_by_mark[symbol]) for symbol in ".,")
             self._note_doubt(f"{both} use different decimal marks")
 
     def _note_doubt(self, problem: str) -> None:

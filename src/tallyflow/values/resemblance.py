@@ -51,7 +51,7 @@ class Resemblance:
         return Resemblance(*map(joined, vars(self).values(), vars(other).values()))
 
     def beside(self, literals: tuple[str, ...]) -> "Resemblance":
-        """Return it with the shapes of the numbers that its own are compared with."""
+        """Return the resemblance with the shapes of the `literals` that its numbers are compared with."""
         numbers = filter(None, (re.fullmatch(r"([+-]?)(\d*)(?:\.\d*)?", text) for text in literals))
         shapes = ["mixed" if number[1] else f"{len(number[2])} digits" for number in numbers]
         is_of_numbers = self.numbers > self.times
@@ -64,7 +64,7 @@ class Resemblance:
 
     @property
     def resembles(self) -> str:
-        """Return `numbers` or `times` if most cells are such, or all but for a handful of marks."""
+        """Return `numbers` or `times` if most cells look so, or all but a handful of marks do."""
         if self.codes and self.codes >= SHARE_OF_CODES * self.numbers:
             return ""
         numbers = self.numbers + (self.quantities if len(self.units) == 1 else 0)
@@ -73,7 +73,7 @@ class Resemblance:
         return kind if 2 * count > self.cells or (count and has_few_others) else ""
 
     def why_misleading(self, name: str, side: Side, other_stray: str = "") -> str:
-        """Return a refusal if the order as text differs, at that end, from the order of the values.
+        """Return a refusal if the order as text differs, at the end `side`, from the order of the values.
 
         `other_stray` is a cell outside these that makes their column text.
         """
@@ -110,7 +110,7 @@ def _as_missing(stray: str) -> str:
 
 
 def resemblance_of(cells: Any, counts: Any = None) -> Resemblance:
-    """Return that of an Arrow array of text. `counts` says how often each of its cells occurs."""
+    """Return what an Arrow array of text resembles. `counts` says how often each cell occurs."""
     import polars as pl
 
     from tallyflow.values.time_suggestions import telling_dates

@@ -1,4 +1,4 @@
-"""The conditions that search within a cell, on Polars."""
+"""Builds the conditions that search within a cell, on Polars."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Times in any of the known spellings, or by the dataset's own patterns. See `times`."""
+"""Reads times in any of the known spellings, or by the dataset's own patterns. See `times`."""
 
 import json
 import re
@@ -99,7 +99,7 @@ def _filled_in(
 def _by_iso(text: pl.Series) -> pl.Series:
     text = text.str.replace(" UTC$", "Z") if text.str.ends_with("UTC").any() else text
     text = _with_decimal_point(text)
-    fitting = (each for each in KNOWN_FORMATS if not _by_pattern(text.head(1), each).has_nulls())
+    fitting = (known for known in KNOWN_FORMATS if not _by_pattern(text.head(1), known).has_nulls())
     times = _by_pattern(text, next(fitting, KNOWN_FORMATS[0]))
     for other in KNOWN_FORMATS:
         times = _filled_in(times, text, partial(_by_pattern, pattern=other))
@@ -159,7 +159,10 @@ def _by_polars(text: pl.Series, pattern: str) -> pl.Series:
 
 
 def _by_zone_name(text: pl.Series, pattern: str) -> pl.Series:
-    """Polars skips whatever stands for %Z, and only the names of UTC have one meaning."""
+    """Read times by a pattern with %Z, and refuse any zone name but those of UTC.
+
+    Polars skips whatever stands for %Z, and other names have several meanings.
+    """
     utc, gmt, z = (_by_pattern(text, pattern.replace("%Z", name)) for name in ("UTC", "GMT", "Z"))
     times = utc.fill_null(gmt).fill_null(z)
     unread = text.filter(times.is_null())
@@ -173,7 +176,7 @@ def _by_zone_name(text: pl.Series, pattern: str) -> pl.Series:
 
 
 def _with_leap_seconds(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
-    """Polars reads 23:59:60 as the next midnight; it belongs with 23:59:59."""
+    """Move 23:59:60, which Polars reads as the next midnight, back to 23:59:59."""
     rows = (micros % (60 * SECOND) < SECOND).arg_true()
     rows = rows.filter(text.gather(rows).str.contains("60", literal=True))
     for sixty in SIXTIES if len(rows) else ():
@@ -184,7 +187,7 @@ def _with_leap_seconds(micros: pl.Series, text: pl.Series, pattern: str) -> pl.S
 
 
 def _with_hour_24(micros: pl.Series, text: pl.Series, pattern: str) -> pl.Series:
-    """ISO 8601 lets 24:00 stand for the midnight that ends a day."""
+    """Fill in the times at 24:00, which ISO 8601 allows for the midnight that ends a day."""
     if not micros.has_nulls():
         return micros
     rows = micros.is_null().arg_true()

@@ -69,7 +69,7 @@ def _directive(part: str, written: str) -> str:
 
 
 def telling_dates(dates: pl.Series) -> list[str]:
-    """Return a date of each shape: if there is one, such that its day and month cannot swap."""
+    """Return one date of each shape, preferring a date whose day and month cannot be swapped."""
     is_iso = dates.str.contains("^[0-9]{4}-[0-9]{2}-[0-9]{2}")
     if is_iso.all():
         return dates.head(1).to_list()
@@ -89,14 +89,14 @@ def as_types(column: str, choices: Choices) -> str:
 
 
 def refuse_day_and_month(column: str, unread: Text, has_iso: bool) -> None:
-    """Name the patterns that fit, since only the user knows which of day and month is first.
+    """Refuse dates that may have their day or their month first, and name the patterns that fit.
 
     `has_iso` says that some other cells of the column are in ISO 8601.
     """
     dates = to_polars(unread).str.strip_chars()
     if not len(dates := dates.filter(dates.str.contains(DAY_AND_MONTH))):
         return
-    choices = [["iso"] * has_iso + patterns for patterns in pattern_choices(dates)]
+    choices = [["iso", *patterns] if has_iso else patterns for patterns in pattern_choices(dates)]
     doubt = f"in column {column}, a date such as {dates[0]!r} may have its day or its month first"
     if choices:
         raise TallyError(f"{doubt}. Set the dataset's {as_types(column, choices)}.")

@@ -1,4 +1,4 @@
-"""Dates and timestamps from text. The kernel reads plain ISO 8601; `time_patterns` the others.
+"""Reads dates and timestamps from text. The kernel reads plain ISO 8601; `time_patterns` the others.
 
 A time is one integer: its microseconds since 1970, doubled, plus 1 if it had no offset. A time
 without an offset is a reading of the clock, and meets the job's zone only in the merge, so that
@@ -20,13 +20,15 @@ SHORTEST_WITH_NANOS = len("1.1.24 0:00:00.1234567")
 
 
 class Times(NamedTuple):
+    """Holds a column's times as integers, and which cells could not be read."""
+
     values: Integers
     bad: Mask | None = None
     missing: int = 0  # cells such as NA
     forms: int = 0  # the bits of `codes`, if all cells are plain ISO 8601 or empty
 
     def of_rows(self, rows: np.ndarray[Any, Any]) -> "Times":
-        """Return some of them, which may then lack some of the `forms`."""
+        """Return the times of some rows. `forms` stays that of all rows, and so may be too wide."""
         bad = None if self.bad is None else picked(self.bad, rows)
         return Times(picked(self.values, rows), bad, forms=self.forms)
 
@@ -44,6 +46,7 @@ class Times(NamedTuple):
 
 
 def from_seconds(seconds: Integers) -> Integers:
+    """Convert Unix seconds to times."""
     return seconds * (2 * SECOND)
 
 
@@ -61,7 +64,10 @@ def why_unread(patterns: list[str] | None) -> str:
 
 
 def parse_iso_times(text: Text) -> tuple[Integers, int]:
-    """Return the times, with UNUSUAL_TIME for what is no plain ISO 8601; and if none is, their forms."""
+    """Return the times, and the bits of their forms.
+
+    A cell that is not plain ISO 8601 becomes UNUSUAL_TIME, and the forms are then 0.
+    """
     if isinstance(text, CodedText):
         of_values, of_all = parse_iso_times(text.values)
         if of_all or text.uses_all:
@@ -73,6 +79,7 @@ def parse_iso_times(text: Text) -> tuple[Integers, int]:
 
 
 def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
+    """Read the cells by the first of the `patterns` that fits each, or without any as ISO 8601."""
     patterns = patterns or ["iso"]
     if patterns[0] == "iso":
         times, forms = parse_iso_times(text)
@@ -87,9 +94,9 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     rows = np.flatnonzero(times == UNUSUAL_TIME)
     spellings = Groups()  # most are repeated: a log's seconds, a table's days
     indexes = spellings.number(text[rows])
-    found, says_na = read_by_patterns(column, spellings.keys(), patterns)
-    times[rows] = found[indexes]
-    if patterns == ["iso"] and (unread := found == UNUSUAL_TIME).any():
+    parsed, says_na = read_by_patterns(column, spellings.keys(), patterns)
+    times[rows] = parsed[indexes]
+    if patterns == ["iso"] and (unread := parsed == UNUSUAL_TIME).any():
         has_iso = bool(((times != UNUSUAL_TIME) & (times != NO_TIME)).any())
         refuse_day_and_month(column, spellings.keys()[unread], has_iso)
     missing = int(np.count_nonzero(says_na[indexes]))

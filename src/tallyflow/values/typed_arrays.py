@@ -1,4 +1,4 @@
-"""Cells as the Arrow array of their column's type. The caller rejects cells that do not fit."""
+"""Converts cells to the Arrow array of their column's type. The caller rejects cells that do not fit."""
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,7 @@ CLOCK_TYPES = {"time": pa.time64("us"), "duration": pa.duration("us")}
 
 
 def typed_array(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
-    """Return the array. An integer past 64 bits is a decimal, since Arrow has no wider integer."""
+    """Return the cells in the `wanted` type. An integer past 64 bits is a decimal, since Arrow has no wider one."""
     if wanted.kind in NUMERIC:
         if wanted.doubt:
             raise TallyError(wanted.doubt)
@@ -39,12 +39,13 @@ def typed_array(cells: Cells, wanted: ColumnType, zone: str) -> pa.Array:
 
 
 def mask_array(mask: Mask, valid: Mask | None = None) -> pa.Array:
+    """Return a mask as an Arrow array of booleans, with nulls where it is not `valid`."""
     bits = pa.py_buffer(np.packbits(mask, bitorder="little"))
     return pa.Array.from_buffers(pa.bool_(), len(mask), [_validity(valid), bits])
 
 
 def truths(array: pa.Array) -> Mask:
-    """Return booleans without nulls, without the import of pandas that Arrow's way costs."""
+    """Return Arrow booleans that have no nulls as a mask. Arrow's own conversion would import pandas."""
     bits = np.unpackbits(np.frombuffer(array.buffers()[1] or b"", np.uint8), bitorder="little")
     return bits[array.offset : array.offset + len(array)].astype(np.bool_)
 

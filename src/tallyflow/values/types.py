@@ -1,4 +1,4 @@
-"""The type of a column: what all of its values fit. Types of parts join into that of the whole."""
+"""Defines a column's type, which all its values fit. The types of parts join into that of the whole."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ Side = Literal["below", "above"]  # which end of an order a query asks for
 
 
 class StructField(NamedTuple):
-    """A field of a struct. They are in order of the earliest place that each has in any object."""
+    """Describes a field of a struct. Fields are ordered by the earliest place that each has in any object."""
 
     place: int
     name: str
@@ -30,7 +30,7 @@ class StructField(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnType:
-    """The narrowest type that some values fit."""
+    """Describes the narrowest type that some values fit."""
 
     kind: Kind = "empty"
     places: int = 0  # the most after the decimal mark
@@ -59,7 +59,7 @@ class ColumnType:
 
     @property
     def in_nanos(self) -> bool:
-        """Tell whether SQL sees it as timestamps of nanoseconds."""
+        """Tell whether SQL sees the column as timestamps of nanoseconds."""
         return self.has_nanos and not self.is_far and self.kind in ("timestamp", "timestamptz")
 
     def _joined_nested(self, other: "ColumnType") -> "ColumnType":
@@ -73,6 +73,7 @@ class ColumnType:
         return MIXED
 
     def join(self, other: "ColumnType") -> "ColumnType":
+        """Return the narrowest type that the values of both types fit."""
         if self.is_nested or other.is_nested:
             return self._joined_nested(other)
         places, digits = max(self.places, other.places), max(self.digits, other.digits)
@@ -130,7 +131,7 @@ class ColumnType:
             return "nested" if self.is_nested else "mixed" if self.is_mixed else "text"
         if self.doubt and self.kind in NUMERIC:
             return "doubtful"
-        kind = "number" if self.is_exact_number else self.kind + "_ns" * self.in_nanos
+        kind = "number" if self.is_exact_number else self.kind + ("_ns" if self.in_nanos else "")
         return " ".join([kind, *self.date_patterns])
 
     @property
@@ -144,7 +145,7 @@ class ColumnType:
         if self.items:
             return f"MAP({self.keys.sql}, {self.items.sql})" if self.keys else f"{self.items.sql}[]"
         if self.members:
-            names = (each.name.replace('"', '""') for each in self.members)
+            names = (member.name.replace('"', '""') for member in self.members)
             fields = (f'"{n}" {m.type.sql}' for n, m in zip(names, self.members, strict=True))
             return f"STRUCT({', '.join(fields)})"
         if self.is_text:
@@ -180,14 +181,18 @@ MIXED = ColumnType("text", is_mixed=True)
 def struct_of(members: Iterable[StructField]) -> ColumnType:
     """Return the struct with each name once; text where SQL could not tell its fields apart, or hold them."""
     by_name: dict[str, StructField] = {}
-    for each in members:
-        if known := by_name.get(each.name):
-            each = StructField(min(known.place, each.place), each.name, known.type.join(each.type))
-        by_name[each.name] = each
+    for member in members:
+        if known := by_name.get(member.name):
+            member = StructField(
+                min(known.place, member.place), member.name, known.type.join(member.type)
+            )
+        by_name[member.name] = member
     folded = set(map(str.lower, by_name)) - {""}
     if len(folded) < len(by_name) or len(folded) > MOST_MEMBERS:
         return MIXED
-    return ColumnType("text", members=tuple(sorted(by_name.values(), key=lambda each: each[:2])))
+    return ColumnType(
+        "text", members=tuple(sorted(by_name.values(), key=lambda member: member[:2]))
+    )
 
 
 def _joined_kind(one: Kind, other: Kind) -> Kind:

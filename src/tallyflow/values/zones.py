@@ -1,4 +1,4 @@
-"""Instants and clock readings, both in microseconds since 1970, by the rules of `zone_rules`.
+"""Converts between instants and clock readings, both in microseconds since 1970, by `zone_rules`.
 
 Polars, pandas and DuckDB each find zone rules of their own, so none of them is asked.
 """
@@ -39,12 +39,13 @@ def changes_near(times: Micros, zone: str) -> tuple[Micros, Micros, Micros]:
 
 
 def offsets_at(instants: Micros, zone: str) -> Micros:
+    """Return the zone's offset from UTC at each instant, in microseconds."""
     change, before, after = changes_near(instants, zone)
     return np.where(instants < change, before, after)
 
 
 def instants_of(clocks: Micros, zone: str) -> tuple[Micros, Micros]:
-    """Return each reading's first and last instant. A skipped one moves to the end of its gap."""
+    """Return each clock reading's first and last instant. A skipped reading moves to the end of its gap."""
     change, before, after = changes_near(clocks, zone)
     early, late = clocks - before, clocks - after
     first = np.where(early < change, early, np.maximum(late, change))

@@ -1,4 +1,4 @@
-"""Cells as the types of a Table Schema read them. These are strict: a schema says how its values are spelt."""
+"""Reads cells by the types of a Table Schema. These are strict: a schema says how its values are spelt."""
 
 from tallyflow.config.table_schema import TEMPORAL, SchemaField
 from tallyflow.values.schema_types.base import FieldType
@@ -8,6 +8,7 @@ from tallyflow.values.schema_types.times import TimeType
 
 
 def type_of(field: SchemaField) -> FieldType:
+    """Return the reader for a schema's field."""
     if field.type in ("integer", "number", "year"):
         return NumberType(field)
     if field.type in TEMPORAL:

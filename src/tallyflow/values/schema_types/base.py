@@ -1,4 +1,4 @@
-"""What all types give."""
+"""Defines the interface of a schema's types, and of the values that they read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,13 +16,13 @@ Comparison = Callable[[Any, Any], Any]  # such as operator.ge
 
 
 class Values(ABC):
-    """What it says of a cell that is not `valid` means nothing."""
+    """Holds the cells of one field as values. What it says of a cell that is not `valid` means nothing."""
 
     valid: Mask
 
     @abstractmethod
     def keys(self) -> Text:
-        """Equal where the values are."""
+        """Return a key for each cell, such that equal values have equal keys."""
 
     def compared(self, comparison: Comparison, bound: "Values") -> Mask:
         """Compare each value with the one value of `bound`."""
@@ -30,6 +30,8 @@ class Values(ABC):
 
 
 class FieldType(ABC):
+    """Reads cells as the type of one field of a schema."""
+
     def __init__(self, field: SchemaField) -> None:
         self.field = field
 
@@ -41,15 +43,16 @@ class FieldType(ABC):
         return True
 
     def read_stated(self, texts: list[str]) -> Values:
-        """Values that the schema itself gives, in the standard's spelling or the field's."""
+        """Read values that the schema itself gives, in the standard's spelling or the field's."""
         return self.read(Text.of(texts))
 
     def shown(self, key: Text) -> list[str]:
-        return [each.decode() for each in key.to_list()]
+        """Return the keys that `Values.keys` made, as a message shows them."""
+        return [cell.decode() for cell in key.to_list()]
 
 
 def each_once(cells: Text, read: Callable[[str], T]) -> tuple[list[T], np.ndarray]:
-    """Return what `read` makes of each different cell, and each cell's index in that."""
+    """Return the result of `read` for each different cell, and each cell's index among those results."""
     different = Groups()
     indexes = different.number(cells)
     return [read(cell.decode()) for cell in different.keys().to_list()], indexes

@@ -1,4 +1,4 @@
-"""The types integer, number and year."""
+"""Reads the schema types integer, number and year."""
 
 import operator
 import re
@@ -23,6 +23,8 @@ EXACT = Context(prec=10_000_000)
 
 @dataclass
 class NumberValues(Values):
+    """Holds the cells of a numeric field as exact numbers."""
+
     valid: Mask
     numbers: Numbers
     others: dict[int, Decimal]  # by row: those that are not finite, or too long for `numbers`
@@ -32,7 +34,9 @@ class NumberValues(Values):
 
     def decimals(self, rows: np.ndarray) -> list[Decimal]:
         pairs = zip(rows.tolist(), self.numbers[rows].decimals(), strict=True)
-        return [self.others.get(row, Decimal()) if each is None else each for row, each in pairs]
+        return [
+            self.others.get(row, Decimal()) if number is None else number for row, number in pairs
+        ]
 
     def compared(self, comparison: Comparison, bound: Values) -> Mask:
         assert isinstance(bound, NumberValues)
@@ -60,12 +64,16 @@ class NumberValues(Values):
                 ends[rows] -= 1
             ends -= (ends == marks + 1) & plain
         rows = np.flatnonzero(self.valid & (self.respelt | ~plain))
-        spelt = (f"{each.normalize(EXACT):f}" if each else "0" for each in self.decimals(rows))
+        spelt = (
+            f"{number.normalize(EXACT):f}" if number else "0" for number in self.decimals(rows)
+        )
         keys = Text(data, starts, ends, self.cells.content_flags)
-        return keys.replaced(rows, Text.of(each.replace(".", mark) for each in spelt))
+        return keys.replaced(rows, Text.of(text.replace(".", mark) for text in spelt))
 
 
 class NumberType(FieldType):
+    """Reads an integer, a number or a year, with the field's decimal mark and grouping."""
+
     def __init__(self, field: SchemaField) -> None:
         super().__init__(field)
         group, point = re.escape(field.group_char), re.escape(field.decimal_char)

@@ -1,4 +1,4 @@
-"""The types string, any and boolean."""
+"""Reads the schema types string, any and boolean."""
 
 from dataclasses import dataclass
 
@@ -21,7 +21,9 @@ FORMATS = {
 
 
 @dataclass
-class Texts(Values):
+class TextValues(Values):
+    """Holds the cells of a string or boolean field, whose text is also their key."""
+
     valid: Mask
     cells: Text
 
@@ -30,20 +32,25 @@ class Texts(Values):
 
 
 def whole_matches(cells: Text, pattern: str) -> Mask:
+    """Tell which cells match the pattern from their start to their end."""
     from tallyflow.values.regexes import has_match
 
     return has_match(cells, f"^(?:{pattern})$")
 
 
 class TextType(FieldType):
-    def read(self, cells: Text) -> Texts:
+    """Reads strings, and checks a format such as `email` or `uuid` if the field has one."""
+
+    def read(self, cells: Text) -> TextValues:
         pattern = FORMATS.get(self.field.format)
-        return Texts(
+        return TextValues(
             whole_matches(cells, pattern) if pattern else np.ones(len(cells), np.bool_), cells
         )
 
 
 class BooleanType(FieldType):
+    """Reads truth values by the field's words for true and false."""
+
     def __init__(self, field: SchemaField) -> None:
         super().__init__(field)
         self.true, self.false = (
@@ -51,9 +58,9 @@ class BooleanType(FieldType):
         )
         self.words = Text.of(["false", "true"])
 
-    def read(self, cells: Text) -> Texts:
+    def read(self, cells: Text) -> TextValues:
         true = self.true.contains(cells)
-        return Texts(true | self.false.contains(cells), self.words[true.astype(np.intp)])
+        return TextValues(true | self.false.contains(cells), self.words[true.astype(np.intp)])
 
     def may_read(self, cell: str) -> bool:
         return cell in self.field.true_values or cell in self.field.false_values

@@ -1,4 +1,4 @@
-"""The types date, datetime and time. A value is an integer, as `formats.times` describes."""
+"""Reads the schema types date, datetime and time. A value is an integer, as `values.times` describes."""
 
 import re
 from dataclasses import dataclass
@@ -26,6 +26,8 @@ OUTLINES = {"date": DATE, "time": "[0-9]{2}:.*", "datetime": f"{DATE}[T ].*"}
 
 @dataclass
 class TimeValues(Values):
+    """Holds the cells of a date, datetime or time field as integers."""
+
     valid: Mask
     times: Integers
 
@@ -33,13 +35,15 @@ class TimeValues(Values):
         return integers_as_key(self.times)
 
     def compared(self, comparison: Comparison, bound: Values) -> Mask:
-        """Compare each time with `bound`. One without an offset is taken for UTC."""
+        """Compare each time with `bound`. A time without an offset is taken for UTC."""
         assert isinstance(bound, TimeValues)
         holds: Mask = comparison(self.times >> 1, bound.times[0] >> 1)
         return holds
 
 
 class TimeType(FieldType):
+    """Reads dates, datetimes or times in the field's format."""
+
     def __init__(self, field: SchemaField) -> None:
         super().__init__(field)
         self.format = field.format.removeprefix("fmt:")
@@ -64,8 +68,8 @@ class TimeType(FieldType):
             times, _ = parse_iso_times(iso)
             times[~usable] = UNUSUAL_TIME
         if len(rows := np.flatnonzero(times == UNUSUAL_TIME)):
-            found, indexes = each_once(cells[rows], self.parse)
-            times[rows] = np.array(found)[indexes]
+            parsed, indexes = each_once(cells[rows], self.parse)
+            times[rows] = np.array(parsed)[indexes]
         return TimeValues(times != UNUSUAL_TIME, times)
 
     def may_read(self, cell: str) -> bool:
@@ -81,6 +85,7 @@ class TimeType(FieldType):
         return list(map(self.spelt, integers_of_key(key).tolist()))
 
     def spelt(self, time: int) -> str:
+        """Return a value in ISO 8601, with only the parts that the field's type has."""
         moment = np.datetime64(time >> 1, "us")
         day, _, clock = str(moment).removesuffix(".000000").partition("T")
         clock += "" if time & 1 else "+00:00"
@@ -103,11 +108,11 @@ class TimeType(FieldType):
         for piece in self.pieces:
             start, width = PLACES.get(piece, (0, 1))
             for place in range(start, start + width):
-                found, at = cells.data.take(cells.starts + at, mode="clip"), at + 1
+                written, at = cells.data.take(cells.starts + at, mode="clip"), at + 1
                 if piece in PLACES:
-                    iso[:, place] = found
+                    iso[:, place] = written
                 else:
-                    usable &= found == ord(piece)
+                    usable &= written == ord(piece)
         edges = np.arange(len(cells) + 1, dtype=np.uint32) * len(SOME_DAY)
         return Text(data, edges[:-1], edges[1:]), usable & (cells.lengths() == at)
 
@@ -145,5 +150,5 @@ def _outline_of(piece: str) -> str:
 
 
 def _stated_offset(name: str | None, offset: int | None) -> int | None:
-    """Otherwise a zone's name would be read by this machine's own zone."""
+    """Return only the offset that a time states, since dateutil would read a zone's name by the local zone."""
     return offset
