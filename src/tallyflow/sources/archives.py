@@ -40,9 +40,10 @@ class ArchiveEntry(NamedTuple):
 
 
 class Archives:
-    """Lists archives. Listing a compressed tar inflates all of it, so tars' lists go in `cache`.
+    """Lists the members of archives.
 
-    So do those of zips on S3, where each look is a request.
+    The lists of tars are kept in `cache`, since listing a compressed tar inflates all of it. So are
+    the lists of zips on S3, where each look is a request.
     """
 
     def __init__(self, root: Path, cache: Path | None = None, inflating: bool = True) -> None:

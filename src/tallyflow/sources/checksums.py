@@ -35,6 +35,7 @@ class Checksums:
         self.lock, self.of_archive = threading.Lock(), cache(file_checksums)
 
     def of(self, file: InputFile, root: Path, location: Location, algorithms: str) -> str:
+        """Return the checksums of a file, or of its archive if the file is a member."""
         if not file.member:
             return file_checksums(location, algorithms)
         with self.lock:  # a staged archive holds only some of its members

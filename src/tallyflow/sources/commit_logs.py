@@ -51,7 +51,7 @@ def refuse_uncommitted(name: str, root: Path, paths: Iterable[str], objects: Obj
 def _with_parents(folder: str) -> list[str]:
     if is_s3_url(folder):
         return list(folders_above(f"{folder}/"))
-    return [str(each) if each.parts else "" for each in (Path(folder), *Path(folder).parents)]
+    return [str(path) if path.parts else "" for path in (Path(folder), *Path(folder).parents)]
 
 
 def _logs_in(root: Path, objects: ObjectListing, folder: str, start: str) -> Logs:
@@ -60,20 +60,20 @@ def _logs_in(root: Path, objects: ObjectListing, folder: str, start: str) -> Log
         below = {e.url[len(folder) + 1 :]: e for e in objects.visible_under(f"{folder}/{start}")}
         return {name: partial(objects.read, e) for name, e in below.items() if "/" not in name}
     try:
-        names = [each for each in os.listdir(root / folder) if each.startswith(start)]
+        names = [name for name in os.listdir(root / folder) if name.startswith(start)]
     except OSError:  # a folder may let its files be read, yet not be listed
         return {}
     return {name: (root / folder / name).read_bytes for name in names}
 
 
 def _against_transactions(logs: Logs, bases: list[str]) -> Iterator[tuple[str, str]]:
-    """Yield each name that Databricks' marks among `logs` rule out, with the mark that does."""
-    marks = {each for each in logs if each.startswith(("_started", "_committed"))}
+    """Yield each name that Databricks' marker files rule out, with the marker that does so."""
+    marks = {name for name in logs if name.startswith(("_started", "_committed"))}
     if not marks:
         return
     added: dict[str, set[str]] = {}
     removed: dict[str, str] = {}
-    for mark in sorted(each for each in marks if each.startswith("_committed_")):
+    for mark in sorted(name for name in marks if name.startswith("_committed_")):
         with suppress(ValueError, KeyError, TypeError):  # half of a commit is none
             commit = json.loads(logs[mark]())
             added[mark] = set(commit["added"])
@@ -90,7 +90,7 @@ def _against_transactions(logs: Logs, bases: list[str]) -> Iterator[tuple[str, s
 
 
 def _streamed_names(logs: Logs) -> set[str] | None:
-    """Return the names that a streaming query has committed, or None if these are not its log."""
+    """Return the names that a streaming query has committed; None if `logs` are no such log."""
     texts = (read().decode(errors="replace") for name, read in logs.items() if name[:1].isdigit())
     batches = [text for text in texts if text.startswith("v1")]
     if not batches:

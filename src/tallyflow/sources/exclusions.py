@@ -14,11 +14,11 @@ COMPARED_PATHS = 2000  # in the search for a near miss
 
 
 class Exclusions:
-    """Tells whether a path is excluded, and remembers those that were, and the patterns without one."""
+    """Tells whether a path is excluded. Remembers the excluded paths and the unused patterns."""
 
     def __init__(self, forms: dict[str, re.Pattern[str]]) -> None:
         self.unused = forms  # by the pattern as it was written
-        self.any = re.compile("|".join(each.pattern for each in self.unused.values()) or "(?!)")
+        self.any = re.compile("|".join(form.pattern for form in self.unused.values()) or "(?!)")
         self.kept: dict[str, None] = {}  # in order, and each once
         self.left_out: set[str] = set()
         self.own_outputs: set[str] = set()  # left out too, since a one-line command wrote them
@@ -43,16 +43,19 @@ class Exclusions:
         """Return a sentence for each pattern that has matched nothing, with the nearest name."""
         paths = islice(self.kept, COMPARED_PATHS)
         names = {name.casefold(): name for path in paths for name in (path, *path.split("/"))}
-        found = []
+        sentences = []
         for pattern in self.unused:
             close = get_close_matches(pattern.casefold(), names, n=1)
             hint = f" Did you mean {names[close[0]]!r}?" if close else ""
-            found.append(f"exclude {pattern!r} matches no file.{hint}")
-        return found
+            sentences.append(f"exclude {pattern!r} matches no file.{hint}")
+        return sentences
 
 
 def exclusions(dataset: Dataset, root: Path) -> Exclusions:
-    return Exclusions({each: re.compile(_pattern_as_regex(each, root)) for each in dataset.exclude})
+    """Compile the dataset's `exclude` patterns."""
+    return Exclusions(
+        {pattern: re.compile(_pattern_as_regex(pattern, root)) for pattern in dataset.exclude}
+    )
 
 
 def _matches(form: re.Pattern[str], path: str) -> bool:

@@ -23,7 +23,7 @@ class RunningHash:
         self._hasher, self._sizes = xxh3_128(), sorted(set(sizes), reverse=True)
 
     def note_at(self, size: int) -> None:
-        """Note the hash at one more size, unless it has passed that."""
+        """Note the hash at one more size, unless more bytes than that are hashed already."""
         if size > self.size:
             self._sizes = sorted({size, *self._sizes}, reverse=True)
 
@@ -49,14 +49,14 @@ class RunningHash:
     def marks(self) -> list[str]:
         """Return short hashes of the head's first 1, 2, 4 and more bytes.
 
-        Content begins with other content only if it has the last mark of that.
+        One content can begin with another only if its marks include the other's last mark.
         """
         known = (self.beginnings.get(size) for size in HEAD_DOUBLINGS)
-        return [each[:MARK_DIGITS] for each in known if each]
+        return [digest[:MARK_DIGITS] for digest in known if digest]
 
 
 class HashedFile(io.FileIO):
-    """A file that hashes what is read of it, once it is told to."""
+    """Reads a file, and feeds what is read to `hashed` once that is set."""
 
     hashed: RunningHash | None = None
 

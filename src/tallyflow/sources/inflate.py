@@ -62,7 +62,7 @@ def open_inflated(
 
 
 def _is_truncated_bgzf(raw: io.BufferedReader, head: bytes) -> bool:
-    """Return whether this is BGZF without its end block. Cut between blocks, it is valid gzip."""
+    """Tell whether a file is BGZF without its end block. Cut between blocks, it is valid gzip."""
     if head[:4] != BGZF_END[:4] or head[12:16] != BGZF_END[12:16] or not raw.seekable():
         return False
     if isinstance(raw.raw, ObjectStream):

@@ -53,11 +53,11 @@ class InputFile(NamedTuple):
 
     @property
     def container(self) -> str:
-        """Return its path, which for a member is that of its archive, and for a sheet of its workbook."""
+        """Return the path of the archive or workbook that holds the input, or else its own."""
         return self.member.archive if self.member else self.workbook or self.path
 
     def id_of_part(self, name: str) -> str:
-        """Return the id of one of its members or sheets."""
+        """Return the id of the file's member or sheet called `name`."""
         own = hashlib.blake2b(os.fsencode(f"{self.id} {name}"), digest_size=12).hexdigest()
         return KEPT + own if self.kept else own
 
@@ -66,7 +66,7 @@ class InputFile(NamedTuple):
         return is_s3_url(self.path)
 
     def location(self, on_disk: Path) -> Path | S3Object:
-        """Return where its stored bytes are: on S3, or else at the given path."""
+        """Return where the file's stored bytes are: on S3, or else at `on_disk`."""
         if not self.is_object:
             return on_disk
         size = self.member.archive_size if self.member else self.size
@@ -92,12 +92,12 @@ class InputFile(NamedTuple):
 
     @property
     def can_grow(self) -> bool:
-        """Tell whether lines could be appended to it."""
+        """Tell whether lines could be appended to the file."""
         is_whole = self.member or self.compression or self.is_object or self.kept
         return self.mtime_ns is not None and not is_whole
 
     def has_only_grown(self, root: Path) -> bool:
-        """Tell whether its path still leads to the same file on disk, which is no shorter."""
+        """Tell whether the path still leads to the same file on disk, which is no shorter."""
         try:
             now = os.stat(os.path.join(root, self.path))
         except OSError:

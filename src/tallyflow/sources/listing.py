@@ -55,10 +55,10 @@ def find_files(
     objects = objects or ObjectListing()
     stored = stored_files(name, dataset, root, own, is_excluded, objects)
     inputs = [
-        each
+        input_file
         for file in (with_history(stored) if with_history else stored)
-        for each in archives.inputs(file)
-        if not each.member or not is_excluded(each.path, _inner_name(each))
+        for input_file in archives.inputs(file)
+        if not input_file.member or not is_excluded(input_file.path, _inner_name(input_file))
     ]
     if not inputs and dataset.keep and not is_excluded.left_out:
         raise TallyError(f"{name}: no file matches, and none is kept any longer.")
@@ -92,13 +92,13 @@ def stored_files(
         folder = relative(dataset.files[0], root)
         mirror = Mirror(dataset, root)
         mirror.excluded = is_excluded  # so that it learns of the names on the server
-        paths = [os.path.normpath(f"{folder}/{each}") for each in mirror.names(name)]
+        paths = [os.path.normpath(f"{folder}/{base}") for base in mirror.names(name)]
         return [fingerprint(path, os.stat(root / path), dataset.ctime) for path in paths]
     own_inodes = {
         _identity(os.stat(root / path)) for path in own.paths if os.path.exists(root / path)
     }
     is_own = cache(lambda folder: own.is_own_folder(root / folder))
-    found: dict[str, InputFile] = {}
+    by_path: dict[str, InputFile] = {}
     seen: dict[tuple[int, int], str] = {}
     resolved: set[str] = set()
     objects = objects or ObjectListing()
@@ -106,7 +106,7 @@ def stored_files(
     for pattern in dataset.files:
         if is_s3_url(pattern):
             matching = _objects(name, pattern, objects)
-            found |= {file.path: file for file in matching if not is_excluded(file.path)}
+            by_path |= {file.path: file for file in matching if not is_excluded(file.path)}
             continue
         walk = Walk(root, is_excluded, is_own)
         try:
@@ -131,11 +131,11 @@ def stored_files(
                 if os.path.realpath(root / path) in resolved:
                     continue
                 resolved.add(os.path.realpath(root / path))
-            found[path] = fingerprint(path, status, dataset.ctime)
+            by_path[path] = fingerprint(path, status, dataset.ctime)
         if not (matched or (dataset.keep and (root / HISTORY / name / INDEX).exists())):
             hint = _where_to_look(pattern, root)
             raise TallyError(f"{name}: no file matches {pattern!r}. {hint}")
-    return list(found.values())
+    return list(by_path.values())
 
 
 def _objects(name: str, pattern: str, objects: ObjectListing) -> list[InputFile]:
@@ -158,7 +158,11 @@ def would_match(dataset: Dataset, root: Path, path: str) -> bool:
     """Return whether a file at `path`, which need not exist yet, would belong to the dataset."""
     path = relative(path, root)
     patterns = [relative(pattern, root) for pattern in dataset.files]
-    forms = [form for each in patterns for form in (each, each.replace("**/", ""), f"{each}/*")]
+    forms = [
+        form
+        for pattern in patterns
+        for form in (pattern, pattern.replace("**/", ""), f"{pattern}/*")
+    ]
     matches = any(fnmatch.fnmatchcase(path, form) for form in forms)
     return matches and not exclusions(dataset, root)(path)
 

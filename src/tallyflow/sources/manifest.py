@@ -30,19 +30,24 @@ NOT_A_NAME = re.compile(
 
 
 class Manifest(NamedTuple):
+    """Holds the names and the checksums of the files that a sender says it has delivered."""
+
     path: Path
     root: Path
     checksums: dict[str, str]  # by name as listed; "" in a plain list of names
     algorithm: str | None  # or several, as `file_checksums` takes them
 
-    def compare(self, found: Mapping[str, str]) -> dict[str, list[str]]:
-        """Check the dataset's files, given as path to checksum ("" where it could not be read)."""
-        by_path = {os.path.abspath(self.root / path): path for path in found}
-        bases = Counter(os.path.basename(path) for path in found)
-        by_base = {os.path.basename(p): p for p in found if bases[os.path.basename(p)] == 1}
+    def compare(self, delivered: Mapping[str, str]) -> dict[str, list[str]]:
+        """Return the files that are missing, extra, altered, or on disk but not in the dataset.
+
+        `delivered` maps each path to its checksum, which is "" if the file could not be read.
+        """
+        by_path = {os.path.abspath(self.root / path): path for path in delivered}
+        bases = Counter(os.path.basename(path) for path in delivered)
+        by_base = {os.path.basename(p): p for p in delivered if bases[os.path.basename(p)] == 1}
         listed_bases = Counter(os.path.basename(name) for name in self.checksums)
         report: dict[str, list[str]] = {"missing": [], "extra": [], "altered": [], "unread": []}
-        listed, folders = set(), (self.path.parent, self.root, *self._folders_on_s3(found))
+        listed, folders = set(), (self.path.parent, self.root, *self._folders_on_s3(delivered))
         for name, checksum in self.checksums.items():
             places = [os.path.abspath(base / name) for base in folders]
             path = next((by_path[place] for place in places if place in by_path), None)
@@ -54,9 +59,9 @@ class Manifest(NamedTuple):
                 report["unread" if os.path.exists(places[0]) else "missing"].append(name)
                 continue
             listed.add(path)
-            if checksum and checksum not in found[path].split():
+            if checksum and checksum not in delivered[path].split():
                 report["altered"].append(path)
-        report["extra"] = [path for path in found if path not in listed]
+        report["extra"] = [path for path in delivered if path not in listed]
         return report
 
     def _folders_on_s3(self, paths: Iterable[str]) -> list[Path]:
@@ -65,7 +70,7 @@ class Manifest(NamedTuple):
         if not folders:
             return []
         common = Path(os.path.commonpath(folders))
-        return [self.root / each for each in (common, *common.parents)]
+        return [self.root / folder for folder in (common, *common.parents)]
 
 
 def _are_two_files(one: str, other: str) -> bool:
@@ -73,6 +78,8 @@ def _are_two_files(one: str, other: str) -> bool:
 
 
 class ManifestEntry(NamedTuple):
+    """Holds one line of a manifest: a name, and perhaps a checksum with its algorithm."""
+
     name: str
     checksum: str = ""
     algorithm: str | None = None
@@ -97,7 +104,8 @@ def read_manifest(path: str, root: Path) -> Manifest:
         first = next(iter(entries.values()), entry)
         if entry.algorithm != first.algorithm:
             kinds = (
-                (each.algorithm or "").replace(" ", "/") or "bare names" for each in (first, entry)
+                (compared.algorithm or "").replace(" ", "/") or "bare names"
+                for compared in (first, entry)
             )
             raise TallyError(f"{place}: it mixes {' and '.join(kinds)}. Use one.")
         if entries.setdefault(os.path.normpath(entry.name), entry).checksum != entry.checksum:

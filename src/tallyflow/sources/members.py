@@ -80,11 +80,11 @@ class Streams:
         with self.lock:
             idle = self.idle[threading.get_ident()]
             usable = [
-                each
-                for each in idle
-                if each[0] == member.archive and each[1].position <= member.start
+                entry
+                for entry in idle
+                if entry[0] == member.archive and entry[1].position <= member.start
             ]
-            nearest = max(usable, key=lambda each: each[1].position, default=None)
+            nearest = max(usable, key=lambda entry: entry[1].position, default=None)
             if nearest:
                 idle.remove(nearest)
         stream = nearest[1] if nearest else ForwardReader(location)
@@ -130,7 +130,7 @@ class ExactReader(io.RawIOBase):
 
 
 class ZipMemberReader(ExactReader):
-    """Reads on past the last byte, since only then is a zip member's checksum compared."""
+    """Reads a zip member and on past its last byte, since only then is its checksum compared."""
 
     def readinto(self, buffer: Any) -> int:
         size = super().readinto(buffer)
@@ -143,6 +143,7 @@ class ZipMemberReader(ExactReader):
 def open_member(
     member: ArchiveMember, location: Location, streams: Streams
 ) -> Iterator[io.BufferedReader]:
+    """Open a member for reading its unpacked bytes. `location` is that of the archive."""
     in_stream = member.packing == "stream"
     if isinstance(location, S3Object) and not in_stream:
         location = location.up_to(member.end)

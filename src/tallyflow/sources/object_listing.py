@@ -27,13 +27,13 @@ class ObjectListing:
         if listed is None:
             every = s3_client.list_objects(prefix, self.agent, is_optional)
             listed = self._listed[prefix] = _without_markers(sorted(every))
-        first = last = bisect_left(listed, prefix, key=lambda each: each.url)
+        first = last = bisect_left(listed, prefix, key=lambda stored: stored.url)
         while last < len(listed) and listed[last].url.startswith(prefix):
             last += 1
         return listed[first:last]
 
     def visible_under(self, prefix: str) -> list[S3Object]:
-        """Return them, or none if the user may not list there, as one who is allowed one prefix."""
+        """Return the objects under `prefix`, or none if the user may not list there."""
         try:
             return [] if prefix in self._denied else self.under(prefix, is_optional=True)
         except RefusedError as error:
@@ -45,7 +45,7 @@ class ObjectListing:
     def named(self, url: str) -> S3Object | None:
         """Return the object with that very URL, unless it only marks a folder."""
         if self._covering(url) is not None:
-            return next((each for each in self.under(url) if each.url == url), None)
+            return next((stored for stored in self.under(url) if stored.url == url), None)
         if url not in self._named:
             stored = s3_client.head_object(url, self.agent)
             self._named[url] = None if stored and self._is_marker(stored) else stored
@@ -76,13 +76,13 @@ class ObjectListing:
         return not stored.size and bool(list_under(f"{stored.url}/"))
 
     def _table_at(self, folder: str) -> TableFolder | None:
-        logs = (each for log in LOG_FOLDERS for each in self.visible_under(f"{folder}/{log}/"))
-        tables = filter(None, (table_marked_by(each.url) for each in logs))
+        logs = (stored for log in LOG_FOLDERS for stored in self.visible_under(f"{folder}/{log}/"))
+        tables = filter(None, (table_marked_by(stored.url) for stored in logs))
         return next((table for table in tables if table.folder == folder), None)
 
     def _covering(self, prefix: str) -> list[S3Object] | None:
         beginnings = (prefix[:end] for end in range(len(prefix) + 1))
-        return next((self._listed[each] for each in beginnings if each in self._listed), None)
+        return next((self._listed[start] for start in beginnings if start in self._listed), None)
 
 
 def _without_markers(listed: list[S3Object]) -> list[S3Object]:

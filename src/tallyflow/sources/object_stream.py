@@ -119,7 +119,7 @@ class ObjectStream(io.RawIOBase):
 
 
 def read_object_range(stored: S3Object, start: int, size: int) -> bytes:
-    """Return those bytes, by one request unless it breaks."""
+    """Return `size` bytes of an object from `start` on, by one request unless that breaks."""
     with ObjectStream(stored.up_to(start + size), size) as stream:
         stream.seek(start)
         return stream.read()

@@ -22,15 +22,21 @@ def matching_objects(pattern: str, listing: ObjectListing) -> list[S3Object]:
         return [single]
     else:
         listed = listing.under(_as_folder(pattern))
-    listed = [each for each in listed if not each.url.endswith("/")]  # a console's folder marks
+    listed = [
+        stored for stored in listed if not stored.url.endswith("/")
+    ]  # a console's folder marks
     if HADOOP_HISTORY not in pattern:
-        listed = [each for each in listed if f"{HADOOP_HISTORY}/" not in each.url]
+        listed = [stored for stored in listed if f"{HADOOP_HISTORY}/" not in stored.url]
     folder = _as_folder(pattern)
-    if named := [each for each in listed if each.url == pattern or each.url.startswith(folder)]:
-        return [each for each in named if _matches(_names_below(folder, each), ())]  # it may hold [
+    if named := [
+        stored for stored in listed if stored.url == pattern or stored.url.startswith(folder)
+    ]:
+        return [
+            stored for stored in named if _matches(_names_below(folder, stored), ())
+        ]  # it may hold [
     folder = _before_wildcard(pattern).rpartition("/")[0] + "/"
     parts = tuple(filter(None, pattern[len(folder) :].split("/")))
-    return [each for each in listed if _matches(_names_below(folder, each), parts)]
+    return [stored for stored in listed if _matches(_names_below(folder, stored), parts)]
 
 
 def where_to_look(pattern: str, listing: ObjectListing) -> str:
@@ -40,7 +46,7 @@ def where_to_look(pattern: str, listing: ObjectListing) -> str:
     listed = listing.under(prefix)[:SUGGESTED_NAMES]
     if not listed:
         return f"S3 lists nothing that starts with {prefix.rstrip('/')}. Check its spelling."
-    names = [each.url[len(folder) :] for each in listed]
+    names = [stored.url[len(folder) :] for stored in listed]
     return f"Looked in {folder}. {nearest(pattern[len(folder) :], names)}"
 
 

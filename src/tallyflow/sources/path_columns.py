@@ -18,8 +18,8 @@ def path_columns(path: str, from_path: str | None) -> dict[str, str | None]:
         plain = unquote(value, errors="backslashreplace")
         columns[normalize_name(unquote(key))] = "" if value == NO_PARTITION else plain
     if from_path:
-        found = re.search(from_path, path)
-        groups = found.groupdict("") if found else dict.fromkeys(re.compile(from_path).groupindex)
+        match = re.search(from_path, path)
+        groups = match.groupdict("") if match else dict.fromkeys(re.compile(from_path).groupindex)
         columns |= {normalize_name(name): value for name, value in groups.items()}
     return columns
 
@@ -31,4 +31,4 @@ def partition_of(path: str, from_path: str | None) -> tuple[tuple[str, str | Non
     columns = path_columns(path, from_path)
     is_the_path = columns["file"] == printable(path)
     del columns[LINE_NUMBER]
-    return tuple(sorted(each for each in columns.items() if each[0] != "file" or not is_the_path))
+    return tuple(sorted(item for item in columns.items() if item[0] != "file" or not is_the_path))

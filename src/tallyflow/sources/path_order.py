@@ -18,7 +18,7 @@ Pieces = list[str | int]  # text and numbers, in turn
 
 
 def path_order(path: str) -> tuple[Pieces, str]:
-    """Return what sorts paths by their numbers, so that part9 comes before part10."""
+    """Return a key that sorts paths by their numbers, so that part9 comes before part10."""
     pieces = _pieces(path)
     return [int(piece) if n % 2 else piece for n, piece in enumerate(pieces)], path
 

@@ -52,7 +52,7 @@ def bucket_and_key(url: str) -> tuple[str, str]:
 
 
 def bare_etag(etag: str) -> str:
-    """Return the form to compare. Some stores quote an ETag in a header, but not in a listing."""
+    """Return an ETag without quotes. Some stores quote it in a header, but not in a listing."""
     return etag.strip('"')
 
 
@@ -87,7 +87,7 @@ def head_object(url: str, agent: str = "") -> S3Object | None:
 
 
 def get_object(stored: S3Object, byte_range: str, agent: str = "") -> ObjectReply:
-    """Ask for a range such as `0-99`, or for all, of that version only."""
+    """Get a range such as `0-99`, or else all bytes, of exactly the `stored` version."""
     bucket, key = bucket_and_key(stored.url)
     fields = {"Bucket": bucket, "Key": key, "IfMatch": stored.etag}
     fields |= {"Range": f"bytes={byte_range}"} if byte_range else {}

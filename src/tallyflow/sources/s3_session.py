@@ -36,11 +36,11 @@ _connecting = threading.Lock()
 
 
 class BrokenStreamError(UnavailableError):
-    """An answer ended early, and another attempt may get further."""
+    """Says that an answer of S3 ended early. Another attempt may get further."""
 
 
 class RefusedError(StoreError):
-    """S3 answered with an error."""
+    """Says that S3 answered with an error, whose name is in `code`."""
 
     code = ""
 

@@ -78,10 +78,10 @@ def refuse_foreign_name(path: str) -> None:
 
 def refuse_foreign_content(head: bytes) -> None:
     """Raise if the file's first bytes show a format that cannot be read as text."""
-    found = (what for start, what in FOREIGN_HEADS.items() if re.match(start, head, re.DOTALL))
+    formats = (what for start, what in FOREIGN_HEADS.items() if re.match(start, head, re.DOTALL))
     if head.startswith(b"PK") and re.search(rb"\[Content_Types]\.xml|xl/|opendocument", head):
         raise WrongSettingError(f"{WORKBOOK}; or leave it out with `exclude`.")
-    what = ARCHIVE if _is_tar(head) else next(found, None)
+    what = ARCHIVE if _is_tar(head) else next(formats, None)
     if what:
         raise WrongSettingError(f"{what}; or leave it out with `exclude`.")
 

@@ -96,15 +96,15 @@ class Source:
 
     @property
     def is_exhausted(self) -> bool:
-        """Tell whether all its text has been inflated, and so hashed."""
+        """Tell whether all the file's text has been inflated, and so hashed."""
         return self.ended and self._stream is not None and not self.cut_short
 
     def packed_hash(self) -> str:
         """Return the hash of a compressed file's own bytes, by which it is known without inflating."""
         saw_all = self._packed.size == self.file.size
         with self.explaining_damage():
-            found = self._packed.hexdigest() if saw_all else file_hash(self.location)
-        return f"{found} {self.encoding}"
+            digest = self._packed.hexdigest() if saw_all else file_hash(self.location)
+        return f"{digest} {self.encoding}"
 
     def listen(self, listener: Callable[[memoryview], None]) -> None:
         """Give a listener all the text, of which none may have been consumed yet."""
@@ -259,9 +259,9 @@ def buffer_of(size: int) -> memoryview:
 
 def _require_width(head: bytes, encoding: str) -> None:
     """Raise if UTF-16 is read as narrow text or the reverse, which would decode to nonsense."""
-    found = signatures.wide_encoding(head)
-    if found and not found.startswith(encoding):
-        raise wrong_encoding(encoding, f"it looks like {found}")
+    wide_encoding = signatures.wide_encoding(head)
+    if wide_encoding and not wide_encoding.startswith(encoding):
+        raise wrong_encoding(encoding, f"it looks like {wide_encoding}")
     wide = encoding.startswith(("utf-16", "utf-32"))
     if (
         wide

@@ -35,8 +35,8 @@ class TableFolder(NamedTuple):
 def table_marked_by(path: str) -> TableFolder | None:
     """Return the table to whose log a path or URL belongs, if any."""
     for kind, pattern in IN_PATH.items():
-        if found := pattern.match(path):
-            return TableFolder(found[1], kind)
+        if match := pattern.match(path):
+            return TableFolder(match[1], kind)
     return None
 
 
@@ -48,7 +48,7 @@ def refuse_table_folders(name: str, root: Path, paths: Iterable[str]) -> None:
             raise TallyError(f"{name}: {table.refusal}")
         if not is_s3_url(path):
             folders.add(root / path.rpartition("/")[0])
-    for folder in {each for below in folders for each in (below, *below.parents)}:
+    for folder in {above for below in folders for above in (below, *below.parents)}:
         for kind, mark in MARKS.items():
             if any(folder.glob(mark)):
                 table = TableFolder(str(folder).removeprefix(f"{root}/"), kind)

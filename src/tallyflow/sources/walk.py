@@ -45,6 +45,7 @@ class Walk:
         self.links: deque[tuple[str, PathParts, frozenset[Visit]]] = deque()
 
     def files(self, pattern: str) -> Found:
+        """Yield the path and the status of each file that matches the pattern."""
         self.visited.append(pattern)
         if os.path.lexists(os.path.join(self.root, pattern)):  # a name may hold [ or *
             yield from self._visit(pattern, (), frozenset())

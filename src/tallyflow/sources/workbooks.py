@@ -27,7 +27,10 @@ def is_binary(file: InputFile, dataset: Dataset) -> bool:
 
 
 def sheets_of(file: InputFile, dataset: Dataset) -> list[InputFile]:
-    """Return the file's named sheets, or itself. Of several, each has its name at its path's end."""
+    """Return an input for each sheet that the dataset names, or else the file itself.
+
+    If several sheets are named, each input's path ends with the name of its sheet.
+    """
     if not dataset.sheet or not is_workbook(file, dataset):
         return [file]
     return [

@@ -23,7 +23,7 @@ WEB_PAGE = re.compile(
 
 
 class Copy(NamedTuple):
-    """The record of one downloaded file."""
+    """Records the URL, the version and the CRC of one downloaded file."""
 
     url: str  # its key
     version: str | None
@@ -32,7 +32,7 @@ class Copy(NamedTuple):
 
 
 class Downloads:
-    """The downloaded files of one folder, and the drafts of unfinished ones."""
+    """Manages the downloaded files of one folder, and the drafts of unfinished downloads."""
 
     def __init__(self, folder: Path, shown: str) -> None:
         self.folder, self.shown = folder, shown
@@ -84,7 +84,8 @@ class Downloads:
             except BrokenTransferError:
                 failures = 0 if self.draft_size(remote) > furthest else failures + 1
                 furthest = max(furthest, self.draft_size(remote))
-                if failures == ATTEMPTS or self.stopped.wait(0.2 * 2**failures * bool(failures)):
+                pause = 0.2 * 2**failures if failures else 0
+                if failures == ATTEMPTS or self.stopped.wait(pause):
                     cause = "the transfer keeps breaking off before the end of the file. Run again."
                     raise failure(remote.url, cause) from None
         self._publish(remote, decode(remote.url, self._draft(remote), remote.encodings, name), name)

@@ -26,13 +26,13 @@ SPARE_BYTES = 50_000_000  # for the run that follows
 
 
 class DownloadProgress(Protocol):
-    """A progress line, which counts bytes and files."""
+    """Counts the bytes and the files that have been downloaded."""
 
     def advance(self, bytes_read: int = 0, files: int = 0) -> None: ...
 
 
 class Item(NamedTuple):
-    """A file on a server, with the pattern that found it and its name in the folder."""
+    """Holds a file on a server, the pattern that found it, and its name in the folder."""
 
     pattern: UrlPattern
     remote: RemoteFile
@@ -40,7 +40,7 @@ class Item(NamedTuple):
 
 
 class Download:
-    """One update of a download folder."""
+    """Brings one download folder up to date."""
 
     def __init__(self, dataset: Dataset, mirror: Mirror, say: Callable[[str], None]) -> None:
         self.dataset, self.mirror, self.say, self.due = dataset, mirror, say, mirror.due()
@@ -54,9 +54,11 @@ class Download:
         asked = time.time()
         # A file for a time that is not yet over would be unfinished.
         past = [pattern for pattern in self.due if (pattern.period_end or 0) <= asked]
-        found = zip(past, self._in_parallel(self._find, past), strict=True)
+        answers = zip(past, self._in_parallel(self._find, past), strict=True)
         listed = [
-            item for pattern, remotes in found for item in self._with_local_names(pattern, remotes)
+            item
+            for pattern, remotes in answers
+            for item in self._with_local_names(pattern, remotes)
         ]
         if self.dataset.format == "parquet":
             self._refuse_tables(listed)
@@ -129,7 +131,7 @@ class Download:
         if remote := self.server_of[item.pattern.on_s3].probe(item.remote):
             return item._replace(remote=remote)
         if item.pattern.period_end is None:
-            cure = " To fetch a folder, end its URL with /." * item.pattern.on_s3
+            cure = " To fetch a folder, end its URL with /." if item.pattern.on_s3 else ""
             raise failure(item.remote.url, f"the server has no such file. Check the URL.{cure}")
         return None
 
@@ -179,7 +181,7 @@ class Download:
         total = sum(
             max(0, (item.remote.size or 0) - self.copies.draft_size(item.remote)) for item in items
         )
-        unknown = " or more" * any(item.remote.size is None for item in items)
+        unknown = " or more" if any(item.remote.size is None for item in items) else ""
         what = f"{counted(len(items), 'file')} ({size(total)}{unknown})"
         if total + SPARE_BYTES > (free := shutil.disk_usage(self.mirror.folder).free):
             raise TallyError(

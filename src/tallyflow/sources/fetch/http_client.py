@@ -33,7 +33,7 @@ NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 
 class HttpClient:
-    """A session that retries when a server is busy, and says when it is told to wait."""
+    """Sends requests, retries when a server is busy, and says when a server asks it to wait."""
 
     def __init__(
         self, contact: str | None, say: Callable[[str], None], stopped: threading.Event
@@ -111,8 +111,8 @@ def _why_unreachable(error: Exception) -> str:
         return "its certificate cannot be verified. Set REQUESTS_CA_BUNDLE to your site's."
     if isinstance(error, requests.TooManyRedirects):
         return "it redirects without end. Check the URL."
-    found = re.search(r"\[Errno -?\d+\] ([A-Za-z ]+)", str(error))
+    cause = re.search(r"\[Errno -?\d+\] ([A-Za-z ]+)", str(error))
     return (
-        f"cannot be reached ({found[1].strip().lower() if found else 'no answer'}). Check the URL, "
+        f"cannot be reached ({cause[1].strip().lower() if cause else 'no answer'}). Check the URL, "
         "and this machine's network or HTTPS_PROXY."
     )

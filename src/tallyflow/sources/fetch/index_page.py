@@ -14,13 +14,15 @@ PAGER_PATH = re.compile(r"(?i)pages?/\d+/?|(index|page|list\w*)[-_.]?\d*(\.(html
 
 @dataclass
 class Link:
+    """Holds the target and the text of one link on a page."""
+
     href: str
     is_next: bool = False  # it has rel="next"
     text: str = ""
 
 
 class IndexPage(HTMLParser):
-    """The links of the page at `url`."""
+    """Collects the links of the HTML page at `url`."""
 
     def __init__(self, url: str, html: str) -> None:
         super().__init__()
@@ -66,8 +68,8 @@ class IndexPage(HTMLParser):
     def entries(self, folder: str) -> dict[str, str]:
         """Return the URLs of what lies in `folder`, by name. A subfolder's name ends in a slash."""
         links = (link for link in self.links if not self._is_page(folder, link))
-        found = {_path_below(folder, link.href): bare_url(link.href) for link in links}
-        return {name: url for name, url in found.items() if name and "/" not in name[:-1]}
+        urls = {_path_below(folder, link.href): bare_url(link.href) for link in links}
+        return {name: url for name, url in urls.items() if name and "/" not in name[:-1]}
 
     def other_pages(self, folder: str) -> list[str]:
         """Return the URLs of the other pages of the listing that this one links to."""
@@ -78,9 +80,7 @@ class IndexPage(HTMLParser):
             return True
         text, path = link.text.strip(), _path_below(folder, link.href)
         has_label = bool(PAGER_LABEL.fullmatch(text))
-        if _plain(link.href).rstrip("/") in (
-            _plain(each).rstrip("/") for each in (folder, self.url)
-        ):
+        if _plain(link.href).rstrip("/") in (_plain(url).rstrip("/") for url in (folder, self.url)):
             # Other queries only sort the same files, or pack them.
             query = urlsplit(link.href).query
             return bool(PAGER_QUERY.search(query)) or (has_label and bool(query))

@@ -8,7 +8,7 @@ from typing import Any
 
 
 class Journal:
-    """A mapping that is stored as one JSON line for each change."""
+    """Stores a mapping as one line of JSON for each change."""
 
     def __init__(self, path: Path) -> None:
         self.path, self.lock = path, threading.Lock()

@@ -13,11 +13,11 @@ RECENT = 7 * 86_400  # seconds after its time is over, in which a file may still
 
 
 class NotFetchedError(TallyError):
-    """The dataset's files cannot be listed before its `fetch` has run."""
+    """Says that a dataset's files cannot be listed before its `fetch` has run."""
 
 
 class Mirror:
-    """A dataset's download folder, with the outcome of each URL pattern's last fetch."""
+    """Describes a dataset's download folder, with the outcome of each URL pattern's last fetch."""
 
     def __init__(self, dataset: Dataset, root: Path) -> None:
         self.shown = relative(dataset.files[0], root)
@@ -37,7 +37,7 @@ class Mirror:
         return answer
 
     def record(self, pattern: UrlPattern, names: list[str], asked: float) -> None:
-        """Store the pattern's file names. Without any, it is a gap."""
+        """Store the pattern's file names. A pattern without any is recorded as a gap."""
         asked = min(asked, pattern.period_end + RECENT) if pattern.period_end else 0
         self.listings.set(url_key(pattern.url), [names, asked] if names else None)
         self.gap_records.set(url_key(pattern.url), None if names else [[], asked])

@@ -23,7 +23,7 @@ from tallyflow.sources.table_folders import TableFolder
 
 
 class S3:
-    """The `Server` for `s3://` URLs."""
+    """Finds, describes and opens the objects behind `s3://` URLs, as a `Server`."""
 
     connections = 8
 
@@ -38,7 +38,8 @@ class S3:
         if not pattern.needs_listing:
             return [RemoteFile(pattern.url)]
         bucket, key = s3_client.bucket_and_key(pattern.url)
-        parts = re.split(r"(\*\*/?|\*)", f"s3://{bucket}/{key}" + "**" * pattern.url.endswith("/"))
+        below = "**" if pattern.url.endswith("/") else ""
+        parts = re.split(r"(\*\*/?|\*)", f"s3://{bucket}/{key}{below}")
         meanings = {"*": "[^/]*", "**": ".*", "**/": "(?:.*/)?"}
         wanted = re.compile("".join(meanings.get(part) or re.escape(part) for part in parts))
         with _named(pattern.url):
@@ -51,8 +52,8 @@ class S3:
 
     def probe(self, remote: RemoteFile) -> RemoteFile | None:
         with _named(remote.url):
-            found = self.listing.named(remote.url)
-        return _describe(found) if found else None
+            stored = self.listing.named(remote.url)
+        return _describe(stored) if stored else None
 
     @contextmanager
     def open(self, remote: RemoteFile, offset: int) -> Iterator[Body]:
@@ -65,9 +66,9 @@ class S3:
                 yield Body(now, reply.start, reply.body.iter_chunks(CHUNK_BYTES))
 
 
-def _describe(found: S3Object) -> RemoteFile:
-    etag = found.etag
-    return RemoteFile(found.url, found.size, version=etag, validator=etag, if_range=etag)
+def _describe(stored: S3Object) -> RemoteFile:
+    etag = stored.etag
+    return RemoteFile(stored.url, stored.size, version=etag, validator=etag, if_range=etag)
 
 
 @contextmanager

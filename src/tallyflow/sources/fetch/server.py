@@ -13,7 +13,7 @@ CHUNK_BYTES = 1 << 16
 
 
 class RemoteFile(NamedTuple):
-    """A file on a server, and what is known of it so far."""
+    """Describes a file on a server, as far as it is known."""
 
     url: str  # as the config names it, which is what the records hold
     size: int | None = None  # of the bytes as sent
@@ -30,7 +30,7 @@ class RemoteFile(NamedTuple):
 
 
 class Body(NamedTuple):
-    """The bytes that a server is sending."""
+    """Holds the stream of bytes that a server is sending, and where in the file it starts."""
 
     remote: RemoteFile  # as it is now
     offset: int  # where the chunks begin
@@ -38,7 +38,7 @@ class Body(NamedTuple):
 
 
 class BrokenTransferError(TallyError):
-    """A transfer ended early, and another attempt may get further."""
+    """Says that a transfer ended early. Another attempt may get further."""
 
 
 def user_agent(contact: str | None) -> str:
@@ -55,7 +55,7 @@ def failure(url: str, cause: str) -> TallyError:
 
 
 class Server(Protocol):
-    """A place that files are downloaded from."""
+    """Finds, describes and opens the files that are to be downloaded."""
 
     connections: int
 

@@ -11,7 +11,7 @@ from tallyflow.config.fetch import HOUR, MINUTE, TIME_FIELD, stamped, time_step,
 
 
 class UrlPattern(NamedTuple):
-    """One URL, which with a * or a last / may stand for many files."""
+    """Holds one URL, which stands for many files if it has a `*` or ends in `/`."""
 
     url: str
     template: str
@@ -56,14 +56,14 @@ def url_key(url: str) -> str:
 
 def expand_urls(dataset: Dataset) -> list[UrlPattern]:
     """Return the dataset's distinct URL patterns, with each time of the range filled in."""
-    found = (pattern for template in dataset.urls for pattern in _expand(dataset, template))
-    return list({pattern.url: pattern for pattern in found}.values())
+    patterns = (pattern for template in dataset.urls for pattern in _expand(dataset, template))
+    return list({pattern.url: pattern for pattern in patterns}.values())
 
 
 def _expand(dataset: Dataset, template: str) -> Iterator[UrlPattern]:
     fetch = dataset.fetch
     if not fetch or not fetch.start:
-        url = template + "/" * (template.count("/") == 2)  # a bucket alone is a folder
+        url = f"{template}/" if template.count("/") == 2 else template  # a bucket alone is a folder
         yield UrlPattern(url, url)
         return
     step = time_step(template)

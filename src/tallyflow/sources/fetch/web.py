@@ -30,7 +30,7 @@ CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+)")
 
 
 class Web:
-    """The `Server` for HTTP and HTTPS."""
+    """Finds, describes and opens files over HTTP and HTTPS, as a `Server`."""
 
     connections = CONNECTIONS
 
@@ -59,7 +59,11 @@ class Web:
         ]
 
     def table_around(self, url: str) -> TableFolder | None:
-        """Look in the file's folder if it was listed, and above it if it is named as a partition."""
+        """Return the Delta, Iceberg or Hudi table that a file lies in, if one can be seen.
+
+        The search starts in the file's folder, if that was listed, and goes up through folders that
+        are named as partitions.
+        """
         folder, _, query = _split(url)
         if f"{folder}/{query}" not in self.listings:
             return None

@@ -15,7 +15,7 @@ MOST_PAGES = 2000
 
 
 class Listing(NamedTuple):
-    """What a folder holds."""
+    """Holds the URLs of the files and subfolders in a web server's folder."""
 
     urls: dict[str, str]  # by name; a subfolder's name ends in a slash
     is_index: bool  # the server says that this is a listing, so it may be an empty one

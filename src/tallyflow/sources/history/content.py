@@ -20,7 +20,7 @@ GZIP_WBITS = 31
 
 
 class FileContent:
-    """Gives the same bytes each time, unless the file is replaced meanwhile."""
+    """Reads a file's content, and gives the same bytes each time unless the file is replaced."""
 
     def __init__(
         self, path: Path, size: int, is_text: bool, waiting_bytes: WaitingBytes | None = None
@@ -36,6 +36,7 @@ class FileContent:
                 self.length -= waiting_bytes(raw.fileno(), size)
 
     def pieces(self, most: float = math.inf) -> Iterator[memoryview]:
+        """Yield the first `most` bytes of the content in pieces, which share one buffer."""
         left = min(most, self.length)
         room = memoryview(bytearray(int(min(left, PIECE_BYTES))))
         with self.path.open("rb") as raw, open_inflated(raw, self.compression, 1) as stream:
@@ -44,14 +45,17 @@ class FileContent:
                 yield room[:size]
 
     def hashed(self, sizes: Iterable[int] = (), most: float = math.inf) -> RunningHash:
-        """Return the hash of its `most` first bytes, and of its beginnings of those sizes."""
+        """Hash the first `most` bytes, noting the hash on the way at each of the `sizes`."""
         hashed = RunningHash([*MARKED_SIZES, *sizes])
         for piece in self.pieces(most):
             hashed.update(piece)
         return hashed
 
     def append_to(self, target: Path, kept_bytes: int, start: int) -> RunningHash:
-        """Put what follows `start` after the target's first bytes, as one gzip member. Return the hash of all."""
+        """Cut `target` to `kept_bytes`, and append the content from `start` on as a gzip member.
+
+        Return the hash of the whole content.
+        """
         hashed = RunningHash([*MARKED_SIZES, start])
         with target.open("ab") as file:
             file.truncate(kept_bytes)
@@ -71,5 +75,8 @@ class FileContent:
 
 
 def marks_of(hashed: RunningHash) -> list[str]:
-    """Return the marks of a content's head. It begins with other content only if it has the last mark of that."""
+    """Return the marks of a content's head.
+
+    One content can begin with another only if its marks include the other's last mark.
+    """
     return hashed.marks()[: len(MARKED_SIZES)]

@@ -20,7 +20,7 @@ def today() -> date:
 
 
 class HistoryFolder:
-    """Holds the index of one dataset's history, as it was when this was made."""
+    """Holds the index of one dataset's history, as it was when this object was made."""
 
     def __init__(self, name: str, dataset: Dataset, root: Path) -> None:
         self.name, self.dataset, self.root = name, dataset, root
@@ -48,7 +48,7 @@ class HistoryFolder:
             )
 
     def is_named(self, kept: KeptFile) -> bool:
-        """Tell whether the dataset's `files` would match it, were it still there."""
+        """Tell whether the dataset's `files` match the path at which a kept file was last seen."""
         return any(leads_to(pattern, (self.root / kept.path).parts) for pattern in self._patterns)
 
     @property
@@ -57,11 +57,11 @@ class HistoryFolder:
 
     @property
     def is_due(self) -> bool:
-        """Tell whether its dates must be set anew, even if no input has changed."""
+        """Tell whether the expiry dates must be set anew, even if no input has changed."""
         return self.index.checked != self.todays_check
 
     def with_kept(self, on_disk: list[InputFile], is_excluded: Exclusions) -> list[InputFile]:
-        """Return the files and the kept ones, as far as the index alone tells which are gone."""
+        """Return the files on disk, and the kept files that the index alone shows to be gone."""
         ids = {file.id for file in on_disk}
         sizes = {file.inode: file.size for file in on_disk if file.can_grow and self.index.is_live}
         gone = [
@@ -74,6 +74,7 @@ class HistoryFolder:
     def as_inputs(
         self, gone: list[KeptFile], on_disk: list[InputFile], is_excluded: Exclusions
     ) -> Iterator[InputFile]:
+        """Yield an input for each kept file in `gone` that still belongs to the dataset."""
         paths = set() if self.index.is_live else {file.path for file in on_disk}
         for kept in gone:
             stored, shown = f"{self.shown}/{kept.name}", self._shown_path(kept)
@@ -94,7 +95,11 @@ class HistoryFolder:
         return path.is_file() and path.stat().st_size >= kept.size
 
     def _shown_path(self, kept: KeptFile) -> str:
-        """Return its last path. A log's is soon another's, and then counts only for the columns that it gives."""
+        """Return the path under which a kept file is shown: usually that of its original.
+
+        A rotated log's path soon names another file, so a log is shown under `history/`. Its old
+        path is appended only if that gives columns.
+        """
         if not self.index.is_live:
             return kept.path
         if partition_of(kept.path, self.dataset.from_path):

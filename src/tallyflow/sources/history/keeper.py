@@ -77,7 +77,10 @@ class Keeper:
         return [kept for kept in gone if kept.name not in expired]
 
     def _skip_taken_numbers(self) -> None:
-        """Leave alone the files that the index lacks: those of a killed run, or later than its backup."""
+        """Raise the counter past the numbers of files that the index lacks.
+
+        A killed run leaves such files, and so does an index that is restored from a backup.
+        """
         numbers = (re.match("[0-9]{6,}(?=-)", name) for name in os.listdir(self.folder.path))
         self.index.count = max([self.index.count, *(int(own[0]) for own in numbers if own)])
 
@@ -95,7 +98,7 @@ class Keeper:
             self.by_mark[mark].append(kept)
 
     def _look_at(self, file: InputFile) -> None:
-        """Keep the file. One that cannot be read whole is left to the scan, which names its fault."""
+        """Match an input with a kept file, or keep it. An unreadable input is left to the scan."""
         path = self.folder.root / file.path
         is_text = not (is_binary(file, self.dataset) or ARCHIVE_NAME.search(file.path))
         try:
@@ -136,7 +139,10 @@ class Keeper:
                 kept.is_superseded = True  # it was taken while it was being uploaded
 
     def _best(self, file: InputFile, candidates: list[KeptFile]) -> KeptFile | None:
-        """Return the longest that can be the same input. Of equal ones, that from its own path."""
+        """Return the longest candidate that can be the same input as `file`.
+
+        Ties go to a candidate that no input has claimed, and then to one from the same path.
+        """
         counts_twice = self.dataset.duplicate_rule == "count"
         fitting = (
             kept
@@ -151,18 +157,18 @@ class Keeper:
         )
 
     def _has_same_columns(self, file: InputFile, kept: KeptFile) -> bool:
-        """Tell whether their paths give the same values, or the file has only been moved."""
+        """Tell whether both paths give the same column values, or the file was only moved."""
         from_path = self.dataset.from_path
         was_moved = (file.inode, file.mtime_ns) == (kept.inode, kept.mtime_ns)
         was_moved &= kept.name not in self.present and kept.path not in self.at_path
         return was_moved or partition_of(file.path, from_path) == partition_of(kept.path, from_path)
 
     def _may_be_itself(self, file: InputFile, kept: KeptFile) -> bool:
-        """Tell whether a kept file may be an earlier state of this one, and not a twin that counts too."""
+        """Tell whether `kept` may be an earlier state of `file`, rather than a duplicate."""
         return kept.name not in self.present and (bool(kept.file_id) or kept.path == file.path)
 
     def _is_beginning_of_another(self, file: InputFile, hashed: RunningHash) -> bool:
-        """Tell whether a kept log has all its lines and more, as while logrotate is copying it."""
+        """Tell whether a kept log starts with all of `file`, as while logrotate is copying."""
         if self.dataset.duplicate_rule == "count":
             return False
         longer = (
@@ -205,7 +211,10 @@ class Keeper:
     def _copy(
         self, file: InputFile, content: FileContent, hashed: RunningHash, is_text: bool
     ) -> KeptFile | None:
-        """Keep a new file: as it is if that is compressed for good, and else in gzip."""
+        """Copy a new file into the history; return None if it changed meanwhile.
+
+        Text is stored in gzip, unless it is compressed already and cannot grow.
+        """
         is_verbatim = not is_text or bool(content.compression and not self.index.is_live)
         own = re.sub(r"[^\w.-]", "_", os.path.basename(file.path), flags=re.ASCII)[-LONGEST_NAME:]
         own = own if is_verbatim else f"{COMPRESSED_ENDING.sub('', own)}.gz"
@@ -230,7 +239,7 @@ class Keeper:
         return file.unchanged(root) or (self.index.is_live and file.has_only_grown(root))
 
     def _note_as_gone(self, gone: list[KeptFile]) -> None:
-        """Forget how their inputs were known. Where another has been kept at the path, it supersedes."""
+        """Unlink kept files from their inputs, and mark those replaced at their path."""
         taken = {kept.path for kept in self.index.files if kept.name in self.present}
         taken.update(self.by_id[file_id].path for file_id in self.index.copies)
         for kept in gone:
@@ -238,7 +247,7 @@ class Keeper:
             kept.is_superseded |= not self.index.is_live and kept.path in taken
 
     def _set_dates(self) -> None:
-        """Count the span from the day on which each was last seen. No promised date is made earlier."""
+        """Set each kept file's expiry from the day when it was last seen, and never earlier."""
         days = self.dataset.kept_days
         for kept in self.index.files:
             if kept.name in self.present:
