@@ -1,1 +1,1 @@
-"""This package keeps the workspace: its lock, its cache of partials and its result folders."""
+"""Keeps the workspace: its lock, its cache of partials and its result folders."""

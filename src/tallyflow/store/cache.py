@@ -21,7 +21,7 @@ FORGOTTEN_AFTER = 30 * 86_400  # seconds, for what has no use, such as a job who
 # What a job uses outlives a release, as its partials do. Change this with the record's shape.
 USES_EDITION = "uses 1"
 
-Use = tuple[str, str]  # a file's version, and the suffix of its partial's name
+VersionAndSuffix = tuple[str, str]  # a file's version, and the suffix of its partial's name
 
 
 def note_use(
@@ -61,13 +61,18 @@ def drop_job(workspace: Workspace, job: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _names(uses: Iterable[Use], contents: dict[str, Content], with_earlier: bool) -> set[str]:
-    """Return the names that the files' partials may have, and perhaps those from before they grew."""
+def _names(
+    uses: Iterable[VersionAndSuffix], contents: dict[str, Content], with_earlier: bool
+) -> set[str]:
+    """Return the names that the files' partials may have.
+
+    `with_earlier` adds the names from before the files grew.
+    """
     names = set()
     for version, suffix in uses:
         content = contents.get(version, Content(""))
         hashes = [content.hash, *content.begins] if with_earlier else [content.hash]
-        names.update([version, *(each + suffix for each in (version, *hashes))])
+        names.update([version, *(stem + suffix for stem in (version, *hashes))])
     return names
 
 
@@ -101,6 +106,7 @@ def drop_unused(workspace: Workspace) -> None:
 
 
 def trim(workspace: Workspace, spare_mb: int | None) -> None:
+    """Delete what belongs to no input, and keep the rest that is unused within `spare_mb`."""
     drop_piped(workspace)
     used, index = _in_use(workspace), workspace.contents()
     _forget_the_unused(workspace, used.keys(), FORGOTTEN_AFTER)
@@ -109,7 +115,11 @@ def trim(workspace: Workspace, spare_mb: int | None) -> None:
     # A file that could not be read is in no index.
     unindexed = {version.partition("-")[0] for version in versions - index.entries.keys()}
     # The last state of a file before it grew is kept, as any spare partial is.
-    outgrown = {each.hash: each.begins[:-1] for each in index.entries.values() if each.begins[:-1]}
+    outgrown = {
+        content.hash: content.begins[:-1]
+        for content in index.entries.values()
+        if content.begins[:-1]
+    }
     kept, partials = current | earlier | unindexed, list[spare.StoreEntry]()
     for folder in (workspace.state / "partials").glob("*"):
         in_use = _names(used[folder.name], index.entries, with_earlier=False)
@@ -141,9 +151,9 @@ def _sweep_columns(workspace: Workspace, current: set[str]) -> list[spare.StoreE
 
 
 def _sweep_snapshots(
-    workspace: Workspace, used: dict[str, set[Use]], kept: set[str] | None
+    workspace: Workspace, used: dict[str, set[VersionAndSuffix]], kept: set[str] | None
 ) -> None:
-    """Delete those of scans that no job uses, and those that hold any content but the `kept`."""
+    """Delete the snapshots that no job uses, and those with any content that is not `kept`."""
     for folder in workspace.state.glob("snapshots/*"):
         names = Snapshot(folder).copies() if kept else ()
         is_used = used.get(folder.name.partition(".")[0])
@@ -191,7 +201,9 @@ def _sweep(
     """Delete what is of no more use in one scan's store, and return its spare partials."""
     store = workspace.partials(scan_key)
     files_by_name, spares, with_parts = spare.files_by_name(store.folder), [], {}
-    obsolete = {each for name in files_by_name for each in outgrown.get(_hash_in(name), ())}
+    obsolete = {
+        content_hash for name in files_by_name for content_hash in outgrown.get(_hash_in(name), ())
+    }
     for name, files in files_by_name.items():
         if _hash_in(name) not in kept:
             _unlink([store.folder / file for file in files])
@@ -227,21 +239,21 @@ def _hash_in(name: str) -> str:
 
 
 def _useful_versions(
-    workspace: Workspace, contents: dict[str, Content], used: dict[str, set[Use]]
+    workspace: Workspace, contents: dict[str, Content], used: dict[str, set[VersionAndSuffix]]
 ) -> set[str]:
-    """Return those in use, and of each path and each content that has a partial the latest."""
+    """Return the versions in use, and the latest of each path and content that has stored data."""
     folders = (*workspace.state.glob("partials/*"), *workspace.columns.glob("*"))
     stored = {_hash_in(name) for folder in folders for name in os.listdir(folder)}
     latest: dict[object, str] = {}
-    for version, each in contents.items():
+    for version, content in contents.items():
         file_id, _, reading = version.partition("-")
-        if (each.hash or file_id) in stored:
-            latest[each.path, reading] = latest[each.hash, each.packed] = version
+        if (content.hash or file_id) in stored:
+            latest[content.path, reading] = latest[content.hash, content.packed] = version
     return {*latest.values(), *(version for uses in used.values() for version, _ in uses)}
 
 
-def _in_use(workspace: Workspace) -> defaultdict[str, set[Use]]:
-    used = defaultdict[str, set[Use]](set)
+def _in_use(workspace: Workspace) -> defaultdict[str, set[VersionAndSuffix]]:
+    used = defaultdict[str, set[VersionAndSuffix]](set)
     for folder in (workspace.state / "jobs").glob("*"):
         uses = _uses(folder)
         result = workspace.root / (

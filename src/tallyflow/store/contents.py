@@ -1,4 +1,4 @@
-"""The index from each version of a file to its content, by which partials are named."""
+"""Keeps the index from each version of a file to its content, by which partials are named."""
 
 import os
 import secrets
@@ -14,7 +14,7 @@ from tallyflow.store.records import sealed, unsealed
 
 
 class Content(NamedTuple):
-    """What has been learnt by reading one version of a file."""
+    """Holds what has been learnt by reading one version of a file."""
 
     path: str
     hash: str = ""  # of its inflated text; nothing if that was not read to its end
@@ -38,7 +38,10 @@ EDITION = " ".join(Content._fields)
 
 
 class ContentIndex:
-    """Each process appends to a journal of its own, so that what it has finished outlives it."""
+    """Maps versions of files to their contents.
+
+    Each process appends to a journal of its own, so that what it has finished outlives it.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.lock = folder, threading.Lock()
@@ -95,7 +98,7 @@ class ContentIndex:
             is_tidy = len(self._loaded) <= MOST_JOURNALS and not self._has_unreadable_lines
             if is_tidy and self.entries.keys() <= versions:
                 return
-            lines = (_line(*each) for each in self.entries.items() if each[0] in versions)
+            lines = (_line(*entry) for entry in self.entries.items() if entry[0] in versions)
             write_whole(self.folder / _journal_name(), b"".join(lines))
             for name in self._loaded:
                 (self.folder / name).unlink(missing_ok=True)

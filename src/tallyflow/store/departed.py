@@ -11,14 +11,17 @@ from tallyflow.store.history_index import KEPT
 
 
 class Survivors(NamedTuple):
-    """Holds hashes of contents, and the ids of their files."""
+    """Holds the hashes of the contents that still belong to an input, and their files' ids."""
 
     current: set[str]  # as a path was when it was last read
     earlier: set[str]  # what a file that is still there held before it grew or was edited
 
 
 def survivors(root: Path, contents: dict[str, Content], in_use: Collection[str]) -> Survivors:
-    """Judge the index's versions. An object, a member or a kept file is there while a job has it `in_use`."""
+    """Return the contents in the index whose files are still there.
+
+    An object, a member or a kept file counts as there while its version is `in_use`.
+    """
     by_file = defaultdict[tuple[str, str], list[str]](list)  # the versions, by path and reading
     paths_of, last_version = defaultdict[str, set[str]](set), dict[str, str]()
     for version, content in contents.items():

@@ -39,7 +39,7 @@ class ExportedInput:
 
 @dataclass
 class ExportManifest:
-    """Says which files are ours."""
+    """Lists the files in an export's folder that tallyflow wrote, and names the job that did."""
 
     job: str
     workspace: str  # the way from the folder to where the job runs
@@ -51,7 +51,7 @@ class ExportManifest:
         return (file for own in self.inputs.values() for file in own.files)
 
     def paths(self) -> set[str]:
-        """Return all the files that it claims. One that we cannot have named is never touched."""
+        """Return the paths of all listed files, but for names that tallyflow never gives."""
         return set(
             filter(OWN_FILE.fullmatch, [*(file.path for file in self.files()), *self.retired])
         )
@@ -59,7 +59,7 @@ class ExportManifest:
 
 @dataclass(frozen=True)
 class ExportFolder:
-    """Touches only the files that its manifest lists."""
+    """Manages the folder of an export, and touches only the files that its manifest lists."""
 
     root: Path
     shown: str
@@ -101,8 +101,8 @@ class ExportFolder:
 
     def foreign_data(self, manifest: ExportManifest) -> list[str]:
         """Return the Parquet files that are not ours, and that a reader would take for part of the table."""
-        found = (str(path.relative_to(self.path)) for path in self.path.rglob("*.parquet"))
-        return sorted(set(found) - manifest.paths())
+        paths = (str(path.relative_to(self.path)) for path in self.path.rglob("*.parquet"))
+        return sorted(set(paths) - manifest.paths())
 
     # A new table.
 
@@ -119,7 +119,7 @@ class ExportFolder:
         return self.path / ARRIVING / os.path.basename(path).removesuffix(".parquet")
 
     def prepare(self, manifest: ExportManifest) -> None:
-        """Say which files the new table has."""
+        """Store the manifest of the new table, for `commit`."""
         write_json(self.path / ARRIVING / "next", asdict(manifest))
 
     def abandon(self) -> None:

@@ -17,9 +17,9 @@ def digest(*values: object) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
-def content_digest(path: str | Path, algorithm: str = "sha256") -> str:
+def content_digest(path: str | Path) -> str:
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, algorithm).hexdigest()
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def make_private(folder: Path) -> None:
@@ -41,7 +41,9 @@ def write_whole(path: Path, *content: str | bytes | memoryview) -> None:
         if folder and not os.path.isdir(folder):
             os.makedirs(folder, exist_ok=True)
         with open(draft, "wb") as file:
-            file.writelines(each.encode() if isinstance(each, str) else each for each in content)
+            file.writelines(
+                piece.encode() if isinstance(piece, str) else piece for piece in content
+            )
         os.replace(draft, path)
     except OSError as error:
         if os.path.exists(draft):

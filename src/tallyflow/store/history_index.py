@@ -1,4 +1,7 @@
-"""The index of `history/<dataset>/`. It is users' data, in a format that every later release must read."""
+"""Reads and writes the index of `history/<dataset>/`.
+
+The index is users' data, in a format that every later release must read.
+"""
 
 import json
 import os

@@ -17,7 +17,7 @@ from tallyflow.system.source_code import source_digest, source_files
 
 
 class Module(NamedTuple):
-    """What a module does when it runs. Imports for the type checker alone are left out."""
+    """Describes a module's code and its imports, except those under `if TYPE_CHECKING`."""
 
     code: str  # a hash of its syntax tree
     imports: list[str]  # our own modules, also those that only a function imports

@@ -10,7 +10,7 @@ from tallyflow.store.records import read_record, write_record
 
 
 def cache_folders(last_resort: Path | None = None) -> list[Path]:
-    """Return the folders for such records, the preferred one first."""
+    """Return the folders that may hold the installation's records, the preferred one first."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     usual = [PACKAGE / "__pycache__", Path(home, "tallyflow")]
     named = os.environ.get("NUMBA_CACHE_DIR")

@@ -50,8 +50,8 @@ def holding(lock: Path, wait: bool = True, shared: bool = False) -> Iterator[Non
     for tries in count(1):
         with _claimed(claim):
             now = claim.stat().st_mtime  # by the file server's clock, as the other claims are
-            others = (each for each in lock.glob(rivals) if each != claim)
-            rival = next((each for each in others if _is_alive(each, now)), None)
+            others = (other for other in lock.glob(rivals) if other != claim)
+            rival = next((other for other in others if _is_alive(other, now)), None)
             if not rival:
                 with _kept_fresh(claim):
                     yield

@@ -1,4 +1,4 @@
-"""The cache of what each input file contributes to a job.
+"""Stores what each input file contributes to a job.
 
 A partial is a small record, with its rows inline or in parts beside it. Both carry a
 checksum, and whatever fails its checksum counts as never scanned.
@@ -30,12 +30,16 @@ ONCE = ".once"  # ends the name of a fault that the next run must not take as kn
 
 
 class Reject(NamedTuple):
+    """Holds a rejected line's number, the reason and the line's text."""
+
     line: int
     reason: str
     text: str
 
 
 class Part(NamedTuple):
+    """Describes a file beside a partial's record, which holds some of the partial's rows."""
+
     name: str
     size: int
     checksum: int
@@ -43,7 +47,7 @@ class Part(NamedTuple):
 
 
 class Fault(NamedTuple):
-    """Why a file gave no rows."""
+    """Says why a file gave no rows."""
 
     message: str
     cacheable: bool = True  # reading the file again would give the same
@@ -54,7 +58,7 @@ class Fault(NamedTuple):
 
 @dataclass
 class Counts:
-    """What became of a file's lines."""
+    """Counts what became of a file's lines."""
 
     read: int = 0
     parsed: int = 0  # fewer than were read, under the prefilter
@@ -69,7 +73,7 @@ class Counts:
 
 @dataclass
 class NotedLines:
-    """The first few lines of each sort, for listings and messages."""
+    """Holds the first few rejected, skipped and matching lines, for listings and messages."""
 
     rejects: list[Reject] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
@@ -82,7 +86,7 @@ class NotedLines:
 
 @dataclass
 class ColumnNotes:
-    """What the scan has learnt of the file's columns. Each mapping is by column."""
+    """Holds what a scan has learnt of a file's columns. The mappings are by column."""
 
     types: dict[str, Any] = field(default_factory=dict)  # what its values fit
     type_keys: dict[str, str] = field(default_factory=dict)  # where another name holds its type
@@ -107,7 +111,7 @@ class ColumnNotes:
 
 @dataclass
 class States:
-    """What the scan's output has stored. Its job kind alone knows the form."""
+    """Holds what a scan's output has stored, in a form that only its job kind knows."""
 
     inline: str = ""  # a few entries in base64, or whatever else is small
     parts: list[Part] = field(default_factory=list)
@@ -117,6 +121,8 @@ class States:
 
 @dataclass
 class Partial:
+    """Holds what one scan has stored for one content: counts, notes and states, or a fault."""
+
     name: str  # until it is saved, that of its file's version
     counts: Counts = field(default_factory=Counts)
     lines: NotedLines = field(default_factory=NotedLines)
@@ -132,7 +138,7 @@ class Partial:
         return not self.fault or self.fault.cacheable
 
     def to_json(self) -> dict[str, Any]:
-        """Return it without what is empty, which most of it is."""
+        """Return the partial as JSON, without its empty fields, which are most of them."""
         stored = {key: value for key, value in vars(self).items() if value}
         for section in ("counts", "lines", "columns", "states"):
             stored[section] = {key: value for key, value in vars(stored[section]).items() if value}
@@ -141,8 +147,8 @@ class Partial:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Partial":
         lines, states = NotedLines(**stored.pop("lines")), States(**stored.pop("states"))
-        lines.rejects = [Reject(*each) for each in lines.rejects]
-        states.parts = [Part(*each) for each in states.parts]
+        lines.rejects = [Reject(*fields) for fields in lines.rejects]
+        states.parts = [Part(*fields) for fields in states.parts]
         counts, columns = Counts(**stored.pop("counts")), ColumnNotes(**stored.pop("columns"))
         fault = Fault(*stored.pop("fault")) if "fault" in stored else None
         return cls(
@@ -163,7 +169,7 @@ class PartDraft:
         self._pending.append(content)
 
     def store(self) -> None:
-        """Append what it has been given to the file."""
+        """Append the bytes that have been written so far to the part's file."""
         pending, self._pending = self._pending, []
         for content in pending:
             self.size, self.checksum = self.size + len(content), crc32(content, self.checksum)
@@ -176,7 +182,7 @@ class PartDraft:
 
 
 class PartialStore:
-    """The partials of one scan. A part's name starts with that of its partial."""
+    """Saves and loads the partials of one scan. A part's name starts with its partial's name."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -185,7 +191,7 @@ class PartialStore:
         return set(os.listdir(self.folder)) if self.folder.is_dir() else set()
 
     def save(self, partial: Partial, name: str | None = None) -> None:
-        """Save a partial under a name. Its parts may be its own, or those of an earlier one."""
+        """Save a partial under a name. Its parts may be new, or those of an earlier partial."""
         draft, partial.name = partial.name, name or partial.name
         parts = partial.states.parts
         partial.states.parts = [self._claimed(part, draft, partial.name) for part in parts]
@@ -217,12 +223,12 @@ class PartialStore:
         )
 
     def draft_part(self, name: str) -> PartDraft:
-        """Start a part. Until a record lists it, it is one that a killed scan might have left."""
+        """Start a part. Until a record lists the part, it looks like a killed scan's leftover."""
         self.folder.mkdir(parents=True, exist_ok=True)
         return PartDraft(self.folder / _part_name(name))
 
     def load(self, name: str) -> Partial | None:
-        """Return the partial, unless its record is unsound or a part has not its size."""
+        """Return the partial; None if its record is unsound, or a part has the wrong size."""
         if not (stored := read_record(f"{self.folder}/{name}", EDITION)):
             return None
         partial = Partial.from_json(stored)
@@ -247,11 +253,12 @@ class PartialStore:
 
     def drop(self, name: str) -> None:
         """Drop a record, whether it is lasting or not."""
-        for each in (name, name + ONCE):
+        for record in (name, name + ONCE):
             with suppress(FileNotFoundError):
-                os.unlink(f"{self.folder}/{each}")
+                os.unlink(f"{self.folder}/{record}")
 
     def drop_all(self, names: Collection[str]) -> None:
+        """Delete the records and the parts of the partials with these names."""
         for name in sorted(self.names()):  # each record before its parts
             if name.partition(".")[0] in names:
                 (self.folder / name).unlink(missing_ok=True)

@@ -40,6 +40,7 @@ class PrivateFolder:
 
 @contextmanager
 def private_folder(root: Path = Path()) -> Iterator[PrivateFolder]:
+    """Yield a new folder for one command, and clear it afterwards."""
     Workspace(root.absolute()).prepare()
     commands = root / COMMANDS
     commands.mkdir(exist_ok=True)

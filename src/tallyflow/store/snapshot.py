@@ -20,7 +20,7 @@ class PartialCopy(NamedTuple):
 
 
 class Snapshot:
-    """Has a folder of its own, which also holds the states that were merged from those partials."""
+    """Stores copies of one scan's records, and the states merged from them, in one folder."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.merged = folder, PartialStore(folder)

@@ -29,7 +29,7 @@ class StoreEntry(NamedTuple):
 
     @property
     def content(self) -> str:
-        """Return the hash of the content that it is of, or else the id of that file."""
+        """Return the hash of the content that the entry was made from, or else its file's id."""
         return self.name.partition("-")[0]
 
     @property
@@ -63,7 +63,7 @@ def held_columns(workspace: Workspace) -> list[StoreEntry]:
 
 
 def finished_columns(workspace: Workspace) -> list[StoreEntry]:
-    """Return those that have a record, after deleting the parts that a killed run had already named."""
+    """Return the cached columns that have a record, and delete the parts that a killed run left."""
     held = held_columns(workspace)
     for entry in held:
         if entry.name and not (entry.has_record or entry.name.startswith(DRAFT)):
@@ -89,14 +89,14 @@ def limit(workspace: Workspace, megabytes: int | None, held: Collection[StoreEnt
 def room_for_columns(
     workspace: Workspace, megabytes: int | None, held: list[StoreEntry], own: Collection[str]
 ) -> int:
-    """Return how much one dataset's columns may take, of which those called `own` are held already."""
+    """Return the bytes that one dataset's columns may take. `own` names its `held` entries."""
     room = int(COLUMNS_SHARE * limit(workspace, megabytes, held))
     recent = (entry for entry in held if entry.used > time.time() - RECENT)
     return room - min(room // 2, sum(entry.size for entry in recent if entry.name not in own))
 
 
 def keep_newest(entries: list[StoreEntry], room: float) -> int:
-    """Delete all but the most recently used that fit, and return the size of those."""
+    """Keep the most recently used entries that fit, delete the rest, and return the kept size."""
     kept = 0
     for entry in sorted(entries, reverse=True):
         if kept + entry.size <= room:

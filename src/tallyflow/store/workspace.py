@@ -140,4 +140,4 @@ class Workspace:
         if os.path.exists(real / INDEX):
             return True
         own = (self.state, self.logs, self.root / ".snakemake")
-        return any(real.is_relative_to(each.resolve()) for each in own)
+        return any(real.is_relative_to(path.resolve()) for path in own)
