@@ -1,1 +1,1 @@
-"""This package deals with the machine: signals, scratch, cores, memory and the SLURM allocation."""
+"""Deals with the machine: signals, scratch, cores, memory and the SLURM allocation."""

@@ -12,7 +12,7 @@ PATIENCE = 120  # seconds
 
 
 class SlurmError(MachineError):
-    pass
+    """Says that a SLURM command failed, or could not be run."""
 
 
 def job_id() -> str | None:

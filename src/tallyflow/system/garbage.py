@@ -9,7 +9,7 @@ YOUNG_OBJECTS = 100_000  # before a search. Loading and planning make many, and 
 
 @contextmanager
 def seldom_collected() -> Iterator[None]:
-    """Raise the collector's threshold for a while, unless the caller has set one as high, or none."""
+    """Raise the garbage collector's threshold for a while, unless it is as high already, or 0."""
     before = gc.get_threshold()
     if not 0 < before[0] < YOUNG_OBJECTS:
         yield

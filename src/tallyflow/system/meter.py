@@ -59,5 +59,5 @@ class Meter:
         while True:
             time.sleep(SAMPLE_EVERY)
             with suppress(psutil.Error):
-                total = sum(each.memory_info().rss for each in [own, *own.children(True)])
+                total = sum(process.memory_info().rss for process in [own, *own.children(True)])
                 self.sampled_mb = max(self.sampled_mb, total >> 20)

@@ -25,6 +25,7 @@ def base_folder(setting: str | None, root: Path) -> str:
 
 
 def is_in_memory(setting: str | None, root: Path) -> bool:
+    """Tell whether scratch folders would lie on a tmpfs or a ramfs."""
     folder = Path(base_folder(setting, root)).resolve()
     mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
     mounts.sort(key=lambda mount: len(mount.mountpoint))

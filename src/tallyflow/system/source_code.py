@@ -9,7 +9,7 @@ from tallyflow.about import PACKAGE
 
 
 class SourceFile(NamedTuple):
-    """A module's file, with the hash of its bytes."""
+    """Holds the path of a module's file, and the hash of its bytes."""
 
     path: str
     hash: str
