@@ -1,1 +1,1 @@
-"""This package runs work on Dask, Spark and SLURM."""
+"""Runs work on Dask, Spark and SLURM."""

@@ -72,6 +72,8 @@ def _loss_explained(client: Client) -> Iterator[None]:
 
 
 class ClusterScan:
+    """Scans files on a Dask cluster, and copies their parts into this machine's stores."""
+
     def __init__(
         self,
         client: Client,
@@ -127,7 +129,7 @@ class ClusterScan:
         try:
             result: worker.TaskResult | str = future.result()
         except KilledWorker:
-            paths = listed([each.file.path for each in bundle.files])
+            paths = listed([order.file.path for order in bundle.files])
             raise MachineError(
                 f"each Dask worker that read {paths} died. Check their memory and logs."
             ) from None
@@ -142,10 +144,10 @@ class ClusterScan:
                 content = delivery.parts.pop((key, part.name), None)
                 if content is None:
                     place, holder = delivery.folder / key / part.name, [delivery.worker]
-                    found = self.client.run(
+                    answers = self.client.run(
                         Path.read_bytes, place, workers=holder, on_error="ignore"
                     )
-                    if (content := found.get(delivery.worker)) is None:
+                    if (content := answers.get(delivery.worker)) is None:
                         return False
                 write_whole(self.stores[key].folder / part.name, content)
             self.deliver(scanned)
@@ -161,20 +163,20 @@ def _guarded_task(name: str) -> tuple[Callable[[Any], str], Callable[[bytes, byt
     version, code = __version__, all_code()
 
     def refusal(dask_worker: Any) -> str:
-        found = "no tallyflow"
+        installed = "no tallyflow"
         try:
             from tallyflow.about import __version__ as theirs
 
-            found = f"tallyflow {theirs}"
+            installed = f"tallyflow {theirs}"
             from tallyflow.plan.versions import all_code as their_code
 
             if their_code() == code:
                 return ""
-            found += " with other code or libraries" if theirs == version else ""
+            installed += " with other code or libraries" if theirs == version else ""
         except ImportError:
             pass
         return (
-            f"the Dask worker {dask_worker.name} ({dask_worker.address}) has {found}, and this run "
+            f"the Dask worker {dask_worker.name} ({dask_worker.address}) has {installed}, and this run "
             f"has {version}. Install the same versions on every worker."
         )
 

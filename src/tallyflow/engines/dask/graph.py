@@ -1,4 +1,4 @@
-"""The graph of a shard's scans. It is the same on this machine's threads and on a cluster."""
+"""Builds the graph of a shard's scans, which is the same on threads and on a cluster."""
 
 import threading
 from collections import defaultdict
@@ -21,7 +21,7 @@ THREADS_PER_INFLATER = 4
 
 
 class FileOrder(NamedTuple):
-    """A file, and the keys of the scans that lack it."""
+    """Holds a file to read, and the keys of the scans that lack it."""
 
     file: InputFile
     keys: tuple[str, ...]
@@ -32,7 +32,7 @@ class FileOrder(NamedTuple):
 
 @dataclass(frozen=True)
 class Bundle:
-    """The files of one task."""
+    """Holds the files of one task, and how many threads may read each."""
 
     files: tuple[FileOrder, ...]
     threads: int = 1
@@ -40,7 +40,7 @@ class Bundle:
 
 @dataclass
 class ScanContext:
-    """What the tasks of one process share."""
+    """Holds what the tasks of one process share, and scans files for them."""
 
     targets: dict[str, Target]
     options: ScanOptions
@@ -50,7 +50,7 @@ class ScanContext:
     _stopped: threading.Event = field(default_factory=threading.Event)
 
     def scan(self, order: FileOrder, threads: int) -> ScannedFile | None:
-        """Return what came of one file; None if the site was stopped."""
+        """Scan one file, and return the outcome; None if the context was stopped."""
         options = replace(self.options, column_use=order.column_use)
         options = options if order.may_be_known else replace(options, catalogue=Catalogue())
         scan = FileScan(order.file, [self.targets[key] for key in order.keys], options, order.copy)
@@ -93,13 +93,13 @@ def graph_of(
     """
     keys = [f"tallyflow-scan-{name}-{rank:09}" for rank in range(len(arguments))]
     common = f"tallyflow-plan-{name}"
-    tasks = {key: (task, common, each) for key, each in zip(keys, arguments, strict=True)}
+    tasks = {key: (task, common, argument) for key, argument in zip(keys, arguments, strict=True)}
     return {common: shared, **tasks}, keys
 
 
 def bundles_of(orders: list[FileOrder], cores: int, tiny: int) -> list[Bundle]:
-    """Group the files into tasks. Small ones share one, and all under `tiny` bytes the same."""
-    total = sum(each.file.size for each in orders)
+    """Group the files into tasks. Small files share tasks, and all under `tiny` bytes share one."""
+    total = sum(order.file.size for order in orders)
     return [
         Bundle(tuple(group), _threads_for(group[0].file, total, cores) if len(group) == 1 else 1)
         for group in _groups(orders, total, tiny)
@@ -108,10 +108,10 @@ def bundles_of(orders: list[FileOrder], cores: int, tiny: int) -> list[Bundle]:
 
 def _groups(orders: list[FileOrder], total: int, tiny: int) -> Iterator[list[FileOrder]]:
     by_stream = defaultdict[str | None, list[FileOrder]](list)
-    for order in sorted(orders, key=lambda each: each.file.offset):
+    for order in sorted(orders, key=lambda order: order.file.offset):
         by_stream[order.file.stream].append(order)
     group, size = list[FileOrder](), 0
-    for order in sorted(by_stream.pop(None, ()), key=lambda each: each.file.size):
+    for order in sorted(by_stream.pop(None, ()), key=lambda order: order.file.size):
         if group and order.file.size >= tiny and size >= total / MOST_TASKS:
             yield group
             group, size = [], 0

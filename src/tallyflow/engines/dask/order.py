@@ -16,7 +16,7 @@ from tallyflow.values.assumptions import Types
 
 @dataclass
 class Order:
-    """All that the tasks of one graph need, beside their files."""
+    """Holds all that the tasks of one graph need, beside their files."""
 
     root: Path  # where the inputs' paths start
     scans: dict[str, Scan]  # by key

@@ -48,7 +48,7 @@ class Helper:
         )
 
     def ask(self, question: object) -> list[ScannedFile] | None:
-        """Return its answer; None if it has ended."""
+        """Send the helper a question, and return its answer; None if the helper has ended."""
         assert self.process.stdin and self.process.stdout
         try:
             pickle.dump(question, self.process.stdin)
@@ -108,7 +108,7 @@ def scan_on_processes(
 
 @seldom_collected()
 def _serve() -> None:
-    """Answer the order with no outcomes, and then each bundle with its own."""
+    """Run a helper: answer the `Order` with an empty list, and each bundle with its outcomes."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     machine.end_with_parent()
     answers, outcomes = os.fdopen(os.dup(sys.stdout.fileno()), "wb"), list[ScannedFile]()

@@ -22,7 +22,7 @@ def scan_on_threads(
 ) -> None:
     """Scan the files on exactly `cores` threads, which also call `deliver`."""
     machine.stay_interruptible()
-    awaits_a_server = any("://" in each.file.path for each in orders)
+    awaits_a_server = any("://" in order.file.path for order in orders)
     bundles = bundles_of(orders, cores, 0 if awaits_a_server else TINY)
     with closing(options.streams), ThreadPoolExecutor(cores) as pool:
         site = ScanContext(targets, options, deliver, pool)

@@ -1,4 +1,4 @@
-"""A scan's task on a Dask worker, which sees the inputs and nothing else of the run."""
+"""Runs a scan's task on a Dask worker, which sees the inputs and nothing else of the run."""
 
 import pickle
 import shutil
@@ -27,7 +27,10 @@ SENT_AT_ONCE = 16 << 20  # bytes of parts that travel with a task's result
 
 @dataclass
 class TaskResult:
-    """A task's result. Parts that do not travel with it lie on the worker while it has the task."""
+    """Holds the files that a task has scanned, and the parts that fit in its answer.
+
+    The other parts lie in `folder` on the worker, for as long as the worker has the task.
+    """
 
     worker: str
     folder: Path
@@ -90,7 +93,7 @@ def _prepare(name: str, pickled: bytes, scratch: Path) -> tuple[Order, dict[str,
                 copies = NamedFiles(folder)
                 for path, content in order.named_files.items():
                     write_whole(copies / path, content)
-                collectors = {key: collector_of(each, copies) for key, each in order.scans.items()}
+                collectors = {key: collector_of(scan, copies) for key, scan in order.scans.items()}
             _prepared.clear()
             _prepared[name] = order, collectors
         return _prepared[name]
@@ -98,7 +101,7 @@ def _prepare(name: str, pickled: bytes, scratch: Path) -> tuple[Order, dict[str,
 
 def _pack(delivery: TaskResult) -> None:
     room = SENT_AT_ONCE
-    for key, part in (each for scanned in delivery.files for each in scanned.parts()):
+    for key, part in (keyed_part for scanned in delivery.files for keyed_part in scanned.parts()):
         if part.size <= room:
             room -= part.size
             delivery.parts[key, part.name] = (delivery.folder / key / part.name).read_bytes()

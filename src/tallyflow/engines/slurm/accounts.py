@@ -15,6 +15,8 @@ Association = dict[str, str]
 
 
 class Cap(NamedTuple):
+    """Holds one limit that SLURM's accounting puts on a job."""
+
     resource: str  # minutes, cpu or mem
     amount: int
 
@@ -38,12 +40,12 @@ def accounting_caps(
 
 def _association(cluster: str, partition: str, account: str) -> Association:
     subject = ["user", getpass.getuser(), "withassoc", f"cluster={cluster}"]
-    found = _show(
+    records = _show(
         subject, "DefaultAccount", "Account", "Partition", "DefaultQOS", "QOS", *ACCOUNT_CAPS
     )
     by_partition = {
         record["Partition"]: record
-        for record in found
+        for record in records
         if record["Account"] == (account.lower() or record["DefaultAccount"])
     }
     return by_partition.get(partition.lower()) or by_partition.get("", {})

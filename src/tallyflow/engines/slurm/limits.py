@@ -36,16 +36,16 @@ class SubmitTarget(NamedTuple):
 
 def limits_at(place: SubmitTarget, cores: int) -> Limits:
     """Return the limits that fit every partition of `place`, for a job that wants `cores`."""
-    wanted, found = place.partitions.split(","), [Limits()]
+    wanted, limits = place.partitions.split(","), [Limits()]
     try:
         for line in _run(place, "scontrol", "--all", "--oneliner", "show", "partition"):
             keys = dict(re.findall(r"(\S+?)=(\S*)", line))
             is_default = keys.get("Default") == "YES"
             if keys.get("PartitionName") in wanted or (is_default and wanted == [""]):
-                found.append(_limits_of(keys, place, cores))
+                limits.append(_limits_of(keys, place, cores))
     except SlurmError:  # another scheduler; or a fault that the first submission will name
         return Limits()
-    return Limits(*map(min, zip(*found, strict=True)))
+    return Limits(*map(min, zip(*limits, strict=True)))
 
 
 def _run(place: SubmitTarget, command: str, *arguments: str) -> list[str]:

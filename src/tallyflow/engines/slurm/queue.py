@@ -19,6 +19,8 @@ FAILED_STATES = frozenset(
 
 
 class Status(NamedTuple):
+    """Holds a job's state, and the reason that SLURM gives for it."""
+
     state: str
     reason: str
 
@@ -38,6 +40,7 @@ class Queue(NamedTuple):
         return {job: Status(state, reason) for job, state, reason in rows}
 
     def unfinished(self) -> int:
+        """Return how many of the run's jobs have not ended."""
         ended = {*FAILED_STATES, "COMPLETED"}
         return sum(status.state not in ended for status in self.statuses().values())
 

@@ -19,8 +19,8 @@ def has_java() -> bool:
     if not java:
         return False
     probe = subprocess.run([java, "-XX:-UsePerfData", "-version"], capture_output=True, check=False)
-    found = re.search(rb'version "(\d+)', probe.stderr)
-    return bool(found and int(found[1]) >= OLDEST_JAVA)
+    release = re.search(rb'version "(\d+)', probe.stderr)
+    return bool(release and int(release[1]) >= OLDEST_JAVA)
 
 
 def require_spark() -> None:
