@@ -1,1 +1,1 @@
-"""The one adapter that knows Snakemake: what the rules wait for, and how they call the stages."""
+"""Adapts the stages to Snakemake: what the rules wait for, and how they call the stages."""

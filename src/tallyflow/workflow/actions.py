@@ -1,4 +1,4 @@
-"""What the rules add to the steps for Snakemake's sake, and the rules that only the workflow has."""
+"""Holds the rules' actions: what they add to the steps, and the work that only the workflow has."""
 
 from functools import partial
 
@@ -12,6 +12,7 @@ from tallyflow.workflow.rule_task import RuleTask
 
 
 def cache(task: RuleTask) -> None:
+    """Note that the rule was forced, so that `plan` has all the dataset's files read again."""
     if task.is_forced():
         write_record(task.rescan_path, True)
 
@@ -38,6 +39,7 @@ def trial(task: RuleTask) -> None:
 
 
 def samples_hold(task: RuleTask) -> None:
+    """Fail if any dataset's trial has found a fault."""
     faults = [fault for marker in task.receive("samples") for fault in marker["faults"].values()]
     if faults:
         for dataset in task.run.config.datasets:

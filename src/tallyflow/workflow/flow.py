@@ -1,4 +1,4 @@
-"""The config as the rules see it: what each waits for, and what each asks for."""
+"""Presents the config to the rules: what each rule waits for, and what it asks for."""
 
 import os
 import re
@@ -34,16 +34,18 @@ THREADS_PER_PROCESS = 8  # beyond this, Python's global lock starts to hold thre
 
 
 class Workflow:
+    """Reads the config, and gives the rules their inputs, wildcards, resources and actions."""
+
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
         self.call = call = Invocation(workflow)
         try:
             with faults_explained():
                 self.setting, self.run, self.site = self._read(config)
                 self.order = self.run.upstream
-                self.markers, found = Markers(self.run, call.imported), {}
+                self.markers, inventories = Markers(self.run, call.imported), {}
                 if call.in_main_process:
                     report.require_free_report(self.run)
-                    found = ask_for_all(self.run, self.markers, machine.cores(call.cores))
+                    inventories = ask_for_all(self.run, self.markers, machine.cores(call.cores))
         except TallyError as error:
             runner.explained(Console(runner.terminal()), [str(error)])
             sys.exit(1)
@@ -53,7 +55,7 @@ class Workflow:
         self.hooks = Hooks(self.run, self.setting, call, watch)
         self.threads = self.run.threads
         self.needed_later = self._libraries() if call.in_main_process else []
-        self.requests = Requests(self.run, call, self.markers, found, self.site)
+        self.requests = Requests(self.run, call, self.markers, inventories, self.site)
         self.results, self.logs = self.run.config.results, self.run.config.logs
         self.of_config, self.of_dataset = self.markers.of_config, self.markers.of_dataset
         self.of_job = self.markers.of_job
@@ -85,7 +87,8 @@ class Workflow:
     def _libraries(self) -> list[str]:
         """Return what the later light steps will import, to be loaded while a heavy step runs."""
         drawn = any(self._has("plot", job) for job in self.order)
-        return ["tallyflow.outputs.tables", *["tallyflow.outputs.plots.figure"] * drawn]
+        plotting = ["tallyflow.outputs.plots.figure"] if drawn else []
+        return ["tallyflow.outputs.tables", *plotting]
 
     def _has(self, step: str, name: str = "") -> bool:
         """Tell whether the run, or its dataset or job `name`, has this step."""
@@ -131,24 +134,28 @@ class Workflow:
     # What each rule waits for.
 
     def awaited(self, wildcards: Any) -> Paths:
+        """Return the files that must be made before a dataset can be listed."""
         name, config = wildcards.dataset, self.run.config
         if name not in config.datasets:
             return [self.of_job("published.json", name)]
-        datasets = [config.datasets[each] for each in self.run.planned_with(name)]
+        datasets = [config.datasets[other] for other in self.run.planned_with(name)]
         ours, root = (f"{self.results}/", f"{self.markers.top}/"), self.run.root
         hosts = (path for path in self.call.paths_made_by_host() if not path.startswith(ours))
-        made = [path for path in hosts if any(would_match(each, root, path) for each in datasets)]
-        after = (path for each in datasets for path in each.after)
-        demo = [self.of_config("demo_data.json")] * self._has("demo_data")
-        return sorted({*after, *made, *demo})
+        from_host = [
+            path for path in hosts if any(would_match(dataset, root, path) for dataset in datasets)
+        ]
+        after = (path for dataset in datasets for path in dataset.after)
+        demo = [self.of_config("demo_data.json")] if self._has("demo_data") else []
+        return sorted({*after, *from_host, *demo})
 
     def downloads(self, wildcards: Any) -> Paths:
         names = self.run.planned_with(wildcards.dataset)
         return [self.of_dataset("fetch.json", name) for name in names if self._has("fetch", name)]
 
     def copies(self, wildcards: Any) -> Paths:
-        staged = self._has("stage", wildcards.dataset)
-        return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)] * staged
+        if not self._has("stage", wildcards.dataset):
+            return []
+        return [self.of_dataset(f"stage.{wildcards.shard}.json", wildcards.dataset)]
 
     def for_verify(self, wildcards: Any) -> dict[str, Paths]:
         job = wildcards.job
@@ -160,9 +167,9 @@ class Workflow:
         return {
             "wanted": [str(self.markers.wanted("table", job).path)],
             "scans": scans,
-            "tables": [self.of_job("published.json", each) for each in self.order[job]],
+            "tables": [self.of_job("published.json", other) for other in self.order[job]],
             "checks": [
-                f"{self.results}/{each}/check.csv" for each in self.run.required_checks(job)
+                f"{self.results}/{other}/check.csv" for other in self.run.required_checks(job)
             ],
         }
 
@@ -178,8 +185,8 @@ class Workflow:
 
     def for_verdict(self, wildcards: Any) -> Paths:
         checks = [f"{self.results}/{wildcards.job}/check.csv"]
-        upstream = [self.of_job("verdict.json", each) for each in self.order[wildcards.job]]
-        return checks * self._has("check", wildcards.job) + upstream
+        upstream = [self.of_job("verdict.json", other) for other in self.order[wildcards.job]]
+        return checks + upstream if self._has("check", wildcards.job) else upstream
 
     def of_listed_datasets(self, marker: str) -> Paths:
         return [self.of_dataset(marker, name) for name in self.run.listed_datasets()]
@@ -188,8 +195,10 @@ class Workflow:
         config, paths = self.run.config, [self.of_config("report.wanted")]
         for name in config.jobs:
             paths.append(self.of_job("published.json", name))
-            paths += [f"{self.results}/{name}/plot.png"] * self._has("plot", name)
-            paths += [f"{self.results}/{name}/check.csv"] * self._has("check", name)
+            if self._has("plot", name):
+                paths.append(f"{self.results}/{name}/plot.png")
+            if self._has("check", name):
+                paths.append(f"{self.results}/{name}/check.csv")
         return paths
 
     def tables(self) -> Paths:

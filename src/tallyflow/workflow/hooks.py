@@ -1,6 +1,6 @@
-"""The start and the end of a run: the lock, signals, progress and the closing words.
+"""Starts and ends a run: the lock, signals, progress and the closing words.
 
-Snakemake calls these only when it is about to run jobs, and never for a `module`.
+Snakemake calls these hooks only when it is about to run jobs, and never for a `module`.
 """
 
 import gc
@@ -33,6 +33,8 @@ YOUNG_COLLECTIONS = 200
 
 
 class Hooks:
+    """Takes the lock and shows progress when a run starts, and reports the outcome at its end."""
+
     def __init__(
         self, run: Run, setting: runner.RunContext, call: Invocation, watch: SlurmWatch
     ) -> None:

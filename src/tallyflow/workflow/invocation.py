@@ -1,4 +1,4 @@
-"""How Snakemake was started. All that is read from its `workflow` object is read here."""
+"""Tells how Snakemake was started. All that is read from its `workflow` object is read here."""
 
 import shlex
 from collections.abc import Iterator, Mapping
@@ -18,6 +18,8 @@ SBATCH_OPTIONS = {
 
 
 class Invocation:
+    """Wraps Snakemake's `workflow` object, and gives the options and the config of this call."""
+
     def __init__(self, workflow: Any) -> None:
         self._workflow = workflow
         # Snakemake calls the hooks, which hold the lock, by the same test: never for a `module`.

@@ -1,4 +1,4 @@
-"""The small files by which Snakemake knows what has run, and what is wanted."""
+"""Keeps the small files by which Snakemake knows what has run, and what is wanted."""
 
 import os
 import secrets
@@ -17,7 +17,7 @@ from tallyflow.store.records import read_record, write_record
 
 @dataclass(frozen=True)
 class Trigger:
-    """A rule's input that holds the digest of what its product should be made from.
+    """Manages a rule's input file that holds the digest of what its product should be made from.
 
     Snakemake's own triggers miss an input replaced by an older one, a removed one, and changed
     code. This file turns each into a newer input.
@@ -29,7 +29,7 @@ class Trigger:
         return read_record(self.path) or {}
 
     def set(self, wanted: str, anyway: bool = False) -> bool:
-        """Rewrite the file if it asks for something else. Gives whether it did."""
+        """Rewrite the file if it holds another digest, or `anyway`. Tell if it was written."""
         if not anyway and self.read().get("digest") == wanted:
             return False
         # Snakemake ignores a newer input whose content it has seen.
@@ -52,7 +52,7 @@ def _write_no_newer(path: Path, content: object) -> None:
 
 
 class Markers:
-    """Paths as the rules name them. A name may be a wildcard."""
+    """Gives the paths of the markers as the rules name them. A name may be a wildcard."""
 
     def __init__(self, run: Run, imported: bool) -> None:
         self.run = run
@@ -90,7 +90,7 @@ class Markers:
         return Inventory.load(Path(self.of_dataset("plan.json", dataset)))
 
     def amend_plan(self, plan: Inventory) -> None:
-        """Replace a dataset's plan by one whose scans have run too."""
+        """Replace a dataset's stored inventory, without making Snakemake run its scans again."""
         _write_no_newer(Path(self.of_dataset("plan.json", plan.dataset)), vars(plan))
 
     def plan_digest(self, plan: Inventory) -> str:

@@ -1,4 +1,4 @@
-"""The cores, memory, time and scratch that the heavy rules ask for."""
+"""Works out the cores, memory, time and scratch that the heavy rules ask for."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,15 +18,17 @@ STAGING_SHARE = 0.25  # the most of a job's time limit
 
 
 class Requests:
+    """Gives the rules their threads and resources, and chooses the rule that merges a job."""
+
     def __init__(
         self,
         run: Run,
         call: Invocation,
         markers: Markers,
-        found: dict[str, Inventory | None],
+        inventories: dict[str, Inventory | None],
         site: ClusterSite,
     ) -> None:
-        self.run, self.call, self.markers, self.found = run, call, markers, found
+        self.run, self.call, self.markers, self.inventories = run, call, markers, inventories
         self.site = site
         self.most_cores = (
             run.config.cluster.max_cores if run.on_cluster else machine.cores(call.cores)
@@ -46,7 +48,8 @@ class Requests:
         if not self.run.on_cluster:
             return False
         datasets = self.run.datasets_of(job)
-        if datasets and sizing.has_large_merge(self.run, job, list(map(self.found.get, datasets))):
+        inventories = list(map(self.inventories.get, datasets))
+        if datasets and sizing.has_large_merge(self.run, job, inventories):
             return True
         upstream = self.run.upstream[job] if self.run.config.jobs[job].kind == "sql" else []
         return sizing.are_large_tables(self.run, upstream) or any(map(self._is_large, upstream))
@@ -104,7 +107,8 @@ class Requests:
         )
         stage, scan = (self.site.demand(need, attempt, self.threads("scan")) for need in needs)
         limit = self.site.limits.minutes
-        staging = min(stage.runtime, int(STAGING_SHARE * limit)) * is_staged(self.run, dataset)
+        most_staging = int(STAGING_SHARE * limit) if is_staged(self.run, dataset) else 0
+        staging = min(stage.runtime, most_staging)
         return {
             "stage": stage._replace(runtime=staging),
             "scan": scan._replace(runtime=min(scan.runtime, limit - staging)),

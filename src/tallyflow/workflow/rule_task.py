@@ -1,4 +1,4 @@
-"""A step's task under Snakemake, where steps hand things on in their marker files."""
+"""Gives a step its task under Snakemake, where steps hand things on in marker files."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from tallyflow.workflow.markers import Markers
 
 @dataclass
 class RuleContext:
-    """What a rule asks of one step."""
+    """Holds the wildcards, the files and the resources that a rule gives to one step."""
 
     rule: str
     wildcards: dict[str, str]
@@ -28,7 +28,7 @@ class RuleContext:
 
 
 class RuleTask(Task):
-    """One job of a rule. It is `remote` in a cluster job, and `imported` in a Snakemake module."""
+    """Serves one Snakemake job. It is `remote` in a cluster job, and `imported` in a module."""
 
     def __init__(self, run: Run, order: RuleContext, imported: bool, remote: bool) -> None:
         wildcards = order.wildcards

@@ -42,7 +42,7 @@ Action = Callable[[RuleTask], None]
 
 @dataclass
 class RunContext:
-    """What all steps of a run share."""
+    """Holds the settings that all steps of a run share."""
 
     settings: dict[str, Any]
     sources: list[str]
@@ -56,6 +56,7 @@ def terminal() -> TextIO:
 
 
 def explained(console: Console, failures: list[str]) -> None:
+    """Print the failures, and note for `tallyflow run` that they have been explained."""
     for failure in failures:
         console.complain(failure)
     if failures and UNDER_CLI in os.environ:
@@ -72,12 +73,12 @@ def rule_context(
         name: [str(paths)] if isinstance(paths, str) else list(map(str, paths))
         for name, paths in inputs.items()
     }
-    made = list(map(str, outputs))
+    output_paths = list(map(str, outputs))
     return RuleContext(
         rule,
         dict(wildcards),
         named,
-        made,
+        output_paths,
         str(log[0]),
         threads,
         number("mem_mb"),
@@ -115,7 +116,7 @@ def _require(succeeded: bool, order: RuleContext) -> None:
 
 
 def main(work: Action, local: bool = False) -> None:
-    """Run a script's step, whose order comes on standard input. A `local` one is no cluster job."""
+    """Run a script's step, whose order comes on stdin. A `local` step is no cluster job."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     machine.end_with_parent()
     given, ordered = json.load(sys.stdin)
@@ -201,7 +202,7 @@ def _record(task: RuleTask, fault: str, cacheable: bool) -> bool:
         failure.unlink(missing_ok=True)  # a retry withdraws its step's fault
         marker = task.facts | {"nonce": secrets.token_hex(4)}
         marker |= {"messages": run.console.transcript, "fault": fault} if task.remote else {}
-        for path in (Path(each) for each in order.outputs if each.endswith(".json")):
+        for path in (Path(output) for output in order.outputs if output.endswith(".json")):
             if not path.exists():
                 write_record(path, marker)
         if task.receipt and not fault:

@@ -1,4 +1,4 @@
-"""What a cluster allows. It is asked once, so that a job sizes itself as its submission did."""
+"""Finds what a cluster allows. It is asked once, so that a job sizes itself as it was submitted."""
 
 import json
 import os
@@ -13,11 +13,14 @@ VARIABLE = "TALLYFLOW_SITE"
 
 
 class ClusterSite(NamedTuple):
+    """Holds a cluster's limits for one job, and whether its scratch folder is in memory."""
+
     limits: Limits = Limits()
     scratch_in_memory: bool = False
 
     @classmethod
     def of(cls, run: Run, call: Invocation) -> "ClusterSite":
+        """Ask the cluster in the main process, and pass the answer on in the environment."""
         if call.in_main_process:
             limits = limits_at(_destination(call), run.config.cluster.cores_per_job)
             os.environ[VARIABLE] = json.dumps(cls(limits, sizing.chose_memory_for_scratch(run)))
@@ -25,6 +28,7 @@ class ClusterSite(NamedTuple):
         return cls(Limits(*numbers), in_memory)
 
     def demand(self, need: sizing.Need, attempt: int, cores: int) -> sizing.Demand:
+        """Return what a job asks for to meet its need, within the cluster's limits."""
         memory, seconds, disk = need
         if self.scratch_in_memory:
             memory, disk = memory + disk / sizing.MB, 0

@@ -42,6 +42,8 @@ ENDINGS = {
 
 
 class SlurmWatch:
+    """Polls the run's SLURM jobs, explains their failures, and resubmits scans that advance."""
+
     def __init__(self, run: Run, markers: Markers, imported: bool) -> None:
         self.run, self.markers, self.imported = run, markers, imported
         self.console = Console(runner.terminal())
@@ -52,6 +54,7 @@ class SlurmWatch:
         self.files_left: dict[tuple[str, int], int] = {}  # by dataset and shard
 
     def attach(self) -> None:
+        """Wrap the executor plugin's methods, so that this object follows the workflow's jobs."""
         from snakemake_executor_plugin_slurm import Executor
 
         submit, check = Executor.run_jobs, Executor.check_active_jobs
@@ -62,11 +65,11 @@ class SlurmWatch:
             submit(executor, jobs)
 
         async def check_active_jobs(executor: Any, active: list[Any]) -> AsyncIterator[Any]:
-            ours = [each for each in active if self._is_ours(each.job)]
-            async for each in check(executor, [each for each in active if each not in ours]):
-                yield each
-            for each in self._still_active(executor, ours) if ours else ():
-                yield each
+            ours = [sent for sent in active if self._is_ours(sent.job)]
+            async for sent in check(executor, [sent for sent in active if sent not in ours]):
+                yield sent
+            for sent in self._still_active(executor, ours) if ours else ():
+                yield sent
 
         def report_job_error(executor: Any, sent: Any, msg: str | None = None, **more: Any) -> None:
             if self._is_ours(sent.job) and not sent.external_jobid:
@@ -93,7 +96,7 @@ class SlurmWatch:
                 raise slurm_limits.refused(str(error)) from None
 
     def cancel_all(self) -> None:
-        """Cancel by name, which also reaches the jobs that Snakemake has not yet heard of."""
+        """Cancel the run's jobs by name, which also reaches those that Snakemake does not know."""
         self.cancelled = True
         if self.queue:
             with suppress(SlurmError):  # the next run tries again
@@ -104,8 +107,8 @@ class SlurmWatch:
             record_path(self.run.workspace).unlink(missing_ok=True)
 
     def _is_ours(self, job: Any) -> bool:
-        made = (str(path) for step in _steps(job) for path in step.output)
-        return any(path.startswith(f"{self.markers.top}/") for path in made)
+        outputs = (str(path) for step in _steps(job) for path in step.output)
+        return any(path.startswith(f"{self.markers.top}/") for path in outputs)
 
     def _note_queue(self, executor: Any, jobs: list[Any]) -> None:
         if not jobs:
@@ -126,15 +129,19 @@ class SlurmWatch:
             return active
         if self.cancelled:
             return active
-        found = [(each, statuses.get(each.external_jobid, VANISHED)) for each in active]
-        found = [(each, status) for each, status in found if not self._ends(executor, each, status)]
-        pending = Counter(s.reason for _, s in found if s.state == "PENDING" and s.reason != "None")
+        followed = [(sent, statuses.get(sent.external_jobid, VANISHED)) for sent in active]
+        followed = [
+            (sent, status) for sent, status in followed if not self._ends(executor, sent, status)
+        ]
+        pending = Counter(
+            s.reason for _, s in followed if s.state == "PENDING" and s.reason != "None"
+        )
         why = (f"{counted(count, 'job')} pending ({reason})" for reason, count in pending.items())
         self._say_once(set(pending), f"SLURM: {', '.join(why)}.")
         shortest = executor.workflow.executor_settings.init_seconds_before_status_checks
         self.pause = max(shortest, min(1.2 * self.pause, LONGEST_PAUSE))
         executor.next_seconds_between_status_checks = self.pause
-        return [each for each, _ in found]
+        return [sent for sent, _ in followed]
 
     def _say_once(self, reasons: set[str], words: str) -> None:
         if reasons - self.reasons:
@@ -150,8 +157,8 @@ class SlurmWatch:
         assert self.queue
         job, log = sent.job, sent.aux["slurm_logfile"]
         hopeless = status.state == "PENDING" and bool(HOPELESS.match(status.reason))
-        made = (Path(path).exists() for step in _steps(job) for path in step.output)
-        if status.state == "COMPLETED" or (status is VANISHED and all(made)):
+        outputs_exist = (Path(path).exists() for step in _steps(job) for path in step.output)
+        if status.state == "COMPLETED" or (status is VANISHED and all(outputs_exist)):
             if not executor.workflow.executor_settings.keep_successful_logs:
                 log.unlink(missing_ok=True)
             executor.report_job_success(sent)
@@ -169,12 +176,13 @@ class SlurmWatch:
             self._say(f"{_subject(job)}: {words} It finished some files, so it goes on.")
             executor.run_job(job)
             return True
-        self._tell(job, words + _cure(job, None if hopeless else log) * _is_last_try(job))
+        cure = _cure(job, None if hopeless else log) if _is_last_try(job) else ""
+        self._tell(job, words + cure)
         executor.report_job_error(sent, msg=words, aux_logs=[str(log)])
         return True
 
     def _has_read_more(self, job: Any) -> bool:
-        """Tell whether it is a scan that has finished files since it was last submitted."""
+        """Tell whether the job is a scan that has finished files since it was last submitted."""
         advanced = False
         for step in _steps(job):
             dataset, shard = step.wildcards.get("dataset"), step.wildcards.get("shard")
@@ -211,7 +219,8 @@ def _is_last_try(job: Any) -> bool:
 
 def _cure(job: Any, log: Path | None) -> str:
     rule = min(step.rule.name for step in _steps(job))  # of a scan and its stage, the scan
+    see_log = f" See {log}." if log else ""
     return (
         f" Choose another partition in the profile, or set what it asks for: --set-resources "
-        f"{rule}:runtime=MINUTES {rule}:mem_mb=N.{f' See {log}.' * bool(log)}"
+        f"{rule}:runtime=MINUTES {rule}:mem_mb=N.{see_log}"
     )

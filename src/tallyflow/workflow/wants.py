@@ -23,7 +23,7 @@ from tallyflow.workflow.markers import Markers, Trigger
 
 
 def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory | None]:
-    """Gives what each dataset holds now; None for one that cannot be listed yet."""
+    """Write all triggers, and return each dataset's inventory; None if it cannot be listed yet."""
     config = run.config
     run.workspace.prepare()
     markers.drop_unless_sound()
@@ -31,18 +31,20 @@ def ask_for_all(run: Run, markers: Markers, cores: int) -> dict[str, Inventory |
     for job in config.jobs:
         for product in ("plot", "check"):
             markers.wanted(product, job).set(markers.job_digest(product, job))
-    found: dict[str, Inventory | None] = dict.fromkeys(run.scanned_datasets())
-    for dataset in found:
+    inventories: dict[str, Inventory | None] = dict.fromkeys(run.scanned_datasets())
+    for dataset in inventories:
         asks_server = must_ask_server(run, dataset)
         if config.dataset(dataset).fetch:
             Trigger(Path(markers.of_dataset("fetch.wanted", dataset))).set("", asks_server)
         with suppress(TallyError, OSError):  # its plan will say why, unless another rule mends it
-            found[dataset] = survey(run, dataset)
-        _ask_for_plan(run, markers, dataset, found[dataset], asked)
-        shards = _shards(run, markers, dataset, None if asks_server else found[dataset], cores)
+            inventories[dataset] = survey(run, dataset)
+        _ask_for_plan(run, markers, dataset, inventories[dataset], asked)
+        shards = _shards(
+            run, markers, dataset, None if asks_server else inventories[dataset], cores
+        )
         markers.wanted_plan(dataset).amend(shards=shards)
     _ask_for_report(run, markers)
-    return found
+    return inventories
 
 
 def _ask_for_report(run: Run, markers: Markers) -> None:
@@ -66,29 +68,35 @@ def _ask_for_table(run: Run, markers: Markers, job: str) -> bool:
 
 
 def _ask_for_plan(
-    run: Run, markers: Markers, dataset: str, found: Inventory | None, asked: set[str]
+    run: Run, markers: Markers, dataset: str, inventory: Inventory | None, asked: set[str]
 ) -> None:
     is_planned = os.path.exists(markers.of_dataset("plan.json", dataset))
-    lacking = not found or any(found.unread.get(job) for job in asked)
+    lacking = not inventory or any(inventory.unread.get(job) for job in asked)
     lacking |= not is_planned and not asked.isdisjoint(run.jobs_on(dataset))
     # Its scans may yet change, even if those of the split form are as they were.
     lacking |= any(is_form_open(run, job) for job in run.jobs_on(dataset))
     settings = run.config.dataset(dataset)
-    lacking |= bool(found and settings.keep and HistoryFolder(dataset, settings, run.root).is_due)
-    if markers.wanted_plan(dataset).set(markers.plan_digest(found) if found else "", lacking):
+    lacking |= bool(
+        inventory and settings.keep and HistoryFolder(dataset, settings, run.root).is_due
+    )
+    if markers.wanted_plan(dataset).set(
+        markers.plan_digest(inventory) if inventory else "", lacking
+    ):
         for job in run.jobs_on(dataset):
             run.result(job).reset_future_times()
 
 
-def _shards(run: Run, markers: Markers, dataset: str, found: Inventory | None, cores: int) -> int:
+def _shards(
+    run: Run, markers: Markers, dataset: str, inventory: Inventory | None, cores: int
+) -> int:
     """Return the inventory's count of shards if it stands, or else enough for the unread bytes."""
-    made, wanted = markers.plan(dataset), markers.wanted_plan(dataset)
+    planned, wanted = markers.plan(dataset), markers.wanted_plan(dataset)
     path = markers.of_dataset("plan.json", dataset)
-    if made and found and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:
-        return len(made.shards)
+    if planned and inventory and os.stat(path).st_mtime_ns >= wanted.path.stat().st_mtime_ns:
+        return len(planned.shards)
     settings = run.config.datasets.get(dataset)
-    in_sight = found and settings and all(map(os.path.exists, settings.after))
-    unread = found.unread_files() if found and in_sight else None
+    in_sight = inventory and settings and all(map(os.path.exists, settings.after))
+    unread = inventory.unread_files() if inventory and in_sight else None
     in_place = not (run.on_cluster or is_staged(run, dataset) or run.reads_on_dask(dataset))
     if in_place and unread and suits_a_process_a_core(unread, cores):
         return cores
