@@ -1,1 +1,1 @@
-"""What users read: tables, summaries, checks, plots, progress and the report."""
+"""Writes what users read: tables, summaries, checks, plots, progress and the report."""

@@ -63,7 +63,7 @@ def _matching(rejects: DatasetRejects) -> list[Ledger]:
 
 
 def _entries(rejects: DatasetRejects) -> list[tuple[InputFile, Partial]]:
-    """Return the entries of that scan, and another's for each file that it has pruned."""
+    """Return the accounting ledger's entries, and another ledger's for the files it has pruned."""
     first = _accounting_ledger(rejects)
     entries, met = list(first.entries), {file.id for file in first.files}
     for ledger in rejects.ledgers if len(met) < len(rejects.opened) else ():
@@ -89,8 +89,12 @@ def _joined(one: Any, other: Any) -> Any:
 def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
     entries = [entry for rejects in datasets for entry in _entries(rejects)]
     good = [partial for _, partial in entries if not partial.fault]
-    damaged = {printable(file.path): each.fault.message for file, each in entries if each.fault}
-    notes = (f"{file.path}: {note}" for file, each in entries for note in each.states.warnings)
+    damaged = {
+        printable(file.path): partial.fault.message for file, partial in entries if partial.fault
+    }
+    notes = (
+        f"{file.path}: {note}" for file, partial in entries for note in partial.states.warnings
+    )
     undercounts = (
         f"{path}: the query's uses of it have too many rejects to compare, so there may be more "
         f"than the {rejects.counts[path]:,} that are counted."
@@ -100,16 +104,23 @@ def _counts(datasets: list[DatasetRejects]) -> dict[str, Any]:
     scans = (ledger for rejects in datasets for ledger in rejects.ledgers)
     summary: dict[str, Any] = {
         "complete": not damaged,
-        "files": {"total": sum(len(each.opened) for each in datasets), "damaged": len(damaged)},
-        "rows": {name: sum(getattr(each.counts, name) for each in good) for name in ROW_COUNTS},
+        "files": {
+            "total": sum(len(rejects.opened) for rejects in datasets),
+            "damaged": len(damaged),
+        },
+        "rows": {
+            name: sum(getattr(partial.counts, name) for partial in good) for name in ROW_COUNTS
+        },
         "shortcut": any(own.counts.prefiltered for ledger in scans for own in ledger.good),
         "damaged": damaged,
         "duplicates": {},
-        "missing_values": _added_up(each.columns.missing for each in good),
-        "unmatched": _added_up(each.columns.unmatched for each in good),
-        "emptied": _added_up(each.columns.emptied for each in good),
+        "missing_values": _added_up(partial.columns.missing for partial in good),
+        "unmatched": _added_up(partial.columns.unmatched for partial in good),
+        "emptied": _added_up(partial.columns.emptied for partial in good),
         "equal_numbers": {
-            n: pair for each in reversed(good) for n, pair in each.columns.equal_numbers.items()
+            n: pair
+            for partial in reversed(good)
+            for n, pair in partial.columns.equal_numbers.items()
         },
         "notes": list(islice(chain(undercounts, notes), LISTED_NOTES)),
     }
@@ -142,7 +153,7 @@ def _marks_in_text(ledgers: list[Ledger]) -> dict[str, str]:
 
 
 def _date_patterns(ledgers: list[Ledger]) -> dict[str, str]:
-    """Return the pattern of each column whose dates fit only that one."""
+    """Return the date pattern of each column whose dates fit only one pattern."""
     return {
         key.removesuffix(BEFORE_WHERE).removesuffix(AS_DATES): column_type.date_patterns[0]
         for ledger in ledgers
@@ -153,28 +164,32 @@ def _date_patterns(ledgers: list[Ledger]) -> dict[str, str]:
 
 def _added_up(counts: Iterable[dict[str, int]]) -> dict[str, int]:
     total = Counter[str]()
-    for each in filter(None, counts):
-        total.update(each)
+    for by_name in filter(None, counts):
+        total.update(by_name)
     return dict(total)
 
 
 def _of_the_dataset(ledger: Ledger, root: Path) -> dict[str, Any]:
     dataset, optional = ledger.dataset, set(map(normalize_name, ledger.dataset.optional))
     absent = {c: n for c, n in ledger.absent_columns().items() if normalize_name(c) not in optional}
-    found: dict[str, Any] = {"absent_columns": absent}
+    summary: dict[str, Any] = {"absent_columns": absent}
     listed = "duplicates" if dataset.duplicate_rule == "count" else "skipped_duplicates"
-    found[listed] = {path: each.original for path, each in sorted(ledger.duplicates.items())}
+    summary[listed] = {
+        path: duplicate.original for path, duplicate in sorted(ledger.duplicates.items())
+    }
     contents = (ledger.stored.content(file) for file in ledger.files if dataset.may_grow)
-    found["waiting"] = [printable(each.path) for each in contents if each and each.waiting]
+    summary["waiting"] = [
+        printable(content.path) for content in contents if content and content.waiting
+    ]
     if dataset.fetch:
-        found["not_on_server"] = Mirror(dataset, root).gaps()
-    found |= rules_of(dataset).summary(dataset, ledger.format_facts())
+        summary["not_on_server"] = Mirror(dataset, root).gaps()
+    summary |= rules_of(dataset).summary(dataset, ledger.format_facts())
     if dataset.manifest:
         checksums = dict.fromkeys((file.stored for file in ledger.files), "")
         known = ((file.stored, ledger.stored.checksum(file)) for file in ledger.files)
         checksums |= {path: checksum for path, checksum in known if checksum}
-        found["manifest"] = read_manifest(dataset.manifest, root).compare(checksums)
-    return found
+        summary["manifest"] = read_manifest(dataset.manifest, root).compare(checksums)
+    return summary
 
 
 def _file_rows(rejects: DatasetRejects, summary: dict[str, Any]) -> list[list[Any]]:
@@ -189,8 +204,8 @@ def _file_rows(rejects: DatasetRejects, summary: dict[str, Any]) -> list[list[An
             )
             continue
         partial, duplicate = counted.get(file.path) or Partial(""), ledger.duplicates.get(file.path)
-        states = ["damaged"] * bool(partial.fault) + ["duplicate"] * bool(duplicate)
-        states += ["kept"] * bool(file.kept)
+        signs = {"damaged": partial.fault, "duplicate": duplicate, "kept": file.kept}
+        states = [state for state, sign in signs.items() if sign]
         states += [
             state for state in ("altered", "extra") if file.stored in manifest.get(state, ())
         ]

@@ -39,8 +39,8 @@ def write_check(
         keys, count = list(table.types), summary["table_rows"]
         head = next(table.batches(keys, LISTED_ROWS), None)
         cells = list(zip(*map(labels, keys, head.columns), strict=True)) if head else []
-        rows = [[*each, "rows", "0", "1", "1", "unexpected"] for each in cells]
-        first = [_describe_key(keys, each) for each in cells[:SHOWN_DIFFERENCES]]
+        rows = [[*key, "rows", "0", "1", "1", "unexpected"] for key in cells]
+        first = [_describe_key(keys, key) for key in cells[:SHOWN_DIFFERENCES]]
     elif job.expected() is not None:
         from tallyflow.outputs.comparison import compare
 
@@ -68,7 +68,7 @@ def write_check(
 
 
 def _are_allowed(job: Job, violations: dict[str, Any], rows: int) -> bool:
-    """Tell whether `max_violations` covers them. It never covers a file's columns."""
+    """Tell whether `max_violations` covers the violations. It never covers a file's columns."""
     assert isinstance(job, Validate)
     is_within = job.allows(violations["count"], violations["rows"], rows)
     return is_within and not violations["of_whole_files"]
@@ -76,13 +76,13 @@ def _are_allowed(job: Job, violations: dict[str, Any], rows: int) -> bool:
 
 def _allowances(rows: list[list[Any]], tolerance: Decimal) -> dict[str, Any]:
     """Count the figures that were not checked, and those that pass only by the tolerance."""
-    found: dict[str, Any] = {}
+    allowances: dict[str, Any] = {}
     if unchecked := sum(row[-1] == NOT_CHECKED for row in rows):
-        found["unchecked"] = unchecked
+        allowances["unchecked"] = unchecked
     if tolerance:
-        found["tolerance"] = f"{tolerance:f}"
-        found["tolerated"] = sum(row[-1] == "ok" and Decimal(row[-2]) != 0 for row in rows)
-    return found
+        allowances["tolerance"] = f"{tolerance:f}"
+        allowances["tolerated"] = sum(row[-1] == "ok" and Decimal(row[-2]) != 0 for row in rows)
+    return allowances
 
 
 def _describe_key(keys: list[str], cells: Any) -> str:
@@ -91,9 +91,9 @@ def _describe_key(keys: list[str], cells: Any) -> str:
 
 
 def _describe_difference(keys: list[str], row: list[Any]) -> str:
-    *key, column, expected, found, difference, verdict = row
+    *key, column, expected, actual, difference, verdict = row
     remark = f"difference {difference}" if verdict == "differs" else verdict
     return (
         f"{_describe_key(keys, key) or 'total'}: {column} expected {expected or 'none'}, "
-        f"found {found or 'none'} ({remark})"
+        f"found {actual or 'none'} ({remark})"
     )

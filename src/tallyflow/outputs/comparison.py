@@ -153,7 +153,7 @@ def _comparison_rows(
             )
     ours = [key_text(key, table[key]) for key in keys] or [[""] * len(table)]
     theirs = [_expected_key(job, dataset, key, table[key].type, texts[key], commas) for key in keys]
-    found = _frame(
+    actual = _frame(
         slots, ours, {f"found{n}": table[name].to_pylist() for n, name in enumerate(checked)}
     )
     numbers = {
@@ -166,7 +166,7 @@ def _comparison_rows(
     repeated = wanted[wanted.duplicated(slots)]
     if len(repeated):
         raise TallyError(f"expect lists the key {', '.join(repeated.iloc[0][slots])!r} twice.")
-    both = found.reset_index(names="order").merge(wanted, "outer", slots, indicator="side")
+    both = actual.reset_index(names="order").merge(wanted, "outer", slots, indicator="side")
     # A sender's mean is always rounded, and so is whatever a query computes in floating point.
     rounded = [name.startswith("mean_") or types.is_floating(table[name].type) for name in checked]
     # Where whole rows are matched, their counts are no figures of the sender's.
@@ -186,15 +186,15 @@ def _frame(
 ) -> pd.DataFrame:
     columns = {**dict(zip(slots, keys, strict=True)), **values}
     return pd.DataFrame(
-        {name: pd.Series(list(each), dtype=object) for name, each in columns.items()}
+        {name: pd.Series(list(cells), dtype=object) for name, cells in columns.items()}
     )
 
 
 def _verdict(
-    expected: Any, found: Any, side: str, rounded: bool, tolerance: Decimal
+    expected: Any, actual: Any, side: str, rounded: bool, tolerance: Decimal
 ) -> list[str | None]:
     """Return the expected and found values, their difference and the state, as text."""
-    wanted, got = (None if pd.isna(value) else Decimal(str(value)) for value in (expected, found))
+    wanted, got = (None if pd.isna(value) else Decimal(str(value)) for value in (expected, actual))
     with localcontext(prec=100):
         if wanted is not None and got is not None and rounded and got.is_finite():
             alike = got.quantize(wanted)
@@ -256,13 +256,13 @@ def _numbers(name: str, cells: Text, dataset: Dataset, commas: bool) -> list[Dec
     """Parse numbers in the control file's notation. The dataset's settles any ambiguity."""
     label = f"{name} of expect"
     try:
-        found, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(
+        numbers, bad = NumberReader(label, None, None, commas or dataset.decimal_mark == ",").read(
             cells
         )
     except TallyError:
-        found, bad = NumberReader(label, dataset.decimal_mark, dataset.thousands, commas).read(
+        numbers, bad = NumberReader(label, dataset.decimal_mark, dataset.thousands, commas).read(
             cells
         )
     if bad is not None and bad.any():
         raise TallyError(f"expect: {name} {cells[bad].shown(0)!r} is not a number.")
-    return found.exact(label).decimals()
+    return numbers.exact(label).decimals()

@@ -37,7 +37,7 @@ def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> "pd
         for column, wanted in NUMBERS_OF_A_PROFILE.items():
             columns[column] = _cast_if_all_fit(columns[column], wanted)
     # DuckDB would rename a column whose name is empty.
-    numbered = pa.table({f"c{number}": each for number, each in enumerate(columns.values())})
+    numbered = pa.table({f"c{number}": values for number, values in enumerate(columns.values())})
     with connect({}) as database:
         database.execute(f"set TimeZone = {quoted_text(zone)}")
         frame: pd.DataFrame = database.from_arrow(numbered).df()
@@ -70,7 +70,7 @@ def _with_all_digits(values: pa.ChunkedArray, is_written: bool) -> pa.ChunkedArr
     if not pa.types.is_decimal128(values.type) or values.type.scale:
         return values
     extremes = pc.min_max(values).as_py().values()
-    if all(abs(each or 0) <= EXACT_IN_A_FLOAT for each in extremes):
+    if all(abs(extreme or 0) <= EXACT_IN_A_FLOAT for extreme in extremes):
         return values
     values = _cast_if_all_fit(values, pa.int64())
     return values.cast(pa.string()) if is_written and values.type != pa.int64() else values

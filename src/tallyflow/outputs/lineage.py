@@ -1,4 +1,4 @@
-"""What a job's summary takes from its input: the hours covered, and other jobs' warnings."""
+"""Adds to a job's summary what comes from its input: the hours covered, and upstream warnings."""
 
 from datetime import datetime
 from pathlib import Path
@@ -29,34 +29,35 @@ def inherit(
     upstream: dict[str, Summary],
     table: Path,
 ) -> None:
-    summary["complete"] &= all(each["complete"] for each in upstream.values())
+    """Add to `summary` the upstream jobs' completeness and warnings, and the hours covered."""
+    summary["complete"] &= all(source["complete"] for source in upstream.values())
     summary["upstream_warnings"] = _upstream_warnings(upstream)
     if covered := _coverage_of(job, predicates, summary, list(upstream.values()), table):
         summary["coverage"] = covered
 
 
 def _upstream_warnings(upstream: dict[str, Summary]) -> dict[str, list[str]]:
-    """Return them by the job in which they arose, so that one reached by two ways is shown once."""
-    found: dict[str, list[str]] = {}
+    """Return the upstream warnings by the job in which they arose, so that each is shown once."""
+    by_job: dict[str, list[str]] = {}
     for name, summary in upstream.items():
-        found |= summary.get("upstream_warnings", {})
+        by_job |= summary.get("upstream_warnings", {})
         if own := warnings.own_warnings(summary):
-            found[name] = own
-    return found
+            by_job[name] = own
+    return by_job
 
 
 def _coverage_of(
     job: Job, predicates: list[Predicate], summary: Summary, upstream: list[Summary], table: Path
 ) -> Summary | None:
     """Return the hours behind a job's table; None where its input does not tell them."""
-    sources = [each["coverage"] for each in upstream if "coverage" in each]
+    sources = [source["coverage"] for source in upstream if "coverage" in source]
     spans = coverage.read(summary.get("hours", {}).get("covered", []))
     period, zone = job.period(), job.zone()
     logged = None if spans else read_logged([summary], zone)
     if logged:
         spans = logged.hours(zone)
     elif not spans:
-        spans = coverage.combined([coverage.read(each["spans"]) for each in sources])
+        spans = coverage.combined([coverage.read(source["spans"]) for source in sources])
         logged = read_logged(sources, zone) if all("logged" in own for own in sources) else None
     for name, condition in predicates:
         if normalize_name(name) == "time":
@@ -93,8 +94,8 @@ def _buckets_of_query(
     job: Sql, path: Path, spans: list[coverage.TimeSpan], sources: list[Summary]
 ) -> tuple[str | None, str, set[int]]:
     """Find a query's period, zone and times in its table, since it may group them anew."""
-    timed_first = sorted(sources, key=lambda each: not each["every"])
-    zone = job.timezone or next((each["timezone"] for each in timed_first), "UTC")
+    timed_first = sorted(sources, key=lambda source: not source["every"])
+    zone = job.timezone or next((source["timezone"] for source in timed_first), "UTC")
     table = StoredTable(path)
     for name, column_type in table.types.items():
         if pa.types.is_date(column_type) or pa.types.is_timestamp(column_type):

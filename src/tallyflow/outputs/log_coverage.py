@@ -1,4 +1,4 @@
-"""Which hours and time buckets a log covers, from its earliest line to its latest."""
+"""Tells which hours and time buckets a log covers, from its earliest line to its latest."""
 
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -18,12 +18,12 @@ class Logged(NamedTuple):
     last: int
 
     def hours(self, zone: str) -> list[TimeSpan]:
-        """Return the hours of UTC that start in those hours of `zone` that it touches."""
+        """Return the hours of UTC that start within the hours of `zone` that the log touches."""
         first, last = (-(-_start(time, HOUR, zone) // HOUR) * HOUR for time in self)
         return [(first, last + HOUR)]
 
     def short_buckets(self, period: str, zone: str, spans: list[TimeSpan]) -> list[int]:
-        """Return the starts of its first and last hour or minute, if `spans` still have them."""
+        """Return the starts of the log's first and last hour or minute, if `spans` have them."""
         if period not in SHORT_PERIODS:
             return []
         hours = {time: _start(time, HOUR, zone) for time in self}
@@ -31,7 +31,7 @@ class Logged(NamedTuple):
         return sorted({_start(time, SHORT_PERIODS[period][0], zone) for time in kept})
 
     def partly_covered(self, period: str, zone: str, spans: list[TimeSpan]) -> list[dict[str, Any]]:
-        """Return each hour or minute that it covers only in part."""
+        """Return each hour or minute that the log covers only in part."""
         buckets = []
         for start in self.short_buckets(period, zone, spans):
             length, unit, step = SHORT_PERIODS[period]

@@ -46,10 +46,10 @@ class NotebookProgress(threading.Thread):
     def _bundle(self, elapsed: float) -> dict[str, str]:
         line, amount = f"{self.step()} ({duration(elapsed)} so far)", ""
         for verb in VERBS:
-            found = read_progress(self.folder / verb)
-            if found and not found.is_finished:
-                line += f": {describe(verb, found, found.longest, bar=False)}"
-                amount = f' value="{found.done}" max="{found.total}"'
+            progress = read_progress(self.folder / verb)
+            if progress and not progress.is_finished:
+                line += f": {describe(verb, progress, progress.longest, bar=False)}"
+                amount = f' value="{progress.done}" max="{progress.total}"'
         # Without an amount, the bar only shows that work goes on.
         bar = f"<progress{amount}></progress>"
         return {"text/plain": line, "text/html": f"{bar} {html.escape(line)}"}

@@ -20,7 +20,7 @@ VERBS = ("fetch", "scan")
 
 
 class Progress(NamedTuple):
-    """How far one activity has come, over all its shards."""
+    """Says how far one activity has come, over all its shards."""
 
     files: int
     all_files: int

@@ -42,14 +42,16 @@ def report_page(
         else:
             without_result.append(job.title or name)
     sections.sort(key=Section.urgency)
-    errors = [without_input(each) for each in failures if not _is_a_failed_check(each, sections)]
+    errors = [
+        without_input(failure) for failure in failures if not _is_a_failed_check(failure, sections)
+    ]
     page = _template().render(
         title=config.title or "tallyflow report",
         names=list(config.jobs),
         verdict=verdict_of(sections, without_result, errors),
-        jobs=[each for each in sections if each.is_shown],
-        left_out=[each.title for each in sections if not each.is_shown],
-        excluded={name: files for each in sections for name, files in each.excluded.items()},
+        jobs=[section for section in sections if section.is_shown],
+        left_out=[section.title for section in sections if not section.is_shown],
+        excluded={name: files for section in sections for name, files in section.excluded.items()},
         failures=errors,
         links=links,
         version=__version__,
@@ -61,7 +63,7 @@ def report_page(
 def _is_a_failed_check(failure: str, sections: list[Section]) -> bool:
     """Tell whether a failure of the run only repeats what a job's check has found."""
     return any(
-        failure.startswith(f"{each.name}: ") and finding in failure
-        for each in sections
-        for finding in each.check.get("first", [])[:1]
+        failure.startswith(f"{section.name}: ") and finding in failure
+        for section in sections
+        for finding in section.check.get("first", [])[:1]
     )

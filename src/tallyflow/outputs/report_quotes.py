@@ -28,5 +28,5 @@ KEPT_OR_QUOTED = re.compile(
 
 def without_input(message: str) -> str:
     """Return `message` with its place, cause and cure, but none of the data that it quotes."""
-    message = KEPT_OR_QUOTED.sub(lambda found: found["kept"] or WITHHELD, message)
+    message = KEPT_OR_QUOTED.sub(lambda match: match["kept"] or WITHHELD, message)
     return UNQUOTED.sub(rf"\1\2: {WITHHELD}", message)

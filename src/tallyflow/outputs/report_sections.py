@@ -20,7 +20,10 @@ CHANGES = ("new", "grown", "renamed", "changed", "gone")
 
 
 class Section:
-    """One job's part of the page. A stale result may be another config's, so it only says so."""
+    """Gathers one job's part of the page.
+
+    A stale result may be another config's, so its section says only that it is stale.
+    """
 
     def __init__(self, result: ResultFolder, job: Job, summary: dict[str, Any]) -> None:
         self.result, self.job, self.summary = result, job, summary
@@ -31,7 +34,7 @@ class Section:
         self.has_failed = self.check.get("passed") is False
 
     def urgency(self) -> tuple[bool, ...]:
-        """Return its place on the page. Wrong figures come before broken rules, and then a diff leads."""
+        """Return the section's sort key: wrong figures, broken rules, other problems, and diffs."""
         is_of_rules = "violations" in self.summary
         return (
             not self.has_failed,
@@ -44,12 +47,12 @@ class Section:
 
     @cached_property
     def problems(self) -> list[str]:
-        found = warnings.problems(self.summary)
+        problems = warnings.problems(self.summary)
         if self.is_stale:
-            return found[:1]
+            return problems[:1]
         if not self.check and (self.job.expected() is not None or self.job.checks_itself()):
-            found.insert(0, "Not checked: the run did not get through its check.")
-        return found
+            problems.insert(0, "Not checked: the run did not get through its check.")
+        return problems
 
     @cached_property
     def own_warnings(self) -> list[str]:
@@ -98,7 +101,7 @@ class Section:
             "Spans with no file": _with_lengths(hours.get("missing", [])),
             "Spans with two or more files": _with_lengths(hours.get("doubled", [])),
             "Partly covered time buckets": [
-                f"{each['bucket']}: {warnings.covered_part(each)}" for each in partly
+                f"{bucket['bucket']}: {warnings.covered_part(bucket)}" for bucket in partly
             ],
             "Duplicate files, counted once": [f"{copy} (in {kept})" for copy, kept in copies],
             "Files whose last line waits": summary.get("waiting", []),
@@ -107,8 +110,8 @@ class Section:
 
     @property
     def result_files(self) -> list[str]:
-        made = self.result.made_files()
-        return [name for name in made if (self.result.path / name).exists()][:LINKED_FILES]
+        names = self.result.made_files()
+        return [name for name in names if (self.result.path / name).exists()][:LINKED_FILES]
 
     @property
     def settings(self) -> str:
@@ -126,7 +129,7 @@ class Section:
 
     @property
     def _lists_unexpected_rows(self) -> bool:
-        """Tell whether its table is to be empty, so that the table itself is the finding."""
+        """Tell whether the table should be empty and is not, so that its rows are the finding."""
         return self.has_failed and self.job.expected() == EMPTY_TABLE
 
     @property

@@ -51,7 +51,7 @@ def has_long_fractions(table: Preview) -> bool:
 
 
 def rounded(table: Preview, positions: Collection[int]) -> Preview:
-    """Round those of the columns at `positions` that have a long fraction."""
+    """Round the columns at `positions` that have a long fraction."""
     if any(len(row) != len(table.header) for row in table.rows):  # the file was edited
         return table
     columns = [list(cells) for cells in zip(*table.rows, strict=True)]

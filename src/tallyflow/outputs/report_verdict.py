@@ -38,20 +38,23 @@ def verdict_of(
     sections: list[Section], without_result: list[str], failures: list[str]
 ) -> ReportVerdict:
     """Return the verdict over the jobs. `failures` are the run's errors, other than failed checks."""
-    checks = [each for each in sections if each.check]
-    failed = [each for each in checks if each.has_failed]
-    doubtful = [each for each in sections if each.problems and not each.has_failed]
+    checks = [section for section in sections if section.check]
+    failed = [section for section in checks if section.has_failed]
+    doubtful = [section for section in sections if section.problems and not section.has_failed]
     notes = _notes(sections)
     shown_notes = _at_most(notes, MOST_NOTES, "note")
     if failed or doubtful or without_result or failures:
         findings = min(FINDINGS_OF_A_CHECK, max(1, MOST_FINDINGS // max(1, len(failed))))
         reasons = [
-            *(_why_not(each, findings) for each in failed),
-            *(Reason("Error", "failures", _short(each.partition("\n")[0])) for each in failures),
-            *(_why_not(each, 0) for each in doubtful),
+            *(_why_not(section, findings) for section in failed),
+            *(
+                Reason("Error", "failures", _short(failure.partition("\n")[0]))
+                for failure in failures
+            ),
+            *(_why_not(section, 0) for section in doubtful),
             *(Reason(title, "", "No result.") for title in without_result),
         ]
-        unfinished = [*without_result, *(each.title for each in doubtful)]
+        unfinished = [*without_result, *(section.title for section in doubtful)]
         if failed:
             detail = f"{len(failed)} of {counted(len(checks), 'check')} failed."
         elif unfinished:
@@ -74,7 +77,7 @@ def verdict_of(
 
 
 def _why_not(section: Section, findings: int) -> Reason:
-    first = [_short(each) for each in section.check.get("first", [])[:findings]]
+    first = [_short(finding) for finding in section.check.get("first", [])[:findings]]
     return _about(section, " ".join(section.problems))._replace(findings=first)
 
 

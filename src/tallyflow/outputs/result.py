@@ -1,4 +1,4 @@
-"""A job's result, as Python code and notebooks get it."""
+"""Gives a job's result to Python code and notebooks."""
 
 import os
 from functools import cached_property
@@ -18,7 +18,7 @@ MAPPED_FROM = 1 << 20  # bytes; a process has only so many maps, and a loop may 
 
 
 class Result:
-    """One job's result. It stays as this run left it, whatever later runs write."""
+    """Holds one job's result. It stays as this run left it, whatever later runs write."""
 
     def __init__(self, name: str, config: Config, stored: ResultFolder, has_plot: bool) -> None:
         self.name = name
@@ -79,15 +79,15 @@ class Result:
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a pickle needs: the table's bytes in place of their map, and nothing made from them."""
-        state = {key: each for key, each in vars(self).items() if key not in ("table", "arrow")}
+        state = {key: value for key, value in vars(self).items() if key not in ("table", "arrow")}
         return state | {"_parquet": bytes(self._parquet)}
 
 
 class Results(dict[str, Result]):
-    """The results of a run, by job name. In a notebook, it shows each of them."""
+    """Maps job names to the results of a run. A notebook shows all of them."""
 
     def _repr_html_(self) -> str | None:
-        return "\n".join(each._repr_html_() for each in self.values()) or None
+        return "\n".join(result._repr_html_() for result in self.values()) or None
 
 
 def _held(path: Path) -> "bytes | pa.Buffer":

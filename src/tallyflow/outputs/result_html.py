@@ -19,7 +19,7 @@ def result_html(title: str, parquet: pa.Buffer, warnings: list[str], png: bytes)
     table = pq.ParquetFile(pa.BufferReader(parquet))
     parts = [f"<p><strong>{_text(title)}</strong>: {head_size(table)}</p>"]
     if warnings:
-        items = "".join(f"<li>{_text(each)}</li>" for each in warnings)
+        items = "".join(f"<li>{_text(warning)}</li>" for warning in warnings)
         parts.append(f'<ul style="border-left: 3px solid #D55E00">{items}</ul>')
     parts.append(_head(table))
     if png:
@@ -35,7 +35,7 @@ def _head(table: pq.ParquetFile) -> str:
 
 
 def _row(tag: str, cells: list[str]) -> str:
-    return f"<tr>{''.join(f'<{tag}>{_text(shorten(each))}</{tag}>' for each in cells)}</tr>"
+    return f"<tr>{''.join(f'<{tag}>{_text(shorten(cell))}</{tag}>' for cell in cells)}</tr>"
 
 
 def _text(text: str) -> str:

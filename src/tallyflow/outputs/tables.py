@@ -91,7 +91,7 @@ def write_listing(path: Path, names: Sequence[str], rows: Iterable[Sequence[Any]
 
 
 def write_rejects(path: Path, rejects: Iterable[tuple[str, Reject]]) -> None:
-    write_listing(path, ["file", "line", "reason", "text"], ((f, *each) for f, each in rejects))
+    write_listing(path, ["file", "line", "reason", "text"], ((f, *reject) for f, reject in rejects))
 
 
 class TableWriter:

@@ -1,4 +1,4 @@
-"""Puts into words what in a result needs warnings."""
+"""Words a result's problems and warnings, from its summary."""
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -53,20 +53,20 @@ def guarded_cells(summary: dict[str, Any]) -> str:
 
 def problems(summary: dict[str, Any]) -> list[str]:
     """Return why a result cannot be signed off as it stands."""
-    found = []
+    sentences = []
     if summary["stale"]:
-        found.append(
+        sentences.append(
             "Stale: its inputs or settings have changed since, or a later run did not finish."
         )
     if summary.get("check", {}).get("passed") is False:
-        found.append(f"Check failed: {findings(summary)}.")
+        sentences.append(f"Check failed: {findings(summary)}.")
     if damaged := list(summary["damaged"]):
-        found.append(
+        sentences.append(
             f"Incomplete: {counted(len(damaged), 'damaged file')} left out: {listed(damaged)}."
         )
     elif not summary["complete"]:
-        found.append("Incomplete: some of its input is missing.")
-    return found
+        sentences.append("Incomplete: some of its input is missing.")
+    return sentences
 
 
 def warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
@@ -77,94 +77,105 @@ def warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
 
 
 def own_warnings(summary: dict[str, Any], locate: Locate = str) -> list[str]:
-    rows, hours, found = summary["rows"], summary.get("hours", {}), []
+    """Return a job's warnings, without those of the jobs that it reads."""
+    rows, hours, sentences = summary["rows"], summary.get("hours", {}), []
     if summary["files"]["total"] and not rows["matched"]:
-        is_bare = not summary["table_rows"]
-        found.append(f"No row matched{', so the table is a header alone' * is_bare}.")
+        outcome = "" if summary["table_rows"] else ", so the table is a header alone"
+        sentences.append(f"No row matched{outcome}.")
     if summary.get("peek"):
-        found.append(
+        sentences.append(
             f"Only the first {counted(rows['read'], 'row')} were read, which gave the types. "
             "The rest is unchecked."
         )
     if rows["rejected"]:
         among = " among the parsed lines" if summary["shortcut"] else ""
-        found.append(f"{counted(rows['rejected'], 'reject')}{among}; see {locate('rejects.csv')}.")
+        sentences.append(
+            f"{counted(rows['rejected'], 'reject')}{among}; see {locate('rejects.csv')}."
+        )
     if allowed := summary.get("check", {}).get("allowed_violations"):
-        found.append(
+        sentences.append(
             f"{counted(allowed, 'violation')} in {counted(summary['violations']['rows'], 'row')}, "
             f"within max_violations; see {locate('violations.csv')}."
         )
     if rows["skipped"]:
-        found.append(
+        sentences.append(
             f"Skipped {counted(rows['skipped'], 'line')} without a row; see {locate('files.csv')}."
         )
     if rows.get("replaced"):
-        found.append(
+        sentences.append(
             f"Left out {counted(rows['replaced'], 'row')} for another with the same key, from "
             f"which {rows['replaced_and_differed']:,} differed."
         )
     if rows["unkeyed"]:
-        found.append(
+        sentences.append(
             f"{counted(rows['unkeyed'], 'row')} with an empty value collided with nothing."
         )
     for column, cells in summary.get("missing_values", {}).items():
-        found.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
+        sentences.append(f"In {column}, {counted(cells, 'cell')} such as NA counted as empty.")
     for column, pattern in summary.get("date_patterns", {}).items():
-        found.append(f"In {column}, dates are read as {pattern}, the only pattern that fits them.")
+        sentences.append(
+            f"In {column}, dates are read as {pattern}, the only pattern that fits them."
+        )
     if marks := summary.get("marks_in_text"):
-        found.append(_marks_in_text(marks))
+        sentences.append(_marks_in_text(marks))
     for column, cells in summary.get("emptied", {}).items():
-        found.append(f"In {column}, try_cast could not read {counted(cells, 'cell')}, now empty.")
+        sentences.append(
+            f"In {column}, try_cast could not read {counted(cells, 'cell')}, now empty."
+        )
     for column, (wanted, cell) in summary.get("equal_numbers", {}).items():
-        found.append(
+        sentences.append(
             f"In {column}, {cell!r} matched {wanted!r} as an equal number. If they differ, set "
             f"{setting('types', {column: 'text'})}."
         )
     for column, similar in summary.get("similar_keys", {}).items():
         first = "; ".join(" and ".join(map(repr, keys)) for keys in similar["first"])
-        found.append(
+        sentences.append(
             f"In {column}, keys that differ only in letter case, width or a last full stop are "
             f"counted apart ({counted(similar['count'], 'set')}): {first}."
         )
     for change, verb in (("added", "new"), ("removed", "old")):
         if columns := summary.get("diff", {}).get(f"columns_{change}"):
-            found.append(f"Not compared, since only the {verb} side has it: {listed(columns)}.")
+            sentences.append(f"Not compared, since only the {verb} side has it: {listed(columns)}.")
     if export := summary.get("export"):
-        found += _of_an_export(export)
+        sentences += _of_an_export(export)
     for lookup, count in summary.get("unmatched", {}).items():
-        found.append(f"{counted(count, 'row')} had no match in {lookup}.")
+        sentences.append(f"{counted(count, 'row')} had no match in {lookup}.")
     if (layouts := summary.get("layout_count", 0)) > 1:
-        found.append(f"The files have {layouts:,} different layouts; see {locate('layouts.csv')}.")
+        sentences.append(
+            f"The files have {layouts:,} different layouts; see {locate('layouts.csv')}."
+        )
     for column, files in summary.get("absent_columns", {}).items():
-        found.append(
+        sentences.append(
             f"No row of {counted(files, 'file')} has {column}; see `aliases` and `optional`."
         )
     if missing := hours.get("missing"):
-        found.append(f"No file for {_hours(missing)}.")
+        sentences.append(f"No file for {_hours(missing)}.")
     elif gaps := summary.get("not_on_server"):
-        found.append(f"The server lacks {counted(len(gaps), 'file')}: {listed(gaps, 3)}.")
+        sentences.append(f"The server lacks {counted(len(gaps), 'file')}: {listed(gaps, 3)}.")
     if doubled := hours.get("doubled"):
-        found.append(f"Two or more files, summed, for {_hours(doubled)}.")
+        sentences.append(f"Two or more files, summed, for {_hours(doubled)}.")
     if partly := summary.get("coverage", {}).get("partly_covered"):
         period = summary["coverage"]["every"]
-        buckets = [f"{_bucket(each['bucket'], period)} ({covered_part(each)})" for each in partly]
-        found.append(
+        buckets = [
+            f"{_bucket(bucket['bucket'], period)} ({covered_part(bucket)})" for bucket in partly
+        ]
+        sentences.append(
             f"Input for only part of {counted(len(partly), 'time bucket')}: {listed(buckets, 3)}."
         )
     if twins := [f"{copy} = {original}" for copy, original in summary["duplicates"].items()]:
-        found.append(f"Duplicate files, each counted: {listed(twins)}.")
+        sentences.append(f"Duplicate files, each counted: {listed(twins)}.")
     if copies := [
         f"{copy} (in {kept})" for copy, kept in summary.get("skipped_duplicates", {}).items()
     ]:
-        found.append(f"Duplicate files, whose rows are counted once: {listed(copies)}.")
+        sentences.append(f"Duplicate files, whose rows are counted once: {listed(copies)}.")
     if outputs := summary.get("own_outputs"):
-        found.append(outputs_left_out(outputs))
+        sentences.append(outputs_left_out(outputs))
     if waiting := summary.get("waiting"):
-        found.append(f"A last line without its line end is not yet counted: {listed(waiting)}.")
+        sentences.append(f"A last line without its line end is not yet counted: {listed(waiting)}.")
     if unread := summary.get("manifest", {}).get("unread"):
-        found.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
+        sentences.append(f"In the manifest and on disk, but not in the dataset: {listed(unread)}.")
     return [
-        *found,
+        *sentences,
         *summary.get("notes", []),
         *summary.get("command_notes", []),
         *summary.get("doubts", []),
@@ -200,7 +211,7 @@ def hour_spans(hours: list[str]) -> dict[str, int]:
     """Return each unbroken run of the hours, from its start to its end, with its length."""
     starts = (int(datetime.fromisoformat(hour).timestamp()) for hour in hours)
     spans = {}
-    for start, end in joined((each, each + HOUR) for each in starts):
+    for start, end in joined((hour, hour + HOUR) for hour in starts):
         first, last = datetime.fromtimestamp(start, UTC), datetime.fromtimestamp(end, UTC)
         until = f"{last:%H:%M}" if last.date() == first.date() else f"{last:%Y-%m-%d %H:%M}"
         spans[f"{first:%Y-%m-%d %H:%M} to {until} UTC"] = (end - start) // HOUR

@@ -1,1 +1,1 @@
-"""This package draws plots with matplotlib."""
+"""Draws plots with matplotlib."""

@@ -121,7 +121,7 @@ def _label_powers(axis: Axis) -> None:
 
 def _label(text: str, width: int = 48) -> str:
     """Make `text` printable, and cut its middle, since long keys tend to differ at the end."""
-    text = "".join(each if each.isprintable() else " " for each in text)
+    text = "".join(character if character.isprintable() else " " for character in text)
     return text if len(text) <= width else f"{text[: width // 2]}\u2026{text[1 - width // 2 :]}"
 
 
@@ -141,7 +141,7 @@ def _bars(drawing: Drawing, plot: Plot) -> Figure:
     axes, height = figure.subplots(), 0.7 / count
     for n, colour in zip(range(count), cycle(COLOURS)):
         places = [place + (n - (count - 1) / 2) * height for place in range(len(bars))]
-        values = [each[n] for each in bars.values()]
+        values = [group[n] for group in bars.values()]
         drawn = axes.barh(places, values, height=height, color=colour)
         axes.bar_label(drawn, list(map(_format_number, values)), padding=3, color=GREY)
     if count > 1 and bars:
@@ -152,7 +152,7 @@ def _bars(drawing: Drawing, plot: Plot) -> Figure:
     axes.margins(x=0.22, y=0.03)
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(FuncFormatter(_format_number))
-    whole_numbers = all(value % 1 == 0 for each in bars.values() for value in each)
+    whole_numbers = all(value % 1 == 0 for group in bars.values() for value in group)
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=whole_numbers))
     if _is_logarithmic(drawing, plot):
         axes.set_xscale("log")

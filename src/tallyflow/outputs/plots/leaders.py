@@ -25,7 +25,7 @@ class Leaders(NamedTuple):
 
 
 def largest_rows(table: StoredTable, keys: list[str], ys: list[str], top: int) -> Leaders:
-    """Return the `top` largest rows that have a value. If those are all, they keep the table's order."""
+    """Return the `top` largest rows with a value, in the table's order if there are no others."""
     labels, values, count = Text.of([]), np.empty((0, len(ys))), 0
     for batch in table.batches([*keys, *ys]):
         rows = np.flatnonzero(~np.logical_and.reduce([null_mask(batch[y]) for y in ys]))

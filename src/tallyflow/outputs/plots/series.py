@@ -83,8 +83,8 @@ def read_drawing(job: Job, plot: Plot, path: Path, covered: dict[str, Any]) -> D
         inside = (at for at in grid if spans[0][0] <= at.timestamp() < spans[-1][1])
         grid = {at: False for at in inside if not grid[at]}
     partly = covered["partly_covered"] if logged else coverage.partly_covered(spans, period, zone)
-    for each in partly:
-        start = each["bucket"]
+    for bucket in partly:
+        start = bucket["bucket"]
         drawing.partly_covered.add(
             start if isinstance(start, int) else datetime.fromisoformat(start).astimezone(UTC)
         )
