@@ -1,1 +1,1 @@
-"""One plain function for each stage. The API and the workflow call the same ones."""
+"""Has one plain function for each stage, which both the API and the workflow call."""

@@ -15,6 +15,8 @@ INPUTS = "inputs.json"  # for each dataset, the identity of each file in the job
 
 
 class Input(NamedTuple):
+    """Identifies a file by its path, its content and the earlier contents that it starts with."""
+
     path: str
     identity: str
     begins: Sequence[str] = ()
@@ -35,28 +37,28 @@ def count_changes(before: dict[str, str], now: list[Input]) -> Counter[str]:
     """Match each earlier file, given by path and identity, with at most one present file."""
     counts, unmatched = Counter[str](), dict(before)
     moved = []
-    for each in now:
-        own = unmatched.get(each.path)
-        if own == each.identity:
-            del unmatched[each.path]
-        elif own in each.begins:
-            del unmatched[each.path]
+    for file in now:
+        own = unmatched.get(file.path)
+        if own == file.identity:
+            del unmatched[file.path]
+        elif own in file.begins:
+            del unmatched[file.path]
             counts["grown"] += 1
         else:
-            moved.append(each)
+            moved.append(file)
     paths = defaultdict[str, list[str]](list)
     for path, identity in unmatched.items():
         paths[identity].append(path)
     unknown = []
-    for each in moved:
-        found = next((one for one in (each.identity, *each.begins[::-1]) if paths[one]), None)
-        if found:
-            del unmatched[paths[found].pop()]
-            counts["renamed" if found == each.identity else "grown"] += 1
+    for file in moved:
+        known = next((one for one in (file.identity, *file.begins[::-1]) if paths[one]), None)
+        if known:
+            del unmatched[paths[known].pop()]
+            counts["renamed" if known == file.identity else "grown"] += 1
         else:
-            unknown.append(each)
-    for each in unknown:
-        own = unmatched.pop(each.path, None)
+            unknown.append(file)
+    for file in unknown:
+        own = unmatched.pop(file.path, None)
         counts["new" if own is None else "grown" if own == OF_NOTHING else "changed"] += 1
     counts["gone"] = len(unmatched)
     return counts

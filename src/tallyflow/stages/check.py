@@ -27,8 +27,8 @@ def check_digest(run: Run, name: str) -> str:
 
 def check_is_current(run: Run, name: str) -> bool:
     result = run.result(name)
-    made = "check" in result.summary() and (result.path / CHECK_FILES[0]).exists()
-    return made and result.stamp("check") == check_digest(run, name)
+    is_written = "check" in result.summary() and (result.path / CHECK_FILES[0]).exists()
+    return is_written and result.stamp("check") == check_digest(run, name)
 
 
 def check(run: Run, name: str) -> None:
@@ -80,6 +80,7 @@ def require_checks(run: Run, name: str) -> None:
 
 
 def verdict(run: Run, name: str) -> None:
+    """Raise if the job's check has failed, with its first findings."""
     result = run.result(name)
     summary = result.summary()
     if not run.is_checked(name) or summary.get("check", {}).get("passed", True):

@@ -46,7 +46,7 @@ def clean(run: Run) -> None:
 
 
 def purge(run: Run) -> None:
-    """Drop their results too."""
+    """Drop the partials and the results of the config's jobs, and their report."""
     clean(run)
     purged = [name for name in run.config.jobs if run.result(name).purge()]
     reported = reported_jobs(run)

@@ -80,7 +80,7 @@ def _text_size(file: InputFile, content: Content | None) -> int:
 
 
 def _has_moving_range(scan: Scan) -> bool:
-    """Tell whether it groups by a date that its condition bounds, as for the last seven days."""
+    """Tell whether a scan groups by a date that its condition bounds, as for the last week."""
     if not isinstance(output := scan.output, Aggregate):
         return False
     keys = set(map(normalize_name, output.key_columns())) | (

@@ -1,4 +1,4 @@
-"""Digests of all that a table, a plot or a check is made from, and whether each is current."""
+"""Computes the digests of all that a table, a plot or a check is made from."""
 
 from tallyflow.config.jobs.base import EMPTY_TABLE
 from tallyflow.plan.versions import all_code, named_contents
@@ -8,19 +8,19 @@ from tallyflow.store.files import digest
 
 def settings_digest(run: Run, name: str) -> str:
     settings: list[object] = [run.plan(name).key, run.config.demo]
-    for each in run.datasets_of(name):
-        dataset = run.config.dataset(each)
+    for dataset_name in run.datasets_of(name):
+        dataset = run.config.dataset(dataset_name)
         manifests = [dataset.manifest] if dataset.manifest else []
         settings += [
             dataset.merge_settings(),
-            named_contents(f"datasets.{each}.manifest", run.root, manifests),
+            named_contents(f"datasets.{dataset_name}.manifest", run.root, manifests),
         ]
     return digest(settings, all_code())
 
 
 def table_digest(run: Run, name: str, listings: list[str]) -> str:
     """Return the digest of all that the table is made from. `listings` has that of each dataset's files."""
-    upstream = [run.result(each).summary().get("run") for each in run.upstream[name]]
+    upstream = [run.result(other).summary().get("run") for other in run.upstream[name]]
     is_plain = len(listings) == 1 and not upstream
     return f"{settings_digest(run, name)}-{listings[0] if is_plain else digest(listings, upstream)}"
 

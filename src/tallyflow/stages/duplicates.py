@@ -33,6 +33,8 @@ NAME_OF_A_WHOLE = re.compile(
 
 
 class Candidate(NamedTuple):
+    """Describes a file that may be a duplicate, by its content, its marks and its count of rows."""
+
     file: InputFile
     content: str  # its hash, or else its version
     marks: list[str]
@@ -45,20 +47,24 @@ def find_duplicates(run: Run, ledger: Ledger) -> dict[str, Duplicate]:
         return {}
     if ledger.dataset.leaves_duplicates_to_key:
         return {}
-    found = dict(_unfinished_compressions(ledger))
+    duplicates = dict(_unfinished_compressions(ledger))
     with closing(Streams()) as streams:
         reader = RowReader(run, ledger, streams)
         for candidates in _comparable(ledger):
             originals: dict[str, Candidate] = {}
-            for each in sorted(candidates, key=_preference):
-                if (original := originals.setdefault(each.content, each)) is not each:
-                    found[each.file.path] = Duplicate(original.file.path, Relation.SAME)
+            for candidate in sorted(candidates, key=_preference):
+                if (
+                    original := originals.setdefault(candidate.content, candidate)
+                ) is not candidate:
+                    duplicates[candidate.file.path] = Duplicate(original.file.path, Relation.SAME)
             if ledger.dataset.duplicate_rule != "count":
-                found |= _confirmed(_opening_alike(list(originals.values())), reader)
+                duplicates |= _confirmed(_opening_alike(list(originals.values())), reader)
                 if not ledger.dataset.traits.binary:
-                    _note_joined(list(originals.values()), found, reader, ledger.dataset.may_grow)
+                    _note_joined(
+                        list(originals.values()), duplicates, reader, ledger.dataset.may_grow
+                    )
         reader.save()
-    return found
+    return duplicates
 
 
 def _preference(candidate: Candidate) -> tuple[int, str]:
@@ -92,48 +98,52 @@ def _comparable(ledger: Ledger) -> Iterator[list[Candidate]]:
 
 
 def _opening_alike(files: list[Candidate]) -> list[Candidate]:
-    """Return those that have the last mark of another, or whose last mark another has."""
-    last_marks = {each.marks[-1] for each in files}
+    """Return the files that have another file's last mark, or whose last mark another file has."""
+    last_marks = {candidate.marks[-1] for candidate in files}
     holders = defaultdict[str, list[Candidate]](list)
-    for each in files:
-        for mark in last_marks.intersection(each.marks):
-            holders[mark].append(each)
-    alike = (each for group in holders.values() if len(group) > 1 for each in group)
-    return list({each.content: each for each in alike}.values())
+    for candidate in files:
+        for mark in last_marks.intersection(candidate.marks):
+            holders[mark].append(candidate)
+    alike = (candidate for group in holders.values() if len(group) > 1 for candidate in group)
+    return list({candidate.content: candidate for candidate in alike}.values())
 
 
 def _confirmed(files: list[Candidate], reader: "RowReader") -> Iterator[tuple[str, Duplicate]]:
-    in_reading_order = sorted(files, key=lambda each: (each.file.stored, each.file.offset))
-    hashes = {each.content: reader.hashes(each, set()) for each in in_reading_order}
+    in_reading_order = sorted(
+        files, key=lambda candidate: (candidate.file.stored, candidate.file.offset)
+    )
+    hashes = {candidate.content: reader.hashes(candidate, set()) for candidate in in_reading_order}
     sizes = defaultdict[str, set[int]](set)  # by the hash at the last doubling before each
     by_hash = defaultdict[str, list[Candidate]](list)
-    for each in files:
-        own = hashes[each.content]
+    for candidate in files:
+        own = hashes[candidate.content]
         # One line alone that is cut short is no sign of a copy.
-        size = own.size - (own.may_be_cut and each.rows > 1)
+        size = own.size - (own.may_be_cut and candidate.rows > 1)
         sizes[own.by_size[1 << size.bit_length() - 1]].add(size)
-        by_hash[own.by_size[size]].append(each)
+        by_hash[own.by_size[size]].append(candidate)
     judged = set[str]()
-    for each in sorted(files, key=lambda each: (-hashes[each.content].size, _preference(each))):
-        if each.content in judged:
+    for candidate in sorted(
+        files, key=lambda candidate: (-hashes[candidate.content].size, _preference(candidate))
+    ):
+        if candidate.content in judged:
             continue
-        judged.add(each.content)
-        own = hashes[each.content]
+        judged.add(candidate.content)
+        own = hashes[candidate.content]
         wanted = {size for mark in own.by_size.values() for size in sizes.get(mark, ())}
         wanted = {size for size in wanted if size <= own.size}
-        beginnings = reader.hashes(each, wanted).by_size
+        beginnings = reader.hashes(candidate, wanted).by_size
         for other in (other for size in wanted for other in by_hash.get(beginnings[size], ())):
             if other.content not in judged:
                 judged.add(other.content)
                 is_whole = hashes[other.content].size == own.size
                 relation = Relation.SAME if is_whole else Relation.BEGINNING
-                yield other.file.path, Duplicate(each.file.path, relation)
+                yield other.file.path, Duplicate(candidate.file.path, relation)
 
 
 def _note_joined(
     files: list[Candidate], duplicates: dict[str, Duplicate], reader: "RowReader", may_grow: bool
 ) -> None:
-    """Look for other files in those that may be joined, and enter the outcome in `duplicates`."""
+    """Search the files that may be concatenations for other files, and update `duplicates`."""
     rows, relied_on = {file.file.path: file.rows for file in files}, set[str]()
     for whole in _possible_wholes(files, duplicates, may_grow):
         path = whole.file.path
@@ -175,7 +185,7 @@ def _possible_wholes(
 
 
 class RowReader:
-    """Hashes the rows of candidates, and remembers that while they remain candidates."""
+    """Hashes the rows of candidates, and stores the hashes while the files remain candidates."""
 
     def __init__(self, run: Run, ledger: Ledger, streams: Streams) -> None:
         self.run, self.scan, self.streams = run, ledger.scan, streams
@@ -196,12 +206,12 @@ class RowReader:
         if not known or not sizes <= known.by_size.keys():
             collector = self._collector()
             wanted = sizes.union(known.by_size if known else ())
-            found = row_hashes(candidate.file, content, collector, wanted, run.root, self.streams)
-            self.used[content], self.has_read = found, True
+            hashes = row_hashes(candidate.file, content, collector, wanted, run.root, self.streams)
+            self.used[content], self.has_read = hashes, True
         return self.used[content]
 
     def runs(self, whole: Candidate, parts: list[Candidate]) -> dict[str, "LineRun"]:
-        """Return, by their paths, where the parts begin in the whole, for those that do."""
+        """Return the run of lines that each part has in the whole, by path, if it has any."""
         from tallyflow.scan.line_runs import LineRun
 
         key = digest(whole.content, sorted(part.content for part in parts))

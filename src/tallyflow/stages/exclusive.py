@@ -1,4 +1,4 @@
-"""One run at a time works in a folder."""
+"""Lets only one run at a time work in a folder."""
 
 import shutil
 from collections.abc import Iterator
@@ -12,7 +12,7 @@ from tallyflow.store.workspace import Workspace
 
 @contextmanager
 def exclusive(workspace: Workspace, console: Console, wait: bool = False) -> Iterator[None]:
-    """Take the folder over from whatever an earlier run has left."""
+    """Hold the workspace's lock, and clear away the SLURM jobs and live files of an earlier run."""
     workspace.prepare()
     with holding(workspace.lock, wait):
         end_earlier_jobs(workspace, console)

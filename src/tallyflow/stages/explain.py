@@ -36,7 +36,7 @@ def explain(run: Run) -> list[str]:
                 details.append(
                     f"reads: not known yet ({str(error).removeprefix(f'{scan.dataset}: ')})"
                 )
-            lines += [INDENT + first, *(2 * INDENT + each for each in details)]
+            lines += [INDENT + first, *(2 * INDENT + detail for detail in details)]
         volatile = ", on every run" if plan.finish.is_volatile else ""
         lines += [
             f"{INDENT}Finish{volatile}",
@@ -75,16 +75,20 @@ def _types_and_reads(run: Run, job: str, scan: Scan, inventory: Inventory) -> It
 
 def _types(ledger: Ledger, root: Path) -> Iterator[str]:
     types = {
-        key.replace(" (added)", ""): found
-        for key, found in ledger.types.items()
+        key.replace(" (added)", ""): column_type
+        for key, column_type in ledger.types.items()
         if " (its " not in key
     }
     with suppress(TallyError):  # the run will say what is wrong with an expression
         types |= TableTypes(ledger, root).computed
     for name in ledger.scan.output.number_columns():
         types.setdefault(name.lower(), ColumnType("number", cast="exact numbers"))
-    for name, found in types.items():
+    for name, column_type in types.items():
         kind = (
-            "text" if found.is_text else "timestamp" if found.kind == "timestamptz" else found.kind
+            "text"
+            if column_type.is_text
+            else "timestamp"
+            if column_type.kind == "timestamptz"
+            else column_type.kind
         )
-        yield f"{name} {kind} ({found.cast or found.sql})"
+        yield f"{name} {kind} ({column_type.cast or column_type.sql})"

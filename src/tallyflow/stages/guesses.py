@@ -1,4 +1,4 @@
-"""The types that a scan takes its dataset's columns to have: those of a sample, or the last settled."""
+"""Stores the types that a scan assumes for its columns: those of a sample, or the last settled."""
 
 import secrets
 from functools import reduce
@@ -47,8 +47,8 @@ def _corrections(run: Run, scan: Scan) -> Path:
 
 
 def _read(path: Path) -> Types:
-    return {key: ColumnType.from_json(each) for key, each in (read_record(path) or {}).items()}
+    return {key: ColumnType.from_json(fields) for key, fields in (read_record(path) or {}).items()}
 
 
 def _write(path: Path, types: Types) -> None:
-    write_record(path, {key: each.to_json() for key, each in types.items()})
+    write_record(path, {key: column_type.to_json() for key, column_type in types.items()})

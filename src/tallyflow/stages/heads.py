@@ -27,7 +27,7 @@ def head_of(
 ) -> DatasetHead:
     """Return what the first file shows, or with `of_all_files` what they all do."""
     root = workspace.root
-    lookups = named_contents("lookup", root, [each.file for each in dataset.lookup])
+    lookups = named_contents("lookup", root, [lookup.file for lookup in dataset.lookup])
     path = workspace.state / "heads" / f"{digest(dataset.model_dump(), lookups, all_code())}.json"
     stored = read_record(path)
     if stored:
@@ -85,9 +85,10 @@ def _read(
             if source and not every_one:
                 break
     columns += (
-        name for each in dataset.lookup for name in LookupTable(each, root, dataset).columns
+        name for lookup in dataset.lookup for name in LookupTable(lookup, root, dataset).columns
     )
-    unlisted += ["time"] * dataset.has_time
+    if dataset.has_time:
+        unlisted.append("time")
     columns += dataset.derive
     columns, unlisted = list(dict.fromkeys(columns)), list(dict.fromkeys(unlisted))
     return DatasetHead(columns, unlisted, is_open, ambiguous), source

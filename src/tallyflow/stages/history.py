@@ -29,10 +29,11 @@ def keep_and_list(
     from tallyflow.formats.growing import waiting_bytes_of
     from tallyflow.sources.history.keeper import Keeper
 
+    # Loading the index refuses a folder that is not ours, before anything is written into it.
     path = HistoryFolder(name, dataset, root).path
     make_private(path)
     with holding(path / ".claims"):
-        folder = HistoryFolder(name, dataset, root)
+        folder = HistoryFolder(name, dataset, root)  # anew: another run may have changed the index
         keeper = Keeper(folder, on_disk, waiting_bytes_of(dataset))
         gone = keeper.update(lambda text: console.say(f"{name}: {text}"))
         return [*on_disk, *folder.as_inputs(gone, on_disk, is_excluded)]

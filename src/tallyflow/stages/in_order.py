@@ -96,6 +96,8 @@ class InOrder:
 
 
 class _InMemoryTask(Task):
+    """Gives a step the inventories and the facts that `InOrder` holds in memory."""
+
     def __init__(self, runner: InOrder, name: str, shard: int) -> None:
         super().__init__(runner.run, name, shard)
         self.runner = runner

@@ -28,7 +28,7 @@ LARGEST_SHARD = 50_000 * MB  # keeps a cluster job that reads in place to an hou
 
 @dataclass
 class Inventory:
-    """A dataset's files as one run has found them, and what its jobs have yet to read."""
+    """Holds a dataset's files as one run has found them, and what its jobs have yet to read."""
 
     dataset: str
     files: list[InputFile]
@@ -95,69 +95,73 @@ def survey(
     keeps: bool = False,
 ) -> Inventory:
     """Return what a scan would read. `careful` opens each stored partial instead of trusting its name."""
-    found = Inventory(dataset, list_files(run, dataset, inflates, warns, keeps))
-    numbers = {file.id: number for number, file in enumerate(found.files)}
+    inventory = Inventory(dataset, list_files(run, dataset, inflates, warns, keeps))
+    numbers = {file.id: number for number, file in enumerate(inventory.files)}
     for job in run.jobs_on(dataset):
         try:
             scans = run.plan(job).scans_of(dataset)
         except TallyError as error:
-            found.faults[job] = str(error)
+            inventory.faults[job] = str(error)
             continue
-        found.scans[job], found.environments[job] = (
-            [each.key for each in scans],
+        inventory.scans[job], inventory.environments[job] = (
+            [scan.key for scan in scans],
             scans[0].environment,
         )
-        found.named_files[job], unread = _named_files(scans), set[int]()
+        inventory.named_files[job], unread = _named_files(scans), set[int]()
         for partials in map(run.partials, scans):
-            wanted = unpruned(run, partials.scan, found.files)
+            wanted = unpruned(run, partials.scan, inventory.files)
             unread.update(numbers[file.id] for file in wanted if not partials.has(file, careful))
-        found.unread[job] = sorted(unread)
-    return found
+        inventory.unread[job] = sorted(unread)
+    return inventory
 
 
 def take_inventory(
     run: Run, dataset: str, shards: int | None = None, rescan: bool = False, warns: bool = True
 ) -> Inventory:
+    """Survey a dataset for a run: mark outdated results as stale, and deal the files to shards."""
     jobs = run.jobs_on(dataset)
     try:
-        made = survey(run, dataset, careful=not rescan, inflates=True, warns=warns, keeps=True)
+        inventory = survey(run, dataset, careful=not rescan, inflates=True, warns=warns, keeps=True)
     except (TallyError, OSError):
         for job in jobs:
             run.mark_stale(job)
         raise
-    made.rescan = rescan
-    note_uses(run, made)
-    for job, scans in current_scans(run, made).items():
+    inventory.rescan = rescan
+    note_uses(run, inventory)
+    for job, scans in current_scans(run, inventory).items():
         if rescan:
             for partials in map(run.partials, scans):
-                partials.drop(made.files)
+                partials.drop(inventory.files)
             run.result(job).set_stamp("table", None)
-            wanted = {file.id for scan in scans for file in unpruned(run, scan, made.files)}
-            made.unread[job] = [n for n, file in enumerate(made.files) if file.id in wanted]
+            wanted = {file.id for scan in scans for file in unpruned(run, scan, inventory.files)}
+            inventory.unread[job] = [
+                n for n, file in enumerate(inventory.files) if file.id in wanted
+            ]
     for job in jobs:
-        if job in made.faults or made.unread[job] or _is_pending(run, job, made):
+        if job in inventory.faults or inventory.unread[job] or _is_pending(run, job, inventory):
             run.mark_stale(job)
-    scans = distinct_scans(run, made)
+    scans = distinct_scans(run, inventory)
     if rescan or run.config.dataset(dataset).cache_columns is False:
-        column_cache.forget_columns(run, scans, made.files)
-    unread = sorted(set[int]().union(*made.unread.values()))
-    made.column_rooms = column_cache.plan_columns(run, scans, made.files, unread, rescan)
-    _deal(made, shards or shard_count(run, dataset, made.unread_files(), run.threads))
-    return made
+        column_cache.forget_columns(run, scans, inventory.files)
+    unread = sorted(set[int]().union(*inventory.unread.values()))
+    inventory.column_rooms = column_cache.plan_columns(run, scans, inventory.files, unread, rescan)
+    _deal(inventory, shards or shard_count(run, dataset, inventory.unread_files(), run.threads))
+    return inventory
 
 
-def note_uses(run: Run, made: Inventory) -> None:
+def note_uses(run: Run, inventory: Inventory) -> None:
     """Tell the cache which partials each job uses."""
-    for job, scans in current_scans(run, made).items():
-        uses = {scan.key: run.partials(scan).uses(made.files) for scan in scans}
-        cache.note_use(run.workspace, job, uses, made.dataset, run.datasets_of(job))
+    for job, scans in current_scans(run, inventory).items():
+        uses = {scan.key: run.partials(scan).uses(inventory.files) for scan in scans}
+        cache.note_use(run.workspace, job, uses, inventory.dataset, run.datasets_of(job))
 
 
-def _is_pending(run: Run, job: str, made: Inventory) -> bool:
+def _is_pending(run: Run, job: str, inventory: Inventory) -> bool:
     try:
         names = run.datasets_of(job)
         listings = [
-            made.listing if n == made.dataset else listing_digest(list_files(run, n)) for n in names
+            inventory.listing if n == inventory.dataset else listing_digest(list_files(run, n))
+            for n in names
         ]
         return bool(digests.why_pending(run, job, digests.table_digest(run, job, listings)))
     except (TallyError, OSError):  # its merge will say why
@@ -165,30 +169,34 @@ def _is_pending(run: Run, job: str, made: Inventory) -> bool:
 
 
 def _named_files(scans: list[Scan]) -> dict[str, str]:
-    return {path: content for each in scans for path, content in each.files.items()}
+    return {path: content for scan in scans for path, content in scan.files.items()}
 
 
-def current_scans(run: Run, made: Inventory) -> dict[str, list[Scan]]:
+def current_scans(run: Run, inventory: Inventory) -> dict[str, list[Scan]]:
     """Return the scans of the jobs that can run."""
-    return {job: planned_scans(run, made, job) for job in made.scans if job not in made.faults}
+    return {
+        job: planned_scans(run, inventory, job)
+        for job in inventory.scans
+        if job not in inventory.faults
+    }
 
 
-def distinct_scans(run: Run, made: Inventory) -> list[Scan]:
-    """Return those scans, and only once what several jobs share."""
-    return list({e.key: e for own in current_scans(run, made).values() for e in own}.values())
+def distinct_scans(run: Run, inventory: Inventory) -> list[Scan]:
+    """Return the scans of the jobs that can run, each once even if several jobs share it."""
+    return list({e.key: e for own in current_scans(run, inventory).values() for e in own}.values())
 
 
-def planned_scans(run: Run, made: Inventory, job: str) -> list[Scan]:
+def planned_scans(run: Run, inventory: Inventory, job: str) -> list[Scan]:
     """Return a job's scans of the dataset, which must still be those that were planned."""
-    scans = run.plan(job).scans_of(made.dataset)
-    scans = [replace(each, environment=made.environments[job]) for each in scans]
-    require_as_planned(made, job, scans)
+    scans = run.plan(job).scans_of(inventory.dataset)
+    scans = [replace(scan, environment=inventory.environments[job]) for scan in scans]
+    require_as_planned(inventory, job, scans)
     return scans
 
 
-def require_as_planned(made: Inventory, job: str, scans: list[Scan]) -> None:
-    if [each.key for each in scans] != made.scans[job]:
-        edited = dict(_named_files(scans).items() ^ made.named_files[job].items())
+def require_as_planned(inventory: Inventory, job: str, scans: list[Scan]) -> None:
+    if [scan.key for scan in scans] != inventory.scans[job]:
+        edited = dict(_named_files(scans).items() ^ inventory.named_files[job].items())
         raise changed_during_run(job, sorted(edited))
 
 
@@ -236,13 +244,16 @@ def shard_count(run: Run, dataset: str, unread: list[InputFile] | None, cores: i
 
 
 def is_small_and_alone(inventory: Inventory) -> bool:
-    """Tell whether it has one shard, which is read in less time than a process takes to start."""
+    """Tell whether the inventory has one shard, which is read faster than a process starts."""
     work = sum(size for size, _ in _read_together(inventory.unread_files()))
     return len(inventory.shards) == 1 and work < SMALLEST_LOCAL_SHARD
 
 
 def suits_a_process_a_core(unread: list[InputFile], cores: int) -> bool:
-    """Tell whether the files are many enough. Processes do not wait for one another's Python lock, but cannot share a file."""
+    """Tell whether there are enough files and bytes to keep a process busy on each core.
+
+    Processes do not wait for one another's Python lock, but cannot share a file.
+    """
     sizes = [size for size, _ in _read_together(unread)]
     return sum(sizes) >= cores * max(SMALLEST_PROCESS, FILES_PER_PROCESS * max(sizes, default=0))
 
@@ -255,14 +266,14 @@ def _read_together(files: list[InputFile]) -> list[tuple[int, list[int]]]:
     return [(sum(files[n].size + OPENING for n in group), group) for group in groups.values()]
 
 
-def _deal(made: Inventory, count: int) -> None:
+def _deal(inventory: Inventory, count: int) -> None:
     """Balance the unread bytes. Read files are dealt too, for a scan that is forced."""
-    unread = set[int]().union(*made.unread.values())
-    made.shards = [[] for _ in range(count)]
-    for numbers in map(sorted, (unread, set(range(len(made.files))) - unread)):
+    unread = set[int]().union(*inventory.unread.values())
+    inventory.shards = [[] for _ in range(count)]
+    for numbers in map(sorted, (unread, set(range(len(inventory.files))) - unread)):
         loads = [(0, shard) for shard in range(count)]
-        groups = _read_together([made.files[number] for number in numbers])
-        for cost, group in sorted(groups, key=lambda each: -each[0]):
+        groups = _read_together([inventory.files[number] for number in numbers])
+        for cost, group in sorted(groups, key=lambda costed: -costed[0]):
             load, shard = loads[0]
-            made.shards[shard] += [numbers[n] for n in group]
+            inventory.shards[shard] += [numbers[n] for n in group]
             heapq.heapreplace(loads, (load + cost, shard))

@@ -45,11 +45,11 @@ SUMMARY_FORMAT = 1
 
 def wanted_digest(run: Run, name: str, inventories: list[Inventory]) -> str:
     """Return what the job's table is to be made from, given the inventory of each of its datasets."""
-    for each in inventories:
-        if name in each.faults:
-            raise TallyError(each.faults[name])
-        require_as_planned(each, name, run.plan(name).scans_of(each.dataset))
-    return digests.table_digest(run, name, [each.listing for each in inventories])
+    for inventory in inventories:
+        if name in inventory.faults:
+            raise TallyError(inventory.faults[name])
+        require_as_planned(inventory, name, run.plan(name).scans_of(inventory.dataset))
+    return digests.table_digest(run, name, [inventory.listing for inventory in inventories])
 
 
 def open_ledgers(
@@ -57,7 +57,7 @@ def open_ledgers(
 ) -> list[Ledger]:
     """Return a ledger for each of the job's scans, by dataset, with its types settled.
 
-    A merge `checks_parts`, but for those that its Finish checks as it reads them.
+    `checks_parts` verifies the parts, but for those that the Finish checks as it reads them.
     """
 
     def as_stored() -> list[Ledger]:
@@ -110,6 +110,7 @@ def verify(
 
 
 def judge(run: Run, name: str, ledgers: list[Ledger]) -> None:
+    """Raise if any of the job's datasets has a fault, or too many rejects."""
     for rejects in rejects_by_dataset(ledgers).values():
         _require_no_fault(run, name, rejects)
 
@@ -181,7 +182,7 @@ def merge(run: Run, name: str, ledgers: list[Ledger], folder: Path) -> dict[str,
             run.config,
             run.root,
             run.plan(name),
-            {each: run.result(each).path for each in run.upstream[name]},
+            {other: run.result(other).path for other in run.upstream[name]},
             folder,
             writer,
             run.console,
@@ -201,16 +202,16 @@ def summarise(
     digest: str,
     facts: dict[str, Any],
 ) -> None:
-    """Finish the merged result."""
+    """Write the merged result's summary and listings, and mark it as ready to be published."""
     from tallyflow.outputs import account, lineage, warnings
 
     if digest != wanted_digest(run, name, inventories):
         raise changed_during_run(name, [])
     folder = run.merged(name)
-    upstream = {each: run.result(each).summary() for each in run.upstream[name]}
+    upstream = {other: run.result(other).summary() for other in run.upstream[name]}
     summary: dict[str, Any] = {"format": SUMMARY_FORMAT, "job": name, "stale": False}
     peeked = sum(len(ledger.files) for ledger in ledgers if ledger.is_peek)
-    read = peeked or sum(files_parsed(run, each, name) for each in inventories)
+    read = peeked or sum(files_parsed(run, inventory, name) for inventory in inventories)
     summary |= account.account_for(ledgers, run.root, folder, read)
     summary["rows"] |= replaced_rows(run, ledgers)
     _count_changes(run, name, ledgers, summary)
@@ -228,7 +229,9 @@ def summarise(
     summary |= _provenance(run, name, digest)
     run.console.transcript += warnings.log_lines(summary)
     # A file that could not be read this time must be tried again, so the table is not current.
-    cacheable = all(each.cacheable for each in ledgers) and not run.plan(name).finish.is_volatile
+    cacheable = (
+        all(ledger.cacheable for ledger in ledgers) and not run.plan(name).finish.is_volatile
+    )
     cacheable &= not peeked
     # Live files never rest, so their result is as current as one can be.
     listings = {e.dataset: e.listing for e in inventories if not is_live(run, e.dataset)}
@@ -246,7 +249,7 @@ def _count_changes(run: Run, name: str, ledgers: list[Ledger], summary: dict[str
         stored = rejects.ledgers[0].stored
         is_binary = stored.scan.reading.traits.binary
         inputs = [changes.Input.of(f, stored.content(f), is_binary) for f in rejects.opened]
-        identities[dataset] = {each.path: each.identity for each in inputs}
+        identities[dataset] = {file.path: file.identity for file in inputs}
         counts = changes.count_changes(before.get(dataset, {}), inputs)
         total += counts
         if own := summary.get("datasets", {}).get(dataset):

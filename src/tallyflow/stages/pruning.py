@@ -14,7 +14,10 @@ from tallyflow.store.records import read_record, write_record
 
 
 def unpruned(run: Run, scan: Scan, files: list[InputFile]) -> list[InputFile]:
-    """Return those that the scan must read of all the dataset's `files`, whose paths give the types."""
+    """Return the files that the scan must read.
+
+    `files` must be all the dataset's files, since their paths together give the types.
+    """
     dataset = run.config.datasets.get(scan.dataset)
     if not (scan.job_filter or scan.dataset_filter) or not dataset or dataset.manifest:
         return files

@@ -23,7 +23,7 @@ def publish(run: Run, name: str, usages: list[dict[str, Any]]) -> bool:
     summary["resources"] = usages
     summary["timings"] = {rule: round(total, 2) for rule, total in seconds.items()}
     summary["stale"] = _listing_changed(run, ready["listings"]) or any(
-        run.result(each).summary()["stale"] for each in run.upstream[name]
+        run.result(other).summary()["stale"] for other in run.upstream[name]
     )
     run.kind(name).deliver(run.root, summary)
     result.replace(merged, run.table_files(name), with_excluded(run, name, summary))
@@ -37,6 +37,8 @@ def publish(run: Run, name: str, usages: list[dict[str, Any]]) -> bool:
 def _listing_changed(run: Run, listings: dict[str, str]) -> bool:
     """Tell whether files have come or gone since the inventory, as when another rule makes one."""
     try:
-        return any(listing_digest(list_files(run, name)) != each for name, each in listings.items())
+        return any(
+            listing_digest(list_files(run, name)) != listing for name, listing in listings.items()
+        )
     except TallyError:
         return True

@@ -36,7 +36,7 @@ Send = Callable[[list[FileOrder], Callable[[ScannedFile], None]], None]
 
 
 class FileReader:
-    """Keeps each file's partials as soon as they are made."""
+    """Reads files for one dataset's scans, and stores each file's partials as they are made."""
 
     def __init__(
         self, run: Run, scans: list[Scan], progress: ProgressNotes, reuses: bool, is_settled: bool
@@ -48,15 +48,15 @@ class FileReader:
         self.run, self.dataset, self.progress = run, scans[0].dataset, progress
         self.scans, self.is_settled = scans, is_settled
         run.load_kernels()
-        self.stores = {each.key: run.partials(each) for each in scans}
+        self.stores = {scan.key: run.partials(scan) for scan in scans}
         self.targets = {
-            each.key: Target(
-                collector_of(each, run.root),
-                self.stores[each.key],
-                Watch(each.files, run.root),
-                guesses.load(run, each) if is_settled else guesses.corrected(run, each),
+            scan.key: Target(
+                collector_of(scan, run.root),
+                self.stores[scan.key],
+                Watch(scan.files, run.root),
+                guesses.load(run, scan) if is_settled else guesses.corrected(run, scan),
             )
-            for each in scans
+            for scan in scans
         }
         columns = column_store(run, scans)
         self.cached = columns.store.names() if columns else set()
@@ -93,7 +93,7 @@ class FileReader:
             self.progress.advance(0, 1)
 
     def _read_elsewhere(self, orders: list[FileOrder], send: Send) -> list[FileOrder]:
-        """Send those that need nothing of this folder, and return those that are left."""
+        """Send the orders that need nothing of the workspace, and return the orders that remain."""
         left, sent = list[FileOrder](), dict[str, FileOrder]()
         by_id = {order.file.id: order for order in orders}
         for order in orders:
@@ -143,7 +143,7 @@ class FileReader:
     def _needs_this_folder(self, order: FileOrder) -> bool:
         """Tell whether a command must run for the file, or what is stored here can serve it."""
         targets = [self.targets[key] for key in order.keys]
-        if not all(each.collector.scan.output.is_repeatable for each in targets):
+        if not all(target.collector.scan.output.is_repeatable for target in targets):
             return True
         content = targets[0].partials.content(order.file)
         if not (content and content.hash and self.catalogue.sizes):
@@ -151,7 +151,7 @@ class FileReader:
         use = order.column_use if self.run.reads_on_dask(self.dataset) else None
         if use and use.columns.name(content.hash, order.file.path) in self.cached:
             return True
-        is_stored = all(each.stored(content.hash, order.file.path) for each in targets)
+        is_stored = all(target.stored(content.hash, order.file.path) for target in targets)
         return is_stored or bool(longest_beginning(content, targets, self.catalogue))
 
     def _send(self, orders: list[FileOrder], keep: Callable[[ScannedFile], None]) -> None:
@@ -177,15 +177,15 @@ class FileReader:
         scan_on_processes(orders, site, self._order(orders), folders, kernels, helpers + 1, keep)
 
     def _order(self, orders: list[FileOrder]) -> Order:
-        keys = {key for each in orders for key in each.keys}
+        keys = {key for order in orders for key in order.keys}
         scans, root = {key: self.stores[key].scan for key in keys}, self.run.root
-        named = {path for each in scans.values() for path in each.files}
+        named = {path for scan in scans.values() for path in scan.files}
         return Order(
             root,
             scans,
             {key: self.targets[key].guess for key in keys},
             {path: (root / path).read_bytes() for path in named},
-            self.catalogue if any(each.may_be_known for each in orders) else Catalogue(),
+            self.catalogue if any(order.may_be_known for order in orders) else Catalogue(),
             {key: self.stores[key].line_sets for key in keys},
         )
 

@@ -14,36 +14,36 @@ MOST_PLANS = 10
 PAUSE = 0.05  # seconds, times the plans so far, in which a rotation can finish
 
 
-def steady_inventory(run: Run, made: Inventory) -> Inventory:
+def steady_inventory(run: Run, inventory: Inventory) -> Inventory:
     """Return an inventory whose files all lay where it lists them, before and after they were read."""
-    if made.is_steady or not is_live(run, made.dataset):
-        return made
+    if inventory.is_steady or not is_live(run, inventory.dataset):
+        return inventory
     faults: set[str] = set()
     for plans in range(MOST_PLANS):
         try:
             faults_before = faults
-            faults, duplicates = mending(run, [made], partial(_outcome, run, made))
+            faults, duplicates = mending(run, [inventory], partial(_outcome, run, inventory))
             # A fault that comes again in a growing file is not one of the moment.
-            if faults <= faults_before and not _has_moved(run, made, duplicates):
+            if faults <= faults_before and not _has_moved(run, inventory, duplicates):
                 break
         except MovedError:
             pass
         time.sleep(PAUSE * plans)
-        made = _planned_again(run, made)
-    made.is_steady = True
-    return made
+        inventory = _planned_again(run, inventory)
+    inventory.is_steady = True
+    return inventory
 
 
 def is_live(run: Run, dataset: str) -> bool:
     return dataset in run.config.datasets and run.config.datasets[dataset].may_grow
 
 
-def _outcome(run: Run, made: Inventory) -> tuple[set[str], set[str]]:
+def _outcome(run: Run, inventory: Inventory) -> tuple[set[str], set[str]]:
     """Return the faults of files that have changed since, and the paths of the duplicates."""
-    scans, faults, duplicates = distinct_scans(run, made), set[str](), set[str]()
-    settle(run, made, [each for each in scans if each.guesses_types])
-    for each in scans:
-        ledger = open_ledger(run, made.dataset, each, made.files)
+    scans, faults, duplicates = distinct_scans(run, inventory), set[str](), set[str]()
+    settle(run, inventory, [planned for planned in scans if planned.guesses_types])
+    for planned in scans:
+        ledger = open_ledger(run, inventory.dataset, planned, inventory.files)
         duplicates.update(ledger.duplicates)
         for file, stored in ledger.entries:
             if stored.fault and stored.fault.moved:
@@ -53,25 +53,25 @@ def _outcome(run: Run, made: Inventory) -> tuple[set[str], set[str]]:
     return faults, duplicates
 
 
-def _has_moved(run: Run, made: Inventory, duplicates: Collection[str]) -> bool:
+def _has_moved(run: Run, inventory: Inventory, duplicates: Collection[str]) -> bool:
     """Tell whether a file has come, gone or changed, but for growth. A duplicate may still be being written."""
     try:
-        now = {file.path: file for file in list_files(run, made.dataset, inflates=True)}
+        now = {file.path: file for file in list_files(run, inventory.dataset, inflates=True)}
     except TallyError:
         return True
-    if now.keys() != {file.path for file in made.files}:
+    if now.keys() != {file.path for file in inventory.files}:
         return True
     return any(
         now[file.path].id != file.id
         and not file.has_only_grown(run.root)
         and not (file.path in duplicates and now[file.path].inode == file.inode)
-        for file in made.files
+        for file in inventory.files
     )
 
 
-def _planned_again(run: Run, made: Inventory) -> Inventory:
-    again = take_inventory(run, made.dataset, len(made.shards), warns=False)
-    again.id, again.faults = made.id, made.faults | again.faults
+def _planned_again(run: Run, inventory: Inventory) -> Inventory:
+    again = take_inventory(run, inventory.dataset, len(inventory.shards), warns=False)
+    again.id, again.faults = inventory.id, inventory.faults | again.faults
     for shard in range(len(again.shards)):
         scan(run, again, shard)
     return again

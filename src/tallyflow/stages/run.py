@@ -1,4 +1,4 @@
-"""What every stage is given."""
+"""Defines `Run`, which every stage is given."""
 
 import os
 import secrets
@@ -41,6 +41,8 @@ def new_id() -> str:
 
 @dataclass
 class Run:
+    """Holds a run's config, workspace and resources, and answers questions about its jobs."""
+
     root: Path
     config: Config
     sources: list[str] = field(default_factory=list)  # the config's files, which are never data
@@ -102,9 +104,9 @@ class Run:
         return [name for name in self.config.jobs if dataset in self.datasets_of(name)]
 
     def scanned_datasets(self) -> list[str]:
-        """Return all that some job scans, the outputs of other jobs too."""
+        """Return all datasets that some job scans, including the outputs of other jobs."""
         return list(
-            dict.fromkeys(each for job in self.config.jobs for each in self.datasets_of(job))
+            dict.fromkeys(dataset for job in self.config.jobs for dataset in self.datasets_of(job))
         )
 
     def plan(self, job: str) -> JobPlan:
@@ -113,7 +115,7 @@ class Run:
         return plan.plain if plan.plain and self.takes_plain_form(job, plan) else plan
 
     def takes_plain_form(self, job: str, offered: JobPlan) -> bool | None:
-        """Tell whether this plan has failed its check; None if it has had none."""
+        """Tell whether the offered plan has failed its split check; None if it is unchecked."""
         choices: dict[str, bool] = read_record(self.workspace.job_state(job) / FORM) or {}
         return choices.get(offered.key)
 
@@ -163,7 +165,7 @@ class Run:
         """
         config, workspace, settings = self.config, self.workspace, self.config.datasets[dataset]
         never = [*self.sources, *config.named_files(), str(workspace.report)]
-        own = OwnFiles(workspace.owns, never + [each.file for each in settings.lookup])
+        own = OwnFiles(workspace.owns, never + [lookup.file for lookup in settings.lookup])
         archives = Archives(self.root, workspace.state / "archives", lists_tars)
         warn = self.console.say if warns else None
         is_excluded = exclusions(settings, self.root)
@@ -193,7 +195,7 @@ class Run:
         return self._last_exclusions(dataset).left_out
 
     def own_outputs(self, dataset: str) -> set[str]:
-        """Return the paths that it left out then because a one-line command wrote them."""
+        """Return the paths that the last listing left out because a one-line command wrote them."""
         if dataset not in self.config.datasets or not (self.root / delivered.RECORDS).is_dir():
             return set()
         return self._last_exclusions(dataset).own_outputs
@@ -205,12 +207,12 @@ class Run:
 
     def planned_with(self, dataset: str) -> list[str]:
         """Return the dataset and all that a job reads beside it, whose files its plan may look into."""
-        beside = (each for job in self.jobs_on(dataset) for each in self.datasets_of(job))
+        beside = (other for job in self.jobs_on(dataset) for other in self.datasets_of(job))
         return list(dict.fromkeys([dataset, *beside]))
 
     def is_checked(self, job: str) -> bool:
         settings, datasets = self.config.jobs[job], map(self.config.dataset, self.datasets_of(job))
-        has_manifest = any(each.manifest for each in datasets)
+        has_manifest = any(dataset.manifest for dataset in datasets)
         return settings.expected() is not None or settings.checks_itself() or has_manifest
 
     def kind(self, job: str) -> JobKind:
@@ -224,7 +226,7 @@ class Run:
         return self.result(job).is_intact() and self.kind(job).is_delivered(self.root)
 
     def required_checks(self, job: str) -> list[str]:
-        """Return the checked jobs among those that it requires, and among all that those read."""
+        """Return the jobs with a check, among those that `job` requires and their upstream jobs."""
         required, pending = dict[str, None](), list(self.config.jobs[job].required_jobs())
         while pending:
             if (other := pending.pop(0)) not in required:

@@ -51,7 +51,7 @@ def scan(
         # Here, since the merge may run on a login node. It names any fault.
         with suppress(TallyError):
             mending(run, [inventory], lambda: leave_out_repeats(run, inventory, scans))
-        ready = [each for each in scans if not each.output.awaits_a_job]
+        ready = [scan for scan in scans if not scan.output.awaits_a_job]
         with suppress(MovedError):  # the dataset is then planned again, or its merge says so
             mending(run, [inventory], lambda: settle(run, inventory, ready))
 
@@ -60,17 +60,17 @@ def _lacking(run: Run, inventory: Inventory, scans: list[Scan], shard: int, agai
     of_shard = {inventory.files[number].id for number in inventory.shards[shard]}
     # An attempt that was killed has finished some; and the cache may have lost others.
     doubtful, lacking = {file.id for file in inventory.unread_files(shard)}, Lacking()
-    for each in scans:
-        partials = run.partials(each)
-        files = [file for file in unpruned(run, each, inventory.files) if file.id in of_shard]
+    for scan in scans:
+        partials = run.partials(scan)
+        files = [file for file in unpruned(run, scan, inventory.files) if file.id in of_shard]
         if again:
             partials.drop(files)
-        lacking.append((each, [f for f in files if not partials.has(f, f.id in doubtful)]))
+        lacking.append((scan, [f for f in files if not partials.has(f, f.id in doubtful)]))
     return lacking
 
 
 def _wrongly_guessed(run: Run, read: Lacking) -> Lacking:
-    """Return those of the files that were read with types which some shard has since corrected."""
+    """Return the files that were read with types which some shard has since corrected."""
     outdated = Lacking()
     for scan, files in read:
         if guesses.corrections(run, scan):
@@ -93,9 +93,9 @@ def _read(
 ) -> None:
     """Read each file once, for all the scans that lack it."""
     work = defaultdict[InputFile, list[str]](list)
-    for each, files in lacking:
+    for scan, files in lacking:
         for file in files:
-            work[file].append(each.key)
+            work[file].append(scan.key)
     progress = ProgressNotes(run.workspace, label, len(work), sum(file.size for file in work))
     if not work:
         return
@@ -103,7 +103,7 @@ def _read(
     from tallyflow.engines.dask.graph import FileOrder
     from tallyflow.stages.reading import FileReader
 
-    scans, orders = [each for each, files in lacking if files], []
+    scans, orders = [scan for scan, files in lacking if files], []
     rooms = inventory.column_rooms
     uses = column_uses(run, scans, list(work), rooms) if reuses or inventory.rescan else {}
     for file, keys in work.items():
@@ -113,7 +113,7 @@ def _read(
     reading.read(orders)
     write_record(_parsed_folder(run, inventory) / secrets.token_hex(8), reading.parsed)
     if run.on_cluster and reading.killed:
-        raise KilledError("\n".join(f"{inventory.dataset}: {each}" for each in reading.killed))
+        raise KilledError("\n".join(f"{inventory.dataset}: {fault}" for fault in reading.killed))
 
 
 def mending(run: Run, inventories: list[Inventory], work: Callable[[], Outcome]) -> Outcome:
@@ -163,7 +163,7 @@ def leave_out_repeats(run: Run, inventory: Inventory, scans: list[Scan]) -> None
 
 
 def read_with_other_lines(run: Run, inventory: Inventory) -> None:
-    """Read each file that has no partial without just the lines that are now listed for it."""
+    """Read each file again whose list of lines to leave out differs from its partial's."""
     with _settling:
         lacking = Lacking()
         for scan in (scan for scan in distinct_scans(run, inventory) if scan.line_sets):
@@ -178,12 +178,12 @@ def settle(run: Run, inventory: Inventory, scans: list[Scan]) -> None:
     with _settling:
         for _ in range(MOST_READS):
             lacking = Lacking()
-            for each in scans:
-                ledger = open_ledger(run, inventory.dataset, each, inventory.files)
-                if each.guesses_types:
-                    guesses.save(run, each, ledger.types)
-                    lacking.append((each, ledger.wrongly_guessed()))
-            scans = [each for each, files in lacking if files]
+            for scan in scans:
+                ledger = open_ledger(run, inventory.dataset, scan, inventory.files)
+                if scan.guesses_types:
+                    guesses.save(run, scan, ledger.types)
+                    lacking.append((scan, ledger.wrongly_guessed()))
+            scans = [scan for scan, files in lacking if files]
             if not scans:
                 return
             _read(run, inventory, lacking, f"{inventory.dataset}.again")
@@ -191,10 +191,10 @@ def settle(run: Run, inventory: Inventory, scans: list[Scan]) -> None:
 
 
 def files_parsed(run: Run, inventory: Inventory, job: str) -> int:
-    """Return of how many files this run has parsed anything for the job."""
+    """Return how many files this run has parsed for the job, in whole or in part."""
     notes = [read_record(path) or {} for path in _parsed_folder(run, inventory).glob("[!.]*")]
     return len(
-        {path for each in notes for key in inventory.scans[job] for path in each.get(key, ())}
+        {path for note in notes for key in inventory.scans[job] for path in note.get(key, ())}
     )
 
 

@@ -1,4 +1,4 @@
-"""The memory, time and scratch that a heavy step needs, by the trial's forecast."""
+"""Estimates the memory, time and scratch that a heavy step needs, from the trial's forecast."""
 
 import math
 from pathlib import Path
@@ -28,6 +28,8 @@ Need = tuple[float, float, float]  # megabytes of memory, seconds, bytes of scra
 
 
 class Demand(NamedTuple):
+    """Holds the memory, the time and the local disk that a cluster job asks for."""
+
     mem_mb: int
     runtime: int  # minutes
     disk_mb: int
@@ -70,8 +72,10 @@ def demand(need: Need, attempt: int) -> Demand:
 
 def scan_memory_mb(forecasts: list[dict[str, float]], largest: int, threads: int) -> float:
     # A thread holds a block, its offsets, and up to one batch of each job's partial.
-    batches = sum(min(400, 8 * each["partial_bytes_per_byte"] * largest / MB) for each in forecasts)
-    return max(each["peak_mb"] for each in forecasts) + threads * (60 + batches)
+    batches = sum(
+        min(400, 8 * figures["partial_bytes_per_byte"] * largest / MB) for figures in forecasts
+    )
+    return max(figures["peak_mb"] for figures in forecasts) + threads * (60 + batches)
 
 
 def shard_need(run: Run, inventory: Inventory | None, shard: int, step: str) -> Need:
@@ -83,12 +87,13 @@ def shard_need(run: Run, inventory: Inventory | None, shard: int, step: str) -> 
     ]
     sizes = [file.size for file in files] or [0]
     forecasts = [forecast(run, key) for key in inventory.scan_keys]
-    disk = min(sum(sizes), run.config.scratch.budget_mb * MB) * is_staged(run, inventory.dataset)
+    budget = run.config.scratch.budget_mb * MB if is_staged(run, inventory.dataset) else 0
+    disk = min(sum(sizes), budget)
     # Both steps ask for the scan's memory, since they share one cluster job.
     memory = scan_memory_mb(forecasts, max(sizes), run.threads)
     if step == "stage":
         return memory, disk / SLOW_DISK, disk
-    work = sum(each["seconds_per_byte"] for each in forecasts) * sum(sizes)
+    work = sum(figures["seconds_per_byte"] for figures in forecasts) * sum(sizes)
     return memory, work / min(run.threads, len(sizes)) + (sum(sizes) - disk) / SLOW_DISK, disk
 
 
@@ -100,7 +105,7 @@ def _expected(run: Run, job: str, inventory: Inventory, figure: str) -> float:
 
 def merge_need(run: Run, job: str, inventories: list[Inventory]) -> Need:
     stored, rows = (
-        sum(_expected(run, job, each, figure) for each in inventories)
+        sum(_expected(run, job, inventory, figure) for inventory in inventories)
         for figure in ("partial_bytes_per_byte", "rows_per_byte")
     )
     return run.kind(job).merge_need(stored, rows, run.threads)
@@ -114,8 +119,8 @@ def has_large_merge(run: Run, job: str, inventories: list[Inventory | None]) -> 
     except (TallyError, OSError):  # another rule may be yet to make a file that the job names
         return True
     sizes = (
-        _expected(run, job, each, "partial_bytes_per_byte") if each else math.inf
-        for each in inventories
+        _expected(run, job, inventory, "partial_bytes_per_byte") if inventory else math.inf
+        for inventory in inventories
     )
     return sum(sizes) > LARGE_MERGE
 

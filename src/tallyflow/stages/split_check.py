@@ -124,7 +124,7 @@ def difference_between(plain: "pa.Table", split: "pa.Table") -> str:
 
 
 def _comparable(cell: str | None) -> tuple[Decimal, str]:
-    """Return a number as that, since its places may differ, and anything else as its text."""
+    """Return a cell's sort key: its number, since the places may differ, or else its text."""
     with suppress(ArithmeticError):
         if cell and (number := Decimal(cell)).is_finite():
             return number, ""

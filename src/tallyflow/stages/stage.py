@@ -95,7 +95,7 @@ def _stage(file: InputFile, root: Path, folder: Path) -> None:
 
 
 def _copy_range(source: Path, target: Path, start: int, end: int) -> None:
-    """To the same place in `target`, whose other parts take no space."""
+    """Copy a range of bytes to the same place in `target`, whose other parts take no space."""
     target.touch()
     with source.open("rb") as whole, target.open("r+b") as sparse:
         whole.seek(sparse.seek(start))

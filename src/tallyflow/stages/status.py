@@ -24,7 +24,7 @@ from tallyflow.wording import counted, size
 
 
 class Outlook(NamedTuple):
-    """What a run would find in one dataset, for one job."""
+    """Says what a run would find in one dataset, for one job."""
 
     changes: Counter[str]
     to_parse: list[int]  # the bytes of each file
@@ -32,6 +32,7 @@ class Outlook(NamedTuple):
 
 
 def status(run: Run) -> list[str]:
+    """Return a line for each job that says whether it is current, and if not, why."""
     surveyed = cache(partial(survey, run, careful=True))
     lines, pending = [], set[str]()
     recognised: dict[tuple[str, str], Content | None] = {}
@@ -43,24 +44,26 @@ def status(run: Run) -> list[str]:
             pending.add(name)
             lines.append(f"{name}: stale, since {str(error).partition(': ')[2]}")
             continue
-        wanted = digests.table_digest(run, name, [each.listing for each in inventories])
+        wanted = digests.table_digest(run, name, [inventory.listing for inventory in inventories])
         reason = digests.why_pending(run, name, wanted)
         if not reason and pending.intersection(upstream):
             reason = "a job that it reads must run"
-        outlooks = [_outlook(run, name, each, recognised) for each in inventories if reason]
+        outlooks = [
+            _outlook(run, name, inventory, recognised) for inventory in inventories if reason
+        ]
         if reason:
             pending.add(name)
         if "input" in reason and outlooks:
-            changes = sum((each.changes for each in outlooks), Counter[str]())
+            changes = sum((outlook.changes for outlook in outlooks), Counter[str]())
             reason += f" (files: {describe_changes(changes) or 'only touched'})"
-        sizes = [each for outlook in outlooks for each in outlook.to_parse]
+        sizes = [length for outlook in outlooks for length in outlook.to_parse]
         reads = f"{counted(len(sizes), 'file')} ({size(sum(sizes))})" if sizes else "no input"
         if cached := sum(outlook.cached for outlook in outlooks):
             reads += f", and the cached columns of {counted(cached, 'file')}"
         if reason := reason or _after_the_table(run, name):
             lines.append(f"{name}: stale, since {reason}. A run would read {reads}.")
         else:
-            asks = any(must_ask_server(run, each) for each in datasets)
+            asks = any(must_ask_server(run, dataset) for dataset in datasets)
             lines.append(f"{name}: current{', unless the server has news' if asks else ''}")
     return lines
 
@@ -76,7 +79,9 @@ def _outlook(
     unknown = [file for file in unread if not contents[file.id]]
     place = inventory.dataset
     fresh = [file for file in unknown if not recognised.get((place, file.id))]
-    recognised |= {(place, key): each for key, each in _recognised(run, fresh, stores).items()}
+    recognised |= {
+        (place, key): content for key, content in _recognised(run, fresh, stores).items()
+    }
     contents |= {file.id: recognised.get((place, file.id)) for file in unknown}
     is_binary = stores[0].scan.reading.traits.binary
     inputs = [Input.of(f, contents[f.id], is_binary) for f in inventory.files if f.id in wanted]
@@ -84,26 +89,26 @@ def _outlook(
     to_parse = (_bytes_to_parse(f, contents[f.id], stores) for f in unread if f.id not in cached)
     return Outlook(
         count_changes(last_inputs(run, job).get(inventory.dataset, {}), inputs),
-        [each for each in to_parse if each is not None],
+        [length for length in to_parse if length is not None],
         len(cached),
     )
 
 
 def _recognised(run: Run, files: list[InputFile], stores: list[ScanPartials]) -> dict[str, Content]:
     """Return the content of each file whose head shows that it may be known, by the file's id."""
-    if not files or not any(each.names for each in stores):
+    if not files or not any(partials.names for partials in stores):
         return {}
 
     from tallyflow.formats.opening import source_of
     from tallyflow.scan.reuse import catalogue_for
 
-    catalogue, reading, found = catalogue_for(stores), stores[0].scan.reading, {}
+    catalogue, reading, contents = catalogue_for(stores), stores[0].scan.reading, {}
     with closing(Streams()) as streams:
         for file in sorted(files, key=lambda file: file.offset):
             with suppress(TallyError), source_of(file, run.root, reading, streams) as source:
                 if content := catalogue.recognise(source, reading):
-                    found[file.id] = content
-    return found
+                    contents[file.id] = content
+    return contents
 
 
 def _bytes_to_parse(
@@ -114,13 +119,15 @@ def _bytes_to_parse(
         return None
     if not content or not content.hash:
         return file.size
-    suffixes = [(each.store, each.path_suffix(file.path)) for each in stores]
+    suffixes = [(partials.store, partials.path_suffix(file.path)) for partials in stores]
     if all(store.load(content.hash + suffix) for store, suffix in suffixes):
         return None
     for earlier in reversed(content.begins):
-        found = [store.load(earlier + suffix) for store, suffix in suffixes]
-        if ends := [each.bookmark["end"][0] for each in found if each and each.bookmark]:
-            share = 1 - ends[0] / content.size if len(ends) == len(found) else 1
+        earlier_partials = [store.load(earlier + suffix) for store, suffix in suffixes]
+        if ends := [
+            stored.bookmark["end"][0] for stored in earlier_partials if stored and stored.bookmark
+        ]:
+            share = 1 - ends[0] / content.size if len(ends) == len(earlier_partials) else 1
             return round(file.size * share)
     return file.size
 

@@ -1,4 +1,4 @@
-"""The steps of a run, in order. The API goes through `STEPS`, and the workflow has a rule for each."""
+"""Lists a run's steps in order. The API goes through `STEPS`; the workflow has a rule for each."""
 
 import shutil
 import threading
@@ -98,7 +98,7 @@ def cleanup(task: Task) -> None:
 
 
 class Phase(Enum):
-    """What a step works on. It runs once for each of those."""
+    """Says what a step works on. The step runs once for each run, dataset, shard or job."""
 
     START = auto()  # the run
     DOWNLOAD = auto()  # a dataset, before any that a job reads beside it is planned
@@ -110,7 +110,7 @@ class Phase(Enum):
 
 
 class Step(NamedTuple):
-    """A function of a task, with its place in a run. It has the name of its rule."""
+    """Holds a step's function and its place in a run. The function is named as its rule is."""
 
     work: Callable[[Task], None]
     phase: Phase

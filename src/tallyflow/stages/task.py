@@ -1,4 +1,4 @@
-"""What a runner gives a step: its subject, and what earlier steps have left for it."""
+"""Defines what a runner gives a step: its subject, and what earlier steps have left for it."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -10,7 +10,7 @@ StepFacts = dict[str, Any]
 
 
 class Task(ABC):
-    """One step's work on one dataset, shard or job.
+    """Stands for one step's work on one dataset, shard or job.
 
     The API hands things from step to step in memory, and the workflow in files.
     """
@@ -37,7 +37,7 @@ class Task(ABC):
 
     @abstractmethod
     def announce_change(self) -> None:
-        """Learn that the step is about to change the job's result."""
+        """Tell the runner that the step is about to change the job's result."""
 
     def is_forced(self, *inputs: object) -> bool:
         """Tell whether the user wants work on these inputs done again, even if it is current."""

@@ -1,4 +1,4 @@
-"""The subset test: the real code on the heads of a few files, and a forecast from it."""
+"""Runs the subset test: the real scan on the heads of a few files, and a forecast from it."""
 
 import shutil
 import tempfile
@@ -71,8 +71,8 @@ def _lack_of_disk(run: Run, inventory: Inventory, job: str) -> str:
     """Return a fault if the job's partials will not fit beside the results, by the forecast."""
     unread = sum(inventory.files[number].size for number in inventory.unread[job])
     forecasts = (read_record(sizing.forecast_path(run, key)) for key in inventory.scans[job])
-    needed = unread * sum(each["partial_bytes_per_byte"] for each in forecasts if each)
-    keeps_rows = any(each.output.keeps_rows() for each in run.plan(job).scans)
+    needed = unread * sum(forecast["partial_bytes_per_byte"] for forecast in forecasts if forecast)
+    keeps_rows = any(scan.output.keeps_rows() for scan in run.plan(job).scans)
     if not keeps_rows or needed <= (free := shutil.disk_usage(run.workspace.state).free):
         return ""
     return (
@@ -132,12 +132,16 @@ def _spread(files: list[InputFile]) -> list[InputFile]:
 
 
 class Trial:
+    """Runs one scan on a sample of files, to guess types, find faults early and forecast costs."""
+
     def __init__(
         self, run: Run, files: list[InputFile], name: str, scan: Scan, folder: Path
     ) -> None:
         self.run, self.name, self.scan = run, name, scan
         self.kind, self.collector = run.kind(name), collector_of(scan, run.root)
-        self.store, self.other_store = (PartialStore(folder / each) for each in ("first", "second"))
+        self.store, self.other_store = (
+            PartialStore(folder / reading) for reading in ("first", "second")
+        )
         self.guess = guesses.load(run, scan)
         self.last_scan_seconds, self.last_scan_bytes = 0.0, 0
         self.cut_short: list[int] = []  # the files of the last scan that go on, by their places
@@ -158,6 +162,7 @@ class Trial:
         return ledger
 
     def perform(self, inventory: Inventory, asked: bool, speaks: bool) -> None:
+        """Run the trial, and store the guess and the forecast. Raise if the scan cannot succeed."""
         if self.kind.requires_spark() and not self.run.on_cluster:
             require_spark()
         if guesses.is_lacking(self.run, self.scan):
@@ -210,8 +215,8 @@ class Trial:
         partials = ScanPartials(self.scan, store)
         results = [(file, partial) for file in files if (partial := partials.load(file))]
         used = (
-            each.stored_bytes * (SAMPLE_BYTES / each.inflated_bytes if each.cut_short else 1)
-            for each in (scan.source for scan in scans)
+            source.stored_bytes * (SAMPLE_BYTES / source.inflated_bytes if source.cut_short else 1)
+            for source in (scan.source for scan in scans)
         )
         return results, sum(used)
 
@@ -252,7 +257,7 @@ class Trial:
 
     def _show(self, good: list[Partial]) -> None:
         outcome, examples = self.kind.preview(good, self.store, self.run.root)
-        lines = counted(sum(each.counts.read for each in good), "line")
+        lines = counted(sum(partial.counts.read for partial in good), "line")
         self.run.console.say(
             f"{self.name}: trial on {lines} of {counted(len(good), 'file')}. {outcome}"
         )
@@ -271,13 +276,14 @@ class Trial:
         forecast = {
             "seconds_per_byte": seconds / bytes_read,
             "partial_bytes_per_byte": stored / bytes_read,
-            "rows_per_byte": sum(each.counts.matched for each in good) / bytes_read,
+            "rows_per_byte": sum(partial.counts.matched for partial in good) / bytes_read,
             "peak_mb": own_peak_mb(),
         }
         write_record(sizing.forecast_path(run, self.scan.key), forecast)
         sizes = [inventory.files[number].size for number in inventory.unread[self.name]]
         unread, budget = sum(sizes), run.config.scratch.budget_mb * 10**6
-        staged = min(unread / len(inventory.shards), budget) * is_staged(run, inventory.dataset)
+        of_a_shard = unread / len(inventory.shards)
+        staged = min(of_a_shard, budget) if is_staged(run, inventory.dataset) else 0
         memory = sizing.scan_memory_mb([forecast], max(sizes, default=0), run.threads)
         kept = unread * forecast["partial_bytes_per_byte"]
         expected = unread * forecast["seconds_per_byte"] / run.threads
