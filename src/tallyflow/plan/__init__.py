@@ -1,1 +1,1 @@
-"""What a job will do: its scans, and what is left to finish it."""
+"""Plans what a job will do: its scans, and the Finish that makes its table from them."""

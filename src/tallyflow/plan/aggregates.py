@@ -1,4 +1,4 @@
-"""The aggregates that files can work out one by one: their states, and how those combine and finish."""
+"""Lists the aggregates that can be worked out file by file, and how their states combine and finish."""
 
 from typing import NamedTuple
 

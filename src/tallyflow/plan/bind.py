@@ -23,7 +23,7 @@ MOST_TURNS = 1000
 
 
 class TableColumn(ColumnSource):
-    """A column that its table can offer in one of two forms: typed, or as the text of its cells."""
+    """Stands for a column that its table can offer either typed or as the text of its cells."""
 
     sql_type: SqlType
 
@@ -34,6 +34,8 @@ class TableColumn(ColumnSource):
 
 @dataclass(frozen=True)
 class BoundQuery:
+    """Holds a rewritten query, the forms that its columns need, and the uses of text to be checked."""
+
     query: Node
     as_text: frozenset[ColumnSource]  # the typed columns that their tables must offer as text
     widened: Mapping[ColumnSource, SqlType]  # those that they must offer with more places
@@ -43,6 +45,8 @@ class BoundQuery:
 
 @dataclass
 class Binder:
+    """Binds and rewrites a query over typed tables, and chooses the form of each column."""
+
     tables: Mapping[str, Collection[TableColumn]]  # by their names in lower case
     zone: str
     composes_accents: bool
@@ -62,6 +66,7 @@ class Binder:
             self.as_text.update(typed)
 
     def bind(self, query: Node) -> BoundQuery:
+        """Return the query typed and exact. It is bound and rewritten until nothing changes."""
         sightings: dict[int, Sightings] = {}
         for _ in range(MOST_TURNS):
             forms = self._forms(), len(self.widened_items)
@@ -133,7 +138,7 @@ class Binder:
                     )
 
     def _bare_text_joins(self, plan: BoundPlan[ColumnSource]) -> set[tuple[Origins, Origins]]:
-        """Return the text that USING compares with typed columns, each with those."""
+        """Return the origins of both sides of each USING that compares text with typed columns."""
         sides = (pair for one, other in plan.bare_joins for pair in ((one, other), (other, one)))
         return {
             (text.flow.origins, other.flow.origins)
@@ -190,7 +195,7 @@ def _settled(
 
 
 def _of_twin(mark: Marked, marked: dict[int, Marked], plan: BoundPlan[ColumnSource]) -> Sightings:
-    """Return the sightings of an operand that the binder took for one in a key, and so left out."""
+    """Return the sightings of an equal operand, for a mark that DuckDB merged with a key and dropped."""
     seen = [
         (n, twin.node) for n, twin in marked.items() if twin.query is mark.query and n in plan.marks
     ]

@@ -13,6 +13,7 @@ from tallyflow.plan.sql.tree import Node
 
 
 def with_names_as_in_heads(query: Node, heads: Collection[DatasetHead]) -> Node:
+    """Return the query with each column's name spelt as its dataset's files spell it."""
     names = (name for head in heads for name in (*head.columns, *head.unlisted))
     known = {normalize_name(name): name.strip() for name in names}
     is_open = any(head.is_open for head in heads)

@@ -10,7 +10,7 @@ def describe_scan(scan: Scan) -> list[str]:
     """Return a heading, and then a line for each thing that the scan does to a file, in order."""
     reading = scan.reading
     lines = [f"Scan of {scan.dataset} ({reading.format}), cached for each file as {scan.key[:8]}"]
-    lines += (f"lookup: {each.file} on {', '.join(each.on)}" for each in reading.lookup)
+    lines += (f"lookup: {lookup.file} on {', '.join(lookup.on)}" for lookup in reading.lookup)
     lines += (f"derive: {name} = {sql}" for name, sql in reading.derive.items())
     lines += _described("the dataset's where", scan.dataset_filter)
     lines += _described("where", scan.job_filter)

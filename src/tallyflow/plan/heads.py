@@ -1,4 +1,4 @@
-"""What the first rows of a dataset tell the planner: the names of its columns."""
+"""Describes what the first rows of a dataset tell the planner: the names of its columns."""
 
 from typing import NamedTuple, Protocol
 
@@ -13,4 +13,6 @@ class DatasetHead(NamedTuple):
 
 
 class DatasetHeads(Protocol):
+    """Gives the head of a dataset by its name, from its first file or from all its files."""
+
     def __call__(self, dataset: str, of_all_files: bool = False) -> DatasetHead: ...

@@ -1,4 +1,4 @@
-"""A job as its scans, and what is left to do once their partials are merged."""
+"""Describes a job as its scans, and what is left to do once their partials are merged."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from tallyflow.store.files import digest
 
 @dataclass(frozen=True)
 class Finish:
-    """What makes a job's table from its merged scans and from other jobs' tables."""
+    """Describes the step that makes a job's table from its merged scans and other jobs' tables."""
 
     steps: tuple[str, ...]  # in words, for `explain`
     settings: object  # all that changes the table but no partial
@@ -19,6 +19,8 @@ class Finish:
 
 @dataclass(frozen=True)
 class JobPlan:
+    """Holds a job's scans and its Finish."""
+
     scans: tuple[Scan, ...]
     finish: Finish
     plain: "JobPlan | None" = None  # of a split query: what runs if the split fails its check

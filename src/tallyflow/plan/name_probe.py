@@ -27,6 +27,8 @@ OTHER_COLUMNS = "tallyflow others"  # stands for those that only later files hav
 
 @dataclass(frozen=True)
 class TableColumnRef:
+    """Names a column of one of the query's tables."""
+
     table: str
     name: str
 
@@ -40,11 +42,15 @@ class ItemRef:
 
 
 class NameUse(NamedTuple):
+    """Holds one use of a name, and the SELECTs in which it stands."""
+
     name: NamePath
     selects: tuple[Node, ...]  # the one in which it stands, last, and those around it
 
 
 class NameProbe:
+    """Binds a query without types, and tells which column or item each of its names stands for."""
+
     def __init__(self, plan: QueryPlan) -> None:
         """Bind the rest of a plan, or raise a BindError."""
         self.origins: list[TableColumnRef | ItemRef] = []
@@ -164,7 +170,7 @@ class NameProbe:
         return node | {"function": disarmed_table_function(node["function"], [test])}
 
     def _test(self, expressions: list[Node]) -> Node:
-        """Return a condition that names all that the expressions do, and nothing else."""
+        """Return a condition that has the names and subqueries of the expressions, and nothing else."""
         whole = tree.conjunction(expressions)
         columns = {name_of(column): column for column, _ in tree.column_uses(whole)}.values()
         operands = list(map(self._mark, columns))

@@ -1,4 +1,4 @@
-"""The nodes that say what a scan stores of its rows. A query and a YAML job become the same ones."""
+"""Defines the nodes that say what a scan stores of its rows, for queries and YAML jobs alike."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Literal
@@ -74,7 +74,7 @@ ROW_COUNT = State("count")
 
 @dataclass(frozen=True)
 class CountedValue:
-    """Describes a value of which each file keeps, for each key, how often each one occurs."""
+    """Describes an operand whose different values each file counts, for each key."""
 
     operand: RowValue
     is_ordered: bool = False  # a quantile puts the values in order
@@ -160,7 +160,7 @@ class Project(Output):
 
 @dataclass(frozen=True)
 class KeyedRows(Project):
-    """Stores what tells the rows that repeat a dataset's key. Table 1 has the lines that it rejects."""
+    """Stores the columns by which repeats of a dataset's key are found. Table 1 has the rejected lines."""
 
     accounts_for_rows: ClassVar[bool] = False
 
@@ -170,7 +170,7 @@ class KeyedRows(Project):
 
 @dataclass(frozen=True)
 class PassingRows(Project):
-    """Stores the rows in which a validate job has found no violation. Those alone give the types."""
+    """Stores the rows in which a validate job has found no violation. Only these rows give the types."""
 
     awaits_a_job: ClassVar[bool] = True
 
@@ -179,7 +179,7 @@ class PassingRows(Project):
 
 @dataclass(frozen=True)
 class FailingRows(PassingRows):
-    """Stores the other rows."""
+    """Stores the rows in which a validate job has found a violation."""
 
     accounts_for_rows: ClassVar[bool] = False
     takes_listed_lines: ClassVar[bool] = True

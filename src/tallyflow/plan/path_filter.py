@@ -15,7 +15,7 @@ from tallyflow.plan.sql.row_expression import row_expression
 
 
 def scan_of_paths(scan: Scan, of_path: Collection[str], root: Path) -> Scan | None:
-    """Return a scan with only the conditions on those columns, and on what is derived from them."""
+    """Return a scan with only the conditions on the columns `of_path` or derived from them, or None."""
     derive = {normalize_name(name): sql for name, sql in scan.reading.derive.items()}
     time = scan.reading.time
 

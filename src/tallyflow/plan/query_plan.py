@@ -1,4 +1,4 @@
-"""The plan of a query: a read for each dataset that it names, under the SQL that is left."""
+"""Defines the plan of a query: a read for each dataset that it names, and the SQL that is left."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -58,7 +58,7 @@ class Read:
         return name if self.keeps_letter_case else normalize_name(name)
 
     def over_one_row(self, node: Node, bound: frozenset[str] = frozenset()) -> Node:
-        """Return an expression of its SELECT without aliases and qualifiers."""
+        """Return an expression without aliases and qualifiers. Raise NotSplitError if no scan can run it."""
         needs = other_rows_in(node) or functions.changes_between_runs(node)
         if node["class"] not in OF_ONE_ROW or node["type"] in (
             "GROUPING_FUNCTION",
@@ -80,7 +80,7 @@ class Read:
         }
 
     def scanned(self, expression: Node) -> Node:
-        """Return an expression over its row as the scan has it, so that equal ones share a scan."""
+        """Return an expression with the scan's spelling of each name, so that equal ones share a scan."""
 
         def normalized(node: Node) -> Node:
             if not tree.is_column(node):
@@ -104,6 +104,7 @@ class Read:
         ]
 
     def lines(self) -> Iterator[str]:
+        """Yield the lines by which `explain` shows the read."""
         yield self.output.describe()
         if self.condition:
             yield f"filter: {tree.expression_sql(self.condition)}"
@@ -112,6 +113,8 @@ class Read:
 
 @dataclass(frozen=True)
 class QueryPlan:
+    """Holds a query as it is written, its reads, and the SQL that is left for the Finish."""
+
     written: Node  # the whole query
     rest: Node  # what the Finish runs
     reads: tuple[Read, ...]
@@ -145,7 +148,7 @@ def joined_tables(item: Node) -> list[Node]:
 
 
 def without_unlisted(query: Node, unlisted: Mapping[str, list[str]]) -> Node:
-    """Return the query with stars that leave out those columns of each table."""
+    """Return the query with stars that leave out the `unlisted` columns of each table."""
 
     def starred(table: Node) -> list[Node]:
         if table["type"] != "JOIN":

@@ -96,7 +96,7 @@ def columns_of(where: Filter) -> list[str]:
 def _reading(
     dataset: Dataset, names: list[str], takes_all: bool, place: str, root: Path
 ) -> tuple[Dataset, set[str]]:
-    """Return the dataset without all that the named columns do not depend on, and the columns that they do."""
+    """Return the dataset with only the settings that `names` depend on, and all the columns needed."""
     needed = set(map(normalize_name, names))
     derive, lookups = dict[str, str](), set[int]()
     while True:  # a lookup's key may be derived, and a derived column may use a lookup

@@ -1,4 +1,4 @@
-"""A scan: all that decides what is stored for one file of a dataset, and nothing else."""
+"""Defines a scan: all that decides what is stored for one file of a dataset, and nothing else."""
 
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass, field
@@ -14,7 +14,7 @@ from tallyflow.store.files import digest
 
 @dataclass(frozen=True)
 class Output(ABC):
-    """What a scan stores of the rows that pass its filter. Each job kind has its own."""
+    """Describes what a scan stores of the rows that pass its filter. Each job kind has a subclass."""
 
     module: ClassVar[str]
     """The module whose `collector(scan, root)` makes it."""
@@ -32,27 +32,27 @@ class Output(ABC):
     """Whether those lines come from another job, so that only its own job's merge can settle its types."""
 
     def columns(self) -> list[str]:
-        """Return the columns that it names."""
+        """Return the columns that the output names."""
         return []
 
     def typed_columns(self) -> list[str]:
-        """Return those whose types it needs, or hands on with their text."""
+        """Return the columns whose types the output needs, or hands on with their text."""
         return []
 
     def number_columns(self) -> list[str]:
-        """Return those that it reads as numbers, whatever their types are."""
+        """Return the columns that are read as numbers, whatever their types are."""
         return []
 
     def reads_time(self) -> bool:
-        """Tell whether it reads `time` as a time, and not as it is written."""
+        """Tell whether `time` is read as a time, and not as it is written."""
         return False
 
     def computes(self) -> bool:
-        """Tell whether DuckDB works it out, from the types that the columns are guessed to have."""
+        """Tell whether DuckDB works the output out, from the guessed types of the columns."""
         return False
 
     def tolerated_columns(self) -> list[str]:
-        """Return those that it reads where a file has them."""
+        """Return the columns that are read if a file has them, and may be absent."""
         return []
 
     def takes_all_columns(self) -> bool:
@@ -62,19 +62,20 @@ class Output(ABC):
         return False
 
     def keeps_rows(self) -> bool:
-        """Tell whether it stores each row, so that a sample tells its size for the whole input."""
+        """Tell whether each row is stored, so that a sample tells the size for the whole input."""
         return False
 
     def stays_small(self) -> bool:
+        """Tell whether the size of a partial is bounded, however many rows its file has."""
         return False
 
     @abstractmethod
     def describe(self) -> str:
-        """Return what it stores, in a few words."""
+        """Return what is stored, in a few words."""
 
 
 class Predicate(NamedTuple):
-    """A plain condition on one column, which the prefilter and the kernels can run."""
+    """Holds a plain condition on one column, which the prefilter and the kernels can run."""
 
     column: str
     condition: Condition
@@ -82,7 +83,7 @@ class Predicate(NamedTuple):
 
 @dataclass(frozen=True)
 class Filter:
-    """The conditions of one `where`. All must hold."""
+    """Holds the conditions of one `where`, all of which a row must meet."""
 
     predicates: tuple[Predicate, ...] = ()
     expressions: tuple[str, ...] = ()  # the rest, as SQL
@@ -91,6 +92,7 @@ class Filter:
         return bool(self.predicates or self.expressions)
 
     def dumped(self) -> object:
+        """Return the conditions as plain data, for the scan's key."""
         return [
             (name, condition.model_dump()) for name, condition in self.predicates
         ], self.expressions
@@ -98,8 +100,9 @@ class Filter:
 
 @dataclass(frozen=True)
 class Scan:
-    """A collector is given this alone, so no setting can change a partial without changing its key.
+    """Holds all that decides what is stored for one file of a dataset.
 
+    A collector is given this alone, so no setting can change a partial without changing its key.
     Jobs with equal scans share their partials.
     """
 

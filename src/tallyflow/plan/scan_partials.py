@@ -27,8 +27,9 @@ LineSets = Mapping[str, LineSet]  # by path
 
 
 class ScanPartials:
-    """A partial is named by its file's content, the lines left out, and what the scan takes from the path.
+    """Names, finds and loads one scan's partial of each file.
 
+    A partial is named by its file's content, the lines left out, and what the scan takes from the path.
     A fault, and a file that was not read whole, go by the file's version instead.
     """
 
@@ -40,7 +41,7 @@ class ScanPartials:
         snapshot: Snapshot | None = None,
         line_sets: LineSets | None = None,
     ) -> None:
-        """Look at the store as it is now. Samples have no `index` and no `snapshot`."""
+        """List the partials that the store holds. Samples have no `index` and no `snapshot`."""
         self.snapshot, self.line_sets = snapshot, line_sets or {}
         self.scan, self.store, self.index, self.names = scan, store, index, store.names()
         reading = scan.reading
@@ -56,7 +57,7 @@ class ScanPartials:
         return self.index.entries.get(self.version(file)) if self.index else None
 
     def path_suffix(self, path: str) -> str:
-        """Return what a name has after the content's hash."""
+        """Return the end of a partial's name, which stands for all that depends on the file's path."""
         reading, named = self.scan.reading, self.scan.named_columns
         offered = path_columns(path, reading.from_path) if named else {}
         used = {name: value for name, value in offered.items() if name in named}
@@ -79,6 +80,7 @@ class ScanPartials:
         return {self.version(file): self.path_suffix(file.path) for file in files}
 
     def name(self, file: InputFile) -> str:
+        """Return the name under which the file's partial is stored, or would be."""
         version = self.name_by_version(file)
         for name in (version, version + ONCE):
             if name in self.names:
@@ -100,7 +102,7 @@ class ScanPartials:
         return self.snapshot.copies() if self.snapshot else {}
 
     def copy(self, name: str, stamp: str) -> PartialCopy | None:
-        """Return the snapshot's copy of a record, if that still has this stamp and its parts."""
+        """Return the snapshot's copy of a record, if its stamp is `stamp` and its parts exist."""
         copy = self.copies.get(name)
         return copy if copy and copy.stamp == stamp and self.names.issuperset(copy.parts) else None
 

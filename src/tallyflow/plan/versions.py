@@ -1,4 +1,4 @@
-"""Digests of the code, libraries and named files that a result depends on."""
+"""Makes digests of the code, libraries and named files that a result depends on."""
 
 import time
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The passes that hand parts of a query to its scans. Each is a pure function from plan to plan."""
+"""Lists the passes that hand parts of a query to its scans. Each is a pure function from plan to plan."""
 
 from functools import reduce
 
@@ -13,4 +13,5 @@ PLAIN_PASSES = (prune_columns,)  # which leave the query as it is written
 
 
 def optimized(plan: QueryPlan, is_plain: bool = False) -> QueryPlan:
+    """Return the plan after all passes, or if `is_plain` after those that leave the SQL as written."""
     return reduce(lambda plan, apply: apply(plan), PLAIN_PASSES if is_plain else PASSES, plan)

@@ -62,7 +62,7 @@ def _top(read: Read, select: Node) -> Top | None:
 
 
 def _is_bare_column(read: Read, key: Node) -> bool:
-    """Tell whether a name is that of a column. The binder has not spoken of those in ORDER BY alone."""
+    """Tell whether a key names a column that `row_names` lacks, because only ORDER BY uses it."""
     columns = {(name.lower(),) for name in (*read.listed, *read.unlisted)}
     return name_of(key) in columns and name_of(key) not in read.row_names
 

@@ -224,7 +224,7 @@ class Finisher:
         )
 
     def _picked(self, function: str, call: Node) -> Node:
-        """Return the call as it is, over the rows that the files have kept for it."""
+        """Return the call with a filter for the rows that the files have kept for this pick."""
         pick = Pick(
             function, tuple(map(self._row_value, tree.arguments(call))), self._condition(call)
         )

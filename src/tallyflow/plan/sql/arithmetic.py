@@ -52,7 +52,7 @@ def before_cast(operand: Operand, target: SqlType) -> Operand:
 
 
 def constant_value(node: Node) -> Fraction | None:
-    """Return the value of an exact literal, or of sums and products of such."""
+    """Return the value of an exact literal, or of sums and products of exact literals."""
     if (value := tree.number_of(node)) is not None:
         return Fraction(value) if type_of(node).is_exact else None
     if node["class"] == "CAST" and (inner := constant_value(node["child"])):
@@ -95,7 +95,7 @@ def _operation(call: Call, operands: list[Operand]) -> Operand:
 
 
 def _product(one: Operand, other: Operand) -> Operand:
-    """Multiply in one word if the digits are known to fit, and else in two, where DuckDB would stop."""
+    """Multiply in 64 bits if the digits are known to fit, and else in 128, to avoid an overflow."""
     digits = [_most_digits(one), _most_digits(other)]
     if sum(digits) <= NARROW_DIGITS:
         one, other = map(_as_decimal, (one, other), digits)

@@ -43,7 +43,7 @@ class Sighting(NamedTuple, Generic[Origin]):
 
 
 def marked(node: Node, number: int, is_pending: bool = False) -> Node:
-    """Return the operand with a mark. All that is made of a pending one is pending too."""
+    """Return the operand with a numbered mark. Whatever is computed from a pending mark is pending too."""
     text = tree.text(f"{PENDING_MARK if is_pending else MARK} {number}")
     return tree.build("case when mark is null then x end", mark=text, x=node)
 
@@ -60,12 +60,12 @@ def disarmed_table_function(call: Node, operands: list[Node]) -> Node:
 
 
 def stand_in(origin: int, sql_type: SqlType) -> Node:
-    """Return a value of that type, which the bound plan shows as the origin of that number."""
+    """Return a value of `sql_type` that the bound plan traces to the origin numbered `origin`."""
     return tree.cast(tree.text(f"{COLUMN}{origin}"), sql_type.name)
 
 
 def stand_in_table(table: Node, columns: dict[str, Node]) -> Node:
-    """Return an item of a FROM clause with a subquery of those columns in place of its table."""
+    """Return an item of a FROM clause with a subquery of `columns` in place of its table."""
     items = [column | {"alias": name} for name, column in columns.items()] or [tree.build("0")]
     kept = {key: table[key] for key in ("sample", "column_name_alias")}
     return tree.subquery(tree.select(items), tree.alias_of(table)) | kept
@@ -107,7 +107,7 @@ class BoundPlan(Generic[Origin]):
     # Operators. Each gives the flows of its columns.
 
     def _operator(self, node: Node, is_united: bool = False) -> list[Flow[Origin]]:
-        """Return the flows. If the columns `is_united` with others, a cast only makes them fit."""
+        """Return the flows of an operator's columns. Under a set operation (`is_united`), casts are ignored."""
         kind = node["type"].removeprefix("LOGICAL_")
         if kind in ("MATERIALIZED_CTE", "RECURSIVE_CTE"):
             return self._with_clause(node, is_recursive=kind == "RECURSIVE_CTE")
@@ -238,7 +238,10 @@ class BoundPlan(Generic[Origin]):
         return Flow(text_flow.origins, text_flow.change, flow.is_pending)
 
     def _arguments(self, arguments: list[Node], inputs: list[Flow[Origin]]) -> list[Flow[Origin]]:
-        """Return the flows of all but a lambda. That one numbers its parameters, then what it captures."""
+        """Return the flows of a call's arguments, with those of its lambdas last.
+
+        A lambda numbers its parameters first, and then the values that it captures.
+        """
         plain = [node for node in arguments if "lambda_expr" not in node]
         given = [self._flow(node, inputs) for node in plain]
         for node in (node for node in arguments if "lambda_expr" in node):

@@ -27,7 +27,10 @@ class TextOrder(NamedTuple):
 
 
 class Coercions(ABC):
-    """A subclass says how text is read, and what becomes of a cell that does not fit."""
+    """Converts operands between text and values.
+
+    A subclass says how text is read, and what becomes of a cell that does not fit.
+    """
 
     def __init__(self, notation: Notation, zone: str) -> None:
         self.notation, self.zone = notation, zone  # the notation is that of computed text
@@ -41,7 +44,7 @@ class Coercions(ABC):
 
     @abstractmethod
     def try_read(self, text: Operand, target: SqlType) -> Operand:
-        """Return text as the type `target`, or NULL where it does not fit, and count those cells."""
+        """Return text as the type `target`, or NULL where it does not fit, and count the misfits."""
 
     @abstractmethod
     def try_cast(self, operand: Operand, target: SqlType) -> Operand:
@@ -49,7 +52,7 @@ class Coercions(ABC):
 
     @abstractmethod
     def note_text_join(self, text: Operand, value: Operand) -> None:
-        """Note that text is compared with a typed column as that is written."""
+        """Note that text is compared with the written cells of a typed column."""
 
     def reading(self, text: Operand, target: SqlType, most_places: int | None = None) -> Operand:
         """Return the argument that tells a text reader how to read the operand."""
@@ -93,11 +96,12 @@ class Coercions(ABC):
         return self.read(operand, SqlType("TIMESTAMPTZ") if is_zoned else TIMESTAMP)
 
     def note_use_of_places(self, operand: Operand) -> None:
+        """Note that the result depends on the operand's decimal places, if it is an exact number."""
         if not operand.is_constant and operand.type.is_exact:
             self.places_matter = True
 
     def require_true_order(self, side: Side, *operands: Operand) -> None:
-        """Refuse to put text in one order if its cells resemble numbers or times in another."""
+        """Note that the operands are sorted as text, to be refused if they resemble numbers or times."""
         columns = set[ColumnSource]()
         for operand in operands:
             is_of_several = not operand.type.name  # as COLUMNS(*) is
@@ -114,6 +118,7 @@ class Coercions(ABC):
 
 
 def wanted(target: SqlType) -> Wanted:
+    """Return the form in which text must be read to give the type `target`."""
     return "number" if target.is_number else "instant" if target.is_zoned else "clock"
 
 

@@ -26,7 +26,7 @@ START_OF_A_DATE = re.compile(r"\d{4}(-\d\d?)?-?")
 def compared(
     coercions: Coercions, left: Operand, right: Operand, relation: str
 ) -> tuple[Operand, Operand]:
-    """Return the two operands of a comparison as it should see them."""
+    """Return the two operands of a comparison, coerced so that they compare as they are meant."""
     side = functions.ORDERING_COMPARISONS.get(relation)
     if left.flow.is_pending or right.flow.is_pending:
         return left, right

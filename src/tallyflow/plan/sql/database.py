@@ -1,4 +1,4 @@
-"""DuckDB, set so that it can reach no file and load no extension."""
+"""Opens DuckDB so that it can reach only the files that it is given, and loads no extension."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _lock, _local = threading.Lock(), threading.local()
 def connect(
     settings: dict[str, Any], files: Collection[str] = (), folders: Collection[str] = ()
 ) -> DuckDBPyConnection:
-    """Return a new database that may read only those files and folders."""
+    """Return a new database that may read only `files` and `folders`."""
     import duckdb
 
     from tallyflow.plan.sql.text_readers import register_text_readers
@@ -37,7 +37,7 @@ def connect(
 
 
 def session() -> DuckDBPyConnection:
-    """Return this thread's way into a database without tables, whose queries run on this thread."""
+    """Return this thread's cursor on a shared database without tables. Queries run on this thread."""
     if not hasattr(_local, "cursor"):
         with _lock:
             _local.cursor = _shared().cursor()

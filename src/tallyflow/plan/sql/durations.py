@@ -14,7 +14,7 @@ def as_duration(operand: Operand) -> Operand:
 
 
 def beside_a_duration(operands: list[Operand]) -> list[Operand]:
-    """Return operands that must share a type, as durations if one is."""
+    """Return operands that must share a type, with times of day as durations if any is an interval."""
     has_duration = any(operand.type == INTERVAL for operand in operands)
     return list(map(as_duration, operands)) if has_duration else operands
 

@@ -42,7 +42,7 @@ SHORT_DIRECTIVES = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S", "%R": "%H:%M", "%D": "%m
 
 
 class ExpressionRewriter(ABC):
-    """A subclass gives the operands that stand for names, stars and subqueries."""
+    """Rewrites expressions to be typed and exact. A subclass resolves names, stars and subqueries."""
 
     def __init__(self, coercions: Coercions, composes_accents: bool) -> None:
         self.coercions, self.composes_accents = coercions, composes_accents
@@ -55,7 +55,7 @@ class ExpressionRewriter(ABC):
         """Return the operand for a name, a star or a subquery."""
 
     def behind(self, guards: list[Operand], operand: Operand) -> Operand:
-        """Return the operand so that it fails on no row of which a guard does not hold."""
+        """Return the operand so that it can fail only on rows for which all `guards` hold."""
         return operand
 
     def rewrite(self, node: Node) -> Operand:
@@ -225,7 +225,7 @@ class ExpressionRewriter(ABC):
         return operand.cast(SqlType("INTEGER")) if wanted == "integer" and is_wider else operand
 
     def _as_text_or_list(self, operand: Operand, use: str) -> Operand:
-        """Return what a use takes that means one thing for a list, and another for text."""
+        """Return a nested operand as it is, and any other as text. Refuse a column that mixes both."""
         if operand.type.is_nested:
             return operand
         for origin in operand.flow.origins:
@@ -251,7 +251,7 @@ class ExpressionRewriter(ABC):
         return list(map(self.coercions.as_number, operands))
 
     def _nullif(self, value: Operand, other: Operand) -> Operand:
-        """Return the value in its own type, whatever it is compared as."""
+        """Return `nullif`, whose result keeps the value's type, whatever type it is compared in."""
         left, right = compared(self.coercions, value, other, "COMPARE_EQUAL")
         if left is value:
             result = compose_once("case when x = y then null else x end", x=value, y=right)
@@ -301,7 +301,8 @@ class ExpressionRewriter(ABC):
         kind = node["type"]
         if kind in ("GROUPING_FUNCTION", "OPERATOR_UNPACK"):  # which take bare keys and stars
             return self.leaf(node)
-        with self._guarded(*[constant(tree.build("false"))] * (kind == "OPERATOR_TRY")):
+        guards = [constant(tree.build("false"))] if kind == "OPERATOR_TRY" else []
+        with self._guarded(*guards):
             operands = list(map(self.rewrite, node["children"]))
         if kind in ("COMPARE_IN", "COMPARE_NOT_IN"):
             return self._in(node, *operands)
@@ -319,7 +320,7 @@ class ExpressionRewriter(ABC):
         return carrying(result, flows.carried("coalesce", [operand.flow for operand in operands]))
 
     def _in(self, node: Node, value: Operand, *items: Operand) -> Operand:
-        """Return a list for each reading of the value that its items call for."""
+        """Return an IN as several tests, one for each type in which its items compare with the value."""
         lists: list[list[Operand]] = []
         for listed in items:
             wanted, item = compared(self.coercions, value, listed, "COMPARE_EQUAL")

@@ -42,6 +42,8 @@ PICKING = ("struct_extract", "array_extract", "list_extract", "map_extract_value
 
 
 class Change(IntEnum):
+    """Says how far a value differs from the cells of its origins, from least to most."""
+
     NO_VALUE = 0  # it is always NULL
     SAME = 1  # it is its origins' column, handed on
     KEPT = 2  # each value is one of their cells, or a literal
@@ -69,7 +71,7 @@ class Flow(Generic[Origin]):
 
 
 def joined(flows: Iterable[Flow[Origin]]) -> Flow[Origin]:
-    """Return the flow of a value that may be any of these."""
+    """Return the flow of a value that may come from any of `flows`."""
     flows = list(flows)
     return Flow(
         frozenset(origin for flow in flows for origin in flow.origins),
@@ -79,7 +81,7 @@ def joined(flows: Iterable[Flow[Origin]]) -> Flow[Origin]:
 
 
 def computed(flows: Iterable[Flow[Origin]]) -> Flow[Origin]:
-    """Return the flow of a new value that is worked out from these."""
+    """Return the flow of a new value that is worked out from `flows`."""
     return Flow(is_pending=any(flow.is_pending for flow in flows))
 
 

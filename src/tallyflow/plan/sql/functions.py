@@ -1,4 +1,4 @@
-"""What DuckDB's functions take and do, by its own catalogue."""
+"""Tells what DuckDB's functions take and do, by its own catalogue."""
 
 import re
 from collections import defaultdict

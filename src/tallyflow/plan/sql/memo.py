@@ -13,7 +13,7 @@ _state_folder: list[Path] = []
 
 
 def keep_in(state: Path) -> None:
-    """Keep the answers below this folder from now on, whenever it exists."""
+    """Keep later answers below the folder `state`, whenever it exists."""
     _state_folder[:] = [state]
 
 

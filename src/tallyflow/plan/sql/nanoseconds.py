@@ -25,7 +25,7 @@ def in_micros(operand: Operand) -> Operand:
 
 
 def comparable(one: Operand, other: Operand) -> tuple[Operand, Operand]:
-    """Return two times, if either has nanoseconds, as counts of those."""
+    """Return two times as counts of nanoseconds, if their types differ and either has nanoseconds."""
     types = one.type, other.type
     if types[0] == types[1] or not any(kind.in_nanos for kind in types):
         return one, other

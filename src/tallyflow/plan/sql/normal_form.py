@@ -18,6 +18,7 @@ def normal_query(query: Node) -> Node:
 
 
 def with_plain_calls(node: Node) -> Node:
+    """Return the tree with dot calls, `if`, `ifnull` and WITHIN GROUP in their plain spellings."""
     plain: Node = tree.transformed(node, _plain_call)
     return plain
 
@@ -72,7 +73,7 @@ def gives_several_columns(item: Node) -> bool:
 
 
 def _with_places(node: Node) -> Node:
-    """Return a set operation that is ordered by its first branch's items as ordered by their places."""
+    """Return a set operation whose ORDER BY gives its first branch's items by their positions."""
     if node.get("type") != "SET_OPERATION_NODE" or "BY_NAME" in node["setop_type"]:
         return node
     first = node

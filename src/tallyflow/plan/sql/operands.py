@@ -1,4 +1,4 @@
-"""An operand: a rewritten expression, with its type and the columns that it comes from."""
+"""Defines operands, and builds larger ones from smaller ones."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +16,8 @@ MOST_REPEATED = 25  # the nodes of an expression that a template may spell out s
 
 @dataclass(frozen=True, eq=False)
 class Operand:
+    """Holds a rewritten expression, with its type and the columns that it comes from."""
+
     node: Node
     # Its type, or what makes an expression of that type in which no table is named.
     typing: SqlType | Callable[[], Node]
@@ -90,7 +92,7 @@ def compose(template: str, **parts: Operand) -> Operand:
 
 
 def compose_once(template: str, **parts: Operand) -> Operand:
-    """Compose a template that repeats its parts. Large ones stand once, or nesting would multiply them."""
+    """Compose a template that repeats its parts. Large parts are spelt once, so nesting stays small."""
     nodes = (
         node for part in parts.values() for node in tree.all_nodes(part.node) if "class" in node
     )
@@ -129,7 +131,7 @@ class Call:
         return tree.function_name(self.node)
 
     def of(self, *arguments: Operand, name: str = "") -> Operand:
-        """Return the call with those arguments, and perhaps of another function."""
+        """Return the call with other `arguments`, and of the function `name` if that is given."""
         call = tree.renamed_call(self.node, name) if name else self.node
 
         def make(nodes: list[Node]) -> Node:
@@ -144,7 +146,7 @@ class Call:
 
 
 def carrying(operand: Operand, flow: Flow[ColumnSource]) -> Operand:
-    """Return the operand with that flow, if it is text."""
+    """Return the operand with `flow` if it is text, and otherwise as it is."""
     if not flow.origins or not operand.type.is_text:
         return operand
     return replace(operand, flow=flow)

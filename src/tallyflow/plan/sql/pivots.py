@@ -20,16 +20,18 @@ def _ends_of_open_columns(text: bytes) -> Iterator[int]:
         if word not in (b"pivot", b"pivot_wider"):
             continue
         depth, in_columns, has_list = 0, False, False
-        for place, each in [*tokens[first + 1 :], (len(text), b";")]:
-            depth += (each in (b"(", b"[")) - (each in (b")", b"]"))
-            is_last = depth < 0 or (not depth and each in AFTER_THE_COLUMNS)
-            if in_columns and not has_list and (is_last or (not depth and each == b",")):
+        for place, token in [*tokens[first + 1 :], (len(text), b";")]:
+            depth += (token in (b"(", b"[")) - (token in (b")", b"]"))
+            is_last = depth < 0 or (not depth and token in AFTER_THE_COLUMNS)
+            if in_columns and not has_list and (is_last or (not depth and token == b",")):
                 yield place
-            if is_last or (depth == 1 and each == b"for" and not in_columns):  # the standard's form
+            if is_last or (
+                depth == 1 and token == b"for" and not in_columns
+            ):  # the standard's form
                 break
             if not depth:
-                in_columns |= each == b"on"
-                has_list = each == b"in" or (has_list and each != b",")
+                in_columns |= token == b"on"
+                has_list = token == b"in" or (has_list and token != b",")
 
 
 def _tokens(text: bytes) -> list[tuple[int, bytes]]:

@@ -72,7 +72,7 @@ def _predicate(node: Node, dataset: Dataset) -> Predicate | None:
 
 
 def relation_of(node: Node) -> tuple[str, list[Node]]:
-    """Return what a node tests, and its operands with the column first."""
+    """Return the relation that a node tests, such as EQUAL, and its operands with the column first."""
     relation = node["type"].removeprefix("COMPARE_")
     if node["class"] == "COMPARISON":
         if tree.is_column(node["left"]):

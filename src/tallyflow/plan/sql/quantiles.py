@@ -18,7 +18,7 @@ SPARE_PLACES = 3  # that keep DuckDB's cut from reaching the places that count
 
 
 def exact_quantile(call: Call, is_one_aggregate: bool) -> Operand:
-    """Return the exact form. If it must stay one aggregate, as in a window, that has 15 digits."""
+    """Return a quantile's exact form. If it must stay one aggregate, as in a window, it has 15 digits."""
     value, *more = call.arguments
     is_of_several_types = not (value.type.name or value.flow.is_pending)
     if is_of_several_types and any(origin.type().places for origin in value.flow.origins):

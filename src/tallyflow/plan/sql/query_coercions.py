@@ -1,4 +1,4 @@
-"""Reads text in a whole query, where a cell that does not fit stops it: rows can no longer be rejected."""
+"""Coerces the operands of a whole query, which runs after rows can be rejected."""
 
 from dataclasses import replace
 from functools import reduce
@@ -18,6 +18,8 @@ Origins = frozenset[ColumnSource]
 
 
 class QueryCoercions(Coercions):
+    """Reads text as values in the Finish, where a cell that does not fit stops the query."""
+
     def __init__(self, zone: str, counter: str) -> None:
         """Under the name `counter`, try_cast counts the cells that it empties."""
         super().__init__(Notation(), zone)
@@ -47,7 +49,10 @@ class QueryCoercions(Coercions):
         self.text_joins.add((text.flow.origins, value.flow.origins))
 
     def needs_check_by_row(self, text: Operand, number: Operand) -> bool:
-        """Tell whether text meets numbers, and not both are columns whose cells can be looked through."""
+        """Tell whether a comparison of text with numbers must be checked for near misses row by row.
+
+        Two plain columns need no such check, since the Finish looks through their cells beforehand.
+        """
         if not (text.is_text and number.type.is_number):
             return False
         if any(origin.type().declared for origin in text.flow.origins):
@@ -62,7 +67,7 @@ class QueryCoercions(Coercions):
         return compose(f"try_cast(x as {target.name})", x=self._spelt(READ, text, target, None))
 
     def unless_near_miss(self, text: Operand, as_written: Operand, as_number: Operand) -> Operand:
-        """Return a match of text as it is written, which stops the query if only its number matches."""
+        """Return the test `as_written`, made to stop the query where only `as_number` holds."""
         if any(origin.type().declared for origin in text.flow.origins):
             return as_written
         lead = quoted_text(f"{text.label or 'a value'} '")
@@ -73,7 +78,7 @@ class QueryCoercions(Coercions):
         return compose(template, a=as_written, b=as_number, x=text)
 
     def restored(self, text: Operand) -> Operand:
-        """Return a typed column, which its table offers as text, with its values read from that."""
+        """Return the values of a typed column that its table offers as text."""
         origins = text.flow.origins
         column_type = reduce(ColumnType.join, (origin.type() for origin in origins))
         target = SqlType(column_type.sql)

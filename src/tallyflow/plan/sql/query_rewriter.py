@@ -28,7 +28,10 @@ class Marked(NamedTuple):
 
 
 class QueryRewriter(ExpressionRewriter):
-    """Marks are numbered by the `id` of their nodes, so each pass must be given the same tree."""
+    """Rewrites a whole query, and can leave marks in it for DuckDB's binder.
+
+    Marks are numbered by the `id` of their nodes, so each pass must be given the same tree.
+    """
 
     coercions: QueryCoercions
 
@@ -58,6 +61,7 @@ class QueryRewriter(ExpressionRewriter):
     # Queries and tables.
 
     def query(self, node: Node) -> Node:
+        """Return the query with all its expressions and inner queries rewritten."""
         outer, self._query, self.guards = (self._query, self.guards), node, ()
         if node["type"] == "SELECT_NODE":
             parts = self._select(node)
@@ -272,7 +276,7 @@ def _disarmed(node: Node, operands: list[Node]) -> Node:
 
 
 def _projected(query: Node, columns: dict[str, Operand]) -> Node:
-    """Return a query of those operands of its columns, or the query itself if they are unchanged."""
+    """Return a query that selects `columns` from `query`, or `query` itself if they are unchanged."""
     if all(column.node["class"] == "POSITIONAL_REFERENCE" for column in columns.values()):
         return query
     return tree.select_from([c.node | {"alias": name} for name, c in columns.items()], query)

@@ -37,7 +37,7 @@ class Limit(NamedTuple):
     is_strict: bool
 
     def last_within(self, places: int) -> int:
-        """Return the outermost digits that a number with those places may have."""
+        """Return the outermost value within the limit, as a whole number of units of 10^-places."""
         scaled: Fraction = self.value * 10**places
         if self.is_lower:
             return math.floor(scaled) + 1 if self.is_strict else math.ceil(scaled)
@@ -45,7 +45,7 @@ class Limit(NamedTuple):
 
 
 def limits_in(part: Node) -> list[Limit]:
-    """Return the limits that say all that one part of a condition says; none if it says more."""
+    """Return the limits that are equivalent to one part of a condition; none if it tests more."""
     relation, operands = relation_of(part)
     if relation not in LIMITS or not tree.is_column(operands[0]):
         return []

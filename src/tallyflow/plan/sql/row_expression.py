@@ -1,4 +1,4 @@
-"""An SQL expression over one row, as `derive` and `where` have it: what it names, and what it may do."""
+"""Tells what an SQL expression of `derive` or `where` names, and what it may do."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -58,7 +58,7 @@ class RowExpression:
         return "time" in map(str.lower, self.columns) and names_the_hour(self.tree)
 
     def require_one_value_a_row(self) -> None:
-        """Refuse what gives no value or several for a row, or another value on another day."""
+        """Refuse an expression that gives no value or several for a row, or changes between runs."""
         if self.prefix or (self.renamed and self.renamed.lower() not in functions.CLOCK_KEYWORDS):
             return
         for node in tree.expressions_in(self.tree):

@@ -38,11 +38,13 @@ class Check(NamedTuple):
 
 
 class BlockColumn(ColumnSource):
+    """Stands for a column of a block, and asks the scan for its types."""
+
     def __init__(self, name: str, rewriter: "RowRewriter") -> None:
         self.name, self.rewriter, self.notation = name, rewriter, rewriter.checks.notation
 
     def input(self, form: InputForm) -> Node:
-        """Return the block's column that holds it in that form."""
+        """Return a reference to the block's input that holds this column in `form`."""
         inputs = self.rewriter.inputs
         return tree.column(inputs.setdefault((self.name, form), f"i{len(inputs)}"))
 
@@ -59,7 +61,10 @@ class BlockColumn(ColumnSource):
 
 
 class RowChecks(Coercions):
-    """Keeps each condition apart, so that rows are rejected and counted whatever order DuckDB takes."""
+    """Reads text in a scan, and lists a check for the cells that do not fit.
+
+    The checks run apart, so that rows are rejected and counted whatever order DuckDB takes.
+    """
 
     def __init__(self, notation: Notation, zone: str) -> None:
         super().__init__(notation, zone)
@@ -85,7 +90,7 @@ class RowChecks(Coercions):
         return result
 
     def note_text_join(self, text: Operand, value: Operand) -> None:
-        """Reject a row in which the two differ as written, but are the same number."""
+        """Reject a row in which the text and the value differ as written, but are the same number."""
         if value.type.is_number and not any(o.type().declared for o in text.flow.origins):
             number, _ = self._value_and_misfit(text, value.type, None)
             template = "a <> b and try_cast(n as double) = v"
@@ -156,7 +161,7 @@ class RowRewriter(ExpressionRewriter):
         return replace(operand, written=column.input("text"))
 
     def query(self, items: list[Node], keys: list[Node] | None = None) -> BlockQuery:
-        """Return the query of rewritten items, grouped by any `keys`."""
+        """Return the query of rewritten `items` over the block, grouped by `keys` if there are any."""
         query = tree.select(items, f"from {BLOCK}")
         if keys:
             query |= {"group_expressions": keys, "group_sets": [list(range(len(keys)))]}
@@ -166,7 +171,7 @@ class RowRewriter(ExpressionRewriter):
 
 
 def with_usual_digits(column_type: ColumnType) -> ColumnType:
-    """Return a type of one of few widths, so that most blocks share a compiled query."""
+    """Return the type widened to one of a few widths, so that most blocks share a compiled query."""
     if column_type.is_nested:
         return column_type
     if not column_type.is_exact_number:

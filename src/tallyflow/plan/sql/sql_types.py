@@ -1,4 +1,4 @@
-"""DuckDB's types, and how it is asked for that of an expression."""
+"""Describes DuckDB's types, and asks DuckDB for the type of an expression."""
 
 import json
 from functools import lru_cache
@@ -85,7 +85,7 @@ class SqlType(NamedTuple):
         return self.null() if self == NULL else tree.cast(tree.column(NOTHING), self.name)
 
     def column_type(self) -> ColumnType:
-        """Return the type of a column that holds such values."""
+        """Return the type of a column that holds values of this SQL type."""
         if self.is_whole:
             is_narrow = self.width <= BIGINT.width and self.name != "UBIGINT"
             return ColumnType("integer", digits=NARROW_DIGITS if is_narrow else DIGITS, plain=True)
@@ -114,7 +114,7 @@ def wide_decimal(places: int) -> SqlType:
 
 
 def lossless_type(types: list[SqlType]) -> SqlType | None:
-    """Return the type that holds all their places, where DuckDB would round some away to fit 38 digits."""
+    """Return a decimal with the places of all `types`, if DuckDB would round some away; else None."""
     known = [sql_type for sql_type in types if sql_type != NULL]
     if not known or not all(sql_type.is_exact for sql_type in known):
         return None

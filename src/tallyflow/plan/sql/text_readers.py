@@ -1,4 +1,4 @@
-"""Lets a query read text as the reader reads cells: functions that DuckDB calls."""
+"""Gives DuckDB functions by which a query reads text as the reader reads cells."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""SQL as the tree that DuckDB's parser gives: parsing, walking, building and printing it.
+"""Parses, walks, builds and prints SQL as the tree that DuckDB's parser gives.
 
 A node is a dict, which is never changed once it is made: each function here returns a new tree.
 """
@@ -169,7 +169,7 @@ def column(*names: str) -> Node:
 
 
 def table_named(name: str) -> Node:
-    """Return the fields by which a FROM clause names that table."""
+    """Return the fields by which a FROM clause names the table `name`."""
     return {
         "table_name": name,
         "schema_name": "",
@@ -300,7 +300,7 @@ def arguments(node: Node) -> list[Node]:
 
 
 def with_arguments(node: Node, values: list[Node]) -> Node:
-    """Return a call with those arguments, under the names that its own have."""
+    """Return a call with `values` as its arguments. Named arguments keep their names."""
     names = [argument["name"] for argument in node["arguments"]] + [""] * len(values)
     pairs = zip(names, values, strict=False)
     return node | {"arguments": [{"name": name, "expression": value} for name, value in pairs]}
