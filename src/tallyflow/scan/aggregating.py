@@ -20,6 +20,8 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 
 class AggregateCollector(RowCollector):
+    """Runs an Aggregate on each file, in the kernels where they can and otherwise in DuckDB."""
+
     def __init__(self, scan: Scan, root: Path) -> None:
         super().__init__(scan, root, self._aggregator)
         assert isinstance(scan.output, Aggregate)
@@ -27,7 +29,7 @@ class AggregateCollector(RowCollector):
 
     @cached_property
     def groups(self) -> SqlGroups:
-        """Return DuckDB's side, which a tally never loads."""
+        """Return the compiler of DuckDB's grouping queries. It is made late, since a tally needs none."""
         return SqlGroups(self.output, self.query.columns, self.scan.zone)
 
     def _aggregator(self, destination: Destination) -> Aggregator:
@@ -37,7 +39,7 @@ class AggregateCollector(RowCollector):
 
 
 def fits_the_kernels(output: Aggregate, columns: Columns, guess: Types) -> bool:
-    """Tell whether the keys are columns, and all that is measured a tally's or exact numbers."""
+    """Tell whether the kernels can group: keys must be columns, and operands untyped or exact numbers."""
 
     def is_untyped(value: RowValue) -> bool:
         return isinstance(value, ColumnRef) and value.form != "typed"

@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Compiled(Generic[T]):
-    """Holds what was made of some SQL, for one set of answers about its columns."""
+    """Holds the queries and checks that were compiled from some SQL for one set of column types."""
 
     queries: T
     answers: dict[tuple[str, str], Any]
@@ -56,14 +56,17 @@ class BlockSql(Generic[T]):
         zone: str,
         make: Callable[[RowRewriter], T],
     ) -> None:
-        """Take the names that are not only text, and `make`, which rewrites the SQL with a rewriter."""
+        """Take the columns, of which the `typed` ones are used as values, and `make` to build the queries."""
         self.columns, self.typed, self.zone, self.make = columns, typed, zone, make
         self.refs = {name: columns.ref(name) for name in names}
         self._compiled: list[Compiled[T]] = []
         self._lock = threading.Lock()
 
     def compiled(self, types: TypeSource, whole: bool = False) -> Compiled[T]:
-        """Compile it for these types. Unless places matter, or it is to be `whole`, they are a block's."""
+        """Return the SQL compiled for `types`.
+
+        Decimals have the block's places, or the dataset's if `whole` is set or the result depends on them.
+        """
         ask = self._asker(types, whole)
         for compiled in self._compiled:
             answers = compiled.answers.items()
@@ -114,7 +117,7 @@ class BlockSql(Generic[T]):
         )
 
     def ready(self, rows: Selection) -> Compiled[T]:
-        """Reject the rows whose cells it cannot read, and return it compiled for the others."""
+        """Reject the rows whose cells the SQL cannot read, and return it compiled for the others."""
         rows.prepare(self.refs.values())
         compiled = self.compiled(rows.types)
         for order in compiled.orders:

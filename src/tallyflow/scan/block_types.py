@@ -1,4 +1,4 @@
-"""The types of one block's columns: what its cells fit, and what the dataset's are guessed to be."""
+"""Finds the types that one block's cells fit, and checks them against the dataset's guess."""
 
 from collections.abc import Callable
 from dataclasses import replace

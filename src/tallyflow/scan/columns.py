@@ -1,4 +1,4 @@
-"""How the columns that a scan names come from a file's: as they are, renamed, looked up or derived."""
+"""Resolves the columns that a scan names: a file's own, renamed, looked up or derived."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ AS_DATES = " (its dates)"
 
 
 class Ref(NamedTuple):
-    """A column. A derived column may have the name of the file's column that it is made from."""
+    """Identifies a column. A derived column may have the name of the file's column that it is made from."""
 
     name: str  # normalized
     is_added: bool = False  # by a lookup or by derive
@@ -29,7 +29,11 @@ class Ref(NamedTuple):
     @property
     def key(self) -> str:
         """Return the name under which its type is stored."""
-        return self.name + " (added)" * self.is_added + " (as time)" * self.is_time
+        return (
+            self.name
+            + (" (added)" if self.is_added else "")
+            + (" (as time)" if self.is_time else "")
+        )
 
 
 class AddedColumn:
@@ -53,7 +57,7 @@ class AddedColumn:
 
 
 class Columns:
-    """The columns of a dataset, by the names that a scan knows them by."""
+    """Holds the columns of a dataset, by the names that a scan knows them by."""
 
     def __init__(self, dataset: Dataset) -> None:
         self.dataset = dataset

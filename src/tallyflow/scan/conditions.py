@@ -32,7 +32,7 @@ FEW_TEXTS = 6  # are searched for one by one, and more all at once
 
 
 class PlainCondition:
-    """One column's condition, ready to run."""
+    """Applies one column's predicate to the rows of a block."""
 
     def __init__(
         self, name: str, condition: Condition, columns: Columns, root: Path, zone: str

@@ -1,4 +1,4 @@
-"""A derived column and an SQL condition, which DuckDB works out for each block."""
+"""Works out derived columns and SQL conditions for each block, in DuckDB."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -27,6 +27,8 @@ from tallyflow.values.types import NARROW_DIGITS, TEMPORAL, ColumnType
 
 
 class Formula(NamedTuple):
+    """Holds the compiled query of a derived column, and the type of its result."""
+
     query: BlockQuery
     type: ColumnType
     has_all_places: bool  # and not just those of one block
@@ -34,7 +36,7 @@ class Formula(NamedTuple):
 
 @dataclass(frozen=True)
 class ExactNumbers:
-    """A column of exact numbers, which shrinks with the rows."""
+    """Holds a column of exact numbers, from which rows can be taken by index."""
 
     array: pa.Array
 
@@ -43,6 +45,8 @@ class ExactNumbers:
 
 
 class Derived(RowColumn):
+    """Works out a column of `derive` in DuckDB."""
+
     is_computed = True
 
     def __init__(self, name: str, expression: RowExpression, columns: Columns, scan: Scan) -> None:
@@ -101,7 +105,7 @@ def _spelt(name: str, numbers: pa.Array, with_zeros: bool) -> Text:
 
 
 class SqlCondition:
-    """A part of `where` that is no plain predicate."""
+    """Applies a part of `where` that is no plain predicate."""
 
     def __init__(self, expression: RowExpression, columns: Columns, zone: str) -> None:
         self.expression = expression
@@ -144,7 +148,7 @@ class SqlCondition:
         ]
 
     def _within_limits(self, compiled: Compiled[BlockQuery], rows: Selection) -> Mask:
-        """Compare the very arrays that DuckDB would get, which spares a statement's millisecond."""
+        """Return which rows lie within the limits. Comparing the arrays spares a statement's millisecond."""
         within = np.ones(len(rows), np.bool_)
         for column, limits in groupby(self.limits, lambda limit: limit.column):
             array = self.sql.input(column, "value", compiled, rows)
@@ -158,7 +162,7 @@ class SqlCondition:
 
 
 def _is_in_words(limit: Limit, compiled: Compiled[BlockQuery]) -> bool:
-    """Tell whether the limit's column is of its kind, and has one whole number for each value."""
+    """Tell whether the limit's column has the limit's kind, and stores each value as one integer."""
     column_type: ColumnType = compiled.answers.get(("type", limit.column), ColumnType())
     if limit.is_date or column_type.cast:
         return column_type.kind == "date" and not column_type.cast

@@ -1,4 +1,4 @@
-"""Where each column that a job names comes from, in one file."""
+"""Finds where each column that a job names comes from, in one file."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -22,7 +22,10 @@ NAMES_FOR_A_HINT = 500
 
 
 class FileColumns:
-    """The file's own column comes first, then one from its path, and last an empty one."""
+    """Locates a scan's columns in one file, and notes what their cells show.
+
+    The file's own column comes first, then one from its path, and last an empty one.
+    """
 
     def __init__(
         self,
@@ -118,16 +121,18 @@ class FileColumns:
             self.readers.setdefault((ref, purpose), notation.number_reader(self._shown(ref)))
         return self.readers[ref, purpose]
 
-    def note_equal_numbers(self, ref: Ref, wanted: str, found: str) -> None:
+    def note_equal_numbers(self, ref: Ref, wanted: str, cell: str) -> None:
         """Note that two spellings of a number have matched."""
         if not (ref.is_added or self.columns.declared_kind(ref) or ref.name in self.header.numeric):
             self.equal_numbers.setdefault(
-                self._shown(ref), [shorten(wanted, 40), shorten(found, 40)]
+                self._shown(ref), [shorten(wanted, 40), shorten(cell, 40)]
             )
 
     def to_json(self) -> list[Any]:
-        """Return what it has learnt from the rows, for `resume`."""
-        readers = [[ref, purpose, each.to_json()] for (ref, purpose), each in self.readers.items()]
+        """Return what the rows have shown so far, for `resume`."""
+        readers = [
+            [ref, purpose, reader.to_json()] for (ref, purpose), reader in self.readers.items()
+        ]
         return [readers, sorted(self.typed), self.equal_numbers, sorted(self.unseen)]
 
     def resume(self, stored: list[Any]) -> None:
@@ -137,7 +142,10 @@ class FileColumns:
         self.typed, self.unseen = {Ref(*ref) for ref in typed}, set(unseen)
 
     def write_into(self, notes: ColumnNotes, missing: Counter[str]) -> None:
-        """Note what the file lacks, and what its numbers showed. `missing` counts the other such cells."""
+        """Note what the file lacks, and what its numbers showed.
+
+        `missing` counts the missing values that were met outside the number readers.
+        """
         notes.decimal_comma, notes.commas_likely = (
             self.header.decimal_comma,
             self.header.commas_may_be_decimal,

@@ -45,6 +45,8 @@ Work = tuple[int, Unparsed, Sequence[Callable[[int, Batch], None]]]
 
 @dataclass(frozen=True)
 class ScanOptions:
+    """Holds the settings and shared resources with which files are read."""
+
     root: Path
     advance: Callable[[int], None] = field(default=lambda _: None)
     sample_size: int | None = None
@@ -60,8 +62,9 @@ class ScanOptions:
 
 
 class FileScan:
-    """Any number of threads may call `work`; then one calls `finish`, which saves nothing.
+    """Reads one file for several scans, and returns their partials without saving them.
 
+    Any number of threads may call `work`; then one calls `finish`.
     The threads take turns to inflate and cut the next block, and parse their blocks side by side.
     A cut is made only where a record is known to end, so quoted newlines are safe.
     """
@@ -97,6 +100,7 @@ class FileScan:
         self.aborted = False
 
     def work(self) -> None:
+        """Parse blocks and hand them to the sinks, until none is left."""
         while not (self.aborted or self.not_cached):
             with self.lock:
                 work = next(self.pending, None)
@@ -288,7 +292,7 @@ class FileScan:
             source.note_progress(1)
 
     def _targets_to_parse(self) -> list[Target]:
-        """Return those that have no partial of the file's content, and find where they can start."""
+        """Return the targets that lack a partial of the file's content, and find where they can start."""
         source, catalogue = self.source, self.options.catalogue
         if source.sample_size:
             return self.targets

@@ -1,4 +1,4 @@
-"""What one scan of one file has seen of its columns' types, and what it has taken them to be."""
+"""Tracks the column types that one scan has seen in one file, and those that it has assumed."""
 
 import threading
 from dataclasses import astuple
@@ -14,7 +14,7 @@ class WrongGuessError(Exception):
 
 
 class FileTypes:
-    """Columns are named by the keys under which their types are stored."""
+    """Holds one file's observed and assumed types, by each column's `Ref.key`."""
 
     def __init__(self, guess: dict[str, ColumnType]) -> None:
         self.guess, self.lock = dict(guess), threading.Lock()  # later files may get a better one
@@ -40,7 +40,10 @@ class FileTypes:
     def assume(
         self, key: str, question: TypeQuestion, in_hand: ColumnType, default: ColumnType = BLANK
     ) -> ColumnType:
-        """Return the guessed type, and note that the partial holds only while `question` has its answer."""
+        """Return the guessed type, and note that the partial relies on its answer to `question`.
+
+        Raise WrongGuessError if the type `in_hand` would change that answer.
+        """
         guessed = self.guess.get(key, default)
         self.assumed[key, question] = answer(guessed, question)
         if answer(guessed.join(in_hand), question) != self.assumed[key, question]:

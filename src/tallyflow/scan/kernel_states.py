@@ -1,4 +1,4 @@
-"""The states that the kernels keep for each group, as a row of words that starts with its count."""
+"""Keeps the kernels' states of each group, as a row of 64-bit words that starts with its count."""
 
 from typing import NamedTuple
 

@@ -32,7 +32,7 @@ def hash_lines(blocks: Iterable[Block]) -> LineHashes:
 
 
 def marks_among(lines: LineHashes, marks: list[str]) -> set[str]:
-    """Return those marks of first lines, as `row_text` makes them, that one of the lines has."""
+    """Return the `marks` that match the hash of one of the lines. `row_text` makes such marks."""
     shortened = lines >> np.uint64(64 - 4 * MARK_DIGITS)
     held = np.isin(np.array([int(mark, 16) for mark in marks], np.uint64), shortened)
     return {mark for mark, is_held in zip(marks, held, strict=True) if is_held}

@@ -1,4 +1,4 @@
-"""The columns that a lookup table adds to each row."""
+"""Adds the columns of a lookup table to each row."""
 
 from functools import cached_property
 from pathlib import Path
@@ -44,6 +44,8 @@ class KeyIndex:
 
 
 class LookupTable:
+    """Reads a lookup's file, and matches the rows of a block with its keys."""
+
     def __init__(self, lookup: Lookup, root: Path, dataset: Dataset) -> None:
         self.lookup, self.dataset = lookup, dataset
         self.file, self.on = lookup.file, list(lookup.on)
@@ -105,7 +107,7 @@ class LookupTable:
         return self._typed[name]
 
     def bind(self, columns: Columns) -> None:
-        """Learn which columns its key is made of, once all derived columns are known."""
+        """Index the keys and resolve their columns. All derived columns must be known by then."""
         self.inputs[:] = map(columns.ref, self.on)
         rules = [FormatRules() if ref.is_added else rules_of(self.dataset) for ref in self.inputs]
         ways = [
@@ -143,7 +145,7 @@ class LookupTable:
     def _with_equal_numbers(
         self, rows: Selection, texts: list[Text], table_rows: Offsets
     ) -> Offsets:
-        """Match the missed keys as numbers; refuse those that would, but are codes such as 01."""
+        """Match the missed keys as numbers. Refuse a match between codes such as 01 and 1."""
         missed = np.flatnonzero(table_rows == self.by_text.absent)
         if not len(missed):
             return table_rows
@@ -195,6 +197,8 @@ def _numbers_or_text(cells: Cells) -> Text:
 
 
 class LookedUp(RowColumn):
+    """Gives one column of a lookup table for the rows of a block."""
+
     def __init__(self, table: LookupTable, name: str) -> None:
         self.table, self.name, self.inputs = table, name, table.inputs
 

@@ -16,6 +16,8 @@ from tallyflow.values.types import CLOCKS, DECLARED_TEXT, NUMERIC, TEMPORAL, Col
 
 
 class TypedCells(NamedTuple):
+    """Holds a lookup's column as text, with its type."""
+
     text: Text
     type: ColumnType
 

@@ -1,4 +1,4 @@
-"""What the scan of one file returns, and how that is kept."""
+"""Holds what the scan of one file returns, and saves it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from tallyflow.store.partials import Part, Partial
 
 @dataclass
 class ScannedFile:
-    """Holds the partials of one file, and what became of it, by the keys of the scans."""
+    """Holds the content of one file, and its partial for each scan by the scan's key."""
 
     file: InputFile
     content: Content | None = None  # None if the file changed, or could not be read
@@ -33,7 +33,9 @@ class ScannedFile:
         self.is_disk_full |= later.is_disk_full
 
     def parts(self) -> Iterator[tuple[str, Part]]:
-        return ((key, part) for key, each in self.partials.items() for part in each.states.parts)
+        return (
+            (key, part) for key, partial in self.partials.items() for part in partial.states.parts
+        )
 
     def keep(self, stores: Mapping[str, ScanPartials]) -> None:
         """Enter the content in the index, and save each partial under its name."""

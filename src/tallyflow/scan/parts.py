@@ -146,7 +146,7 @@ class PartWriter:
                 self._writing.release()
 
     def _write_held(self, leaves_gaps: bool) -> None:
-        """Append the held rows to their parts. Those after a missing turn wait, unless it `leaves_gaps`."""
+        """Append the held rows to their parts. Rows after a missing turn wait, unless `leaves_gaps`."""
         due: dict[int, list[pa.Table]] = {}  # by the place of their stretch
         with self.lock:
             held, self.held = sorted(self.held, key=_position), []

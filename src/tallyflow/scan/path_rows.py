@@ -20,6 +20,8 @@ MOST_GUESSES = 5
 
 
 class PathBatch(Batch):
+    """Gives the columns of some paths as a batch, with a row for each path."""
+
     def __init__(self, columns: dict[str, list[str]]) -> None:
         super().__init__()
         self.columns = {name: Text.of(cells) for name, cells in columns.items()}
@@ -38,7 +40,7 @@ class PathBatch(Batch):
 
 
 def passing_rows(scan: Scan, columns: dict[str, list[str]], root: Path) -> list[int] | None:
-    """Return the rows that pass; None if a scan would have anything to say of them, such as a reject."""
+    """Return the rows that pass the scan's conditions; None if any is a reject or the outcome is in doubt."""
     query, batch, guess = Query(scan, root), PathBatch(columns), Types()
     header, (stage,) = Header(tuple(columns), types={"file": TEXT}), query.stages
     for _ in range(MOST_GUESSES):

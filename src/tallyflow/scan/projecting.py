@@ -29,7 +29,7 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 
 class Projector(Aggregator):
-    """Stores one file's columns. Its facts spell those that `*` gives, and the named ones."""
+    """Stores one file's columns. Its facts have the file's spelling of the listed and the named columns."""
 
     def __init__(self, output: Project, zone: str, destination: Destination) -> None:
         self.output, self.zone, self.writer = output, zone, PartWriter(destination)

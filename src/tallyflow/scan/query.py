@@ -1,4 +1,4 @@
-"""A scan made ready to run: its lookups read, its columns resolved, and its conditions in order."""
+"""Prepares a scan: reads its lookups, resolves its columns, and puts its conditions in order."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ from tallyflow.values.types import TEXT, ColumnType
 
 
 class Prefix(RowColumn):
-    """`left(column, n)`, which needs no copy of the text."""
+    """Gives `left(column, n)` without a copy of the text."""
 
     def __init__(self, name: str, whole: Ref, length: int) -> None:
         self.name, self.inputs, self.length = name, [whole], length
@@ -37,6 +37,8 @@ class Prefix(RowColumn):
 
 
 class RowCondition(Protocol):
+    """Drops the rows of a block that fail one condition."""
+
     inputs: list[Ref]
     typed_inputs: list[Ref]
     reads_values: bool  # and so may reject a row
@@ -44,12 +46,12 @@ class RowCondition(Protocol):
     def apply(self, rows: Selection) -> None: ...
 
     def limits_on(self, rows: Selection) -> list[Limit] | None:
-        """Return the limits that it sets such rows; None if it may also reject them, or take notes."""
+        """Return the condition's limits for blocks like this; None if it may also reject rows or take notes."""
 
 
 @dataclass
 class Stage:
-    """One `where`, and the columns whose types are found just before it."""
+    """Holds one `where`, and the columns whose types are found just before it."""
 
     name: str
     conditions: list[RowCondition]
@@ -108,6 +110,8 @@ WHOLE_CELL = 1 << 30
 
 
 class Query:
+    """Holds a scan that is ready to run on any of its dataset's files."""
+
     def __init__(self, scan: Scan, root: Path) -> None:
         self.scan, self.dataset, self.output = scan, scan.reading, scan.output
         self.columns = columns = columns_of_scan(scan, root)
@@ -187,6 +191,7 @@ class Query:
         return searches[0].literals() if searches else ()
 
     def needs(self, path: str, of_path: Collection[str]) -> Needs:
+        """Return what the parser must give for the file at `path`, which itself gives the columns `of_path`."""
         spared = {*of_path, *map(normalize_name, self.dataset.optional)}
         return Needs(
             path,

@@ -20,11 +20,12 @@ class Catalogue:
         self.by_hash: dict[str, Content] = {}
         self.by_packed: dict[str, Content] = {}
         self.sizes = defaultdict[str, set[int]](set)  # by mark
-        for each in contents:
-            self.by_hash[each.hash] = self.by_packed[each.packed] = each
-            self.sizes[each.mark].add(each.size)
+        for content in contents:
+            self.by_hash[content.hash] = self.by_packed[content.packed] = content
+            self.sizes[content.mark].add(content.size)
 
     def recognise(self, source: Source, dataset: Dataset) -> Content | None:
+        """Return the file's content; None for text whose head shows it to be new."""
         if not is_binary(source.file, dataset):
             return self._recognise_text(source)
         return self._recognise_binary(source, hashes_whole=not dataset.traits.binary)
@@ -49,8 +50,12 @@ class Catalogue:
             return self._with_beginnings(content_of(again), hashed)
 
     def _with_beginnings(self, content: Content, hashed: RunningHash) -> Content:
-        shorter = (each for size, each in hashed.beginnings.items() if size < content.size)
-        return content._replace(begins=tuple(each for each in shorter if each in self.by_hash))
+        shorter = (
+            start_hash for size, start_hash in hashed.beginnings.items() if size < content.size
+        )
+        return content._replace(
+            begins=tuple(start_hash for start_hash in shorter if start_hash in self.by_hash)
+        )
 
     def _recognise_binary(self, source: Source, hashes_whole: bool) -> Content:
         """Return a mark of the file's ends, and its hash only if it is small or likely to be known."""

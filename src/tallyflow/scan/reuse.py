@@ -16,7 +16,7 @@ from tallyflow.values.assumptions import Types, still_holds
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """A collector, and where its partials go."""
+    """Holds a collector, the store of its partials, and the types that it is to assume."""
 
     collector: Collector
     partials: ScanPartials
@@ -30,7 +30,7 @@ class Target:
 
 
 class Beginning(NamedTuple):
-    """Content that a file starts with, and each target's partial of it."""
+    """Holds known content that a file starts with, and each target's partial of that content."""
 
     content: Content
     partials: dict[Target, Partial]
@@ -41,11 +41,11 @@ def longest_beginning(
 ) -> Beginning | None:
     """Return the beginning from which all the targets can go on, so that one pass serves them."""
     for known in filter(None, map(catalogue.by_hash.get, reversed(content.begins))):
-        found = {target: target.stored(known.hash, content.path) for target in targets}
+        stored = {target: target.stored(known.hash, content.path) for target in targets}
         usable = {
-            target: each
-            for target, each in found.items()
-            if each and each.bookmark and target.partials.store.parts_hold(each)
+            target: partial
+            for target, partial in stored.items()
+            if partial and partial.bookmark and target.partials.store.parts_hold(partial)
         }
         if targets and len(usable) == len(targets):
             return Beginning(known, usable)

@@ -1,4 +1,4 @@
-"""One scan's share of one file's blocks: filters them, hands them to its output and keeps the count."""
+"""Filters one file's blocks for one scan, hands the rows to its output, and counts them."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -53,6 +53,8 @@ class Aggregator(ABC):
 
 
 class RowCollector(Collector):
+    """Runs a scan that reads rows. It opens a `RowSink` with a new aggregator for each file."""
+
     def __init__(
         self, scan: Scan, root: Path, new_aggregator: Callable[[Destination], Aggregator]
     ) -> None:
@@ -67,6 +69,8 @@ class RowCollector(Collector):
 
 
 class RowSink(BatchSink):
+    """Takes one file's batches: finds their types, applies the conditions and feeds an aggregator."""
+
     def __init__(self, query: Query, aggregator: Aggregator, destination: Destination) -> None:
         self.query, self.aggregator = query, aggregator
         self.partial, self.sampled = destination.partial, destination.is_sample
@@ -121,7 +125,7 @@ class RowSink(BatchSink):
         self.aggregator.resume(earlier)
 
     def _bookmark(self, end: Position | None) -> dict[str, Any] | None:
-        """Return what `_resume` needs beside the partial; None if more lines could change the past."""
+        """Return what `_resume` needs beside the partial; None if more lines could change earlier rows."""
         rejects = self.partial.lines.rejects
         # A last line is parsed in spite of the prefilter, and a last reject may be a footer.
         is_judged_as_last = self.partial.counts.prefiltered or self.notable.first
@@ -157,7 +161,7 @@ class RowSink(BatchSink):
 
     @property
     def is_done(self) -> bool:
-        """Tell whether further blocks are of no use. A fault may be due to a guess, which they may mend."""
+        """Tell whether a fault makes further blocks useless. After a guess, their types are still needed."""
         return bool(self.fault) and not self.types.assumed
 
     def take(self, turn: int, batch: Batch) -> None:

@@ -20,7 +20,7 @@ from tallyflow.sources.source import Source
 
 
 class RowHashes(NamedTuple):
-    """The hashes of some beginnings of a file's rows. Its last row is given one line end."""
+    """Holds the hashes of some beginnings of a file's rows. The last row is given one line end."""
 
     size: int
     may_be_cut: bool  # the file had none
@@ -35,7 +35,7 @@ def row_hashes(
     root: Path,
     streams: Streams,
 ) -> RowHashes:
-    """Read the file, which must still have the content that was scanned."""
+    """Hash the beginnings of the file's rows. The file must still have the content that was scanned."""
     hashed, may_be_cut = RunningHash([*DOUBLINGS, *sizes]), False
     with _reopened(file, content_hash, collector, root, streams) as source:
         if collector.scan.reading.traits.binary:

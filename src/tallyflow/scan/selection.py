@@ -1,4 +1,4 @@
-"""The rows of one block that a scan still wants, as text, numbers or times."""
+"""Gives the rows of one block that a scan still wants, as text, numbers or times."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -37,8 +37,9 @@ class RowColumn(AddedColumn, ABC):
 
 
 class Selection:
-    """Columns are built when first asked for, and shrink together as rows are dropped.
+    """Holds the rows of a block that are still wanted, and gives their columns.
 
+    Columns are built when first asked for, and shrink together as rows are dropped.
     `prepare`, `numbers` and `times` drop the rows that they reject, so a caller asks for those first.
     """
 
@@ -60,11 +61,11 @@ class Selection:
         return len(self.batch if self.index is None else self.index)
 
     def rows(self) -> Offsets:
-        """Return their numbers in the batch."""
+        """Return the rows' numbers in the batch."""
         return np.arange(len(self.batch), dtype=np.uint32) if self.index is None else self.index
 
     def lines(self) -> Integers:
-        """Return their lines in the file."""
+        """Return the rows' lines in the file."""
         return self.batch.lines(self.rows()).astype(np.int64)
 
     def keep(self, mask: Mask) -> None:
@@ -78,7 +79,7 @@ class Selection:
         self.built, self._sources = BuiltColumns(), {}
 
     def release(self) -> None:
-        """Drop all that refers back to it, so that its block is freed now and not by the collector."""
+        """Break the reference cycles, so that the block is freed without waiting for garbage collection."""
         self.forget_columns()
         del self.types
 
@@ -86,7 +87,7 @@ class Selection:
         return name if isinstance(name, Ref) else self.columns.ref(name)
 
     def prepare(self, names: Iterable[NameOrRef]) -> None:
-        """Work out the added columns among these, and reject what does not fit a declared type."""
+        """Work out the added columns among `names`, and reject what does not fit a declared type."""
         for ref in map(self.ref, names):
             if ref.is_added:
                 self._added(ref)
@@ -124,7 +125,7 @@ class Selection:
         return text
 
     def text_of(self, ref: Ref, chosen: np.ndarray[Any, Any] | None) -> Text:
-        """Return that text of the `chosen` rows, which spares trimming the others; by default of all."""
+        """Return the cells as `text` does, of the `chosen` rows or else of all. The others are not trimmed."""
         if chosen is None:
             return self.text(ref)
         if self._is_as_stored(ref) and ("unmarked", ref.name) not in self.built:
@@ -159,12 +160,12 @@ class Selection:
         return cells.with_empty_strings_apart() if self.columns.has_empty_text else cells
 
     def sql_text(self, ref: Ref, chosen: np.ndarray[Any, Any] | None = None) -> pa.Array:
-        """Return that text as SQL sees it. An empty cell is NULL, unless it is an empty string."""
+        """Return a column's text as SQL sees it. An empty cell is NULL, unless it is an empty string."""
         may_be_null = ref.name not in self.columns.dataset.traits.never_null
         return self.text_of(ref, chosen).to_arrow(may_be_null, self.columns.has_empty_text)
 
     def note_order(self, refs: list[Ref], literals: tuple[str, ...], side: Side) -> None:
-        """Note what the columns resemble whose text is put in one order, but those meant as text."""
+        """Note which values the columns resemble that are sorted as text, unless they are declared text."""
         judged = [ref for ref in refs if not self._is_declared_text(ref)]
         name = " or ".join(self.columns.spelling.get(ref.name, ref.name) for ref in judged)
         for ref in judged:
@@ -190,7 +191,7 @@ class Selection:
         return cells
 
     def typed_cells(self, ref: Ref) -> Cells:
-        """Return a column whose values are taken in its type: as it was read to find that, if it can be."""
+        """Return a column to be read in its type. The cells that gave the type are reused where possible."""
         is_read = ("typing", ref) in self.built and not self.columns.missing_numbers
         is_read = is_read and not self.columns.declared_kind(ref) and not ref.is_time
         is_read = is_read and not self.types.inferred_patterns(ref)
@@ -198,6 +199,7 @@ class Selection:
         return self.cells(ref, "typing" if is_read else "cells")
 
     def numbers(self, name: NameOrRef, may_be_infinite: bool = False) -> NumberColumn:
+        """Return a column's numbers, and reject the rows whose cells hold none."""
         ref = self.ref(name)
         self.prepare([ref])
         numbers, unfit = self.cells(ref).numbers()
@@ -210,6 +212,7 @@ class Selection:
         return numbers
 
     def times(self, name: NameOrRef = "time") -> Integers:
+        """Return a column's times, and reject the rows whose cells hold none."""
         ref = self.ref(name)
         if ref.is_added:
             self._added(ref)
@@ -259,7 +262,10 @@ class Selection:
         return CellSource(text, array)
 
     def _without_written_marks(self, ref: Ref) -> Text:
-        """Return the cells for finding their type, on which it depends which others are missing."""
+        """Return the cells with only the literal marks of `missing` emptied, for finding their type.
+
+        The type then decides whether equal numbers in other spellings are missing too.
+        """
         cells = self.unmarked(ref)
         assert self.columns.missing
         return cells.emptied(self.columns.missing.contains(cells.trimmed()))

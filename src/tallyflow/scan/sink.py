@@ -1,4 +1,4 @@
-"""The scan's side of a job kind: a collector for each scan, and its sink for each file."""
+"""Defines the scan's side of a job kind: a collector for each scan, and its sink for each file."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from tallyflow.values.assumptions import Types
 
 
 class Destination(NamedTuple):
-    """The partial that a sink fills for one file."""
+    """Describes the partial that a sink fills for one file."""
 
     path: str  # of the input
     partial: Partial
@@ -25,11 +25,13 @@ class Destination(NamedTuple):
 
 
 class Sink(ABC):
+    """Fills the partial of one scan and one file."""
+
     partial: Partial
     fault: TallyError | None = None
 
     def abort(self) -> None:  # noqa: B027
-        """End whatever it has started. Any thread may call this."""
+        """End any process that the sink has started. Any thread may call this."""
 
     def note_types(self, partial: Partial) -> None:  # noqa: B027
         """Write into a partial, even one that holds a fault, which types it saw and assumed."""
@@ -68,6 +70,8 @@ class BatchSink(Sink):
 
 
 class Collector(ABC):
+    """Runs one scan, by opening a sink for each file."""
+
     scan: Scan
     literals: tuple[bytes, ...] = ()
     """Texts of which a line must hold one to be of any use."""

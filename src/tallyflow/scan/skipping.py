@@ -39,6 +39,7 @@ class BlockSkipper:
         self.limits: dict[Hashable, list[Limit]] = {}  # by the shape of the blocks
 
     def rules_out(self, batch: Batch) -> bool:
+        """Tell whether the block's bounds show that none of its rows can pass."""
         limits = self.limits.get(self._shape(batch), ()) if self.limits else ()
         return any(_excludes(limit, self._span(batch, limit.column)) for limit in limits)
 
@@ -64,7 +65,7 @@ class BlockSkipper:
         return tuple((span := self._span(batch, ref)) and span[:2] for ref in self.refs)
 
     def _is_plain(self, batch: Batch, ref: Ref) -> bool:
-        """Tell whether another such block's cells could neither change the column's type, nor be rejects."""
+        """Tell whether blocks of this shape can neither change the column's type, nor have rejects in it."""
         file, span = self.file, self._span(batch, ref)
         kind = "timestamp" if ref.is_time else file.columns.declared_kind(ref)
         if span and span.kind != "strings":

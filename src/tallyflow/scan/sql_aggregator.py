@@ -35,9 +35,9 @@ FEW_ROWS = 50_000  # which do not show whether columns repeat
 
 
 class Gathering:
-    """Holds one thread's rows of one compiled form: what its queries take, and the cells to be stored.
+    """Holds one thread's rows until DuckDB groups them: the queries' inputs, and the cells to store.
 
-    A column that they take as codes has its cells once for each code, and any other for each row.
+    A column that the queries take as codes has its cells once for each code, and any other for each row.
     """
 
     def __init__(
@@ -138,7 +138,7 @@ class Gathering:
     def _cells_of(
         self, stored_name: str, name: str, block: pa.Table, chosen: pa.ChunkedArray
     ) -> pa.Table:
-        """Return what it holds of a column for some rows of the block."""
+        """Return the gathered cells of a column for the `chosen` rows of the block."""
         cells = pa.concat_tables(self.cells[stored_name], promote_options="default")
         return cells.take(block[self.codes[name]].take(chosen) if name in self.codes else chosen)
 
@@ -151,7 +151,7 @@ class Gathering:
 
 
 class SqlAggregator(Aggregator):
-    """Stores one file's groups."""
+    """Stores one file's groups, which DuckDB makes from many blocks at a time."""
 
     def __init__(self, groups: SqlGroups, destination: Destination) -> None:
         self.groups, self.lock = groups, threading.Lock()

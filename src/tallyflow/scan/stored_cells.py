@@ -1,4 +1,4 @@
-"""A column's one stored layout: its values, and its text only where they do not spell the cells."""
+"""Stores a column as its values, and as text too only where the values do not spell the cells."""
 
 import numpy as np
 import pyarrow as pa

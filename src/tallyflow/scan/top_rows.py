@@ -16,7 +16,7 @@ HEAD_ROWS = 1000  # of a file are kept anyway, so that the Finish can judge what
 
 
 def top_rows(rows: Selection, top: Top, zone: str, is_first_block: bool) -> Integers | None:
-    """Return their numbers; None for all. The Finish puts them in order, so more would do no harm."""
+    """Return the numbers of the rows that may be in the top; None for all. Further rows do no harm."""
     ref = rows.ref(top.column)
     column_type = stored_column_type(rows, ref)
     if column_type.kind not in (*NUMERIC, *TEMPORAL) or column_type.cast or ref.is_added:

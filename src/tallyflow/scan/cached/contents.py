@@ -1,4 +1,4 @@
-"""The record of one file's cached columns: all that a scan would learn by parsing it, but for the cells."""
+"""Defines the record of a file's cached columns: all that parsing would tell a scan, but the cells."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ class NotCachedError(Exception):
     """The cached columns cannot serve a scan, so the file must be parsed."""
 
     def __init__(self, lacking: str = "", would_recur: bool = False) -> None:
-        """Take the column that is `lacking`. If it `would_recur`, storing them anew is no use."""
+        """Take the column that is `lacking`. If the error `would_recur`, caching the file anew is no use."""
         self.lacking, self.would_recur = lacking, would_recur
 
 
@@ -48,7 +48,10 @@ class StoredBlock:
 
 @dataclass
 class StoredFile:
-    """Stands in the facts of a partial whose first part is the file's head, and whose others are Parquet."""
+    """Describes a file's cached columns, as the facts of a partial.
+
+    That partial's first part is the file's head, and its other parts are Parquet.
+    """
 
     layout: str  # see `layout_of`
     head: list[Any]  # the fields of its `Head`, but for the data
@@ -73,7 +76,7 @@ class StoredFile:
 
 
 def layout_of(parser: Parser) -> str:
-    """Return what decides a file's batches beside its content and settings: a job can choose the header row."""
+    """Return how the parser cuts the file and where it starts, since a job can choose the header row."""
     return repr((parser.cutter, parser.offset, parser.first_line))
 
 

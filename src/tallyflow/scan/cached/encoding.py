@@ -26,7 +26,7 @@ Encoding = Literal["numbers", "dictionary", "text"]
 
 
 def encoding_for(cells: Text, mark: str) -> Encoding:
-    """Choose by some cells from all over a block."""
+    """Choose how to store a column, by a sample of cells from all over a block."""
     probed = cells[:: max(1, len(cells) // PROBED)]
     different = Groups.of(probed).count
     if different <= FEW_NUMBERS:
@@ -39,7 +39,7 @@ def encoding_for(cells: Text, mark: str) -> Encoding:
 def encoded(
     cells: Text, encoding: Encoding, mark: str
 ) -> tuple[dict[str, pa.Array], CachedColumn, Text]:
-    """Return the arrays by their endings, what else it takes to read them, and the cells as they come back."""
+    """Return a column's arrays by their endings, its description, and the cells as they will be read."""
     arrays: dict[str, pa.Array] = {}
     column, strings = CachedColumn([]), cells.strings
     if encoding == "numbers":
@@ -106,7 +106,7 @@ def sparse_text(cells: Text, rows: np.ndarray, count: int) -> pa.Array:
 
 
 def blank(kind: pa.DataType, count: int) -> pa.Array:
-    """Return what stands in a field that a block does not need."""
+    """Return a filler array, for a field that the part has and this block does not need."""
     if kind == pa.binary():
         return _binary(Text.repeated(b"", count))
     return pa.Array.from_buffers(kind, count, [None, pa.py_buffer(bytes(8 * count))])

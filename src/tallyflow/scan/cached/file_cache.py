@@ -17,6 +17,8 @@ if TYPE_CHECKING:  # they load Arrow's Parquet, which a first question may not n
 
 
 class FileCache:
+    """Opens one file's cached columns, or makes the recorder that stores them while it is parsed."""
+
     def __init__(
         self, use: ColumnUse | None, source: Source, not_cached: NotCachedError | None
     ) -> None:
@@ -28,7 +30,10 @@ class FileCache:
     def open(
         self, content_hash: str, dataset: Dataset, needs: list[Needs], needs_lines: bool
     ) -> OpenFile | None:
-        """Return the cached columns as a file, if they have all that the scans need. A prefilter `needs_lines`."""
+        """Return the cached columns as a file, or None if they lack something that the scans need.
+
+        They cannot serve a scan that `needs_lines`, as a prefilter does.
+        """
         if not (self.use and content_hash and _can_serve(dataset, needs)):
             return None
         columns = self.use.columns
@@ -53,7 +58,7 @@ class FileCache:
         return file
 
     def recorder(self, file: OpenFile, header: Header, needs: list[Needs]) -> Recorder | None:
-        """Return what stores the batches of a file that is about to be parsed; None if nothing is to."""
+        """Return a recorder for a file that is about to be parsed; None if nothing is to be stored."""
         use, failure = self.use, self.not_cached
         if not (use and use.room and isinstance(file, TextFile) and isinstance(header, Parser)):
             return None
@@ -71,7 +76,7 @@ class FileCache:
         return self._recorder
 
     def finish(self, content_hash: str) -> bool:
-        """Keep what was recorded if the file was read whole, with that hash. Tell whether the disk is full."""
+        """Keep the recorded columns under `content_hash` if all blocks were read. Tell whether the disk is full."""
         if not (recorder := self._recorder):
             return False
         recorder.finish(content_hash if self.has_all_blocks else "", self.source.file.path)

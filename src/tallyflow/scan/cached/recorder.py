@@ -39,7 +39,7 @@ COUNTS = ("read", "empty", "skipped", "skipped_count", "has_open_quote")
 
 
 def columns_to_store(parser: Parser, asked: Iterable[str], takes_all: bool) -> list[str]:
-    """Return those that were asked for and, unless the file is very wide, all its others."""
+    """Return the `asked` columns and, if `takes_all` and the file is not very wide, all its others."""
     names = [*parser.computed, *parser.columns]
     if parser.rows_name_columns:  # an object would only repeat its keys' values
         holders = {name.rpartition(".")[0] for name in names}
@@ -59,7 +59,7 @@ class Lane:
 
 
 class Recorder:
-    """Takes batches from several threads. Once anything goes wrong it stores nothing, and fails no scan."""
+    """Stores batches from several threads. After any fault it stores nothing, and fails no scan."""
 
     def __init__(self, use: ColumnUse, file: TextFile, parser: Parser, names: list[str]) -> None:
         self.use, self.store, self.file, self.parser = use, use.columns.store, file, parser
@@ -152,7 +152,7 @@ class Recorder:
         lane.groups += 1
 
     def finish(self, content_hash: str, path: str) -> None:
-        """Store the record, by which the parts come to count. Without a hash, drop them."""
+        """Save the record that makes the parts valid. Without a hash, drop the parts."""
         try:
             if content_hash and not self.has_given_up:
                 name = self.use.columns.name(content_hash, path)

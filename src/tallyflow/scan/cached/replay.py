@@ -47,7 +47,7 @@ from tallyflow.values.arrow_columns import stored_values
 
 
 class CachedFile:
-    """Finds the header and judges the footer as the file itself does, from its stored head and notable rows."""
+    """Stands in for an open file. Its header and footer come from the stored head and notable rows."""
 
     def __init__(
         self, source: Source, dataset: Dataset, store: PartialStore, partial: Partial
@@ -136,7 +136,7 @@ class CachedFile:
 
 
 class CachedBatch(Batch):
-    """Stands for the block whose records start on the lines before `end`."""
+    """Gives one cached block as a batch. Its records start on the lines before `end`."""
 
     has_spans = True
 
@@ -223,7 +223,7 @@ class CachedBatch(Batch):
         return list(filter(None, firsts))
 
     def _own(self, records: list[NotableRecord], counted: RowNumbers) -> list[NotableRecord]:
-        """Return those of the file's notable records that lie in this block, as one job has counted them."""
+        """Return the `records` that lie in this block, each marked by whether the job has counted it."""
         own = [record for record in records if self._has_line(record.line)]
         if counted is None or not own:
             return own
