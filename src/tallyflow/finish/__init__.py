@@ -1,1 +1,1 @@
-"""The one Finish: views over what the scans have stored, and a query of them in DuckDB."""
+"""Makes a job's table: offers what the scans have stored as views, and queries them in DuckDB."""

@@ -1,4 +1,4 @@
-"""The DuckDB of a Finish, which can reach nothing but its tables."""
+"""Opens the DuckDB of a Finish, which can reach nothing but its tables."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,7 +22,7 @@ BATCH_BYTES = 8 << 20
 
 
 def memory_mb(resources: Resources) -> int:
-    """Return DuckDB's share. The rest is for Python, the batches in flight and Snakemake's wrappers."""
+    """Return DuckDB's share of the memory. The rest is for Python, batches in flight and Snakemake."""
     return max(50, (resources.mem_mb - min(1000, resources.mem_mb // 2)) * 2 // 3)
 
 
@@ -49,7 +49,7 @@ def finishing_database(
 def reading_database(
     settings: dict[str, Any], files: list[str], folders: list[str], zone: str
 ) -> duckdb.DuckDBPyConnection:
-    """Return a new database that may read those files and folders, and has its times in `zone`."""
+    """Return a new database that may read `files` and `folders`, and has its times in `zone`."""
     database = connect(settings, _with_patterns(files), _with_patterns(folders))
     database.execute(f"set TimeZone = {quoted_text(zone)}")
     return database

@@ -30,7 +30,7 @@ BATCH_ROWS = 200_000
 
 
 class JobTable:
-    """Reads the keys and cells that a job's table keeps as they were written."""
+    """Reads another job's table, and types the columns that it keeps as written text."""
 
     def __init__(self, name: str, path: Path, dataset: Dataset, spare: Path, zone: str) -> None:
         """Settle the table's types. `dataset` says how to read it, and a typed copy may go to `spare`."""
@@ -87,7 +87,7 @@ class JobTable:
         return any(not text.equals(as_people_see_it(text)) for text in self._batches(column))
 
     def _settled(self, column: str) -> ColumnType:
-        """Return the type that is handed on, or else that of the values. One in doubt stays text."""
+        """Return the type that the table states, or else that of the values. A column in doubt stays text."""
         column_type = self.description.types[column]
         notation = self._notation(column, column_type)
         if column_type is None:

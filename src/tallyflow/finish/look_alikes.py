@@ -13,20 +13,22 @@ LISTED = 3
 
 
 class LookAlikes:
+    """Gathers a table's keys of text, and finds those that look alike."""
+
     def __init__(self, columns: list[str]) -> None:
         self.keys = {name: list[pa.Array]() for name in columns}
         self.rows = self.size = 0
 
     def add(self, table: pa.Table | pa.RecordBatch) -> None:
-        """Take in a batch of the table. One of very many or very long keys is not looked into."""
+        """Take in a batch of the table. A table with very many or very long keys is not examined."""
         self.rows += len(table)
         self.size += sum(table[name].nbytes for name in self.keys)
         is_small = self.rows <= MOST_KEYS and self.size <= MOST_BYTES
         for name, held in self.keys.items():
             held[:] = [*held, table[name]] if is_small else []
 
-    def found(self) -> dict[str, dict[str, object]]:
-        """Return, for each column that has such keys, how many sets of them, and the first few."""
+    def by_column(self) -> dict[str, dict[str, object]]:
+        """Return, for each column with look-alike keys, the count of their sets and the first few."""
         by_column: dict[str, dict[str, object]] = {}
         for name, held in self.keys.items():
             spellings = defaultdict[str, list[str]](list)

@@ -37,7 +37,7 @@ def merged_states(
     types: dict[str, str],
     rows_of: Callable[[FilePartials], str],
 ) -> tuple[SizedPaths, FilePartials]:
-    """Return the files of a stored table's merged states, and the good entries that are in none."""
+    """Return the files of a stored table's merged states, and the good entries that they do not cover."""
     entries = [entry for entry in ledger.entries if not entry[1].fault]
     output, snapshot = ledger.scan.output, ledger.stored.snapshot
     if not (snapshot and ledger.unchanged and isinstance(output, Aggregate)):
@@ -91,7 +91,7 @@ def _combining(output: Aggregate, types: dict[str, str]) -> list[str]:
 
 
 def _part_rows(entries: FilePartials, number: int) -> int:
-    """Return the rows that they hold of a table in parts. Inline ones always gain by being joined."""
+    """Count the entries' rows in the parts of a table. Inline rows are left out: joining them always pays."""
     return sum(
         part.rows
         for _, partial in entries
@@ -107,7 +107,7 @@ def _stored(
     facts: dict[str, object],
     rows: int,
 ) -> Partial:
-    """Store the query's rows, or only that they are too many beside the `rows` that they stand for."""
+    """Store the query's rows as a merged state. If they hardly shrink `rows`, store only that verdict."""
     draft, part = store.draft_part(DRAFT), None
     for batch in database.sql(query).to_arrow_reader(ROW_GROUP_ROWS):
         table = pa.Table.from_batches([batch])

@@ -14,7 +14,10 @@ MOST_COLUMNS = 100_000  # DuckDB's own limit
 def with_filled_pivots(
     node: Any, values_of: Callable[[Node], list[str]], tables: Sequence[Node] = ()
 ) -> Any:
-    """Return a tree with them filled, inner ones first. `tables` has the WITH clauses in scope."""
+    """Return a tree with the values of each open PIVOT listed, inner ones first.
+
+    `tables` has the WITH clauses in scope.
+    """
     if isinstance(node, list):
         return [with_filled_pivots(item, values_of, tables) for item in node]
     if not isinstance(node, dict):

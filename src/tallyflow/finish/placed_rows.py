@@ -1,32 +1,20 @@
 """Reads the rows of a placed Project as one table, in which each row tells its file and line."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-import pyarrow as pa
-
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
 from tallyflow.finish.merged_states import FilePartials
-from tallyflow.finish.stored_parts import (
-    JOINED_AT_ONCE,
-    StoredCells,
-    projected_names,
-    rows_in,
-    written_file,
-)
+from tallyflow.finish.stored_parts import StoredCells, projected_names, rows_in, stored_files
 from tallyflow.merge.ledger import Ledger
 from tallyflow.plan.nodes import LINE, Project
 from tallyflow.plan.sql.database import quoted_text
 from tallyflow.scan.columns import TypeSource
-from tallyflow.scan.parts import joined, stored_pieces
 from tallyflow.scan.query import columns_of_scan
 from tallyflow.scan.stored_cells import has_own_text
-from tallyflow.store.partials import Part
-from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import TEXT, ColumnType
 from tallyflow.wording import printable
 
@@ -65,7 +53,7 @@ class PlacedColumn:
 
 
 def hashable(value_sql: str, sql_type: str) -> str:
-    """Return what to hash for a value. DuckDB gives 0 and -1 the same hash where they take two words."""
+    """Return the SQL to hash for a value. DuckDB gives 0 and -1 the same hash in a 128-bit type."""
     is_plain = sql_type != "HUGEINT" and (sql_type.isalpha() or sql_type.startswith("DECIMAL(18"))
     return value_sql if is_plain else f"({value_sql})::varchar"
 
@@ -110,34 +98,12 @@ class PlacedRows:
         types = {LINE: "BIGINT", ENTRY: "BIGINT"}
         for column in self.columns.values():
             types |= column.cells.types
-        files = list(self._files(numbers, table))
+        entries = ((number, self.entries[number]) for number in numbers)
+        files = list(stored_files(self.ledger, entries, self.spare, table, ENTRY))
         stored = rows_in([(path, rows) for path, rows, _ in files], types, with_index=True)
         of_part = f"{[number for _, _, number in files]}::bigint[]"
         entry = f"coalesce({ENTRY}, ({of_part})[file_index + 1])"
         return f"select *, ({entry} << {LINE_BITS}) + {LINE} as place from ({stored})"
-
-    def _files(self, numbers: Iterable[int], table: int) -> Iterator[tuple[Path, int, int]]:
-        """Yield each file with its count of rows and its entry. Joined inline rows tell their own."""
-        ledger, inline = self.ledger, list[pa.Table]()
-
-        def written() -> Iterator[tuple[Path, int, int]]:
-            for rows in joined(inline):
-                yield written_file(rows, self.spare), len(rows), 0
-            inline.clear()
-
-        for number in numbers:
-            file, partial = self.entries[number]
-            pieces = stored_pieces(ledger.whole(file, partial).states)
-            for rows in (rows for own_table, rows in pieces if own_table == table):
-                if isinstance(rows, Part) or len(inline) >= JOINED_AT_ONCE:
-                    yield from written()
-                if isinstance(rows, Part):
-                    ledger.require_sound(file, rows)
-                    yield ledger.store.folder / rows.name, rows.rows, number
-                else:
-                    entries = fixed_array(pa.int64(), np.full(len(rows), number))
-                    inline.append(rows.append_column(ENTRY, entries))
-        yield from written()
 
     def path_sql(self, place_sql: str) -> str:
         """Return the SQL of the path of a place's file."""
@@ -145,6 +111,6 @@ class PlacedRows:
         return f"([{paths}]::varchar[])[({place_sql} >> {LINE_BITS}) + 1]"
 
     def describe(self, place: int) -> str:
-        """Return words such as `a.csv, line 3`."""
+        """Return a place in words, such as `a.csv, line 3`."""
         file, partial = self.entries[place >> LINE_BITS]
         return f"{file.path}, {partial.lines.place(place & LINE_OF_PLACE)}"

@@ -30,6 +30,8 @@ PLAIN_TYPES = ("int", "float", "double", "decimal", "varchar", "boolean", "date"
 
 @dataclass
 class QueryFinish:
+    """Runs the rest of a query's plan over its reads' stored rows and other jobs' tables."""
+
     database: DuckDBPyConnection
     plan: QueryPlan
     ledgers: Mapping[str, Ledger]  # by the table of each read

@@ -52,7 +52,7 @@ def find_repeats(resources: Resources, root: Path) -> RepeatedKeys:
 
 
 def _list_replaced(database: DuckDBPyConnection, rows: PlacedRows, dataset: Dataset) -> None:
-    """Make the table `replaced`, with the place of each such row and of the one that stays."""
+    """Make the table `replaced`, with the place of each replaced row and of the row that is kept."""
     keys = [rows.column(name) for name in dataset.key]
     key_hash = f"hash({', '.join(column.value_sql for column in keys)})"
     database.execute(
@@ -83,7 +83,7 @@ def _list_replaced(database: DuckDBPyConnection, rows: PlacedRows, dataset: Data
 
 
 def _rank(column: PlacedColumn) -> str:
-    """Return the value by which rows are ordered, unless it is text that may not sort as it is meant."""
+    """Return the SQL by which a column orders rows. Refuse text that may not sort as it is meant."""
     kind, name = column.type, column.name
     column.require_no_doubt()
     if kind.kind == "text" and not (kind.declared or normalize_name(name) == "file"):

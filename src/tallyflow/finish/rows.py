@@ -90,7 +90,7 @@ def _by_normalized_name(names: Iterable[str]) -> dict[str, str]:
 
 
 class TypedColumn:
-    """Reads a column's cells in its settled type. One whose values would lose something stays text."""
+    """Reads a column's cells in its settled type. It stays text if its values would lose something."""
 
     def __init__(self, name: str, types: TableTypes) -> None:
         self.type, self.notation = types.of(name), types.notation(name)

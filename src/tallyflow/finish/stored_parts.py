@@ -2,10 +2,11 @@
 
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
@@ -18,7 +19,9 @@ from tallyflow.scan.block_sql import ArrowStream
 from tallyflow.scan.parquet_parts import as_parquet
 from tallyflow.scan.parts import joined, stored_pieces, stored_type
 from tallyflow.scan.stored_cells import PLACES_SUFFIX, TEXT_SUFFIX
-from tallyflow.store.partials import Part
+from tallyflow.sources.input_file import InputFile
+from tallyflow.store.partials import Part, Partial
+from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import CLOCKS, ColumnType
 
 JOINED_AT_ONCE = 2000  # inline tables
@@ -43,10 +46,10 @@ def stored_rows(
     spare: Path | None,
     number: int = 0,
 ) -> str:
-    """Return a query of a stored table's columns in those types. Rows that are no states are in input order.
+    """Return a query of a stored table's columns in `types`. All rows but states are in input order.
 
     A column that a part lacks is NULL there. Inline rows become files in the folder `spare`.
-    Without one, all rows must be inline, and they stay in memory.
+    Without that folder, all rows must be inline, and they stay in memory.
     """
     types = types or {"row": "TINYINT"}
     if not spare:
@@ -56,14 +59,15 @@ def stored_rows(
         return " union all ".join(queries) or _cast(types, [], "range(0)")
 
     def rows_of(entries: FilePartials, merged: SizedPaths = ()) -> str:
-        return rows_in([*merged, *_files(ledger, entries, spare, number)], types)
+        files = stored_files(ledger, enumerate(entries), spare, number)
+        return rows_in([*merged, *((path, rows) for path, rows, _ in files)], types)
 
     merged, others = merged_states(database, ledger, number, types, rows_of)
     return rows_of(others, merged)
 
 
 def rows_in(files: SizedPaths, types: dict[str, str], with_index: bool = False) -> str:
-    """Return a query of these columns of the files, and perhaps of each row's `file_index`."""
+    """Return a query of the files' columns in `types`, and if `with_index` of each row's `file_index`."""
     index = {"file_index": "BIGINT"} if with_index else {}
     if not files:
         return _cast(types | index, [], "range(0)")
@@ -104,25 +108,36 @@ def written_file(table: pa.Table, spare: Path) -> Path:
     return path
 
 
-def _files(
-    ledger: Ledger, entries: FilePartials, spare: Path, number: int
-) -> Iterator[tuple[Path, int]]:
-    """Yield each Parquet file of these entries' stored table, with its count of rows."""
+def stored_files(
+    ledger: Ledger,
+    entries: Iterable[tuple[int, tuple[InputFile, Partial]]],
+    spare: Path,
+    number: int,
+    entry_column: str = "",
+) -> Iterator[tuple[Path, int, int]]:
+    """Yield each Parquet file of a stored table, with its count of rows and its entry's number.
+
+    The inline rows of many entries are joined into files in `spare`, which are given the number 0.
+    Those rows have their own entries' numbers in `entry_column`, if that is named.
+    """
     inline: list[pa.Table] = []
 
-    def written() -> Iterator[tuple[Path, int]]:
+    def written() -> Iterator[tuple[Path, int, int]]:
         for table in joined(inline):
-            yield written_file(table, spare), len(table)
+            yield written_file(table, spare), len(table), 0
         inline.clear()
 
-    for file, partial in entries:
+    for entry, (file, partial) in entries:
         pieces = stored_pieces(ledger.whole(file, partial).states)
         for rows in (rows for table, rows in pieces if table == number):
             if isinstance(rows, Part) or len(inline) >= JOINED_AT_ONCE:
                 yield from written()
             if isinstance(rows, Part):
                 ledger.require_sound(file, rows)
-                yield ledger.store.folder / rows.name, rows.rows
+                yield ledger.store.folder / rows.name, rows.rows, entry
+            elif entry_column:
+                numbers = fixed_array(pa.int64(), np.full(len(rows), entry))
+                inline.append(rows.append_column(entry_column, numbers))
             else:
                 inline.append(rows)
     yield from written()
@@ -152,7 +167,7 @@ class StoredCells:
 
     @property
     def types(self) -> dict[str, str]:
-        """Return its columns for `stored_rows`."""
+        """Return the SQL type of each stored field, for `stored_rows`."""
         name = self.stored_name
         if self.is_stored_as_text:
             return {name: "VARCHAR"}

@@ -1,4 +1,4 @@
-"""The settled types of the columns that a job's table takes from its dataset."""
+"""Gives the settled types of the columns that a job's table takes from its dataset."""
 
 from collections.abc import Iterable
 from dataclasses import replace

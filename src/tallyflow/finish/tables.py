@@ -1,4 +1,4 @@
-"""The tables of a query's Finish, whose columns can be offered typed or as they are written."""
+"""Defines the tables of a query's Finish, whose columns can be offered typed or as they are written."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -32,7 +32,7 @@ class StoredRows:
 
 @dataclass(eq=False)
 class ViewColumn(TableColumn):
-    """Reads a stored column. What only its text can tell is found when it is first asked for."""
+    """Reads a stored column. Facts that need a pass over its text are found when first asked for."""
 
     name: str
     sql_type: SqlType
@@ -61,7 +61,7 @@ class ViewColumn(TableColumn):
         return self._has_offsets
 
     def stray(self) -> str:
-        """Return a cell that keeps it from being a column of numbers or times."""
+        """Return a cell that keeps the column from being one of numbers or times."""
         return self.resemblance.stray or self.unstored_stray
 
     def require_no_doubt(self) -> None:
@@ -103,13 +103,15 @@ class ViewColumn(TableColumn):
 
 @dataclass(frozen=True)
 class Table:
+    """Holds a table that a query can name: its stored rows and its columns."""
+
     name: str
     rows: StoredRows
     columns: list[ViewColumn]
     unlisted: Collection[str] = ()  # the columns that can be named, but that a star leaves out
 
     def offer(self, query: BoundQuery, is_joined: bool) -> None:
-        """Offer each column in the one form that the query has chosen for it."""
+        """Create the table in DuckDB, with each column in the form that the query has chosen."""
         items = []
         for column in self.columns:
             sql = column.text_sql if column in query.as_text else column.value_sql

@@ -49,12 +49,16 @@ def finish_tally(job: Tally, merging: Merging) -> None:
             table, csv_text = tally.table(batch)
             merging.table.write(table, csv_text)
             look_alikes.add(table)
-    if similar_keys := look_alikes.found():
+    if similar_keys := look_alikes.by_column():
         merging.facts["similar_keys"] = similar_keys
 
 
 class TallyFinish:
-    """Its query has the columns bucket, k0, s0, m0 and d0: a key, the rows, a measure, a distinct count."""
+    """Builds and runs the query that makes a tally's table from its stored groups.
+
+    Its columns are `bucket`, the keys k0, k1 and so on, the count of rows s0, the measures m0, m1
+    and the distinct counts d0, d1.
+    """
 
     def __init__(
         self, job: Tally, merging: Merging, database: duckdb.DuckDBPyConnection, spare: Path | None
@@ -244,7 +248,7 @@ class TallyFinish:
         return TimeExtreme(function, kind, self.job.timezone, repeated_hour)
 
     def _require_exact_states(self, rows: str) -> None:
-        """Name a measure that overflows. Only one whose bound is too large needs a look."""
+        """Raise if a measure overflows. Only measures whose bounds are too large are checked."""
         for state, (shown, exact) in self.exact_types.items():
             if exact.fits(DIGITS):
                 continue

@@ -1,4 +1,4 @@
-"""A tally's measures: the SQL that finishes their states, and how they are typed and spelt."""
+"""Gives the SQL that finishes a tally's measures, and says how they are typed and spelt."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -20,7 +20,7 @@ CENTS = 2
 
 @dataclass(frozen=True)
 class ExactType:
-    """Describes numbers with that many places, none of which is larger than `bound`."""
+    """Describes numbers with `places` decimals, none of which is larger than `bound`."""
 
     places: int
     bound: float
@@ -37,7 +37,7 @@ class ExactType:
 
     @property
     def shown(self) -> str:
-        """Return their type in the table."""
+        """Return the SQL type that the numbers have in the job's table."""
         is_narrow = not self.places and self.bound < 9e18
         return "BIGINT" if is_narrow else f"DECIMAL({DIGITS},{self.places})"
 

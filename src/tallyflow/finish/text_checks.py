@@ -1,4 +1,4 @@
-"""Refuses a query whose text, which resembles values, would order or match otherwise than they do."""
+"""Refuses a query that sorts or matches text differently from the numbers or times that it resembles."""
 
 import json
 from functools import reduce
@@ -16,6 +16,7 @@ from tallyflow.wording import setting
 
 
 def require_true_meaning(query: BoundQuery, tables: list[Table], zone: str) -> None:
+    """Raise if any order or join of text in the query would mislead."""
     columns = [column for table in tables for column in table.columns]
     for order in query.text_orders:
         _require_true_order([column for column in columns if column in order.columns], order)
@@ -36,7 +37,7 @@ def _require_true_order(columns: list[ViewColumn], order: TextOrder) -> None:
 
 
 def _require_no_near_miss(text: ViewColumn, typed: ViewColumn, zone: str) -> None:
-    """Refuse to compare the two as they are written if two cells differ, but have one value."""
+    """Refuse to compare two columns as text if a cell of each has the same value in another spelling."""
     target = typed.sql_type
     if text.column_type.declared or not (target.is_number or target.is_time):
         return

@@ -31,6 +31,8 @@ FIRST_DAY, LAST_DAY = -354_285, 2_932_896  # of the years 1000 and 9999
 
 
 class ZoneCheck:
+    """Compares DuckDB's zone rules with tzdata's, on the days that a query reads or gives."""
+
     def __init__(self, database: DuckDBPyConnection, query: Node, zone: str) -> None:
         # A cursor of its own, because a second query would end the one that is being read.
         self.database = database.cursor()

@@ -48,7 +48,7 @@ def merge(plan: QueryPlan, scans: Mapping[str, Scan], zone: str | None, merging:
             for batch in batches:
                 merging.table.write(batch)
                 look_alikes.add(batch)
-    if similar := look_alikes.found():
+    if similar := look_alikes.by_column():
         merging.facts["similar_keys"] = similar
     merging.facts["emptied"] = finish.emptied
 
@@ -61,7 +61,7 @@ def _takes_rows_as_they_come(query: tree.Node) -> bool:
 
 
 def _text_keys(scans: Mapping[str, Scan], result: pa.Schema) -> list[str]:
-    """Return the result's columns of text that have the name of a key which is compared as people see it."""
+    """Return the result's columns of text that are named as a grouping key of a trimmed dataset."""
     outputs = (scan.output for scan in scans.values() if scan.reading.trim)
     keys = {str(key) for output in outputs if isinstance(output, Aggregate) for key in output.keys}
     return [c.name for c in result if "string" in str(c.type) and normalize_name(c.name) in keys]
