@@ -1,4 +1,4 @@
-"""Job kinds. Each is a package that plans a job, with its `partial` (the scan's side) and its `merge`.
+"""Holds the job kinds. Each is a package that plans a job, with its `partial` (the scan's side) and its `merge`.
 
 Planning asks only light questions of a kind, so each loads those two modules when they are needed.
 """
@@ -23,6 +23,6 @@ def kind_of(job: Job) -> JobKind:
 
 
 def collector_of(scan: Scan, root: Path) -> Collector:
-    """Return the scan's side of its output. It is given no setting but those of `scan`."""
+    """Return the collector that makes the scan's output. It is given no setting but those of `scan`."""
     collector: Collector = import_module(scan.output.module).collector(scan, root)
     return collector

@@ -1,4 +1,4 @@
-"""What the stages ask of a job kind."""
+"""Defines what the stages ask of a job kind."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:  # it loads the numeric libraries
 
 
 class JobKind(ABC):
-    """One job's behaviour. The job is called `name` in its config."""
+    """Plans and merges one job. Its methods take the job's `name` in the config."""
 
     merge_rule: ClassVar[str] = "aggregate"
     main_result: ClassVar[str] = "table.csv"
@@ -36,7 +36,7 @@ class JobKind(ABC):
 
     def upstream(self, name: str, config: Config) -> list[str]:
         """Return the jobs whose results it reads."""
-        return [each for each in self.datasets(name, config) if each not in config.datasets]
+        return [source for source in self.datasets(name, config) if source not in config.datasets]
 
     @abstractmethod
     def plan(self, name: str, config: Config, root: Path, heads: DatasetHeads) -> JobPlan: ...
@@ -49,11 +49,11 @@ class JobKind(ABC):
         """Put in place what the merge has made for a folder outside the results."""
 
     def is_delivered(self, root: Path) -> bool:
-        """Tell whether that is still there, and whole."""
+        """Tell whether all that `deliver` has put in place is still there, and whole."""
         return True
 
     def finish(self, *steps: str, also: object = None, is_volatile: bool = False) -> Finish:
-        """Return its Finish. `also` has whatever outside the config changes the table, but no partial."""
+        """Return the job's Finish. `also` has whatever outside the config changes the table, but no partial."""
         return Finish(steps, [self.job.model_dump(exclude=set(PRESENTATION)), also], is_volatile)
 
     def may_name_files(self, name: str, config: Config) -> bool:
@@ -61,10 +61,11 @@ class JobKind(ABC):
         return True
 
     def users_of_the_hour(self) -> list[str]:
-        """Return what, beside its scans, takes a part of `time` finer than the day."""
+        """Return, in words, the parts of the job outside its scans that use `time` finer than the day."""
         return []
 
     def extra_results(self) -> list[str]:
+        """Return the names of the files that the merge writes beside the table."""
         return []
 
     def drafts(self) -> list[str]:
@@ -92,23 +93,22 @@ class JobKind(ABC):
     ) -> tuple[str, list[str]]:
         """Return what came of a trial, and a few lines that show it."""
         for name, hint in partials[0].columns.absent.items():
-            if all(name in each.columns.absent for each in partials):
+            if all(name in partial.columns.absent for partial in partials):
                 return f"Warning: none has the column {name!r}. {hint}", []
-        if not (matched := sum(each.counts.matched for each in partials)):
+        if not (matched := sum(partial.counts.matched for partial in partials)):
             return "Warning: none matched. Check `where`, unless matches are rare.", []
-        return f"{matched:,} matched.", [line for each in partials for line in each.lines.examples][
-            :3
-        ]
+        examples = [line for partial in partials for line in partial.lines.examples]
+        return f"{matched:,} matched.", examples[:3]
 
 
 class ScanKind(JobKind):
-    """A kind that reads one dataset."""
+    """Plans a job that reads one dataset."""
 
     job: ScanJob
 
 
 class RowKind(ScanKind):
-    """A kind that reads its dataset as rows."""
+    """Plans a job that reads its dataset as rows."""
 
     job: RowJob
 
@@ -132,6 +132,6 @@ class RowKind(ScanKind):
                 raise TallyError(f"jobs.{name}.{key}: {problem}")
         outputs = self.outputs(name, dataset, root)
         scans = (
-            plan_rows(job.dataset, dataset, each, where, job.timezone, root) for each in outputs
+            plan_rows(job.dataset, dataset, output, where, job.timezone, root) for output in outputs
         )
         return JobPlan(tuple(scans), self.finish(*self.steps()))

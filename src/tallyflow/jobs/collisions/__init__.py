@@ -1,4 +1,4 @@
-"""Rows that share their values with another row."""
+"""Finds the rows that share their values with another row."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ComparedValues(Output):
-    """Each row's values in the columns that are compared, as a key."""
+    """Stores each row's values in the compared columns, as a key."""
 
     module: ClassVar[str] = "tallyflow.jobs.collisions.partial"
 
@@ -38,6 +38,8 @@ class ComparedValues(Output):
 
 
 class CollisionsKind(RowKind):
+    """Plans and merges a `collisions` job."""
+
     job: Collisions
     merge_rule: ClassVar[str] = "collide"
 

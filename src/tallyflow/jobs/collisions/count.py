@@ -20,7 +20,7 @@ FEWEST_TASKS, MOST_TASKS = 8, 64
 
 @dataclass(frozen=True)
 class Keys:
-    """The columns of a stored key."""
+    """Describes a stored key: its compared values, followed with `ignore_case` by their spellings."""
 
     compared: int
     ignore_case: bool
@@ -34,7 +34,7 @@ class Keys:
         return bucket_by_hash(self.compared_part(keys))
 
     def first(self, keys: Text, count: int) -> Text:
-        """Keys of the same form, of only the first `count` values."""
+        """Return keys of the same form, with only the first `count` values."""
         columns = split_key(keys, self.compared * (1 + self.ignore_case))
         return join_key(columns[:count] + columns[self.compared :][:count], len(keys))
 
@@ -59,6 +59,8 @@ class Keys:
 
 @dataclass(frozen=True)
 class Counting:
+    """Divides the buckets into tasks, each of which leaves its colliding groups in `folder`."""
+
     parts: EntryParts
     size: int
     keys: Keys
@@ -75,15 +77,15 @@ class Counting:
 
     def count(self, task: int) -> None:
         """Store this task's groups with their sizes, and its people and groups for each key."""
-        found, totals = [], Accumulator(2)
+        packed, totals = [], Accumulator(2)
         for step in self.steps[task :: self.tasks]:
             passes = math.ceil(self.size / self.parts.buckets / MOST_HELD) or 1
             for number in range(passes):
                 groups = self._groups(step, number, passes)
-                found.append(groups.packed().cell(0))
+                packed.append(groups.packed().cell(0))
                 people = np.column_stack([groups.values, np.ones(len(groups.keys), np.int64)])
                 totals.add(Entries(self.keys.first(groups.keys, self.by), people))
-        write_whole(self.folder / f"{task}.groups", *found)
+        write_whole(self.folder / f"{task}.groups", *packed)
         write_whole(self.folder / f"{task}.totals", totals.entries().packed().cell(0))
 
     def groups(self, task: int) -> Entries:
@@ -97,7 +99,10 @@ class Counting:
         return Entries.unpacked(padded(content), len(content), width)
 
     def _groups(self, step: BucketRange, number: int, passes: int) -> Entries:
-        """Holds each different key once, so a name that half of all rows share is cheap."""
+        """Return the keys that occur more than once in some buckets, in one of several passes.
+
+        Each different key is held once, so a name that half of all rows share is cheap.
+        """
         sizes = Accumulator()
         for keys, _ in self.parts.pieces(step):
             if passes > 1:

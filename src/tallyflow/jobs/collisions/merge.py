@@ -1,4 +1,4 @@
-"""The `collide` step: counts the buckets on either engine, and writes the job's files."""
+"""Runs the `collide` step: counts the buckets on either engine, and writes the job's files."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -73,12 +73,12 @@ def _write_groups(
     with pq.ParquetWriter(merging.folder / "groups.parquet", schema, **options) as writer:
         for groups in map(counting.groups, tasks):
             columns, sizes = counting.keys.written(groups.keys), groups.values[:, 0]
-            arrays = [*(each.to_arrow() for each in columns), fixed_array(pa.int64(), sizes)]
+            arrays = [*(column.to_arrow() for column in columns), fixed_array(pa.int64(), sizes)]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
             contenders = np.flatnonzero(sizes >= np.sort(sizes)[-LISTED_GROUPS:][:1].sum())
             ranked = contenders[groups.keys[contenders].order()]
             for row in ranked[np.argsort(-sizes[ranked], kind="stable")[:LISTED_GROUPS]].tolist():
-                largest.append((-int(sizes[row]), [each.shown(row) for each in columns]))
+                largest.append((-int(sizes[row]), [column.shown(row) for column in columns]))
     rows = [[*values, -size] for size, values in sorted(largest)[:LISTED_GROUPS]]
     merging.facts["largest_groups"] = [dict(zip(names, row, strict=True)) for row in rows]
 

@@ -1,4 +1,4 @@
-"""A collision job's side of the scan: each row's compared values, as a key in the keyed store."""
+"""Scans a file for a collisions job: each row's compared values become a key in the keyed store."""
 
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 
 class CollisionsAggregator(Aggregator):
-    """With ignore_case, the values as they were written follow the folded ones in the key."""
+    """Stores a key for each row. With `ignore_case`, the written values follow the folded ones."""
 
     def __init__(self, output: ComparedValues, destination: Destination) -> None:
         self.output, self.writer = (

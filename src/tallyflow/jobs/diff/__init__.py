@@ -1,4 +1,4 @@
-"""What has changed between two tables."""
+"""Finds what has changed between two tables."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ SUMS = "sums.csv"
 
 
 class DiffKind(JobKind):
+    """Plans and merges a `diff` job."""
+
     job: Diff
     row_noun: ClassVar[str] = "change"
 

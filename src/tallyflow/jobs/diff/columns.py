@@ -54,7 +54,7 @@ def shared_column(
 
 
 def _is_blank(column: PlacedColumn) -> bool:
-    """Tell whether it has no cell but marks such as NA."""
+    """Tell whether a column has no cell but marks such as NA."""
     return column.type.kind in ("empty", "marks")
 
 

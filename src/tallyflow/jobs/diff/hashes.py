@@ -12,14 +12,14 @@ BYTES_OF_A_HASH = 12  # with the masks that compare it
 def hashes_not_occurring(
     times: int, database: DuckDBPyConnection, query: str, rows: int, memory_mb: int
 ) -> np.ndarray:
-    """Return those of a query's hashes that do not occur just once, or just twice. It has that many `rows`."""
+    """Return the hashes among a query's `rows` that do not occur exactly `times` times, which is 1 or 2."""
     odd = []
     for hashes in _sorted_shares(
         database, query, rows, 1 + rows * BYTES_OF_A_HASH // (memory_mb << 20)
     ):
-        is_as_last = np.r_[False, hashes[1:] == hashes[:-1], False]
         odd.append(hashes[times:][hashes[times:] == hashes[:-times]])
         if times == 2:
+            is_as_last = np.r_[False, hashes[1:] == hashes[:-1], False]
             odd.append(hashes[~(is_as_last[:-1] | is_as_last[1:])])
     return np.concatenate(odd)
 

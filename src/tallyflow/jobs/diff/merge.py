@@ -94,7 +94,7 @@ class RowDiff:
         )
 
     def _odd_hashes(self, times: int, sides: list[int], columns: list[SharedColumn]) -> str:
-        """Return a query of the hashes of those columns that the sides do not have just so many times."""
+        """Return a query of the hashes of `columns` that do not occur exactly `times` times in `sides`."""
         query = " union all ".join(
             f"select {self._hash_sql(side, columns)} from ({self.sides[side].sql})"
             for side in sides

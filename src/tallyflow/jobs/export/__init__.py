@@ -1,4 +1,4 @@
-"""A dataset's rows as a partitioned Parquet table."""
+"""Writes a dataset's rows as a partitioned Parquet table."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class ExportKind(RowKind):
+    """Plans, merges and delivers an `export` job."""
+
     job: Export
     row_noun: ClassVar[str] = "partition"
 

@@ -70,7 +70,7 @@ class ExportedTable:
         return digest(self._settings, self.rows.entries[number][1].name)
 
     def folders_of(self, database: DuckDBPyConnection, numbers: list[int]) -> set[str]:
-        """Return the partitions of those entries' rows, or just more than are allowed."""
+        """Return the partitions of the numbered entries' rows, up to one more than are allowed."""
         if not (self.partitioning and numbers):
             return set()
         items = ", ".join(map(_exported_sql, self.partitioning))

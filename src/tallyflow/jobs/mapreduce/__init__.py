@@ -1,4 +1,4 @@
-"""Shell pipelines as map and reduce."""
+"""Runs shell pipelines as map and reduce."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MappedLines(Output):
-    """The different lines that a command writes for a file, with their counts."""
+    """Stores the different lines that a command writes for a file, with their counts."""
 
     module: ClassVar[str] = "tallyflow.jobs.mapreduce.partial"
     is_repeatable: ClassVar[bool] = False
@@ -41,6 +41,8 @@ class MappedLines(Output):
 
 
 class MapReduceKind(ScanKind):
+    """Plans and merges a `mapreduce` job."""
+
     job: MapReduce
     merge_rule: ClassVar[str] = "reduce"
     main_result: ClassVar[str] = "out/"
@@ -86,7 +88,7 @@ class MapReduceKind(ScanKind):
     ) -> tuple[str, list[str]]:
         from tallyflow.jobs.mapreduce.reducer import reduce_sample
 
-        lines = counted(sum(each.counts.matched for each in partials), "line")
+        lines = counted(sum(partial.counts.matched for partial in partials), "line")
         return f"Map wrote {lines}.", reduce_sample(self.job, partials[0], store, root)
 
     def merge(self, merging: Merging) -> None:
@@ -100,7 +102,9 @@ def _depended_on(
 ) -> tuple[dict[str, str], str]:
     """Return the digests of the user's files that a command needs, and one of all else that it names."""
     contents = named_contents(f"jobs.{name}", root, dependencies.files(command, root, uses))
-    own = {path: each for path, each in contents.items() if not path.startswith(SYSTEM_FOLDERS)}
+    own = {
+        path: content for path, content in contents.items() if not path.startswith(SYSTEM_FOLDERS)
+    }
     return own, digest(contents, dependencies.variables(command, contents, root, os.environ))
 
 

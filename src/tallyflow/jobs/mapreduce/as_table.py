@@ -1,4 +1,4 @@
-"""The reducers' lines as a table, for an sql job."""
+"""Turns the reducers' lines into a table, for an sql job."""
 
 from pathlib import Path
 

@@ -58,7 +58,7 @@ def is_data(path: str, root: Path) -> bool:
 def _places(name: str, folder: str) -> set[str]:
     forms = [os.path.expandvars(name)]
     for _ in range(MOST_BRACES):
-        forms = [each for form in forms for each in _first_braces_expanded(form)]
+        forms = [expanded for form in forms for expanded in _first_braces_expanded(form)]
     places = {os.path.join(base, os.path.expanduser(f)) for f in forms for base in ("", folder)}
     # What stands before a slash may be the script's own folder, as in "$HERE/words.txt".
     head, _, rest = name.partition("/")
@@ -68,9 +68,11 @@ def _places(name: str, folder: str) -> set[str]:
 
 
 def _first_braces_expanded(name: str) -> list[str]:
-    if not (found := BRACES.search(name)):
+    if not (braces := BRACES.search(name)):
         return [name]
-    return [name[: found.start()] + each + name[found.end() :] for each in found[1].split(",")]
+    return [
+        name[: braces.start()] + choice + name[braces.end() :] for choice in braces[1].split(",")
+    ]
 
 
 def _matching(places: Iterable[str], as_glob: bool, root: Path) -> Iterator[str]:
@@ -82,9 +84,9 @@ def _matching(places: Iterable[str], as_glob: bool, root: Path) -> Iterator[str]
 
 
 def _is_written(name: str, code: str, through_variables: bool = True) -> bool:
-    for found in re.finditer(rf"(?<![\w.]){re.escape(name)}(?![\w/])", code):
-        before = code[max(0, found.start() - CONTEXT) : found.start()]
-        if WRITTEN_AFTER.search(before) or WRITTEN_BEFORE.match(code, found.end()):
+    for mention in re.finditer(rf"(?<![\w.]){re.escape(name)}(?![\w/])", code):
+        before = code[max(0, mention.start() - CONTEXT) : mention.start()]
+        if WRITTEN_AFTER.search(before) or WRITTEN_BEFORE.match(code, mention.end()):
             return True
         variable = ASSIGNED_TO.search(before)
         if through_variables and variable and _is_written(variable[1], code, False):

@@ -32,15 +32,15 @@ def files(command: str, root: Path, uses: Iterable[str] = ()) -> list[str]:
     """Return the files that `command` or `uses` names, and what their code loads or reads."""
     words, written = _words(command)
     pending = [*uses, *_named_files(words, root), *_inline_modules(words, root)]
-    found: set[str] = set()
+    reached: set[str] = set()
     while pending:
         path = pending.pop()
-        if path not in found:
-            found.add(path)
+        if path not in reached:
+            reached.add(path)
             pending += _loaded_by(path, root)
     read = set(data_files.read_by(command, True, "", root))
-    read.update(each for path in found for each in _read_by_script(path, root))
-    return sorted(found | read - {os.path.normpath(word) for word in written})
+    read.update(data_file for path in reached for data_file in _read_by_script(path, root))
+    return sorted(reached | read - {os.path.normpath(word) for word in written})
 
 
 def variables(
@@ -61,7 +61,7 @@ def variables(
 
 
 def _words(command: str) -> tuple[list[str], set[str]]:
-    """Split the command into words. Return those that name files it writes separately."""
+    """Return the command's words, and apart from them the words that name files which it writes."""
     lexer = shlex.shlex(command, posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     words: list[str] = []
@@ -135,7 +135,9 @@ def _imported_modules(code: str, folder: str, root: Path) -> Iterator[str]:
             tree = ast.parse(code)
     except (SyntaxError, ValueError):  # such as a script for a newer Python: take all beside it
         if re.search(r"\bimport\b", code):
-            yield from (os.path.join(folder, each.name) for each in (root / folder).glob("*.py"))
+            yield from (
+                os.path.join(folder, module.name) for module in (root / folder).glob("*.py")
+            )
         return
     # A module in a package imports from the script's folder, which lies somewhere above it.
     search = [folder, *map(str, Path(folder).parents), ""]

@@ -1,4 +1,4 @@
-"""The `reduce` step: sorts the stored lines, on disk if need be, and streams them to reducers."""
+"""Runs the `reduce` step: sorts the stored lines, on disk if need be, and streams them to reducers."""
 
 from bisect import bisect_right
 from concurrent.futures import ThreadPoolExecutor
@@ -23,15 +23,15 @@ def merge(job: MapReduce, merging: Merging) -> None:
     (merging.folder / "out").mkdir()
     count = min(merging.threads, job.partitions)
     lanes = [
-        range(*each) for each in pairwise(n * job.partitions // count for n in range(count + 1))
+        range(*ends) for ends in pairwise(n * job.partitions // count for n in range(count + 1))
     ]
     limits = [shuffle.least_key(lane.start) for lane in lanes[1:]]
     with TemporaryDirectory(dir=merging.folder) as folder:
         parts = EntryParts.of(merging.ledger.partials(), merging.ledger.store, 1, Path(folder))
         with in_ranges(
             parts, lambda lines: shuffle.keyed(lines, job.partitions), merging, limits
-        ) as found:
-            reducing = Reducing(job, merging, found, max(1, merging.threads // count))
+        ) as key_ranges:
+            reducing = Reducing(job, merging, key_ranges, max(1, merging.threads // count))
             reducing.run(lanes)
     watch.require_unchanged()
     done = sorted(reducing.done.items())
@@ -42,10 +42,10 @@ def merge(job: MapReduce, merging: Merging) -> None:
 
 
 class Reducing:
-    """A lane is a run of partitions, whose reducers follow each other. Lanes run side by side."""
+    """Runs the reducers in lanes side by side. A lane is a run of partitions, reduced one by one."""
 
-    def __init__(self, job: MapReduce, merging: Merging, found: Ranges, sorters: int) -> None:
-        self.job, self.merging, self.found, self.sorters = job, merging, found, sorters
+    def __init__(self, job: MapReduce, merging: Merging, key_ranges: Ranges, sorters: int) -> None:
+        self.job, self.merging, self.key_ranges, self.sorters = job, merging, key_ranges, sorters
         self.running: dict[int, Reducer] = {}
         self.done: dict[int, tuple[int, str]] = {}  # each partition's lines, and its note
 
@@ -60,9 +60,10 @@ class Reducing:
 
     def _run_lane(self, lane: range) -> None:
         first, beyond = (
-            bisect_right(self.found.limits, shuffle.least_key(n)) for n in (lane.start, lane.stop)
+            bisect_right(self.key_ranges.limits, shuffle.least_key(n))
+            for n in (lane.start, lane.stop)
         )
-        ranges = self.found.ranges[
+        ranges = self.key_ranges.ranges[
             first if lane.start else 0 : beyond if lane.stop < self.job.partitions else None
         ]
         batches = prefetch_map(lambda pieces: shuffle.in_order(pieces()), ranges, self.sorters)

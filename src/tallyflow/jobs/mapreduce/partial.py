@@ -1,4 +1,4 @@
-"""The map step: runs the command on a file, and stores its distinct lines with their counts."""
+"""Runs the map command on a file, and stores its distinct lines with their counts."""
 
 import subprocess
 import threading
@@ -21,6 +21,8 @@ OUTPUT_CHUNK = 1 << 19
 
 
 class MapCollector(Collector):
+    """Starts the map command for each file."""
+
     def __init__(self, scan: Scan, root: Path) -> None:
         self.scan, self.root = scan, root
 
@@ -33,7 +35,7 @@ collector = MapCollector
 
 
 class Mapper(ByteSink):
-    """The map command on one file. A thread drains its output while the reader feeds it."""
+    """Runs the map command on one file. A thread drains its output while the reader feeds it."""
 
     def __init__(self, output: MappedLines, destination: Destination, root: Path) -> None:
         self.pipeline = Pipeline("map", output.command, output.ok_status, subprocess.PIPE, root)

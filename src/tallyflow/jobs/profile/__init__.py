@@ -1,4 +1,4 @@
-"""What is in some unknown files."""
+"""Describes the columns and layouts of unknown files."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ColumnProfiles(Output):
-    """For each column, its counts, its spread and its different values."""
+    """Stores each column's counts, its spread and its different values."""
 
     module: ClassVar[str] = "tallyflow.jobs.profile.partial"
 
@@ -31,6 +31,8 @@ class ColumnProfiles(Output):
 
 
 class ProfileKind(RowKind):
+    """Plans and merges a `profile` job."""
+
     job: Profile
     row_noun: ClassVar[str] = "column"
 

@@ -1,4 +1,4 @@
-"""The types that a column may have. Each is read as `validate` reads it, so a draft fits its data."""
+"""Lists the types that a column may have. Each is read as `validate` reads it, so a draft fits its data."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -10,17 +10,20 @@ from tallyflow.kernels.text import Text
 from tallyflow.values.no_value import MARKS
 from tallyflow.values.schema_types import type_of
 
-# These mean no value in a column of another type, and are values in one of text.
+# Each is a decimal mark and a mark that groups thousands.
 NOTATIONS = [(".", ""), (".", ","), (",", ""), (",", "."), (",", " "), (".", " "), (".", "'")]
 DAYS = [m.join(p) for m in "/.-" for p in (("%d", "%m", "%Y"), ("%m", "%d", "%Y"))]
 DAYS += ["%Y/%m/%d", "%d-%b-%Y", "%d %b %Y"]
 
 
 class Candidates:
+    """Holds the types to try on each column, and the marks such as NA that mean no value."""
+
     def __init__(self, dataset: Dataset) -> None:
         """List the types to try. The first that fits is preferred."""
         fields = (
-            SchemaField.model_validate({"name": "", **each}) for each in _descriptors(dataset)
+            SchemaField.model_validate({"name": "", **descriptor})
+            for descriptor in _descriptors(dataset)
         )
         self.types = list(map(type_of, fields))
         self.marks = Groups.of(Text.of(MARKS))

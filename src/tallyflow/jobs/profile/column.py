@@ -1,4 +1,4 @@
-"""One column over all the files: its row of the table, its field of the schema, and its bars."""
+"""Describes one column over all the files: its row of the table, its field of the schema, and its bars."""
 
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -27,6 +27,8 @@ EXACT = Context(prec=20_000)
 
 
 class ColumnProfile:
+    """Joins the files' profiles of one column, and chooses its type."""
+
     def __init__(self, first: StoredProfile) -> None:
         self.name, self.limit = first.name, first.limit
         self.files = self.rows = self.empty = 0
@@ -48,9 +50,11 @@ class ColumnProfile:
             self.values = None
 
     def settle(self, candidates: Candidates, stated_formats: list[str]) -> str:
-        """Chooses its type. Gives a doubt, if two would read it in different ways."""
-        fitting = [(candidates.types[n], each) for n, each in (self.facts.spreads or {}).items()]
-        fitting = [each for each in fitting if each[0].field.format in stated_formats] or fitting
+        """Choose the column's type. Return a doubt instead, if two types read it in different ways."""
+        fitting = [
+            (candidates.types[n], spread) for n, spread in (self.facts.spreads or {}).items()
+        ]
+        fitting = [pair for pair in fitting if pair[0].field.format in stated_formats] or fitting
         if not fitting:
             return ""
         (kind, spread), *others = fitting
@@ -60,7 +64,7 @@ class ColumnProfile:
             both = f"{field.format} or {others[0][0].field.format}"
             return f"{self.name} may be {both}, so it is typed as string. Set the dataset's `time.format`."
         if (not is_plain or self.commas_may_be_decimal) and any(
-            each != spread for _, each in others
+            other != spread for _, other in others
         ):
             return f"The decimal mark of {self.name} is in doubt, so it is typed as string. Set the dataset's `decimal`."
         self.kind, self.spread = kind, spread
@@ -92,6 +96,7 @@ class ColumnProfile:
         ]
 
     def field(self, files: int) -> dict[str, Any]:
+        """Return the column's field of the draft schema, for a dataset of that many `files`."""
         field: dict[str, Any] = {"name": self.name, "type": self._type_name()}
         if self.kind:
             field |= {key: v for key, v in self.kind.field.stated().items() if key != "name"}
@@ -136,8 +141,8 @@ class ColumnProfile:
         keys, counts = self.values.entries()
         order = keys.order()
         rows = order[np.argsort(-counts[order, 0], kind="stable")][: most + len(self._marks())]
-        found = [(keys.shown(row), int(counts[row, 0])) for row in rows.tolist()]
-        return [each for each in found if each[0] not in self._marks()][:most]
+        commonest = [(keys.shown(row), int(counts[row, 0])) for row in rows.tolist()]
+        return [(value, count) for value, count in commonest if value not in self._marks()][:most]
 
     def _spelt(self, value: Fraction) -> str:
         if isinstance(self.kind, TimeType):

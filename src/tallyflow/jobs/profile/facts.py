@@ -1,4 +1,4 @@
-"""What is known of a column's values, whichever type it turns out to have."""
+"""Gathers what is known of a column's values, whichever type it turns out to have."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -40,10 +40,10 @@ class CellFacts:
             return
         if (
             cells.lengths().min() <= LONGEST_MARK
-            and (found := candidates.marks.find(cells)).min() != ABSENT
+            and (mark_numbers := candidates.marks.find(cells)).min() != ABSENT
         ):
-            plain = found == ABSENT
-            counts = np.bincount(found[~plain], None if weights is None else weights[~plain])
+            plain = mark_numbers == ABSENT
+            counts = np.bincount(mark_numbers[~plain], None if weights is None else weights[~plain])
             self.marks += Counter(dict(zip(MARKS, map(int, counts), strict=False)))
             cells, weights = cells[plain], None if weights is None else weights[plain]
         if len(cells):
@@ -68,7 +68,7 @@ class CellFacts:
     def _spreads_of(
         self, cells: Text, weights: Integers | None, candidates: Candidates
     ) -> dict[int, Spread | None]:
-        found: dict[int, Spread | None] = {}
+        spreads: dict[int, Spread | None] = {}
         by_point: dict[str, Spread | None] = {}  # what needed no grouping reads alike with any
         numbers = candidates.fitting(cells.shown(0)) if self.spreads is None else self.spreads
         is_code = bool(numbers) and are_codes(cells).any()
@@ -76,27 +76,29 @@ class CellFacts:
             kind = candidates.types[number]
             is_number = kind.field.type in ("integer", "number")
             if is_number and kind.field.decimal_char in by_point:
-                found[number] = by_point[kind.field.decimal_char]
+                spreads[number] = by_point[kind.field.decimal_char]
             elif not (is_number and is_code) and _may_read(kind, cells):
                 values = kind.read(cells)
                 if values.valid.all() and not (isinstance(values, NumberValues) and values.others):
-                    found[number] = _spread_of(values, weights)
-            if number in found and is_number and not kind.field.group_char:
+                    spreads[number] = _spread_of(values, weights)
+            if number in spreads and is_number and not kind.field.group_char:
                 points = ".," if kind.field.type == "integer" else kind.field.decimal_char
-                by_point |= dict.fromkeys(points, found[number])
-        return found
+                by_point |= dict.fromkeys(points, spreads[number])
+        return spreads
 
     def to_json(self) -> list[Any]:
         spreads = None
         if self.spreads is not None:
-            spreads = {n: each.to_json() if each else None for n, each in self.spreads.items()}
+            spreads = {
+                n: spread.to_json() if spread else None for n, spread in self.spreads.items()
+            }
         return [sorted(self.marks.items()) if spreads != {} else [], spreads, self.extremes]
 
     @classmethod
     def from_json(cls, stored: list[Any]) -> "CellFacts":
         marks, spreads, extremes = stored
         spreads = spreads and {
-            int(n): each and Spread.from_json(each) for n, each in spreads.items()
+            int(n): spread and Spread.from_json(spread) for n, spread in spreads.items()
         }
         return cls(Counter(dict(marks)), spreads, extremes)
 
@@ -119,4 +121,4 @@ def _extremes(cells: Text) -> list[str]:
     words = words.astype(np.uint64) >> spare << spare
     least, greatest = cells[words == words.min()], cells[words == words.max()]
     both = least.shown(int(least.order()[0])), greatest.shown(int(greatest.order()[-1]))
-    return [each[:LONGEST_SHOWN] for each in both]
+    return [cell[:LONGEST_SHOWN] for cell in both]

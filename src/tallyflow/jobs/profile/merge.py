@@ -39,7 +39,7 @@ def merge(merging: Merging) -> None:
     merging.facts["doubts"] = list(filter(None, doubts))
     merging.table.write(table_of_rows(TABLE, [column.row() for column in columns.values()]))
     drawn = list(columns.values())[:DRAWN_COLUMNS]
-    merging.facts["distributions"] = {each.name: each.distribution() for each in drawn}
+    merging.facts["distributions"] = {column.name: column.distribution() for column in drawn}
     _write_layouts(files_of, columns, merging)
     _write_schema(list(columns.values()), len(paths), merging)
 
@@ -68,11 +68,11 @@ def _write_layouts(
         [
             path,
             number,
-            "; ".join(each["lacks"]),
-            "; ".join(each["adds"]),
-            str(each["reordered"]).lower(),
+            "; ".join(description["lacks"]),
+            "; ".join(description["adds"]),
+            str(description["reordered"]).lower(),
         ]
-        for number, (layout, each) in enumerate(zip(layouts, described, strict=True), 1)
+        for number, (layout, description) in enumerate(zip(layouts, described, strict=True), 1)
         for path in files_of[layout]
     )
     merging.table.write_listing(
@@ -84,7 +84,7 @@ def _write_layouts(
 def _write_schema(columns: list[ColumnProfile], files: int, merging: Merging) -> None:
     schema: dict[str, Any] = {
         "$schema": STANDARD,
-        "fields": [each.field(files) for each in columns],
+        "fields": [column.field(files) for column in columns],
     }
     if any(column.files < files for column in columns):
         schema["fieldsMatch"] = "superset"

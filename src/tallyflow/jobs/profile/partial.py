@@ -1,4 +1,4 @@
-"""A profile's side of the scan. While a column has few values, only the different ones are typed."""
+"""Scans a file for a profile. While a column has few values, only the different ones are typed."""
 
 import hashlib
 import json
@@ -29,7 +29,10 @@ LONGEST_VALUE = 5 * LONGEST_SHOWN  # bytes; a longer one is counted by its start
 
 
 class StoredProfile(NamedTuple):
-    """A partial holds these inline, and the columns' counted values end to end in one part."""
+    """Holds one column's profile of one file, which a partial stores inline.
+
+    The counted values of all its columns stand end to end in one part.
+    """
 
     name: str
     is_own: bool  # and neither derived nor looked up
@@ -54,6 +57,8 @@ def stored_columns(
 
 
 class ColumnProfiler:
+    """Profiles one column of one file, and counts its different values up to a limit."""
+
     def __init__(self, name: str, limit: int, candidates: Candidates) -> None:
         self.name, self.limit, self.candidates = name, limit, candidates
         self.lock, self.facts, self.empty = threading.Lock(), CellFacts(), 0
@@ -93,6 +98,8 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 
 class Profiler(Aggregator):
+    """Stores the profile of each column of one file."""
+
     def __init__(
         self, output: ColumnProfiles, candidates: Candidates, destination: Destination
     ) -> None:

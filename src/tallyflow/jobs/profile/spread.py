@@ -1,4 +1,4 @@
-"""The range, total and histogram of a column's values under one type. All add up over files."""
+"""Keeps the range, total and histogram of a column's values under one type. All add up over files."""
 
 import math
 from collections import Counter
@@ -17,7 +17,10 @@ FINEST = -40  # the exponent of the narrowest bin
 
 @dataclass
 class Spread:
-    """Bin n holds the values from n * 2^exponent on, so that finer bins join into wider ones."""
+    """Holds the range, total and histogram of some values.
+
+    Bin n holds the values from n * 2^exponent on, so that finer bins join into wider ones.
+    """
 
     least: Fraction
     greatest: Fraction

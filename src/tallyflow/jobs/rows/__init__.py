@@ -1,4 +1,4 @@
-"""The matching rows themselves."""
+"""Writes the matching rows themselves as a table."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ CELLS = "cells.parquet"  # as they are written, so that another job means by the
 
 
 class RowsKind(RowKind):
+    """Plans and merges a `rows` job."""
+
     job: Rows
 
     def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:

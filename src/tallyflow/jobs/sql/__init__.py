@@ -1,4 +1,4 @@
-"""A query over datasets and other jobs' tables."""
+"""Runs a query over datasets and other jobs' tables."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ LONE_QUERY = "query"  # the job of `tallyflow sql` and `tallyflow.sql`
 
 
 class SqlKind(JobKind):
+    """Plans and merges an `sql` job."""
+
     job: Sql
 
     def datasets(self, name: str, config: Config) -> list[str]:
@@ -57,7 +59,7 @@ class SqlKind(JobKind):
         )
 
     def zone(self, name: str, config: Config) -> str:
-        """Return the zone of its scans: its own, or that of the first job that it reads with one."""
+        """Return the zone of the scans: the job's own, or else the first other than UTC of the jobs it reads."""
         zones = (config.jobs[job].zone() for job in self.upstream(name, config))
         return self.job.timezone or next((zone for zone in zones if zone != "UTC"), "UTC")
 
@@ -113,7 +115,7 @@ class SqlKind(JobKind):
         return any(d.lookup or d.manifest or list_files(d.where) for d in datasets)
 
     def users_of_the_hour(self) -> list[str]:
-        return ["the query"] * names_the_hour(tree.parse_query(self.job.query))
+        return ["the query"] if names_the_hour(tree.parse_query(self.job.query)) else []
 
     def merge_need(self, stored: float, rows: float, threads: int) -> tuple[float, float, float]:
         return 3000, 900 + stored / 5e6, 4 * stored

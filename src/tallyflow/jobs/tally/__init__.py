@@ -1,4 +1,4 @@
-"""Counts, sums and other measures for each key."""
+"""Works out counts, sums and other measures for each key."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 class TallyKind(RowKind):
+    """Plans and merges a `tally` job."""
+
     job: Tally
 
     def outputs(self, name: str, dataset: Dataset, root: Path) -> list[Output]:

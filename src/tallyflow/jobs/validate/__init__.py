@@ -1,4 +1,4 @@
-"""A check of every row against a schema."""
+"""Checks every row against a schema."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ ALL_VIOLATIONS = "violations.parquet"
 
 @dataclass(frozen=True)
 class Violations(Output):
-    """For each rule of a schema, the cells that break it; and each key with its line."""
+    """Stores the cells that break each rule of a schema, and each key with its line."""
 
     module: ClassVar[str] = "tallyflow.jobs.validate.partial"
 
@@ -43,11 +43,13 @@ class Violations(Output):
 
 
 class ValidateKind(RowKind):
+    """Plans and merges a `validate` job."""
+
     job: Validate
     row_noun: ClassVar[str] = "rule"
 
     def upstream(self, name: str, config: Config) -> list[str]:
-        implied = [each for each in config.jobs if each.startswith(f"{name}.")]
+        implied = [job for job in config.jobs if job.startswith(f"{name}.")]
         return super().upstream(name, config) + implied
 
     def extra_results(self) -> list[str]:

@@ -44,7 +44,7 @@ class AllViolations:
             self.count += len(places)
 
     def write(self, target: Path, rules: list[Rule], paths: list[str], resources: Resources) -> int:
-        """Write them all, and return how many rows have any."""
+        """Write all violations to `target`, and return how many rows have any."""
         self.writer.close()
         with pq.ParquetWriter(target, SCHEMA) as writer:
             if not self.count:

@@ -35,6 +35,8 @@ IN_THE_SUMMARY = 20
 
 
 class Violation(NamedTuple):
+    """Holds one listed violation: its place, its rule and its value."""
+
     file: int  # its index
     line: int
     rule: int
@@ -51,36 +53,38 @@ def merge(job: Validate, merging: Merging) -> None:
 def _merge(job: Validate, merging: Merging, everything: AllViolations) -> None:
     schema, ledger = read_schema(job.table_schema, merging.root), merging.ledger
     rules = Rules(schema, reads_as_dataset=job.notation == "dataset")
-    paths = [file.path for file, each in ledger.entries if not each.fault]
+    paths = [file.path for file, file_partial in ledger.entries if not file_partial.fault]
     counts, listed = [0] * len(rules.all), [list[Violation]() for _ in rules.all]
     stored = [list[tuple[str, int]]() for _ in rules.all]  # each part's path, and its file
-    for file, each in enumerate(ledger.partials()):
-        parts = iter(each.states.parts)
-        for rule, (count, found, part_count) in enumerate(zip(*Findings.of(each), strict=True)):
-            counts[rule] += count
-            room = LISTED - len(listed[rule])
-            listed[rule] += [Violation(file, line, rule, *cell) for line, *cell in found[:room]]
-            stored[rule] += [
+    for file, file_partial in enumerate(ledger.partials()):
+        parts = iter(file_partial.states.parts)
+        for number, (count, cells_listed, part_count) in enumerate(
+            zip(*Findings.of(file_partial), strict=True)
+        ):
+            counts[number] += count
+            room = LISTED - len(listed[number])
+            listed[number] += [
+                Violation(file, line, number, *cell) for line, *cell in cells_listed[:room]
+            ]
+            stored[number] += [
                 (str(ledger.store.folder / p.name), file) for p in islice(parts, part_count)
             ]
-            if rule == rules.layout.number:
-                places = np.full(len(found), file * LINES)
+            if number == rules.layout.number:
+                places = np.full(len(cells_listed), file * LINES)
                 everything.add(
-                    rules.layout, Text.of(_about_a_column(*c[1:]) for c in found), places
+                    rules.layout, Text.of(_about_a_column(*c[1:]) for c in cells_listed), places
                 )
-    for each_rule, own in zip(rules.all, stored, strict=True):
+    for rule, own in zip(rules.all, stored, strict=True):
         entries = StoredKeys(
             EntryParts([path for path, _ in own], 1), np.array([n for _, n in own])
         )
-        if isinstance(each_rule, KeyRule):
-            outcome = _check(
-                each_rule, entries, partial(_note_keys, everything, each_rule), merging
-            )
-            counts[each_rule.number] = outcome.violations
-            listed[each_rule.number] = list(_placed(each_rule, outcome, paths))
+        if isinstance(rule, KeyRule):
+            outcome = _check(rule, entries, partial(_note_keys, everything, rule), merging)
+            counts[rule.number] = outcome.violations
+            listed[rule.number] = list(_placed(rule, outcome, paths))
         else:
             for cells, places in entries.placed():
-                everything.add(each_rule, cells, places)
+                everything.add(rule, cells, places)
     _write(rules.all, counts, listed, paths, merging)
     merging.facts["violations"] |= {
         "rows": everything.write(merging.folder / ALL_VIOLATIONS, rules.all, paths, merging),
@@ -106,13 +110,13 @@ def _shown_keys(rule: KeyRule, keys: Text) -> Iterator[str]:
 def _check(rule: KeyRule, keys: StoredKeys, note: Note, merging: Merging) -> KeyFindings:
     with TemporaryDirectory(dir=merging.folder) as folder:
         if rule.foreign is None:
-            found = prefetch_map(partial(keys.repeated, note), keys.ranges(), merging.threads)
+            findings = prefetch_map(partial(keys.repeated, note), keys.ranges(), merging.threads)
         else:
             table = merging.upstream[keys_job(merging.name, rule.foreign)] / "table.parquet"
             reference = _referred_keys(rule, table, Path(folder))
             ranges = keys.ranges(reference.size())
-            found = prefetch_map(partial(keys.unknown, reference, note), ranges, merging.threads)
-        return reduce(KeyFindings.plus, found, KeyFindings())
+            findings = prefetch_map(partial(keys.unknown, reference, note), ranges, merging.threads)
+        return reduce(KeyFindings.plus, findings, KeyFindings())
 
 
 def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> EntryParts:
@@ -122,12 +126,12 @@ def _referred_keys(rule: KeyRule, table: Path, folder: Path) -> EntryParts:
         columns = map(as_text, batch.columns)
         read = [field.type.read(cells) for field, cells in zip(rule.fields, columns, strict=False)]
         whole = np.logical_and.reduce([values.valid for values in read])
-        writer.add(Entries.of_keys(join_key([each.keys() for each in read], len(batch))[whole]))
+        writer.add(Entries.of_keys(join_key([values.keys() for values in read], len(batch))[whole]))
     return EntryParts(writer.flush(), 0)
 
 
 def _placed(rule: KeyRule, outcome: KeyFindings, paths: list[str]) -> Iterator[Violation]:
-    values = _shown_keys(rule, Text.of(each.key for each in outcome.listed))
+    values = _shown_keys(rule, Text.of(broken.key for broken in outcome.listed))
     for broken, value in zip(outcome.listed, values, strict=True):
         earlier = ""
         if broken.first_place is not None:
@@ -144,23 +148,25 @@ def _write(
     paths: list[str],
     merging: Merging,
 ) -> None:
-    def as_row(each: Violation) -> list[object]:
-        rule, value = rules[each.rule].name, each.value + each.earlier
-        return [paths[each.file], each.line or None, each.column, rule, value]
+    def as_row(violation: Violation) -> list[object]:
+        rule, value = rules[violation.rule].name, violation.value + violation.earlier
+        return [paths[violation.file], violation.line or None, violation.column, rule, value]
 
-    def described(each: Violation) -> str:
-        place = paths[each.file]
-        if each.line:
-            place += f", {merging.ledger.good[each.file].lines.place(each.line)}"
-        words = complaint(rules[each.rule], each.value) + each.earlier
-        return ": ".join(filter(None, [place, each.column, words]))
+    def described(violation: Violation) -> str:
+        place = paths[violation.file]
+        if violation.line:
+            place += f", {merging.ledger.good[violation.file].lines.place(violation.line)}"
+        words = complaint(rules[violation.rule], violation.value) + violation.earlier
+        return ": ".join(filter(None, [place, violation.column, words]))
 
     rows = [(rule.column or None, rule.name, counts[rule.number]) for rule in rules]
     merging.table.write(table_of_rows({"column": str, "rule": str, "violations": int}, rows))
-    in_order = sorted(each for found in listed for each in found)
+    in_order = sorted(violation for of_rule in listed for violation in of_rule)
     names = ["file", "line", "column", "rule", "value"]
     merging.table.write_listing("violations.csv", names, map(as_row, in_order))
     # The first of every rule come before the second of any.
-    by_turn = sorted((n, each) for found in listed for n, each in enumerate(found[:IN_THE_SUMMARY]))
-    first = sorted(each for _, each in by_turn[:IN_THE_SUMMARY])
+    by_turn = sorted(
+        (n, violation) for of_rule in listed for n, violation in enumerate(of_rule[:IN_THE_SUMMARY])
+    )
+    first = sorted(violation for _, violation in by_turn[:IN_THE_SUMMARY])
     merging.facts["violations"] = {"count": sum(counts), "first": list(map(described, first))}

@@ -17,7 +17,7 @@ UNFIT = "?"
 
 
 def standard_spelling(field: FieldRules, cells: Cells) -> Text:
-    """Return the cells. One that the dataset takes for missing is empty, and one that it cannot read fits no type."""
+    """Return the cells respelt. A missing value becomes empty, and an unreadable cell fits no type."""
     kind = field.type.field.type
     text, unfit = _numbers(cells, kind) if kind in ("integer", "number") else _times(cells, kind)
     if unfit is None:

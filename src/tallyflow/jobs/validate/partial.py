@@ -1,4 +1,4 @@
-"""A validation's side of the scan. It judges each cell, and stores each key with its line."""
+"""Scans a file for a validation: judges each cell, and stores each key with its line."""
 
 import json
 import threading
@@ -35,7 +35,7 @@ SHOWN_VALUE = 200
 
 
 class Findings(NamedTuple):
-    """What a partial holds inline. Each list has an item for each rule."""
+    """Holds what a validation's partial stores inline. Each list has an item for each rule."""
 
     counts: list[int]
     listed: list[list[tuple[int, str, str]]]  # line, column, value; line 0 is the whole file
@@ -54,6 +54,8 @@ def collector(scan: Scan, root: Path) -> RowCollector:
 
 
 class Validator(Aggregator):
+    """Checks one file's columns and cells against the rules, and stores its keys."""
+
     def __init__(self, rules: Rules, dataset: Dataset, destination: Destination) -> None:
         store, draft_name = destination.store, destination.partial.name
         self.rules, self.dataset, self.lock = rules, dataset, threading.Lock()
@@ -106,7 +108,7 @@ class Validator(Aggregator):
         return faults
 
     def add(self, turn: int, rows: Selection) -> None:
-        fields = {key: each for key, each in self.rules.fields.items() if key in self.present}
+        fields = {key: field for key, field in self.rules.fields.items() if key in self.present}
         read = {field: self._checked(field, rows) for field in fields.values()}
         for rule in self.rules.keys:
             if all(field in read for field in rule.fields):  # a key with a null is no key
@@ -116,7 +118,7 @@ class Validator(Aggregator):
                 self.writers[rule.number].add(entries if whole.all() else entries.take(whole))
 
     def _checked(self, field: FieldRules, rows: Selection) -> Values:
-        """Return its values, in which a missing one is not valid."""
+        """Check a field's cells, and return its values. A missing value is marked as not valid."""
         ref = rows.columns.ref_of_own(field.name)
         cells = without_format_signs(rows.written(ref))
         read = standard_spelling(field, rows.cells(ref)) if field.is_respelt else cells
@@ -133,16 +135,20 @@ class Validator(Aggregator):
         return values
 
     def _note(self, rule: Rule, broken: Mask, cells: Text, rows: Selection) -> None:
-        if not len(found := np.flatnonzero(broken)):
+        if not len(broken_rows := np.flatnonzero(broken)):
             return
-        all_lines = rows.lines()[found]
-        self.writers[rule.number].add(Entries(cells[found].left(SHOWN_VALUE), all_lines[:, None]))
+        all_lines = rows.lines()[broken_rows]
+        self.writers[rule.number].add(
+            Entries(cells[broken_rows].left(SHOWN_VALUE), all_lines[:, None])
+        )
         lines = all_lines[:LISTED].tolist()
         with self.lock:
-            self.counts[rule.number] += len(found)
+            self.counts[rule.number] += len(broken_rows)
             listed = self.listed[rule.number]
             if len(listed) < LISTED or lines[0] < listed[-1][0]:
-                values = (shorten(cells.shown(row), SHOWN_VALUE) for row in found[:LISTED].tolist())
+                values = (
+                    shorten(cells.shown(row), SHOWN_VALUE) for row in broken_rows[:LISTED].tolist()
+                )
                 listed += [(n, rule.column, value) for n, value in zip(lines, values, strict=True)]
                 listed[:] = sorted(listed)[:LISTED]
 
@@ -153,5 +159,5 @@ class Validator(Aggregator):
             partial.states.parts += writer.parts
         columns = (self.counts, self.listed, parts)
         partial.states.inline = json.dumps(
-            [[each[number] for number in numbers] for each in columns]
+            [[by_rule[number] for number in numbers] for by_rule in columns]
         )

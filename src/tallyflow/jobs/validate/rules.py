@@ -1,4 +1,4 @@
-"""A schema as a numbered list of rules, ready to run."""
+"""Turns a schema into a numbered list of rules that are ready to run."""
 
 import operator
 from collections.abc import Callable, Iterator
@@ -30,6 +30,8 @@ ValueTest = Callable[[Values], Mask]  # where a constraint holds
 
 @dataclass(frozen=True)
 class Rule:
+    """Describes one rule of a schema, under its number in the list of all rules."""
+
     number: int
     column: str
     name: str  # as in the standard
@@ -38,6 +40,8 @@ class Rule:
 
 @dataclass(frozen=True)
 class KeyRule(Rule):
+    """Describes a unique, primary or foreign key, which is checked over all the files."""
+
     fields: list["FieldRules"]
     foreign: int | None = None  # its place among the foreign keys
 
@@ -46,6 +50,8 @@ AddRule = Callable[[str, str, str], Rule]
 
 
 class FieldRules:
+    """Holds one field's type, its marks of a missing value, and a test for each of its constraints."""
+
     def __init__(
         self, field: SchemaField, schema: TableSchema, add: AddRule, reads_as_dataset: bool
     ) -> None:
@@ -96,6 +102,8 @@ class FieldRules:
 
 
 class Rules:
+    """Holds all rules of a schema: that of the layout, those of each field, and the keys."""
+
     def __init__(self, schema: TableSchema, reads_as_dataset: bool = False) -> None:
         self.schema, self.all, self.keys = schema, list[Rule](), list[KeyRule]()
         self.layout = self._add("", "fieldsMatch", "")
@@ -122,7 +130,7 @@ class Rules:
     def _add_key(
         self, names: list[str], name: str, foreign: int | None = None, resource: str = ""
     ) -> None:
-        fields = [self.fields[normalize_name(each)] for each in names]
+        fields = [self.fields[normalize_name(column)] for column in names]
         self.keys.append(KeyRule(len(self.all), ", ".join(names), name, resource, fields, foreign))
         self.all.append(self.keys[-1])
 
