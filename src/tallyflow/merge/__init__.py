@@ -1,1 +1,1 @@
-"""The ledger of a job's files, and what its Finish is given."""
+"""Holds the ledger of a job's files, and what its Finish is given."""

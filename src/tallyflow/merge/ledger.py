@@ -1,4 +1,4 @@
-"""One scan's partials, for exactly the current files of its dataset."""
+"""Lists one scan's partials, for exactly the current files of its dataset."""
 
 import copy
 import json
@@ -38,6 +38,8 @@ class Relation(Enum):
 
 
 class Duplicate(NamedTuple):
+    """Names the file whose rows a duplicate repeats, and says how the two relate."""
+
     original: str  # the path of the file that has its rows too, or a list of those that do
     relation: Relation
 
@@ -46,12 +48,12 @@ class Duplicate(NamedTuple):
 
 
 class Ledger:
-    """Holds each partial's counts. Its rejects and rows stay on disk, so memory stays flat."""
+    """Holds one scan's partial of each file. Rejects and rows stay on disk, so memory stays flat."""
 
     def __init__(
         self, name: str, dataset: Dataset, files: list[InputFile], stored: ScanPartials
     ) -> None:
-        """Load the partials for the job `name`. `dataset` has the settings that the scan is spared."""
+        """Load the partials for the job `name`. `dataset` also has the settings that the scan lacks."""
         self.name, self.dataset, self.files, self.stored = name, dataset, files, stored
         self.listed = files  # with any that the scan leaves unopened
         self.is_peek = False  # it has only as much of them as a `limit` needs
@@ -94,7 +96,7 @@ class Ledger:
         return partial
 
     def save_snapshot(self) -> None:
-        """Keep the records for the next run, if the snapshot lacks enough of them or has any other."""
+        """Save the records for the next run, if the snapshot lacks enough of them or has stale ones."""
         snapshot, has_others = self.stored.snapshot, len(self.unchanged) < len(self.stored.copies)
         lacking = len(self.copies) - len(self.unchanged)
         if snapshot and (has_others or lacking >= max(FEW_FILES, len(self.copies) // SAVED_SHARES)):
@@ -106,7 +108,7 @@ class Ledger:
         return bool(self.dataset.growing and content and content.hash == OF_NOTHING)
 
     def note_duplicates(self, duplicates: dict[str, Duplicate]) -> None:
-        """Take the duplicates, before anything else is asked. They stay only if they are to be counted."""
+        """Note the duplicate files, and drop them unless they are to count. Call this before all else."""
         self.duplicates = duplicates
         if self.dataset.duplicate_rule != "count":
             self.entries = [entry for entry in self.entries if entry[0].path not in duplicates]
@@ -120,6 +122,7 @@ class Ledger:
 
     @cached_property
     def good(self) -> list[Partial]:
+        """Return the partials that hold no fault."""
         return [partial for _, partial in self.entries if not partial.fault]
 
     @cached_property
@@ -128,7 +131,7 @@ class Ledger:
         return settled_types(partial.columns for _, partial in self.entries)
 
     def wrongly_guessed(self) -> list[InputFile]:
-        """Return the files whose partials were made with other types than those."""
+        """Return the files whose partials were made with other types than the settled ones."""
         doubtful = [
             (f, p.columns) for f, p in self.entries if p.columns.assumed or p.columns.abandoned
         ]
@@ -146,7 +149,7 @@ class Ledger:
             raise _spoilt(file)
 
     def partials(self) -> Iterator[Partial]:
-        """Yield the good ones with their inline rows, in input order."""
+        """Yield the partials without a fault, with their inline rows, in input order."""
         return (self.whole(file, partial) for file, partial in self.entries if not partial.fault)
 
     def whole(self, file: InputFile, partial: Partial) -> Partial:

@@ -1,4 +1,4 @@
-"""The verdict on a ledger: every fault of its files that the settings do not allow."""
+"""Judges a ledger: names every fault of its files that the settings do not allow."""
 
 import re
 from collections import defaultdict
@@ -23,7 +23,7 @@ SHOWN_FILES = 10
 
 
 def faults_of(ledger: Ledger, job: Job, hour_users: list[str]) -> list[str]:
-    """Return the messages, but for those of `too_many_rejects`."""
+    """Return a message for each fault of the ledger. Rejects are left to `too_many_rejects`."""
     of_the_job = [
         *islice(_faults_of_the_format(ledger, job, hour_users), SHOWN_FILES),
         *_unknown_columns(ledger),

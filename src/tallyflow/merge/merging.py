@@ -1,4 +1,4 @@
-"""What a job kind's merge is given."""
+"""Defines what a job kind's merge is given."""
 
 from __future__ import annotations
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:  # a merge that writes no table itself need not load it
 
 
 class TableSink(Protocol):
+    """Writes a job's table, and its further tables and listings."""
+
     def describe(self, description: Description) -> None: ...
 
     def write(
@@ -34,6 +36,8 @@ class TableSink(Protocol):
 
 
 class SparkEngine(Protocol):
+    """Runs numbered tasks on Spark."""
+
     def is_available(self) -> bool: ...
 
     def run_tasks(self, task: Callable[[int], object], count: int) -> list[str]: ...
@@ -51,7 +55,7 @@ class Resources:
 
 @dataclass
 class Merging(Resources):
-    """Has a ledger for each scan of its plan."""
+    """Holds all that one job's merge needs, with a ledger for each scan of its plan."""
 
     name: str
     config: Config
@@ -67,5 +71,5 @@ class Merging(Resources):
 
     @property
     def ledger(self) -> Ledger:
-        """Return that of the first scan, which accounts for the rows."""
+        """Return the ledger of the first scan, which accounts for the rows."""
         return self.ledgers[0]

@@ -13,7 +13,7 @@ from tallyflow.store.partials import LISTED_REJECTS, Counts, Reject
 
 
 class _Listed(NamedTuple):
-    """A reject in one scan's list. It sorts by its place in the dataset."""
+    """Holds a reject in one scan's list. It sorts by its place in the dataset."""
 
     file: int
     line: int
@@ -22,7 +22,7 @@ class _Listed(NamedTuple):
 
 
 class DatasetRejects:
-    """The lines that any of a job's scans of one dataset has rejected, each once."""
+    """Counts and lists the lines that any of a job's scans of one dataset has rejected, each once."""
 
     def __init__(self, ledgers: list[Ledger]) -> None:
         self.ledgers = ledgers
@@ -85,7 +85,7 @@ class DatasetRejects:
 
 
 def rejects_by_dataset(ledgers: list[Ledger]) -> dict[str, DatasetRejects]:
-    """Return the rejects of each dataset that these ledgers of one job are of."""
+    """Return the rejects in one job's ledgers, by dataset."""
     by_dataset = defaultdict[str, list[Ledger]](list)
     for ledger in ledgers:
         by_dataset[ledger.scan.dataset].append(ledger)
@@ -93,7 +93,7 @@ def rejects_by_dataset(ledgers: list[Ledger]) -> dict[str, DatasetRejects]:
 
 
 def _may_differ(by_scan: dict[int, Counts]) -> bool:
-    """Tell whether the scans may have rejected different lines of a file. Malformed ones are so for all."""
+    """Tell whether the scans may have rejected different lines of a file. All reject the malformed ones."""
     return len(by_scan) > 1 and any(
         counts.rejected > counts.malformed or counts.prefiltered for counts in by_scan.values()
     )

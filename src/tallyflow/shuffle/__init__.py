@@ -1,1 +1,1 @@
-"""This package buckets keyed entries by hash, spills them to disk and merges them by bucket."""
+"""Buckets keyed entries by hash, spills them to disk and merges them by bucket."""

@@ -30,8 +30,8 @@ class EntryChunk(NamedTuple):
     def parts(self) -> Integers:
         """Return the index of the part that each entry came from."""
         starts, indexes = np.array(self.origins).T
-        found: Integers = indexes[np.searchsorted(starts, self.entries.keys.starts) - 1]
-        return found
+        of_entries: Integers = indexes[np.searchsorted(starts, self.entries.keys.starts) - 1]
+        return of_entries
 
 
 @dataclass(frozen=True)
