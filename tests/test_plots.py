@@ -81,3 +81,17 @@ def test_a_table_without_rows_is_drawn_as_such(project, job):
     project.write("data/pagecounts-20121029-010000.gz", "en Other 1 9\n")
     project.run({"format": "pagecounts"}, {"where": {"title": "Wanted"}, "plot": {}, **job})
     assert "No rows" in texts(project)
+
+
+@pytest.mark.parametrize(
+    ("rows", "by"),
+    [
+        ('"a, b",c,1\na,"b, c",2\n', ["k", "m"]),
+        ("(empty),x,1\n,x,2\n", ["k"]),
+        ('"""a","b""",1\n"a, b",,2\n', ["k", "m"]),
+    ],
+)
+def test_keys_that_read_alike_stay_apart(project, rows, by):
+    project.write("data/a.csv", f"k,m,v\n{rows}")
+    project.run({}, {"by": by, "sum": ["v"], "plot": True})
+    assert sorted(drawing(project).bars.values()) == [[1], [2]]

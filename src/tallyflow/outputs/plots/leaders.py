@@ -15,6 +15,8 @@ from tallyflow.values.arrow_columns import as_floats
 from tallyflow.values.spelling import label_cells
 from tallyflow.values.typed_arrays import fixed_array, mask_array
 
+EMPTY_LABEL = b"(empty)"
+
 
 class Leaders(NamedTuple):
     """Holds the labels of the keys to draw, with a row of values for each."""
@@ -73,9 +75,18 @@ def labels_of(batch: pa.RecordBatch, keys: list[str]) -> Text:
     parts = []
     for key in keys:
         nulls = np.flatnonzero(null_mask(batch[key]))
-        cells = label_cells(key, batch[key]).replaced(nulls, Text.repeated("(empty)", len(nulls)))
+        cells = _told_apart(label_cells(key, batch[key]), is_alone=len(keys) == 1)
+        cells = cells.replaced(nulls, Text.repeated(EMPTY_LABEL, len(nulls)))
         parts += [Text.repeated(", ", len(batch)), cells]
     return parts[1] if len(keys) == 1 else Text.side_by_side(parts[1:])
+
+
+def _told_apart(cells: Text, is_alone: bool) -> Text:
+    """Put in quotes each cell that would give two keys one label, since a plot groups by the label."""
+    marks = [EMPTY_LABEL] if is_alone else [EMPTY_LABEL, b", ", b'"']
+    rows = np.flatnonzero(cells.holds_any(marks))
+    quoted = (b'"%s"' % cell.replace(b'"', b'""') for cell in cells[rows].to_list())
+    return cells.replaced(rows, Text.of(quoted))
 
 
 def values_of(batch: pa.RecordBatch, ys: list[str]) -> Floats:
