@@ -188,3 +188,18 @@ def test_an_encoding_that_only_some_files_need(project):
     message = project.fails({}, {"by": ["region"]})
     assert "only 1 file of 2 needs another encoding: data/b.csv" in message
     assert "applies to all files" in message
+
+
+@pytest.mark.parametrize(
+    ("cell", "mark", "value"),
+    [
+        ("1e3", ".", 1000),
+        ("1.5e-3", ".", 0.0015),
+        ("-2,5E+2", ",", -250),
+        ("(1,200.50)", ".", -1200.5),
+    ],
+)
+def test_a_figure_with_an_exponent_adds_up_as_its_value(cell, mark, value):
+    from tallyflow.formats.csv.cells import amount
+
+    assert amount(cell, mark) == value

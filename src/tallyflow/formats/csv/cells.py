@@ -18,6 +18,7 @@ DATE = re.compile(
 )
 MISSING = frozenset(("", "-", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n"))
 DECIMAL_COMMA = re.compile(r",(?:\d\d?|\d{4,})\D?$|\.\d{3},")
+EXPONENT = re.compile(r"[eE][+-]?\d+")
 SHORT_CELL = 40
 NEARLY_A_VALUE = re.compile(r"[<>~≤≥]? ?[$£€¥-]?\d.*|[A-Z]+-?\d\w*", re.S)
 
@@ -65,8 +66,9 @@ def amount(cell: str, mark: str) -> float:
     """Return the cell as an approximate number, for telling totals from rows; 0 if it is none."""
     if kind_of(cell) != "number" or ":" in cell:
         return 0
+    digits, exponent = EXPONENT.sub("", cell), "".join(EXPONENT.findall(cell))
     try:
-        size = float(re.sub(f"[^0-9{mark}]", "", cell).replace(",", "."))
+        size = float(re.sub(f"[^0-9{mark}]", "", digits).replace(",", ".") + exponent)
     except ValueError:
         return 0
-    return -size if re.search("[(\u2212-]", cell) else size
+    return -size if re.search("[(\u2212-]", digits) else size

@@ -12,7 +12,7 @@ PLACEHOLDERS = ("0", "#")
 SIGNS = {"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "KRW": "₩"}
 CURRENCY_WORD = re.compile(
     r"(?i)aed|aud|brl|cad|chf|cny|czk|dkk|hkd|huf|idr|ils|mxn|nok|nzd|pln|rmb|ron|rub|sek|sgd|thb"
-    r"|try|zar|s?fr\.?|kr\.?|zł|kč|ft|lei|rp|rs\.?|rm|руб\.?|元|円"
+    r"|try|zar|s?fr\.?|kr\.?|zł|kč|(?-i:Ft)|lei|rp|rs\.?|rm|руб\.?|元|円"
 )
 
 
