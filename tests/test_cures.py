@@ -19,6 +19,7 @@ SUM = "select sum(v) as answer from {}"
 CASES = {  # the key that cures it: the files, a query, and its answer
     "skip_footer": (["k,v\na,1\nb,2\nTotal,3\n"], SUM, "3"),
     "skip_rows_after_header": (["w,v\nm,kg\n5,1\n6,2\n7,3\n8,4\n"], "select count(*) as answer from {}", "4"),
+    "columns": (["1,ann\n2,bo\n3,cy\n"], "select count(*) as answer from {}", "3"),
     "decimal": (["k;v\na;1.234\n"], SUM, "1.234"),
     "ragged": (["v,k,note\n1,a,x\n2,b\n3,c,y\n4,d,z\n"], SUM, "10"),
     "escape": (['v,k\n1,"a\\"b"\n2,c\n3,d\n'], SUM, "6"),

@@ -8,6 +8,9 @@ import pytest
 
 import tallyflow
 from tallyflow import TallyError
+from tallyflow.config.dataset import Dataset
+from tallyflow.stages.lone_query import LoneQuery
+from tallyflow.stages.table_calls import FROM_THE_HEAD, RENAMED
 
 
 def rows(query, **keywords):
@@ -91,3 +94,21 @@ def test_what_is_not_taken_is_refused_by_name(project, call, said):
     with pytest.raises(TallyError) as caught:
         tallyflow.sql(f"from {call}")
     assert said in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "value", ["null", "'x'", "-1", "['x']", "[[1]]", "{'id': 'x'}", "{'id': [{'a': 1}]}"]
+)
+def test_no_value_of_any_option_gives_a_traceback(project, value):
+    project.write("a.csv", "id\n1\n")
+    outcomes = set()
+    options = {*Dataset.model_fields, *RENAMED, *FROM_THE_HEAD, "filename", "ignore_errors"}
+    for option in sorted(options - {"fetch"}):
+        try:
+            lone = LoneQuery(
+                f"from read_json('a.csv', \"{option}\"={value}, all_varchar=true)", {}, project.path
+            )
+            outcomes.add(type(lone.dataset("a", lone.tables["a"], print)))
+        except TallyError as error:
+            outcomes.add(type(error))
+    assert {dict, TallyError} <= outcomes

@@ -197,7 +197,9 @@ def _texts(option: DatasetOption, value: Any) -> list[str]:
     if option.shape == "where" and isinstance(value, str):
         return [f"({value})"]
     if isinstance(value, list) and option.shape == "columns":
-        names = map(str, value)
+        names = list(map(str, value))
+        if all(re.fullmatch(r"\w+", name) for name in names):
+            return [",".join(names)]
         return [f"[{yaml_line(name)}]" if re.search(r'^\["|,', name) else name for name in names]
     if isinstance(value, list) and option.shape == "texts":
         return list(map(str, value))

@@ -72,6 +72,8 @@ class TableCall:
         self.settings: Settings = {}
         self._later: Settings = {}
         files, options = self._arguments(table["function"])
+        for option, value in options.items():
+            self._require_shape(option, value)
         if self.name == "read_json" and "format" in options:
             options["format"] = JSON_FORMATS.get(options["format"], options["format"])
         for option, value in options.items():
@@ -108,6 +110,14 @@ class TableCall:
         except duckdb.Error as error:
             raise self._mistake(f"{name} must be a constant: {explained(error)}") from None
 
+    def _require_shape(self, option: str, value: Any) -> None:
+        """Check the options that are used here. The config's own check names any other mistake."""
+        key = RENAMED.get(option, option)
+        if key in ("types", "derive") and not isinstance(value, dict):
+            raise self._mistake(f"give {option} by column, as in {{'zip': ...}}")
+        if key in (*FROM_THE_HEAD, "filename", "format") and not isinstance(value, str):
+            raise self._mistake(f"{option} takes one value")
+
     def _take(self, option: str, value: Any) -> None:
         key, is_true = RENAMED.get(option, option), value in ("true", "1")
         if key == "columns" and isinstance(value, dict):
@@ -116,7 +126,7 @@ class TableCall:
                     "columns is not taken. Select the columns, and give their types in types"
                 )
             self.settings |= {"columns": list(value), "types": _our_types(value)}
-        elif key == "types" and isinstance(value, dict):
+        elif key == "types":
             self.settings["types"] = self.settings.get("types", {}) | _our_types(value)
         elif key == "ignore_errors":
             self.settings |= {"max_rejects": "unlimited"} if is_true else {}
@@ -193,9 +203,10 @@ def _columns_that_fit(pattern: str, settings: Settings, root: Path) -> list[str]
     def fits(times: Any) -> bool:
         return (times.bad is None or not times.bad.any()) and (times.values != NO_TIME).any()
 
+    columns = first_columns(settings, root)  # which also checks the settings
     marks = Groups.of(Text.of(as_list(settings.get("missing", ""))))
     return [
         name
-        for name, cells in first_columns(settings, root).items()
+        for name, cells in columns.items()
         if fits(read_times(name, cells.emptied(marks.contains(cells)), [pattern]))
     ]

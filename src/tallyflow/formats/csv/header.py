@@ -7,8 +7,10 @@ from tallyflow.errors import TallyError, shorten
 from tallyflow.formats.csv.cells import RowCells, is_value, kind_of, shape_of
 from tallyflow.formats.csv.classifier import Evidence, ordinary_columns
 from tallyflow.formats.csv.columns import TYPED_ROWS, YEAR, SampleColumn, columns_of
+from tallyflow.wording import setting
 
 MOST_TITLE_LINES = 3  # above a list of one column
+MOST_OFFERED_NAMES = 100
 IF_ALIGNED = (
     " If spaces separate its columns, also set `separator: whitespace`; "
     "`format: lines` reads each line whole."
@@ -102,9 +104,11 @@ def refuse_data_as_header(header: RowCells, above: list[RowCells], below: list[R
     has_rival = filled_above >= max(2, sum(bool(name.strip()) for name in header) - 1)
     if is_shaped_like_data(header, below) or (has_rival and not names_its_columns(header, below)):
         spaced = IF_ALIGNED if len(header) == 1 and len(header[0].split()) > 1 else ""
+        names = [f"c{number + 1}" for number in range(min(len(header), MOST_OFFERED_NAMES))]
         raise TallyError(
             f"the row {shorten(','.join(header))!r} would be its header, but looks like data. "
-            "If the header is missing or lacks a name, list every name in `columns`. Set `skip_rows` "
+            f"If the header is missing or lacks a name, list every name, as in {setting('columns', names)}. "
+            "Set `skip_rows` "
             f"to the number of lines above the header (0 for none), or with `columns`, above the data.{spaced}"
         )
 
