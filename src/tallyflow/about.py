@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the Snakemake files inside the package; a checkout has them at the top level.
