@@ -115,7 +115,7 @@ def _answer(
     results, logs = (str(path.relative_to(root)) for path in (folder.results, folder.logs))
     try:
         private = config | {"results": results, "logs": logs}
-        made = run(
+        finished = run(
             private, directory=root, cores=cores, messages=messages, wait=True, client=client
         )
     except TallyError as error:
@@ -123,7 +123,7 @@ def _answer(
             folder.keep_logs()
         error.results = _of_lone_query(error.results, name)
         raise
-    return _of_lone_query({name: made[name]}, name)[QUERY]
+    return _of_lone_query({name: finished[name]}, name)[QUERY]
 
 
 def _of_lone_query(results: Mapping[str, Result], name: str) -> Results:
@@ -132,7 +132,7 @@ def _of_lone_query(results: Mapping[str, Result], name: str) -> Results:
         result.folder = None
     if name in results and QUERY not in results:
         results[name].name = QUERY
-    return Results({each.name: each for each in results.values()})
+    return Results({result.name: result for result in results.values()})
 
 
 def _read(config: PathOrSettings) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Where messages go: to the user's terminal, and to a transcript for the log."""
+"""Sends messages to the user's terminal, and to a transcript for the log."""
 
 import re
 from collections.abc import Callable
@@ -14,11 +14,13 @@ DRIVES_TERMINAL = re.compile(rf"{CONTROL.pattern}|[\u2028-\u202e\u2066-\u2069]")
 
 def escaped(text: str) -> str:
     """Return `text` with whatever could drive a terminal spelt as an escape."""
-    return DRIVES_TERMINAL.sub(lambda found: repr(found[0])[1:-1], printable(text))
+    return DRIVES_TERMINAL.sub(lambda match: repr(match[0])[1:-1], printable(text))
 
 
 @dataclass
 class Console:
+    """Prints messages on a terminal, if it has one, and keeps those for the log."""
+
     terminal: TextIO | None = None
     transcript: list[str] = field(default_factory=list)
 

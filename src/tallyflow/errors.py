@@ -1,4 +1,4 @@
-"""Faults that the user can mend. They are shown as a message, never as a traceback."""
+"""Defines the faults that a user can mend. They are shown as a message, never as a traceback."""
 
 import errno
 import os
@@ -68,7 +68,7 @@ class SpoiltCacheError(TallyError):
 
 def addressed(error: TallyError, name: str | None, names: Iterable[str]) -> str:
     """Return the message, led by `name` unless it starts with one of the config's names."""
-    named = str(error).startswith(tuple(f"{each}:" for each in names))
+    named = str(error).startswith(tuple(f"{choice}:" for choice in names))
     return f"{name}: {error}" if name and not named else str(error)
 
 
@@ -97,12 +97,12 @@ def is_disk_full(error: Exception) -> bool:
 
 def nearest(name: str, valid: Iterable[str]) -> str:
     """Return a sentence that suggests the valid name closest to a wrong one."""
-    by_fold = {each.casefold(): each for each in valid}
+    by_fold = {choice.casefold(): choice for choice in valid}
     if close := get_close_matches(name.casefold(), by_fold, n=1):
         return f"Did you mean {by_fold[close[0]]!r}?"
     if not by_fold:
         return "There is none to choose from."
-    names = [shorten(each, 40) for each in by_fold.values()]
+    names = [shorten(choice, 40) for choice in by_fold.values()]
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
 
 

@@ -1,4 +1,4 @@
-"""Counts, sizes and users' text as messages show them."""
+"""Spells counts, sizes, settings and users' text for messages."""
 
 import json
 import re

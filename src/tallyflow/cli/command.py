@@ -153,7 +153,8 @@ class Command:
         """Run a config, and return the result folder of a job, which lasts as long as the command."""
         config = config | {"results": str(self.folder.results), "logs": str(self.folder.logs)}
         config["datasets"] = {
-            key: each | self._data_files(config, key) for key, each in config["datasets"].items()
+            key: dataset | self._data_files(config, key)
+            for key, dataset in config["datasets"].items()
         }
         self.last_config = config
         try:
@@ -179,18 +180,18 @@ class Command:
             return {}
         left_out = exclusions(dataset, root)
         try:
-            found = stored_files(name, dataset, root, OwnFiles(Workspace(root).owns, []), left_out)
+            stored = stored_files(name, dataset, root, OwnFiles(Workspace(root).owns, []), left_out)
         except TallyError:  # the run will say so, if it reads this dataset
             return {}
-        data = [file.path for file in found if os.path.realpath(file.path) not in own]
+        data = [file.path for file in stored if os.path.realpath(file.path) not in own]
         if not data:
-            raise TallyError(f"{found[0].path} is both input and output. Write elsewhere.")
-        if len(data) == len(found):
+            raise TallyError(f"{stored[0].path} is both input and output. Write elsewhere.")
+        if len(data) == len(stored):
             return {}
         if left_out.own_outputs:  # the run will not meet them
             say(f"  ! {warnings.outputs_left_out(sorted(left_out.own_outputs))}")
         if dataset.keep:  # a list of the present files would withdraw the kept ones
-            others = sorted({file.path for file in found}.difference(data))
+            others = sorted({file.path for file in stored}.difference(data))
             return {"exclude": [*dataset.exclude, *map(glob.escape, others)]}
         return {"files": data}
 

@@ -33,6 +33,8 @@ ALIKE = 0.6  # of two names, by difflib
 
 @dataclass
 class Fit:
+    """Holds the settings that fit some files, and advice on them."""
+
     dataset: dict[str, Any] = field(default_factory=dict)  # without its files
     job: dict[str, Any] = field(default_factory=dict)
     columns: list[str] = field(default_factory=list)
@@ -143,7 +145,7 @@ def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
             family.append(column)
         else:
             families.append([column])
-    renamed = {each[-1].name: [c.name for c in each[:-1]] for each in families if len(each) > 1}
+    renamed = {kin[-1].name: [c.name for c in kin[:-1]] for kin in families if len(kin) > 1}
     if renamed:
         fit.advice += ["These columns look renamed. If they are, take the # off the next line."]
         fit.advice += [f"aliases: {as_line(renamed)}"]
@@ -154,11 +156,11 @@ def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
 
 def _kinship(family: list[Seen], column: Seen) -> float:
     """Return how much a column looks like another name for these. No file has two names for one."""
-    if any(each.files & column.files for each in family):
+    if any(seen.files & column.files for seen in family):
         return 0
 
     def likeness(other: Seen) -> float:
-        one, two = (re.sub(r"[\W_]", "", normalize_name(each.name)) for each in (column, other))
+        one, two = (re.sub(r"[\W_]", "", normalize_name(seen.name)) for seen in (column, other))
         by_name = max(
             SequenceMatcher(None, one, two).ratio(),
             ALIKE * (one.startswith(two) or two.startswith(one)),
@@ -182,13 +184,14 @@ def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
         fit.columns.append(name)
     for column, options in choices.items():
         times = [
-            column if each == ["iso"] else {"column": column, "format": each} for each in options
+            column if patterns == ["iso"] else {"column": column, "format": patterns}
+            for patterns in options
         ]
         if len(times) == 1 and "time" not in fit.dataset:
             fit.dataset["time"] = times[0]
         elif times:
             fit.advice += [f"{column} may have its day or its month first:"] * (len(times) > 1)
-            fit.advice += [f"time: {as_line(each)}" for each in times]
+            fit.advice += [f"time: {as_line(patterns)}" for patterns in times]
     return [column for column, options in choices.items() if options]
 
 

@@ -24,6 +24,8 @@ DATES_IN_PATHS = {
 
 
 class Dated(NamedTuple):
+    """Describes a date that stands in the paths."""
+
     regex: str
     values: set[str]
     choices: Choices
@@ -57,8 +59,8 @@ def date_in_paths(paths: list[str], name: str) -> Dated | None:
     for ending in ("[^/]*$", ""):
         for shape, patterns in DATES_IN_PATHS.items():
             regex = f"(?P<{name}>{shape}){ending}"
-            values = {found[1] if (found := re.search(regex, path)) else "none" for path in paths}
-            fitting = [[each] for each in patterns if reads_all(list(values), each)]
+            values = {match[1] if (match := re.search(regex, path)) else "none" for path in paths}
+            fitting = [[pattern] for pattern in patterns if reads_all(list(values), pattern)]
             if fitting and len(values) > 1:
                 return Dated(regex, values, fitting)
     return None

@@ -77,7 +77,7 @@ def _relocate_caches(workspace: Workspace) -> None:
     """Move Snakemake's and Matplotlib's caches to the workspace if HOME is not writable."""
     for variable, default in (("XDG_CACHE_HOME", "~/.cache"), ("XDG_CONFIG_HOME", "~/.config")):
         folder = Path(os.environ.get(variable) or os.path.expanduser(default))
-        nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
+        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             workspace.prepare()
             # Snakemake finds its profiles by XDG_CONFIG_HOME, so that one stays.

@@ -1,1 +1,1 @@
-"""The YAML config: its models, its loader and its generated reference."""
+"""This package has the models of the YAML config, its loader and its generated reference."""

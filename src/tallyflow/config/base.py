@@ -1,4 +1,4 @@
-"""What all config models share."""
+"""Holds what all config models share."""
 
 import unicodedata
 from functools import lru_cache
@@ -42,6 +42,8 @@ ColumnNames = Annotated[Texts, AfterValidator(distinct_names)]
 
 
 class Model(BaseModel):
+    """Is the base of all config models: frozen, and without unknown keys."""
+
     model_config = ConfigDict(extra="forbid", defer_build=True, frozen=True)
 
     @model_validator(mode="before")

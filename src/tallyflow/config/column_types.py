@@ -1,4 +1,4 @@
-"""The type that a config declares for a column."""
+"""Defines the types that a config can declare for a column."""
 
 from typing import Annotated, Any, Literal, get_args
 

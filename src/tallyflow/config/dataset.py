@@ -1,4 +1,4 @@
-"""A dataset: which files, and how to read them."""
+"""Defines a dataset: which files, and how to read them."""
 
 import codecs
 import glob
@@ -159,7 +159,7 @@ class Dataset(Model):
     @classmethod
     def _time_of_format(cls, given: Any) -> Any:
         name = given.get("format") if isinstance(given, dict) else None
-        own = next((each.time for key, each in FORMATS.items() if key == name), None)
+        own = next((traits.time for key, traits in FORMATS.items() if key == name), None)
         if name == "access_log" and isinstance(given.get("log_format"), str):
             with suppress(ValueError):  # the key's own check will name the mistake
                 own = custom_log(given["log_format"]).time
@@ -407,11 +407,11 @@ class Dataset(Model):
 
     def declared_type(self, column: str) -> TypeName | None:
         declared = (
-            each
-            for name, each in self.types.items()
+            stated
+            for name, stated in self.types.items()
             if normalize_name(name) == normalize_name(column)
         )
-        return next((name_and_patterns(each)[0] for each in declared), None)
+        return next((name_and_patterns(stated)[0] for stated in declared), None)
 
     @property
     def reject_limit(self) -> int | None:

@@ -1,4 +1,4 @@
-"""What the config must know of each input format."""
+"""Lists the input formats, with what the config must know of each."""
 
 from functools import lru_cache, partial
 from typing import Literal, NamedTuple
@@ -23,6 +23,8 @@ FormatName = Literal[
 
 
 class Format(NamedTuple):
+    """Holds the traits of one input format."""
+
     module: str  # in tallyflow.formats
     columns: tuple[str, ...] = ()  # empty where the files name them
     counts: tuple[str, ...] = ()  # the columns that always hold whole numbers

@@ -1,4 +1,4 @@
-"""From YAML to a valid config, with mistakes reported by place."""
+"""Turns YAML into a valid config, and reports each mistake by its place."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -42,7 +42,7 @@ def overlay(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any
 
 def _with_text_paths(value: Any) -> Any:
     if isinstance(value, Mapping):
-        return {key: _with_text_paths(each) for key, each in value.items()}
+        return {key: _with_text_paths(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return list(map(_with_text_paths, value))
     return str(value) if isinstance(value, Path) else value

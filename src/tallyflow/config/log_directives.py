@@ -80,6 +80,8 @@ APACHE_TIMES = {
 
 
 class Variable(NamedTuple):
+    """Describes one variable of a log format."""
+
     name: str
     spelt: str  # as the format has it
     time_pattern: str = ""
@@ -103,17 +105,17 @@ def read_directive(given: str) -> tuple[list[FormatPiece], str]:
     read = _of_nginx if is_nginx else _of_apache
     if whole := ONE_STRING.fullmatch(text):
         pieces = read(_unescaped(whole[1]))
-        if sum(isinstance(each, Variable) for each in pieces) > 1:
+        if sum(isinstance(piece, Variable) for piece in pieces) > 1:
             return pieces, "default"
     return read(_unescaped(text)), "default"
 
 
 def _words(text: str) -> list[str]:
     """Split a directive as the servers do, and leave out comments."""
-    found = WORD.findall(text)
-    if any(stray for _, stray in found):
+    words = WORD.findall(text)
+    if any(stray for _, stray in words):
         raise mistake("a quote is never closed. Paste the whole directive.")
-    return [word for word, _ in found if word]
+    return [word for word, _ in words if word]
 
 
 def _unquoted(word: str) -> str:
@@ -122,7 +124,7 @@ def _unquoted(word: str) -> str:
 
 def _unescaped(text: str) -> str:
     controls = {"t": "\t", "n": "\n", "r": "\r"}
-    return re.sub(r"""\\(["'\\tnr])""", lambda found: controls.get(found[1], found[1]), text)
+    return re.sub(r"""\\(["'\\tnr])""", lambda match: controls.get(match[1], match[1]), text)
 
 
 def _of_nginx_arguments(words: list[str]) -> tuple[list[FormatPiece], str]:
@@ -140,18 +142,18 @@ def _of_nginx_arguments(words: list[str]) -> tuple[list[FormatPiece], str]:
 
 def _of_nginx(text: str) -> list[FormatPiece]:
     pieces, end = list[FormatPiece](), 0
-    for found in NGINX_VARIABLE.finditer(text):
-        name = (found[1] or found[2]).lower()
-        pieces += [text[end : found.start()], Variable(name, found[0], NGINX_TIMES.get(name, ""))]
-        end = found.end()
+    for match in NGINX_VARIABLE.finditer(text):
+        name = (match[1] or match[2]).lower()
+        pieces += [text[end : match.start()], Variable(name, match[0], NGINX_TIMES.get(name, ""))]
+        end = match.end()
     return [*pieces, text[end:]]
 
 
 def _of_apache(text: str) -> list[FormatPiece]:
     pieces, end = list[FormatPiece](), 0
-    for found in APACHE_DIRECTIVE.finditer(text):
-        pieces += [text[end : found.start()], *_apache_pieces(found)]
-        end = found.end()
+    for match in APACHE_DIRECTIVE.finditer(text):
+        pieces += [text[end : match.start()], *_apache_pieces(match)]
+        end = match.end()
     return [*pieces, text[end:]]
 
 

@@ -1,4 +1,4 @@
-"""The fields of a line that a `log_format` describes, and the columns that they give."""
+"""Finds the fields of a line that a `log_format` describes, and the columns that they give."""
 
 import re
 from datetime import UTC, datetime
@@ -73,6 +73,8 @@ FieldShape = Literal["count", "time", "word", "list", "text", "dashless", "dashe
 
 
 class LogField(NamedTuple):
+    """Describes one field of a log line, and the text around it."""
+
     variable: str
     shape: FieldShape
     after: str  # the fixed text that follows it
@@ -82,6 +84,8 @@ class LogField(NamedTuple):
 
 
 class LogLayout(NamedTuple):
+    """Describes the lines of one log format."""
+
     start: str  # the fixed text before the first field
     fields: tuple[LogField, ...]
     columns: dict[str, int]  # the number of the field that gives each
@@ -104,8 +108,8 @@ def log_layout(log_format: str) -> LogLayout:
         )
     if any(end in text for text in texts for end in "\r\n"):
         raise mistake("has a line break. Write it on one line, or paste the whole directive.")
-    fields = tuple(_field(each, texts[n], texts[n + 1]) for n, each in enumerate(variables))
-    timed = [n for n, each in enumerate(variables) if HAS_A_YEAR.search(each.time_pattern)]
+    fields = tuple(_field(part, texts[n], texts[n + 1]) for n, part in enumerate(variables))
+    timed = [n for n, part in enumerate(variables) if HAS_A_YEAR.search(part.time_pattern)]
     time_pattern = variables[timed[0]].time_pattern if timed else ""
     return LogLayout(texts[0], fields, _columns(variables, timed[:1]), escape, time_pattern)
 
@@ -140,14 +144,14 @@ def _joined(first: Variable, between: str, second: Variable) -> Variable | None:
         return None
     if (first.time_pattern, between, second.time_pattern) == ("unix", ".", "%f"):
         return Variable(first.name, spelt, "unix")
-    one, other = (set(re.findall("%.", each.time_pattern)) for each in (first, second))
+    one, other = (set(re.findall("%.", part.time_pattern)) for part in (first, second))
     if one and other and one.isdisjoint(other) and len(between) < 2:  # the parts of one time
         return Variable(first.name, spelt, first.time_pattern + between + second.time_pattern)
     return None
 
 
 def _field(variable: Variable, before: str, after: str) -> LogField:
-    stop = after[:1] or next((each for each in SEPARATORS if each in before), " ")
+    stop = after[:1] or next((part for part in SEPARATORS if part in before), " ")
     inner_stops = 0
     if variable.time_pattern:
         inner_stops = sum(map(_example(variable.time_pattern).count, "+-" if stop == "-" else stop))
@@ -180,7 +184,7 @@ def _shape(variable: Variable, stop: str, after: str) -> FieldShape:
 
 def _columns(variables: list[Variable], timed: list[int]) -> dict[str, int]:
     """Return the columns in the line's order. A field that gives none of ours keeps its own name."""
-    names = [each.name for each in variables]
+    names = [part.name for part in variables]
     columns = {"time": timed[0]} if timed else {}
     for name, ours in KNOWN.items():
         for column in ours if name in names else ():
@@ -189,4 +193,4 @@ def _columns(variables: list[Variable], timed: list[int]) -> dict[str, int]:
         if number not in columns.values() and variable not in variables[:number]:
             numbered = (f"{variable.name}_{n}" for n in range(2, len(variables) + 2))
             columns[next(n for n in (variable.name, *numbered) if n not in columns)] = number
-    return dict(sorted(columns.items(), key=lambda each: each[1]))
+    return dict(sorted(columns.items(), key=lambda part: part[1]))

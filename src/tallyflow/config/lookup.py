@@ -1,4 +1,4 @@
-"""A small table whose columns join a dataset's rows."""
+"""Defines a lookup: a small table whose columns join a dataset's rows."""
 
 from typing import Annotated, Any, Literal, Self
 

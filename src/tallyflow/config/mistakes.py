@@ -1,4 +1,4 @@
-"""Pydantic's errors, by their place and in plain words."""
+"""Rewords pydantic's errors in plain words, each with its place."""
 
 import re
 
@@ -9,7 +9,9 @@ from tallyflow.errors import nearest
 
 
 def described(error: ValidationError, origin: str) -> str:
-    return "\n".join(f"{origin}: {each}" for each in dict.fromkeys(map(_describe, error.errors())))
+    return "\n".join(
+        f"{origin}: {problem}" for problem in dict.fromkeys(map(_describe, error.errors()))
+    )
 
 
 def _describe(error: ErrorDetails) -> str:
@@ -37,7 +39,7 @@ def _describe(error: ErrorDetails) -> str:
         case "string_type" if not isinstance(given, dict | list):
             problem = f"{given!r} must be text. Put it in quotes."
         case "model_type" | "model_attributes_type" | "dict_type":
-            problem = f"expected `key: value` pairs, not {given!r}. Check the indentation."
+            problem = f"expected 'key: value' pairs, not {given!r}. Check the indentation."
         case _:
             problem = f"{error['msg']}, not {given!r}."
     return f"{'.'.join(place) or 'top level'}: {problem}"

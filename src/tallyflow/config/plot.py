@@ -1,4 +1,4 @@
-"""How a job's table is drawn."""
+"""Defines how a job's table is drawn."""
 
 from typing import Annotated, Any, Literal, Self
 

@@ -39,7 +39,7 @@ def _value(given: Any, place: KeyPath) -> Any:
         return _texts([given], place)[0]
     items = _items(given)
     if any(map(_is_collection, items)):
-        return [_value(each, place) for each in items]
+        return [_value(item, place) for item in items]
     return _texts(items, place)
 
 
@@ -61,11 +61,11 @@ def _items(collection: Any) -> list[Any]:
 
 def _texts(values: list[Any], place: KeyPath) -> list[str]:
     """Spell the values of one list, or the keys of one mapping."""
-    texts = [_text(each, place) for each in values]
+    texts = [_text(item, place) for item in values]
     # pandas has no dates, only times at midnight, and these would equal no cell of a column of dates.
-    are_days = all(map(_is_pandas_time, values)) and all(each.endswith(MIDNIGHT) for each in texts)
+    are_days = all(map(_is_pandas_time, values)) and all(item.endswith(MIDNIGHT) for item in texts)
     if are_days and _is_compared_with_cells(place):
-        return [each.removesuffix(MIDNIGHT) for each in texts]
+        return [item.removesuffix(MIDNIGHT) for item in texts]
     return texts
 
 

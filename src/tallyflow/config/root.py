@@ -1,4 +1,4 @@
-"""The whole config, and the checks that span its parts."""
+"""Defines the whole config, and the checks that span its parts."""
 
 import os
 import re
@@ -135,7 +135,7 @@ class Config(Model):
         for name, reader in self.jobs.items():
             for key, source in reader.sources().items():
                 if source not in self.names():
-                    hint = nearest(source, [each for each in self.names() if each != name])
+                    hint = nearest(source, [other for other in self.names() if other != name])
                     raise mistake(f"unknown dataset {source!r}. {hint}", "jobs", name, key)
         for name in readers:
             chain = [name]
@@ -195,9 +195,9 @@ class Config(Model):
 
     def with_implied_jobs(self, root: Path) -> Self:
         implied = {
-            key: each
+            key: further
             for name, job in self.jobs.items()
-            for key, each in job.implied_jobs(name, self.names(), root).items()
+            for key, further in job.implied_jobs(name, self.names(), root).items()
         }
         for name, job in self.jobs.items():
             if (control := self.control_of(name)) and control not in self.jobs:

@@ -1,4 +1,4 @@
-"""A Frictionless Table Schema, version 1 or 2, as far as `validate` checks it. The rest is refused."""
+"""Defines a Frictionless Table Schema, version 1 or 2, as far as `validate` checks it. The rest is refused."""
 
 import json
 from pathlib import Path
@@ -52,6 +52,8 @@ Names = Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
 
 
 class Descriptor(Model):
+    """Is the base of the parts of a schema."""
+
     model_config = ConfigDict(alias_generator=to_camel)
 
     @model_validator(mode="before")
@@ -70,6 +72,8 @@ class Descriptor(Model):
 
 
 class Constraints(Descriptor):
+    """Holds the constraints on one field's values."""
+
     required: bool = False
     unique: bool = False
     min_length: NonNegativeInt | None = None
@@ -83,6 +87,8 @@ class Constraints(Descriptor):
 
 
 class SchemaField(Descriptor):
+    """Describes one column."""
+
     name: str
     type: SchemaTypeName = "string"  # as in version 1; the `any` of version 2 takes the same cells
     format: str = "default"
@@ -111,16 +117,22 @@ class SchemaField(Descriptor):
 
 
 class Reference(Descriptor):
+    """Names the table and the fields to which a foreign key refers."""
+
     resource: str = ""
     fields: Names
 
 
 class ForeignKey(Descriptor):
+    """Requires the values of some fields to be in another table."""
+
     fields: Names
     reference: Reference
 
 
 class TableSchema(Descriptor):
+    """Describes a table's columns and keys."""
+
     fields: list[SchemaField] = Field(min_length=1)
     fields_match: Literal["exact", "equal", "subset", "superset", "partial"] = "equal"
     missing_values: list[Value] = [""]

@@ -1,4 +1,4 @@
-"""YAML in which every value is text."""
+"""Loads YAML with every value as text."""
 
 import re
 from collections.abc import Hashable

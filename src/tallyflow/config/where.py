@@ -1,4 +1,4 @@
-"""The conditions of `where`."""
+"""Defines the conditions of `where`."""
 
 import re
 from collections.abc import Iterator
@@ -67,11 +67,11 @@ class Condition(Model):
 
     @property
     def bounded(self) -> bool:
-        return any(each.min or each.max for each in self.nested())
+        return any(inner.min or inner.max for inner in self.nested())
 
     @property
     def bounded_by_time(self) -> bool:
-        return any(is_moment(each.min or each.max or "") for each in self.nested())
+        return any(is_moment(inner.min or inner.max or "") for inner in self.nested())
 
 
 ShortCondition = Annotated[
@@ -107,4 +107,4 @@ def conditions_of(where: Where) -> dict[str, Condition]:
 def list_files(where: Where) -> list[str]:
     """Return the files of wanted values that it names."""
     tops = conditions_of(where).values()
-    return [each.in_file for top in tops for each in top.nested() if each.in_file]
+    return [inner.in_file for top in tops for inner in top.nested() if inner.in_file]

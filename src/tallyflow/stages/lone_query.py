@@ -121,9 +121,9 @@ class LoneQuery:
         config = self.config | {"datasets": {**self.config.get("datasets", {}), **datasets}}
         upstream = Run(self.root, validate(config | {"jobs": jobs}, ["options"])).upstream
         needed = [name]
-        for each in needed:
-            needed += (other for other in upstream[each] if other not in needed)
-        return config | {"jobs": {key: each for key, each in jobs.items() if key in needed}}
+        for job_name in needed:
+            needed += (other for other in upstream[job_name] if other not in needed)
+        return config | {"jobs": {key: settings for key, settings in jobs.items() if key in needed}}
 
 
 def _names_of_definitions(query: tree.Node) -> set[str]:

@@ -1,1 +1,1 @@
-"""The settings of each job kind."""
+"""This package defines the settings of each job kind."""

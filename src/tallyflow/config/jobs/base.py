@@ -1,4 +1,4 @@
-"""The settings that job kinds share."""
+"""Defines the settings that job kinds share."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -36,6 +36,8 @@ def table_of(source: Dataset | None, timed: bool = False) -> Dataset:
 
 
 class Job(Model):
+    """Holds the settings that every job has."""
+
     kind: str
     title: str | None = None
     """Its heading in the report. Default: its name."""

@@ -1,4 +1,4 @@
-"""A row of a table by time stands for a whole bucket, which a job that reads it must not cut."""
+"""Refuses a job that would cut the time buckets of the table that it reads."""
 
 import re
 from collections.abc import Iterator
@@ -90,4 +90,4 @@ def _share_hours(one: str, other: str) -> bool:
     def offset(moment: datetime, zone: str) -> timedelta:
         return moment.astimezone(zone_rules(zone)).utcoffset() or timedelta()
 
-    return not any((offset(each, one) - offset(each, other)) % HOUR for each in SEASONS)
+    return not any((offset(season, one) - offset(season, other)) % HOUR for season in SEASONS)

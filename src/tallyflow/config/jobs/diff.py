@@ -1,4 +1,4 @@
-"""What has changed between two tables."""
+"""Defines the job that lists what has changed between two tables."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""A dataset's rows as a partitioned Parquet table."""
+"""Defines the job that writes a dataset's rows as a partitioned Parquet table."""
 
 import os
 import re

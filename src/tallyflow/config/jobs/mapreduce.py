@@ -1,4 +1,4 @@
-"""Shell pipelines as map and reduce."""
+"""Defines the job that maps and reduces with shell pipelines."""
 
 from typing import Literal
 

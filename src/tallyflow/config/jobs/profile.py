@@ -1,4 +1,4 @@
-"""What is in some unknown files."""
+"""Defines the job that describes the columns of unknown files."""
 
 from typing import Literal
 

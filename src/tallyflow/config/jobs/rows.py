@@ -1,4 +1,4 @@
-"""The matching rows themselves."""
+"""Defines the job that keeps the matching rows."""
 
 from typing import Literal
 

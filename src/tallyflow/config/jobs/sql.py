@@ -1,4 +1,4 @@
-"""A query over datasets and other jobs' tables."""
+"""Defines the job that queries datasets and other jobs' tables."""
 
 from typing import Literal
 

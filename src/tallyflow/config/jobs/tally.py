@@ -1,4 +1,4 @@
-"""Counts, sums and other measures for each key."""
+"""Defines the job that counts, sums and measures the rows of each key."""
 
 from decimal import Decimal
 from typing import Annotated, Literal

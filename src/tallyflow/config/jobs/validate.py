@@ -1,4 +1,4 @@
-"""A check of every row against a schema."""
+"""Defines the job that checks every row against a schema."""
 
 import re
 from decimal import Decimal
