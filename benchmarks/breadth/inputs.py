@@ -47,6 +47,23 @@ def sales(rng, rows):
     )
 
 
+def fixed_sales(rng, rows):
+    """Return one column, of lines."""
+
+    def digits(column, width):
+        return column.cast(pl.Int64).cast(pl.String).str.zfill(width)
+
+    line = pl.concat_str(
+        "id",
+        pl.col("name").str.head(12).str.pad_end(12),
+        "day",
+        pl.col("region").str.pad_end(8),
+        digits(pl.col("amount") * 100, 8),
+        digits(pl.col("items"), 2),
+    )
+    return sales(rng, rows).select(line)
+
+
 def wide(rng, rows):
     kinds = (
         lambda: rng.integers(0, 100_000, rows),
@@ -119,7 +136,7 @@ def write_runs(folder, rng, pool, files, rows, suffix=".csv", **dialect):
     def spelt(frame, has_header=False):
         if suffix == ".jsonl":
             return frame.write_ndjson().encode()
-        return frame.write_csv(include_header=has_header, **dialect).encode()
+        return frame.write_csv(include_header=has_header and suffix != ".dat", **dialect).encode()
 
     header, runs = spelt(pool.clear(), True), list(map(spelt, pool.iter_slices(RUN_ROWS)))
 
@@ -194,6 +211,8 @@ WRITERS = {
     "zstd": pooled(sales, 2_000_000, 100, 1_000_000, ".csv.zst"),
     "one_gzip": pooled(sales, 2_000_000, 1, 70_000_000, ".csv.gz"),
     "european": pooled(sales, 2_000_000, 44, 4_000_000, **EUROPEAN),
+    "dotted": pooled(sales, 2_000_000, 24, 4_000_000, date_format="%d.%m.%Y"),
+    "fixed": pooled(fixed_sales, 2_000_000, 20, 4_000_000, ".dat"),
     "many_files": pooled(sales, 4_000_000, 4000, 30_000),
     "wide": pooled(wide, 100_000, 44, 500_000),
     "events": pooled(events, 5_000_000, 56, 2_000_000),

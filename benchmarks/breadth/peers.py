@@ -16,9 +16,10 @@ def duckdb_source(table, files):
     if table.format == "access_log":  # split as CSV, which is faster than a regex
         known = f"header = false, auto_detect = false, columns = {table.types}"
         return f"read_csv('{files}', delim = ' ', {known})"
-    if table.format == "headerless":
+    if table.format in ("headerless", "fixed"):
         return f"read_csv('{files}', header = false, auto_detect = false, columns = {table.types})"
     marks = f"delim = '{table.separator}', decimal_separator = '{table.decimal}'"
+    marks += f", dateformat = '{table.date_pattern}'" if table.date_pattern else ""
     return f"read_csv('{files}', header = true, {marks}, types = {table.types})"
 
 
@@ -40,7 +41,7 @@ def polars_frame(table, files):
         "bigint": pl.Int64,
         "double": pl.Float64,
         "text": pl.String,
-        "date": pl.Date,
+        "date": pl.String if table.date_pattern else pl.Date,
         "timestamp": pl.String,  # which a query parses with its format, many times faster
         "decimal(15, 2)": pl.Decimal(15, 2),
         "decimal(15, 3)": pl.Decimal(15, 3),
@@ -56,7 +57,7 @@ def polars_frame(table, files):
         return pl.scan_ndjson(files, schema=types)
     if table.format == "access_log":
         return pl.scan_csv(files, separator=" ", has_header=False, schema=types)
-    if table.format == "headerless":
+    if table.format in ("headerless", "fixed"):
         return pl.scan_csv(files, has_header=False, schema=types)
     if table.format == "excel":
         from concurrent.futures import ThreadPoolExecutor

@@ -13,6 +13,8 @@ class Table(NamedTuple):
     format: str = "csv"
     separator: str = ","
     decimal: str = "."
+    date_pattern: str = ""  # which the peers are told too
+    layout: dict | None = None
 
 
 class Shape(NamedTuple):
@@ -55,6 +57,19 @@ BASKETS = Table(
         "lines": "struct(sku text, quantity bigint)[]",
     },
     "jsonl",
+)
+FIXED = Table(
+    "fixed",
+    {"line": "text"},
+    "fixed",
+    layout={
+        "id": "1-8",
+        "name": "9-20",
+        "day": "21-30",
+        "region": "31-38",
+        "amount": {"at": "39-46", "places": 2},
+        "items": {"at": "47-48", "places": 0},
+    },
 )
 FIELDS = "client ident who stamp zone request status bytes referer agent".split()
 LOGS = Table("logs", dict.fromkeys(FIELDS, "text") | typed(bigint="status bytes"), "access_log")
@@ -168,6 +183,20 @@ SHAPES = {
         "Semicolons, decimal commas and CRLF",
         SALES._replace(folder="european", separator=";", decimal=","),
         BY_REGION,
+    ),
+    "dotted": shape(
+        "Dates such as 30.05.2024",
+        SALES._replace(folder="dotted", date_pattern="%d.%m.%Y"),
+        "select month(day) as m, sum(amount) as total from t group by 1",
+        polars="t.group_by(col('day').str.to_date('%d.%m.%Y').dt.month()).agg(col('amount').sum())",
+    ),
+    "fixed": shape(
+        "Fixed width",
+        FIXED,
+        BY_REGION,
+        duckdb="select trim(line[31:38]), count(*), sum(line[39:46]::bigint) / 100 from t group by 1",
+        polars="""t.group_by(col('line').str.slice(30, 8).str.strip_chars())
+            .agg(pl.len(), total=col('line').str.slice(38, 8).cast(pl.Int64).sum() / 100)""",
     ),
     "hours": shape(
         "Timestamps by the hour",

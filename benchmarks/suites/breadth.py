@@ -99,17 +99,25 @@ def our_run(bench, shape, folder, interface):
 def by_command(bench, shape, paths):
     query = shape.query
     for name, path in paths.items():
-        query = re.sub(rf"\b(from|join) {name}\b", rf"\1 '{path}' {name}", query)
+        layout = shape.tables[name].layout
+        table = f"read('{path}', layout={layout})" if layout else f"'{path}'"
+        query = re.sub(rf"\b(from|join) {name}\b", rf"\1 {table} {name}", query)
     return measure([Path(sys.executable).with_name("tallyflow"), "sql", query], bench.work)
 
 
+def dataset(path, table):
+    return {"files": path, "layout": table.layout} if table.layout else {"files": path}
+
+
 def by_python(bench, shape, paths):
-    return measure([sys.executable, "-c", FROM_PYTHON, shape.query, json.dumps(paths)], bench.work)
+    tables = {name: dataset(paths[name], table) for name, table in shape.tables.items()}
+    return measure([sys.executable, "-c", FROM_PYTHON, shape.query, json.dumps(tables)], bench.work)
 
 
 def by_snakemake(bench, shape, paths):
     datasets = {
-        name: {"files": paths[name], "format": table.format} for name, table in shape.tables.items()
+        name: dataset(paths[name], table) | {"format": table.format}
+        for name, table in shape.tables.items()
     }
     config = {"datasets": datasets, "jobs": {"job": {"kind": "sql", "query": shape.query}}}
     if not (path := bench.work / "config.yaml").exists():

@@ -10,6 +10,7 @@ from tallyflow.values.typed_arrays import fixed_array
 from tallyflow.values.types import CLOCKS, TEXT, ColumnType
 
 TEXT_SUFFIX, PLACES_SUFFIX = "_text", "_places"
+PROBED = 16
 PLAINLY_SPELT_PLACES = 6  # past these, Arrow writes an exponent and DuckDB does not
 
 
@@ -66,4 +67,5 @@ def is_spelt_as(values: pa.Array, column_type: ColumnType, text: pa.Array) -> bo
     is_plain = column_type.kind == "date" or (
         column_type.is_exact_number and column_type.places <= PLAINLY_SPELT_PLACES
     )
-    return is_plain and bool(values.cast(text.type).equals(text))
+    parts = (slice(PROBED), slice(None))  # a column in another spelling shows it at once
+    return is_plain and all(values[part].cast(text.type).equals(text[part]) for part in parts)

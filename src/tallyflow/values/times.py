@@ -5,6 +5,7 @@ without an offset is a reading of the clock, and meets the job's zone only in th
 a change of zone reads nothing. NO_TIME stands for none.
 """
 
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from tallyflow.kernels.text import CodedText, Text, picked
 from tallyflow.values.no_value import NO_VALUE
 from tallyflow.values.zones import SECOND
 
+DAY_AND_MONTH = re.compile(r"%([dm])([-/.])%(?!\1)[dm]\2%Y")
 SHORTEST_WITH_NANOS = len("1.1.24 0:00:00.1234567")
 
 
@@ -78,6 +80,16 @@ def parse_iso_times(text: Text) -> tuple[Integers, int]:
     return times, 0 if unusual else forms.item()
 
 
+def _parse_ordered_dates(text: Text, mark: str, is_day_first: bool) -> Integers:
+    """Return dates such as 30.05.2024, with UNUSUAL_TIME for a cell of any other form."""
+    if isinstance(text, CodedText):
+        return _parse_ordered_dates(text.values, mark, is_day_first).take(text.indexes)
+    iso = Text.slots(len(text), len("2024-05-30"))
+    iso.starts -= len("2024-05-30")
+    loops.dates_in_iso_order(*text.spans, ord(mark), is_day_first, iso.data)
+    return parse_iso_times(iso.emptied(~text.filled()))[0]
+
+
 def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
     """Read the cells by the first of the `patterns` that fits each, or without any as ISO 8601."""
     patterns = patterns or ["iso"]
@@ -85,6 +97,10 @@ def read_times(column: str, text: Text, patterns: list[str] | None) -> Times:
         times, forms = parse_iso_times(text)
         if forms or not len(text):
             return Times(times, forms=forms)
+    elif order := DAY_AND_MONTH.fullmatch(patterns[0]):
+        times = _parse_ordered_dates(text, order[2], is_day_first=order[1] == "d")
+        if not (times == UNUSUAL_TIME).any():
+            return Times(times)
     else:
         times = np.where(text.filled(), UNUSUAL_TIME, NO_TIME)
 

@@ -1,59 +1,40 @@
-"""Cuts fixed-width lines into cells, and writes those as CSV, line for line."""
+"""Turns fixed-width lines into CSV, line for line."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from tallyflow.config.fixed_layout import FixedColumn
-from tallyflow.kernels.codes import CSV_QUOTED, EMPTY, NON_ASCII, Mask, Offsets
-from tallyflow.kernels.csv_writing import csv_lines
-from tallyflow.kernels.numbers import Numbers, spelt_numbers
-from tallyflow.kernels.text import Text
+from tallyflow.kernels.codes import NON_ASCII, PADDING, Bytes, Offsets
+from tallyflow.kernels.compiled import loops
+from tallyflow.kernels.records import Records
+from tallyflow.kernels.recycling import recycled
+from tallyflow.kernels.text import offsets
 
-POINT = ord(".")
-
-
-class FixedLines:
-    """Holds some lines, and finds where each one's n-th character starts."""
-
-    def __init__(self, lines: Text, columns: tuple[FixedColumn, ...]) -> None:
-        self.lines, self.columns = lines, columns
-        self._offsets: dict[int, Offsets] = {0: lines.starts}
-        edges = {edge for column in columns for edge in (column.start, column.end - 1, column.end)}
-        before = 0
-        for edge in sorted(edges):
-            self._offsets[edge], before = self._advanced(before, edge - before), edge
-
-    def _advanced(self, edge: int, characters: int) -> Offsets:
-        lines, starts = self.lines, self._offsets[edge]
-        if lines.content_flags & NON_ASCII:
-            return Text(lines.data, starts, lines.ends).left(characters).ends
-        advanced: Offsets = np.minimum(starts + np.uint32(characters), lines.ends)
-        return advanced
-
-    def lack(self, character: int) -> Mask:
-        """Tell which lines end before a character, which must be the first or last of a column."""
-        is_lacking: Mask = self._offsets[character - 1] == self.lines.ends
-        return is_lacking
-
-    def cells(self, column: FixedColumn) -> Text:
-        """Return a column's cells without their padding."""
-        spans = self._offsets[column.start], self._offsets[column.end]
-        return Text(self.lines.data, *spans, self.lines.content_flags).trimmed()
-
-    def as_csv(self) -> bytes:
-        """Return a line of CSV for each line, with the implied decimal points written out."""
-        cells = [
-            self.cells(column)
-            if column.places is None
-            else _numbers(self.cells(column), column.places)
-            for column in self.columns
-        ]
-        return bytes(csv_lines(cells, [CSV_QUOTED] * len(cells), quote_empty=False)[0])
+ADDED_TO_A_CELL = len('""0.')  # at most, beside zeros after the point and doubled quotes
 
 
-def _numbers(cells: Text, places: int) -> Text:
-    """Respell the numbers: with 2 places, 001050 becomes 10.50. Any other cell stays as it is."""
-    numbers, _ = Numbers.parse(cells, ".")
-    rows = np.flatnonzero(numbers.places > EMPTY)
-    numbers = numbers[rows]
-    numbers.places[cells[rows].count(POINT) == 0] += places
-    return cells.replaced(rows, spelt_numbers(numbers))
+class CsvLines(NamedTuple):
+    """Holds the CSV, and how many characters each line had, at least up to its last column's end."""
+
+    data: Bytes
+    size: int
+    lengths: Offsets
+
+
+def as_csv(records: Records, columns: tuple[FixedColumn, ...]) -> CsvLines:
+    """Return the lines with their cells trimmed, and their implied decimal points written out."""
+    lines = records.column(np.arange(len(records), dtype=np.uint32), 0)
+    layout = np.array([(c.start, c.end, -1 if c.places is None else c.places) for c in columns])
+    starts, ends, places = layout.T
+    begun = np.arange(1, len(columns) + 1) - np.searchsorted(
+        np.sort(ends), np.sort(starts), "right"
+    )
+    cell_bytes = records.size * int(begun.max())  # since columns may overlap
+    cells = len(lines) * len(columns)
+    added = min(cells, cell_bytes) * (ADDED_TO_A_CELL + max(int(places.max()), 0))
+    target, lengths = recycled(2 * cell_bytes + cells + added + PADDING), offsets(len(lines))
+    edges = offsets(int(ends.max()) + 1 if records.content_flags & NON_ASCII else 0)
+    size = loops.fixed_as_csv(*lines.spans, layout.ravel(), edges, target, lengths)
+    target[size] = 0
+    return CsvLines(target, size, lengths)

@@ -12,9 +12,10 @@ from tallyflow.formats.blocks import Block, Cutter
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.layout import find_layout
 from tallyflow.formats.csv.parser import CsvParser
-from tallyflow.formats.fixed.cutting import FixedLines
+from tallyflow.formats.fixed.cutting import as_csv
 from tallyflow.formats.parser import Head, Needs, require_text
 from tallyflow.kernels import codes
+from tallyflow.kernels.codes import Offsets
 from tallyflow.kernels.records import Dialect, Records
 from tallyflow.sources.signatures import HEAD_SIZE, refuse_markup
 from tallyflow.wording import setting
@@ -29,11 +30,11 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "FixedParser":
     names, columns = list(dataset.layout), tuple(dataset.layout.values())
     refuse_markup(head.data[:HEAD_SIZE], has_header=False)
     records = LINES.split_bytes(head.data.rstrip(CTRL_Z), head.whole)
-    lines = _lines_of(records, columns)
-    as_csv = lines.as_csv()
+    lines = as_csv(records, columns)
+    text = lines.data[: lines.size].tobytes()
     of_csv = dataset.model_copy(update={"columns": names, "separator": ",", "ragged": False})
-    layout = find_layout(of_csv, head._replace(data=as_csv), needs.columns)
-    lines_above = as_csv.count(b"\n", 0, layout.offset)
+    layout = find_layout(of_csv, head._replace(data=text), needs.columns)
+    lines_above = text.count(b"\n", 0, layout.offset)
     offset = min(records.start(lines_above), len(head.data))
     require_text(head.data[:offset], 1)
     numeric = [name for name, column in dataset.layout.items() if column.places is not None]
@@ -48,20 +49,15 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "FixedParser":
         layout=layout,
         positions={normalize_name(name): position for position, name in enumerate(names)},
         places=columns,
-        shortest=0 if dataset.ragged else _shortest_line(lines, lines_above),
+        shortest=0 if dataset.ragged else _shortest_line(lines.lengths[lines_above:], columns),
     )
 
 
-def _lines_of(records: Records, columns: tuple[FixedColumn, ...]) -> FixedLines:
-    return FixedLines(records.column(np.arange(len(records), dtype=np.uint32), 0), columns)
-
-
-def _shortest_line(head: FixedLines, lines_above: int) -> int:
-    """Return the characters that a line needs: all, unless most lack the last column's padding."""
-    end = max(column.end for column in head.columns)
-    is_short = head.lack(end)[lines_above:][head.lines[lines_above:].filled()]
-    is_padded = 2 * np.count_nonzero(is_short) < len(is_short)
-    return end if is_padded else max(column.start for column in head.columns) + 1
+def _shortest_line(lengths: Offsets, columns: tuple[FixedColumn, ...]) -> int:
+    """Return the characters that a line needs: all, unless most of the head lacks the last column's padding."""
+    end, lengths = max(column.end for column in columns), lengths[lengths > 0]
+    is_padded = 2 * np.count_nonzero(lengths < end) < len(lengths)
+    return end if is_padded else max(column.start for column in columns) + 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,19 +78,20 @@ class FixedBatch(CsvBatch):
         self.written = block.split(LINES)
         if self.written.content_flags & (codes.NOT_UTF8 | codes.LOW_BYTES):
             require_text(block.content(), block.first_line)
-        lines = _lines_of(self.written, parser.places)
-        records = parser.layout.dialect.split_bytes(lines.as_csv())
-        if not len(self.written):
-            records = records.head(0)
-        as_csv = replace(block, data=records.data, size=records.size, records=records)
-        super().__init__(as_csv, parser.layout, parser.positions)
-        if parser.shortest:
-            cure = f"set {setting('ragged', True)} if its last cells are empty"
-            reason = f"it has fewer than {parser.shortest:,} characters ({cure})"
-            self.drop(lines.lack(parser.shortest)[self.kept], reason)
+        data, size, lengths = as_csv(self.written, parser.places)
+        records = parser.layout.dialect.split(data, size)
+        converted = replace(block, data=data, size=size, records=records)
+        super().__init__(converted, parser.layout, parser.positions)
+        if (lengths < max(column.end for column in parser.places)).any():
+            self._reject_short_lines(lengths, parser)
+
+    def _reject_short_lines(self, lengths: Offsets, parser: FixedParser) -> None:
+        cure = f"set {setting('ragged', True)} if its last cells are empty"
+        reason = f"it has fewer than {parser.shortest:,} characters ({cure})"
+        self.drop(lengths[self.kept] < parser.shortest, reason)
         for name, column in zip(parser.columns, parser.places, strict=True):
             if column.places is not None:
-                is_cut = lines.lack(column.end) & lines.cells(column).filled()
+                is_cut = (column.start < lengths) & (lengths < column.end)
                 self.drop(is_cut[self.kept], f"it ends inside the number in {name}")
 
     @property

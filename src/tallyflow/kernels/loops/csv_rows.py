@@ -48,7 +48,7 @@ def join_csv_rows(
             if treatments[column] != CSV_BARE:
                 guards = treatments[column] == CSV_GUARDED and _is_a_formula(data, start, end)
                 guarded[0] += guards
-                size = _write_text(data, start, end, quote_empty, guards, target, size)
+                size = write_text(data, start, end, quote_empty, guards, target, size)
             else:
                 copy_over(target, size, data, start, end - start)
                 size += end - start
@@ -59,11 +59,11 @@ def join_csv_rows(
 
 
 @inlined
-def _write_text(
+def write_text(
     data: Bytes, start: int, end: int, quote_empty: int, guards: bool, target: Bytes, to: int
 ) -> int:
     """Write one cell at `to`, and return where it ends."""
-    quoted = _needs_quotes(data, start, end) if start < end else quote_empty != 0
+    quoted = needs_quotes(data, start, end) if start < end else quote_empty != 0
     target[U64(to)] = QUOTE
     to += quoted
     if guards:
@@ -80,7 +80,7 @@ def _write_text(
 
 
 @inlined
-def _needs_quotes(data: Bytes, start: int, end: int) -> bool:
+def needs_quotes(data: Bytes, start: int, end: int) -> bool:
     for at in range(start, end, LANES):
         marks = equal_bits(data, at, COMMA) | equal_bits(data, at, QUOTE)
         if (marks | equal_bits(data, at, LF) | equal_bits(data, at, CR)) & bits_below(end - at):
@@ -126,11 +126,11 @@ def _is_number(data: Bytes, at: int, end: int) -> bool:
     while at < end and data[end - 1] == SPACE:
         end -= 1
     at, has_digit = _after_sign(data, at, end), False
-    while at < end and (_is_digit(data, at) or data[at] == POINT or data[at] == COMMA):
-        at, has_digit = at + 1, has_digit or _is_digit(data, at)
+    while at < end and (is_digit(data, at) or data[at] == POINT or data[at] == COMMA):
+        at, has_digit = at + 1, has_digit or is_digit(data, at)
     if has_digit and at < end and data[at] | 32 == LETTER_E:
         at, has_digit = _after_sign(data, at + 1, end), False
-        while at < end and _is_digit(data, at):
+        while at < end and is_digit(data, at):
             at, has_digit = at + 1, True
     return has_digit and at == end
 
@@ -141,5 +141,5 @@ def _after_sign(data: Bytes, at: int, end: int) -> int:
 
 
 @inlined
-def _is_digit(data: Bytes, at: int) -> bool:
+def is_digit(data: Bytes, at: int) -> bool:
     return bool(DIGIT_0 <= data[U64(at)] <= DIGIT_9)
