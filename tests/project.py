@@ -7,6 +7,7 @@ import io
 import json
 import lzma
 import os
+import re
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ from xopen import zstd
 import tallyflow
 from tallyflow.cli.app import app_for
 from tallyflow.config.load import read_config, validate
+from tallyflow.config.text_yaml import TextLoader
 from tallyflow.errors import TallyError
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -40,6 +42,12 @@ def signal_another_thread(process, number):
     """Not the main one. Linux prefers the thread whose id it is given; by chance, any can get it."""
     threads = (thread.id for thread in psutil.Process(process.pid).threads())
     os.kill(min(thread for thread in threads if thread != process.pid), number)
+
+
+def offered(message, key):
+    """Return the first value that a message offers for a setting; None if it offers none."""
+    cure = re.search(f"`{key}: ([^`]*)`", message)
+    return cure and yaml.load(cure[1], TextLoader)
 
 
 def in_process(capfd, *arguments):

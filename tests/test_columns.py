@@ -63,7 +63,9 @@ def test_aliases(project):
     project.write("data/c.csv", "region,amount\ny,3\n")
     dataset = {"aliases": {"region": ["Province/State", "Province_State"]}}
     assert project.run(dataset, SUMS).rows() == [["x", "2", "3"], ["y", "1", "3"]]
-    assert "see aliases and optional" in project.fails({}, {"by": ["Province_State"]})
+    assert "see `aliases`, or set `optional: [Province_State]`" in project.fails(
+        {}, {"by": ["Province_State"]}
+    )
     (project.path / "data/a.csv").unlink()
     assert project.run(dataset, {"kind": "rows"}).text() == "amount,region\n2,x\n3,y\n"
     project.write("data/d.csv", "region,Province_State,amount\ny,z,3\n")

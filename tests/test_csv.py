@@ -87,7 +87,7 @@ def test_accountants_negatives_and_month_names(project):
 def test_an_ambiguous_date_is_never_guessed(project):
     project.write("data/a.csv", "day\n03/04/2024\n")
     message = project.fails({"time": "day", "max_rejects": "unlimited"}, {"every": "day"})
-    assert "'03/04/2024'" in message and "time.format" in message
+    assert "'03/04/2024'" in message and '{date: "%d/%m/%Y"}' in message
     project.run({"time": {"column": "day", "format": "%d/%m/%Y"}}, {"every": "day"})
     assert project.rows() == [["2024-04-03T00:00:00+00:00", "1"]]
 

@@ -77,6 +77,7 @@ DAYS = ["02.06.2024", "30.05.2024", "01.06.2024"]
         ({"types": {"day": "date"}}, {"max": ["day"]}, [["3", "2024-06-02"]]),
         ({"derive": {"m": "month(day)"}}, {"by": ["m"]}, [["5", "1"], ["6", "2"]]),
         ({"where": "day < date '2024-06-02'"}, {"max": ["day"]}, [["2", "2024-06-01"]]),
+        ({"derive": {"d": "strptime(day, '%d.%m.%Y')::date"}}, {"min": ["d"]}, [["3", "2024-05-30"]]),
         ({}, {"kind": "rows", "select": ["day"]}, [[day] for day in DAYS]),
         ({}, {"kind": "sql", "query": "select left(day, 2), month(day) from d order by n limit 1"}, [["02", "6"]]),
         ({}, {"kind": "sql", "query": "select day, row_number() over (order by day) from d order by 2 limit 1"}, [["2024-05-30", "1"]]),

@@ -84,4 +84,4 @@ def test_odd_names_are_kept(project):
 def test_a_query_gives_the_same_class(project):
     result = tallyflow.sql("select 1.5 as x")
     assert type(result) is tallyflow.Result and result.table.x.dtype == "float64"
-    assert repr(result) == "<Result of query: 1 row>"
+    assert repr(result) == "Result of query: 1 row\n  x\n1.5"

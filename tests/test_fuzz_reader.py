@@ -307,13 +307,18 @@ def check_any_bytes(rng):
     data = rng.choice([b"", b'[{"a": 1}, ']) + data if form == "json" else data
     options = [{}, {"escape": "\\"}, {"ragged": True}, {"separator": ", "}, {"quote": None}]
     settings = rng.choice(options) if form == "csv" else {}
+    if form == "fixed":
+        settings = {
+            "layout": {"a": "1-2", "b": {"at": "2-5", "places": 1}},
+            "ragged": rng.random() < 0.5,
+        }
     with suppress(TallyError):
         parser, batches = parsed(rng, data, Needs("x-20230320-010000"), format=form, **settings)
         for batch in batches:
             for name in set(parser.columns) - {"time"}:
                 assert len(batch.column(name.strip().casefold(), None).to_list()) == len(batch)
             assert batch.read == len(set(batch.kept)) + batch.rejections.count, data
-        if form not in ("csv", "excel"):  # both have a header
+        if form not in ("csv", "excel", "fixed"):  # these may have a header
             end = b"\r" if parser.cutter.cr_only else b"\n"
             lines = data.removesuffix(end).split(end) if data else []
             assert sum(batch.read + batch.empty for batch in batches) == len(lines), data

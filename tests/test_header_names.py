@@ -2,12 +2,11 @@
 
 import csv
 import io
-import json
-import re
 
 import duckdb
 import openpyxl
 import pytest
+from project import offered
 
 BESIDE = {
     "a remark": "name,n,\nAnn,1,\nBob,2,moved\nCy,3,\nDi,5,\n",
@@ -105,7 +104,7 @@ def test_each_of_the_repeated_columns_can_be_named(project):
 def test_an_alias_settles_a_name_that_only_some_files_repeat(project):
     project.write("data/a.csv", "id,score\n3,100\n")
     project.write("data/b.csv", TWICE)
-    aliases = json.loads(re.search("`aliases: (.*)`", project.fails({}, {"sum": ["score"]}))[1])
+    aliases = offered(project.fails({}, {"sum": ["score"]}), "aliases")
     project.run(
         {"aliases": aliases}, jobs={"j": {"sum": ["score"]}, "q": query("select sum(score) from d")}
     )

@@ -56,6 +56,7 @@ SUITED = {
     "dir": ["spill"], "master": ["local"], "records": ["late"],
     "keep": ["forever"], "key": ["k"], "order_by": ["v"], "Diff.key": [["file", "line_number", "k"]], "old": ["tally"],
     "new": ["tally"], "ignore": ["w"], "Diff.expect": [{"rows": "6"}], "Export.to": ["elsewhere"], "partition_by": ["l"],
+    "layout": [{"k": "3"}], "at": ["2-5"],
     "requires": ["tally"], "without": ["valid"], "max_violations": ["1%"],
 }  # fmt: skip
 # Each (model, key) with which no run here can succeed, and why. Their two error messages are compared.
@@ -70,6 +71,7 @@ START = {
         "wiki": {"files": "wiki", "format": "pagecounts"},
         "served": {"files": "data", "format": "access_log", "log_format": "$k,$l,$v,$w,$at,$due"},
         "log": {"files": "data", "format": "lines"},
+        "cut": {"files": "data", "format": "fixed", "skip_rows": 1, "layout": {"k": {"at": "1"}, "v": {"at": "5"}}},
         "document": {"files": "orders.json", "format": "json", "records": "early"},
         "web": {"files": "downloads", "fetch": {"url": "SERVER/{time:%Y-%m-%d}.csv", "from": "2024-03-01", "to": "2024-03-02"}},
     },
@@ -86,6 +88,7 @@ START = {
         "valid": {"kind": "validate", "dataset": "e", "schema": {"fields": [{"name": "k"}], "fieldsMatch": "subset"}},
         "visits": {"kind": "tally", "dataset": "served", "by": ["k"], "plot": False},
         "logged": {"kind": "rows", "dataset": "log"},
+        "cells": {"kind": "rows", "dataset": "cut"},
         "ordered": {"kind": "tally", "dataset": "document", "by": ["k"], "plot": False},
         "fetched": {"kind": "tally", "dataset": "web", "by": ["k"], "plot": False},
         "twins": {"kind": "collisions", "dataset": "d", "same": ["l"], "engine": "local", "plot": False},

@@ -49,7 +49,7 @@ def test_a_query_gets_the_only_reading_that_fits_and_is_told(
     project, document, select, wanted, records
 ):
     value, said = ask(project, document, select, indent=len(select) % 2 or None)
-    assert value == wanted and f'records: "{records}"' in said
+    assert value == wanted and f"`'records': '{records}'`" in said
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_two_readings_are_refused_with_both_cures(project, document, select, cur
     with pytest.raises(TallyError) as caught:
         ask(project, document, select, indent=1)
     for records, wanted in cures.items():
-        assert f'records: "{records}"' in str(caught.value)
+        assert f"`'records': '{records}'`" in str(caught.value)
         assert ask(project, document, select, records=records)[0] == wanted
 
 
@@ -81,7 +81,7 @@ def test_a_table_by_columns_is_not_read_on_its_side(project):
 )
 def test_a_config_must_say_that_each_member_is_a_row(project, document, records):
     project.write("data/a.json", json.dumps(document))
-    assert f'records: "{records}"' in project.fails({"format": "json"}, {})
+    assert f"`'records': '{records}'`" in project.fails({"format": "json"}, {})
     project.run({"format": "json", "records": records}, {"kind": "rows"})
     assert project.text() == "record_key,name,n\nk1,a,1\nk2,b,2\nk3,c,4\n"
 
@@ -118,7 +118,7 @@ def test_members_are_those_of_pythons_parser_wherever_a_read_ends():
 def test_the_commands(project):
     project.write("a.json", json.dumps(ORDER))
     assert "--records items" in project.cli("count", "--sum", "total", "a.json", status=1).stderr
-    assert 'records: "items"' in project.cli("count", "--by", "sku", "a.json").stderr
+    assert "`--records items`" in project.cli("count", "--by", "sku", "a.json").stderr
     project.write("b.json", json.dumps(KEYED))
     project.cli("init", "--from", "b.json")
     config = (project.path / "config.yaml").read_text()

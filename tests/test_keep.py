@@ -143,7 +143,7 @@ def test_a_lost_copy_is_made_again_or_named(two_files):
     shutil.rmtree("data")
     assert project.run().rows() == [["2", "30"]]
     (lost := history()[0]).unlink()
-    assert f"`exclude: [{lost}]`" in project.fails()
+    assert f'`exclude: ["{lost}"]`' in project.fails()
     assert project.run(KEPT | {"exclude": str(lost)}, TOTAL).rows() == [["1", "10"]]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import test_fuzz_json
 import test_fuzz_keys
+import test_fuzz_layouts
 import test_fuzz_numbers
 import test_fuzz_reader
 import test_fuzz_sheets
@@ -83,6 +84,7 @@ def test_the_fuzzers_call_every_kernel(project, tiny_limits, monkeypatch):
     test_fuzz_numbers.one_round(random.Random(0), project)
     for seed in range(40):
         test_fuzz_json.one_round(random.Random(seed))
+        test_fuzz_layouts.one_round(random.Random(seed))
         test_fuzz_reader.one_round(random.Random(seed))
         test_fuzz_sheets.one_round(random.Random(seed))
         test_fuzz_tables.one_round(random.Random(seed))

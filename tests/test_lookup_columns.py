@@ -86,7 +86,7 @@ def test_the_type_of_its_key(project, key, listed, kind, found):
         ({"columns": {"code": "name"}}, "is the dataset's key"),
         ({"columns": {"zip": "name"}, "types": {"zip": "number"}}, "zip 'north' is not a number"),
         ({"types": {"zap": "text"}}, "Did you mean 'zip'?"),
-        ({}, "with lookup.columns"),
+        ({}, "with `lookup.columns`"),
     ],
 )
 def test_mistakes(project, more, message):

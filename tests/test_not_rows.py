@@ -47,7 +47,7 @@ def blocks(request, monkeypatch):
 def test_a_footer_is_refused_with_both_cures(project, blocks, table, footer):
     project.write("data/a.csv", table + "\n" + footer + ",\n")
     rows, message = footer.count("\n"), project.fails({}, TOTAL)
-    assert "line 6" in message and f"skip_footer: {rows}," in message
+    assert "line 6" in message and f"`skip_footer: {rows}`" in message
     assert "count_total_row" in message
     assert project.run({"skip_footer": rows}, TOTAL).rows() == [["3", "35"]]
     assert footer.splitlines()[0] in project.rows("files.csv")[0][-1]

@@ -98,7 +98,7 @@ def test_a_monthly_file_counts_by_utc_weekday(project):
     project.write("data/pageviews-202401-user", "en.wikipedia A 1 desktop 7 A1B2H4\n")
     dataset, job = {"format": "pageview_complete"}, {"every": "weekday", "sum": ["hits"]}
     assert project.run(dataset, job).rows() == [["1", "2", "5"], ["2", "1", "2"]]
-    assert "Set timezone: UTC" in project.fails(dataset, job | BERLIN)
+    assert "Set `timezone: UTC`" in project.fails(dataset, job | BERLIN)
 
 
 def test_a_long_sunday_leaves_no_weekday_partly_covered(project):

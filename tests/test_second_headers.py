@@ -1,9 +1,9 @@
 """A row is never lost as a header, and a second header or table is never counted as rows."""
 
-import json
 import re
 
 import pytest
+from project import offered
 
 from tallyflow.scan import file_scan
 
@@ -132,7 +132,7 @@ def test_the_title_of_a_table_with_the_same_header_is_no_row(project, gap):
     project.write("data/a.csv", f"March,,\n{SALES}{gap}April,,\n{SALES}{gap}May,,\n{SALES}")
     message = project.fails({}, {})
     assert "looks like a title" in message
-    where = json.loads(re.search("`where: (.*)`", message)[1])
+    where = offered(message, "where")
     assert project.run({}, {"where": where, "sum": ["amount"]}).rows() == [["9", "105"]]
 
 

@@ -62,7 +62,7 @@ def test_a_wrong_account_or_qos_is_refused_before_any_work(cluster, lab, resourc
 def test_slurm_starts_a_job_at_the_limits(cluster, lab, partition, account, qos, cores, mem_mb, minutes):  # fmt: skip
     program = (
         "from tallyflow.engines.slurm.limits import *\n"
-        f"print(list(limits_at(Destination('', {partition!r}, {account!r}, {qos!r}), 4)))"
+        f"print(list(limits_at(SubmitTarget('', {partition!r}, {account!r}, {qos!r}), 4)))"
     )
     limits = json.loads(lab.run(sys.executable, "-c", program))
     assert limits == [cores, mem_mb, NO_LIMIT, minutes]

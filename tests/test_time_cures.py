@@ -10,13 +10,12 @@ LATEST = {"kind": "sql", "query": 'select arg_max(n, "sold, on") as n from d'}
 IN_1999 = {"kind": "sql", "query": 'select n from d where year("sold, on") = 1999'}
 DATES = [
     ["10/13/98", "9/2/99"],
-    ["13/10/1998", "2/9/1999"],
     ["13.10.98 14:05", "02.09.99 09:00"],
-    ["10/13/1998 2:05:09 PM", "9/2/1999 11:00:00 AM"],
-    ["13-10-1998 14:05:09.25", "02-09-1999 09:00:00"],
+    ["10/13/98 2:05:09 PM", "9/2/99 11:00:00 AM"],
+    ["13-10-98 14:05:09.25", "02-09-99 09:00:00"],
     ["10/13/1998 14:05:09 +0200", "09/02/1999 09:00:00 -0500"],
     ["10/13/98", "9/2/1999 10:00"],
-    ["1998-10-14", "13/10/1998", "02/09/1999"],
+    ["1998-10-14", "13/10/98", "02/09/99"],
 ]
 NAMED_MONTHS = [["13-Oct-98", "2-Sep-99"], ["13/Oct/1998:14:05:09 +0000", "02/Sep/1999:09:00:00 +0000"]]  # fmt: skip
 
@@ -42,19 +41,18 @@ def test_the_suggested_type_reads_the_dates(project, dates, job):
 
 
 @pytest.mark.parametrize("dates", DATES)
-def test_the_suggested_format_reads_the_time_column(project, dates):
+def test_the_suggested_type_reads_the_time_column(project, dates):
     write(project, dates)
     message = project.fails({"time": "sold, on"}, {"every": "month"})
-    patterns = yaml.safe_load(re.search(r"time\.format to (.*)\.$", message)[1])
-    project.run({"time": {"column": "sold, on", "format": patterns}}, {"every": "month"})
+    project.run({"time": "sold, on"} | suggested_types(message)[0], {"every": "month"})
     assert [row[0][:7] for row in project.rows()] == ["1998-10", "1999-09"]
 
 
 @pytest.mark.workflow
 def test_the_suggested_options_read_the_dates(project):
-    write(project, DATES[6])
+    write(project, DATES[5])
     command = "sql", LATEST["query"].replace("from d", "from 'data/a.csv'")
-    options = re.search(r"\(or (--time .*?)\)", project.cli(*command, status=1).stderr)[1]
+    options = re.search(r"`(--types .*?)`", project.cli(*command, status=1).stderr)[1]
     assert project.cli(*command, *shlex.split(options)).stdout == "n\n2\n"
 
 

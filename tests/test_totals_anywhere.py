@@ -2,13 +2,14 @@
 
 import csv
 import io
-import json
 import random
 import re
 
 import pytest
+from project import offered
 
 from tallyflow.errors import TallyError
+from tallyflow.formats.csv.cells import amount
 from tallyflow.scan import file_scan
 
 SUM = {"sum": ["amount"]}
@@ -25,8 +26,8 @@ def cured(project, job=SUM):
         except TallyError as error:
             cures += 1
             assert cures < 3, error
-            if where := re.search(r"`where: (.*)`", str(error)):
-                job["where"] = job.get("where", {}) | json.loads(where[1])
+            if where := offered(str(error), "where"):
+                job["where"] = job.get("where", {}) | where
             else:
                 dataset["skip_footer"] = int(re.search(r"skip_footer: (\d+)", str(error))[1])
 
@@ -164,7 +165,7 @@ def test_data_above_the_header_is_never_skipped_unasked(project, above):
 
 def test_a_header_that_was_sorted_into_the_rows(project):
     project.write("data/a.csv", "ann,north\nbob,west\nname,region\nzoe,east\n")
-    assert "list the names in columns" in project.fails({}, {"by": ["region"]})
+    assert "list the names in `columns`" in project.fails({}, {"by": ["region"]})
     assert len(project.run({"columns": ["name", "region"]}, {"by": ["region"]}).rows()) == 3
 
 
@@ -200,6 +201,4 @@ def test_an_encoding_that_only_some_files_need(project):
     ],
 )
 def test_a_figure_with_an_exponent_adds_up_as_its_value(cell, mark, value):
-    from tallyflow.formats.csv.cells import amount
-
     assert amount(cell, mark) == value

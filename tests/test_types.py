@@ -106,8 +106,7 @@ def test_a_datasets_where_hides_rows_from_every_job_and_from_its_types(project):
         ("lag(v) over ()", "one value from one row"),
         ("(select 1)", "one value from one row"),
         ("unnest([1, 2])", "one value from one row"),
-        ("div(v, 2)", "a // b"),
-        ("initcap(id)", "upper(left(x, 1))"),
+        ("initcap(id)", "has no function initcap"),
     ],
 )
 def test_what_derive_and_where_refuse(project, sql, message):

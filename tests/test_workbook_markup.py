@@ -1,7 +1,6 @@
 """A workbook keeps what it knows beside its values: formats, merged ranges and formulas."""
 
 import io
-import json
 import re
 import shutil
 import subprocess
@@ -12,6 +11,7 @@ import openpyxl
 import pytest
 from conftest import require
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
+from project import offered
 from test_archives import zipped
 
 from tallyflow.formats.excel.formulas import sums_its_column
@@ -258,8 +258,8 @@ def test_a_row_that_sums_its_column_is_a_total_and_the_cure_works(project, conte
     project.write("data/a.xlsx", content)
     message = project.fails({}, TOTAL)
     assert "sums its column by formula" in message
-    where, skip = re.search(r"`where: (.*)`|skip_footer: (\d+)", message).groups()
-    cured = ({}, TOTAL | {"where": json.loads(where)}) if where else ({"skip_footer": int(skip)}, TOTAL)  # fmt: skip
+    where, skip = offered(message, "where"), offered(message, "skip_footer")
+    cured = ({}, TOTAL | {"where": where}) if where else ({"skip_footer": int(skip)}, TOTAL)  # fmt: skip
     assert project.run(*cured).rows() == [["4", "88"]]
     assert int(project.run({"count_total_row": True}, {}).rows()[0][0]) > 4
 
@@ -306,7 +306,7 @@ def test_the_markup_survives_libreoffice(project):
         project.run({"files": f"{form}/formats.*"}, ROWS)
         assert project.rows() == [[text for _, text in FORMATTED]], form
         message = project.fails({"files": f"{form}/totals.*"}, TOTAL)
-        assert '{"region": {"not": ["North", "South"]}}' in message
+        assert offered(message, "where") == {"region": {"not": ["North", "South"]}}
 
 
 def test_a_column_whose_name_has_no_stored_value_is_not_given_another(project):

@@ -105,7 +105,7 @@ FORMULA = workbook(HEAD, *BODY[:2], [3, "north", "=2+3"])
         (FORMULA, {}, "sheet 'Sales', row 4: the formula in C4 has no stored value"),
         (edited(FORMULA, b"</f><v />", b"</f>"), {}, "C4 has no stored value"),
         (edited(FORMULA, b"</f><v />", b"</f><v>0</v>"), {}, "C4 has no stored value"),
-        (workbook(A=[HEAD], B=[HEAD]), {}, "'A', 'B'. Set the dataset's sheet"),
+        (workbook(A=[HEAD], B=[HEAD]), {}, "'A', 'B'. Name one or several, as in `sheet: A`"),
         (workbook(HEAD, *BODY), {"sheet": "Sale"}, "Did you mean 'Sales'?"),
         (workbook(Empty=[]), {}, "empty"),
         (workbook(HEAD, *BODY)[:-200], {}, "truncated or corrupt workbook"),
