@@ -84,3 +84,12 @@ def test_a_plot_as_pdf_with_a_size_and_a_log_scale(project, job):
     assert "1 value of zero or less" in drawing
     project.run({"time": "day"}, job | {"plot": True})
     assert not project.result("plot.pdf").exists() and project.result("plot.png").exists()
+
+
+@pytest.mark.parametrize(
+    "path", ["results/j/table.parquet", "results/j/table.p*", "results/j/table.csv"]
+)
+def test_a_command_reads_a_jobs_table_by_its_path(project, capfd, path):
+    project.write("data/a.csv", "k\na\n")
+    project.run({}, {"by": ["k"]})
+    assert in_process(capfd, "sql", f"from '{path}'")[:2] == (0, "k,rows\na,1\n")

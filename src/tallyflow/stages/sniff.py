@@ -50,8 +50,13 @@ def listed_files(settings: dict[str, Any], root: Path, never_data: list[str]) ->
     workspace = Workspace(root.absolute())
     cache = workspace.state / "archives" if workspace.state.is_dir() else None
     layouts = [layout] if isinstance(layout := settings.get("layout"), str) else []
-    own, archives = OwnFiles(workspace.owns, never_data + layouts), Archives(workspace.root, cache)
-    return find_files("input", _dataset(settings, root), workspace.root, own, archives)
+    dataset, archives = _dataset(settings, root), Archives(workspace.root, cache)
+    # A command may be asked about a config's result, such as results/job/table.parquet.
+    names_a_result = any(workspace.owns((root / path).parent) for path in dataset.files)
+    own = OwnFiles(
+        lambda folder: not names_a_result and workspace.owns(folder), never_data + layouts
+    )
+    return find_files("input", dataset, workspace.root, own, archives)
 
 
 def head_cells(
