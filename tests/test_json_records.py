@@ -81,7 +81,7 @@ def test_a_table_by_columns_is_not_read_on_its_side(project):
 )
 def test_a_config_must_say_that_each_member_is_a_row(project, document, records):
     project.write("data/a.json", json.dumps(document))
-    assert f"`'records': '{records}'`" in project.fails({"format": "json"}, {})
+    assert f'`records: "{records}"`' in project.fails({"format": "json"}, {})
     project.run({"format": "json", "records": records}, {"kind": "rows"})
     assert project.text() == "record_key,name,n\nk1,a,1\nk2,b,2\nk3,c,4\n"
 
