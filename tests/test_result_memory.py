@@ -20,5 +20,5 @@ def test_arrow_reads_a_result_from_its_own_memory(project, monkeypatch, mapped_f
     monkeypatch.setattr(pa, "BufferReader", lambda source: sources.append(source) or reader(source))
     assert result.arrow.to_pylist() == result.table.to_dict("records") == [{"k": "a", "n": 1}]
     assert "<td>a</td>" in result._repr_html_()
-    assert len(sources) == 4 and all(isinstance(source, pa.Buffer) for source in sources)
+    assert len(sources) == 3 and all(isinstance(source, pa.Buffer) for source in sources)
     assert {source.address for source in sources}.isdisjoint(buffer.address for buffer in lent)

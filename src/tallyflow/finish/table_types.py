@@ -78,15 +78,18 @@ class TableTypes:
     def _has_workbooks(self) -> bool:
         return any(is_workbook(file, self.ledger.dataset) for file, _ in self.ledger.entries)
 
+    def _source_of(self, name: str) -> str:
+        """Return the name that a column has in the files, if the job has renamed it."""
+        return self.keys.get(name, name).partition(" (")[0]
+
     def _inferred_patterns(self, column: str) -> tuple[str, ...]:
-        name = normalize_name(column)
-        source = self.keys.get(name, name).partition(" (")[0]
-        among_others = patterns_of(self.ledger.types.get(source + AS_DATES, ColumnType()))
+        key = self._source_of(normalize_name(column)) + AS_DATES
+        among_others = patterns_of(self.ledger.types.get(key, ColumnType()))
         return (*among_others, "iso") if among_others else patterns_of(self.of(column))
 
     def _stated_patterns(self, column: str) -> tuple[str, ...]:
         reading, name = self.scan.reading, normalize_name(column)
-        source = self.keys.get(name, name).partition(" (")[0]  # of a column that was renamed
+        source = self._source_of(name)
         if (time := reading.time) and time.format and normalize_name(time.column) in (name, source):
             return tuple(time.format)
         declared = {normalize_name(key): stated for key, stated in reading.types.items()}

@@ -25,9 +25,10 @@ NUMBERS_OF_A_PROFILE = {"distinct": pa.int64(), "mean": pa.float64()}  # stored 
 
 def data_frame(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> "pd.DataFrame":
     """Return the content of a table.parquet. `dataset` says how other jobs read that table."""
-    schema = pq.read_schema(pa.BufferReader(parquet))
+    stored = pq.ParquetFile(pa.BufferReader(parquet))
+    schema = stored.schema_arrow
     zone, written = _zone(schema, job), Description.of(schema).types
-    table = typed_table(name, parquet, job, dataset)
+    table = _typed(name, parquet, stored, dataset, zone)
     as_read = schema.names if isinstance(job, Rows) else [*written, *job.key_columns()]
     columns = {
         column: _with_all_digits(values, column in as_read)
@@ -51,9 +52,14 @@ def _zone(schema: pa.Schema, job: Job) -> str:
 def typed_table(name: str, parquet: pa.Buffer, job: Job, dataset: Dataset) -> pa.Table:
     """Return the content of a table.parquet as an sql job sees it, with its keys and cells typed."""
     stored = pq.ParquetFile(pa.BufferReader(parquet))
+    return _typed(name, parquet, stored, dataset, _zone(stored.schema_arrow, job))
+
+
+def _typed(
+    name: str, parquet: pa.Buffer, stored: pq.ParquetFile, dataset: Dataset, zone: str
+) -> pa.Table:
     if not Description.of(stored.schema_arrow).types:  # none is stored as text
         return stored.read()
-    zone = _zone(stored.schema_arrow, job)
     with TemporaryDirectory(prefix="tallyflow-") as folder:
         copy = Path(folder, "table.parquet")
         copy.write_bytes(parquet)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from tallyflow.config.base import normalize_name
 from tallyflow.errors import TallyError
+from tallyflow.sources.archives import ARCHIVE_NAME
 from tallyflow.sources.input_file import InputFile
 from tallyflow.sources.members import Streams
 from tallyflow.sources.workbooks import WORKBOOK_NAME
@@ -94,7 +95,7 @@ def tables_in(files: list[str], reading: Settings, never_data: list[Path]) -> Fo
 
 
 def _holds_files(path: str) -> bool:
-    return os.path.isdir(path) or bool(re.search(r"(?i)\.(zip|tgz|tar(\.\w+)?)$", path))
+    return os.path.isdir(path) or bool(ARCHIVE_NAME.search(path))
 
 
 def _members(settings: Settings, inputs: list[InputFile]) -> Iterator[FileHeader]:

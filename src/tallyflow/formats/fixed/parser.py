@@ -8,7 +8,7 @@ from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.config.fixed_layout import FixedColumn
 from tallyflow.formats.batch import shown
-from tallyflow.formats.blocks import Block, Cutter
+from tallyflow.formats.blocks import CTRL_Z, Block, Cutter
 from tallyflow.formats.csv.batch import CsvBatch
 from tallyflow.formats.csv.layout import find_layout
 from tallyflow.formats.csv.parser import CsvParser
@@ -21,7 +21,6 @@ from tallyflow.sources.signatures import HEAD_SIZE, refuse_markup
 from tallyflow.wording import setting
 
 LINES = Dialect(lone_cr=True)
-CTRL_Z = b"\x1a"
 
 
 def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "FixedParser":
@@ -29,7 +28,7 @@ def open_parser(dataset: Dataset, head: Head, needs: Needs) -> "FixedParser":
     assert isinstance(dataset.layout, dict)
     names, columns = list(dataset.layout), tuple(dataset.layout.values())
     refuse_markup(head.data[:HEAD_SIZE], has_header=False)
-    records = LINES.split_bytes(head.data.rstrip(CTRL_Z), head.whole)
+    records = LINES.split_bytes(head.data.rstrip(bytes([CTRL_Z])), head.whole)
     lines = as_csv(records, columns)
     text = lines.data[: lines.size].tobytes()
     of_csv = dataset.model_copy(update={"columns": names, "separator": ",", "ragged": False})
