@@ -92,8 +92,15 @@ def test_a_cut_anywhere_is_damage(project):
         ('[{"a": "x\ny"}]', JSON, "record 1: not a JSON object"),
         (dumps(ORDERS) + "<html>", JSON, "not JSON: '<html>'"),
         ('{"a": 1}}', JSON, "not JSON"),
+        ('{"n": 1, data: [{"a": 1}]}', JSON | {"records": "data"}, "in place of a quoted key"),
+        ('{"n" 1, "data": [{"a": 1}]}', JSON | {"records": "data"}, "in place of a quoted key"),
+        ("{'data': [{'a': 1}]}", JSON | {"records": "data"}, "in place of a quoted key"),
+        (r'{"\q": 1, "data": [{"a": 1}]}', JSON | {"records": "data"}, "in place of a quoted key"),
+        ('{"n": 1, "da', JSON | {"records": "data"}, "truncated"),
+        ('{"n": 1, "data" ', JSON | {"records": "data"}, "truncated"),
+        ('{"n": 1,', JSON | {"records": "data"}, "truncated"),
     ],
-    ids=range(10),
+    ids=range(17),
 )
 def test_a_fault_names_its_cause(project, text, dataset, message):
     project.write("data/a.json", text)

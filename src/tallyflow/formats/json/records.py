@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -29,6 +30,7 @@ LONGEST_KEY = 1 << 16
 LISTED_KEYS = 100
 NO_SPACE = re.compile(rb"[^ \t\r\n]")
 KEY = re.compile(rb'("(?:[^"\\]|\\.)*")\s*:')
+START_OF_KEY = re.compile(rb'"(?:[^"\\]|\\.)*(?:\\|"\s*)?')
 EACH_MEMBER = "*"  # as the last step of a path
 KEY_COLUMN = "record_key"
 MEMBER = re.compile(rb'(?m)^[ \t]*("(?:[^"\\\n]|\\.)*")[ \t]*:[ \t]*\{[ \t]*(\}?)')
@@ -110,12 +112,12 @@ class Documents:
         while self.size - self.at < LONGEST_KEY and self._read_more():
             pass
         if match := KEY.match(self.data.data, self.at, self.size):
-            self.at = match.end()
-            try:
-                return str(json.loads(match[1]))
-            except ValueError:
-                pass
-        raise self._unexpected("a key") if self.size - self.at >= LONGEST_KEY else EOFError
+            with suppress(ValueError):
+                key, self.at = str(json.loads(match[1])), match.end()
+                return key
+        if self.ended and START_OF_KEY.fullmatch(self.data.data, self.at, self.size):
+            raise EOFError
+        raise self._unexpected("a quoted key with its colon")
 
     def _values(self, closing: bytes) -> Iterator[Bytes]:
         """Yield the items of an array or the members of an object, each as a line."""
