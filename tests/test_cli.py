@@ -1,5 +1,6 @@
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -46,6 +47,18 @@ def test_init_fits_a_config_to_files(project, name, content, table):
     assert config["datasets"]["data"]["files"] == "../data/*" + name[name.index(".") :]
     project.cli("run", "--directory", "study")
     assert (project.path / "study/results/totals/table.csv").read_text().startswith(table)
+
+
+def test_the_advice_of_init_works_once_its_comment_mark_is_off(project):
+    project.write("data/1.csv", "day,Province/State,n\n01/02/2024,a,1\n")
+    project.write("data/2.csv", "day,Province_State,n\n03/02/2024,a,2\n")
+    project.cli("init", "--from", "data/1.csv", "data/2.csv")
+    text = (project.path / "config.yaml").read_text()
+    advice = re.findall(r"# (aliases: .*|time: .*%d/%m.*)", text)
+    assert len(advice) == 2, text
+    dataset = yaml.safe_load("\n".join(advice))
+    project.run(dataset, {"by": ["Province_State"], "every": "month", "sum": ["n"]})
+    assert project.rows() == [["2024-02-01T00:00:00+00:00", "a", "2", "3"]]
 
 
 def test_init_overwrites_nothing_and_status_says_why(project):

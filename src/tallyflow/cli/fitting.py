@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from tallyflow.cli.fitting_times import date_in_paths, patterns_of
-from tallyflow.cli.saved import as_line
 from tallyflow.config.base import normalize_name
 from tallyflow.config.dataset import Dataset
 from tallyflow.errors import TallyError
@@ -23,7 +22,7 @@ from tallyflow.stages.sniff import TABULAR_NAME, Sample
 from tallyflow.values import inference
 from tallyflow.values.cells import Cells, Notation
 from tallyflow.values.resemblance import resemblance_of
-from tallyflow.wording import counted, listed
+from tallyflow.wording import counted, listed, yaml_line
 
 ROWS_OF_A_FILE = 130
 MOST_VALUES = 100_000
@@ -148,7 +147,7 @@ def _advise_on_layouts(fit: Fit, partial: list[Seen]) -> None:
     renamed = {kin[-1].name: [c.name for c in kin[:-1]] for kin in families if len(kin) > 1}
     if renamed:
         fit.advice += ["These columns look renamed. If they are, take the # off the next line."]
-        fit.advice += [f"aliases: {as_line(renamed)}"]
+        fit.advice += [f"aliases: {yaml_line(renamed)}"]
     if alone := [family[0] for family in families if len(family) == 1]:
         names = [f"{column.name} ({counted(len(column.files), 'file')})" for column in alone]
         fit.advice.append(f"Only some files have {listed(names, 12)}: see aliases and optional.")
@@ -191,7 +190,7 @@ def _fit_time(fit: Fit, common: list[Seen], paths: list[str]) -> list[str]:
             fit.dataset["time"] = times[0]
         elif times:
             fit.advice += [f"{column} may have its day or its month first:"] * (len(times) > 1)
-            fit.advice += [f"time: {as_line(patterns)}" for patterns in times]
+            fit.advice += [f"time: {yaml_line(patterns)}" for patterns in times]
     return [column for column, options in choices.items() if options]
 
 

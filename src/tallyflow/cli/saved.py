@@ -25,13 +25,6 @@ def as_yaml(settings: Mapping[str, Any]) -> str:
     )
 
 
-def as_line(value: object) -> str:
-    """Return `value` as YAML on one line."""
-    return yaml.safe_dump(
-        [value], sort_keys=False, allow_unicode=True, default_flow_style=True, width=10**6
-    ).strip()[1:-1]
-
-
 def one_job(name: str, dataset: dict[str, Any], job: dict[str, Any]) -> dict[str, Any]:
     """Return a config with one job, which reads one dataset called `input`."""
     return {"datasets": {"input": dataset}, "jobs": {name: job | {"dataset": "input"}}}
