@@ -86,6 +86,17 @@ def test_ctrl_c_stops_only_the_query_and_the_lock_is_held_only_meanwhile(project
     leave(terminal)
 
 
+def test_a_long_scan_shows_its_progress(project, start):
+    for number in range(2_000):
+        project.write(f"many/{number}.csv", f"name\nname {number}\n")
+    terminal = start()
+    slow = "levenshtein(repeat(name, 500), repeat('x', 4000)) = 1"
+    terminal.send(f"select count(*) from 'many' where {slow};\r")
+    terminal.expect(r"scan +\d+% .*/2,000 files")
+    answered(terminal, "\x03", "Stopped")
+    leave(terminal)
+
+
 def test_without_a_terminal_the_query_is_standard_input(project):
     for number in (1, 2):
         assert (

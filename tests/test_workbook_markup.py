@@ -143,6 +143,15 @@ def test_amounts_in_one_currency_are_numbers(project, code, dataset):
     assert project.rows(job="q") == [["1200.50", "-0.25"]]
 
 
+def test_feet_are_not_forints(project):
+    project.write("data/a.xlsx", amounts((10, '0 "ft"'), (5, '0 "ft"')))
+    assert project.run({}, {"by": ["amount"]}).rows() == [["5", "1"], ["10", "1"]]
+    project.write("data/a.xlsx", amounts((10, '0 "ft"'), (5, '"$"0')))
+    assert project.run({}, TOTAL).rows() == [["2", "15"]]
+    project.write("data/a.xlsx", amounts((10, '0 "Ft"'), (5, '"$"0')))
+    assert "10 Ft" in project.fails({}, TOTAL)
+
+
 @pytest.mark.parametrize(
     ("files", "message"),
     [
