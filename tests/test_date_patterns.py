@@ -108,6 +108,25 @@ def test_a_diff_compares_them_with_iso_dates(project):
     assert [row[:3] for row in project.rows()] == [["2", "changed", "day"]]
 
 
+@pytest.mark.parametrize(
+    "use", ["month(day)", "date_trunc('month', day)", "strftime(day, '%Y')", "day::date"]
+)
+@pytest.mark.parametrize(
+    ("cell", "cure"),
+    [
+        ("45442", "date '1899-12-30' + x::integer"),
+        ("45442.25", "date '1899-12-30' + x::integer"),
+        ("1717070400", "to_timestamp(x)"),
+        ("20240530", "strptime(x::varchar, '%Y%m%d')"),
+    ],
+)
+def test_a_number_used_as_a_time_is_told_how_to_become_one(project, use, cell, cure):
+    project.write("data/a.csv", f"day,n\n{cell},1\n")
+    assert cure in project.fails({}, {"kind": "sql", "query": f"select {use} from d"})
+    cured = f"select strftime({cure}, '%Y-%m-%d') from (select day as x from d)"
+    assert project.run({}, {"kind": "sql", "query": cured}).rows() == [["2024-05-30"]]
+
+
 def test_time_is_refused_while_one_file_is_in_doubt(project):
     write(project, DAYS, ["03.06.2024"])
     assert "may have its day or its month first" in project.fails({"time": "day"}, {"every": "day"})

@@ -1,5 +1,7 @@
 """Puts DuckDB's errors into words that name a cure."""
 
+import re
+
 from tallyflow.values.types import DIGITS
 
 NO_FILES = "only datasets and other jobs' tables can be read, not files."
@@ -11,6 +13,15 @@ CURES = {
     "(VARCHAR": "To compute with text that an expression gives, cast it, as in cast(x as decimal(18, 2)).",
     "VARCHAR)": "To compute with text that an expression gives, cast it, as in cast(x as decimal(18, 2)).",
 }
+NUMBER = "(?:BIGINT|INTEGER|DOUBLE|DECIMAL)"
+TIME_FUNCTION = r"(?:(?:iso)?year|quarter|month|week|day|date|hour|minute)\w*|strftime|last_day"
+NUMBER_AS_TIME = re.compile(
+    rf"'(?:{TIME_FUNCTION})\((?:STRING_LITERAL, )?{NUMBER}|\({NUMBER}\S* -> (?:DATE|TIMESTAMP)"
+)
+TIME_FROM_NUMBER = (
+    "That value is a number, not a time. For a spreadsheet's days, write date '1899-12-30' + x::integer; "
+    "for Unix seconds, to_timestamp(x); for 20240530, strptime(x::varchar, '%Y%m%d')."
+)
 
 
 def explained(error: Exception) -> str:
@@ -23,4 +34,6 @@ def explained(error: Exception) -> str:
     message = message.removeprefix("Invalid Input Error: ").partition("\tCandidate functions")[0]
     problem = " ".join(message.split()).removesuffix("!").removesuffix(".")
     cure = next((cure for sign, cure in CURES.items() if sign in problem), "")
+    if NUMBER_AS_TIME.search(problem):
+        cure = TIME_FROM_NUMBER
     return f"{problem}{'' if problem.endswith('?') else '.'} {cure}".strip()
